@@ -1,0 +1,136 @@
+"""The frozen core types that every layer shares."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+Params = dict[str, Any]
+
+STORED_CURVE_POINTS = 100
+
+
+class Outcome(str, Enum):
+    """How a run ended. Only `COMPLETED` may win."""
+
+    COMPLETED = "completed"
+    STOPPED = "stopped"
+    DIVERGED = "diverged"
+    CRASHED = "crashed"
+    FROZEN = "frozen"
+    TIMED_OUT = "timed_out"
+    NO_LOGS = "no_logs"
+    INTERRUPTED = "interrupted"
+
+    def __str__(self) -> str:
+        return self.value
+
+
+class Cause(str, Enum):
+    """Who ended a run, where that was not the trainer itself or one of its limits."""
+
+    POLICY = "policy"
+    STOPPER = "stopper"
+    SWEEP = "sweep"
+    MACHINE = "machine"
+
+
+class Role(str, Enum):
+    """Why the planner asked for a run."""
+
+    SEARCH = "search"
+    DEFAULTS = "defaults"
+    RACE = "race"
+    CONFIRM = "confirm"
+
+
+def canonical(value: Any) -> str:
+    """Equal text for equal values. Unlike `==`, it tells 1 from 1.0 and from True."""
+    return json.dumps(value, sort_keys=True)
+
+
+@dataclass(frozen=True)
+class RunPlan:
+    """One configuration on one seed."""
+
+    params: Params
+    seed: int | None = None
+    role: Role = Role.SEARCH
+
+    @cached_property
+    def candidate(self) -> str:
+        """What the runs of one configuration have in common."""
+        return canonical(self.params)
+
+
+@dataclass(frozen=True)
+class Curve:
+    """The objective against training progress.
+
+    `count` is the number of points logged. Where fewer are held, each is the mean of an equal share of them, placed at
+    the last step of that share.
+    """
+
+    steps: Sequence[float] = ()
+    values: Sequence[float] = ()
+    count: int = 0
+
+    def condensed(self, size: int = STORED_CURVE_POINTS) -> Curve:
+        held = len(self.values)
+        if held <= size:
+            return Curve(tuple(self.steps), tuple(self.values), self.count)
+        shares = list(pairwise(index * held // size for index in range(size + 1)))
+        return Curve(
+            tuple(self.steps[end - 1] for _, end in shares),
+            tuple(_finite_mean(self.values[start:end]) for start, end in shares),
+            self.count,
+        )
+
+
+def _finite_mean(values: Sequence[float]) -> float:
+    finite = [value for value in values if math.isfinite(value)]
+    return sum(value / len(finite) for value in finite) if finite else math.nan
+
+
+@dataclass(frozen=True)
+class Progress:
+    """What a live run has done since it was last asked."""
+
+    started: float
+    points: Sequence[tuple[float, float]] = ()
+    """New points of the objective, as (training progress, value)."""
+    latest: Mapping[str, float] = field(default_factory=dict)
+    """The latest value of each tag."""
+    last_step: int | None = None
+    """The objective's own latest step, which may count seconds."""
+    length: float | None = None
+    """The training progress at which the run will end, if that is known."""
+    metric: str | None = None
+
+
+@dataclass(frozen=True)
+class RunResult:
+    """The end of a run. Paths are relative to the run's folder when they lie inside it."""
+
+    outcome: Outcome
+    reason: str | None = None
+    cause: Cause | None = None
+    score: float | None = None
+    last_step: int | None = None
+    exit_code: int | None = None
+    started: float | None = None
+    ended: float | None = None
+    metric: str | None = None
+    curve: Curve = Curve()
+    length: float | None = None
+    logs_missing: bool = False
+    """Whether the run counts as a `LogExtractionError`."""
+    last_lines: Sequence[str] = ()
+    log_dir: str | None = None
+    checkpoint: str | None = None

@@ -1,0 +1,54 @@
+"""Wording that messages share, and the cleaning of text that we did not write."""
+
+from __future__ import annotations
+
+import difflib
+import re
+from collections.abc import Iterable
+
+_ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def without_escapes(text: str) -> str:
+    """Drop colour codes and other terminal escape sequences."""
+    return _ESCAPE_SEQUENCE.sub("", text)
+
+
+def printable(text: str) -> str:
+    """Text that cannot steer a terminal: control characters are shown as escapes. Newlines and tabs stay."""
+    return _CONTROL.sub(lambda match: ascii(match.group())[1:-1], text)
+
+
+def shorten(text: str, width: int) -> str:
+    return text if len(text) <= width else text[: width - 3] + "..."
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """' Did you mean ...?' for the nearest known word, or nothing if none is near."""
+    by_lowercase = {name.lower(): name for name in known}
+    nearest = difflib.get_close_matches(word[:200].lower(), by_lowercase, n=1)
+    return f" Did you mean {by_lowercase[nearest[0]]!r}?" if nearest else ""
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 10:
+        return f"{seconds:.2g} s"
+    if seconds < 100:
+        return f"{seconds:.0f} s"
+    minutes = round(seconds / 60)
+    return f"{minutes} min" if minutes < 100 else f"{minutes // 60} h {minutes % 60:02d} min"
+
+
+def number(value: float | None) -> str:
+    if value is None:
+        return "-"
+    return f"{value:.0f}" if 1e4 <= abs(value) < 1e9 else f"{value:.4g}"
+
+
+def indent(lines: Iterable[str]) -> str:
+    return "\n".join(f"  | {line}" for line in lines)
