@@ -1,0 +1,1 @@
+"""The sweep folder: its paths, its journal, and the state that the journal folds to."""

@@ -1,0 +1,148 @@
+"""One driver to a folder. A dead driver's claim never blocks the next.
+
+A file lock settles it on one host and on most shared file systems. Where locks are missing or stay on their own host,
+a heartbeat does.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import fcntl
+import os
+import socket
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+import psutil
+
+from isaac_tune.errors import ConfigError, IsaacTuneError, StorageError
+from isaac_tune.store.files import read_json, write_json
+from isaac_tune.store.paths import SweepFolder
+
+BEAT_SECONDS = 1.0
+_SILENCE_OF_THE_DEAD = 6.0
+_CLOCK_ALLOWANCE = 30.0
+
+
+class Claim:
+    """Held by the driver while it runs. `on_stop_request` is called, from a thread, after `isaac-tune stop`."""
+
+    def __init__(self, folder: SweepFolder, on_stop_request: Callable[[], None] = lambda: None) -> None:
+        self._folder = folder
+        self._on_stop_request = on_stop_request
+        self._released = threading.Event()
+        self._beater = threading.Thread(target=self._keep_beating, name="heartbeat", daemon=True)
+
+    def __enter__(self) -> Claim:
+        folder = self._folder
+        try:
+            folder.root.mkdir(parents=True, exist_ok=True)
+            self._lock = os.open(folder.lock, os.O_RDWR | os.O_CREAT, 0o666)
+        except OSError as error:
+            raise ConfigError(
+                f"cannot use {folder.root} as the sweep's folder: {error.strerror}. Choose another --output_dir."
+            ) from None
+        if not _lock_soon(self._lock) or _still_beats(folder):
+            os.close(self._lock)
+            raise ConfigError(
+                f"another sweep is running in {folder.root} ({_owner(folder)}). "
+                "Wait for it, end it with `isaac-tune stop`, or choose another --output_dir."
+            )
+        folder.stop_request.unlink(missing_ok=True)
+        self._beat()
+        self._beater.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._released.set()
+        self._beater.join()
+        for leftover in (self._folder.heartbeat, self._folder.live, self._folder.stop_request):
+            with contextlib.suppress(OSError):
+                leftover.unlink()
+        os.close(self._lock)
+
+    def _beat(self) -> None:
+        beat = {"host": socket.gethostname(), "pid": os.getpid(), "born": _birth(os.getpid()), "time": time.time()}
+        with contextlib.suppress(OSError):  # a full disk is the journal's to report
+            write_json(self._folder.heartbeat, beat | {"folder": self._folder.root.stat().st_ino})
+
+    def _keep_beating(self) -> None:
+        while not self._released.wait(BEAT_SECONDS):
+            self._beat()
+            if os.path.exists(self._folder.stop_request):
+                self._on_stop_request()
+
+
+def is_claimed(folder: SweepFolder) -> bool:
+    """Whether a driver runs in the folder now. It answers at once, and changes nothing."""
+    with contextlib.suppress(OSError), folder.lock.open("rb") as lock:
+        if not _try_lock(lock.fileno(), fcntl.LOCK_SH):
+            return True
+    return _recent_beat(folder) is not None
+
+
+def ask_to_stop(folder: SweepFolder, patience: float = 90.0) -> None:
+    """Return once the driver has gone. A file carries the request, so it works from any host and signals nothing."""
+    try:
+        folder.stop_request.touch()
+    except OSError as error:
+        raise StorageError(f"cannot write {folder.stop_request}: {error.strerror}. Send the driver SIGTERM.") from None
+    deadline = time.monotonic() + patience
+    while is_claimed(folder) and folder.stop_request.exists():
+        if time.monotonic() > deadline:
+            raise IsaacTuneError(f"the sweep's driver ({_owner(folder)}) does not answer. It is safe to kill it.")
+        time.sleep(0.2)
+
+
+def _owner(folder: SweepFolder) -> str:
+    beat = read_json(folder.heartbeat) or {}
+    return f"process {beat.get('pid', '?')} on {beat.get('host', '?')}"
+
+
+def _try_lock(file: int, kind: int) -> bool:
+    try:
+        fcntl.flock(file, kind | fcntl.LOCK_NB)
+    except OSError as error:
+        return error.errno not in (errno.EAGAIN, errno.EACCES)  # otherwise this file system has no locks
+    return True
+
+
+def _lock_soon(file: int) -> bool:
+    for _ in range(20):  # `status` holds the lock for a moment
+        if _try_lock(file, fcntl.LOCK_EX):
+            return True
+        time.sleep(0.05)
+    return False
+
+
+def _recent_beat(folder: SweepFolder) -> dict[str, Any] | None:
+    beat = read_json(folder.heartbeat)
+    if beat is None or time.time() - beat.get("time", 0) > _CLOCK_ALLOWANCE:
+        return None
+    if beat.get("folder") != folder.root.stat().st_ino:  # a copy of a running sweep's folder
+        return None
+    if beat.get("host") == socket.gethostname() and _birth(beat["pid"]) != beat["born"]:
+        return None
+    return beat
+
+
+def _still_beats(folder: SweepFolder) -> bool:
+    first = _recent_beat(folder)
+    deadline = time.monotonic() + _SILENCE_OF_THE_DEAD
+    while first and time.monotonic() < deadline:
+        time.sleep(0.2)
+        if (latest := read_json(folder.heartbeat)) != first:
+            return latest is not None
+    return False
+
+
+def _birth(pid: int) -> int | None:
+    """Tells a process from a later one with the same id."""
+    try:
+        process = psutil.Process(pid)
+        return None if process.status() == psutil.STATUS_ZOMBIE else round(process.create_time() - psutil.boot_time())
+    except psutil.Error:
+        return None

@@ -1,0 +1,113 @@
+"""`journal.jsonl`: one JSON object a line, appended by the driver alone."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import threading
+import time
+from pathlib import Path
+from typing import Any
+
+from isaac_tune.errors import ConfigError, StorageError
+from isaac_tune.store.records import FORMAT_VERSION, Record
+from isaac_tune.store.state import SweepState
+
+
+def read_journal(path: Path) -> SweepState:
+    """Fold a journal. A torn last line is a write that never happened."""
+    return _fold(path)[0]
+
+
+def _fold(path: Path) -> tuple[SweepState, int]:
+    """The state, and the size of the whole lines that it came from."""
+    state, size = SweepState(), 0
+    try:
+        with path.open("rb") as lines:
+            for number, line in enumerate(lines, start=1):
+                if not line.endswith(b"\n") or (b"\0" in line and not lines.peek(1)):  # a power cut can leave zeros
+                    break
+                if line.strip():
+                    _apply(state, line, f"{path}:{number}")
+                size += len(line)
+    except FileNotFoundError:
+        pass
+    except OSError as error:
+        raise StorageError(f"cannot read {path}: {error.strerror}.") from None
+    return state, size
+
+
+def _apply(state: SweepState, line: bytes, place: str) -> None:
+    try:
+        record = json.loads(line)
+        if (version := record.get("format", FORMAT_VERSION)) <= FORMAT_VERSION:
+            state.apply(record)
+            return
+    except (ValueError, KeyError, TypeError, AttributeError):
+        raise ConfigError(
+            f"{place}: this line of the journal is damaged. Delete that line and try again: "
+            "finished runs are taken up again from their own folders."
+        ) from None
+    raise ConfigError(f"{place}: this sweep has format {version}, from a newer isaac_tune. Upgrade to open it.")
+
+
+class Journal:
+    """The driver's end of the journal. `state` is always the fold of what was appended."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self.state, self._size = _fold(path)
+        try:
+            self._file = os.open(path, os.O_WRONLY | os.O_CREAT, 0o666)
+            os.ftruncate(self._file, self._size)
+        except OSError as error:
+            raise self._write_error(error) from None
+        self._unsynced = threading.Event()
+        self._sync_error: OSError | None = None
+        self._closing = False
+        # A slow disk must not hold up the slots, so syncing happens aside. Only a power cut can lose what it has not
+        # reached yet, and each run's own folder makes up for that.
+        self._syncer = threading.Thread(target=self._sync, name="journal-sync", daemon=True)
+        self._syncer.start()
+
+    def append(self, kind: str, **content: Any) -> None:
+        record: Record = {"type": kind, "time": time.time(), **content}
+        line = json.dumps(record, separators=(",", ":")).encode() + b"\n"
+        try:
+            if self._sync_error:
+                raise self._sync_error
+            written = 0
+            while written < len(line):
+                written += os.pwrite(self._file, line[written:], self._size + written)
+        except OSError as error:
+            with contextlib.suppress(OSError):
+                os.ftruncate(self._file, self._size)
+            raise self._write_error(error) from None
+        self._size += len(line)
+        self.state.apply(json.loads(line))  # as a reader would see it, so that a resumed sweep decides the same
+        self._unsynced.set()
+
+    def close(self) -> None:
+        self._closing = True
+        self._unsynced.set()
+        self._syncer.join()
+        with contextlib.suppress(OSError):
+            os.close(self._file)
+
+    def _sync(self) -> None:
+        last_round = False
+        while not last_round:
+            self._unsynced.wait()
+            self._unsynced.clear()
+            last_round = self._closing
+            try:
+                os.fsync(self._file)
+            except OSError as error:
+                self._sync_error = error
+
+    def _write_error(self, error: OSError) -> StorageError:
+        return StorageError(
+            f"cannot write {self._path}: {error.strerror}. Finished runs are kept. "
+            "Make room or fix the folder, then run the same command to resume."
+        )

@@ -1,0 +1,78 @@
+"""Where things lie in a sweep's folder. Nothing stored depends on where the folder itself is."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    root: Path
+
+    @property
+    def output(self) -> Path:
+        return self.root / "output.log"
+
+    @property
+    def result(self) -> Path:
+        """The run's own record of its end, for a driver that missed it."""
+        return self.root / "result.json"
+
+    @property
+    def exit_code(self) -> Path:
+        """Present once the trainer has exited by itself, even if nothing watched it any more."""
+        return self.root / "exit_code"
+
+    @property
+    def work(self) -> Path:
+        """The trainer's working directory."""
+        return self.root / "work"
+
+    def relative(self, path: Path | None) -> str | None:
+        """A path as it is stored: relative when it lies inside, so that the folder can move."""
+        if path is None:
+            return None
+        return str(path.relative_to(self.root) if path.is_relative_to(self.root) else path)
+
+
+@dataclass(frozen=True)
+class SweepFolder:
+    root: Path
+
+    @classmethod
+    def at(cls, path: str | os.PathLike[str]) -> SweepFolder:
+        return cls(Path(os.path.realpath(os.path.expanduser(path))))
+
+    @property
+    def journal(self) -> Path:
+        return self.root / "journal.jsonl"
+
+    @property
+    def live(self) -> Path:
+        """The progress of the runs in flight. It exists only while a driver does."""
+        return self.root / "live.json"
+
+    @property
+    def lock(self) -> Path:
+        return self.root / "driver.lock"
+
+    @property
+    def heartbeat(self) -> Path:
+        return self.root / "driver.json"
+
+    @property
+    def stop_request(self) -> Path:
+        return self.root / "stop"
+
+    @property
+    def runs(self) -> Path:
+        return self.root / "runs"
+
+    def run(self, run_id: str) -> RunFolder:
+        return RunFolder(self.runs / run_id)
+
+    def run_ids(self) -> list[str]:
+        names = os.listdir(self.runs) if self.runs.is_dir() else []
+        return sorted((name for name in names if name.isascii() and name.isdigit()), key=int)

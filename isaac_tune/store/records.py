@@ -1,0 +1,55 @@
+"""The stored form of the core types. docs/sweep-folder.md describes it."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import fields
+from typing import Any
+
+from isaac_tune.model import Cause, Curve, Outcome, Role, RunPlan, RunResult
+
+FORMAT_VERSION = 1
+
+Record = dict[str, Any]
+
+_RESULT_FIELDS = tuple(field.name for field in fields(RunResult))
+
+
+def encode_plan(plan: RunPlan) -> Record:
+    return {"params": plan.params, "seed": plan.seed, "role": plan.role.value}
+
+
+def decode_plan(record: Record) -> RunPlan:
+    return RunPlan(dict(record["params"]), record["seed"], Role(record["role"]))
+
+
+def encode_curve(curve: Curve) -> Record:
+    # The trainer logged 32-bit floats; more digits would only make the journal longer.
+    values = [float(f"{value:.8g}") if math.isfinite(value) else None for value in curve.values]
+    steps = [int(step) if step == int(step) else step for step in curve.steps]
+    return {"steps": steps, "values": values, "count": curve.count}
+
+
+def decode_curve(record: Record) -> Curve:
+    values = record["values"]
+    if None in values:
+        values = [math.nan if value is None else value for value in values]
+    return Curve(record["steps"], values, record["count"])
+
+
+def encode_result(result: RunResult) -> Record:
+    record = {name: getattr(result, name) for name in _RESULT_FIELDS}
+    return record | {
+        "outcome": result.outcome.value,
+        "cause": result.cause and result.cause.value,
+        "curve": encode_curve(result.curve),
+        "last_lines": list(result.last_lines),
+    }
+
+
+def decode_result(record: Record) -> RunResult:
+    known = {name: record[name] for name in _RESULT_FIELDS if name in record}
+    known["outcome"] = Outcome(record["outcome"])
+    known["cause"] = Cause(record["cause"]) if record.get("cause") else None
+    known["curve"] = decode_curve(record["curve"])
+    return RunResult(**known)

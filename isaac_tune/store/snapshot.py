@@ -1,0 +1,91 @@
+"""A sweep as someone other than its driver sees it: the journal, plus the progress of the runs in flight."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from dataclasses import dataclass
+
+from isaac_tune.errors import ConfigError
+from isaac_tune.model import Cause, Outcome, Progress, RunResult
+from isaac_tune.store.claim import is_claimed
+from isaac_tune.store.files import read_json, write_json
+from isaac_tune.store.journal import read_journal
+from isaac_tune.store.paths import RunFolder, SweepFolder
+from isaac_tune.store.records import Record, decode_curve, decode_result, encode_curve
+from isaac_tune.store.state import Run, SweepState
+
+DRIVER_GONE = "the sweep's driver went away"
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    folder: SweepFolder
+    state: SweepState
+    phase: str
+    """running, finished, interrupted or failed."""
+    seconds: float
+
+
+def read_snapshot(folder: SweepFolder) -> Snapshot:
+    claimed = is_claimed(folder)  # asked first: a driver that ends in between has closed its journal by then
+    if not folder.journal.is_file() and not claimed:
+        inside = sorted(str(journal.parent) for journal in folder.root.glob("*/journal.jsonl"))
+        hint = f"Did you mean {' or '.join(inside[:5])}?" if inside else "Give the sweep's --output_dir."
+        raise ConfigError(f"{folder.root} holds no sweep: it has no {folder.journal.name}. {hint}")
+    state = read_journal(folder.journal)
+    live = (read_json(folder.live) or {}) if state.running() else {}
+    for run in state.running():
+        if run.live and run.id in live:
+            run.live.add(_decode_progress(live[run.id]))
+        if not claimed:
+            run.finish(read_own_result(folder.run(run.id)) or lost_result(run, DRIVER_GONE, Cause.SWEEP))
+    if claimed:
+        return Snapshot(folder, state, "running", state.seconds_at(time.time()) if state.settings else 0.0)
+    return Snapshot(folder, state, state.closed or "interrupted", state.seconds)
+
+
+def publish_progress(folder: SweepFolder, running: list[Run]) -> None:
+    content = {run.id: _encode_progress(run, run.live.progress) for run in running if run.live and run.live.progress}
+    with contextlib.suppress(OSError):  # only `status` would miss it
+        write_json(folder.live, content)
+
+
+def read_own_result(folder: RunFolder) -> RunResult | None:
+    stored = read_json(folder.result)
+    try:
+        return decode_result(stored["result"]) if stored else None
+    except (KeyError, TypeError, ValueError):
+        return None
+
+
+def lost_result(run: Run, reason: str, cause: Cause, ended: float | None = None) -> RunResult:
+    """The end of a run whose watcher never reported one."""
+    progress = (run.live and run.live.progress) or Progress(started=run.launched)
+    return RunResult(
+        Outcome.INTERRUPTED,
+        reason,
+        cause,
+        last_step=progress.last_step,
+        started=progress.started,
+        ended=ended,
+        metric=progress.metric,
+        curve=run.curve.condensed(),
+        length=progress.length,
+    )
+
+
+def _encode_progress(run: Run, progress: Progress) -> Record:
+    return {
+        "started": progress.started,
+        "last_step": progress.last_step,
+        "length": progress.length,
+        "metric": progress.metric,
+        "curve": encode_curve(run.curve.condensed()),
+    }
+
+
+def _decode_progress(record: Record) -> Progress:
+    curve = decode_curve(record["curve"])
+    points = list(zip(curve.steps, curve.values, strict=True))
+    return Progress(record["started"], points, {}, record["last_step"], record["length"], record["metric"])

@@ -1,0 +1,116 @@
+"""A sweep's state: the fold of its journal. The live driver and a later reader fold the same way."""
+
+from __future__ import annotations
+
+from array import array
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from isaac_tune.model import Curve, Outcome, Progress, RunPlan, RunResult
+from isaac_tune.store.records import Record, decode_plan, decode_result
+
+
+@dataclass
+class LiveRun:
+    """What is known of a run in flight. It is not journalled."""
+
+    steps: array[float] = field(default_factory=lambda: array("d"))
+    values: array[float] = field(default_factory=lambda: array("d"))
+    progress: Progress | None = None
+
+    def add(self, progress: Progress) -> None:
+        self.steps.extend(step for step, _ in progress.points)
+        self.values.extend(value for _, value in progress.points)
+        self.progress = progress
+
+
+@dataclass
+class Run:
+    id: str
+    plan: RunPlan
+    command: list[str] = field(default_factory=list)
+    node: str | None = None
+    launched: float = 0.0
+    result: RunResult | None = None
+    live: LiveRun | None = field(default_factory=LiveRun)
+
+    @property
+    def outcome(self) -> Outcome | None:
+        return self.result.outcome if self.result else None
+
+    @property
+    def score(self) -> float | None:
+        return self.result.score if self.result else None
+
+    @property
+    def curve(self) -> Curve:
+        if self.live:
+            return Curve(self.live.steps, self.live.values, len(self.live.values))
+        return self.result.curve if self.result else Curve()
+
+    @property
+    def length(self) -> float | None:
+        source = self.result or (self.live and self.live.progress)
+        return source.length if source else None
+
+    @property
+    def seconds(self) -> float:
+        """How long the run held its slot; 0 while it runs."""
+        if self.result is None or self.result.ended is None:
+            return 0.0
+        return max(0.0, self.result.ended - (self.result.started or self.launched))
+
+    def finish(self, result: RunResult) -> None:
+        self.result, self.live = result, None
+
+
+@dataclass
+class SweepState:
+    settings: dict[str, Any] = field(default_factory=dict)
+    """The sweep as the latest invocation gave it."""
+    seed: int = 0
+    project_dir: str = ""
+    slots: int = 1
+    runs: dict[str, Run] = field(default_factory=dict)
+    set_aside: dict[str, Run] = field(default_factory=dict)
+    """Runs from before the sweep was started afresh. None of them completed."""
+    closed: str | None = None
+    """How the latest invocation ended: finished, interrupted or failed. None while it runs, or if it was killed."""
+    closing_reason: str | None = None
+    seconds: float = 0.0
+    """Time spent up to the latest record, over all invocations."""
+    last_time: float = 0.0
+
+    def apply(self, record: Record) -> None:
+        kind, now = record["type"], record["time"]
+        if kind != "open":
+            self.seconds += max(0.0, now - self.last_time)
+        self.last_time = now
+        if kind == "open":
+            self._open(record)
+        elif kind == "slots":
+            self.slots = record["slots"]
+        elif kind == "launch":
+            self.runs[record["run"]] = Run(record["run"], decode_plan(record), record["command"], record["node"], now)
+        elif kind == "end" and record["run"] in self.runs:
+            self.runs[record["run"]].finish(decode_result(record))
+        elif kind == "checkpoints_deleted" and (run := self.runs.get(record["run"])) and run.result:
+            run.finish(replace(run.result, checkpoint=None))
+        elif kind == "close":
+            self.closed, self.closing_reason = record["state"], record["reason"]
+
+    def seconds_at(self, now: float) -> float:
+        return self.seconds + max(0.0, now - self.last_time)
+
+    def running(self) -> list[Run]:
+        return [run for run in self.runs.values() if run.result is None]
+
+    def with_outcome(self, outcome: Outcome) -> list[Run]:
+        return [run for run in self.runs.values() if run.result and run.result.outcome is outcome]
+
+    def _open(self, record: Record) -> None:
+        self.settings, self.seed, self.project_dir = record["sweep"], record["seed"], record["project_dir"]
+        self.closed = self.closing_reason = None
+        if record["afresh"]:
+            self.set_aside.update(self.runs)
+            self.runs, self.seconds = {}, 0.0

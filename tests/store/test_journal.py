@@ -1,0 +1,111 @@
+import json
+import resource
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+from contextlib import closing
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from isaac_tune import ConfigError, StorageError
+from isaac_tune.model import Curve, Outcome, RunPlan, RunResult
+from isaac_tune.store import claim
+from isaac_tune.store.claim import Claim, is_claimed
+from isaac_tune.store.files import write_json
+from isaac_tune.store.journal import Journal, read_journal
+from isaac_tune.store.paths import SweepFolder
+from isaac_tune.store.records import encode_plan, encode_result
+
+
+def write_runs(path, scores):
+    with closing(Journal(path)) as journal:
+        journal.append("open", format=1, sweep={"name": "é"}, seed=1, project_dir="/", afresh=False)
+        for number, score in enumerate(scores):
+            journal.append("launch", run=str(number), **encode_plan(RunPlan({"x": "a\nb"})), command=[], node="n")
+            result = RunResult(Outcome.COMPLETED, score=score, curve=Curve([0, 1], [float("nan"), score], 2))
+            journal.append("end", run=str(number), **encode_result(result))
+
+
+@given(st.lists(st.floats(-1e9, 1e9), max_size=4), st.data())
+def test_journal_cut_at_any_byte_keeps_its_whole_lines_and_is_repaired(tmp_path, scores, data):
+    path = tmp_path / "journal.jsonl"
+    path.unlink(missing_ok=True)
+    write_runs(path, scores)
+    kept = path.read_bytes()[: data.draw(st.integers(0, 3000)) % (path.stat().st_size + 1)]
+    path.write_bytes(kept + data.draw(st.sampled_from([b"", bytes(50), bytes(50) + b"}\n"])))
+    whole = scores[: max(0, kept.count(b"\n") - 1) // 2]
+    assert [run.score for run in read_journal(path).with_outcome(Outcome.COMPLETED)] == whole
+    with closing(Journal(path)) as journal:
+        journal.append("close", state="failed", reason=None)
+    assert [json.loads(line)["type"] for line in path.read_bytes().splitlines()][kept.count(b"\n") :] == ["close"]
+
+
+def test_damage_in_the_middle_is_reported_and_nothing_is_cut(tmp_path):
+    path = tmp_path / "journal.jsonl"
+    write_runs(path, [1, 2])
+    damaged = path.read_bytes().replace(b'"launch"', b"launch", 1)
+    path.write_bytes(damaged)
+    with pytest.raises(ConfigError, match=r"journal\.jsonl:2: .* damaged"):
+        Journal(path)
+    assert path.read_bytes() == damaged
+
+
+def test_newer_format_is_refused(tmp_path):
+    (tmp_path / "j").write_text('{"type": "open", "format": 99}\n')
+    with pytest.raises(ConfigError, match="newer isaac_tune"):
+        read_journal(tmp_path / "j")
+
+
+def test_full_disk_is_a_clear_error_and_leaves_the_journal_whole(tmp_path):
+    path = tmp_path / "journal.jsonl"
+    write_runs(path, [1])
+    before, limits = path.read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+    with closing(Journal(path)) as journal, pytest.raises(StorageError, match="Finished runs are kept"):  # noqa: PT012
+        resource.setrlimit(resource.RLIMIT_FSIZE, (len(before) + 10, limits[1]))
+        try:
+            journal.append("close", state="finished", reason=None)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert path.read_bytes() == before
+
+
+def test_second_driver_is_refused_and_a_dead_one_blocks_nothing(tmp_path):
+    folder = SweepFolder.at(tmp_path)
+    holder = (
+        "import sys, time; from isaac_tune.store.claim import *\n"
+        "with Claim(SweepFolder.at(sys.argv[1])): print(flush=True); time.sleep(600)"
+    )
+    with subprocess.Popen([sys.executable, "-c", holder, tmp_path], stdout=subprocess.PIPE) as first:
+        first.stdout.readline()
+        assert is_claimed(folder)
+        with pytest.raises(
+            ConfigError, match=f"another sweep is running .*process {first.pid} on {socket.gethostname()}"
+        ):
+            Claim(folder).__enter__()
+        first.kill()
+    assert not is_claimed(folder)
+    with Claim(folder):
+        assert is_claimed(folder)
+
+
+def test_heartbeat_guards_a_folder_whose_locks_do_not_reach_other_hosts(tmp_path, monkeypatch):
+    monkeypatch.setattr(claim, "_SILENCE_OF_THE_DEAD", 1.5)
+    folder = SweepFolder.at(tmp_path)
+
+    def beat():
+        write_json(
+            folder.heartbeat, {"host": "elsewhere", "pid": 1, "time": time.time(), "folder": tmp_path.stat().st_ino}
+        )
+
+    beat()
+    threading.Timer(0.5, beat).start()
+    with pytest.raises(ConfigError, match="on elsewhere"):
+        Claim(folder).__enter__()
+    with Claim(folder):  # the beats have stopped
+        assert is_claimed(folder)
