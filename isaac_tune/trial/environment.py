@@ -1,0 +1,49 @@
+"""The world that a trainer starts in: as if the user had started it, but for its share of the node."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+_SET_BY_RAY = re.compile(r"_?(RAY|TUNE|AIR)_\w+|PYTHONBREAKPOINT|SPT_NOENV|PL_DISABLE_FORK|OMP_NUM_THREADS")
+# These would lead a trainer that uses Ray itself into the sweep's own cluster.
+_LEADS_TO_OUR_CLUSTER = re.compile(r"RAY_(ADDRESS|JOB_\w+|RAYLET_PID|AUTH_TOKEN|\w*CLUSTER_NAME|IP|PORT)")
+_PATH_ADDED_BY_RAY = re.compile(r"/ray/(thirdparty_files|pickle5_files|_private/\w+|core/libjemalloc\.so)")
+
+
+def variables_to_restore(environment: Mapping[str, str]) -> dict[str, str]:
+    """The user's own values of the variables that Ray also sets. Take them in the driver, before Ray starts."""
+    return {
+        name: value
+        for name, value in environment.items()
+        if _SET_BY_RAY.fullmatch(name) and not _LEADS_TO_OUR_CLUSTER.fullmatch(name)
+    }
+
+
+def trainer_environment(
+    inherited: Mapping[str, str], wanted: Mapping[str, str], cpus: float | None, gpus: float | None
+) -> dict[str, str]:
+    """A worker's variables without Ray's, plus the run's share. A share of None leaves that resource alone."""
+    environment = {name: value for name, value in inherited.items() if not _SET_BY_RAY.fullmatch(name)}
+    for name in ("PYTHONPATH", "LD_PRELOAD"):
+        entries = [entry for entry in environment.pop(name, "").split(":") if not _PATH_ADDED_BY_RAY.search(entry)]
+        if any(entries):
+            environment[name] = ":".join(entries)
+    if cpus is not None:
+        environment["OMP_NUM_THREADS"] = str(max(1, int(cpus)))
+    if gpus == 0:
+        environment["CUDA_VISIBLE_DEVICES"] = ""  # Ray leaves it unset, which shows them all
+    environment["PYTHONUNBUFFERED"] = "1"  # piped output would otherwise hold the banners back
+    return environment | dict(wanted)
+
+
+def ordinary_priority() -> tuple[int, int]:
+    """The niceness and out-of-memory score to start with. Ray raises both in a worker, so its raylet's count."""
+    raylet = os.environ.get("RAY_RAYLET_PID", "")
+    pid = int(raylet) if raylet.isdigit() else os.getpid()
+    try:
+        return os.getpriority(os.PRIO_PROCESS, pid), int(Path(f"/proc/{pid}/oom_score_adj").read_text())
+    except (OSError, ValueError):
+        return 0, 0

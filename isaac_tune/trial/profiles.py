@@ -1,0 +1,131 @@
+"""Everything that is known about each RL library, as Isaac Lab runs it. A new library is one entry in `PROFILES`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+Lookup = Callable[[str], Any]
+"""A run's value for a flag such as `--max_iterations` or a key such as `agent.n_steps`; None if it is not known."""
+
+
+def _whole(value: Any) -> int | None:
+    try:
+        return int(float(value)) if float(value) > 0 else None
+    except (TypeError, ValueError, OverflowError):
+        return None
+
+
+def _iterations(key: str | None, first_step: int) -> Callable[[Lookup], int | None]:
+    def last_step(look_up: Lookup) -> int | None:
+        iterations = _whole(look_up("--max_iterations")) or (_whole(look_up(key)) if key else None)
+        return None if iterations is None else iterations - 1 + first_step
+
+    return last_step
+
+
+def _timesteps(key: str, *per_iteration: str) -> Callable[[Lookup], int | None]:
+    def last_step(look_up: Lookup) -> int | None:
+        steps = _whole(look_up("--max_iterations"))
+        if steps is None:
+            return _whole(look_up(key))
+        for factor in per_iteration:
+            steps *= _whole(look_up(factor)) or 0
+        return steps or None
+
+    return last_step
+
+
+@dataclass(frozen=True)
+class Profile:
+    name: str
+    reward_tags: tuple[str, ...]
+    """The metric when none is given: the first of these that is logged."""
+    last_step: Callable[[Lookup], int | None]
+    """The step of the progress tags at which training ends."""
+    progress_tags: re.Pattern[str] = re.compile(r"^(?!.*/time$)")
+    """Tags whose step is the library's measure of training progress. Others count seconds or another unit."""
+    end_line_is_proof: bool = False
+    """Whether "Training time: ..." is printed only after a full run, and not after an interrupt too."""
+    checkpoints: tuple[str, ...] = ("*.pt", "*.pth", "*.ckpt", "*.safetensors", "model*.zip")
+    """Patterns of checkpoint names. The newest file of the first pattern that matches is the one to show."""
+    beaten_by_flags: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """The overrides that each flag makes pointless."""
+
+
+def _flags(seed: str, length: str) -> dict[str, tuple[str, ...]]:
+    return {"--seed": (seed, "env.seed"), "--max_iterations": (length,), "--num_envs": ("env.scene.num_envs",)}
+
+
+PROFILES = {
+    profile.name: profile
+    for profile in (
+        Profile(
+            "rsl_rl",
+            reward_tags=("Train/mean_reward", "Training/mean_reward"),
+            last_step=_iterations("agent.max_iterations", first_step=0),
+            end_line_is_proof=True,
+            checkpoints=("model_*.pt",),
+            beaten_by_flags=_flags("agent.seed", "agent.max_iterations"),
+        ),
+        Profile(
+            "skrl",
+            reward_tags=("Reward / Total reward (mean)",),
+            last_step=_timesteps("agent.trainer.timesteps", "agent.agent.rollouts"),
+            end_line_is_proof=True,
+            checkpoints=("agent_*.pt", "agent_*.pickle", "best_agent.*"),
+            beaten_by_flags=_flags("agent.seed", "agent.trainer.timesteps"),
+        ),
+        Profile(
+            "sb3",
+            reward_tags=("rollout/ep_rew_mean",),
+            last_step=_timesteps("agent.n_timesteps", "agent.n_steps", "env.scene.num_envs"),
+            checkpoints=("model.zip", "model_*_steps.zip"),
+            beaten_by_flags=_flags("agent.seed", "agent.n_timesteps"),
+        ),
+        Profile(
+            "rl_games",
+            reward_tags=("rewards/iter",),
+            last_step=_iterations("agent.params.config.max_epochs", first_step=1),
+            progress_tags=re.compile(r"/iter$|^Episode/"),
+            end_line_is_proof=True,
+            checkpoints=("last_*.pth", "*.pth"),
+            beaten_by_flags=_flags("agent.params.seed", "agent.params.config.max_epochs"),
+        ),
+        Profile(
+            "torchrl",
+            reward_tags=("Train/mean_step_reward",),
+            last_step=_iterations("agent.max_iterations", first_step=1),
+            checkpoints=("model_*.pt",),
+            beaten_by_flags=_flags("agent.seed", "agent.max_iterations"),
+        ),
+    )
+}
+
+OTHER_TRAINER = Profile(
+    "other",
+    reward_tags=tuple(tag for known in PROFILES.values() for tag in known.reward_tags),
+    last_step=_iterations(None, first_step=0),
+)
+
+_LIBRARY = "|".join(PROFILES)
+_LIBRARY_IN_COMMAND = re.compile(rf"--rl_library[ =]({_LIBRARY})\b|(?:^|[ /])({_LIBRARY})/train\w*\.py\b")
+_LIBRARY_IN_LOG_PATH = re.compile(rf"/logs/({_LIBRARY})/")
+
+
+def profile_of_command(argv: Sequence[str]) -> Profile | None:
+    """Isaac Lab 3.0 names the library in a flag, and 2.x in the script's path."""
+    match = _LIBRARY_IN_COMMAND.search(" ".join(argv))
+    return PROFILES[match.group(1) or match.group(2)] if match else None
+
+
+def profile_of_log_path(path: str) -> Profile | None:
+    libraries = _LIBRARY_IN_LOG_PATH.findall(path)
+    return PROFILES[libraries[-1]] if libraries else None
+
+
+def is_isaac_lab(argv: Sequence[str]) -> bool:
+    launchers = ("isaaclab", "isaaclab.sh")
+    return profile_of_command(argv) is not None or any(word.rpartition("/")[2] in launchers for word in argv)

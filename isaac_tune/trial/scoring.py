@@ -1,0 +1,61 @@
+"""One number for a learning curve."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from isaac_tune.errors import ConfigError
+
+_LONGEST_WINDOW = 0.3
+_WINDOW = re.compile(r"(?:last\s*)?(?P<size>\d+(?:\.\d+)?|\.\d+)\s*(?P<unit>%|points?)?")
+
+
+def normalise_rule(rule: object) -> str:
+    """One of `auto`, `last`, `N%` and `N points`."""
+    text = str(rule).strip().lower()
+    if text in ("auto", "last"):
+        return text
+    if match := _WINDOW.fullmatch(text):
+        size, unit = float(match["size"]), match["unit"]
+        if (unit == "%" and 0 < size <= 100) or (unit is None and 0 < size < 1):
+            return f"{size if unit else size * 100:g}%"
+        if unit != "%" and size >= 1 and size.is_integer() and (unit or size > 1):
+            return f"{int(size)} points"
+    raise ConfigError(f"{rule!r} is not a way to score. Use auto, last, a share such as 20%, or a count: 10 points.")
+
+
+def score_curve(values: Sequence[float], rule: str) -> float | None:
+    """The mean over the curve's last part. None if it is empty, or ends NaN or infinite."""
+    if not len(values) or not math.isfinite(values[-1]):
+        return None
+    curve = np.asarray(values, dtype=float)
+    curve = curve[np.isfinite(curve)]
+    if rule == "last":
+        window = 1
+    elif rule == "auto":
+        window = _window_for_noise(curve)
+    elif rule.endswith("%"):
+        window = math.ceil(len(curve) * float(rule[:-1]) / 100 - 1e-9)
+    else:
+        window = int(rule.split()[0])
+    tail = curve[-max(1, window) :]
+    return float(tail[-1] + np.mean(tail - tail[-1]))  # exact for a constant curve
+
+
+def _window_for_noise(curve: np.ndarray) -> int:
+    """The window with the least expected error: a longer one averages noise away, but lags behind a trend."""
+    longest = round(_LONGEST_WINDOW * len(curve))
+    if longest < 2:
+        return 1
+    recent = curve[-max(longest, 5) :]
+    recent = recent / (np.abs(recent).max() or 1.0)
+    positions = np.arange(len(recent)) - (len(recent) - 1) / 2
+    slope = positions @ recent / (positions @ positions)
+    noise = np.sum((recent - recent.mean() - slope * positions) ** 2) / (len(recent) - 2)
+    trend = max(0.0, slope**2 - 4 * noise / (positions @ positions))  # what chance alone would not explain
+    windows = np.arange(1, longest + 1)
+    return int(windows[np.argmin(trend * ((windows - 1) / 2) ** 2 + noise / windows)])

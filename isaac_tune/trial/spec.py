@@ -1,0 +1,47 @@
+"""All that a worker needs to run one trainer."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from isaac_tune.store.paths import RunFolder
+
+DEFAULT_FREEZE_SECONDS = 300.0
+DEFAULT_STARTUP_SECONDS = 600.0
+DEFAULT_EXIT_GRACE = 20.0
+DEFAULT_OUTPUT_BYTES = 10 * 2**20
+
+
+@dataclass(frozen=True)
+class Limits:
+    freeze: float | None = None
+    """Seconds without a new scalar. None adapts to the run's own pace."""
+    startup: float = DEFAULT_STARTUP_SECONDS
+    total: float | None = None
+    exit_grace: float = DEFAULT_EXIT_GRACE
+    banner_lines: int | None = None
+    output_bytes: int = DEFAULT_OUTPUT_BYTES
+
+
+@dataclass(frozen=True)
+class RunSpec:
+    argv: Sequence[str]
+    folder: RunFolder
+    project_dir: Path
+    private_paths: Sequence[Path] = ()
+    """Paths in the project that the run does not share, beyond the usual log folders."""
+    metric: str | None = None
+    needs_metric: bool = True
+    """If not, any scalar will do when there is no `metric`."""
+    score: str = "auto"
+    limits: Limits = Limits()
+    expected_end: float | None = None
+    """Where the sweep's completed runs ended, for a trainer that declares no length."""
+    cpus: float | None = None
+    gpus: float | None = None
+    environment: Mapping[str, str] = field(default_factory=dict)
+    launch_record: Mapping[str, Any] = field(default_factory=dict)
+    """Stored with the result, so that the run's folder alone tells what was run."""

@@ -1,0 +1,127 @@
+import os
+import secrets
+import sys
+import textwrap
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from isaac_tune import Sweep, read_result
+from isaac_tune.model import RunResult
+from isaac_tune.report.live import LineDisplay
+from isaac_tune.store.paths import RunFolder, SweepFolder
+from isaac_tune.sweep.driver import Driver
+from isaac_tune.sweep.session import open_session
+from isaac_tune.sweep.signals import StopRequest
+from isaac_tune.trial.monitor import RunMonitor
+from isaac_tune.trial.spec import Limits, RunSpec
+from tests.support.helpers import SUPPORT, fake_sweep
+from tests.support.ray_cluster import RayCluster
+from tests.support.thread_pool import ThreadPool
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_home(tmp_path_factory):
+    """Keeps every Ray that a test starts on the loopback, and away from the developer's own."""
+    home = tmp_path_factory.mktemp("home")
+    (home / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")  # so Ray asks no cloud where it runs
+    (home / ".ray").mkdir()
+    (home / ".ray" / "auth_token").write_text(secrets.token_hex(16))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HOME", str(home))
+        patch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
+        patch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+        patch.setenv("RAY_USAGE_STATS_REPORT_URL", "http://127.0.0.1:9/")
+        patch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
+        for name in ("RAY_ADDRESS", "PYTHONUNBUFFERED", "OMP_NUM_THREADS"):
+            patch.delenv(name, raising=False)
+        yield home
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """The user's project, as the current directory."""
+    folder = tmp_path / "project"
+    folder.mkdir()
+    monkeypatch.chdir(folder)
+    return folder
+
+
+@pytest.fixture
+def start_script(project, tmp_path):
+    """Start a few lines of Python as a trainer, under the real monitor."""
+    count = iter(range(1, 100))
+
+    def start(source, *arguments, metric="reward", wrapper=(), options=None, **limits):
+        number = next(count)
+        script = tmp_path / f"trainer{number}.py"
+        script.write_text(
+            "import os, signal, subprocess, sys, time\nfrom trainer_kit import *\n" + textwrap.dedent(source)
+        )
+        return RunMonitor(
+            RunSpec(
+                [*wrapper, sys.executable, str(script), *map(str, arguments)],
+                RunFolder(tmp_path / "runs" / str(number)),
+                project,
+                metric=metric,
+                limits=Limits(**{"startup": 60.0} | limits),
+                environment={"PYTHONPATH": str(SUPPORT)},
+                **{"score": "last"} | (options or {}),
+            )
+        )
+
+    return start
+
+
+@pytest.fixture
+def finish():
+    def finish(*monitors):
+        while not all(isinstance(report, RunResult) for report in [monitor.poll() for monitor in monitors]):
+            for monitor in monitors:
+                monitor.wait(0.03)
+        results = [monitor.poll() for monitor in monitors]
+        return results if len(results) > 1 else results[0]
+
+    return finish
+
+
+@pytest.fixture
+def run_script(start_script, finish):
+    return lambda *arguments, **options: finish(start_script(*arguments, **options))
+
+
+@pytest.fixture
+def sweep(project):
+    """Run or resume a sweep of the fake trainer in `project/out`, on threads instead of Ray."""
+
+    def run(hydra_args, slots=2, observers=(), stop=None, folder="out", **settings):
+        folder, stop = SweepFolder.at(folder), stop or StopRequest()
+        with open_session(Sweep(**fake_sweep(hydra_args, **settings)), folder, project, stop) as session:
+            driver = Driver(session, LineDisplay(sys.stdout), stop, observers)
+            driver.run(ThreadPool(slots))
+            driver.finish()
+        return read_result(folder.root)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def ray_cluster(private_home):
+    """Two nodes with two CPUs each; the second also has two logical GPUs."""
+    cluster = RayCluster("--num-cpus=2", "--num-gpus=0")
+    try:
+        cluster.add_node("--num-cpus=2", "--num-gpus=2")
+        yield cluster
+    finally:
+        cluster.close()
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.get_closest_marker("isaac_lab") and not os.environ.get("ISAAC_TUNE_TEST_ISAAC_LAB"):
+            item.add_marker(pytest.mark.skip(reason="opt-in: needs real Isaac Lab; see docs/development.md"))

@@ -1,0 +1,72 @@
+"""A real Ray cluster of several nodes on this machine, from `ray start`."""
+
+import contextlib
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+
+import psutil
+
+from tests.support.helpers import wait_until
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+# `ray start` refuses a second node when Ray is told to keep to the loopback. Only that refusal is lifted here.
+RAY = """
+import types
+from ray.scripts import scripts
+scripts.ray_constants = types.SimpleNamespace(**vars(scripts.ray_constants) | {"ENABLE_RAY_CLUSTER": True})
+scripts.main()
+"""
+
+
+class RayCluster:
+    def __init__(self, *head_options):
+        self.temp_root = tempfile.mkdtemp(prefix="ray", dir="/tmp")
+        self.address = f"127.0.0.1:{free_port()}"
+        self.nodes = []
+        port = self.address.split(":")[1]
+        self._start("--head", f"--port={port}", "--include-dashboard=false", "--disable-usage-stats", *head_options)
+
+    def add_node(self, *options):
+        return self._start(f"--address={self.address}", *options)
+
+    def kill_node(self, node):
+        """Ray's own processes only, as when they crash. Trainers are no longer among their children."""
+        doomed = [psutil.Process(node.pid), *psutil.Process(node.pid).children(recursive=True)]
+        for process in doomed:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.kill()
+        node.wait()
+
+    def close(self):
+        for node in self.nodes:
+            if node.poll() is None:
+                self.kill_node(node)
+        shutil.rmtree(self.temp_root, ignore_errors=True)
+
+    def _start(self, *options):
+        log = os.path.join(self.temp_root, f"node{len(self.nodes)}.log")
+        ports = ["--min-worker-port=0", "--max-worker-port=0", "--dashboard-agent-listen-port=0"]
+        command = [sys.executable, "-c", RAY, "start", "--block", "--object-store-memory=100000000"]
+        with open(log, "w") as output:
+            environment = os.environ | {"RAY_TMPDIR": self.temp_root, "PYTHONUNBUFFERED": "1"}
+            node = subprocess.Popen([*command, *ports, *options], stdout=output, stderr=output, env=environment)
+        self.nodes.append(node)
+
+        def has_started():
+            with open(log) as output:
+                text = output.read()
+            assert node.poll() is None, text
+            return "Ray runtime started" in text
+
+        wait_until(has_started)
+        return node

@@ -1,0 +1,53 @@
+"""Slots on threads: the real driver, monitor and subprocesses, without the seconds that Ray takes to start."""
+
+import queue
+import threading
+
+from isaac_tune.model import RunResult
+from isaac_tune.sweep.slots import RunReported, SlotOpened
+from isaac_tune.trial.monitor import RunMonitor
+
+
+class ThreadSlot:
+    node, cpus, gpus = "here", 1.0, 0.0
+
+    def __init__(self, events):
+        self._events = events
+        self._verdicts = {}
+
+    def start(self, run_id, spec):
+        threading.Thread(target=self._watch, args=(run_id, spec), daemon=True).start()
+
+    def end(self, run_id, verdict):
+        self._verdicts[run_id] = verdict
+
+    def close(self):
+        pass
+
+    def _watch(self, run_id, spec):
+        monitor, report = RunMonitor(spec), None
+        while not isinstance(report, RunResult):
+            if run_id in self._verdicts:
+                monitor.end(self._verdicts[run_id])
+            monitor.wait(0.03)
+            report = monitor.poll()
+            self._events.put(RunReported(run_id, report))
+
+
+class ThreadPool:
+    def __init__(self, slots):
+        self._slots, self._events = slots, queue.SimpleQueue()
+        for _ in range(slots):
+            self._events.put(SlotOpened(ThreadSlot(self._events)))
+
+    def capacity(self):
+        return self._slots
+
+    def want(self, slots):
+        pass
+
+    def next_event(self, timeout):
+        try:
+            return self._events.get(timeout=timeout)
+        except queue.Empty:
+            return None

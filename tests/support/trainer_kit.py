@@ -1,0 +1,62 @@
+"""What the tests' quick trainers are made of. It writes real event files, and starts in milliseconds."""
+
+import os
+import socket
+import struct
+import time
+
+from google_crc32c import value as crc32c
+
+
+def record(payload):
+    def checksum(data):
+        crc = crc32c(data)
+        return struct.pack("<I", ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF)
+
+    length = struct.pack("<Q", len(payload))
+    return length + checksum(length) + payload + checksum(payload)
+
+
+def varint(number):
+    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
+
+
+def scalar_record(tag, step, value):
+    def field(key, content):
+        return bytes([key]) + varint(len(content)) + content
+
+    summary = field(0x0A, field(0x0A, tag.encode()) + b"\x15" + struct.pack("<f", value))
+    return record(b"\x09" + struct.pack("<d", time.time()) + b"\x10" + varint(step) + field(0x2A, summary))
+
+
+def banners(root, name):
+    print(f"[INFO] Logging experiment in directory: {root}")
+    print(f"Exact experiment name requested from command line: {name}")
+
+
+class Log:
+    """Like torch's writer: its id is in the name, and it opens the file for each write. `held` is like tensorboardX."""
+
+    def __init__(self, folder="logs/run", held=False, name=None):
+        os.makedirs(folder, exist_ok=True)
+        writer = socket.gethostname() + ("" if held else f".{os.getpid()}.0")
+        self.path = os.path.join(folder, name or f"events.out.tfevents.{int(time.time())}.{writer}")
+        self.file = open(self.path, "ab", buffering=0)  # noqa: SIM115
+        if not held:
+            self.file.close()
+
+    def write(self, data):
+        with open(self.path, "ab") as file:
+            file.write(data)
+
+    def scalar(self, step, value, tag="reward"):
+        self.write(scalar_record(tag, step, value))
+
+    def curve(self, values, tag="reward", delay=0.0, first_step=0):
+        for step, value in enumerate(values, start=first_step):
+            self.scalar(step, value, tag)
+            time.sleep(delay)
+
+
+def hang():
+    time.sleep(600)
