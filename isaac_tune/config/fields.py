@@ -1,0 +1,119 @@
+"""The kinds of value in sweep and task files, and pydantic's errors put into our words."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+from collections.abc import Callable, Iterable, Mapping
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, ValidationError
+
+from isaac_tune.config.units import parse_count, parse_duration, parse_number, parse_size
+from isaac_tune.errors import ConfigError
+from isaac_tune.text import did_you_mean, shorten
+
+_SHELL_OPERATOR = re.compile(r"&&?|\|\|?|;|[12&]?>>?(&[12])?|<")
+
+
+def _at_least(parse: Callable[[object], float], minimum: float, inclusive: bool = True) -> BeforeValidator:
+    def check(value: object) -> float:
+        number = parse(value)
+        if number < minimum or (number == minimum and not inclusive):
+            raise ConfigError(f"{value!r} is too small. Use {'at least' if inclusive else 'more than'} {minimum:g}.")
+        return number
+
+    return BeforeValidator(check)
+
+
+def _text(value: Any) -> Any:
+    is_textual = isinstance(value, int | float | os.PathLike) and not isinstance(value, bool)
+    text = str(value) if is_textual else value
+    if isinstance(text, str) and "\0" in text:
+        raise ConfigError("this holds a NUL character. Remove it.")
+    return text
+
+
+def split_command(value: Any) -> Any:
+    """A command's words. No shell runs it, so a shell's syntax is refused and not passed on in silence."""
+    if isinstance(value, str):
+        text = value.replace("\\\n", " ")
+        try:
+            # A backslash that continued a line stays behind as a stray word once YAML has folded the lines.
+            words = shlex.split(re.sub(r"\s\\\s", " ", text))
+        except ValueError as error:
+            raise ConfigError(f"cannot split this into words ({error}). Close the quote, or give a list.") from None
+        unquoted = re.sub(r"""'[^']*'|"[^"]*"|\\.""", "x", text).split()
+        if operator := next(filter(_SHELL_OPERATOR.fullmatch, unquoted), None):
+            raise ConfigError(
+                f"{operator!r} needs a shell, and none is used. Put those steps in a script, and name it."
+            )
+        value = [os.path.expanduser(word) if word.startswith("~/") else word for word in words]
+    if not isinstance(value, list | tuple) or not value or not value[0]:
+        raise ConfigError("give the program and its first arguments, like `isaaclab train --rl_library rsl_rl`.")
+    if re.match(r"\w+=", str(value[0])):
+        raise ConfigError(f"{value[0]!r} sets a variable, which needs a shell. Move it under `env`.")
+    return [_text(word) for word in value]
+
+
+def _entries(value: Any) -> Any:
+    if value is not None and not isinstance(value, Mapping):
+        raise ConfigError("this takes `key: value` entries, one to a line, with a space after each colon.")
+    return {} if value is None else {str(key): item for key, item in value.items()}
+
+
+def _variables(value: Any) -> Any:
+    variables = {name: str(item).lower() if isinstance(item, bool) else item for name, item in _entries(value).items()}
+    if odd := next((name for name in variables if not re.fullmatch(r"[^=\s\0]+", name)), None):
+        raise ConfigError(f"{odd!r} cannot name a variable. Write `NAME: value`.")
+    return {name: "" if item is None else item for name, item in variables.items()}
+
+
+Text = Annotated[str, BeforeValidator(_text)]
+Word = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+OneOrMany = BeforeValidator(
+    lambda value: [] if value is None else value if isinstance(value, list | tuple) else [value]
+)
+Command = Annotated[list[str], BeforeValidator(split_command)]
+Entries = Annotated[dict[str, Any], BeforeValidator(_entries)]
+Variables = Annotated[dict[str, Text], BeforeValidator(_variables)]
+Count = Annotated[int, _at_least(parse_count, 0)]
+PositiveCount = Annotated[int, _at_least(parse_count, 1)]
+Amount = Annotated[float, _at_least(parse_number, 0)]
+Seconds = Annotated[float, _at_least(parse_duration, 0)]
+PositiveSeconds = Annotated[float, _at_least(parse_duration, 0, inclusive=False)]
+Size = Annotated[int, _at_least(parse_size, 0)]
+OutputSize = Annotated[int, _at_least(parse_size, 4096)]
+
+
+def normalise_keys(settings: Mapping[Any, Any]) -> dict[str, Any]:
+    """Keys are spelt as freely as flags are: `data-freeze-threshold` is `data_freeze_threshold`."""
+    normalised = {}
+    for key, value in settings.items():
+        name = normalise_key(key)
+        if name in normalised:
+            raise ConfigError(f"{name} is set twice, once as {key!r}. Keep one.", (key,))
+        normalised[name] = value
+    return normalised
+
+
+def normalise_key(key: Any) -> str:
+    return re.sub(r"[-\s]", "_", str(key).strip().lower().lstrip("-"))
+
+
+def explain(error: ValidationError, known_keys: Iterable[str]) -> ConfigError:
+    """The problem to fix first. An unknown key comes before the missing one that it probably stands for."""
+    problem = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
+    where = tuple(problem["loc"])
+    name = next((part for part in reversed(where) if isinstance(part, str)), "")
+    cause = problem.get("ctx", {}).get("error")
+    if isinstance(cause, ConfigError):
+        return ConfigError(f"{name}: {cause}" if name else str(cause), where + cause.where)
+    if problem["type"] == "extra_forbidden":
+        hint = did_you_mean(name, known_keys) or f" Check its indentation, or use one of: {', '.join(known_keys)}."
+        return ConfigError(f"unknown key {name!r}.{hint}", where)
+    if problem["type"] == "missing":
+        return ConfigError(f"{name} is missing. Add it.", where)
+    wanted = problem["msg"].replace("Input should be", "Use").replace("a valid ", "a ")
+    return ConfigError(f"{name}: {shorten(repr(problem['input']), 60)} is not allowed here. {wanted}.", where)

@@ -1,0 +1,184 @@
+"""A sweep's settings, checked as a whole before anything starts."""
+
+from __future__ import annotations
+
+import math
+import random
+import re
+from functools import cached_property
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from isaac_tune.arithmetic import Expression
+from isaac_tune.config import fields
+from isaac_tune.config.space import MAX_GRID_POINTS, Space
+from isaac_tune.config.trainer import SECTIONS, TrainerCall
+from isaac_tune.errors import ConfigError
+from isaac_tune.trial.objective import parse_metric
+from isaac_tune.trial.scoring import normalise_rule
+from isaac_tune.trial.spec import DEFAULT_EXIT_GRACE, DEFAULT_OUTPUT_BYTES, DEFAULT_STARTUP_SECONDS, Limits
+
+DEFAULT_NUM_SAMPLES = 40
+_FEASIBILITY_DRAWS = 5000
+
+
+def _mode(value: Any) -> Any:
+    word = str(value).strip().lower()
+    return word[:3] if re.fullmatch(r"(max|min)(imi[sz]e|imum)?", word) else value
+
+
+def _metric(metric: str) -> str:
+    if not metric.strip():
+        raise ConfigError("it is empty. Name a TensorBoard tag, or leave it out.")
+    parse_metric(metric)
+    return metric.strip()
+
+
+def _seed_arg(value: Any) -> str:
+    text = "none" if value is False else str(value).strip()
+    if not re.fullmatch(r"(?i:none)|--?\w[\w-]*=?|\+{0,2}\w[\w.]*=", text):
+        raise ConfigError(f"{value!r} is not a way to pass a seed. Use a flag (--seed), an override (seed=), or none.")
+    return "none" if text.lower() == "none" else text
+
+
+def _kept_checkpoints(value: Any) -> str:
+    match = re.fullmatch(r"all|best(?:\s*([1-9]\d{0,8}))?", str(value).strip().lower())
+    if not match:
+        raise ConfigError(f"{value!r} is not allowed here. Use `all`, or `best N` with N at least 1.")
+    return "all" if match[0] == "all" else f"best {match[1] or 1}"
+
+
+class Sweep(BaseModel):
+    """What to tune and how. Each argument is a key of the sweep file, in the same syntax: see docs/sweep-file.md.
+
+    >>> Sweep(command="python train.py", hydra_args={"lr": {"loguniform": [1e-5, 1e-2]}}, metric="reward").mode
+    'max'
+    """
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    name: fields.Text = "sweep"
+    command: fields.Command
+    runner_args: fields.Entries = Field(default_factory=dict)
+    hydra_args: fields.Entries = Field(default_factory=dict)
+    variables: fields.Entries = Field(default_factory=dict)
+    constraints: Annotated[list[fields.Text], fields.OneOrMany] = Field(default_factory=list)
+    env: fields.Variables = Field(default_factory=dict)
+    private_dirs: Annotated[list[fields.Text], fields.OneOrMany] = Field(default_factory=list)
+
+    metric: Annotated[fields.Text, AfterValidator(_metric)] | None = None
+    mode: Annotated[Literal["max", "min"], BeforeValidator(_mode)] = "max"
+    score: Annotated[str, BeforeValidator(normalise_rule)] = "auto"
+
+    strategy: Annotated[Literal["auto", "tpe", "grid"], fields.Word] = "auto"
+    num_samples: fields.PositiveCount | None = None
+    time_budget: fields.PositiveSeconds | None = None
+    repeat_run_count: fields.PositiveCount = 1
+    seed: fields.Count | None = None
+    seed_arg: Annotated[str, BeforeValidator(_seed_arg)] | None = None
+
+    max_concurrent: fields.PositiveCount | None = None
+    cpus_per_trial: fields.Amount | None = None
+    gpus_per_trial: fields.Amount | None = None
+    start_interval: fields.Seconds = 0.0
+
+    process_response_timeout: fields.PositiveSeconds = DEFAULT_STARTUP_SECONDS
+    data_freeze_threshold: fields.PositiveSeconds | None = None
+    run_timeout: fields.PositiveSeconds | None = None
+    exit_grace: fields.PositiveSeconds | None = None
+    max_log_extraction_errors: fields.Count = 10
+    max_lines_to_search_experiment_logs: fields.PositiveCount | None = None
+    max_output_size: fields.OutputSize = DEFAULT_OUTPUT_BYTES
+    keep_checkpoints: Annotated[str, BeforeValidator(_kept_checkpoints)] = "all"
+
+    def __init__(self, **settings: Any) -> None:
+        """Raises `ConfigError`. A setting of None is one that is left out."""
+        named = fields.normalise_keys(settings)
+        given = {key: value for key, value in named.items() if value is not None or key not in Sweep.model_fields}
+        try:
+            super().__init__(**given)
+        except ValidationError as error:
+            raise fields.explain(error, Sweep.model_fields) from None
+        self._check_grid()
+        self._check_feasible()
+        if self.gpus_per_trial and self.gpus_per_trial > 1 and not self.gpus_per_trial.is_integer():
+            raise ConfigError("gpus_per_trial: use a share of one GPU, or a whole number.", ("gpus_per_trial",))
+
+    @cached_property
+    def _trainer(self) -> TrainerCall:
+        constraints = []
+        for index, source in enumerate(self.constraints):
+            try:
+                constraints.append(Expression(source))
+            except ConfigError as error:
+                raise ConfigError(f"constraints: {error}", ("constraints", index)) from None
+        return TrainerCall(self.command, {name: getattr(self, name) for name in SECTIONS}, constraints, self.seed_arg)
+
+    def _check_grid(self) -> None:
+        space = self._trainer.space
+        if self.strategy != "grid":
+            return
+        if endless := next((key for key, dimension in space.dimensions.items() if math.isinf(dimension.size)), None):
+            message = "a grid cannot cover a continuous range. Use choice or a step, or another strategy."
+            raise self._trainer.locate(ConfigError(message, (endless,)))
+        if space.size > MAX_GRID_POINTS:
+            raise ConfigError(
+                f"the grid has {space.size:,} points, past the limit of {MAX_GRID_POINTS:,}. "
+                "Drop some values, or use strategy: auto.",
+                ("strategy",),
+            )
+
+    def _check_feasible(self) -> None:
+        space, draws = self._trainer.space, random.Random(0)
+        if space.is_drawn:
+            return
+        is_small = space.size <= _FEASIBILITY_DRAWS
+        problems = []
+        for index in range(int(space.size) if is_small else _FEASIBILITY_DRAWS):
+            shares = [draws.random() for _ in space.dimensions]
+            try:
+                params = space.configure_or_explain(
+                    space.point_at(index) if is_small else space.point_from_unit(shares)
+                )
+            except ConfigError as error:
+                problems.append(error)
+            else:
+                self._trainer.argv(params)
+                return
+        message = f"no configuration is possible: {problems[0]} Loosen it, or widen the ranges."
+        raise self._trainer.locate(ConfigError(message, problems[0].where))
+
+
+def trainer_of(sweep: Sweep) -> TrainerCall:
+    return sweep._trainer
+
+
+def space_of(sweep: Sweep) -> Space:
+    return sweep._trainer.space
+
+
+def limits_of(sweep: Sweep) -> Limits:
+    # Someone who expects a scalar every few seconds does not want to wait long for an exit either.
+    grace = min(DEFAULT_EXIT_GRACE, max(DEFAULT_EXIT_GRACE / 2, sweep.data_freeze_threshold or math.inf))
+    return Limits(
+        freeze=sweep.data_freeze_threshold,
+        startup=sweep.process_response_timeout,
+        total=sweep.run_timeout,
+        exit_grace=sweep.exit_grace or grace,
+        banner_lines=sweep.max_lines_to_search_experiment_logs,
+        output_bytes=sweep.max_output_size,
+    )
+
+
+def run_budget(sweep: Sweep) -> int | None:
+    """The most runs to launch. None when only the grid's size or the time budget limits them."""
+    if sweep.num_samples is None and (sweep.strategy == "grid" or sweep.time_budget):
+        return None
+    return sweep.num_samples or DEFAULT_NUM_SAMPLES
+
+
+def describe_sweep(sweep: Sweep) -> dict[str, Any]:
+    """The settings for the journal. Variables' values stay out of it: they may be secrets."""
+    settings = {name: getattr(sweep, name) for name in Sweep.model_fields}
+    return settings | {name: sweep._trainer.describe(name) for name in SECTIONS} | {"env": sorted(sweep.env)}

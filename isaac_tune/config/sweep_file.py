@@ -1,0 +1,28 @@
+"""Reading a sweep from its YAML file."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Any
+
+from isaac_tune.config.fields import normalise_key, normalise_keys
+from isaac_tune.config.sweep import Sweep
+from isaac_tune.config.yaml_file import read_yaml
+from isaac_tune.errors import ConfigError
+
+
+def load_sweep(path: str | os.PathLike[str], **settings: Any) -> Sweep:
+    """Read a YAML sweep file. `settings` beat the file's, as flags do. Raises `ConfigError`."""
+    file = read_yaml(Path(path).expanduser())
+    overrides = {key: value for key, value in normalise_keys(settings).items() if value is not None}
+    if not isinstance(file.content, dict):
+        raise file.locate(ConfigError("a sweep file holds `key: value` entries, starting with `command: ...`."))
+    spelling = {normalise_key(key): key for key in file.content}
+    try:
+        return Sweep(**{"name": file.path.stem} | normalise_keys(file.content) | overrides)
+    except ConfigError as error:
+        key, *inner = error.where or ("",)
+        if key in overrides:
+            raise
+        raise file.locate(ConfigError(str(error), (spelling.get(str(key), key), *inner))) from None
