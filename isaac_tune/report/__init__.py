@@ -1,0 +1,1 @@
+"""What users read about a sweep."""

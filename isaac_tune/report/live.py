@@ -1,0 +1,143 @@
+"""A running sweep on the console: a live table on a terminal, plain lines in a batch log."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+import time
+from statistics import fmean
+from typing import TextIO
+
+from rich.console import Console, Group
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
+
+from isaac_tune.model import Outcome
+from isaac_tune.report.wording import outcome_counts, params_text
+from isaac_tune.search.ledger import Ledger
+from isaac_tune.search.standings import ranking, standing_of
+from isaac_tune.store.state import Run, SweepState
+from isaac_tune.text import duration, number, printable
+
+_SECONDS_BETWEEN_LOG_LINES = 60.0
+
+
+class Display:
+    """Shows nothing; the base of those that do."""
+
+    def note(self, text: str) -> None:
+        """Something worth knowing that is no run's event."""
+
+    def run_started(self, run: Run) -> None:
+        pass
+
+    def run_ended(self, run: Run) -> None:
+        pass
+
+    def refresh(self, state: SweepState, planned_runs: float) -> None:
+        pass
+
+    def close(self) -> None:
+        pass
+
+
+def open_display(stream: TextIO | None = None) -> Display:
+    stream = stream or sys.stdout
+    console = Console(file=stream, highlight=False)
+    return TableDisplay(console) if stream.isatty() and not console.is_dumb_terminal else LineDisplay(stream)
+
+
+class LineDisplay(Display):
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+        self._next_summary = time.monotonic() + _SECONDS_BETWEEN_LOG_LINES
+
+    def note(self, text: str) -> None:
+        with contextlib.suppress(OSError, ValueError):  # a closed pipe or terminal must not end the sweep
+            self._stream.write(f"{time.strftime('%H:%M:%S')} {printable(text)}\n")
+            self._stream.flush()
+
+    def run_started(self, run: Run) -> None:
+        seed = "" if run.plan.seed is None else f", seed {run.plan.seed}"
+        self.note(f"run {run.id} started ({run.plan.role.value}{seed}): {params_text(run.plan.params)}")
+
+    def run_ended(self, run: Run) -> None:
+        self.note(_ending(run))
+
+    def refresh(self, state: SweepState, planned_runs: float) -> None:
+        if time.monotonic() >= self._next_summary:
+            self._next_summary = time.monotonic() + _SECONDS_BETWEEN_LOG_LINES
+            self.note(_overview(state, planned_runs))
+
+
+class TableDisplay(Display):
+    def __init__(self, console: Console) -> None:
+        self._live = Live(console=console, auto_refresh=False, transient=True)
+        self._live.start()
+
+    def note(self, text: str, style: str = "") -> None:
+        with contextlib.suppress(OSError):
+            self._live.console.print(Text(printable(text), style), soft_wrap=True)
+
+    def run_ended(self, run: Run) -> None:
+        styles = {Outcome.COMPLETED: "", Outcome.STOPPED: "dim", Outcome.INTERRUPTED: "yellow"}
+        self.note(_ending(run), styles.get(run.outcome or Outcome.COMPLETED, "red"))
+
+    def refresh(self, state: SweepState, planned_runs: float) -> None:
+        table = Table(box=None, pad_edge=False, expand=True)
+        for title in ("run", "progress", "step", "latest", "time"):
+            table.add_column(title, no_wrap=True, min_width=len(title))
+        table.add_column("values", no_wrap=True, ratio=1)
+        for run in state.running()[: max(1, self._live.console.height - 6)]:
+            progress, share = run.live and run.live.progress, _share_done(run)
+            table.add_row(
+                run.id,
+                "starting" if not run.curve.count else "" if share is None else ProgressBar(1, share, width=12),
+                str(progress.last_step) if progress and progress.last_step is not None else "-",
+                number(run.curve.values[-1] if run.curve.count else None),
+                duration(max(0.0, time.time() - run.launched)),
+                Text(printable(params_text(run.plan.params))),
+            )
+        with contextlib.suppress(OSError):
+            self._live.update(Group(Text(), table, Text(_overview(state, planned_runs), "bold")), refresh=True)
+
+    def close(self) -> None:
+        with contextlib.suppress(OSError):
+            self._live.stop()
+
+
+def _ending(run: Run) -> str:
+    reason = f": {run.result.reason}" if run.result and run.result.reason else ""
+    score = f", score {number(run.score)}" if run.outcome is Outcome.COMPLETED else ""
+    return f"run {run.id} {run.outcome} after {duration(run.seconds)}{score}{reason}"
+
+
+def _share_done(run: Run) -> float | None:
+    return min(1.0, run.curve.steps[-1] / run.length) if run.length and run.curve.count else None
+
+
+def _overview(state: SweepState, planned_runs: float) -> str:
+    ledger = Ledger(state)
+    planned = f" of {planned_runs:.0f}" if planned_runs != float("inf") else ""
+    parts = [f"{len(ledger.ended)}{planned} runs done ({outcome_counts(run.outcome for run in state.runs.values())})"]
+    if leaders := ranking(ledger):
+        parts.append(f"best so far {number(standing_of(ledger, leaders[0]).score)}")
+    if (left := seconds_left(state, ledger, planned_runs, time.time())) is not None:
+        parts.append(f"about {duration(left)} left")
+    return ", ".join(parts)
+
+
+def seconds_left(state: SweepState, ledger: Ledger, planned_runs: float, now: float) -> float | None:
+    """From the mean time of the runs so far; before any has ended, from the pace of those in flight."""
+    times = [run.seconds for run in ledger.ended]
+    times = times or [(now - run.launched) / share for run in ledger.running if (share := _share_done(run) or 0) > 0.05]
+    budget = state.settings.get("time_budget")
+    estimates = [max(0.0, budget - state.seconds_at(now))] if budget else []
+    if times and planned_runs != float("inf"):
+        usual = fmean(times)
+        in_flight = [max(0.0, usual - (now - run.launched)) for run in ledger.running]
+        work = sum(in_flight) + usual * max(0, planned_runs - ledger.spent)
+        estimates.append(max([work / max(1, state.slots), *in_flight]))
+    return min(estimates, default=None)

@@ -1,0 +1,124 @@
+"""A sweep's result, as the Python API returns it and `status --json` prints it."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from isaac_tune.model import Outcome
+from isaac_tune.search.ledger import Ledger
+from isaac_tune.search.standings import Standing, ranking, standing_of
+from isaac_tune.store.paths import SweepFolder
+from isaac_tune.store.snapshot import Snapshot, read_snapshot
+from isaac_tune.store.state import Run
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunSummary:
+    """One run. `outcome` is None while it runs; times are seconds since 1970."""
+
+    id: str
+    params: dict[str, Any]
+    seed: int | None
+    role: str
+    outcome: Outcome | None
+    reason: str | None
+    score: float | None
+    last_step: int | None
+    exit_code: int | None
+    started: float
+    ended: float | None
+    node: str | None
+    dir: Path
+    checkpoint: Path | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Best:
+    """The best configuration. `score` is the mean of `scores`, one for each seed."""
+
+    params: dict[str, Any]
+    score: float
+    scores: list[float]
+    run_id: str
+    """Its best run, which `checkpoint` and `command` belong to."""
+    checkpoint: Path | None
+    command: list[str]
+    caveat: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class SweepResult:
+    name: str
+    dir: Path
+    state: str
+    """running, finished, interrupted or failed."""
+    reason: str | None
+    metric: str | None
+    mode: str
+    seconds: float
+    best: Best | None
+    runs: list[RunSummary]
+
+
+def read_result(output_dir: str | os.PathLike[str]) -> SweepResult:
+    """The result of the sweep in a folder, so far. It needs no Ray, and works while the sweep runs."""
+    return summarise(read_snapshot(SweepFolder.at(output_dir)))
+
+
+def summarise(snapshot: Snapshot) -> SweepResult:
+    state, folder = snapshot.state, snapshot.folder
+    ledger = Ledger(state)
+    leaders = ranking(ledger, state.settings.get("repeat_run_count", 1))
+    metrics = (run.result.metric for run in ledger.ended if run.result and run.result.metric)
+    return SweepResult(
+        name=state.settings.get("name", folder.root.name),
+        dir=folder.root,
+        state=snapshot.phase,
+        reason=state.closing_reason if snapshot.phase != "running" else None,
+        metric=state.settings.get("metric") or next(metrics, None),
+        mode=state.settings.get("mode", "max"),
+        seconds=snapshot.seconds,
+        best=_best(folder, standing_of(ledger, leaders[0]), ledger) if leaders else None,
+        runs=[_summary(folder, run) for run in state.runs.values()],
+    )
+
+
+def _best(folder: SweepFolder, standing: Standing, ledger: Ledger) -> Best:
+    run, caveat = standing.best_run, None
+    if ledger.ends_are_unknown:
+        caveat = "No run is known to have reached its end, so the runs that got furthest were ranked."
+    elif standing.failures:
+        caveat = f"{standing.failures} of its runs failed, and no configuration did better on that count."
+    return Best(
+        params=standing.params,
+        score=standing.score,
+        scores=standing.scores,
+        run_id=run.id,
+        checkpoint=_summary(folder, run).checkpoint,
+        command=run.command,
+        caveat=caveat,
+    )
+
+
+def _summary(folder: SweepFolder, run: Run) -> RunSummary:
+    result, directory = run.result, folder.run(run.id).root
+    source = result or (run.live and run.live.progress)
+    return RunSummary(
+        id=run.id,
+        params=run.plan.params,
+        seed=run.plan.seed,
+        role=run.plan.role.value,
+        outcome=run.outcome,
+        reason=result.reason if result else None,
+        score=run.score,
+        last_step=source.last_step if source else None,
+        exit_code=result.exit_code if result else None,
+        started=(source and source.started) or run.launched,
+        ended=result.ended if result else None,
+        node=run.node,
+        dir=directory,
+        checkpoint=directory / result.checkpoint if result and result.checkpoint else None,
+    )

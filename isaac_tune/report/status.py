@@ -1,0 +1,60 @@
+"""What `isaac-tune status` prints."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import math
+import time
+from pathlib import Path
+from typing import Any
+
+from isaac_tune.report.result import RunSummary, SweepResult
+from isaac_tune.report.wording import best_lines, headline, params_text
+from isaac_tune.text import duration, number, shorten
+
+MOST_ROWS = 40
+
+
+def status_json(result: SweepResult) -> str:
+    return json.dumps(_json_ready(result), allow_nan=False)
+
+
+def _json_ready(value: Any) -> Any:
+    if isinstance(value, float):
+        return value if math.isfinite(value) else str(value)  # JSON has no infinity
+    if isinstance(value, list):
+        return [_json_ready(item) for item in value]
+    if isinstance(value, dict):
+        return {key: _json_ready(item) for key, item in value.items()}
+    if isinstance(value, Path):
+        return str(value)
+    return _json_ready(vars(value)) if dataclasses.is_dataclass(value) else value
+
+
+def status_text(result: SweepResult, all_runs: bool = False) -> str:
+    runs = result.runs if all_runs else result.runs[-MOST_ROWS:]
+    lines = [headline(result), *([result.reason] if result.reason else []), ""]
+    if len(runs) < len(result.runs):
+        lines.append(f"The last {len(runs)} runs; --all shows every one.")
+    if runs:
+        lines += [*_aligned([("run", "outcome", "score", "step", "time", "seed", "values"), *map(_row, runs)]), ""]
+    return "\n".join([*lines, *best_lines(result)])
+
+
+def _row(run: RunSummary) -> tuple[str, ...]:
+    ended = run.ended if run.outcome else time.time()
+    return (
+        run.id,
+        str(run.outcome or "running"),
+        number(run.score),
+        "-" if run.last_step is None else str(run.last_step),
+        "-" if ended is None else duration(max(0.0, ended - run.started)),
+        "-" if run.seed is None else str(run.seed),
+        params_text(run.params) + (f"  [{shorten(run.reason, 100)}]" if run.reason else ""),
+    )
+
+
+def _aligned(rows: list[tuple[str, ...]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in rows]

@@ -1,0 +1,1 @@
+"""Pure policy: which run is next, which to stop, which is best. No I/O and no clock."""

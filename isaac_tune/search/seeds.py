@@ -1,0 +1,27 @@
+"""The seeds that a sweep hands to its trainer and its sampler."""
+
+from __future__ import annotations
+
+import random
+from dataclasses import dataclass
+
+_FRESH_OFFSET = 1000
+
+
+@dataclass(frozen=True)
+class Seeds:
+    """Every configuration meets the same seeds in the same order, so that they compare on equal terms."""
+
+    sweep_seed: int
+    first: int | None
+    """None when the trainer takes no seed."""
+
+    def for_search(self, repeat: int) -> int | None:
+        return None if self.first is None else self.first + repeat
+
+    def for_confirmation(self, repeat: int) -> int | None:
+        return self.for_search(_FRESH_OFFSET + repeat)
+
+    def for_proposal(self, number: int) -> int:
+        """A sampler that is rebuilt with one seed would repeat its first proposals."""
+        return random.Random(f"{self.sweep_seed}/{number}").getrandbits(31)

@@ -1,0 +1,58 @@
+"""The plain strategies: every configuration runs to full length, `repeat_run_count` times."""
+
+from __future__ import annotations
+
+from statistics import fmean
+
+from isaac_tune.config.space import Space
+from isaac_tune.model import Params, RunPlan, canonical
+from isaac_tune.search.ledger import Candidate, Ledger
+from isaac_tune.search.proposals import first_new
+from isaac_tune.search.seeds import Seeds
+
+
+class _Repeating:
+    def __init__(self, space: Space, seeds: Seeds, repeats: int) -> None:
+        self._space, self._seeds, self._repeats = space, seeds, repeats
+
+    def next_run(self, ledger: Ledger, runs_left: float) -> RunPlan | None:
+        if self._repeats > 1:
+            for candidate in ledger.candidates.values():
+                done = len(candidate.runs) if self._seeds.first is None else len(candidate.seeds)
+                if 0 < done < self._repeats:
+                    return RunPlan(candidate.params, self._seeds.for_search(done))
+        params = self._new_configuration(ledger)
+        return None if params is None else RunPlan(params, self._seeds.for_search(0))
+
+    def _new_configuration(self, ledger: Ledger) -> Params | None:
+        raise NotImplementedError
+
+
+class Grid(_Repeating):
+    _cursor = 0
+
+    def _new_configuration(self, ledger: Ledger) -> Params | None:
+        while self._cursor < self._space.size:
+            params = self._space.configure(self._space.point_at(self._cursor), self._seeds.for_proposal(self._cursor))
+            if params is not None and canonical(params) not in ledger.candidates:
+                return params
+            self._cursor += 1
+        return None
+
+
+class Tpe(_Repeating):
+    def _new_configuration(self, ledger: Ledger) -> Params | None:
+        from isaac_tune.search.tpe import propose_by_tpe  # a grid need not wait for Optuna to load
+
+        candidates = ledger.candidates.values()
+        worst = min(ledger.merits(ledger.ended), default=0.0)
+        observed = [(c.params, _mean_merit(ledger, c, worst)) for c in candidates if any(run.result for run in c.runs)]
+        pending = [c.params for c in candidates if c.runs and not any(run.result for run in c.runs)]
+        seed = self._seeds.for_proposal(len(candidates))
+        return first_new(self._space, propose_by_tpe(self._space, observed, pending, seed), ledger.candidates, seed)
+
+
+def _mean_merit(ledger: Ledger, candidate: Candidate, worst: float) -> float | None:
+    """A failed repeat counts as the sweep's worst score."""
+    merits = ledger.merits(candidate.runs)
+    return fmean(merits + [worst] * ledger.failures(candidate.runs)) if merits else None

@@ -1,0 +1,74 @@
+"""Proposals from Optuna's TPE. The study is rebuilt from the sweep's state each time, so there is nothing to save."""
+
+from __future__ import annotations
+
+import random
+import warnings
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import optuna
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution
+from optuna.trial import TrialState, create_trial
+
+from isaac_tune.config.space import Choice, Space
+from isaac_tune.model import Params
+
+_MOST_OBSERVATIONS = 200
+_BEST_KEPT = 50
+
+Observation = tuple[Params, float | None]
+"""A point and its merit; None for a point that failed."""
+
+
+def propose_by_tpe(
+    space: Space, observed: Sequence[Observation], pending: Sequence[Params], seed: int
+) -> Iterator[Params]:
+    """Points to try, without end. The caller skips those that are forbidden or taken."""
+    distributions: dict[str, BaseDistribution] = {
+        key: CategoricalDistribution(range(len(dimension.values)))
+        if isinstance(dimension, Choice)
+        else FloatDistribution(0, 1)
+        for key, dimension in space.dimensions.items()
+    }
+    verbosity = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", optuna.exceptions.ExperimentalWarning)
+        sampler = optuna.samplers.TPESampler(seed=seed, multivariate=True, constant_liar=True)
+    study = optuna.create_study(direction="maximize", sampler=sampler)
+    optuna.logging.set_verbosity(verbosity)
+
+    def add(point: Params, **outcome: Any) -> None:
+        if (params := _encode(space, point)) is not None:
+            study.add_trial(create_trial(params=params, distributions=distributions, **outcome))
+
+    for point, merit in _thinned(observed, seed):
+        # TPE ignores failed trials, but ranks a pruned one without values below all others.
+        add(point, value=merit, state=TrialState.PRUNED if merit is None else TrialState.COMPLETE)
+    for point in pending:
+        add(point, state=TrialState.RUNNING)
+    while True:
+        asked = study.ask(distributions).params
+        yield {
+            key: dimension.at(asked[key]) if isinstance(dimension, Choice) else dimension.from_unit(asked[key])
+            for key, dimension in space.dimensions.items()
+        }
+
+
+def _encode(space: Space, point: Params) -> dict[str, Any] | None:
+    if not space.dimensions.keys() <= point.keys():
+        return None
+    encoded = {
+        key: dimension.index(point[key]) if isinstance(dimension, Choice) else dimension.to_unit(point[key])
+        for key, dimension in space.dimensions.items()
+    }
+    return None if None in encoded.values() else encoded
+
+
+def _thinned(observed: Sequence[Observation], seed: int) -> Sequence[Observation]:
+    """The best observations and a sample of the rest, so that a proposal costs no more in a long sweep."""
+    if len(observed) <= _MOST_OBSERVATIONS:
+        return observed
+    ranked = sorted(observed, key=lambda observation: (observation[1] is not None, observation[1] or 0), reverse=True)
+    return ranked[:_BEST_KEPT] + random.Random(seed).sample(ranked[_BEST_KEPT:], _MOST_OBSERVATIONS - _BEST_KEPT)

@@ -1,0 +1,240 @@
+"""The driver's loop: it gives free slots the planner's runs, journals what comes back, and ends the sweep cleanly."""
+
+from __future__ import annotations
+
+import math
+import signal
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+
+from isaac_tune.config.sweep import run_budget, space_of
+from isaac_tune.errors import IsaacTuneError, StorageError, SweepFailedError, SweepInterrupted
+from isaac_tune.model import Cause, Outcome, Progress, RunPlan, RunResult
+from isaac_tune.report.live import Display
+from isaac_tune.search.ledger import Ledger
+from isaac_tune.search.planner import NoRun, Planner
+from isaac_tune.store.snapshot import lost_result, publish_progress
+from isaac_tune.store.state import Run
+from isaac_tune.sweep.failures import FailureWatch, no_usable_run
+from isaac_tune.sweep.observers import Observer
+from isaac_tune.sweep.resume import recover_result
+from isaac_tune.sweep.retention import delete_losing_checkpoints
+from isaac_tune.sweep.session import Session
+from isaac_tune.sweep.signals import StopRequest
+from isaac_tune.sweep.slots import ClusterLost, Event, RunReported, Slot, SlotLost, SlotOpened, SlotPool
+from isaac_tune.trial.verdict import Verdict
+
+_WIND_DOWN_SECONDS = 15.0
+_TICK_SECONDS = 300.0
+_FAILED_OPENINGS = 5
+
+
+class Driver:
+    def __init__(self, session: Session, display: Display, stop: StopRequest, observers: Sequence[Observer]) -> None:
+        self._session, self._display, self._stop, self._observers = session, display, stop, observers
+        self._sweep, self._state = session.sweep, session.state
+        self._planner = Planner(self._sweep, self._state.seed)
+        has_completed_run = bool(self._state.with_outcome(Outcome.COMPLETED))
+        self._failures = FailureWatch(session.folder, self._sweep.max_log_extraction_errors, has_completed_run)
+        self._free: list[Slot] = []
+        self._busy: dict[str, Slot] = {}
+        self._ending: set[str] = set()
+        self._answer: RunPlan | NoRun | None = None
+        """The planner's answer for the next free slot, until a run starts or ends."""
+        self._error: IsaacTuneError | None = None
+        self._wind_down_reason: str | None = None
+        self._deadline = math.inf
+        self._next_start = self._next_refresh = 0.0
+        self._failed_openings = 0
+
+    def has_work(self) -> bool:
+        return isinstance(self._next_run(), RunPlan)
+
+    def run(self, pool: SlotPool) -> None:
+        """Return when the sweep is over, one way or another. `finish` tells which."""
+        self._refresh(pool)
+        while self._goes_on():
+            if event := pool.next_event(timeout=self._patience()):
+                self._handle(event)
+            self._check_for_an_end()
+            self._fill_slots(pool)
+            if event:
+                event.handled.set()
+            if time.monotonic() >= self._next_refresh:
+                self._refresh(pool)
+
+    def abort(self, error: IsaacTuneError) -> None:
+        self._wind_down("the sweep failed", error)
+
+    def finish(self) -> None:
+        """Close the journal. Raises unless the sweep finished with a best run."""
+        session = self._session
+        self._check_for_signal()
+        try:
+            for run in self._state.running():
+                self._settle_lost(run, self._wind_down_reason or "the sweep ended", Cause.SWEEP)
+            if self._error is None and not Ledger(self._state).ranked:
+                self._error = no_usable_run(list(self._state.runs.values()), session.folder)
+            self._retain_checkpoints(sweep_is_over=self._error is None)
+            session.journal.append("close", **self._closing())
+        except StorageError as error:
+            self._error = self._error if isinstance(self._error, StorageError) else error
+        if self._error:
+            raise self._error
+
+    def _closing(self) -> dict[str, str | None]:
+        if self._error is None or isinstance(self._error, SweepInterrupted):
+            return {"state": "interrupted" if self._error else "finished", "reason": self._wind_down_reason}
+        return {"state": "failed", "reason": str(self._error).partition("\n")[0]}
+
+    def _goes_on(self) -> bool:
+        if self._wind_down_reason:
+            return bool(self._busy) and time.monotonic() < self._deadline
+        return bool(self._busy) or self.has_work()
+
+    def _patience(self) -> float:
+        until_next_start = self._next_start - time.monotonic()
+        return min(0.25, until_next_start) if self._free and until_next_start > 0 else 0.25
+
+    def _handle(self, event: Event) -> None:
+        if isinstance(event, SlotOpened):
+            self._free.append(event.slot)
+            self._failed_openings = 0
+        elif isinstance(event, RunReported) and event.run_id in self._busy:
+            run = self._state.runs[event.run_id]
+            if isinstance(event.report, Progress):
+                self._take_progress(run, event.report)
+            else:
+                self._free.append(self._busy.pop(run.id))
+                self._take_result(run, event.report)
+        elif isinstance(event, SlotLost):
+            self._lose_slot(event)
+        elif isinstance(event, ClusterLost):
+            self._busy.clear()
+            error = SweepFailedError(f"Ray failed: {event.reason}\nFinished runs are kept: run the same command again.")
+            self._wind_down("the cluster went away", error)
+
+    def _take_progress(self, run: Run, progress: Progress) -> None:
+        if run.live is None:
+            return
+        run.live.add(progress)
+        reasons = [observer.run_progressed(run) for observer in self._observers]
+        if reason := next(filter(None, reasons), None):
+            self._end_run(run.id, Verdict(Outcome.STOPPED, reason, Cause.STOPPER))
+        elif progress.points and (reason := self._planner.reason_to_stop(self._state, run)):
+            self._end_run(run.id, Verdict(Outcome.STOPPED, reason, Cause.POLICY))
+
+    def _take_result(self, run: Run, result: RunResult) -> None:
+        self._check_for_signal()
+        died_with_us = result.outcome is Outcome.CRASHED and (result.exit_code or 0) in (-15, 143, -1, -2)
+        if self._stop.signal_number and (died_with_us or result.cause is Cause.MACHINE):
+            # A scheduler signals every process of a job at once.
+            reason = self._wind_down_reason
+            result = replace(result, outcome=Outcome.INTERRUPTED, reason=reason, cause=Cause.SWEEP, logs_missing=False)
+        self._session.record_end(run, result)
+        self._ending.discard(run.id)
+        self._answer = None
+        self._display.run_ended(run)
+        for observer in self._observers:
+            observer.run_ended(run)
+        if error := self._failures.check(run, self._state.slots):
+            self.abort(error)
+        self._retain_checkpoints(sweep_is_over=False)
+
+    def _lose_slot(self, event: SlotLost) -> None:
+        if event.slot is None:
+            self._failed_openings += 1
+            if self._failed_openings >= _FAILED_OPENINGS + self._state.slots and not (self._busy or self._free):
+                fix = "Install the same version of isaac_tune on every node."
+                raise SweepFailedError(f"Ray cannot start a worker: {event.reason}\n{fix}")
+        self._free = [slot for slot in self._free if slot is not event.slot]
+        for run_id in [run_id for run_id, slot in self._busy.items() if slot is event.slot]:
+            del self._busy[run_id]
+            self._settle_lost(self._state.runs[run_id], event.reason, Cause.MACHINE)
+
+    def _settle_lost(self, run: Run, reason: str, cause: Cause) -> None:
+        recovered = recover_result(run, self._session.spec_for(run))
+        self._take_result(run, recovered or lost_result(run, reason, cause, ended=time.time()))
+
+    def _next_run(self) -> RunPlan | NoRun:
+        if self._answer is None:
+            self._answer = self._planner.next_run(self._state, self._state.seconds_at(time.time()))
+        return self._answer
+
+    def _fill_slots(self, pool: SlotPool) -> None:
+        while self._free and not self._wind_down_reason and time.monotonic() >= self._next_start:
+            plan = self._next_run()
+            if plan is NoRun.NO_MORE:
+                pool.want(len(self._busy))
+                while self._free and self._busy:  # others may want the resources; the last slots go with the pool
+                    self._free.pop().close()
+            if not isinstance(plan, RunPlan):
+                return
+            self._start(plan, self._free.pop(0))
+
+    def _start(self, plan: RunPlan, slot: Slot) -> None:
+        run = self._session.record_launch(plan, slot.node)
+        slot.start(run.id, self._session.spec_for(run, slot.cpus, slot.gpus))
+        self._busy[run.id] = slot
+        self._answer = None
+        self._next_start = time.monotonic() + self._sweep.start_interval
+        self._display.run_started(run)
+        for observer in self._observers:
+            observer.run_started(run)
+
+    def _end_run(self, run_id: str, verdict: Verdict) -> None:
+        if run_id not in self._ending:
+            self._ending.add(run_id)
+            self._busy[run_id].end(run_id, verdict)
+
+    def _check_for_signal(self) -> None:
+        if number := self._stop.signal_number:
+            name = signal.Signals(number).name
+            resume = f"Finished runs are kept in {self._session.folder.root}. To resume, run the same command again."
+            self._wind_down(
+                f"the sweep was stopped by {name}", SweepInterrupted(f"stopped by {name}. {resume}", number)
+            )
+
+    def _check_for_an_end(self) -> None:
+        self._check_for_signal()
+        if self._state.seconds_at(time.time()) >= (self._sweep.time_budget or math.inf):
+            self._wind_down("the time budget ran out")
+        for observer in self._observers:
+            if reason := observer.reason_to_end_sweep():
+                self._wind_down(reason, verdict=Verdict(Outcome.STOPPED, reason, Cause.STOPPER))
+
+    def _wind_down(self, reason: str, error: IsaacTuneError | None = None, verdict: Verdict | None = None) -> None:
+        if self._wind_down_reason is None:
+            self._wind_down_reason, self._error = reason, error
+            self._deadline = time.monotonic() + _WIND_DOWN_SECONDS
+            if self._busy:
+                self._display.note(f"Ending the runs in flight: {reason}.")
+            for run_id in self._busy:
+                self._end_run(run_id, verdict or Verdict(Outcome.INTERRUPTED, reason, Cause.SWEEP))
+
+    def _retain_checkpoints(self, sweep_is_over: bool) -> None:
+        if self._sweep.keep_checkpoints != "all":
+            keep = int(self._sweep.keep_checkpoints.split()[1])
+            delete_losing_checkpoints(self._session.journal, self._session.folder, keep, sweep_is_over)
+
+    def _planned_runs(self) -> float:
+        sweep, space = self._sweep, space_of(self._sweep)
+        is_limited_by_space = sweep.strategy != "auto" and not space.is_drawn
+        return min(
+            run_budget(sweep) or math.inf, space.size * sweep.repeat_run_count if is_limited_by_space else math.inf
+        )
+
+    def _refresh(self, pool: SlotPool) -> None:
+        state, journal = self._state, self._session.journal
+        self._next_refresh = time.monotonic() + 1.0
+        if self._wind_down_reason or self._answer is NoRun.NO_MORE:
+            pool.want(len(self._busy))
+        else:
+            unspent = self._planned_runs() - Ledger(state).spent
+            pool.want(int(min(max(1, len(self._busy) + unspent), self._sweep.max_concurrent or 10**6)))
+        slots = max(1, len(self._busy), min(pool.capacity(), self._sweep.max_concurrent or 10**6))
+        if slots != state.slots or time.time() - state.last_time > _TICK_SECONDS:
+            journal.append("slots", slots=slots)  # repeated so that a killed driver's time is counted
+        publish_progress(self._session.folder, [state.runs[run_id] for run_id in self._busy])
+        self._display.refresh(state, self._planned_runs())

@@ -1,0 +1,92 @@
+"""When a sweep gives up, and what it then tells the user."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+
+from isaac_tune.errors import IsaacTuneError, SweepFailedError, TooManyLogExtractionErrors
+from isaac_tune.model import Cause, Outcome
+from isaac_tune.store.paths import SweepFolder
+from isaac_tune.store.state import Run
+from isaac_tune.text import count, indent
+from isaac_tune.trial.console import DIRECTORY_BANNER, NAME_BANNER
+
+LIKE_CRASHES = 5
+_MACHINE_FAULTS_IN_A_ROW = 12
+
+_WHAT_TO_PRINT = (
+    "A trainer must write TensorBoard scalars under its working directory, or print where it writes them:\n"
+    + indent([f"{DIRECTORY_BANNER}<log root>", f"{NAME_BANNER}<folder in it>"])
+)
+
+
+class FailureWatch:
+    """Counts one invocation's failures."""
+
+    def __init__(self, folder: SweepFolder, max_extraction_errors: int, has_completed_run: bool) -> None:
+        self._folder = folder
+        self._max_extraction_errors = max_extraction_errors
+        self._has_completed_run = has_completed_run
+        self._extraction_errors = self._machine_faults = 0
+        self._crashes: Counter[str] = Counter()
+
+    def check(self, run: Run, slots: int) -> IsaacTuneError | None:
+        """The error that ends the sweep, if this run's end is one too many."""
+        result = run.result
+        if result is None or result.cause is Cause.SWEEP:
+            return None
+        self._has_completed_run |= result.outcome is Outcome.COMPLETED
+        if result.cause is Cause.MACHINE:
+            self._machine_faults += 1
+            if self._machine_faults >= _MACHINE_FAULTS_IN_A_ROW + 2 * slots:  # one lost node takes many runs with it
+                lost = f"{self._machine_faults} runs in a row were lost to faults of the machine."
+                return SweepFailedError(
+                    f"{lost} Mend it, then run the same command.\n{describe_run(run, self._folder)}"
+                )
+            return None
+        self._machine_faults = 0
+        if result.logs_missing:
+            self._extraction_errors += 1
+            if self._extraction_errors > self._max_extraction_errors:
+                return TooManyLogExtractionErrors(
+                    f"LogExtractionError in {count(self._extraction_errors, 'run')}, more than the "
+                    f"{self._max_extraction_errors} that --max_log_extraction_errors allows.\n"
+                    + describe_run(run, self._folder)
+                )
+        elif result.outcome is Outcome.CRASHED and not self._has_completed_run:
+            kind = _kind_of(result.reason)
+            self._crashes[kind] += 1
+            if self._crashes[kind] >= LIKE_CRASHES:
+                alike = f"{LIKE_CRASHES} runs crashed alike before any completed."
+                return SweepFailedError(f"{alike} Fix the cause and run again.\n{describe_run(run, self._folder)}")
+        return None
+
+
+def no_usable_run(runs: list[Run], folder: SweepFolder) -> SweepFailedError:
+    if not runs:
+        return SweepFailedError("no run was started within the time budget. Raise time_budget.")
+    telling = [run for run in runs if run.result and run.result.cause is not Cause.SWEEP]
+    if not telling:
+        return SweepFailedError("no run completed within the time budget. Raise time_budget, or shorten the runs.")
+    return SweepFailedError(f"no run completed, so there is no best one.\n{describe_run(telling[-1], folder)}")
+
+
+def describe_run(run: Run, folder: SweepFolder) -> str:
+    result = run.result
+    if result is None:
+        return f"Run {run.id} is still going."
+    lines = [f"Run {run.id} ended {result.outcome}{' (a LogExtractionError)' * result.logs_missing}"]
+    if not any((result.reason or "").endswith(line.strip()) for line in result.last_lines):
+        lines[0] += f": {result.reason}"
+    output = folder.run(run.id).output
+    place = f"{output}{'' if output.exists() else f' on the node {run.node}'}"
+    lines += [f"Its last lines, from {place}:", indent(result.last_lines)] if result.last_lines else []
+    if result.logs_missing and result.log_dir is None:
+        lines.append(_WHAT_TO_PRINT)
+    return "\n".join(lines)
+
+
+def _kind_of(reason: str | None) -> str:
+    """Crashes are alike if they differ only in numbers, such as a size, an address or a run's own path."""
+    return re.sub(r"0x[0-9a-f]+|[-+]?\d[\d.]*(e[-+]?\d+)?", "#", reason or "")

@@ -1,0 +1,92 @@
+"""Taking up a sweep's folder: checking that it is the same sweep, and settling what the last driver left open."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+from collections.abc import Callable
+from typing import Any
+
+from isaac_tune.errors import ConfigError
+from isaac_tune.model import Cause, Outcome, RunResult, canonical
+from isaac_tune.search.ledger import Ledger
+from isaac_tune.store.files import read_json
+from isaac_tune.store.journal import Journal
+from isaac_tune.store.paths import SweepFolder
+from isaac_tune.store.records import decode_plan, encode_plan, encode_result
+from isaac_tune.store.snapshot import DRIVER_GONE, lost_result, read_own_result
+from isaac_tune.store.state import Run, SweepState
+from isaac_tune.text import shorten
+from isaac_tune.trial.objective import sanitise_tag
+from isaac_tune.trial.results import salvage_result
+from isaac_tune.trial.spec import RunSpec
+from isaac_tune.trial.workdir import unlink_project
+
+_SECTIONS = ("runner_args", "hydra_args", "variables")
+_IDENTITY = ("mode", "score", "strategy", "repeat_run_count", "seed_arg")
+
+
+def must_start_afresh(state: SweepState, settings: dict[str, Any], folder: SweepFolder) -> bool:
+    """A sweep with nothing to lose starts over after a change or a failure. Any other refuses a change."""
+    if not state.runs:
+        return False
+    changes = differences(state, settings)
+    if not state.with_outcome(Outcome.COMPLETED):
+        return bool(changes) or (state.closed == "failed" and not Ledger(state).ranked)
+    if changes:
+        listing = "".join(f"\n  {change}" for change in changes)
+        raise ConfigError(
+            f"{folder.root} holds a different sweep, whose scores cannot be mixed with this one's:{listing}\n"
+            "Undo the change to resume it, or choose another --output_dir."
+        )
+    return False
+
+
+def differences(state: SweepState, settings: dict[str, Any]) -> list[str]:
+    before, now = _identity(state.settings), _identity(settings)
+    if settings["seed"] is not None:
+        before["seed"], now["seed"] = state.seed, settings["seed"]
+    if None in (before["metric"], now["metric"]):  # naming the tag that was found by itself changes nothing
+        found = next((run.result.metric for run in state.with_outcome(Outcome.COMPLETED) if run.result), None)
+        before["metric"] = before["metric"] or (sanitise_tag(found) if found and now["metric"] else None)
+
+    def shown(identity: dict[str, Any], key: str) -> str:
+        return shorten(canonical(identity[key]), 200) if key in identity else "absent"
+
+    changed = [key for key in before | now if canonical(before.get(key, "\0")) != canonical(now.get(key, "\0"))]
+    return [f"{key}: was {shown(before, key)}, is now {shown(now, key)}" for key in changed]
+
+
+def _identity(settings: dict[str, Any]) -> dict[str, Any]:
+    """The settings that decide what a score means. Where the programs lie does not: folders and machines change."""
+    words = [os.path.basename(word) if word.startswith(("/", "./")) else word for word in settings["command"]]
+    metric = settings["metric"]
+    return {
+        "command": " ".join(re.sub(r"^python[\d.]*$", "python", word) for word in words),
+        "metric": sanitise_tag(metric) if metric and "{" not in metric else metric,
+        **{key: settings.get(key) for key in _IDENTITY},
+        **{key: entry for section in _SECTIONS for key, entry in settings[section].items()},
+    }
+
+
+def settle_open_runs(journal: Journal, folder: SweepFolder, spec_of: Callable[[Run], RunSpec]) -> None:
+    """Give every run that the last driver left open its end, and adopt those that a power cut took off the journal."""
+    state = journal.state
+    for run_id in folder.run_ids() if state.settings else ():
+        if run_id not in state.runs and run_id not in state.set_aside:
+            launch = (read_json(folder.run(run_id).result) or {}).get("launch", {})
+            with contextlib.suppress(KeyError, TypeError, ValueError):
+                plan, command, node = encode_plan(decode_plan(launch)), launch["command"], launch["node"]
+                journal.append("launch", time=state.last_time, run=run_id, **plan, command=command, node=node)
+    for run in state.running():
+        result = recover_result(run, spec_of(run)) or lost_result(run, DRIVER_GONE, Cause.SWEEP)
+        # Dated back, so that the time between the two drivers is not counted as spent.
+        journal.append("end", time=state.last_time, run=run.id, **encode_result(result))
+
+
+def recover_result(run: Run, spec: RunSpec) -> RunResult | None:
+    """What the folder of a run that lost its watcher shows, if the run got to an end of its own."""
+    result = read_own_result(spec.folder) or salvage_result(spec, run.launched)
+    unlink_project(spec.folder.work)
+    return result

@@ -1,0 +1,127 @@
+"""One invocation's hold on a sweep's folder: the claim, the journal, and what a run's folder needs."""
+
+from __future__ import annotations
+
+import os
+import random
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from isaac_tune.config.sweep import Sweep, describe_sweep, limits_of, trainer_of
+from isaac_tune.errors import ConfigError
+from isaac_tune.model import Outcome, RunPlan, RunResult
+from isaac_tune.search.ledger import usual_end
+from isaac_tune.store.claim import Claim
+from isaac_tune.store.journal import Journal
+from isaac_tune.store.paths import SweepFolder
+from isaac_tune.store.records import FORMAT_VERSION, encode_plan, encode_result
+from isaac_tune.store.state import Run, SweepState
+from isaac_tune.sweep.resume import must_start_afresh, settle_open_runs
+from isaac_tune.sweep.signals import StopRequest
+from isaac_tune.trial.environment import variables_to_restore
+from isaac_tune.trial.spec import RunSpec
+
+
+def default_folder(name: str) -> Path:
+    return Path("sweeps", re.sub(r"[^\w.+-]+", "_", name).strip("._")[:100] or "sweep")
+
+
+def require_program(sweep: Sweep, project_dir: Path) -> None:
+    """For a sweep that runs on this machine alone."""
+    program = sweep.command[0]
+    path = str(project_dir / program) if "/" in program else program
+    if shutil.which(path, path=sweep.env.get("PATH")):
+        return
+    if os.path.isfile(project_dir / program):
+        fix = "Put its interpreter before it, as in `python train.py`, or make it executable and start it with ./"
+    else:
+        fix = "Activate the trainer's environment first, or give the program's full path"
+    raise ConfigError(f"command: cannot run {program!r}. {fix}.", ("command",))
+
+
+@contextmanager
+def open_session(
+    sweep: Sweep, folder: SweepFolder, project_dir: Path, stop: StopRequest, new_seed: int | None = None
+) -> Iterator[Session]:
+    """`new_seed` is the seed to take if neither the sweep nor its journal has one."""
+    if folder.runs.exists() and not folder.journal.exists() and not folder.lock.exists():
+        raise ConfigError(f"{folder.runs} exists, but is not a sweep's. Choose another --output_dir.")
+    with Claim(folder, stop.set), closing(Journal(folder.journal)) as journal:
+        yield Session(sweep, folder, journal, project_dir, new_seed)
+
+
+class Session:
+    def __init__(
+        self, sweep: Sweep, folder: SweepFolder, journal: Journal, project_dir: Path, new_seed: int | None
+    ) -> None:
+        self.sweep, self.folder, self.journal, self.project_dir = sweep, folder, journal, project_dir
+        self._environment = variables_to_restore(os.environ) | sweep.env
+        self._expected_end: float | None = None
+        state, settings = journal.state, describe_sweep(sweep)
+        settle_open_runs(journal, folder, self._spec_as_launched)
+        self.is_afresh = must_start_afresh(state, settings, folder)
+        seeds = (sweep.seed, state.seed if state.settings else None, new_seed, random.SystemRandom().randrange(100_000))
+        journal.append(
+            "open",
+            format=FORMAT_VERSION,
+            sweep=settings,
+            seed=next(seed for seed in seeds if seed is not None),
+            project_dir=str(project_dir),
+            afresh=self.is_afresh,
+        )
+        self._last_id = max(map(int, [*state.runs, *state.set_aside, *folder.run_ids()]), default=0)
+        self._learn_length()
+
+    @property
+    def state(self) -> SweepState:
+        return self.journal.state
+
+    def record_launch(self, plan: RunPlan, node: str) -> Run:
+        self._last_id += 1
+        run_id = f"{self._last_id:04d}"
+        command = trainer_of(self.sweep).argv(plan.params, plan.seed)
+        self.journal.append("launch", run=run_id, **encode_plan(plan), command=command, node=node)
+        return self.state.runs[run_id]
+
+    def record_end(self, run: Run, result: RunResult) -> None:
+        self.journal.append("end", run=run.id, **encode_result(result))
+        if result.length is None or self._expected_end is not None:
+            self._learn_length()
+
+    def spec_for(self, run: Run, cpus: float | None = None, gpus: float | None = None) -> RunSpec:
+        sweep = self.sweep
+        own_paths = [self.folder.runs, self.folder.journal] + [self.folder.root] * (
+            self.folder.root != self.project_dir
+        )
+        return RunSpec(
+            run.command,
+            self.folder.run(run.id),
+            self.project_dir,
+            private_paths=[*own_paths, *(self.project_dir / name for name in sweep.private_dirs)],
+            metric=sweep.metric,
+            score=sweep.score,
+            limits=limits_of(sweep),
+            expected_end=self._expected_end,
+            cpus=cpus,
+            gpus=gpus,
+            environment=self._environment,
+            launch_record={**encode_plan(run.plan), "command": run.command, "node": run.node},
+        )
+
+    def _spec_as_launched(self, run: Run) -> RunSpec:
+        """This invocation's settings may yet be refused, so the last one's judge its runs."""
+        return replace(self.spec_for(run), metric=self.state.settings["metric"], score=self.state.settings["score"])
+
+    def _learn_length(self) -> None:
+        """Where a trainer declares no length, the completed runs show it, and with it which hangs came at the end."""
+        self._expected_end = usual_end(self.state, agreeing=2)
+        end = usual_end(self.state, agreeing=1)
+        for run in self.state.with_outcome(Outcome.FROZEN):
+            if run.result and run.length is None and run.score is not None and run.curve.steps[-1] == end:
+                reason = "got as far as the completed runs, then hung and was ended"
+                result = replace(run.result, outcome=Outcome.COMPLETED, reason=reason)
+                self.journal.append("end", run=run.id, **encode_result(result))

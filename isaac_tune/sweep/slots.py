@@ -1,0 +1,64 @@
+"""What the driver needs of a cluster: slots, each of which runs one trainer at a time."""
+
+from __future__ import annotations
+
+import threading
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from isaac_tune.model import Progress, RunResult
+from isaac_tune.trial.spec import RunSpec
+from isaac_tune.trial.verdict import Verdict
+
+
+class Slot(Protocol):
+    """Its methods return at once."""
+
+    node: str
+    cpus: float
+    gpus: float
+
+    def start(self, run_id: str, spec: RunSpec) -> None: ...
+
+    def end(self, run_id: str, verdict: Verdict) -> None: ...
+
+    def close(self) -> None:
+        """Give the slot's resources back."""
+
+
+@dataclass(frozen=True)
+class Event:
+    handled: threading.Event = field(default_factory=threading.Event, kw_only=True)
+
+
+@dataclass(frozen=True)
+class SlotOpened(Event):
+    slot: Slot
+
+
+@dataclass(frozen=True)
+class RunReported(Event):
+    run_id: str
+    report: Progress | RunResult
+
+
+@dataclass(frozen=True)
+class SlotLost(Event):
+    slot: Slot | None
+    """None for one that failed before it opened."""
+    reason: str
+
+
+@dataclass(frozen=True)
+class ClusterLost(Event):
+    reason: str
+
+
+class SlotPool(Protocol):
+    def capacity(self) -> int:
+        """How many slots the cluster holds now."""
+
+    def want(self, slots: int) -> None:
+        """Keep up to this many slots open, replacing any that are lost."""
+
+    def next_event(self, timeout: float) -> Event | None: ...

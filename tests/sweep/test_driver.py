@@ -1,0 +1,125 @@
+import os
+from itertools import pairwise
+
+import pytest
+
+from isaac_tune import LogExtractionError, SweepFailedError, read_result
+from tests.support.helpers import is_alive, ledger_entries
+
+TEN = {"--max_iterations": 10}
+
+
+def outcomes(result):
+    return [run.outcome for run in result.runs]
+
+
+def test_grid_runs_every_combination_once_and_finds_the_best(sweep):
+    result = sweep({"x": {"choice": [1, 3, 2]}, "y": {"choice": ["a", "b"]}}, mode="min")
+    assert [(run.params["x"], run.params["y"], run.score) for run in result.runs] == [
+        (x, y, x) for x in (1, 3, 2) for y in "ab"
+    ]
+    assert (result.state, result.best.score, result.best.checkpoint.read_text()) == ("finished", 1, "1.0")
+
+
+def test_run_that_crashes_after_a_high_score_cannot_win(sweep):
+    result = sweep({"x": {"choice": [9, 3]}, "oom_above": 5})
+    assert outcomes(result) == ["crashed", "completed"]
+    assert result.runs[0].reason.startswith("out of memory")
+    assert result.best.score == 3
+
+
+def test_frozen_run_is_ended_and_a_hang_at_exit_keeps_its_score(sweep):
+    result = sweep(
+        {"fault": {"choice": ["freeze", "hang_at_exit"]}}, runner_args=TEN, data_freeze_threshold=1, exit_grace=1
+    )
+    assert outcomes(result) == ["frozen", "completed"]
+    assert result.best.params == {"fault": "hang_at_exit"}
+
+
+def test_hang_at_the_step_where_others_completed_has_completed_too(sweep):
+    result = sweep({"fault": {"choice": ["hang_at_exit", "freeze", "none"]}}, slots=1, data_freeze_threshold=0.5)
+    assert outcomes(result) == ["completed", "frozen", "completed"]
+
+
+def test_without_a_known_end_the_furthest_runs_are_ranked_and_the_result_says_so(sweep):
+    hydra_args = {"x": {"choice": [1, 2, 9]}, "fault": {"expr": "'freeze' if x == 9 else 'hang_at_exit'"}}
+    result = sweep(hydra_args, data_freeze_threshold=0.5)
+    assert result.best.score == 2
+    assert "got furthest" in result.best.caveat
+
+
+def test_one_extraction_error_too_many_fails_the_sweep(sweep):
+    with pytest.raises(LogExtractionError) as failure:
+        sweep({"x": {"int": [1, 9]}, "fault": "silent"}, slots=1, max_log_extraction_errors=2)
+    assert isinstance(failure.value, SweepFailedError)
+    assert "| Loading the simulator" in str(failure.value)
+    assert "Logging experiment in directory" in str(failure.value)
+    assert (read_result("out").state, outcomes(read_result("out"))) == ("failed", ["no_logs"] * 3)
+
+
+def test_extraction_errors_within_the_limit_and_crashes_cost_only_themselves(sweep):
+    result = sweep({"fault": {"choice": ["silent", "bad_flag", "oom", "none"]}}, max_log_extraction_errors=2)
+    assert outcomes(result) == ["no_logs", "crashed", "crashed", "completed"]
+
+
+def test_five_like_crashes_before_any_completion_fail_the_sweep(sweep):
+    with pytest.raises(SweepFailedError, match="5 runs crashed alike") as failure:
+        sweep({"x": {"int": [1, 20]}, "fault": "oom"}, slots=1)
+    assert str(failure.value).count("Tried to allocate 5 GiB") == 1
+    assert len(read_result("out").runs) == 5
+
+
+def test_crashes_after_a_completion_never_fail_the_sweep(sweep):
+    assert outcomes(sweep({"x": {"int": [1, 8]}, "oom_above": 1}, slots=1)) == ["completed"] + ["crashed"] * 7
+
+
+def test_deaths_before_the_banners_obey_the_extraction_flag_alone(sweep):
+    with pytest.raises(LogExtractionError, match="in 8 runs"):
+        sweep({"x": {"int": [1, 20]}, "fault": "bad_flag"}, slots=1, max_log_extraction_errors=7)
+
+
+def test_fault_of_the_machine_is_retried_twice(sweep):
+    result = sweep({"fault": {"choice": ["bad_gpu", "none"]}}, slots=1)
+    assert outcomes(result) == ["interrupted"] * 3 + ["completed"]
+
+
+def test_machine_that_fails_every_run_ends_the_sweep(sweep):
+    with pytest.raises(SweepFailedError, match="faults of the machine"):
+        sweep({"x": {"int": [1, 50]}, "fault": "bad_gpu"})
+
+
+def test_free_slot_refills_while_a_slow_run_goes_on(sweep, project):
+    ledger = project.parent / "ledger"
+    sweep({"x": {"int": [0, 4]}, "delay": {"expr": "1 if x == 0 else 0"}, "ledger": str(ledger)})
+    assert [entry["x"] for entry in ledger_entries(ledger, "end")] == [1, 2, 3, 4, 0]
+
+
+def test_starts_are_staggered(sweep):
+    starts = [run.started for run in sweep({"x": {"int": [1, 3]}}, slots=3, start_interval=0.6).runs]
+    assert min(later - earlier for earlier, later in pairwise(starts)) > 0.45
+
+
+def test_time_budget_ends_the_sweep_and_a_larger_one_extends_it(sweep, project):
+    hydra_args = {"x": {"int": [1, 2]}, "delay": {"expr": "x - 1"}, "ledger": str(project.parent / "ledger")}
+    result = sweep(hydra_args, time_budget="2s")
+    assert (result.state, outcomes(result)) == ("finished", ["completed", "interrupted"])
+    assert not any(is_alive(entry["pid"]) for entry in ledger_entries(project.parent / "ledger", "start"))
+    assert len(sweep(hydra_args, time_budget="2s").runs) == 2
+    assert sweep(hydra_args, time_budget="1h").best.score == 2
+
+
+def test_checkpoints_are_deleted_only_on_request_and_never_through_a_link(sweep, project):
+    (project / "pretrained").mkdir()
+    (project / "pretrained" / "model_0.pt").write_text("mine")
+    assert all(run.checkpoint.exists() for run in sweep({"x": {"choice": [2, 4, 1, 3]}}, folder="all").runs)
+    result = sweep({"x": {"choice": [2, 4, 1, 3]}}, keep_checkpoints="best 2")
+    assert sorted(path.read_text() for path in result.dir.rglob("*.pt")) == ["3.0", "4.0"]
+    assert [run.checkpoint is not None for run in result.runs] == [False, True, False, True]
+    assert os.listdir(project / "pretrained") == ["model_0.pt"]
+
+
+def test_users_text_reaches_the_trainer_as_text(sweep, project):
+    text = "a b; touch pwned $(touch pwned) `id`"
+    sweep({"ledger": str(project.parent / "ledger")}, runner_args={"--note": text})
+    assert ledger_entries(project.parent / "ledger", "start")[0]["argv"][:2] == ["--note", text]
+    assert not list(project.parent.rglob("pwned"))
