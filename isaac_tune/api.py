@@ -1,0 +1,95 @@
+"""Running a sweep from start to result."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from isaac_tune.config.sweep import Sweep
+from isaac_tune.config.sweep_file import load_sweep
+from isaac_tune.errors import IsaacTuneError
+from isaac_tune.report.live import Display, open_display
+from isaac_tune.report.result import SweepResult, read_result
+from isaac_tune.store.paths import SweepFolder
+from isaac_tune.sweep.driver import Driver
+from isaac_tune.sweep.observers import Observer
+from isaac_tune.sweep.session import Session, default_folder, open_session, require_program
+from isaac_tune.sweep.signals import StopRequest
+from isaac_tune.text import count
+
+
+def run_sweep(
+    sweep: Sweep | str | os.PathLike[str],
+    output_dir: str | os.PathLike[str] | None = None,
+    *,
+    ray_address: str | None = None,
+    quiet: bool = False,
+) -> SweepResult:
+    """Run a sweep, or the sweep file at a path, in the current directory; resume it if `output_dir` holds it already.
+
+    Without `ray_address`, it uses the Ray that this program is connected to, or else starts a private one.
+    Raises `ConfigError`, `SweepFailedError` or `SweepInterrupted`; `read_result` still reads what was done.
+    """
+    sweep = sweep if isinstance(sweep, Sweep) else load_sweep(sweep)
+    folder = SweepFolder.at(output_dir or default_folder(sweep.name))
+    with closing(Display() if quiet else open_display()) as display:
+        conduct_sweep(sweep, folder, ray_address, display)
+    return read_result(folder.root)
+
+
+def conduct_sweep(
+    sweep: Sweep,
+    folder: SweepFolder,
+    ray_address: str | None,
+    display: Display,
+    observers: Sequence[Observer] = (),
+    new_seed: int | None = None,
+) -> None:
+    project_dir = Path.cwd()
+    if ray_address is None:
+        require_program(sweep, project_dir)
+    with StopRequest().listening() as stop, open_session(sweep, folder, project_dir, stop, new_seed) as session:
+        _greet(session, display)
+        driver = Driver(session, display, stop, observers)
+        with ExitStack() as cleanup:
+            for observer in observers:
+                observer.sweep_started(session.state)
+                cleanup.callback(observer.sweep_ended)
+            try:
+                if driver.has_work():
+                    _drive_on_ray(driver, sweep, ray_address, display, stop, cleanup)
+            except IsaacTuneError as error:
+                driver.abort(error)
+            driver.finish()  # before Ray shuts down, which can take long or fail
+
+
+def _greet(session: Session, display: Display) -> None:
+    place, earlier = session.folder.root, len(session.state.runs)
+    if session.is_afresh:
+        display.note(f"Starting {session.sweep.name} afresh in {place}: none of its earlier runs completed.")
+    elif earlier:
+        display.note(f"Resuming {session.sweep.name} in {place} after {count(earlier, 'run')}.")
+    else:
+        display.note(f"Starting {session.sweep.name} in {place}, with seed {session.state.seed}.")
+
+
+def _drive_on_ray(
+    driver: Driver, sweep: Sweep, address: str | None, display: Display, stop: StopRequest, cleanup: ExitStack
+) -> None:
+    # Imported here, so that a sweep that is refused or has nothing left to do never waits for Ray to load.
+    from isaac_tune.cluster.connection import connect
+    from isaac_tune.cluster.pool import TunePool
+    from isaac_tune.cluster.resources import can_grow, choose_share, live_nodes
+
+    if stop.signal_number:
+        return
+    with stop.keeping_handlers():
+        cluster = cleanup.enter_context(connect(address))
+    growing = not cluster.is_private and can_grow()
+    share = choose_share(live_nodes(), sweep.cpus_per_trial, sweep.gpus_per_trial, sweep.max_concurrent, growing)
+    pool = TunePool(share, asks_for_more=not cluster.is_private)
+    at_once = min(pool.capacity(), sweep.max_concurrent or pool.capacity())
+    display.note(f"Using {cluster.description}: {count(at_once, 'run')} at a time, each with {share}.")
+    driver.run(cleanup.enter_context(pool.running()))

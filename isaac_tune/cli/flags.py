@@ -1,0 +1,35 @@
+"""An argument parser whose every flag takes both spellings: `--output_dir` and `--output-dir`."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Iterable
+from typing import Any, NoReturn
+
+from isaac_tune.errors import ConfigError
+from isaac_tune.text import did_you_mean
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options, allow_abbrev=False)  # an abbreviation would break when a flag is added
+
+    def parse_known_args(self, args: Iterable[str] | None = None, namespace: Any = None) -> Any:
+        return super().parse_known_args(None if args is None else list(map(self._respell, args)), namespace)
+
+    def parse_all(self, words: Iterable[str]) -> argparse.Namespace:
+        options, unknown = self.parse_known_args(words)
+        if unknown:
+            hint = did_you_mean(unknown[0].partition("=")[0], self._option_string_actions)
+            self.error(f"unknown argument {unknown[0]!r}.{hint}")
+        return options  # type: ignore[no-any-return]
+
+    def error(self, message: str) -> NoReturn:
+        raise ConfigError(f"{message}\nSee `{self.prog} --help`.")
+
+    def _respell(self, word: str) -> str:
+        flag, equals, value = word.partition("=")
+        if not flag.startswith("--"):
+            return word
+        same = (known for known in self._option_string_actions if known.replace("-", "_") == flag.replace("-", "_"))
+        return next(same, flag) + equals + value

@@ -1,0 +1,71 @@
+"""The `isaac-tune` command."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import io
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+from isaac_tune import __version__
+from isaac_tune.cli.flags import Parser
+from isaac_tune.errors import ConfigError, IsaacTuneError, SweepInterrupted
+from isaac_tune.text import did_you_mean, printable
+
+# Each is a module of this package with `add_arguments` and `execute`, loaded only when it is asked for.
+COMMANDS = {
+    "run": "run a sweep, or resume it",
+    "demo": "tune a small PPO on a cartpole, in about three minutes",
+    "status": "show a sweep's runs and its best configuration",
+    "stop": "end a running sweep cleanly",
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Exit codes: 0 done, 1 failed, 2 bad input, 128+N ended by signal N."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        code = _dispatch(list(sys.argv[1:] if arguments is None else arguments))
+        sys.stdout.flush()
+    except IsaacTuneError as error:
+        label = "" if isinstance(error, SweepInterrupted) else "error: "
+        message = printable(str(error)).replace("\n", "\n" + " " * len(label))
+        with contextlib.suppress(OSError):  # the terminal may be what went away
+            print(f"{label}{message}" if label else f"The sweep was {message}", file=sys.stderr)
+        return error.exit_code
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    return code
+
+
+def build_parser(command: str) -> Parser:
+    parser = Parser(prog=f"isaac-tune {command}", description=f"{COMMANDS[command][0].upper()}{COMMANDS[command][1:]}.")
+    importlib.import_module(f"isaac_tune.cli.{command}").add_arguments(parser)
+    return parser
+
+
+def _dispatch(arguments: list[str]) -> int:
+    command, *rest = arguments or ["--help"]
+    if command in ("-h", "--help", "--version"):
+        print(f"isaac-tune {__version__}" if command == "--version" else _usage())
+        return 0 if arguments else 2
+    if command not in COMMANDS:
+        raise ConfigError(f"unknown command {command!r}.{did_you_mean(command, COMMANDS)} See `isaac-tune --help`.")
+    options = build_parser(command).parse_all(rest)
+    return int(importlib.import_module(f"isaac_tune.cli.{command}").execute(options))
+
+
+def _usage() -> str:
+    commands = "\n".join(f"  {name:<8} {purpose}" for name, purpose in COMMANDS.items())
+    return (
+        "usage: isaac-tune COMMAND [ARGS]\n\n"
+        "Tune Isaac Lab and other reinforcement-learning training scripts.\n\n"
+        f"commands:\n{commands}\n\n`isaac-tune COMMAND --help` lists a command's flags."
+    )

@@ -1,0 +1,137 @@
+"""Getting a Ray: a private one that keeps to this machine, or a cluster that already runs."""
+
+from __future__ import annotations
+
+import logging
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+from unittest import mock
+
+import ray
+from ray._private import ray_constants, services
+from ray._private.node import Node
+
+from isaac_tune.errors import ConfigError
+
+_PRIVATE_RAY = {
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Ray's switch for "my address is the loopback"
+    "RAY_USAGE_STATS_ENABLED": "0",
+    # Workers only watch. Trainers inherit their priority, and when memory runs out it is a trainer that should go.
+    "RAY_worker_niceness": "0",
+    "RAY_worker_oom_score_adjustment": "0",
+    "RAY_memory_monitor_refresh_ms": "0",
+}
+_LONGEST_TEMP_ROOT = 20  # Ray adds about 85 bytes, and a socket's path may have 107
+_OBJECT_STORE_BYTES = 128 * 2**20
+
+
+@dataclass(frozen=True)
+class Cluster:
+    description: str
+    is_private: bool = False
+
+
+@contextmanager
+def environment_with(variables: Mapping[str, str]) -> Iterator[None]:
+    before = {name: os.environ.get(name) for name in variables}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
+
+
+@contextmanager
+def connect(address: str | None, **options: Any) -> Iterator[Cluster]:
+    """A connection that the caller already made is used and left open. Otherwise no address means a private Ray."""
+    if ray.is_initialized():
+        yield Cluster("the Ray that this program is connected to")
+    elif address in (None, "local"):
+        with _private_ray(options):
+            yield Cluster("a private Ray on this machine", is_private=True)
+    else:
+        try:
+            yield Cluster(f"the Ray cluster at {join(str(address), **options)}")
+        finally:
+            ray.shutdown()
+
+
+def join(address: str, **options: Any) -> str:
+    if "://" in address:
+        raise ConfigError(f"--ray_address takes HOST:PORT of the head node, or auto; not {address!r}.")
+    if address == "auto" and (address := started_cluster() or "") == "":
+        raise ConfigError("no Ray cluster runs here. Start one with `ray start --head`, or leave --ray_address out.")
+    if not _answers(address):
+        raise ConfigError(f"no Ray cluster answers at {address}. Give the HOST:PORT that `ray start --head` printed.")
+    try:
+        _init(address=address, **options)
+    except (OSError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
+        ray.shutdown()
+        raise ConfigError(f"cannot join the Ray cluster at {address}: {error}") from None
+    return address
+
+
+def started_cluster() -> str | None:
+    """The address of a cluster from `ray start`. Ray's own `auto` would also pick another sweep's private Ray."""
+    if (address := os.environ.get("RAY_ADDRESS", "auto")) not in ("auto", "local", "") and "://" not in address:
+        return address
+    noted = ray._private.utils.read_ray_address()
+    return noted if noted and _answers(noted) else None
+
+
+def _answers(address: str) -> bool:
+    """Ray itself would keep trying for minutes."""
+    host, _, port = address.rpartition(":")
+    try:
+        socket.create_connection((host.strip("[]"), int(port)), timeout=5).close()
+    except (OSError, ValueError, OverflowError):
+        return False
+    return True
+
+
+def _init(**options: Any) -> None:
+    # Under `uv run`, Ray would upload the whole project to its workers.
+    with warnings.catch_warnings(), mock.patch.object(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False):
+        warnings.simplefilter("ignore", FutureWarning)
+        ray.init(logging_level=logging.ERROR, log_to_driver=options.pop("log_to_driver", False), **options)
+
+
+@contextmanager
+def _private_ray(options: Mapping[str, Any]) -> Iterator[None]:
+    roots = (os.environ.get("RAY_TMPDIR"), tempfile.gettempdir())
+    root = next((root for root in roots if root and len(root) <= _LONGEST_TEMP_ROOT and os.path.isdir(root)), "/tmp")
+    temp_dir = tempfile.mkdtemp(prefix="it", dir=root)
+    try:
+        with environment_with(_PRIVATE_RAY), mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False):
+            # The dashboard's process starts even when the dashboard is off, and asks cloud metadata services where it
+            # runs. There is no public switch for that; tests/cluster/test_connection.py pins this one.
+            # In a session of their own, Ray's processes miss a signal that is meant for the driver's whole group, so
+            # the driver can still end its runs in order. They die with it all the same.
+            with (
+                mock.patch.object(Node, "start_api_server"),
+                mock.patch.object(services, "ConsolePopen", partial(subprocess.Popen, start_new_session=True)),
+            ):
+                _init(
+                    address="local",
+                    include_dashboard=False,
+                    object_store_memory=_OBJECT_STORE_BYTES,
+                    _temp_dir=temp_dir,
+                    **options,
+                )
+            yield
+    finally:
+        ray.shutdown()
+        shutil.rmtree(temp_dir, ignore_errors=True)

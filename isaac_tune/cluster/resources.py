@@ -1,0 +1,104 @@
+"""The share of a cluster that one run gets, and how many such shares it holds."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import ray
+from ray.experimental.internal_kv import _internal_kv_get
+
+from isaac_tune.errors import ConfigError
+
+_CPU_RUNS_PER_NODE = 4
+_PRECISION = 10_000  # Ray counts resources in these parts
+
+
+@dataclass(frozen=True)
+class NodeInfo:
+    id: str
+    hostname: str
+    cpus: float
+    gpus: float
+    memory: float = 0.0
+
+    def __str__(self) -> str:
+        return f"{self.hostname} ({self.cpus:g} CPUs, {self.gpus:g} GPUs, {self.memory / 2**30:.1f} GiB)"
+
+
+@dataclass(frozen=True)
+class Share:
+    cpus: float
+    gpus: float
+
+    def fits_on(self, node: NodeInfo) -> int:
+        by_cpus = math.floor(node.cpus / self.cpus + 1e-9) if self.cpus else math.inf
+        if not self.gpus:
+            return int(by_cpus)
+        # A fraction is taken from one GPU, never from what is left of two.
+        by_gpus = node.gpus // self.gpus if self.gpus >= 1 else int(node.gpus) * math.floor(1 / self.gpus + 1e-9)
+        return int(min(by_cpus, by_gpus))
+
+    def __str__(self) -> str:
+        return f"{self.cpus:g} CPU{'s' * (self.cpus != 1)}" + f" and {self.gpus:g} GPU{'s' * (self.gpus != 1)}" * (
+            self.gpus > 0
+        )
+
+
+def live_nodes() -> list[NodeInfo]:
+    return [
+        NodeInfo(
+            node["NodeID"], node["NodeManagerHostname"], *(amounts.get(name, 0.0) for name in ("CPU", "GPU", "memory"))
+        )
+        for node in ray.nodes()
+        if node["Alive"] and (amounts := node["Resources"]) is not None
+    ]
+
+
+def can_grow() -> bool:
+    """Whether an autoscaler may add nodes. Its launchers, KubeRay among them, leave these traces."""
+    in_kuberay = os.environ.get("RAY_CLUSTER_NAME") and os.environ.get("KUBERNETES_SERVICE_HOST")
+    return bool(in_kuberay or _internal_kv_get(b"CLUSTER_NAME"))
+
+
+def choose_share(
+    nodes: Sequence[NodeInfo], cpus: float | None, gpus: float | None, at_once: int | None, growing: bool
+) -> Share:
+    """By default one run per GPU, or a quarter of a node without one; smaller if `at_once` runs need that."""
+    total_gpus = sum(int(node.gpus) for node in nodes)
+    if gpus is None:
+        runs_per_gpu = math.ceil(at_once / total_gpus) if at_once and total_gpus and not growing else 1
+        gpus = 1 / runs_per_gpu if total_gpus else 0.0
+    gpus = _round_down(gpus)
+    if cpus is None:
+        cpus = _cpus_for([node for node in nodes if node.cpus and node.gpus >= gpus], gpus, at_once, growing)
+    share = Share(_round_down(cpus) or (0.0 if gpus else 1 / _PRECISION), gpus)
+    if not growing and not any(share.fits_on(node) for node in nodes):
+        raise ConfigError(
+            f"a run asks for {share}, more than any node has: {', '.join(map(str, nodes))}. "
+            "Lower --cpus_per_trial or --gpus_per_trial."
+        )
+    return share
+
+
+def _cpus_for(nodes: Sequence[NodeInfo], gpus: float, at_once: int | None, growing: bool) -> float:
+    if not nodes:
+        return 1.0
+    if gpus:  # few enough that no GPU waits for CPUs
+        return min(node.cpus / Share(0, gpus).fits_on(node) for node in nodes)
+    smallest = min(node.cpus for node in nodes)
+    if at_once is None or growing:
+        return min(smallest, max(1.0, smallest // _CPU_RUNS_PER_NODE))
+    largest_first = sorted({node.cpus / runs for node in nodes for runs in range(1, at_once + 1)}, reverse=True)
+    return next(
+        cpus
+        for cpus in largest_first
+        if cpus <= smallest and sum(Share(cpus, 0).fits_on(node) for node in nodes) >= at_once
+    )
+
+
+def _round_down(amount: float) -> float:
+    """Ray takes fractions below one only."""
+    return float(math.floor(amount + 1e-9)) if amount >= 1 else math.floor(amount * _PRECISION + 1e-6) / _PRECISION

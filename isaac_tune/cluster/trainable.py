@@ -1,0 +1,101 @@
+"""The Tune Trainable that runs a training script as a subprocess."""
+
+from __future__ import annotations
+
+import math
+import os
+import time
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import ray
+from ray import tune
+
+from isaac_tune.errors import ConfigError
+from isaac_tune.model import Cause, Outcome, RunResult
+from isaac_tune.store.paths import RunFolder
+from isaac_tune.trial.monitor import RunMonitor
+from isaac_tune.trial.objective import sanitise_tag
+from isaac_tune.trial.spec import RunSpec
+from isaac_tune.trial.verdict import Verdict
+
+EXTRACTION_ERROR_FLAG = "LOG_EXTRACTION_ERROR_STOPPER_FLAG"
+SECONDS_PER_RESULT = 2.0
+POLL_SECONDS = 0.2
+
+
+class IsaacLabTuneTrainable(tune.Trainable):
+    """Runs one trainer and reports its TensorBoard scalars, for use in your own `tune.Tuner`.
+
+    The config holds `command`, `runner_args` and `hydra_args`, and may hold `metric`, `mode`, `env` and the limits of a
+    sweep file. A result has the latest value of each sanitised tag, at most every two seconds. The last one adds
+    `outcome` and `reason`; if the run did not complete, its metric is NaN, so that it cannot win.
+    """
+
+    _monitor_of_run: RunMonitor | None = None
+
+    def setup(self, config: dict[str, Any]) -> None:
+        from isaac_tune.config.trial_config import read_trial_config  # a sweep's own workers do without pydantic
+
+        project_dir = Path(os.environ.get("TUNE_ORIG_WORKING_DIR") or os.getcwd())
+        spec = read_trial_config(config, _fresh_folder(Path(self.logdir)), project_dir)
+        in_worker = ray.is_initialized() and ray.get_runtime_context().get_actor_id()
+        assigned = ray.get_runtime_context().get_assigned_resources() if in_worker else {}
+        self._spec = replace(spec, cpus=assigned.get("CPU"), gpus=assigned.get("GPU", 0) if assigned else None)
+        self._last_result_time = -math.inf
+
+    def step(self) -> dict[str, Any]:
+        monitor = self._monitor_of_run or self._launch(self._spec)
+        while not isinstance(report := monitor.poll(), RunResult):
+            has_value = monitor.tracker.curve.count if self._spec.metric else report.latest
+            if has_value and time.monotonic() - self._last_result_time >= SECONDS_PER_RESULT:
+                self._last_result_time = time.monotonic()
+                return self._scalars(monitor) | {"done": False}
+            monitor.wait(POLL_SECONDS)
+        return self._last_result_of(monitor, report)
+
+    def reset_config(self, new_config: dict[str, Any]) -> bool:
+        self.cleanup()  # Tune reuses an actor without calling it
+        self.setup(new_config)
+        return True
+
+    def cleanup(self) -> None:
+        if monitor := self._monitor_of_run:
+            self._monitor_of_run = None
+            monitor.close(Verdict(Outcome.INTERRUPTED, "Tune ended its trial", Cause.SWEEP))
+
+    def save_checkpoint(self, checkpoint_dir: str) -> None:
+        """The trainer writes its own checkpoints. Tune asks for one at the end all the same."""
+
+    def load_checkpoint(self, checkpoint: Any) -> None:
+        raise ConfigError("a trainer cannot be paused and restored. Use a scheduler that only stops, such as ASHA.")
+
+    def _launch(self, spec: RunSpec) -> RunMonitor:
+        self._monitor_of_run = RunMonitor(spec)
+        return self._monitor_of_run
+
+    def _scalars(self, monitor: RunMonitor) -> dict[str, Any]:
+        tracker = monitor.tracker
+        scalars = {sanitise_tag(tag): value for tag, value in tracker.latest.items()}
+        if self._spec.metric and tracker.curve.count:
+            scalars[self._spec.metric] = tracker.curve.values[-1]
+        return scalars
+
+    def _last_result_of(self, monitor: RunMonitor, result: RunResult) -> dict[str, Any]:
+        scalars = self._scalars(monitor)
+        may_have_finished = result.outcome is Outcome.FROZEN and result.length is None
+        if result.outcome is not Outcome.COMPLETED and not may_have_finished:
+            # Without `metric`, any of these may be what the user's Tuner ranks by.
+            metrics = [self._spec.metric] if self._spec.metric else [*scalars, *monitor.tracker.profile.reward_tags]
+            scalars |= {key: math.nan for metric in metrics for key in (metric, sanitise_tag(metric))}
+        flag = {EXTRACTION_ERROR_FLAG: True} if result.logs_missing else {}
+        return scalars | flag | {"done": True, "outcome": result.outcome.value, "reason": result.reason}
+
+
+def _fresh_folder(trial_dir: Path) -> RunFolder:
+    """Tune gives a retried trial the same directory, where the first attempt's logs still lie."""
+    attempt = 1
+    while (root := trial_dir / f"run-{attempt}").exists():
+        attempt += 1
+    return RunFolder(root)

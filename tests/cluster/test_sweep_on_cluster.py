@@ -1,0 +1,71 @@
+import json
+import os
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+
+from tests.support.helpers import SUPPORT, cli, is_alive, ledger_entries, start_cli, status, wait_until, write_sweep
+
+WORLD = """
+import json, os, time
+from trainer_kit import Log
+print(json.dumps({"env": dict(os.environ), "nice": os.nice(0), "oom": open("/proc/self/oom_score_adj").read()}))
+Log().curve([1])
+open("../../ready" + os.environ["CUDA_VISIBLE_DEVICES"], "w").close()
+while len([name for name in os.listdir("../..") if name.startswith("ready")]) < 2: time.sleep(0.1)
+"""
+
+
+@pytest.fixture
+def run_on_cluster(ray_cluster):
+    return ["run", "--cfg_file", "sweep.yaml", "--output_dir", "out", "--ray_address", ray_cluster.address]
+
+
+def test_each_run_gets_its_own_gpu_and_a_normal_world(project, run_on_cluster):
+    write_sweep(
+        project, {"x": {"choice": [1, 2]}}, command=[sys.executable, "-c", WORLD], env={"PYTHONPATH": str(SUPPORT)}
+    )
+    done = cli(*run_on_cluster)
+    assert done.returncode == 0, done.stderr
+    worlds = [json.loads(Path(run["dir"], "output.log").read_text()) for run in status("out")["runs"]]
+    assert sorted(world["env"]["CUDA_VISIBLE_DEVICES"] for world in worlds) == ["0", "1"]
+    for world in worlds:
+        assert world["env"]["OMP_NUM_THREADS"] == "1"
+        assert world["oom"] == Path("/proc/self/oom_score_adj").read_text()
+        assert world["nice"] == os.nice(0) or os.geteuid() != 0  # only root may undo a foreign worker's niceness
+        added = world["env"].keys() - os.environ.keys()
+        assert added <= {"CUDA_VISIBLE_DEVICES", "OMP_NUM_THREADS", "PYTHONUNBUFFERED", "PYTHONPATH", "PWD", "LC_CTYPE"}
+
+
+def test_run_larger_than_any_node_is_refused_at_once(project, run_on_cluster):
+    write_sweep(project, {})
+    done = cli(*run_on_cluster, "--gpus_per_trial", "3")
+    assert done.returncode == 2
+    assert "more than any node has" in done.stderr
+
+
+@pytest.mark.parametrize("victim", ["worker", "node"])
+def test_run_lost_with_its_worker_or_node_is_run_again(project, run_on_cluster, ray_cluster, victim):
+    node = ray_cluster.add_node("--num-cpus=3")  # the only one that is large enough
+    ledger = project / "ledger"
+    write_sweep(project, {"x": {"choice": [1, 2]}, "delay": 0.6, "daemon": True, "ledger": str(ledger)})
+    with start_cli(*run_on_cluster, "--cpus_per_trial", "3", "--gpus_per_trial", "0") as driver:
+        daemon = wait_until(lambda: ledger_entries(ledger, "daemon"))[0]
+        if victim == "worker":
+            family = psutil.Process(node.pid).children(recursive=True)
+            next(process for process in family if "Trainable" in "".join(process.cmdline()[:1])).kill()
+        else:
+            ray_cluster.kill_node(node)
+            node = ray_cluster.add_node("--num-cpus=3")
+        wait_until(lambda: not is_alive(daemon["pid"]), 20)
+        output = driver.communicate()[0]
+    ray_cluster.kill_node(node)
+    assert driver.returncode == 0, output
+    assert "Traceback" not in output
+    assert [(run["params"]["x"], run["outcome"]) for run in status("out")["runs"]] == [
+        (1, "interrupted"),
+        (1, "completed"),
+        (2, "completed"),
+    ]

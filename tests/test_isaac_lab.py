@@ -1,0 +1,73 @@
+"""Sweeps of real Isaac Lab 3.0 on a CPU. docs/development.md says how to run them."""
+
+from pathlib import Path
+
+import pytest
+import yaml
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from isaac_tune.trial.settings import RunSettings, find_dump_folder
+from tests.support.helpers import cli, status
+
+pytestmark = pytest.mark.isaac_lab
+
+RL_GAMES = "agent.params.config"
+LIBRARIES = {
+    "rsl_rl": (
+        "Train/mean_reward",
+        "agent.algorithm.learning_rate",
+        {"agent.device": "cpu", "agent.actor.hidden_dims": [16, 8]},
+    ),
+    "skrl": (
+        "Reward / Total reward (mean)",
+        "agent.agent.learning_rate",
+        {
+            "agent.agent.learning_rate_scheduler": None,
+            "agent.agent.learning_rate_scheduler_kwargs": {},
+            "agent.models.policy.network.0.layers": [16],
+        },
+    ),
+    "sb3": ("rollout/ep_rew_mean", "agent.learning_rate", {"agent.device": "cpu", "agent.batch_size": 256}),
+    "rl_games": (
+        "rewards/iter",
+        f"{RL_GAMES}.learning_rate",
+        {
+            f"{RL_GAMES}.device": "cpu",
+            f"{RL_GAMES}.device_name": "cpu",
+            f"{RL_GAMES}.minibatch_size": 512,
+            "+agent.params.torch_threads": 1,
+        },
+    ),
+    "torchrl": ("Train/mean_step_reward", "agent.learning_rate", {"agent.desired_kl": None}),
+}
+FLAGS = {"--task": "Isaac-Cartpole-Direct", "--device": "cpu", "--num_envs": 64, "--max_iterations": 10}
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_sweep_completes_with_tensorboards_own_last_values(project, library):
+    tag, rate_key, fixed = LIBRARIES[library]
+    sweep = {
+        "command": f"isaaclab train --rl_library {library}",
+        "runner_args": FLAGS | ({"--log_interval": 1024} if library == "sb3" else {}),
+        "hydra_args": fixed | {rate_key: {"choice": [1e-5, 1e-3]}},
+        "strategy": "grid",
+        "score": "last",
+    }
+    (project / "sweep.yaml").write_text(yaml.safe_dump(sweep))
+    done = cli("run", "--cfg_file", "sweep.yaml", "--output_dir", "out", "--max_concurrent", 2)
+    assert done.returncode == 0, done.stdout + done.stderr
+    first, second = runs = status("out")["runs"]
+    assert second["started"] < first["ended"]
+    assert first["score"] != second["score"]
+    for run in runs:
+        (event_file,) = Path(run["dir"]).rglob("events.out.*")
+        last = EventAccumulator(str(event_file)).Reload().Scalars(tag)[-1]
+        assert (run["outcome"], run["reason"], run["score"], run["last_step"]) == (
+            "completed",
+            None,
+            last.value,
+            last.step,
+        )
+        assert Path(run["checkpoint"]).is_file()
+        dumped = RunSettings([], find_dump_folder(event_file)).dumped
+        assert {key: dumped(key) for key in fixed | run["params"]} == fixed | run["params"]
