@@ -4,15 +4,12 @@ from __future__ import annotations
 
 import logging
 import os
-import shutil
 import socket
-import subprocess
 import tempfile
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 from unittest import mock
 
@@ -20,6 +17,7 @@ import ray
 from ray._private import ray_constants, services
 from ray._private.node import Node
 
+from isaac_tune.cluster.reaper import Reaper
 from isaac_tune.errors import ConfigError
 
 _PRIVATE_RAY = {
@@ -114,16 +112,12 @@ def _private_ray(options: Mapping[str, Any]) -> Iterator[None]:
     roots = (os.environ.get("RAY_TMPDIR"), tempfile.gettempdir())
     root = next((root for root in roots if root and len(root) <= _LONGEST_TEMP_ROOT and os.path.isdir(root)), "/tmp")
     temp_dir = tempfile.mkdtemp(prefix="it", dir=root)
+    reaper = Reaper(temp_dir)
     try:
         with environment_with(_PRIVATE_RAY), mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False):
             # The dashboard's process starts even when the dashboard is off, and asks cloud metadata services where it
             # runs. There is no public switch for that; tests/cluster/test_connection.py pins this one.
-            # In a session of their own, Ray's processes miss a signal that is meant for the driver's whole group, so
-            # the driver can still end its runs in order. They die with it all the same.
-            with (
-                mock.patch.object(Node, "start_api_server"),
-                mock.patch.object(services, "ConsolePopen", partial(subprocess.Popen, start_new_session=True)),
-            ):
+            with mock.patch.object(Node, "start_api_server"), mock.patch.object(services, "ConsolePopen", reaper.start):
                 _init(
                     address="local",
                     include_dashboard=False,
@@ -134,4 +128,4 @@ def _private_ray(options: Mapping[str, Any]) -> Iterator[None]:
             yield
     finally:
         ray.shutdown()
-        shutil.rmtree(temp_dir, ignore_errors=True)
+        reaper.close()

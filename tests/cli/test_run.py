@@ -111,11 +111,13 @@ def test_sweep_survives_every_way_of_being_stopped(project):
             if number == 0:
                 assert status("out")["state"] == "running"
                 assert "another sweep is running" in cli(*RUN).stderr
+            family = psutil.Process(driver.pid).children(recursive=True)
             stop(driver)
             output = driver.communicate(timeout=120)[0]
         assert driver.returncode == (exit_code or 1), output
         assert exit_code == -9 or ("run the same command again" in output and "Traceback" not in output), output
         pids = [entry["pid"] for event in ("start", "daemon") for entry in ledger_entries(ledger, event)]
+        pids += [process.pid for process in family]
         wait_until(lambda pids=pids: not any(map(is_alive, pids)), 20)
         assert status("out")["state"] == ("interrupted" if exit_code else "failed")
     (project / "go").touch()
