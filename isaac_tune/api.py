@@ -7,13 +7,16 @@ from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 
+from isaac_tune.config.advice import advice_on
 from isaac_tune.config.sweep import Sweep
 from isaac_tune.config.sweep_file import load_sweep
 from isaac_tune.errors import IsaacTuneError
 from isaac_tune.report.live import Display, open_display
-from isaac_tune.report.result import SweepResult, read_result
+from isaac_tune.report.result import SweepResult, summarise
 from isaac_tune.store.paths import SweepFolder
+from isaac_tune.store.snapshot import Snapshot
 from isaac_tune.sweep.driver import Driver
+from isaac_tune.sweep.mlflow_log import MlflowLog
 from isaac_tune.sweep.observers import Observer
 from isaac_tune.sweep.session import Session, default_folder, open_session, require_program
 from isaac_tune.sweep.signals import StopRequest
@@ -25,6 +28,7 @@ def run_sweep(
     output_dir: str | os.PathLike[str] | None = None,
     *,
     ray_address: str | None = None,
+    mlflow_uri: str | None = None,
     quiet: bool = False,
 ) -> SweepResult:
     """Run a sweep, or the sweep file at a path, in the current directory; resume it if `output_dir` holds it already.
@@ -35,23 +39,24 @@ def run_sweep(
     sweep = sweep if isinstance(sweep, Sweep) else load_sweep(sweep)
     folder = SweepFolder.at(output_dir or default_folder(sweep.name))
     with closing(Display() if quiet else open_display()) as display:
-        conduct_sweep(sweep, folder, ray_address, display)
-    return read_result(folder.root)
+        observers = [MlflowLog(mlflow_uri, sweep.name, {}, display)] if mlflow_uri else []
+        return conduct_sweep(sweep, folder, Path.cwd(), ray_address, display, observers)
 
 
 def conduct_sweep(
     sweep: Sweep,
     folder: SweepFolder,
+    project_dir: Path,
     ray_address: str | None,
     display: Display,
-    observers: Sequence[Observer] = (),
-    new_seed: int | None = None,
-) -> None:
-    project_dir = Path.cwd()
+    observers: Sequence[Observer],
+) -> SweepResult:
     if ray_address is None:
         require_program(sweep, project_dir)
-    with StopRequest().listening() as stop, open_session(sweep, folder, project_dir, stop, new_seed) as session:
+    with StopRequest().listening() as stop, open_session(sweep, folder, project_dir, stop) as session:
         _greet(session, display)
+        for warning in advice_on(sweep, project_dir):
+            display.note(f"warning: {warning}")
         driver = Driver(session, display, stop, observers)
         with ExitStack() as cleanup:
             for observer in observers:
@@ -63,6 +68,8 @@ def conduct_sweep(
             except IsaacTuneError as error:
                 driver.abort(error)
             driver.finish()  # before Ray shuts down, which can take long or fail
+        state = session.state
+    return summarise(Snapshot(folder, state, "finished", state.seconds))
 
 
 def _greet(session: Session, display: Display) -> None:
@@ -81,14 +88,18 @@ def _drive_on_ray(
     # Imported here, so that a sweep that is refused or has nothing left to do never waits for Ray to load.
     from isaac_tune.cluster.connection import connect
     from isaac_tune.cluster.pool import TunePool
-    from isaac_tune.cluster.resources import can_grow, choose_share, live_nodes
+    from isaac_tune.cluster.resources import can_grow, choose_share, live_nodes, share_of_node
 
     if stop.signal_number:
         return
     with stop.keeping_handlers():
         cluster = cleanup.enter_context(connect(address))
     growing = not cluster.is_private and can_grow()
-    share = choose_share(live_nodes(), sweep.cpus_per_trial, sweep.gpus_per_trial, sweep.max_concurrent, growing)
+    nodes, cpus, gpus = live_nodes(), sweep.cpus_per_trial, sweep.gpus_per_trial
+    if sweep.num_workers_per_node:
+        part = share_of_node(nodes, sweep.num_workers_per_node)
+        cpus, gpus = part.cpus if cpus is None else cpus, part.gpus if gpus is None else gpus
+    share = choose_share(nodes, cpus, gpus, sweep.max_concurrent, growing)
     pool = TunePool(share, asks_for_more=not cluster.is_private)
     at_once = min(pool.capacity(), sweep.max_concurrent or pool.capacity())
     display.note(f"Using {cluster.description}: {count(at_once, 'run')} at a time, each with {share}.")

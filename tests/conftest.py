@@ -103,8 +103,12 @@ def sweep(project):
         folder, stop = SweepFolder.at(folder), stop or StopRequest()
         with open_session(Sweep(**fake_sweep(hydra_args, **settings)), folder, project, stop) as session:
             driver = Driver(session, LineDisplay(sys.stdout), stop, observers)
+            for observer in observers:
+                observer.sweep_started(session.state)
             driver.run(ThreadPool(slots))
             driver.finish()
+            for observer in observers:
+                observer.sweep_ended()
         return read_result(folder.root)
 
     return run

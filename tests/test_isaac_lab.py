@@ -71,3 +71,30 @@ def test_sweep_completes_with_tensorboards_own_last_values(project, library):
         assert Path(run["checkpoint"]).is_file()
         dumped = RunSettings([], find_dump_folder(event_file)).dumped
         assert {key: dumped(key) for key in fixed | run["params"]} == fixed | run["params"]
+
+
+OLD_SWEEP = """
+import tuner, util
+from ray import tune
+
+class Cartpole(tuner.JobCfg):
+    def __init__(self):
+        cfg = util.populate_isaac_ray_cfg_args({})
+        cfg["runner_args"] |= FLAGS | {"headless_singleton": "--headless"}
+        cfg["hydra_args"] |= FIXED | {"agent.params.network.mlp.initializer": "{name:default}"}
+        cfg["hydra_args"]["agent.params.network.mlp.units"] = tune.sample_from(lambda _: [tune.randint(8, 33).sample()] * 2)
+        super().__init__(cfg)
+"""
+
+
+def test_python_sweep_of_the_old_kind_runs_with_no_further_flag(project):
+    (project / "old.py").write_text(f"FLAGS = {FLAGS}\nFIXED = {LIBRARIES['rl_games'][2]}\n{OLD_SWEEP}")
+    done = cli("run", "--cfg_file", "old.py", "--cfg_class", "Cartpole", "--num_samples", 2, "--repeat_run_count", 2)
+    assert done.returncode == 0, done.stdout + done.stderr
+    result = status("sweeps/Cartpole")
+    assert (result["metric"], len(set(result["best"]["scores"]))) == ("rewards/time", 2)
+    for run in result["runs"]:
+        (event_file,) = Path(run["dir"]).rglob("events.out.*")
+        assert run["score"] == EventAccumulator(str(event_file)).Reload().Scalars("rewards/time")[-1].value
+        ((key, units),) = run["params"].items()
+        assert RunSettings([], find_dump_folder(event_file)).dumped(key) == units

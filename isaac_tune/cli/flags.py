@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import argparse
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, NoReturn
 
 from isaac_tune.errors import ConfigError
@@ -15,7 +15,7 @@ class Parser(argparse.ArgumentParser):
         super().__init__(**options, allow_abbrev=False)  # an abbreviation would break when a flag is added
 
     def parse_known_args(self, args: Iterable[str] | None = None, namespace: Any = None) -> Any:
-        return super().parse_known_args(None if args is None else list(map(self._respell, args)), namespace)
+        return super().parse_known_args(None if args is None else list(self._respell_all(args)), namespace)
 
     def parse_all(self, words: Iterable[str]) -> argparse.Namespace:
         options, unknown = self.parse_known_args(words)
@@ -26,6 +26,14 @@ class Parser(argparse.ArgumentParser):
 
     def error(self, message: str) -> NoReturn:
         raise ConfigError(f"{message}\nSee `{self.prog} --help`.")
+
+    def _respell_all(self, words: Iterable[str]) -> Iterator[str]:
+        """What follows a flag that takes the rest of the line is another program's, and stays as it is."""
+        remaining = iter(words)
+        for word in map(self._respell, remaining):
+            yield word
+            if getattr(self._option_string_actions.get(word), "nargs", None) == argparse.REMAINDER:
+                yield from remaining
 
     def _respell(self, word: str) -> str:
         flag, equals, value = word.partition("=")

@@ -21,6 +21,8 @@ COMMANDS = {
     "demo": "tune a small PPO on a cartpole, in about three minutes",
     "status": "show a sweep's runs and its best configuration",
     "stop": "end a running sweep cleanly",
+    "tasks": "run the tasks of a task file on a Ray cluster",
+    "wrap": "run commands on a Ray cluster, each with its share of resources",
 }
 
 

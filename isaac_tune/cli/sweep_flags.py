@@ -3,7 +3,12 @@
 from __future__ import annotations
 
 import argparse
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+from isaac_tune.errors import ConfigError
+
+if TYPE_CHECKING:
+    from isaac_tune.config.sweep import Sweep
 
 _SETTINGS = {
     "search": {
@@ -21,6 +26,7 @@ _SETTINGS = {
         "max_concurrent": ("N", "runs at a time (default: one per GPU, or per share of the CPUs)"),
         "cpus_per_trial": ("X", "CPUs for each run; may be a fraction"),
         "gpus_per_trial": ("X", "GPUs for each run; may be a fraction"),
+        "num_workers_per_node": ("N", "give each run this share of a node's CPUs and GPUs"),
         "start_interval": ("TIME", "the least time between two starts"),
     },
     "limits": {
@@ -36,9 +42,41 @@ _SETTINGS = {
 }
 
 
+_PYTHON_FLAGS = {
+    "cfg_class": ("C", "the class in the file whose `cfg` is the sweep"),
+    "python_cmd": ("CMD", "the trainer's interpreter (default: ./isaaclab.sh -p, or what is at hand)"),
+    "workflow": ("SCRIPT", "the training script (default: rl_games' train.py)"),
+    "run_mode": ("local|remote", "whether Isaac Lab is in the current folder, or in /workspace/isaaclab"),
+    "stopper": ("NAME", "a tune.Stopper in the file"),
+    "progress_reporter": ("NAME", "a tune.ProgressReporter in the file"),
+}
+
+
+def add_file_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--cfg_file", metavar="F", required=True, help="a YAML or Python sweep; a flag beats its keys")
+    group = parser.add_argument_group("Python sweeps")
+    for name, (metavar, purpose) in _PYTHON_FLAGS.items():
+        choices = ("local", "remote") if name == "run_mode" else None
+        group.add_argument(f"--{name}", metavar=metavar, help=purpose, choices=choices)
+
+
+def is_python_sweep(options: argparse.Namespace) -> bool:
+    return bool(options.cfg_file.lower().endswith(".py"))
+
+
+def load_yaml_sweep(options: argparse.Namespace) -> Sweep:
+    from isaac_tune.config.sweep_file import load_sweep
+
+    # `--run_mode local` says nothing that a YAML sweep does not do anyway.
+    if flag := next((name for name in _PYTHON_FLAGS if getattr(options, name) not in (None, "local")), None):
+        raise ConfigError(f"--{flag} is for a Python sweep, and {options.cfg_file} is none. Leave it out.")
+    return load_sweep(options.cfg_file, **given_settings(options))
+
+
 def add_sweep_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--output_dir", metavar="DIR", help="the sweep's folder (default: sweeps/<name>)")
     parser.add_argument("--ray_address", metavar="A", help="join this Ray cluster: HOST:PORT, or auto")
+    parser.add_argument("--mlflow_uri", metavar="URI", help="also log parameters, curves and outcomes to MLflow")
     for title, settings in _SETTINGS.items():
         group = parser.add_argument_group(title)
         for name, (metavar, purpose) in settings.items():

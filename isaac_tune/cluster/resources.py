@@ -63,6 +63,13 @@ def can_grow() -> bool:
     return bool(in_kuberay or _internal_kv_get(b"CLUSTER_NAME"))
 
 
+def share_of_node(nodes: Sequence[NodeInfo], runs: int) -> Share:
+    """A part of the largest node."""
+    node = max(nodes, key=lambda node: (node.gpus, node.cpus))
+    gpus = node.gpus // runs or (node.gpus and 1 / math.ceil(runs / node.gpus))
+    return Share(node.cpus / runs or 1.0, gpus)
+
+
 def choose_share(
     nodes: Sequence[NodeInfo], cpus: float | None, gpus: float | None, at_once: int | None, growing: bool
 ) -> Share:

@@ -56,15 +56,16 @@ class SlotTrainable(IsaacLabTuneTrainable):
         if not self._greeted:
             self._greeted = True
             return {MESSAGE_KEY: Hello(ray.get_runtime_context().current_actor, socket.gethostname())}
-        run_id = self._run_id
-        report = self._watch(self._monitor_of_run) if self._monitor_of_run else self._failed_start
+        run_id, monitor = self._run_id, self._monitor_of_run
+        report = self._watch(monitor) if monitor else self._failed_start
         if report is None:
             time.sleep(0 if self._closed else min(_LONGEST_IDLE_STEP, (time.monotonic() - self._idle_since) / 4))
             return {"done": self._closed}
-        if isinstance(report, RunResult):
-            self._run_id = self._monitor_of_run = self._failed_start = None
-            self._idle_since = time.monotonic()
-        return {MESSAGE_KEY: (run_id, report)}
+        if isinstance(report, Progress):
+            return {MESSAGE_KEY: (run_id, report)}
+        self._run_id = self._monitor_of_run = self._failed_start = None
+        self._idle_since = time.monotonic()
+        return {MESSAGE_KEY: (run_id, monitor and monitor.progress(), report)}
 
     def _watch(self, monitor: RunMonitor) -> Progress | RunResult:
         deadline = time.monotonic() + _LONGEST_STEP

@@ -21,6 +21,8 @@ MAX_GRID_POINTS = 100_000
 @dataclass(frozen=True)
 class Choice:
     values: tuple[Any, ...]
+    in_turn: bool = False
+    """Whether the search goes through the values in turn, and does not choose among them."""
 
     @property
     def size(self) -> float:
@@ -88,9 +90,9 @@ class Range:
 
 @dataclass(frozen=True)
 class Drawn:
-    """A value that the user's own function draws, given the other values and a seed."""
+    """A value that the user's own code draws. Given the other values and a seed, `draw` gives all drawn values."""
 
-    draw: Callable[[Mapping[str, Any], int], Any]
+    draw: Callable[[Mapping[str, Any], int], Params]
 
 
 @dataclass(frozen=True)
@@ -135,6 +137,11 @@ class Space:
             point[key] = dimension.at(position)
         return point
 
+    def turn(self, number: int) -> Params:
+        """The values that the choices taken in turn have for the sweep's `number`th configuration."""
+        in_turn = {key: entry for key, entry in self.dimensions.items() if isinstance(entry, Choice) and entry.in_turn}
+        return Space(in_turn).point_at(number)
+
     def point_from_unit(self, shares: Sequence[float]) -> Params:
         pairs = zip(self.dimensions.items(), shares, strict=True)
         return {key: dimension.from_unit(float(share)) for (key, dimension), share in pairs}
@@ -150,9 +157,9 @@ class Space:
         values = self.fixed | point
         for key, expression in self._derived.items():
             values[key] = self._evaluate(expression, values, (key,))
-        for index, (key, drawn) in enumerate(self._drawn.items()):
+        for key, drawn in self._drawn.items():
             if key not in values:
-                values[key] = drawn.draw(values, seed + index)
+                values |= drawn.draw(values, seed)
         for index, constraint in enumerate(self.constraints):
             if not self._evaluate(constraint, values, ("constraints", index)):
                 raise ExpressionError(f"{constraint.source!r} does not hold.", ("constraints", index))

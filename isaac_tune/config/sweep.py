@@ -81,6 +81,7 @@ class Sweep(BaseModel):
     max_concurrent: fields.PositiveCount | None = None
     cpus_per_trial: fields.Amount | None = None
     gpus_per_trial: fields.Amount | None = None
+    num_workers_per_node: fields.PositiveCount | None = None
     start_interval: fields.Seconds = 0.0
 
     process_response_timeout: fields.PositiveSeconds = DEFAULT_STARTUP_SECONDS
@@ -92,7 +93,7 @@ class Sweep(BaseModel):
     max_output_size: fields.OutputSize = DEFAULT_OUTPUT_BYTES
     keep_checkpoints: Annotated[str, BeforeValidator(_kept_checkpoints)] = "all"
 
-    def __init__(self, **settings: Any) -> None:
+    def __init__(self, /, **settings: Any) -> None:
         """Raises `ConfigError`. A setting of None is one that is left out."""
         named = fields.normalise_keys(settings)
         given = {key: value for key, value in named.items() if value is not None or key not in Sweep.model_fields}
@@ -100,6 +101,8 @@ class Sweep(BaseModel):
             super().__init__(**given)
         except ValidationError as error:
             raise fields.explain(error, Sweep.model_fields) from None
+        if self.strategy == "auto" and self.repeat_run_count > 1:
+            self.__dict__["strategy"] = "tpe"  # `auto` decides on repeats itself, so a fixed count rules it out
         self._check_grid()
         self._check_feasible()
         if self.gpus_per_trial and self.gpus_per_trial > 1 and not self.gpus_per_trial.is_integer():
@@ -131,16 +134,13 @@ class Sweep(BaseModel):
 
     def _check_feasible(self) -> None:
         space, draws = self._trainer.space, random.Random(0)
-        if space.is_drawn:
-            return
-        is_small = space.size <= _FEASIBILITY_DRAWS
+        is_small = space.size <= _FEASIBILITY_DRAWS and not space.is_drawn
         problems = []
-        for index in range(int(space.size) if is_small else _FEASIBILITY_DRAWS):
+        for index in range(int(space.size) if is_small else 100 if space.is_drawn else _FEASIBILITY_DRAWS):
             shares = [draws.random() for _ in space.dimensions]
             try:
-                params = space.configure_or_explain(
-                    space.point_at(index) if is_small else space.point_from_unit(shares)
-                )
+                point = space.point_at(index) if is_small else space.point_from_unit(shares)
+                params = space.configure_or_explain(point, seed=index)
             except ConfigError as error:
                 problems.append(error)
             else:

@@ -12,7 +12,7 @@ from isaac_tune.config.yaml_file import read_yaml
 from isaac_tune.errors import ConfigError
 
 
-def load_sweep(path: str | os.PathLike[str], **settings: Any) -> Sweep:
+def load_sweep(path: str | os.PathLike[str], /, **settings: Any) -> Sweep:
     """Read a YAML sweep file. `settings` beat the file's, as flags do. Raises `ConfigError`."""
     file = read_yaml(Path(path).expanduser())
     overrides = {key: value for key, value in normalise_keys(settings).items() if value is not None}
@@ -20,7 +20,8 @@ def load_sweep(path: str | os.PathLike[str], **settings: Any) -> Sweep:
         raise file.locate(ConfigError("a sweep file holds `key: value` entries, starting with `command: ...`."))
     spelling = {normalise_key(key): key for key in file.content}
     try:
-        return Sweep(**{"name": file.path.stem} | normalise_keys(file.content) | overrides)
+        given = normalise_keys(file.content) | overrides
+        return Sweep(**given | {"name": given.get("name") or file.path.stem})
     except ConfigError as error:
         key, *inner = error.where or ("",)
         if key in overrides:

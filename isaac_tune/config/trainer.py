@@ -78,7 +78,7 @@ class TrainerCall:
             self._where[key] = where
         return entries
 
-    def _beaten_by(self, flag: str) -> list[str]:
+    def beaten_by(self, flag: str) -> list[str]:
         """The sweep's overrides that Isaac Lab would ignore in favour of the flag."""
         profiles = [self.profile] if self.profile else list(PROFILES.values())
         beaten = {key for profile in profiles for key in profile.beaten_by_flags.get(flag, ())}
@@ -91,7 +91,7 @@ class TrainerCall:
         if seed_arg == "none" or (seed_arg is None and not self.is_isaac_lab):
             return None, None
         key = (seed_arg or "--seed").rstrip("=")
-        own_keys = [key, *self._beaten_by(key)]
+        own_keys = [key, *self.beaten_by(key)]
         if any(own in self.space.entries and own not in self.space.fixed for own in own_keys):
             return None, None  # the seed is one of the searched values
         given = [self.space.fixed.get(own) for own in own_keys] + [flag_value(self._command, key)]
@@ -99,7 +99,7 @@ class TrainerCall:
 
     def _refuse_beaten_overrides(self) -> None:
         for flag in ("--num_envs", "--max_iterations", "--seed"):
-            searched = [key for key in self._beaten_by(flag) if key not in self.space.fixed]
+            searched = [key for key in self.beaten_by(flag) if key not in self.space.fixed]
             if searched and (flag in self.space.entries or flag_value(self._arguments({}), flag)):
                 message = f"it is searched, but {flag} is given too and wins over it. Search {flag}, or remove that."
                 raise self.locate(ConfigError(message, (searched[0],)))

@@ -37,6 +37,7 @@ _LOOKALIKES = str.maketrans(
 _CURLY_QUOTED = re.compile(
     r"(?<![^\s\[{,])(?:[\u201c\u201e]([^\u201c\u201d\"\\]*)[\u201c\u201d]|\u2018([^\u2019']*)\u2019)"
 )
+_CODE_FENCE = re.compile(r"^```\w* *$", re.MULTILINE)
 _LONG_DASH_FLAG = re.compile(r"(?<![^\s\[{,])[\u2013\u2014]-?(?=[A-Za-z])")
 
 
@@ -77,7 +78,9 @@ def _decode(data: bytes) -> str:
 
 def read_yaml(path: Path, text: str | None = None) -> YamlFile:
     """`text` stands in for the file's own, for a caller that has mended it."""
-    text = "\n".join(map(_plain_line, (read_text(path) if text is None else text).split("\n")))
+    text = _CODE_FENCE.sub("", read_text(path) if text is None else text)
+    tab_width = min(map(len, re.findall(r"^( +)[^\s#]", text, re.MULTILINE)), default=2)
+    text = "\n".join(_plain_line(line, tab_width) for line in text.split("\n"))
     builder = _Builder(path)
     try:
         _check_depth(text, path)
@@ -92,11 +95,11 @@ def read_yaml(path: Path, text: str | None = None) -> YamlFile:
     return YamlFile(path, builder.build(nodes[0], ()) if nodes else None, builder.lines)
 
 
-def _plain_line(line: str) -> str:
+def _plain_line(line: str, tab_width: int) -> str:
     indentation = re.match(r"[ \t]*", line).group()  # type: ignore[union-attr]
     parts = _QUOTED_OR_COMMENT.split(line[len(indentation) :])
     parts[::2] = map(_plain_characters, parts[::2])
-    return indentation.expandtabs(4) + "".join(parts)
+    return indentation.expandtabs(tab_width) + "".join(parts)
 
 
 def _plain_characters(text: str) -> str:

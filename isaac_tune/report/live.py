@@ -43,8 +43,8 @@ class Display:
         pass
 
 
-def open_display(stream: TextIO | None = None) -> Display:
-    stream = stream or sys.stdout
+def open_display() -> Display:
+    stream = sys.stdout
     console = Console(file=stream, highlight=False)
     return TableDisplay(console) if stream.isatty() and not console.is_dumb_terminal else LineDisplay(stream)
 

@@ -49,7 +49,9 @@ class Tpe(_Repeating):
         observed = [(c.params, _mean_merit(ledger, c, worst)) for c in candidates if any(run.result for run in c.runs)]
         pending = [c.params for c in candidates if c.runs and not any(run.result for run in c.runs)]
         seed = self._seeds.for_proposal(len(candidates))
-        return first_new(self._space, propose_by_tpe(self._space, observed, pending, seed), ledger.candidates, seed)
+        turn = self._space.turn(len(candidates))
+        points = (point | turn for point in propose_by_tpe(self._space, observed, pending, seed))
+        return first_new(self._space, points, ledger.candidates, seed)
 
 
 def _mean_merit(ledger: Ledger, candidate: Candidate, worst: float) -> float | None:

@@ -69,6 +69,8 @@ class SweepState:
     settings: dict[str, Any] = field(default_factory=dict)
     """The sweep as the latest invocation gave it."""
     seed: int = 0
+    created: float = 0.0
+    """When the sweep began. It tells one sweep from another, wherever their folders move."""
     project_dir: str = ""
     slots: int = 1
     runs: dict[str, Run] = field(default_factory=dict)
@@ -111,6 +113,8 @@ class SweepState:
     def _open(self, record: Record) -> None:
         self.settings, self.seed, self.project_dir = record["sweep"], record["seed"], record["project_dir"]
         self.closed = self.closing_reason = None
+        if record["afresh"] or not self.created:
+            self.created = record["time"]
         if record["afresh"]:
             self.set_aside.update(self.runs)
             self.runs, self.seconds = {}, 0.0

@@ -103,11 +103,11 @@ class Driver:
             self._failed_openings = 0
         elif isinstance(event, RunReported) and event.run_id in self._busy:
             run = self._state.runs[event.run_id]
-            if isinstance(event.report, Progress):
-                self._take_progress(run, event.report)
-            else:
+            if event.progress:
+                self._take_progress(run, event.progress, is_last=event.result is not None)
+            if event.result:
                 self._free.append(self._busy.pop(run.id))
-                self._take_result(run, event.report)
+                self._take_result(run, event.result)
         elif isinstance(event, SlotLost):
             self._lose_slot(event)
         elif isinstance(event, ClusterLost):
@@ -115,11 +115,13 @@ class Driver:
             error = SweepFailedError(f"Ray failed: {event.reason}\nFinished runs are kept: run the same command again.")
             self._wind_down("the cluster went away", error)
 
-    def _take_progress(self, run: Run, progress: Progress) -> None:
+    def _take_progress(self, run: Run, progress: Progress, is_last: bool) -> None:
         if run.live is None:
             return
         run.live.add(progress)
         reasons = [observer.run_progressed(run) for observer in self._observers]
+        if is_last or run.id in self._ending:
+            return
         if reason := next(filter(None, reasons), None):
             self._end_run(run.id, Verdict(Outcome.STOPPED, reason, Cause.STOPPER))
         elif progress.points and (reason := self._planner.reason_to_stop(self._state, run)):
@@ -238,3 +240,5 @@ class Driver:
             journal.append("slots", slots=slots)  # repeated so that a killed driver's time is counted
         publish_progress(self._session.folder, [state.runs[run_id] for run_id in self._busy])
         self._display.refresh(state, self._planned_runs())
+        for observer in self._observers:
+            observer.tick()

@@ -21,6 +21,9 @@ class Observer:
     def run_ended(self, run: Run) -> None:
         pass
 
+    def tick(self) -> None:
+        """Called about once a second."""
+
     def reason_to_end_sweep(self) -> str | None:
         return None
 

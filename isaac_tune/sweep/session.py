@@ -43,33 +43,34 @@ def require_program(sweep: Sweep, project_dir: Path) -> None:
     raise ConfigError(f"command: cannot run {program!r}. {fix}.", ("command",))
 
 
+def seed_for(state: SweepState, given: int | None) -> int:
+    """The seed that was given, else the one that the sweep began with, else a new one."""
+    if given is not None:
+        return given
+    return state.seed if state.settings else random.SystemRandom().randrange(100_000)
+
+
 @contextmanager
-def open_session(
-    sweep: Sweep, folder: SweepFolder, project_dir: Path, stop: StopRequest, new_seed: int | None = None
-) -> Iterator[Session]:
-    """`new_seed` is the seed to take if neither the sweep nor its journal has one."""
+def open_session(sweep: Sweep, folder: SweepFolder, project_dir: Path, stop: StopRequest) -> Iterator[Session]:
     if folder.runs.exists() and not folder.journal.exists() and not folder.lock.exists():
         raise ConfigError(f"{folder.runs} exists, but is not a sweep's. Choose another --output_dir.")
     with Claim(folder, stop.set), closing(Journal(folder.journal)) as journal:
-        yield Session(sweep, folder, journal, project_dir, new_seed)
+        yield Session(sweep, folder, journal, project_dir)
 
 
 class Session:
-    def __init__(
-        self, sweep: Sweep, folder: SweepFolder, journal: Journal, project_dir: Path, new_seed: int | None
-    ) -> None:
+    def __init__(self, sweep: Sweep, folder: SweepFolder, journal: Journal, project_dir: Path) -> None:
         self.sweep, self.folder, self.journal, self.project_dir = sweep, folder, journal, project_dir
         self._environment = variables_to_restore(os.environ) | sweep.env
         self._expected_end: float | None = None
         state, settings = journal.state, describe_sweep(sweep)
         settle_open_runs(journal, folder, self._spec_as_launched)
         self.is_afresh = must_start_afresh(state, settings, folder)
-        seeds = (sweep.seed, state.seed if state.settings else None, new_seed, random.SystemRandom().randrange(100_000))
         journal.append(
             "open",
             format=FORMAT_VERSION,
             sweep=settings,
-            seed=next(seed for seed in seeds if seed is not None),
+            seed=seed_for(state, sweep.seed),
             project_dir=str(project_dir),
             afresh=self.is_afresh,
         )

@@ -39,7 +39,8 @@ class SlotOpened(Event):
 @dataclass(frozen=True)
 class RunReported(Event):
     run_id: str
-    report: Progress | RunResult
+    progress: Progress | None
+    result: RunResult | None = None
 
 
 @dataclass(frozen=True)

@@ -63,7 +63,7 @@ class RunMonitor:
             return self._result
         if self._judge is None:
             self._enforce_limits()
-        return self._progress()
+        return self.progress()
 
     def wait(self, seconds: float) -> None:
         """Sleep, but no longer than the trainer lives."""
@@ -154,7 +154,8 @@ class RunMonitor:
     def _evidence(self) -> Evidence:
         return Evidence(self.tracker, self.output, bool(self._finder.files), self._spec.needs_metric)
 
-    def _progress(self) -> Progress:
+    def progress(self) -> Progress:
+        """What is new since the last `poll`. After a result, that is the run's last points."""
         tracker, curve, first = self.tracker, self.tracker.curve, self._reported_points
         self._reported_points = curve.count
         points = list(zip(curve.steps[first:], curve.values[first:], strict=True))

@@ -39,6 +39,20 @@ def _timesteps(key: str, *per_iteration: str) -> Callable[[Lookup], int | None]:
 
 
 @dataclass(frozen=True)
+class AdaptiveRate:
+    """A schedule that overwrites the learning rate unless `switch` is set as in `fix`."""
+
+    rate: str
+    switch: str
+    adaptive_values: tuple[Any, ...] | None
+    """None if any value but null turns it on."""
+    fix: str
+
+    def is_on(self, value: Any) -> bool:
+        return value is not None if self.adaptive_values is None else value in self.adaptive_values
+
+
+@dataclass(frozen=True)
 class Profile:
     name: str
     reward_tags: tuple[str, ...]
@@ -53,6 +67,7 @@ class Profile:
     """Patterns of checkpoint names. The newest file of the first pattern that matches is the one to show."""
     beaten_by_flags: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """The overrides that each flag makes pointless."""
+    adaptive_rate: AdaptiveRate | None = None
 
 
 def _flags(seed: str, length: str) -> dict[str, tuple[str, ...]]:
@@ -69,6 +84,12 @@ PROFILES = {
             end_line_is_proof=True,
             checkpoints=("model_*.pt",),
             beaten_by_flags=_flags("agent.seed", "agent.max_iterations"),
+            adaptive_rate=AdaptiveRate(
+                "agent.algorithm.learning_rate",
+                "agent.algorithm.schedule",
+                ("adaptive",),
+                "agent.algorithm.schedule: fixed",
+            ),
         ),
         Profile(
             "skrl",
@@ -77,6 +98,12 @@ PROFILES = {
             end_line_is_proof=True,
             checkpoints=("agent_*.pt", "agent_*.pickle", "best_agent.*"),
             beaten_by_flags=_flags("agent.seed", "agent.trainer.timesteps"),
+            adaptive_rate=AdaptiveRate(
+                "agent.agent.learning_rate",
+                "agent.agent.learning_rate_scheduler",
+                ("KLAdaptiveLR",),
+                "agent.agent.learning_rate_scheduler: null and agent.agent.learning_rate_scheduler_kwargs: {}",
+            ),
         ),
         Profile(
             "sb3",
@@ -93,6 +120,12 @@ PROFILES = {
             end_line_is_proof=True,
             checkpoints=("last_*.pth", "*.pth"),
             beaten_by_flags=_flags("agent.params.seed", "agent.params.config.max_epochs"),
+            adaptive_rate=AdaptiveRate(
+                "agent.params.config.learning_rate",
+                "agent.params.config.lr_schedule",
+                ("adaptive",),
+                "agent.params.config.lr_schedule: null",
+            ),
         ),
         Profile(
             "torchrl",
@@ -100,6 +133,7 @@ PROFILES = {
             last_step=_iterations("agent.max_iterations", first_step=1),
             checkpoints=("model_*.pt",),
             beaten_by_flags=_flags("agent.seed", "agent.max_iterations"),
+            adaptive_rate=AdaptiveRate("agent.learning_rate", "agent.desired_kl", None, "agent.desired_kl: null"),
         ),
     )
 }

@@ -16,7 +16,8 @@ ALWAYS_PRIVATE = ("logs", "outputs", "multirun")
 def link_project(project: Path, work: Path, private: Collection[Path], argv: Sequence[str]) -> None:
     """Link all of `project` but the `private` paths, and whatever file `argv` names inside of those."""
     work.mkdir(parents=True, exist_ok=True)
-    _link_entries(project, work, private)
+    if project.is_dir():  # without a shared file system, a node may not have it
+        _link_entries(project, work, private)
     for path in named_paths(argv):
         link = work / path
         is_inside = not os.path.isabs(path) and ".." not in Path(path).parts

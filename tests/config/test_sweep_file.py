@@ -42,6 +42,8 @@ def load(project):
         pytest.param(CLEAN.encode("cp1252"), id="windows-1252"),
         pytest.param(CLEAN.replace("\n", "\r\n"), id="crlf"),
         pytest.param(CLEAN.replace("\n", "\r"), id="cr"),
+        pytest.param(f"```yaml\n{CLEAN}```\n", id="pasted-with-its-fence"),
+        pytest.param(CLEAN.replace("  env.scale", "\tenv.scale"), id="one-tab-among-spaces"),
         pytest.param(CLEAN.replace("  ", "\t").replace(": ", ":\t"), id="tabs"),
         pytest.param(CLEAN.replace("  ", "\u00a0\u00a0").replace(": ", ":\u00a0"), id="no-break-spaces"),
         pytest.param(
@@ -64,6 +66,7 @@ def test_file_reads_the_same_however_it_was_saved_or_typed(load, saved):
     ("old", "new", "line", "fix"),
     [
         ("num_samples", "num_sample", 9, "Did you mean 'num_samples'?"),
+        ("mode: max", "self: 1", 8, "unknown key 'self'"),
         ("command", "comand", 2, "Did you mean 'command'?"),
         ("mode: max", "mode: max\nmode: min", 9, "already set on line 8"),
         ("mode: max", "mode: best", 8, "'max' or 'min'"),

@@ -31,7 +31,8 @@ class ThreadSlot:
                 monitor.end(self._verdicts[run_id])
             monitor.wait(0.03)
             report = monitor.poll()
-            self._events.put(RunReported(run_id, report))
+            reports = (monitor.progress(), report) if isinstance(report, RunResult) else (report,)
+            self._events.put(RunReported(run_id, *reports))
 
 
 class ThreadPool:

@@ -1,0 +1,42 @@
+"""How a Python sweep starts its trainer: `--python_cmd`, `--workflow` and `--run_mode`, or what is at hand."""
+
+from __future__ import annotations
+
+import shutil
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from isaac_tune.config.fields import split_command
+from isaac_tune.config.old_style import DEFAULT_WORKFLOW, LOCAL_PYTHON_CMD, REMOTE_ROOT
+from isaac_tune.errors import ConfigError
+from isaac_tune.trial.profiles import profile_of_command
+
+
+@dataclass(frozen=True)
+class Launcher:
+    command: list[str]
+    project_dir: Path
+    run_mode: str
+
+
+def choose_launcher(python_cmd: str | None, workflow: str | None, run_mode: str | None, on_cluster: bool) -> Launcher:
+    here, remote = Path.cwd(), Path(REMOTE_ROOT)
+    script = [workflow] if workflow and (here / workflow).is_file() else split_command(workflow or DEFAULT_WORKFLOW)
+    has_script, has_launcher = (here / script[0]).is_file(), (here / "isaaclab.sh").is_file()
+    if python_cmd:
+        return Launcher([*split_command(python_cmd), *script], here, run_mode or "local")
+    is_remote_at_hand = (remote / "isaaclab.sh").is_file() or (on_cluster and not has_script)
+    if run_mode == "remote" or (run_mode is None and not has_launcher and is_remote_at_hand):
+        return Launcher([str(remote / "isaaclab.sh"), "-p", str(remote / script[0]), *script[1:]], remote, "remote")
+    if has_script:
+        return Launcher([*(LOCAL_PYTHON_CMD.split() if has_launcher else [sys.executable]), *script], here, "local")
+    # Isaac Lab 3.0 has one command in place of the scripts of each library.
+    if (profile := profile_of_command(script)) and shutil.which("isaaclab"):
+        return Launcher(["isaaclab", "train", "--rl_library", profile.name, *script[1:]], here, "local")
+    if has_launcher:
+        return Launcher([*LOCAL_PYTHON_CMD.split(), *script], here, "local")
+    raise ConfigError(
+        f"the training script {script[0]} is not here, and neither is Isaac Lab. Run this in Isaac Lab's folder or "
+        "environment, or name your script with --workflow and its interpreter with --python_cmd."
+    )

@@ -1,0 +1,157 @@
+"""Python sweeps, with the defaults and flags of Isaac Lab's tuner."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ray import tune
+
+from isaac_tune.api import conduct_sweep
+from isaac_tune.cluster.connection import started_cluster
+from isaac_tune.compat.launcher import Launcher, choose_launcher
+from isaac_tune.compat.loading import SweepModule
+from isaac_tune.compat.tune_hooks import TuneHooks
+from isaac_tune.compat.tune_space import TuneSpace
+from isaac_tune.config.isaac_lab import FLAGS_GONE_IN_3, major_version
+from isaac_tune.config.space import Fixed
+from isaac_tune.config.sweep import Sweep
+from isaac_tune.config.units import parse_count
+from isaac_tune.errors import ConfigError
+from isaac_tune.report.live import LineDisplay, open_display
+from isaac_tune.report.result import SweepResult
+from isaac_tune.store.journal import read_journal
+from isaac_tune.store.paths import SweepFolder
+from isaac_tune.sweep.mlflow_log import MlflowLog
+from isaac_tune.sweep.observers import Observer
+from isaac_tune.sweep.session import default_folder, seed_for
+from isaac_tune.trial.profiles import profile_of_command
+
+_OLD_METRIC = "rewards/time"
+_OLD_NUM_SAMPLES = 100
+_OLD_REPEATS = 3
+
+
+class JobCfg:
+    """The base of a Python sweep. `cfg` holds `runner_args`, with `--task` among them, and `hydra_args`."""
+
+    def __init__(self, cfg: dict[str, Any]) -> None:
+        for section in ("runner_args", "hydra_args"):
+            if section not in cfg:
+                raise ConfigError(f"the cfg has no {section!r}. Pass it through util.populate_isaac_ray_cfg_args.")
+        self.cfg = cfg
+
+
+@dataclass
+class PythonSweep:
+    sweep: Sweep
+    folder: SweepFolder
+    launcher: Launcher
+    ray_address: str | None
+    notes: list[str]
+    stopper: Any = None
+    reporter: Any = None
+
+    def run(self, mlflow_uri: str | None) -> SweepResult:
+        with closing(LineDisplay(sys.stdout) if self.reporter else open_display()) as display:
+            observers: list[Observer] = []
+            if self.stopper or self.reporter:
+                observers.append(TuneHooks(self.sweep, self.stopper, self.reporter, display))
+            if mlflow_uri:
+                tags = {"run_mode": self.launcher.run_mode, "cfg_class": self.sweep.name}
+                observers.append(MlflowLog(mlflow_uri, f"IsaacRay-{self.sweep.name}-tune", tags, display))
+            for note in self.notes:
+                display.note(note)
+            return conduct_sweep(
+                self.sweep, self.folder, self.launcher.project_dir, self.ray_address, display, observers
+            )
+
+
+def load_python_sweep(args: argparse.Namespace) -> PythonSweep:
+    """`args` has the flags of `isaac-tune run`."""
+    folder, seed = _folder_and_seed(args)
+    module = SweepModule(Path(args.cfg_file).expanduser(), args.cfg_class, seed)
+    try:
+        loaded = _translate(module.cfg, args, folder, seed, module.frozen_at)
+    except ConfigError as error:
+        raise ConfigError(f"{args.cfg_file}: {error}") from None
+    if args.stopper:
+        loaded.stopper = module.build(args.stopper, "--stopper", tune.Stopper)
+    if args.progress_reporter:
+        loaded.reporter = module.build(args.progress_reporter, "--progress_reporter", tune.ProgressReporter)
+    return loaded
+
+
+def invoke_tuning_run(
+    cfg: dict[str, Any],
+    args: argparse.Namespace,
+    progress_reporter: tune.ProgressReporter | None = None,
+    stopper: tune.Stopper | None = None,
+) -> SweepResult:
+    """Run or resume the sweep `cfg`. `args` holds any of the flags of `isaac-tune run`, by their names."""
+    loaded = _translate(cfg, args, *_folder_and_seed(args))
+    loaded.stopper, loaded.reporter = stopper, progress_reporter
+    return loaded.run(vars(args).get("mlflow_uri"))
+
+
+def _folder_and_seed(args: argparse.Namespace) -> tuple[SweepFolder, int]:
+    """The seed is needed before the file is loaded, because the file may sample as it loads."""
+    given = vars(args).get
+    folder = SweepFolder.at(given("output_dir") or default_folder(given("cfg_class") or "sweep"))
+    return folder, seed_for(read_journal(folder.journal), None if given("seed") is None else parse_count(args.seed))
+
+
+def _translate(
+    cfg: Any, args: argparse.Namespace, folder: SweepFolder, seed: int, frozen_at: Sequence[str] = ()
+) -> PythonSweep:
+    given = {name: value for name, value in vars(args).items() if value is not None}
+    address = started_cluster() if given.get("ray_address", "auto") == "auto" else given["ray_address"]
+    launcher = choose_launcher(*map(given.get, ("python_cmd", "workflow", "run_mode")), on_cluster=bool(address))
+    space = TuneSpace(cfg)
+    notes = list(_drop_rejected_flags(space, launcher))
+    if frozen_at:
+        notes.append(
+            f"warning: .sample() was called as the sweep was loaded, at {', '.join(frozen_at)}. Such a value is the "
+            "same in every run. Leave .sample() out to search it."
+        )
+    if space.left_to_chance:
+        notes.append(f"warning: the sampler cannot learn what is drawn by chance: {', '.join(space.left_to_chance)}.")
+    settings = {name: value for name, value in given.items() if name in Sweep.model_fields}
+    if str(settings.get("strategy")).lower() != "auto":
+        settings = _old_policy(space) | settings
+        notes.append(
+            "hint: this sweep runs every configuration in full, as before. --strategy auto needs far less compute."
+        )
+    fixed_words = [
+        str(word) for key, entry in space.sections["runner_args"].items() for word in (key, getattr(entry, "value", ""))
+    ]
+    profile = profile_of_command([*launcher.command, *fixed_words])
+    defaults = {
+        "name": given.get("cfg_class", "sweep"),
+        "metric": _OLD_METRIC if profile is None or profile.name == "rl_games" else None,
+        "seed_arg": "--seed",
+        "data_freeze_threshold": given.get("process_response_timeout"),
+        "num_samples": None if settings["strategy"] == "grid" or "time_budget" in given else _OLD_NUM_SAMPLES,
+    }
+    sweep = Sweep(**defaults | settings | space.sections | {"command": launcher.command, "seed": seed})
+    return PythonSweep(sweep, folder, launcher, address, notes)
+
+
+def _old_policy(space: TuneSpace) -> dict[str, Any]:
+    return {"strategy": "grid" if space.is_grid else "tpe", "repeat_run_count": _OLD_REPEATS, "score": "last"}
+
+
+def _drop_rejected_flags(space: TuneSpace, launcher: Launcher) -> Iterator[str]:
+    if major_version(launcher.command, launcher.project_dir) != 3:
+        return
+    flags = space.sections["runner_args"]
+    for key, entry in list(flags.items()):
+        for flag in FLAGS_GONE_IN_3:
+            if key == flag or entry == Fixed(flag):
+                del flags[key]
+                yield f"warning: Isaac Lab 3.0 rejects {flag}, so it is left out."

@@ -1,0 +1,60 @@
+"""Warnings about a sweep that is valid, but would waste its compute."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from isaac_tune.config.isaac_lab import FLAGS_GONE_IN_3, major_version
+from isaac_tune.config.sweep import Sweep, run_budget, trainer_of
+from isaac_tune.config.trainer import TrainerCall
+from isaac_tune.trial.command import flag_value
+
+
+def advice_on(sweep: Sweep, project_dir: Path) -> list[str]:
+    trainer = trainer_of(sweep)
+    return [
+        *_rejected_flags(trainer, major_version(sweep.command, project_dir)),
+        *_ignored_values(trainer),
+        *_wasted_repeats(sweep, trainer),
+    ]
+
+
+def _rejected_flags(trainer: TrainerCall, version: int | None) -> Iterator[str]:
+    argv = trainer.argv({})
+    task = flag_value(argv, "--task") or ""
+    is_3 = version == 3 or (version is None and flag_value(argv, "--rl_library") is not None)
+    if is_3:
+        yield from (f"Isaac Lab 3.0 rejects {flag}. Remove it." for flag in FLAGS_GONE_IN_3 if flag in argv)
+    if is_3 and task.startswith("Isaac-") and task.endswith("-v0"):
+        yield f"Isaac Lab 3.0 renamed its tasks: {task} may now be {task.removesuffix('-v0')}."
+    if version == 2 and flag_value(argv, "--rl_library"):
+        yield "Isaac Lab 2.x rejects --rl_library. Name the library's own train.py instead."
+    if trainer.profile and trainer.profile.name == "sb3" and not flag_value(argv, "--log_interval"):
+        yield "sb3 logs only every 100,000 steps, so a short run logs nothing. Set --log_interval."
+
+
+def _ignored_values(trainer: TrainerCall) -> Iterator[str]:
+    space = trainer.space
+    keys = {key.lstrip("+"): key for key in trainer.keys("hydra_args")}
+    adaptive = trainer.profile and trainer.profile.adaptive_rate
+    if adaptive and adaptive.rate in keys and keys[adaptive.rate] not in space.fixed:
+        switch = keys.get(adaptive.switch)
+        if switch is None or (switch in space.fixed and adaptive.is_on(space.fixed[switch])):
+            yield (
+                f"{adaptive.rate} is searched, but an adaptive schedule, which most tasks use, would overwrite it "
+                f"within a few iterations. Set {adaptive.fix}."
+            )
+    for flag in ("--num_envs", "--max_iterations"):
+        if flag in space.entries or flag_value(trainer.argv({}), flag):
+            yield from (f"{key} has no effect, because {flag} wins over it." for key in trainer.beaten_by(flag))
+    if not space.dimensions and not space.is_drawn:
+        yield "nothing is searched: the sweep has one configuration."
+
+
+def _wasted_repeats(sweep: Sweep, trainer: TrainerCall) -> Iterator[str]:
+    repeats, budget = sweep.repeat_run_count, run_budget(sweep)
+    if repeats > 1 and trainer.seed_key is None:
+        yield "repeats get no seed of their own, so a deterministic trainer would repeat itself. Set seed_arg."
+    if budget and budget % repeats and budget < trainer.space.size * repeats:
+        yield f"{budget} runs are no multiple of {repeats} repeats, so the last configuration gets too few."

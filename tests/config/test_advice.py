@@ -1,0 +1,31 @@
+import pytest
+
+from isaac_tune import Sweep, load_sweep
+from isaac_tune.config.advice import advice_on
+from tests.support.helpers import ROOT
+
+RATE = {"agent.algorithm.learning_rate": {"loguniform": [1e-4, 1e-2]}}
+X = {"x": {"uniform": [0, 1]}}
+RSL_RL = "isaaclab train --rl_library rsl_rl"
+
+
+@pytest.mark.parametrize(
+    ("settings", "warning"),
+    [
+        ({"command": RSL_RL, "hydra_args": RATE}, "Set agent.algorithm.schedule: fixed"),
+        ({"command": RSL_RL + " --headless", "hydra_args": X}, "3.0 rejects --headless"),
+        ({"command": RSL_RL + " --num_envs 4", "hydra_args": X | {"env.scene.num_envs": 8}}, "has no effect"),
+        ({"command": "isaaclab train --rl_library sb3", "hydra_args": X}, "Set --log_interval"),
+        ({"command": "t"}, "nothing is searched"),
+        ({"command": "t", "hydra_args": X, "repeat_run_count": 2}, "Set seed_arg"),
+        ({"command": RSL_RL, "hydra_args": X, "repeat_run_count": 3}, "no multiple of 3"),
+    ],
+)
+def test_waste_gets_one_warning(project, settings, warning):
+    (advice,) = advice_on(Sweep(**settings), project)
+    assert warning in advice
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("configs/*.yaml")), ids=lambda path: path.name)
+def test_bundled_sweep_gets_none(project, path):
+    assert advice_on(load_sweep(path), project) == []

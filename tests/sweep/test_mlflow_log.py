@@ -1,0 +1,84 @@
+import contextlib
+import subprocess
+import sys
+import urllib.request
+
+import psutil
+import pytest
+
+from isaac_tune.report.live import LineDisplay
+from isaac_tune.sweep.mlflow_log import MlflowLog
+from isaac_tune.sweep.observers import Observer
+from tests.support.helpers import wait_until
+from tests.support.ray_cluster import free_port
+
+
+@pytest.fixture
+def server(tmp_path, monkeypatch):
+    port = free_port()
+    monkeypatch.setenv("MLFLOW_SERVER_ENABLE_JOB_EXECUTION", "false")
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    command = [sys.executable, "-m", "mlflow", "server", "--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
+    process = psutil.Popen(
+        [*command, "--backend-store-uri", f"sqlite:///{tmp_path}/db"], cwd=tmp_path, stderr=subprocess.DEVNULL
+    )
+    process.uri = f"http://127.0.0.1:{port}"
+    process.family = lambda: [*process.children(recursive=True), process]
+
+    def answers():
+        with contextlib.suppress(OSError), urllib.request.urlopen(f"{process.uri}/health", timeout=5):
+            return True
+
+    try:
+        wait_until(answers, 200)
+        yield process
+    finally:
+        for member in process.family():
+            member.kill()
+        process.wait()
+
+
+def test_runs_reach_a_real_server_and_an_outage_only_delays_them(sweep, server, capsys, monkeypatch):
+    from mlflow import MlflowClient
+
+    monkeypatch.setattr("isaac_tune.sweep.mlflow_log._PATIENCE_AT_THE_END", 8)
+    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_TIMEOUT", "5")
+    space = {"x": {"choice": [1, 9, 2]}, "tag": "Reward / Total (mean)", "oom_above": 5}
+
+    def run(num_samples, *others):
+        log = MlflowLog(server.uri, "experiment", {"cfg_class": "C"}, LineDisplay(sys.stdout))
+        return sweep(
+            space,
+            observers=[*others, log],
+            num_samples=num_samples,
+            metric="Reward / Total (mean)",
+            seed_arg="--seed",
+            seed=7,
+        )
+
+    class Outage(Observer):
+        def run_started(self, run):
+            for member in server.family():
+                member.suspend()
+
+    run(2)
+    assert run(3, Outage()).best.score == 2
+    assert "MLflow lacks" in capsys.readouterr().out
+    for member in server.family():
+        member.resume()
+    run(3)
+    client = MlflowClient(server.uri)
+    logged = sorted(
+        client.search_runs([client.get_experiment_by_name("experiment").experiment_id]),
+        key=lambda run: run.info.run_name,
+    )
+    assert [
+        (run.data.params, run.data.tags["outcome"], run.info.status, run.data.tags["cfg_class"]) for run in logged
+    ] == [
+        ({"x": "1", "seed": "7"}, "completed", "FINISHED", "C"),
+        ({"x": "9", "seed": "7"}, "crashed", "FAILED", "C"),
+        ({"x": "2", "seed": "7"}, "completed", "FINISHED", "C"),
+    ]
+    for run, score in ((logged[0], 1), (logged[2], 2)):
+        curve = client.get_metric_history(run.info.run_id, "Reward_/_Total_mean")
+        assert sorted((point.step, point.value) for point in curve) == [(step, score) for step in range(5)]
