@@ -1,0 +1,154 @@
+"""Tasks: commands, each with the resources that it reserves and the node that it needs."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from isaac_tune.config import fields
+from isaac_tune.errors import ConfigError
+
+SMALLEST_SHARE = 0.0001  # Ray counts no finer
+DEFAULT_OUTPUT_BYTES = 100 * 2**20
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    def __init__(self, /, **settings: Any) -> None:
+        """Raises `ConfigError`. A setting of None is one that is left out."""
+        known = type(self).model_fields
+        named = fields.normalise_keys(settings)
+        try:
+            super().__init__(**{key: value for key, value in named.items() if value is not None or key not in known})
+        except ValidationError as error:
+            raise _with_spelling(fields.explain(error, known), settings) from None
+        self._check()
+
+    def _check(self) -> None:
+        """What no single key can tell."""
+
+
+def _with_spelling(error: ConfigError, settings: Mapping[str, Any]) -> ConfigError:
+    key, *inner = error.where or ("",)
+    spelling = {fields.normalise_key(written): written for written in settings}
+    return ConfigError(str(error), (spelling.get(str(key), key), *inner))
+
+
+_Name = Annotated[fields.Text, AfterValidator(lambda text: " ".join(text.split()))]
+
+
+class Node(_Section):
+    """Where a task runs. `specific` says which of the other two counts; without it, the one that is given does."""
+
+    specific: Annotated[Literal["any", "hostname", "node_id"], fields.Word] | None = None
+    hostname: _Name | None = None
+    node_id: _Name | None = None
+
+    def _check(self) -> None:
+        if self.specific in ("hostname", "node_id") and not getattr(self, self.specific):
+            raise ConfigError(f"specific is {self.specific}, but {self.specific} is missing. Add it.")
+        if self.specific is None and self.hostname and self.node_id:
+            raise ConfigError("both hostname and node_id are given. Keep one, or name the one to use in `specific`.")
+
+    @property
+    def wanted_host(self) -> str | None:
+        return self.hostname or None if self.specific in (None, "hostname") else None
+
+    @property
+    def wanted_id(self) -> str | None:
+        return self.node_id.lower() if self.node_id and self.specific in (None, "node_id") else None
+
+
+def _node(value: Any) -> Any:
+    if isinstance(value, Node | Mapping):
+        return value if isinstance(value, Node) else Node(**value)
+    if isinstance(value, str) and value.strip().lower() == "any":
+        return Node()
+    raise ConfigError("write `any`, `{hostname: NAME}` or `{node_id: ID}`.")
+
+
+def _python_arguments(value: Any) -> Any:
+    if not isinstance(value, str | list | tuple) or not "".join(map(str, value)).strip():
+        raise ConfigError("give what follows `python`, like `train.py --headless` or `-m my_package.train`.")
+    words = fields.split_command(value)
+    if re.fullmatch(r"python[\d.]*", str(words[0])):
+        raise ConfigError(f"this is what follows `python`. Remove {words[0]!r}, or use `command` for a whole command.")
+    return words
+
+
+def _share(amount: float) -> float:
+    if 0 < amount < SMALLEST_SHARE:
+        raise ConfigError(f"{amount:g} is finer than Ray counts. Use 0, or at least {SMALLEST_SHARE}.")
+    return int(amount / SMALLEST_SHARE + 1e-6) / round(1 / SMALLEST_SHARE) if amount < 1e9 else amount
+
+
+def _gpu_share(amount: float) -> float:
+    if amount > 1 and not float(amount).is_integer():
+        raise ConfigError(f"{amount:g} cannot be reserved. Use a share of one GPU, or a whole number.")
+    return amount
+
+
+class Task(_Section):
+    """One command: `py_args` follow the node's own Python, and `command` names its own program."""
+
+    name: _Name = ""
+    py_args: Annotated[list[str], BeforeValidator(_python_arguments)] | None = None
+    command: fields.Command | None = None
+    env: fields.Variables = Field(default_factory=dict)
+    num_cpus: Annotated[fields.Amount, AfterValidator(_share)] | None = None
+    num_gpus: Annotated[fields.Amount, AfterValidator(_share), AfterValidator(_gpu_share)] = 0.0
+    memory: fields.Size = 0
+    node: Annotated[Node, BeforeValidator(_node)] = Field(default_factory=Node)
+
+    def _check(self) -> None:
+        if self.py_args and self.command:
+            raise ConfigError("this task has both py_args and command. Keep one.", ("command",))
+        if not self.py_args and not self.command:
+            raise ConfigError("this task has nothing to run. Add py_args, like `py_args: train.py --headless`.")
+
+
+def _tasks(value: Any) -> list[Task]:
+    if not isinstance(value, list | tuple) or not value:
+        raise ConfigError("give a list with at least one task, each starting with `- name: ...`.")
+    tasks: dict[str, Task] = {}
+    for index, entry in enumerate(value):
+        try:
+            if not isinstance(entry, Task | Mapping):
+                raise ConfigError("a task holds `key: value` entries, such as name and py_args.")
+            task = entry if isinstance(entry, Task) else Task(**entry)
+        except ConfigError as error:
+            raise ConfigError(str(error), (index, *error.where)) from None
+        name = task.name or f"task-{index + 1}"
+        while name in tasks:  # the name is all that tells one task's output from another's
+            name += f"-{index + 1}"
+        tasks[name] = task.model_copy(update={"name": name})
+    return list(tasks.values())
+
+
+class TaskList(_Section):
+    """Each argument is a key of the task file, in the same syntax: see docs/tasks.md.
+
+    >>> TaskList(tasks=[{"py_args": "train.py", "memory": "2 * 1KiB"}]).tasks[0].memory
+    2048
+    """
+
+    tasks: Annotated[list[Task], BeforeValidator(_tasks)]
+    concurrent: bool = False
+    pip: Annotated[list[fields.Text], fields.OneOrMany] = Field(default_factory=list)
+    py_modules: Annotated[list[fields.Text], fields.OneOrMany] = Field(default_factory=list)
+    max_output_size: fields.OutputSize = DEFAULT_OUTPUT_BYTES
+
+    def doubts(self) -> list[str]:
+        """What is allowed, but probably not meant."""
+        doubts = []
+        for task in self.tasks:
+            if 0 < task.memory < 2**20:
+                doubts.append(f"{task.name} reserves {task.memory} bytes of memory. Did you mean {task.memory}GiB?")
+            words = task.py_args or task.command or []
+            if "-c" not in words and (variable := re.search(r"\$(\{\w+\}|[A-Za-z_]\w*)", " ".join(words))):
+                doubts.append(f"{task.name} gets {variable[0]} as it is written: no shell expands it.")
+        return doubts
