@@ -50,6 +50,13 @@ class Role(str, Enum):
     CONFIRM = "confirm"
 
 
+class NoRun(Enum):
+    """Why the planner has no run for a free slot."""
+
+    NOT_YET = "a run in flight may still call for another"
+    NO_MORE = "only an interruption could call for another"
+
+
 def canonical(value: Any) -> str:
     """Equal text for equal values. Unlike `==`, it tells 1 from 1.0 and from True."""
     return json.dumps(value, sort_keys=True)
@@ -112,6 +119,8 @@ class Progress:
     length: float | None = None
     """The training progress at which the run will end, if that is known."""
     metric: str | None = None
+    dumped: Mapping[str, Any] | None = None
+    """What the trainer's dumped configuration holds for the keys that were asked for, once it has dumped one."""
 
 
 @dataclass(frozen=True)
@@ -134,3 +143,6 @@ class RunResult:
     last_lines: Sequence[str] = ()
     log_dir: str | None = None
     checkpoint: str | None = None
+    dumped: Mapping[str, Any] | None = None
+    hopeless_at: float | None = None
+    """The share of its training at which the policy gave it up. A quick run may complete all the same."""

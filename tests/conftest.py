@@ -30,8 +30,9 @@ def private_home(tmp_path_factory):
     """Keeps every Ray that a test starts on the loopback, and away from the developer's own."""
     home = tmp_path_factory.mktemp("home")
     (home / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")  # so Ray asks no cloud where it runs
-    (home / ".ray").mkdir()
+    (home / ".ray").mkdir(mode=0o700)
     (home / ".ray" / "auth_token").write_text(secrets.token_hex(16))
+    (home / ".ray" / "auth_token").chmod(0o600)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("HOME", str(home))
         patch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")

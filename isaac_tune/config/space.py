@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -164,6 +165,21 @@ class Space:
             if not self._evaluate(constraint, values, ("constraints", index)):
                 raise ExpressionError(f"{constraint.source!r} does not hold.", ("constraints", index))
         return {key: values[key] for key in self.entries if key not in self.fixed}
+
+    def derive(self, point: Params) -> Params:
+        """A point that may lack some dimensions, with the derived values that it is enough for."""
+        values = self.fixed | point
+        for key, expression in self._derived.items():
+            if key not in values and all(name in values for name in self._inputs(expression, ())):
+                with contextlib.suppress(ExpressionError):
+                    values[key] = self._evaluate(expression, values, ())
+        return {key: values[key] for key in self.entries if key in values and key not in self.fixed}
+
+    def broken_constraint(self, params: Params) -> str | None:
+        """The first constraint that these params are enough to break."""
+        values = self.fixed | params
+        known = (rule for rule in self.constraints if all(name in values for name in self._inputs(rule, ())))
+        return next((rule.source for rule in known if not self._evaluate(rule, values, ())), None)
 
     def _evaluate(self, expression: Expression, values: Mapping[str, Any], where: tuple[str | int, ...]) -> Any:
         try:

@@ -12,9 +12,13 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from isaac_tune.arithmetic import Expression
 from isaac_tune.config import fields
-from isaac_tune.config.space import MAX_GRID_POINTS, Space
+from isaac_tune.config.space import MAX_GRID_POINTS, Range, Space
 from isaac_tune.config.trainer import SECTIONS, TrainerCall
+from isaac_tune.config.units import parse_count, parse_number
 from isaac_tune.errors import ConfigError
+from isaac_tune.model import Params
+from isaac_tune.text import did_you_mean
+from isaac_tune.trial.overrides import plain_value
 from isaac_tune.trial.objective import parse_metric
 from isaac_tune.trial.scoring import normalise_rule
 from isaac_tune.trial.spec import DEFAULT_EXIT_GRACE, DEFAULT_OUTPUT_BYTES, DEFAULT_STARTUP_SECONDS, Limits
@@ -75,6 +79,11 @@ class Sweep(BaseModel):
     num_samples: fields.PositiveCount | None = None
     time_budget: fields.PositiveSeconds | None = None
     repeat_run_count: fields.PositiveCount = 1
+    compute_budget: fields.PositiveSeconds | None = None
+    starting_points: Annotated[list[fields.Entries], fields.OneOrMany] = Field(default_factory=list)
+    run_defaults: bool = True
+    early_stopping: bool = True
+    confirm_runs: fields.Count | None = None
     seed: fields.Count | None = None
     seed_arg: Annotated[str, BeforeValidator(_seed_arg)] | None = None
 
@@ -105,6 +114,7 @@ class Sweep(BaseModel):
             self.__dict__["strategy"] = "tpe"  # `auto` decides on repeats itself, so a fixed count rules it out
         self._check_grid()
         self._check_feasible()
+        starting_points_of(self)
         if self.gpus_per_trial and self.gpus_per_trial > 1 and not self.gpus_per_trial.is_integer():
             raise ConfigError("gpus_per_trial: use a share of one GPU, or a whole number.", ("gpus_per_trial",))
 
@@ -158,6 +168,37 @@ def space_of(sweep: Sweep) -> Space:
     return sweep._trainer.space
 
 
+def starting_points_of(sweep: Sweep) -> list[Params]:
+    points = []
+    for index, given in enumerate(sweep.starting_points):
+        try:
+            points.append(_starting_point(sweep, given))
+        except ConfigError as error:
+            raise ConfigError(f"starting_points: {error}", ("starting_points", index, *error.where)) from None
+    return points
+
+
+def _starting_point(sweep: Sweep, given: dict[str, Any]) -> Params:
+    """What it leaves out stays at the trainer's default."""
+    space, point = space_of(sweep), {}
+    if sweep.strategy != "auto":
+        raise ConfigError("they need strategy: auto, without repeat_run_count. Change that, or remove them.")
+    searched = [key for key in space.entries if key not in space.fixed]
+    for key, value in given.items():
+        if key not in searched:
+            raise ConfigError(f"{key!r} is not searched.{did_you_mean(key, searched) or ' Remove it.'}", (key,))
+        point[key] = plain_value(value)
+        if isinstance(dimension := space.dimensions.get(key), Range):
+            point[key] = parse_count(point[key]) if dimension.integer else float(parse_number(point[key]))
+        elif dimension and type(value) is int and all(isinstance(option, float) for option in dimension.values):
+            point[key] = float(value)
+    params = space.derive(point)
+    if broken := space.broken_constraint(params):
+        raise ConfigError(f"this one breaks the constraint {broken!r}. Change one of them.")
+    trainer_of(sweep).argv(params)
+    return params
+
+
 def limits_of(sweep: Sweep) -> Limits:
     # Someone who expects a scalar every few seconds does not want to wait long for an exit either.
     grace = min(DEFAULT_EXIT_GRACE, max(DEFAULT_EXIT_GRACE / 2, sweep.data_freeze_threshold or math.inf))
@@ -172,8 +213,8 @@ def limits_of(sweep: Sweep) -> Limits:
 
 
 def run_budget(sweep: Sweep) -> int | None:
-    """The most runs to launch. None when only the grid's size or the time budget limits them."""
-    if sweep.num_samples is None and (sweep.strategy == "grid" or sweep.time_budget):
+    """The most runs to launch. None when only the grid's size or a budget of time limits them."""
+    if sweep.num_samples is None and (sweep.strategy == "grid" or sweep.time_budget or sweep.compute_budget):
         return None
     return sweep.num_samples or DEFAULT_NUM_SAMPLES
 
@@ -181,4 +222,5 @@ def run_budget(sweep: Sweep) -> int | None:
 def describe_sweep(sweep: Sweep) -> dict[str, Any]:
     """The settings for the journal. Variables' values stay out of it: they may be secrets."""
     settings = {name: getattr(sweep, name) for name in Sweep.model_fields}
-    return settings | {name: sweep._trainer.describe(name) for name in SECTIONS} | {"env": sorted(sweep.env)}
+    sections = {name: sweep._trainer.describe(name) for name in SECTIONS}
+    return settings | sections | {"env": sorted(sweep.env), "starting_points": starting_points_of(sweep)}

@@ -47,6 +47,20 @@ class TrainerCall:
     def keys(self, section: str) -> list[str]:
         return [key for key, where in self._where.items() if where[0] == section]
 
+    def dumped_keys(self) -> dict[str, str]:
+        """For each searched or derived argument, where Isaac Lab's dumped configuration has its value."""
+        flags = self.profile.beaten_by_flags if self.profile else {}
+        keys = {key: key for key in self.keys("hydra_args")} | {
+            flag: flags[flag][0] for flag in self.keys("runner_args") if flag in flags
+        }
+        return {name: key for name, key in keys.items() if name not in self.space.fixed}
+
+    @property
+    def has_defaults(self) -> bool:
+        """Whether the trainer can be expected to run with every searched argument left out."""
+        searched = [key for key in self.keys("runner_args") if key not in self.space.fixed]
+        return not any(key in ("--task", "--rl_library") or not key.startswith("-") for key in searched)
+
     def describe(self, section: str) -> dict[str, Any]:
         return {key: describe_entry(self.space.entries[key]) for key in self.keys(section)}
 

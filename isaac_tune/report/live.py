@@ -17,7 +17,7 @@ from rich.text import Text
 from isaac_tune.model import Outcome
 from isaac_tune.report.wording import outcome_counts, params_text
 from isaac_tune.search.ledger import Ledger
-from isaac_tune.search.standings import ranking, standing_of
+from isaac_tune.search.standings import conclude
 from isaac_tune.store.state import Run, SweepState
 from isaac_tune.text import duration, number, printable
 
@@ -122,8 +122,8 @@ def _overview(state: SweepState, planned_runs: float) -> str:
     ledger = Ledger(state)
     planned = f" of {planned_runs:.0f}" if planned_runs != float("inf") else ""
     parts = [f"{len(ledger.ended)}{planned} runs done ({outcome_counts(run.outcome for run in state.runs.values())})"]
-    if leaders := ranking(ledger):
-        parts.append(f"best so far {number(standing_of(ledger, leaders[0]).score)}")
+    if conclusion := conclude(ledger):
+        parts.append(f"best so far {number(conclusion.best.score)}")
     if (left := seconds_left(state, ledger, planned_runs, time.time())) is not None:
         parts.append(f"about {duration(left)} left")
     return ", ".join(parts)

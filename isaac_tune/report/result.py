@@ -9,7 +9,7 @@ from typing import Any
 
 from isaac_tune.model import Outcome
 from isaac_tune.search.ledger import Ledger
-from isaac_tune.search.standings import Standing, ranking, standing_of
+from isaac_tune.search.standings import Standing, conclude
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.snapshot import Snapshot, read_snapshot
 from isaac_tune.store.state import Run
@@ -37,11 +37,14 @@ class RunSummary:
 
 @dataclass(frozen=True, kw_only=True)
 class Best:
-    """The best configuration. `score` is the mean of `scores`, one for each seed."""
+    """A configuration's result. `score` is the mean of `scores`, one for each seed, and `spread` their deviation."""
 
     params: dict[str, Any]
     score: float
     scores: list[float]
+    spread: float | None
+    confirmed: bool
+    """Whether the scores are from fresh seeds. If not, the best of many scores is likely to be a lucky one."""
     run_id: str
     """Its best run, which `checkpoint` and `command` belong to."""
     checkpoint: Path | None
@@ -60,6 +63,11 @@ class SweepResult:
     mode: str
     seconds: float
     best: Best | None
+    """`tuned`, unless the defaults did better."""
+    tuned: Best | None
+    defaults: Best | None
+    verdict: str | None
+    """`gain`, `within_noise`, `too_few_seeds` or `defaults_won`; None without both to compare."""
     runs: list[RunSummary]
 
 
@@ -71,7 +79,9 @@ def read_result(output_dir: str | os.PathLike[str]) -> SweepResult:
 def summarise(snapshot: Snapshot) -> SweepResult:
     state, folder = snapshot.state, snapshot.folder
     ledger = Ledger(state)
-    leaders = ranking(ledger, state.settings.get("repeat_run_count", 1))
+    conclusion = conclude(ledger)
+    standings = (conclusion.best, conclusion.tuned, conclusion.defaults) if conclusion else (None,) * 3
+    best, tuned, defaults = (_best(folder, standing, ledger) if standing else None for standing in standings)
     metrics = (run.result.metric for run in ledger.ended if run.result and run.result.metric)
     return SweepResult(
         name=state.settings.get("name", folder.root.name),
@@ -81,7 +91,10 @@ def summarise(snapshot: Snapshot) -> SweepResult:
         metric=state.settings.get("metric") or next(metrics, None),
         mode=state.settings.get("mode", "max"),
         seconds=snapshot.seconds,
-        best=_best(folder, standing_of(ledger, leaders[0]), ledger) if leaders else None,
+        best=best,
+        tuned=tuned,
+        defaults=defaults,
+        verdict=conclusion.verdict if conclusion else None,
         runs=[_summary(folder, run) for run in state.runs.values()],
     )
 
@@ -91,11 +104,13 @@ def _best(folder: SweepFolder, standing: Standing, ledger: Ledger) -> Best:
     if ledger.ends_are_unknown:
         caveat = "No run is known to have reached its end, so the runs that got furthest were ranked."
     elif standing.failures:
-        caveat = f"{standing.failures} of its runs failed, and no configuration did better on that count."
+        caveat = f"{standing.failures} of this configuration's runs failed; its score leaves them out."
     return Best(
         params=standing.params,
         score=standing.score,
         scores=standing.scores,
+        spread=standing.spread,
+        confirmed=standing.is_confirmed,
         run_id=run.id,
         checkpoint=_summary(folder, run).checkpoint,
         command=run.command,

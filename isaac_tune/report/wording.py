@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from isaac_tune.model import Outcome, Params
-from isaac_tune.report.result import SweepResult
+from isaac_tune.report.result import Best, SweepResult
 from isaac_tune.text import count, duration, number, shorten
 
 
@@ -50,16 +50,43 @@ def best_lines(result: SweepResult) -> list[str]:
     best = result.best
     if best is None:
         return ["No run has completed."]
-    seeds = f", the mean of {len(best.scores)} runs" if len(best.scores) > 1 else ""
-    lines = [f"Best {result.metric}: {number(best.score)}{seeds} (run {best.run_id})"]
+    lines = [f"Best {result.metric}: {score_text(best)}"]
     lines += [f"  {key}={_exact(value)}" for key, value in best.params.items()] or ["  (the defaults)"]
+    lines += verdict_lines(result)
     if best.caveat:
         lines.append(best.caveat)
     if best.checkpoint:
         node = next(run.node for run in result.runs if run.id == best.run_id)
         is_elsewhere = node not in (None, socket.gethostname()) and not best.checkpoint.exists()
         lines.append(f"Checkpoint: {best.checkpoint}{f' (on the node {node})' if is_elsewhere else ''}")
-    return [*lines, "Train it again:", f"  {shlex.join(best.command)}"]
+    return [*lines, f"Train it again, as in run {best.run_id}:", f"  {shlex.join(best.command)}"]
+
+
+def score_text(best: Best) -> str:
+    seeds = count(len(best.scores), "fresh seed" if best.confirmed else "run")
+    return f"{number(best.score)}{'' if best.spread is None else f' +/- {number(best.spread)}'} on {seeds}"
+
+
+def verdict_lines(result: SweepResult) -> list[str]:
+    """In plain words, whether tuning helped and how far the score can be trusted."""
+    tuned, defaults, lines = result.tuned, result.defaults, []
+    if tuned and defaults and result.verdict:
+        gap = number(abs(tuned.score - defaults.score))
+        lines += {
+            "gain": [
+                f"The defaults: {score_text(defaults)}. The gain of {gap} is larger than the noise between seeds."
+            ],
+            "within_noise": [f"The defaults: {score_text(defaults)}. The gain of {gap} is within noise."],
+            "too_few_seeds": [
+                f"The defaults: {score_text(defaults)}. Too few seeds to tell the gain of {gap} from noise."
+            ],
+            "defaults_won": [f"The defaults won. The best tuned configuration: {score_text(tuned)}."],
+        }[result.verdict]
+    if result.best and result.best.params and not result.best.confirmed and len(result.runs) > len(result.best.scores):
+        has_seeds = any(run.seed is not None for run in result.runs)
+        remedy = "" if has_seeds else " Set seed_arg, so that `auto` can confirm it."
+        lines.append(f"This score was not confirmed on fresh seeds, so luck may have raised it.{remedy}")
+    return lines
 
 
 def _exact(value: Any) -> str:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import dataclass, field
-from statistics import fmean
 
 from isaac_tune.model import Cause, Outcome, Params, Role, RunPlan
 from isaac_tune.store.state import Run, SweepState
@@ -12,7 +11,7 @@ from isaac_tune.store.state import Run, SweepState
 MACHINE_RETRIES = 2
 
 
-@dataclass
+@dataclass(eq=False)
 class Candidate:
     """One configuration, and those of its runs that say something about it: all but the interrupted."""
 
@@ -27,6 +26,8 @@ class Ledger:
     def __init__(self, state: SweepState) -> None:
         self.sign = -1.0 if state.settings.get("mode") == "min" else 1.0
         """Scores times this are better when higher."""
+        self.repeats: int = state.settings.get("repeat_run_count", 1)
+        self.launched: list[Run] = []
         self.candidates: dict[str, Candidate] = {}
         self.running: list[Run] = []
         self.ended: list[Run] = []
@@ -45,6 +46,7 @@ class Ledger:
                 interrupted[attempt].pop()  # this run is its retry
             if result is None or result.outcome is not Outcome.INTERRUPTED:
                 candidate.runs.append(run)
+                self.launched.append(run)
                 (self.ended if result else self.running).append(run)
                 continue
             faults[attempt] += result.cause is Cause.MACHINE
@@ -70,11 +72,6 @@ class Ledger:
     def failures(self, runs: list[Run]) -> int:
         """How many of these went wrong by themselves."""
         return sum(run.outcome not in (None, Outcome.STOPPED) and self.merit(run) is None for run in runs)
-
-    def standing(self, candidate: Candidate) -> tuple[float, float] | None:
-        """What configurations are ordered by: first the share of runs that did not fail, then the mean merit."""
-        merits = self.merits(candidate.runs)
-        return (len(merits) / (len(merits) + self.failures(candidate.runs)), fmean(merits)) if merits else None
 
 
 def _runs_that_may_win(ended: list[Run]) -> tuple[set[str], bool]:

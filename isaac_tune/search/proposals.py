@@ -14,10 +14,12 @@ _RANDOM_TRIES = 5000
 _DRAWN_TRIES = 200
 
 
-def first_new(space: Space, points: Iterable[Params], taken: Container[str], seed: int) -> Params | None:
+def first_new(
+    space: Space, points: Iterable[Params], taken: Container[str], seed: int, tries: int | None = _SAMPLER_TRIES
+) -> Params | None:
     """A sampler that keeps repeating itself gives way to chance. None means that the space is used up."""
     chance = random.Random(seed)
-    for point in chain(islice(points, _SAMPLER_TRIES), _by_chance(space, chance)):
+    for point in chain(islice(points, tries), _by_chance(space, chance)):
         params = space.configure(point, chance.getrandbits(31))
         if params is not None and canonical(params) not in taken:
             return params

@@ -5,7 +5,7 @@ from __future__ import annotations
 import random
 from dataclasses import dataclass
 
-_FRESH_OFFSET = 1000
+FRESH_OFFSET = 1000
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Seeds:
         return None if self.first is None else self.first + repeat
 
     def for_confirmation(self, repeat: int) -> int | None:
-        return self.for_search(_FRESH_OFFSET + repeat)
+        return self.for_search(FRESH_OFFSET + repeat)
 
     def for_proposal(self, number: int) -> int:
         """A sampler that is rebuilt with one seed would repeat its first proposals."""

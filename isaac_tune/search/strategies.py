@@ -5,7 +5,8 @@ from __future__ import annotations
 from statistics import fmean
 
 from isaac_tune.config.space import Space
-from isaac_tune.model import Params, RunPlan, canonical
+from isaac_tune.model import NoRun, Params, RunPlan, canonical
+from isaac_tune.search.budget import Budget
 from isaac_tune.search.ledger import Candidate, Ledger
 from isaac_tune.search.proposals import first_new
 from isaac_tune.search.seeds import Seeds
@@ -15,14 +16,14 @@ class _Repeating:
     def __init__(self, space: Space, seeds: Seeds, repeats: int) -> None:
         self._space, self._seeds, self._repeats = space, seeds, repeats
 
-    def next_run(self, ledger: Ledger, runs_left: float) -> RunPlan | None:
+    def next_run(self, ledger: Ledger, budget: Budget) -> RunPlan | NoRun:
         if self._repeats > 1:
             for candidate in ledger.candidates.values():
                 done = len(candidate.runs) if self._seeds.first is None else len(candidate.seeds)
                 if 0 < done < self._repeats:
                     return RunPlan(candidate.params, self._seeds.for_search(done))
         params = self._new_configuration(ledger)
-        return None if params is None else RunPlan(params, self._seeds.for_search(0))
+        return NoRun.NO_MORE if params is None else RunPlan(params, self._seeds.for_search(0))
 
     def _new_configuration(self, ledger: Ledger) -> Params | None:
         raise NotImplementedError

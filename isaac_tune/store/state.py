@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from array import array
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -52,6 +53,11 @@ class Run:
     def length(self) -> float | None:
         source = self.result or (self.live and self.live.progress)
         return source.length if source else None
+
+    @property
+    def dumped(self) -> Mapping[str, Any] | None:
+        source = self.result or (self.live and self.live.progress)
+        return source.dumped if source else None
 
     @property
     def seconds(self) -> float:

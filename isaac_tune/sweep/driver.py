@@ -10,10 +10,10 @@ from dataclasses import replace
 
 from isaac_tune.config.sweep import run_budget, space_of
 from isaac_tune.errors import IsaacTuneError, StorageError, SweepFailedError, SweepInterrupted
-from isaac_tune.model import Cause, Outcome, Progress, RunPlan, RunResult
+from isaac_tune.model import Cause, NoRun, Outcome, Progress, RunPlan, RunResult
 from isaac_tune.report.live import Display
 from isaac_tune.search.ledger import Ledger
-from isaac_tune.search.planner import NoRun, Planner
+from isaac_tune.search.planner import Planner
 from isaac_tune.store.snapshot import lost_result, publish_progress
 from isaac_tune.store.state import Run
 from isaac_tune.sweep.failures import FailureWatch, no_usable_run
@@ -40,6 +40,7 @@ class Driver:
         self._free: list[Slot] = []
         self._busy: dict[str, Slot] = {}
         self._ending: set[str] = set()
+        self._hopeless_at: dict[str, float] = {}
         self._answer: RunPlan | NoRun | None = None
         """The planner's answer for the next free slot, until a run starts or ends."""
         self._error: IsaacTuneError | None = None
@@ -120,12 +121,13 @@ class Driver:
             return
         run.live.add(progress)
         reasons = [observer.run_progressed(run) for observer in self._observers]
-        if is_last or run.id in self._ending:
+        if run.id in self._ending:
             return
-        if reason := next(filter(None, reasons), None):
+        if not is_last and (reason := next(filter(None, reasons), None)):
             self._end_run(run.id, Verdict(Outcome.STOPPED, reason, Cause.STOPPER))
-        elif progress.points and (reason := self._planner.reason_to_stop(self._state, run)):
-            self._end_run(run.id, Verdict(Outcome.STOPPED, reason, Cause.POLICY))
+        elif progress.points and (hopeless := self._planner.judge(self._state, run)):
+            self._hopeless_at[run.id] = hopeless.mark  # for a run that is over too, so that timing changes no proposal
+            self._end_run(run.id, Verdict(Outcome.STOPPED, hopeless.reason, Cause.POLICY))
 
     def _take_result(self, run: Run, result: RunResult) -> None:
         self._check_for_signal()
@@ -134,7 +136,7 @@ class Driver:
             # A scheduler signals every process of a job at once.
             reason = self._wind_down_reason
             result = replace(result, outcome=Outcome.INTERRUPTED, reason=reason, cause=Cause.SWEEP, logs_missing=False)
-        self._session.record_end(run, result)
+        self._session.record_end(run, replace(result, hopeless_at=self._hopeless_at.pop(run.id, None)))
         self._ending.discard(run.id)
         self._answer = None
         self._display.run_ended(run)
@@ -161,7 +163,7 @@ class Driver:
 
     def _next_run(self) -> RunPlan | NoRun:
         if self._answer is None:
-            self._answer = self._planner.next_run(self._state, self._state.seconds_at(time.time()))
+            self._answer = self._planner.next_run(self._state, time.time())
         return self._answer
 
     def _fill_slots(self, pool: SlotPool) -> None:
@@ -230,6 +232,8 @@ class Driver:
     def _refresh(self, pool: SlotPool) -> None:
         state, journal = self._state, self._session.journal
         self._next_refresh = time.monotonic() + 1.0
+        if self._answer is NoRun.NOT_YET:
+            self._answer = None  # a deadline may have come closer
         if self._wind_down_reason or self._answer is NoRun.NO_MORE:
             pool.want(len(self._busy))
         else:

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 
 from isaac_tune.errors import IsaacTuneError, SweepFailedError, TooManyLogExtractionErrors
-from isaac_tune.model import Cause, Outcome
+from isaac_tune.model import Cause, Outcome, Role
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.state import Run
 from isaac_tune.text import count, indent
@@ -28,7 +28,7 @@ class FailureWatch:
         self._folder = folder
         self._max_extraction_errors = max_extraction_errors
         self._has_completed_run = has_completed_run
-        self._extraction_errors = self._machine_faults = 0
+        self._extraction_errors = self._doubtful_errors = self._machine_faults = 0
         self._crashes: Counter[str] = Counter()
 
     def check(self, run: Run, slots: int) -> IsaacTuneError | None:
@@ -46,15 +46,22 @@ class FailureWatch:
                 )
             return None
         self._machine_faults = 0
-        if result.logs_missing:
-            self._extraction_errors += 1
+        if run.plan.role is Role.DEFAULTS and result.outcome is Outcome.CRASHED:
+            # The trainer may just need its searched arguments. That shows once another run gets further.
+            self._doubtful_errors = int(result.logs_missing)
+            self._crashes[_kind_of(result.reason)] += not result.logs_missing
+        elif result.logs_missing:
+            self._extraction_errors += 1 + self._doubtful_errors
+            self._doubtful_errors = 0
             if self._extraction_errors > self._max_extraction_errors:
                 return TooManyLogExtractionErrors(
                     f"LogExtractionError in {count(self._extraction_errors, 'run')}, more than the "
                     f"{self._max_extraction_errors} that --max_log_extraction_errors allows.\n"
                     + describe_run(run, self._folder)
                 )
-        elif result.outcome is Outcome.CRASHED and not self._has_completed_run:
+        elif result.outcome is not Outcome.CRASHED:
+            self._doubtful_errors = 0
+        elif not self._has_completed_run:
             kind = _kind_of(result.reason)
             self._crashes[kind] += 1
             if self._crashes[kind] >= LIKE_CRASHES:

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from isaac_tune.config.sweep import Sweep, describe_sweep, limits_of, trainer_of
 from isaac_tune.errors import ConfigError
-from isaac_tune.model import Outcome, RunPlan, RunResult
+from isaac_tune.model import Outcome, Role, RunPlan, RunResult
 from isaac_tune.search.ledger import usual_end
 from isaac_tune.store.claim import Claim
 from isaac_tune.store.journal import Journal
@@ -107,6 +107,7 @@ class Session:
             score=sweep.score,
             limits=limits_of(sweep),
             expected_end=self._expected_end,
+            dumped_keys=trainer_of(sweep).dumped_keys() if run.plan.role is Role.DEFAULTS else {},
             cpus=cpus,
             gpus=gpus,
             environment=self._environment,

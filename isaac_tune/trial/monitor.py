@@ -160,7 +160,13 @@ class RunMonitor:
         self._reported_points = curve.count
         points = list(zip(curve.steps[first:], curve.values[first:], strict=True))
         return Progress(
-            self._started, points, dict(tracker.latest), tracker.last_step, tracker.length, tracker.objective.metric
+            self._started,
+            points,
+            dict(tracker.latest),
+            tracker.last_step,
+            tracker.length,
+            tracker.objective.metric,
+            tracker.settings.dumped_values(self._spec.dumped_keys),
         )
 
     def _conclude(self, exit_: Exit) -> RunResult:

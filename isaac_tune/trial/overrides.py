@@ -57,7 +57,8 @@ def format_override(key: str, value: Any) -> str:
     if key.startswith("~") and value is None:
         return key
     if isinstance(value, dict) and list(value) == ["verbatim"] and "\0" not in str(value["verbatim"]):
-        return f"{key}={value['verbatim']}"
+        needs_hydra = "${" in str(value["verbatim"]) and key[0] not in "+~"
+        return f"{'++' * needs_hydra}{key}={value['verbatim']}"
     if key in _NAME_LISTS and isinstance(value, str) and re.fullmatch(r"\w+(,\w+)+", value):
         return f"{key}={value}"
     is_plain = key[0] in "+~" or (_reads_the_same(value, nested=False) and not _LIST_INDEX.search(key))

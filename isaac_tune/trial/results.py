@@ -43,6 +43,7 @@ def build_result(
         last_lines=evidence.output.last_lines() if went_wrong else (),
         log_dir=folder.relative(tracker.log_dir),
         checkpoint=folder.relative(next(filter(None, checkpoints), None)),
+        dumped=tracker.settings.dumped_values(spec.dumped_keys),
     )
 
 

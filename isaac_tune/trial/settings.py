@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import contextlib
+import json
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -67,6 +69,16 @@ class RunSettings:
             return self.dumped(name)
         except KeyError:
             return flag_value([word.lstrip("+") for word in self._argv], name)
+
+    def dumped_values(self, keys: Mapping[str, str]) -> dict[str, Any] | None:
+        """The values of those keys that the dump has, under the caller's names. None if there is no dump."""
+        if self._dump_folder is None or not keys:
+            return None
+        values = {}
+        for name, key in keys.items():
+            with contextlib.suppress(KeyError, TypeError, ValueError):
+                values[name] = json.loads(json.dumps(self.dumped(key)))
+        return values
 
     def dumped(self, key: str) -> Any:
         """Raises `KeyError` if the dump has no such key."""

@@ -40,6 +40,8 @@ class RunSpec:
     limits: Limits = Limits()
     expected_end: float | None = None
     """Where the sweep's completed runs ended, for a trainer that declares no length."""
+    dumped_keys: Mapping[str, str] = field(default_factory=dict)
+    """For each key whose value the driver wants to know, its key in the trainer's dumped configuration."""
     cpus: float | None = None
     gpus: float | None = None
     environment: Mapping[str, str] = field(default_factory=dict)

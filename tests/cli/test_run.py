@@ -23,7 +23,8 @@ def test_sweep_ends_with_the_best_overrides_and_a_command_that_trains_them_again
     result = status("sweeps/sweep")
     best_x = max(run["params"]["x"] for run in result["runs"])
     assert (result["state"], len(result["runs"]), result["best"]["params"]) == ("finished", 4, {"x": best_x})
-    assert f"  x={best_x}\nCheckpoint: {result['best']['checkpoint']}\n" in done.stdout
+    assert f"  x={best_x}\n" in done.stdout
+    assert f"Checkpoint: {result['best']['checkpoint']}\n" in done.stdout
     assert "\x1b" not in done.stdout
     subprocess.run(shlex.split(done.stdout.splitlines()[-1]), check=True, capture_output=True)
     assert float((project / "logs/fake/run/model_4.pt").read_text()) == best_x

@@ -1,10 +1,12 @@
 import os
+import shlex
 from itertools import pairwise
 
 import pytest
 
 from isaac_tune import LogExtractionError, SweepFailedError, read_result
-from tests.support.helpers import is_alive, ledger_entries
+from isaac_tune.report.wording import best_lines
+from tests.support.helpers import FAKE_TRAINER, is_alive, ledger_entries
 
 TEN = {"--max_iterations": 10}
 
@@ -123,3 +125,34 @@ def test_users_text_reaches_the_trainer_as_text(sweep, project):
     sweep({"ledger": str(project.parent / "ledger")}, runner_args={"--note": text})
     assert ledger_entries(project.parent / "ledger", "start")[0]["argv"][:2] == ["--note", text]
     assert not list(project.parent.rglob("pwned"))
+
+
+def test_auto_stops_real_runs_and_says_how_far_its_score_holds(sweep):
+    settings = {
+        "strategy": "auto",
+        "num_samples": 20,
+        "seed_arg": "--seed",
+        "seed": 1,
+        "runner_args": {"--max_iterations": 20},
+    }
+    result = sweep({"x": {"uniform": [0, 4]}, "peak": 3, "noise": 0.05, "delay": 0.03}, **settings)
+    assert any(run.outcome == "stopped" and run.last_step < 19 and "were better" in run.reason for run in result.runs)
+    assert (result.runs[0].params, result.best.confirmed, result.verdict) == ({}, True, "gain")
+    assert result.best.params["x"] == pytest.approx(3, abs=0.5)
+    assert "larger than the noise between seeds" in "\n".join(best_lines(result))
+
+
+def test_auto_on_one_slot_is_reproducible_however_fast_the_trainer_is(sweep):
+    settings = {"strategy": "auto", "num_samples": 14, "seed": 2, "runner_args": {"--max_iterations": 20}, "slots": 1}
+    quick, slow = (
+        sweep({"x": {"uniform": [0, 4]}, "peak": 3, "delay": delay}, folder=str(delay), **settings)
+        for delay in (0, 0.02)
+    )
+    assert [run.params for run in quick.runs] == [run.params for run in slow.runs]
+    assert outcomes(quick) != outcomes(slow)
+
+
+def test_trainer_that_needs_its_searched_arguments_loses_only_the_defaults_run(sweep, project):
+    (project / "train.sh").write_text(f'test $# -gt 0 && {shlex.join(FAKE_TRAINER)} "$@"')
+    settings = {"strategy": "auto", "command": "sh train.sh", "max_log_extraction_errors": 0}
+    assert outcomes(sweep({"x": {"choice": [1, 2]}}, slots=1, **settings)) == ["crashed", "completed", "completed"]

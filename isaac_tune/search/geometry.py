@@ -1,0 +1,94 @@
+"""Configurations as points of the unit cube, in which distance means something."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from isaac_tune.config.space import Choice, Dimension, Space
+from isaac_tune.model import Params
+
+_SCANNED_VALUES = 65
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+class Geometry:
+    """A point has one share for each dimension. Its features spread a choice without an order over several axes."""
+
+    def __init__(self, space: Space) -> None:
+        self._space = space
+        # Numbers are put in order, so that a near share is a near value.
+        self._dimensions = {
+            key: Choice(tuple(sorted(dimension.values)))
+            if _is_ordered_choice(dimension) and isinstance(dimension, Choice)
+            else dimension
+            for key, dimension in space.dimensions.items()
+        }
+
+    def point(self, shares: np.ndarray) -> Params:
+        pairs = zip(self._dimensions.items(), shares, strict=True)
+        return {key: dimension.from_unit(float(share)) for (key, dimension), share in pairs}
+
+    def shares(self, params: Mapping[str, Any]) -> np.ndarray:
+        """NaN where the params have no value that can be placed."""
+        return np.array(
+            [_share(dimension, params[key]) if key in params else np.nan for key, dimension in self._dimensions.items()]
+        )
+
+    def features(self, shares: np.ndarray) -> np.ndarray:
+        columns = []
+        for column, dimension in zip(shares.T, self._dimensions.values(), strict=True):
+            if dimension.size < 64 and (isinstance(dimension, Choice) or not dimension.log):
+                # Two shares with one value are one point.
+                column = (np.minimum(np.floor(column * dimension.size), dimension.size - 1) + 0.5) / dimension.size
+            if isinstance(dimension, Choice) and not _is_ordered_choice(dimension) and dimension.size > 2:
+                columns += [
+                    0.5 * (np.floor(column * dimension.size) == index) for index in range(len(dimension.values))
+                ]
+            else:
+                columns.append(np.nan_to_num(column, nan=0.5))
+        return np.stack(columns, axis=1)
+
+    def shares_behind(self, values: Mapping[str, Any]) -> np.ndarray:
+        """The point whose params come closest to a trainer's own values, derived ones included."""
+        shares = self.shares(values)
+        if not values.keys() - self._dimensions.keys():
+            return shares
+        hidden = np.flatnonzero(np.isnan(shares))
+        found = np.nan_to_num(shares, nan=0.5)
+        for axis in [*hidden, *hidden]:
+            trials = np.repeat(found[None], _SCANNED_VALUES, axis=0)
+            trials[:, axis] = np.linspace(0, 1, _SCANNED_VALUES)
+            misses = [_mismatch(self._space.derive(self.point(trial)), values) for trial in trials]
+            if min(misses) < max(misses):  # otherwise nothing that is known depends on this axis
+                shares[axis] = found[axis] = np.median(trials[np.array(misses) == min(misses), axis])
+        return shares
+
+
+def _is_ordered_choice(dimension: Dimension) -> bool:
+    return isinstance(dimension, Choice) and all(map(is_number, dimension.values))
+
+
+def _share(dimension: Dimension, value: Any) -> float:
+    if not isinstance(dimension, Choice):
+        return dimension.to_unit(value) if is_number(value) else np.nan
+    index = dimension.index(value)
+    if index is None and is_number(value) and _is_ordered_choice(dimension):
+        index = int(np.argmin([abs(option - value) for option in dimension.values]))
+    return np.nan if index is None else (index + 0.5) / dimension.size
+
+
+def _mismatch(ours: Any, theirs: Any) -> float:
+    if isinstance(ours, dict) and isinstance(theirs, Mapping):
+        return sum(_mismatch(ours[key], theirs[key]) if key in ours else 1.0 for key in theirs)
+    if isinstance(ours, list) and isinstance(theirs, list):
+        pairs = list(zip(ours, theirs, strict=False))
+        return abs(len(ours) - len(theirs)) + sum(_mismatch(*pair) for pair in pairs) / max(1, len(pairs))
+    if is_number(ours) and is_number(theirs):
+        return float(abs(ours - theirs) / (abs(ours) + abs(theirs) or 1))
+    return float(ours != theirs)

@@ -1,0 +1,25 @@
+"""The constants of `strategy: auto`. docs/search.md shows what each part earns, by turning it off here."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Policy:
+    marks: tuple[float, ...] = (0.1, 0.2, 0.3, 0.5, 0.7)
+    """The shares of its training at which a run is compared with the others."""
+    stop_share: float = 0.5
+    """A run is stopped when more than this share of the runs that got as far did better."""
+    fewest_peers: int = 4
+    least_agreement: float = 0.2
+    """A mark stops runs only while ranks there agree this well with later ranks."""
+    uses_surrogate: bool = True
+    random_starts: int = 6
+    exploration: float = 1.0
+    lean: float = 8.0
+    """How strongly the search keeps near the defaults and starting points. It fades with each run."""
+    race_share: float = 0.12
+    most_seeds: int = 4
+    caution: float = 0.5
+    """Standard errors taken off a mean when the winner is chosen, so that one lucky seed does not beat several."""

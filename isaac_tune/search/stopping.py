@@ -1,0 +1,128 @@
+"""Stopping hopeless runs, and ranking runs that were stopped together with those that were not."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from statistics import NormalDist
+
+import numpy as np
+
+from isaac_tune.model import Outcome, Role
+from isaac_tune.search.ledger import Ledger
+from isaac_tune.search.marks import Extent, Lengths, value_at
+from isaac_tune.search.policy import Policy
+from isaac_tune.store.state import Run
+
+_LATE_ENOUGH_FOR_TIES = 0.3
+_Merits = dict[float, float]
+"""A run's merit at each mark that it reached; at 1.0, its score."""
+
+
+@dataclass(frozen=True)
+class Hopeless:
+    mark: float
+    reason: str
+
+
+class Stopping:
+    """Holds only what it can work out again from the sweep's state."""
+
+    def __init__(self, policy: Policy) -> None:
+        self._policy = policy
+        self._known: dict[str, tuple[object, _Merits]] = {}
+        self._passed: dict[str, float] = {}
+        self._lengths, self._lengths_from = Lengths([]), 0
+
+    def has_new_mark(self, run: Run) -> bool:
+        """A cheap test of whether `judge` could say anything new."""
+        if run.plan.role is not Role.SEARCH or not run.curve.count:
+            return False
+        next_mark = next((mark for mark in self._policy.marks if mark > self._passed.get(run.id, 0.0)), math.inf)
+        return not run.length or run.curve.steps[-1] >= next_mark * run.length * (1 - 1e-9)
+
+    def judge(self, ledger: Ledger, run: Run) -> Hopeless | None:
+        merits = self._merits(ledger, run)
+        new_marks = [mark for mark in self._policy.marks if mark in merits and mark > self._passed.get(run.id, 0.0)]
+        others = [self._merits(ledger, other) for other in _first_runs(ledger) if other is not run] if new_marks else []
+        for mark in new_marks:
+            self._passed[run.id] = mark
+            if reason := self._reason(merits[mark], mark, [other for other in others if mark in other]):
+                return Hopeless(mark, reason)
+        return None
+
+    def standings(self, ledger: Ledger) -> dict[str, float]:
+        """A normal score for each ended first run, by its id.
+
+        At each mark, the runs that got there share out the places that they held, by their merit there. So a stopped
+        run keeps its place among all, and is never compared with a score from later in training.
+        """
+        runs = [run for run in _first_runs(ledger) if run.result]
+        merits = [self._merits(ledger, run) for run in runs]
+        failed = [bool(ledger.failures([run])) for run in runs]
+        places = np.zeros(len(runs))
+        for number, mark in enumerate((*self._policy.marks, 1.0)):
+            here = [at for at, known in enumerate(merits) if not failed[at] and (mark in known or not number)]
+            first_known = [
+                next((merit for seen, merit in merits[at].items() if seen >= mark), -math.inf) for at in here
+            ]
+            held = np.sort(places[here]) if number else np.arange(len(runs) - len(here), len(runs), dtype=float)
+            places[here] = np.interp(ranks(first_known), np.arange(len(here)), held) if here else []
+        places[failed] = (sum(failed) - 1) / 2
+        return {
+            run.id: NormalDist().inv_cdf((place + 0.5) / len(runs)) for run, place in zip(runs, places, strict=True)
+        }
+
+    def _reason(self, merit: float, mark: float, peers: list[_Merits]) -> str | None:
+        if len(peers) < self._policy.fewest_peers:
+            return None
+        better = sum(peer[mark] > merit for peer in peers)
+        # On a sparse reward most runs tie at the bottom, and none would ever be below the median.
+        is_stuck = mark >= _LATE_ENOUGH_FOR_TIES and better >= 2 and all(peer[mark] >= merit for peer in peers)
+        if (better <= self._policy.stop_share * len(peers) and not is_stuck) or not self._predicts(mark, peers):
+            return None
+        return f"at {mark:.0%} of its training, {better} of the {len(peers)} runs that got as far were better"
+
+    def _predicts(self, mark: float, peers: list[_Merits]) -> bool:
+        """Whether, in this very sweep, ranks at the mark say something about the end. They do not where curves dip."""
+        if self._policy.least_agreement <= -1:
+            return True
+        finished = [peer for peer in peers if 1.0 in peer]
+        if len(finished) < self._policy.fewest_peers:
+            return False
+        early, late = ranks([peer[mark] for peer in finished]), ranks([peer[1.0] for peer in finished])
+        return bool(early.std() and late.std() and np.corrcoef(early, late)[0, 1] >= self._policy.least_agreement)
+
+    def _merits(self, ledger: Ledger, run: Run) -> _Merits:
+        if self._lengths_from != len(ledger.ended):
+            self._lengths, self._lengths_from = Lengths(ledger.ended), len(ledger.ended)
+        extent = self._lengths.of(run)
+        version = (extent, run.outcome, run.id in ledger.ranked, run.result or run.curve.count)
+        if (known := self._known.get(run.id)) is None or known[0] != version:
+            known = self._known[run.id] = (version, self._measure(ledger, run, extent))
+        return known[1]
+
+    def _measure(self, ledger: Ledger, run: Run, extent: Extent | None) -> _Merits:
+        # What a run logged between its verdict and its death depends on timing, so it is left out.
+        judged_at = run.result.hopeless_at if run.result else None
+        is_whole = run.outcome is Outcome.COMPLETED and judged_at is None
+        merits = {}
+        if extent and run.curve.count:
+            reach = judged_at or (1.0 if is_whole else extent.share_done(run.curve) + 1e-9)
+            for mark in (mark for mark in self._policy.marks if mark <= reach):
+                if (value := value_at(run.curve, extent, mark)) is not None:
+                    merits[mark] = -math.inf if math.isnan(value) else ledger.sign * value
+        if judged_at is None and (merit := ledger.merit(run)) is not None:
+            merits[1.0] = merit
+        return merits
+
+
+def _first_runs(ledger: Ledger) -> list[Run]:
+    """Further seeds go to leaders only, and would raise the bar for everyone else."""
+    return [run for run in (*ledger.ended, *ledger.running) if run.plan.role in (Role.SEARCH, Role.DEFAULTS)]
+
+
+def ranks(values: list[float]) -> np.ndarray:
+    """From 0, with ties sharing their mean rank."""
+    ordered = np.sort(values)
+    return np.asarray((np.searchsorted(ordered, values, "left") + np.searchsorted(ordered, values, "right") - 1) / 2)

@@ -1,0 +1,62 @@
+"""A Gaussian process on the unit cube that learns which dimensions matter, and how noisy the scores are.
+
+Optuna's own needs torch and seconds for a proposal; a slot waits for this one, so it takes milliseconds.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+_ROOT_5 = np.sqrt(5.0)
+_FIT_STEPS = 25
+_USUAL_NOISE = 0.25
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """Matern 5/2."""
+
+    scales: np.ndarray
+    signal: float = 1.0
+    noise: float = _USUAL_NOISE
+
+    def between(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        left, right = left / self.scales, right / self.scales
+        squares = (left**2).sum(1)[:, None] + (right**2).sum(1) - 2 * left @ right.T
+        distance = _ROOT_5 * np.sqrt(np.maximum(squares, 0))
+        return np.asarray(self.signal * (1 + distance + distance**2 / 3) * np.exp(-distance))
+
+
+def fit_kernel(points: np.ndarray, targets: np.ndarray) -> Kernel:
+    """The most probable kernel, under log-normal priors, by Adam. The targets are normal scores."""
+    size, dimensions = points.shape
+    usual = np.log([0.4 * np.sqrt(dimensions)] * dimensions + [1.0, _USUAL_NOISE])
+    logs, momentum, energy = usual.copy(), np.zeros_like(usual), np.zeros_like(usual)
+    gaps = ((points[:, None] - points[None]) ** 2).reshape(size * size, dimensions)
+    for step in range(1, _FIT_STEPS + 1):
+        inverse_squares, (signal, noise) = np.exp(-2 * logs[:-2]), np.exp(logs[-2:])
+        distance = _ROOT_5 * np.sqrt(gaps @ inverse_squares).reshape(size, size)
+        decay = signal * np.exp(-distance)
+        covariance = (1 + distance + distance**2 / 3) * decay
+        precision = np.linalg.inv(covariance + (noise + 1e-4) * np.eye(size))
+        weights = precision @ targets
+        pull = (np.outer(weights, weights) - precision) / 2
+        by_scale = (pull * 5 / 3 * (1 + distance) * decay).ravel() @ gaps * inverse_squares
+        gradient = np.r_[by_scale, (pull * covariance).sum(), noise * np.trace(pull)] - (logs - usual)
+        momentum, energy = 0.7 * momentum + 0.3 * gradient, 0.9 * energy + 0.1 * gradient**2
+        logs += 0.15 * momentum / (1 - 0.7**step) / (np.sqrt(energy / (1 - 0.9**step)) + 1e-8)
+    return Kernel(np.exp(logs[:-2]), *np.exp(logs[-2:]))
+
+
+def predict(
+    kernel: Kernel, points: np.ndarray, targets: np.ndarray, pending: np.ndarray, queries: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and its standard deviation. Points in flight lower the doubt around them, and leave the mean alone."""
+    tried, known = np.vstack([points, pending]), len(points)
+    covariance = kernel.between(tried, tried) + (kernel.noise + 1e-4) * np.eye(len(tried))
+    cross = kernel.between(queries, tried)
+    mean = cross[:, :known] @ np.linalg.solve(covariance[:known, :known], targets)
+    variance = kernel.signal - ((cross @ np.linalg.inv(covariance)) * cross).sum(1)
+    return mean, np.sqrt(np.maximum(variance, 1e-9))

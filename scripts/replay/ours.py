@@ -1,0 +1,123 @@
+"""isaac_tune's own planner, on a simulated clock."""
+
+from __future__ import annotations
+
+import heapq
+import math
+from collections.abc import Callable
+from typing import Any
+
+from isaac_tune import Sweep
+from isaac_tune.config.sweep import describe_sweep, starting_points_of
+from isaac_tune.model import Cause, Curve, Outcome, Params, Progress, Role, RunPlan, RunResult, canonical
+from isaac_tune.search.ledger import Ledger
+from isaac_tune.search.planner import Planner
+from isaac_tune.search.policy import Policy
+from isaac_tune.search.seeds import FRESH_OFFSET
+from isaac_tune.search.standings import conclude
+from isaac_tune.store.state import Run, SweepState
+from isaac_tune.trial.scoring import score_curve
+from replay import tables
+from replay.tables import LAUNCH_COST, WORKERS, Repetition
+
+# What Stable-Baselines3 and CleanRL use for PPO and SAC, where a table has such a parameter.
+USUAL_DEFAULTS = {
+    "learning_rate": 3e-4,
+    "clip_eps": 0.2,
+    "vf_clip_eps": 0.2,
+    "ent_coef": 0.01,
+    "gae_lambda": 0.95,
+    "max_grad_norm": 0.5,
+    "vf_coef": 0.5,
+    "normalize_advantage": 1.0,
+    "tau": 0.005,
+    "reward_scale": 1.0,
+    "buffer_size": 1e6,
+    "buffer_prio_sampling": 0.0,
+    "use_target_network": 1.0,
+}
+
+
+def play(
+    sweep: Sweep, planner: Planner, steps: Any, curve_of: Callable[[RunPlan], Any], slots: int = WORKERS
+) -> SweepState:
+    """Do what the driver does. A full run takes 1 unit of time, after its launch."""
+    state = SweepState(settings=describe_sweep(sweep), slots=slots)
+    events: list[tuple[float, str, int, Any]] = []
+    now = 0.0
+    while True:
+        while len(events) < slots and isinstance(plan := planner.next_run(state, now), RunPlan):
+            run = Run(f"{len(state.runs):05d}", plan, launched=now)
+            state.runs[run.id] = run
+            heapq.heappush(events, (now + LAUNCH_COST + steps[0], run.id, 0, curve_of(plan)))
+        while events:
+            now, run_id, index, values = heapq.heappop(events)
+            run = state.runs[run_id]
+            assert run.live
+            run.live.add(Progress(run.launched, [(steps[index], values[index])], length=1.0))
+            hopeless = planner.judge(state, run)
+            if hopeless or index == len(steps) - 1:
+                run.finish(_result(run, now, sweep.score, hopeless and hopeless.mark))
+                break
+            heapq.heappush(events, (run.launched + LAUNCH_COST + steps[index + 1], run_id, index + 1, values))
+        else:
+            return state
+
+
+def _result(run: Run, now: float, rule: str, hopeless_at: float | None) -> RunResult:
+    curve: Curve = run.curve
+    score, is_whole = score_curve(curve.values, rule), curve.steps[-1] >= 1
+    outcome = Outcome.DIVERGED if score is None else Outcome.COMPLETED if is_whole else Outcome.STOPPED
+    return RunResult(
+        outcome,
+        cause=Cause.POLICY if outcome is Outcome.STOPPED else None,
+        score=score,
+        started=run.launched,
+        ended=now,
+        curve=curve.condensed(),
+        length=1.0,
+        hopeless_at=hopeless_at,
+    )
+
+
+def replay_auto(repetition: Repetition, budget: float, from_defaults: bool = False, **changes: Any) -> tables.Outcome:
+    """`changes` are settings of the sweep or constants of the policy, for an ablation."""
+    table, rows = repetition.table, {}
+    start = {name: value for name, value in USUAL_DEFAULTS.items() if name in table.space and from_defaults}
+    settings = {name: changes.pop(name) for name in list(changes) if name in Sweep.model_fields}
+    sweep = Sweep(
+        command="train",
+        runner_args={"--seed": 0},
+        seed_arg="--seed",
+        hydra_args=table.space,
+        compute_budget=budget,
+        run_defaults=False,
+        starting_points=[start] if start else [],
+        **{"confirm_runs": len(repetition.confirm_seeds)} | settings,
+    )
+    for point in starting_points_of(sweep):
+        rows[canonical(point)] = table.nearest(point, set())
+
+    def snap(params: Params) -> Params | None:
+        row = table.nearest(params, set(rows.values()))
+        if row is None:
+            return None
+        while canonical(snapped := table.params(row)) in rows:  # the table holds this configuration twice
+            rows[f"twin {row}"] = row
+            if (row := table.nearest(params, set(rows.values()))) is None:
+                return None
+        rows[canonical(snapped)] = row
+        return snapped
+
+    def curve_of(plan: RunPlan) -> Any:
+        assert plan.seed is not None
+        is_fresh = plan.role is Role.CONFIRM
+        seed = repetition.confirm_seeds[plan.seed - FRESH_OFFSET] if is_fresh else repetition.search_seeds[plan.seed]
+        return table.returns[rows[plan.candidate], seed]
+
+    policy = Policy(**{"most_seeds": min(Policy.most_seeds, len(repetition.search_seeds))} | changes)
+    state = play(sweep, Planner(sweep, repetition.number, policy, snap), table.steps, curve_of)
+    cost = math.fsum(run.seconds for run in state.runs.values())
+    if (conclusion := conclude(Ledger(state), policy.caution)) is None:
+        return repetition.judge(None, 0.0, cost)
+    return repetition.judge(rows[canonical(conclusion.best.params)], conclusion.best.score, cost)
