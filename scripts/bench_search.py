@@ -81,8 +81,9 @@ def print_table(report: dict[str, Any]) -> None:
         f"Mean regret +/- its standard error (bias of the reported score), {report['repetitions']} repetitions a task"
     )
     for policy, regrets in report["regret"].items():
+        errors, biases = report["standard_error"][policy], report["bias"][policy]
         cells = (
-            f"{budget}: {regret:.3f} +/- {report['standard_error'][policy][budget] or 0:.3f} ({report['bias'][policy][budget]:+.3f})"
+            f"{budget}: {regret:.3f} +/- {errors[budget] or 0:.3f} ({biases[budget]:+.3f})"
             for budget, regret in regrets.items()
         )
         print(f"{policy:<35}", "   ".join(cells))

@@ -111,7 +111,7 @@ def _translate(
 ) -> PythonSweep:
     given = {name: value for name, value in vars(args).items() if value is not None}
     address = started_cluster() if given.get("ray_address", "auto") == "auto" else given["ray_address"]
-    launcher = choose_launcher(*map(given.get, ("python_cmd", "workflow", "run_mode")), on_cluster=bool(address))
+    launcher = choose_launcher(given.get("python_cmd"), given.get("workflow"), given.get("run_mode"), bool(address))
     space = TuneSpace(cfg)
     notes = list(_drop_rejected_flags(space, launcher))
     if frozen_at:

@@ -18,8 +18,8 @@ from isaac_tune.config.units import parse_count, parse_number
 from isaac_tune.errors import ConfigError
 from isaac_tune.model import Params
 from isaac_tune.text import did_you_mean
-from isaac_tune.trial.overrides import plain_value
 from isaac_tune.trial.objective import parse_metric
+from isaac_tune.trial.overrides import plain_value
 from isaac_tune.trial.scoring import normalise_rule
 from isaac_tune.trial.spec import DEFAULT_EXIT_GRACE, DEFAULT_OUTPUT_BYTES, DEFAULT_STARTUP_SECONDS, Limits
 

@@ -16,7 +16,7 @@ from rich.text import Text
 
 from isaac_tune.model import Outcome
 from isaac_tune.report.wording import outcome_counts, params_text
-from isaac_tune.search.ledger import Ledger
+from isaac_tune.search.ledger import Ledger, ledger_of
 from isaac_tune.search.standings import conclude
 from isaac_tune.store.state import Run, SweepState
 from isaac_tune.text import duration, number, printable
@@ -119,7 +119,7 @@ def _share_done(run: Run) -> float | None:
 
 
 def _overview(state: SweepState, planned_runs: float) -> str:
-    ledger = Ledger(state)
+    ledger = ledger_of(state)
     planned = f" of {planned_runs:.0f}" if planned_runs != float("inf") else ""
     parts = [f"{len(ledger.ended)}{planned} runs done ({outcome_counts(run.outcome for run in state.runs.values())})"]
     if conclusion := conclude(ledger):

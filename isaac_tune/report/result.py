@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from isaac_tune.model import Outcome
-from isaac_tune.search.ledger import Ledger
+from isaac_tune.search.ledger import Ledger, ledger_of
 from isaac_tune.search.standings import Standing, conclude
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.snapshot import Snapshot, read_snapshot
@@ -78,7 +78,7 @@ def read_result(output_dir: str | os.PathLike[str]) -> SweepResult:
 
 def summarise(snapshot: Snapshot) -> SweepResult:
     state, folder = snapshot.state, snapshot.folder
-    ledger = Ledger(state)
+    ledger = ledger_of(state)
     conclusion = conclude(ledger)
     standings = (conclusion.best, conclusion.tuned, conclusion.defaults) if conclusion else (None,) * 3
     best, tuned, defaults = (_best(folder, standing, ledger) if standing else None for standing in standings)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import ChainMap
 from collections.abc import Callable
 
 import numpy as np
@@ -12,7 +13,7 @@ from isaac_tune.search.budget import Budget
 from isaac_tune.search.geometry import Geometry
 from isaac_tune.search.ledger import Candidate, Ledger
 from isaac_tune.search.policy import Policy
-from isaac_tune.search.proposals import first_new
+from isaac_tune.search.proposals import Job, Proposer, first_new
 from isaac_tune.search.race import next_to_race
 from isaac_tune.search.sampler import Sampler
 from isaac_tune.search.seeds import Seeds
@@ -22,14 +23,11 @@ from isaac_tune.search.stopping import Stopping
 _CONFIRMATIONS_FROM_BUDGET = ((100, 4), (30, 3), (12, 2), (5, 1))
 _LEAST_TO_CONFIRM_DEFAULTS = 8
 
-Snap = Callable[[Params], Params | None]
-"""Turns a proposal into the configuration to run; None if there is none left. A replay has only its table's rows."""
-
 
 class Auto:
-    def __init__(self, sweep: Sweep, seeds: Seeds, policy: Policy, snap: Snap | None) -> None:
+    def __init__(self, sweep: Sweep, seeds: Seeds, policy: Policy, proposer: Proposer) -> None:
         trainer = trainer_of(sweep)
-        self._space, self._seeds, self._policy, self._snap = trainer.space, seeds, policy, snap
+        self._space, self._seeds, self._policy, self._proposer = trainer.space, seeds, policy, proposer
         self._confirm_runs = sweep.confirm_runs
         self._runs_defaults = sweep.run_defaults and trainer.has_defaults
         self._starting_points = starting_points_of(sweep)
@@ -62,53 +60,50 @@ class Auto:
 
     def _search(self, ledger: Ledger) -> RunPlan | None:
         params = next((point for point in self._starting_points if canonical(point) not in ledger.candidates), None)
-        if params is None and (params := self._propose(ledger)) is not None and self._snap:
-            params = self._snap(params)
+        if params is None:
+            params = self._proposer.propose(len(ledger.candidates), lambda: self._prepare(ledger))
         return None if params is None else RunPlan(params, self._seeds.for_search(0))
 
-    def _propose(self, ledger: Ledger) -> Params | None:
-        seed, space = self._seeds.for_proposal(len(ledger.candidates)), self._space
+    def _prepare(self, ledger: Ledger) -> Job:
+        number, space = len(ledger.candidates), self._space
+        seed, turn = self._seeds.for_proposal(number), space.turn(number)
         defaults = ledger.candidates.get("{}")
         values = dict(defaults.runs[0].dumped or {}) if defaults and defaults.runs else {}
+        taken = ChainMap(ledger.candidates, {canonical(values): defaults} if values and defaults else {})
+        if not space.dimensions:
+            return lambda: first_new(space, [], taken, seed)
         if values and "{}" not in self._shares:
             self._shares["{}"] = self._geometry.shares_behind(values)
-        taken = {
-            *ledger.candidates,
-            *([canonical(values)] if values else []),
-        }  # the defaults, spelt out, are no new configuration
-        if not space.dimensions:
-            return first_new(space, [], taken, seed)
-        anchors = [self._shares_of(point) for point in ({}, *self._starting_points)]
-        standings = self.stopping.standings(ledger)
-        tried = [
-            run
-            for run in ledger.ended
-            if run.id in standings and not np.isnan(self._shares_of(run.plan.params, run.plan.candidate)).all()
-        ]
-        pending = [run for run in ledger.running if run.plan.role is Role.SEARCH]
-        tried_at, pending_at = (
-            np.reshape(
-                [self._shares_of(run.plan.params, run.plan.candidate) for run in runs], (-1, len(space.dimensions))
-            )
-            for runs in (tried, pending)
-        )
-        scores = np.array([standings[run.id] for run in tried])
+        anchors = [self._shares_of(RunPlan(point)) for point in ({}, *self._starting_points)]
         anchors = [anchor for anchor in anchors if not np.isnan(anchor).all()]
-        proposals = self._sampler.propose(tried_at, scores, pending_at, anchors, seed)
-        turn = space.turn(len(ledger.candidates))
-        return first_new(space, (self._geometry.point(shares) | turn for shares in proposals), taken, seed, tries=None)
+        standings = [pair for pair in self.stopping.standings(ledger) if pair[0].plan.params or "{}" in self._shares]
+        tried, pending = (
+            np.reshape([self._shares_of(run.plan) for run in runs], (-1, len(space.dimensions)))
+            for runs in ([run for run, _ in standings], [run for run in ledger.running if run.plan.role is Role.SEARCH])
+        )
 
-    def _shares_of(self, params: Params, key: str | None = None) -> np.ndarray:
-        key = key or canonical(params)
-        if key not in self._shares and params:
-            self._shares[key] = self._geometry.shares(params)
-        return self._shares.get(key, np.full(len(self._space.dimensions), np.nan))
+        def propose() -> Params | None:
+            best_first = self._sampler.propose(
+                tried, np.array([score for _, score in standings]), pending, anchors, seed
+            )
+            return first_new(
+                space, (self._geometry.point(shares) | turn for shares in best_first), taken, seed, tries=None
+            )
+
+        return propose
+
+    def _shares_of(self, plan: RunPlan) -> np.ndarray:
+        if plan.candidate not in self._shares:
+            if not plan.params:
+                return self._geometry.shares({})  # the defaults' values may yet become known
+            self._shares[plan.candidate] = self._geometry.shares(plan.params)
+        return self._shares[plan.candidate]
 
     def _race(self, ledger: Ledger) -> RunPlan | None:
         contender = (
             next_to_race(ledger, self._policy) if self._seeds.first is not None and self._policy.race_share else None
         )
-        return contender and RunPlan(contender.params, _unused(self._seeds.for_search, contender), Role.RACE)
+        return RunPlan(contender.params, _unused(self._seeds.for_search, contender), Role.RACE) if contender else None
 
     def _confirm(
         self, ledger: Ledger, budget: Budget, each: int, for_defaults: int, is_cut_short: bool

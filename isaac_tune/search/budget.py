@@ -6,8 +6,7 @@ import math
 from statistics import median
 
 from isaac_tune.config.sweep import Sweep, run_budget
-from isaac_tune.model import Outcome
-from isaac_tune.search.ledger import Ledger
+from isaac_tune.search.ledger import RECENT, Ledger
 from isaac_tune.store.state import SweepState
 
 _SLOWER_THAN_USUAL = 1.15
@@ -17,7 +16,7 @@ class Budget:
     """Until a run has completed, its time is not known, and the limits of time hold nothing back."""
 
     def __init__(self, sweep: Sweep, state: SweepState, ledger: Ledger, now: float) -> None:
-        times = [run.seconds for run in ledger.ended if run.outcome is Outcome.COMPLETED]
+        times = [run.seconds for run in ledger.completed[-RECENT // 4 :]]
         self._usual = max(1e-6, median(times)) if times else 1e-6
         self._slots = state.slots
         runs, compute, time = (

@@ -51,7 +51,7 @@ class Geometry:
                     0.5 * (np.floor(column * dimension.size) == index) for index in range(len(dimension.values))
                 ]
             else:
-                columns.append(np.nan_to_num(column, nan=0.5))
+                columns.append(np.where(np.isnan(column), 0.5, column))
         return np.stack(columns, axis=1)
 
     def shares_behind(self, values: Mapping[str, Any]) -> np.ndarray:

@@ -2,13 +2,20 @@
 
 from __future__ import annotations
 
+from bisect import insort
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any
+from weakref import WeakKeyDictionary
 
-from isaac_tune.model import Cause, Outcome, Params, Role, RunPlan
+from isaac_tune.model import Cause, Outcome, Params, RunPlan
 from isaac_tune.store.state import Run, SweepState
 
 MACHINE_RETRIES = 2
+RECENT = 200
+"""How many of the latest runs stand for all, where every run's decision would otherwise look at every other."""
 
 
 @dataclass(eq=False)
@@ -23,39 +30,77 @@ class Candidate:
 
 
 class Ledger:
-    def __init__(self, state: SweepState) -> None:
-        self.sign = -1.0 if state.settings.get("mode") == "min" else 1.0
+    """Get it from `ledger_of`. It catches up with the state, so a long sweep costs no more for each run."""
+
+    def __init__(self, settings: Mapping[str, Any]) -> None:
+        self.sign = -1.0 if settings.get("mode") == "min" else 1.0
         """Scores times this are better when higher."""
-        self.repeats: int = state.settings.get("repeat_run_count", 1)
-        self.launched: list[Run] = []
+        self.repeats: int = settings.get("repeat_run_count", 1)
         self.candidates: dict[str, Candidate] = {}
+        self.launched: list[Run] = []
         self.running: list[Run] = []
         self.ended: list[Run] = []
+        self.completed: list[Run] = []
+        """These four leave out the interrupted runs."""
         self.owed: list[RunPlan] = []
         """Interrupted runs that are to be run again."""
-        interrupted: dict[tuple[str, int | None, Role], list[RunPlan]] = {}
-        faults: Counter[tuple[str, int | None, Role]] = Counter()
         self.abandoned = 0
-        for run in state.runs.values():
-            plan, result = run.plan, run.result
-            if (candidate := self.candidates.get(plan.candidate)) is None:
-                candidate = self.candidates[plan.candidate] = Candidate(plan.params, plan.candidate)
-            candidate.seeds.add(plan.seed)
-            attempt = (plan.candidate, plan.seed, plan.role)
-            if interrupted.get(attempt):
-                interrupted[attempt].pop()  # this run is its retry
-            if result is None or result.outcome is not Outcome.INTERRUPTED:
-                candidate.runs.append(run)
-                self.launched.append(run)
-                (self.ended if result else self.running).append(run)
-                continue
-            faults[attempt] += result.cause is Cause.MACHINE
-            if faults[attempt] > MACHINE_RETRIES:
+        self.ranked: set[str] = set()
+        """The runs that may win: the completed ones, or failing any, see `ends_are_unknown`."""
+        self.ends_are_unknown = False
+        self._ends: set[float] = set()
+        self._faults: Counter[tuple[str, int | None]] = Counter()
+        self._seen = 0
+
+    def catch_up(self, state: SweepState) -> None:
+        ended_before = len(self.ended)
+        for run in [run for run in self.running if run.result]:
+            self._note_end(run)
+        for run in reversed(list(islice(reversed(state.runs.values()), len(state.runs) - self._seen))):
+            self._note_launch(run)
+            if run.result:
+                self._note_end(run)
+        self._seen = len(state.runs)
+        if not self.completed and len(self.ended) > ended_before:
+            self.ranked = _furthest(self.ended)
+            self.ends_are_unknown = bool(self.ranked)
+
+    def _note_launch(self, run: Run) -> None:
+        plan = run.plan
+        if (candidate := self.candidates.get(plan.candidate)) is None:
+            candidate = self.candidates[plan.candidate] = Candidate(plan.params, plan.candidate)
+        candidate.seeds.add(plan.seed)
+        for runs in (candidate.runs, self.launched, self.running):
+            runs.append(run)
+        retried = (
+            at for at, owed in enumerate(self.owed) if (owed.candidate, owed.seed) == (plan.candidate, plan.seed)
+        )
+        if (at := next(retried, None)) is not None:
+            del self.owed[at]
+
+    def _note_end(self, run: Run) -> None:
+        plan = run.plan
+        self.running.remove(run)
+        if run.result and run.result.outcome is Outcome.INTERRUPTED:
+            self.launched.remove(run)
+            self.candidates[plan.candidate].runs.remove(run)
+            self._faults[plan.candidate, plan.seed] += run.result.cause is Cause.MACHINE
+            if self._faults[plan.candidate, plan.seed] > MACHINE_RETRIES:
                 self.abandoned += 1
             else:
-                interrupted.setdefault(attempt, []).append(plan)
-        self.owed = [plan for plans in interrupted.values() for plan in plans]
-        self.ranked, self.ends_are_unknown = _runs_that_may_win(self.ended)
+                self.owed.append(plan)
+            return
+        insort(self.ended, run, key=launch_order)
+        if run.outcome is Outcome.COMPLETED:
+            if not self.completed:
+                self.ranked, self.ends_are_unknown = set(), False
+            insort(self.completed, run, key=launch_order)
+            self.ranked.add(run.id)
+            self._ends.update(run.curve.steps[-1:])
+
+    def usual_end(self, agreeing: int) -> float | None:
+        """The step at which the completed runs ended, if there are enough of them and they all agree."""
+        return next(iter(self._ends)) if len(self.completed) >= agreeing and len(self._ends) == 1 else None
 
     @property
     def spent(self) -> int:
@@ -74,10 +119,24 @@ class Ledger:
         return sum(run.outcome not in (None, Outcome.STOPPED) and self.merit(run) is None for run in runs)
 
 
-def _runs_that_may_win(ended: list[Run]) -> tuple[set[str], bool]:
-    """The completed runs. Failing any, those that got furthest of the runs whose end cannot be known."""
-    if completed := {run.id for run in ended if run.outcome is Outcome.COMPLETED}:
-        return completed, False
+_LEDGERS: WeakKeyDictionary[SweepState, tuple[int, Ledger]] = WeakKeyDictionary()
+
+
+def ledger_of(state: SweepState) -> Ledger:
+    revision, ledger = _LEDGERS.get(state, (None, None))
+    if ledger is None or revision != state.revision:
+        ledger = Ledger(state.settings)
+        _LEDGERS[state] = (state.revision, ledger)
+    ledger.catch_up(state)
+    return ledger
+
+
+def launch_order(run: Run) -> int:
+    return int(run.id)
+
+
+def _furthest(ended: list[Run]) -> set[str]:
+    """Of the runs whose end cannot be known, those that got furthest."""
     reach = {
         run.id: run.curve.steps[-1] / (run.length or 1)
         for run in ended
@@ -88,10 +147,4 @@ def _runs_that_may_win(ended: list[Run]) -> tuple[set[str], bool]:
     by_stopper = any(run.result and run.result.cause is Cause.STOPPER for run in ended)
     # A Stopper acts between polls, so runs that it ends at one mark still differ by a few steps.
     enough = max(reach.values(), default=0) * (0.75 if by_stopper else 0.99)
-    return {run_id for run_id, step in reach.items() if step >= enough}, bool(reach)
-
-
-def usual_end(state: SweepState, agreeing: int) -> float | None:
-    """The step at which the completed runs ended, if there are enough of them and they all agree."""
-    ends = [run.curve.steps[-1] for run in state.with_outcome(Outcome.COMPLETED) if run.curve.steps]
-    return ends[0] if len(ends) >= agreeing and len(set(ends)) == 1 else None
+    return {run_id for run_id, step in reach.items() if step >= enough}

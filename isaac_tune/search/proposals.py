@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from itertools import chain, islice
 
 from isaac_tune.config.space import MAX_GRID_POINTS, Space
@@ -12,6 +12,22 @@ from isaac_tune.model import Params, canonical
 _SAMPLER_TRIES = 8
 _RANDOM_TRIES = 5000
 _DRAWN_TRIES = 200
+
+
+Job = Callable[[], Params | None]
+"""Gives a new configuration, or None if there is none. It has its own copy of all that it needs from the state."""
+
+
+class ProposalPending(Exception):
+    """The proposal is still being worked out."""
+
+
+class Proposer:
+    """Does a proposal's work at once. The driver has one that does it aside."""
+
+    def propose(self, number: int, prepare: Callable[[], Job]) -> Params | None:
+        """The sweep's `number`th configuration."""
+        return prepare()()
 
 
 def first_new(

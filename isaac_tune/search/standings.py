@@ -102,10 +102,10 @@ def standing_of(ledger: Ledger, candidate: Candidate) -> Standing | None:
 
 def conclude(ledger: Ledger, caution: float = Policy.caution) -> Conclusion | None:
     candidates = (tuned_winner(ledger, caution), ledger.candidates.get("{}"))
-    tuned, defaults = (candidate and standing_of(ledger, candidate) for candidate in candidates)
+    tuned, defaults = (standing_of(ledger, candidate) if candidate else None for candidate in candidates)
     if not (tuned and defaults):
         best = tuned or defaults
-        return best and Conclusion(best, tuned, defaults, None)
+        return Conclusion(best, tuned, defaults, None) if best else None
     gain = ledger.sign * (tuned.score - defaults.score)
     if gain < 0:
         return Conclusion(defaults, tuned, defaults, "defaults_won")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import heapq
 import math
 from dataclasses import dataclass
 from statistics import NormalDist
@@ -9,7 +10,7 @@ from statistics import NormalDist
 import numpy as np
 
 from isaac_tune.model import Outcome, Role
-from isaac_tune.search.ledger import Ledger
+from isaac_tune.search.ledger import RECENT, Ledger, launch_order
 from isaac_tune.search.marks import Extent, Lengths, value_at
 from isaac_tune.search.policy import Policy
 from isaac_tune.store.state import Run
@@ -44,20 +45,22 @@ class Stopping:
     def judge(self, ledger: Ledger, run: Run) -> Hopeless | None:
         merits = self._merits(ledger, run)
         new_marks = [mark for mark in self._policy.marks if mark in merits and mark > self._passed.get(run.id, 0.0)]
-        others = [self._merits(ledger, other) for other in _first_runs(ledger) if other is not run] if new_marks else []
+        peers = _first_runs(ledger.ended[-RECENT:] + ledger.running) if new_marks else []
+        others = [self._merits(ledger, other) for other in peers if other is not run]
         for mark in new_marks:
             self._passed[run.id] = mark
             if reason := self._reason(merits[mark], mark, [other for other in others if mark in other]):
                 return Hopeless(mark, reason)
         return None
 
-    def standings(self, ledger: Ledger) -> dict[str, float]:
-        """A normal score for each ended first run, by its id.
+    def standings(self, ledger: Ledger) -> list[tuple[Run, float]]:
+        """The latest first runs that have ended, and the best ones, each with a normal score.
 
         At each mark, the runs that got there share out the places that they held, by their merit there. So a stopped
         run keeps its place among all, and is never compared with a score from later in training.
         """
-        runs = [run for run in _first_runs(ledger) if run.result]
+        best = heapq.nlargest(RECENT // 4, ledger.completed, key=lambda run: ledger.sign * (run.score or 0.0))
+        runs = sorted({*_first_runs(ledger.ended[-RECENT:]), *_first_runs(best)}, key=launch_order)
         merits = [self._merits(ledger, run) for run in runs]
         failed = [bool(ledger.failures([run])) for run in runs]
         places = np.zeros(len(runs))
@@ -69,9 +72,7 @@ class Stopping:
             held = np.sort(places[here]) if number else np.arange(len(runs) - len(here), len(runs), dtype=float)
             places[here] = np.interp(ranks(first_known), np.arange(len(here)), held) if here else []
         places[failed] = (sum(failed) - 1) / 2
-        return {
-            run.id: NormalDist().inv_cdf((place + 0.5) / len(runs)) for run, place in zip(runs, places, strict=True)
-        }
+        return [(run, NormalDist().inv_cdf((place + 0.5) / len(runs))) for run, place in zip(runs, places, strict=True)]
 
     def _reason(self, merit: float, mark: float, peers: list[_Merits]) -> str | None:
         if len(peers) < self._policy.fewest_peers:
@@ -95,7 +96,7 @@ class Stopping:
 
     def _merits(self, ledger: Ledger, run: Run) -> _Merits:
         if self._lengths_from != len(ledger.ended):
-            self._lengths, self._lengths_from = Lengths(ledger.ended), len(ledger.ended)
+            self._lengths, self._lengths_from = Lengths(ledger.ended[-RECENT:]), len(ledger.ended)
         extent = self._lengths.of(run)
         version = (extent, run.outcome, run.id in ledger.ranked, run.result or run.curve.count)
         if (known := self._known.get(run.id)) is None or known[0] != version:
@@ -117,9 +118,9 @@ class Stopping:
         return merits
 
 
-def _first_runs(ledger: Ledger) -> list[Run]:
+def _first_runs(runs: list[Run]) -> list[Run]:
     """Further seeds go to leaders only, and would raise the bar for everyone else."""
-    return [run for run in (*ledger.ended, *ledger.running) if run.plan.role in (Role.SEARCH, Role.DEFAULTS)]
+    return [run for run in runs if run.plan.role in (Role.SEARCH, Role.DEFAULTS)]
 
 
 def ranks(values: list[float]) -> np.ndarray:

@@ -2,57 +2,65 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
+from functools import partial
 from statistics import fmean
 
 from isaac_tune.config.space import Space
 from isaac_tune.model import NoRun, Params, RunPlan, canonical
 from isaac_tune.search.budget import Budget
 from isaac_tune.search.ledger import Candidate, Ledger
-from isaac_tune.search.proposals import first_new
+from isaac_tune.search.proposals import Job, Proposer, first_new
 from isaac_tune.search.seeds import Seeds
 
 
 class _Repeating:
-    def __init__(self, space: Space, seeds: Seeds, repeats: int) -> None:
-        self._space, self._seeds, self._repeats = space, seeds, repeats
+    def __init__(self, space: Space, seeds: Seeds, repeats: int, proposer: Proposer) -> None:
+        self._space, self._seeds, self._repeats, self._proposer = space, seeds, repeats, proposer
 
     def next_run(self, ledger: Ledger, budget: Budget) -> RunPlan | NoRun:
-        if self._repeats > 1:
-            for candidate in ledger.candidates.values():
-                done = len(candidate.runs) if self._seeds.first is None else len(candidate.seeds)
-                if 0 < done < self._repeats:
-                    return RunPlan(candidate.params, self._seeds.for_search(done))
-        params = self._new_configuration(ledger)
+        # A configuration gets all of its repeats before the next is begun, so only the latest can lack any.
+        if latest := next(reversed(ledger.candidates.values()), None):
+            done = len(latest.runs) if self._seeds.first is None else len(latest.seeds)
+            if 0 < done < self._repeats:
+                return RunPlan(latest.params, self._seeds.for_search(done))
+        params = self._proposer.propose(len(ledger.candidates), lambda: self._prepare(ledger))
         return NoRun.NO_MORE if params is None else RunPlan(params, self._seeds.for_search(0))
 
-    def _new_configuration(self, ledger: Ledger) -> Params | None:
+    def _prepare(self, ledger: Ledger) -> Job:
         raise NotImplementedError
 
 
 class Grid(_Repeating):
     _cursor = 0
 
-    def _new_configuration(self, ledger: Ledger) -> Params | None:
+    def _prepare(self, ledger: Ledger) -> Job:
+        return partial(self._first_untried, ledger.candidates)  # it only grows by what this gives
+
+    def _first_untried(self, taken: Container[str]) -> Params | None:
         while self._cursor < self._space.size:
             params = self._space.configure(self._space.point_at(self._cursor), self._seeds.for_proposal(self._cursor))
-            if params is not None and canonical(params) not in ledger.candidates:
+            if params is not None and canonical(params) not in taken:
                 return params
             self._cursor += 1
         return None
 
 
 class Tpe(_Repeating):
-    def _new_configuration(self, ledger: Ledger) -> Params | None:
-        from isaac_tune.search.tpe import propose_by_tpe  # a grid need not wait for Optuna to load
-
+    def _prepare(self, ledger: Ledger) -> Job:
         candidates = ledger.candidates.values()
         worst = min(ledger.merits(ledger.ended), default=0.0)
         observed = [(c.params, _mean_merit(ledger, c, worst)) for c in candidates if any(run.result for run in c.runs)]
         pending = [c.params for c in candidates if c.runs and not any(run.result for run in c.runs)]
-        seed = self._seeds.for_proposal(len(candidates))
-        turn = self._space.turn(len(candidates))
-        points = (point | turn for point in propose_by_tpe(self._space, observed, pending, seed))
-        return first_new(self._space, points, ledger.candidates, seed)
+        seed, turn = self._seeds.for_proposal(len(candidates)), self._space.turn(len(candidates))
+
+        def propose() -> Params | None:
+            from isaac_tune.search.tpe import propose_by_tpe  # no other strategy need wait for Optuna to load
+
+            points = (point | turn for point in propose_by_tpe(self._space, observed, pending, seed))
+            return first_new(self._space, points, ledger.candidates, seed)
+
+        return propose
 
 
 def _mean_merit(ledger: Ledger, candidate: Candidate, worst: float) -> float | None:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 _ROOT_5 = np.sqrt(5.0)
-_FIT_STEPS = 25
+_FIT_STEPS = 12
 _USUAL_NOISE = 0.25
 
 
@@ -44,9 +44,9 @@ def fit_kernel(points: np.ndarray, targets: np.ndarray) -> Kernel:
         weights = precision @ targets
         pull = (np.outer(weights, weights) - precision) / 2
         by_scale = (pull * 5 / 3 * (1 + distance) * decay).ravel() @ gaps * inverse_squares
-        gradient = np.r_[by_scale, (pull * covariance).sum(), noise * np.trace(pull)] - (logs - usual)
+        gradient = np.append(by_scale, [(pull * covariance).sum(), noise * np.trace(pull)]) - (logs - usual)
         momentum, energy = 0.7 * momentum + 0.3 * gradient, 0.9 * energy + 0.1 * gradient**2
-        logs += 0.15 * momentum / (1 - 0.7**step) / (np.sqrt(energy / (1 - 0.9**step)) + 1e-8)
+        logs += 0.3 * momentum / (1 - 0.7**step) / (np.sqrt(energy / (1 - 0.9**step)) + 1e-8)
     return Kernel(np.exp(logs[:-2]), *np.exp(logs[-2:]))
 
 

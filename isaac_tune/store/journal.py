@@ -5,14 +5,16 @@ from __future__ import annotations
 import contextlib
 import json
 import os
-import threading
 import time
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any
 
 from isaac_tune.errors import ConfigError, StorageError
 from isaac_tune.store.records import FORMAT_VERSION, Record
 from isaac_tune.store.state import SweepState
+
+_PATIENCE_SECONDS = 0.05
 
 
 def read_journal(path: Path) -> SweepState:
@@ -63,48 +65,51 @@ class Journal:
             os.ftruncate(self._file, self._size)
         except OSError as error:
             raise self._write_error(error) from None
-        self._unsynced = threading.Event()
-        self._sync_error: OSError | None = None
-        self._closing = False
-        # A slow disk must not hold up the slots, so syncing happens aside. Only a power cut can lose what it has not
-        # reached yet, and each run's own folder makes up for that.
-        self._syncer = threading.Thread(target=self._sync, name="journal-sync", daemon=True)
-        self._syncer.start()
+        self._error: OSError | None = None
+        self._writer, self._syncer = ThreadPoolExecutor(1, "journal"), ThreadPoolExecutor(1, "journal-sync")
+        self._written = self._synced = self._writer.submit(lambda: None)
 
     def append(self, kind: str, **content: Any) -> None:
+        """A healthy disk has the line when this returns; a slow one is not waited for, or it would hold up the slots.
+
+        What a kill or a power cut then takes off the end, each run's own folder makes up for.
+        """
         record: Record = {"type": kind, "time": time.time(), **content}
         line = json.dumps(record, separators=(",", ":")).encode() + b"\n"
-        try:
-            if self._sync_error:
-                raise self._sync_error
-            written = 0
-            while written < len(line):
-                written += os.pwrite(self._file, line[written:], self._size + written)
-        except OSError as error:
-            with contextlib.suppress(OSError):
-                os.ftruncate(self._file, self._size)
-            raise self._write_error(error) from None
-        self._size += len(line)
+        patience = _PATIENCE_SECONDS if self._written.done() else 0
+        self._written = self._writer.submit(self._write, line)
+        self.flush(patience)
         self.state.apply(json.loads(line))  # as a reader would see it, so that a resumed sweep decides the same
-        self._unsynced.set()
+
+    def flush(self, seconds: float | None = None) -> None:
+        wait([self._written], seconds)
+        if self._error:
+            raise self._write_error(self._error)
 
     def close(self) -> None:
-        self._closing = True
-        self._unsynced.set()
-        self._syncer.join()
+        self._writer.shutdown()
+        self._syncer.shutdown()
         with contextlib.suppress(OSError):
             os.close(self._file)
 
+    def _write(self, line: bytes) -> None:
+        written = 0
+        try:
+            while not self._error and written < len(line):  # after an error nothing is written, so there is no gap
+                written += os.pwrite(self._file, line[written:], self._size + written)
+        except OSError as error:
+            self._error = error
+            with contextlib.suppress(OSError):
+                os.ftruncate(self._file, self._size)
+        self._size += written
+        if self._synced.running() or self._synced.done():  # otherwise the one that waits will cover this line
+            self._synced = self._syncer.submit(self._sync)
+
     def _sync(self) -> None:
-        last_round = False
-        while not last_round:
-            self._unsynced.wait()
-            self._unsynced.clear()
-            last_round = self._closing
-            try:
-                os.fsync(self._file)
-            except OSError as error:
-                self._sync_error = error
+        try:
+            os.fsync(self._file)
+        except OSError as error:
+            self._error = error
 
     def _write_error(self, error: OSError) -> StorageError:
         return StorageError(

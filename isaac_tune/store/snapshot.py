@@ -45,10 +45,13 @@ def read_snapshot(folder: SweepFolder) -> Snapshot:
     return Snapshot(folder, state, state.closed or "interrupted", state.seconds)
 
 
-def publish_progress(folder: SweepFolder, running: list[Run]) -> None:
-    content = {run.id: _encode_progress(run, run.live.progress) for run in running if run.live and run.live.progress}
+def encode_progress(running: list[Run]) -> Record:
+    return {run.id: _encode_progress(run, run.live.progress) for run in running if run.live and run.live.progress}
+
+
+def publish_progress(folder: SweepFolder, progress: Record) -> None:
     with contextlib.suppress(OSError):  # only `status` would miss it
-        write_json(folder.live, content)
+        write_json(folder.live, progress)
 
 
 def read_own_result(folder: RunFolder) -> RunResult | None:

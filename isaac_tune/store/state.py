@@ -25,7 +25,7 @@ class LiveRun:
         self.progress = progress
 
 
-@dataclass
+@dataclass(eq=False)
 class Run:
     id: str
     plan: RunPlan
@@ -70,7 +70,7 @@ class Run:
         self.result, self.live = result, None
 
 
-@dataclass
+@dataclass(eq=False)
 class SweepState:
     settings: dict[str, Any] = field(default_factory=dict)
     """The sweep as the latest invocation gave it."""
@@ -88,6 +88,8 @@ class SweepState:
     seconds: float = 0.0
     """Time spent up to the latest record, over all invocations."""
     last_time: float = 0.0
+    revision: int = 0
+    """Counts the records that changed the past, and did not just add to it."""
 
     def apply(self, record: Record) -> None:
         kind, now = record["type"], record["time"]
@@ -101,6 +103,7 @@ class SweepState:
         elif kind == "launch":
             self.runs[record["run"]] = Run(record["run"], decode_plan(record), record["command"], record["node"], now)
         elif kind == "end" and record["run"] in self.runs:
+            self.revision += self.runs[record["run"]].result is not None
             self.runs[record["run"]].finish(decode_result(record))
         elif kind == "checkpoints_deleted" and (run := self.runs.get(record["run"])) and run.result:
             run.finish(replace(run.result, checkpoint=None))
@@ -119,6 +122,7 @@ class SweepState:
     def _open(self, record: Record) -> None:
         self.settings, self.seed, self.project_dir = record["sweep"], record["seed"], record["project_dir"]
         self.closed = self.closing_reason = None
+        self.revision += 1
         if record["afresh"] or not self.created:
             self.created = record["time"]
         if record["afresh"]:

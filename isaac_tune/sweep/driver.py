@@ -6,23 +6,26 @@ import math
 import signal
 import time
 from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 
 from isaac_tune.config.sweep import run_budget, space_of
 from isaac_tune.errors import IsaacTuneError, StorageError, SweepFailedError, SweepInterrupted
 from isaac_tune.model import Cause, NoRun, Outcome, Progress, RunPlan, RunResult
 from isaac_tune.report.live import Display
-from isaac_tune.search.ledger import Ledger
+from isaac_tune.search.ledger import ledger_of
 from isaac_tune.search.planner import Planner
-from isaac_tune.store.snapshot import lost_result, publish_progress
+from isaac_tune.store.snapshot import encode_progress, lost_result, publish_progress
 from isaac_tune.store.state import Run
+from isaac_tune.sweep.background_proposer import BackgroundProposer
 from isaac_tune.sweep.failures import FailureWatch, no_usable_run
 from isaac_tune.sweep.observers import Observer
 from isaac_tune.sweep.resume import recover_result
-from isaac_tune.sweep.retention import delete_losing_checkpoints
+from isaac_tune.sweep.retention import losing_runs
 from isaac_tune.sweep.session import Session
 from isaac_tune.sweep.signals import StopRequest
 from isaac_tune.sweep.slots import ClusterLost, Event, RunReported, Slot, SlotLost, SlotOpened, SlotPool
+from isaac_tune.trial.checkpoints import delete_checkpoints
 from isaac_tune.trial.verdict import Verdict
 
 _WIND_DOWN_SECONDS = 15.0
@@ -34,15 +37,18 @@ class Driver:
     def __init__(self, session: Session, display: Display, stop: StopRequest, observers: Sequence[Observer]) -> None:
         self._session, self._display, self._stop, self._observers = session, display, stop, observers
         self._sweep, self._state = session.sweep, session.state
-        self._planner = Planner(self._sweep, self._state.seed)
-        has_completed_run = bool(self._state.with_outcome(Outcome.COMPLETED))
+        self._proposer = BackgroundProposer()
+        self._planner = Planner(self._sweep, self._state.seed, proposer=self._proposer)
+        self._chores = ThreadPoolExecutor(1, "chores")  # a slow disk must not hold up the loop
+        self._published: Future[None] | None = None
+        has_completed_run = bool(ledger_of(self._state).completed)
         self._failures = FailureWatch(session.folder, self._sweep.max_log_extraction_errors, has_completed_run)
         self._free: list[Slot] = []
         self._busy: dict[str, Slot] = {}
         self._ending: set[str] = set()
         self._hopeless_at: dict[str, float] = {}
         self._answer: RunPlan | NoRun | None = None
-        """The planner's answer for the next free slot, until a run starts or ends."""
+        """The planner's answer for the next free slot, until a run starts or ends. NOT_YET is never kept."""
         self._error: IsaacTuneError | None = None
         self._wind_down_reason: str | None = None
         self._deadline = math.inf
@@ -50,7 +56,7 @@ class Driver:
         self._failed_openings = 0
 
     def has_work(self) -> bool:
-        return isinstance(self._next_run(), RunPlan)
+        return self._next_run() is not NoRun.NO_MORE
 
     def run(self, pool: SlotPool) -> None:
         """Return when the sweep is over, one way or another. `finish` tells which."""
@@ -75,12 +81,14 @@ class Driver:
         try:
             for run in self._state.running():
                 self._settle_lost(run, self._wind_down_reason or "the sweep ended", Cause.SWEEP)
-            if self._error is None and not Ledger(self._state).ranked:
+            if self._error is None and not ledger_of(self._state).ranked:
                 self._error = no_usable_run(list(self._state.runs.values()), session.folder)
             self._retain_checkpoints(sweep_is_over=self._error is None)
             session.journal.append("close", **self._closing())
+            session.journal.flush()
         except StorageError as error:
             self._error = self._error if isinstance(self._error, StorageError) else error
+        self._chores.shutdown()
         if self._error:
             raise self._error
 
@@ -96,6 +104,8 @@ class Driver:
 
     def _patience(self) -> float:
         until_next_start = self._next_start - time.monotonic()
+        if self._free and self._proposer.is_working:
+            return 0.01
         return min(0.25, until_next_start) if self._free and until_next_start > 0 else 0.25
 
     def _handle(self, event: Event) -> None:
@@ -162,9 +172,9 @@ class Driver:
         self._take_result(run, recovered or lost_result(run, reason, cause, ended=time.time()))
 
     def _next_run(self) -> RunPlan | NoRun:
-        if self._answer is None:
+        if self._answer in (None, NoRun.NOT_YET):
             self._answer = self._planner.next_run(self._state, time.time())
-        return self._answer
+        return self._answer or NoRun.NOT_YET
 
     def _fill_slots(self, pool: SlotPool) -> None:
         while self._free and not self._wind_down_reason and time.monotonic() >= self._next_start:
@@ -176,6 +186,8 @@ class Driver:
             if not isinstance(plan, RunPlan):
                 return
             self._start(plan, self._free.pop(0))
+            if self._proposer.is_slow and self._state.slots > 1:
+                self._next_run()  # better a proposal that misses the latest result than a slot that waits for one
 
     def _start(self, plan: RunPlan, slot: Slot) -> None:
         run = self._session.record_launch(plan, slot.node)
@@ -220,7 +232,9 @@ class Driver:
     def _retain_checkpoints(self, sweep_is_over: bool) -> None:
         if self._sweep.keep_checkpoints != "all":
             keep = int(self._sweep.keep_checkpoints.split()[1])
-            delete_losing_checkpoints(self._session.journal, self._session.folder, keep, sweep_is_over)
+            for run in losing_runs(self._state, self._session.folder, keep, sweep_is_over):
+                self._session.journal.append("checkpoints_deleted", run=run.id)
+                self._chores.submit(delete_checkpoints, self._session.folder.run(run.id).work)
 
     def _planned_runs(self) -> float:
         sweep, space = self._sweep, space_of(self._sweep)
@@ -232,17 +246,17 @@ class Driver:
     def _refresh(self, pool: SlotPool) -> None:
         state, journal = self._state, self._session.journal
         self._next_refresh = time.monotonic() + 1.0
-        if self._answer is NoRun.NOT_YET:
-            self._answer = None  # a deadline may have come closer
         if self._wind_down_reason or self._answer is NoRun.NO_MORE:
             pool.want(len(self._busy))
         else:
-            unspent = self._planned_runs() - Ledger(state).spent
+            unspent = self._planned_runs() - ledger_of(state).spent
             pool.want(int(min(max(1, len(self._busy) + unspent), self._sweep.max_concurrent or 10**6)))
         slots = max(1, len(self._busy), min(pool.capacity(), self._sweep.max_concurrent or 10**6))
         if slots != state.slots or time.time() - state.last_time > _TICK_SECONDS:
             journal.append("slots", slots=slots)  # repeated so that a killed driver's time is counted
-        publish_progress(self._session.folder, [state.runs[run_id] for run_id in self._busy])
+        if self._published is None or self._published.done():
+            progress = encode_progress([state.runs[run_id] for run_id in self._busy])
+            self._published = self._chores.submit(publish_progress, self._session.folder, progress)
         self._display.refresh(state, self._planned_runs())
         for observer in self._observers:
             observer.tick()

@@ -69,7 +69,7 @@ class MlflowLog(Observer):
         self._tags["sweep"] = f"{state.created:.6f}"
         for run in state.runs.values():
             outbox = self._outboxes[run.id] = _Outbox(run, has_ended=True)
-            name, now = _name(run.result and run.result.metric), int(run.launched * 1000)
+            name, now = _name(run.result.metric if run.result else None), int(run.launched * 1000)
             outbox.points += [
                 (name, value, now, int(step)) for step, value in zip(run.curve.steps, run.curve.values, strict=True)
             ]

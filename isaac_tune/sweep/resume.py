@@ -10,7 +10,7 @@ from typing import Any
 
 from isaac_tune.errors import ConfigError
 from isaac_tune.model import Cause, Outcome, RunResult, canonical
-from isaac_tune.search.ledger import Ledger
+from isaac_tune.search.ledger import ledger_of
 from isaac_tune.store.files import read_json
 from isaac_tune.store.journal import Journal
 from isaac_tune.store.paths import SweepFolder
@@ -33,7 +33,7 @@ def must_start_afresh(state: SweepState, settings: dict[str, Any], folder: Sweep
         return False
     changes = differences(state, settings)
     if not state.with_outcome(Outcome.COMPLETED):
-        return bool(changes) or (state.closed == "failed" and not Ledger(state).ranked)
+        return bool(changes) or (state.closed == "failed" and not ledger_of(state).ranked)
     if changes:
         listing = "".join(f"\n  {change}" for change in changes)
         raise ConfigError(

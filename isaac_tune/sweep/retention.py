@@ -1,21 +1,19 @@
-"""`keep_checkpoints: best N`: deleting the checkpoints of the runs that lost."""
+"""`keep_checkpoints: best N`: the runs whose checkpoints may go."""
 
 from __future__ import annotations
 
-from isaac_tune.search.ledger import Ledger
+from isaac_tune.search.ledger import ledger_of
 from isaac_tune.search.race import CONTENDERS
 from isaac_tune.search.standings import conclude, ranking, standing_of
-from isaac_tune.store.journal import Journal
 from isaac_tune.store.paths import SweepFolder
-from isaac_tune.trial.checkpoints import delete_checkpoints
+from isaac_tune.store.state import Run, SweepState
 
 
-def delete_losing_checkpoints(journal: Journal, folder: SweepFolder, keep: int, sweep_is_over: bool) -> None:
-    """Keep the best run of each of the `keep` best configurations. Only files in a run's own folder are deleted."""
-    state = journal.state
-    ledger = Ledger(state)
+def losing_runs(state: SweepState, folder: SweepFolder, keep: int, sweep_is_over: bool) -> list[Run]:
+    """Those with checkpoints in their own folder, but for the best run of each of the `keep` best configurations."""
+    ledger = ledger_of(state)
     if not ledger.ranked or ledger.ends_are_unknown:
-        return  # nothing is known to have lost yet
+        return []  # nothing is known to have lost yet
     conclusion, leaders = conclude(ledger), ranking(ledger)
     best = [ledger.candidates[conclusion.best.best_run.plan.candidate]] if conclusion else []
     keepers = (best + [leader for leader in leaders if leader not in best])[:keep]
@@ -28,9 +26,7 @@ def delete_losing_checkpoints(journal: Journal, folder: SweepFolder, keep: int, 
             leaders[: keep + CONTENDERS] + [leader for leader in leaders if not leader.params] if is_auto else unsettled
         )
     kept = {standing.best_run.id for keeper in keepers if (standing := standing_of(ledger, keeper))}
-    for run in list(state.runs.values()):
-        checkpoint = run.result and run.result.checkpoint
-        own_folder = folder.run(run.id)
-        if checkpoint and run.id not in kept and not checkpoint.startswith("/") and own_folder.work.is_dir():
-            delete_checkpoints(own_folder.work)
-            journal.append("checkpoints_deleted", run=run.id)
+    holders = [
+        run for run in state.runs.values() if run.result and run.result.checkpoint and run.result.checkpoint[0] != "/"
+    ]
+    return [run for run in holders if run.id not in kept and folder.run(run.id).work.is_dir()]

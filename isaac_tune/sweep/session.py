@@ -6,7 +6,7 @@ import os
 import random
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -14,7 +14,7 @@ from pathlib import Path
 from isaac_tune.config.sweep import Sweep, describe_sweep, limits_of, trainer_of
 from isaac_tune.errors import ConfigError
 from isaac_tune.model import Outcome, Role, RunPlan, RunResult
-from isaac_tune.search.ledger import usual_end
+from isaac_tune.search.ledger import ledger_of
 from isaac_tune.store.claim import Claim
 from isaac_tune.store.journal import Journal
 from isaac_tune.store.paths import SweepFolder
@@ -75,7 +75,7 @@ class Session:
             afresh=self.is_afresh,
         )
         self._last_id = max(map(int, [*state.runs, *state.set_aside, *folder.run_ids()]), default=0)
-        self._learn_length()
+        self._learn_length(state.runs.values())
 
     @property
     def state(self) -> SweepState:
@@ -90,8 +90,8 @@ class Session:
 
     def record_end(self, run: Run, result: RunResult) -> None:
         self.journal.append("end", run=run.id, **encode_result(result))
-        if result.length is None or self._expected_end is not None:
-            self._learn_length()
+        is_first_to_complete = ledger_of(self.state).completed == [run]
+        self._learn_length(self.state.runs.values() if is_first_to_complete else [run])
 
     def spec_for(self, run: Run, cpus: float | None = None, gpus: float | None = None) -> RunSpec:
         sweep = self.sweep
@@ -118,11 +118,11 @@ class Session:
         """This invocation's settings may yet be refused, so the last one's judge its runs."""
         return replace(self.spec_for(run), metric=self.state.settings["metric"], score=self.state.settings["score"])
 
-    def _learn_length(self) -> None:
+    def _learn_length(self, runs: Iterable[Run]) -> None:
         """Where a trainer declares no length, the completed runs show it, and with it which hangs came at the end."""
-        self._expected_end = usual_end(self.state, agreeing=2)
-        end = usual_end(self.state, agreeing=1)
-        for run in self.state.with_outcome(Outcome.FROZEN):
+        ledger = ledger_of(self.state)
+        self._expected_end, end = ledger.usual_end(agreeing=2), ledger.usual_end(agreeing=1)
+        for run in [run for run in runs if run.outcome is Outcome.FROZEN] if end is not None else ():
             if run.result and run.length is None and run.score is not None and run.curve.steps[-1] == end:
                 reason = "got as far as the completed runs, then hung and was ended"
                 result = replace(run.result, outcome=Outcome.COMPLETED, reason=reason)

@@ -10,15 +10,16 @@ from typing import Any
 from isaac_tune import Sweep
 from isaac_tune.config.sweep import describe_sweep, starting_points_of
 from isaac_tune.model import Cause, Curve, Outcome, Params, Progress, Role, RunPlan, RunResult, canonical
-from isaac_tune.search.ledger import Ledger
+from isaac_tune.search.ledger import ledger_of
 from isaac_tune.search.planner import Planner
 from isaac_tune.search.policy import Policy
+from isaac_tune.search.proposals import Job, Proposer
 from isaac_tune.search.seeds import FRESH_OFFSET
 from isaac_tune.search.standings import conclude
 from isaac_tune.store.state import Run, SweepState
 from isaac_tune.trial.scoring import score_curve
 from replay import tables
-from replay.tables import LAUNCH_COST, WORKERS, Repetition
+from replay.tables import LAUNCH_COST, WORKERS, Repetition, Table
 
 # What Stable-Baselines3 and CleanRL use for PPO and SAC, where a table has such a parameter.
 USUAL_DEFAULTS = {
@@ -80,6 +81,22 @@ def _result(run: Run, now: float, rule: str, hopeless_at: float | None) -> RunRe
     )
 
 
+class _NearestRow(Proposer):
+    """A proposal becomes the nearest row that is not in `rows` yet, which maps configurations to their rows."""
+
+    def __init__(self, table: Table, rows: dict[str, int]) -> None:
+        self._table, self._rows, self._tried = table, rows, set(rows.values())
+
+    def propose(self, number: int, prepare: Callable[[], Job]) -> Params | None:
+        wanted = prepare()() if len(self._tried) < len(self._table.configs) else None
+        while wanted and (row := self._table.nearest(wanted, self._tried)) is not None:
+            self._tried.add(row)
+            if canonical(params := self._table.params(row)) not in self._rows:  # a table may hold one twice
+                self._rows[canonical(params)] = row
+                return params
+        return None
+
+
 def replay_auto(repetition: Repetition, budget: float, from_defaults: bool = False, **changes: Any) -> tables.Outcome:
     """`changes` are settings of the sweep or constants of the policy, for an ablation."""
     table, rows = repetition.table, {}
@@ -98,17 +115,6 @@ def replay_auto(repetition: Repetition, budget: float, from_defaults: bool = Fal
     for point in starting_points_of(sweep):
         rows[canonical(point)] = table.nearest(point, set())
 
-    def snap(params: Params) -> Params | None:
-        row = table.nearest(params, set(rows.values()))
-        if row is None:
-            return None
-        while canonical(snapped := table.params(row)) in rows:  # the table holds this configuration twice
-            rows[f"twin {row}"] = row
-            if (row := table.nearest(params, set(rows.values()))) is None:
-                return None
-        rows[canonical(snapped)] = row
-        return snapped
-
     def curve_of(plan: RunPlan) -> Any:
         assert plan.seed is not None
         is_fresh = plan.role is Role.CONFIRM
@@ -116,8 +122,8 @@ def replay_auto(repetition: Repetition, budget: float, from_defaults: bool = Fal
         return table.returns[rows[plan.candidate], seed]
 
     policy = Policy(**{"most_seeds": min(Policy.most_seeds, len(repetition.search_seeds))} | changes)
-    state = play(sweep, Planner(sweep, repetition.number, policy, snap), table.steps, curve_of)
+    state = play(sweep, Planner(sweep, repetition.number, policy, _NearestRow(table, rows)), table.steps, curve_of)
     cost = math.fsum(run.seconds for run in state.runs.values())
-    if (conclusion := conclude(Ledger(state), policy.caution)) is None:
+    if (conclusion := conclude(ledger_of(state), policy.caution)) is None:
         return repetition.judge(None, 0.0, cost)
     return repetition.judge(rows[canonical(conclusion.best.params)], conclusion.best.score, cost)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from isaac_tune import Sweep
-from isaac_tune.search.ledger import Ledger
+from isaac_tune.search.ledger import ledger_of
 from isaac_tune.search.planner import Planner
 from isaac_tune.search.standings import conclude
 from replay.ours import play
@@ -33,7 +33,7 @@ def _replay(table: Table, number: int, stops: bool) -> tuple[float, float]:
         early_stopping=stops,
     )
     state = play(sweep, Planner(sweep, number), table.steps, lambda plan: table.returns[plan.params["row"], seed])
-    conclusion = conclude(Ledger(state))
+    conclusion = conclude(ledger_of(state))
     assert conclusion
     reward = np.delete(table.returns[conclusion.best.params["row"], :, -1], seed).mean()
     return float(np.mean([run.curve.steps[-1] for run in state.runs.values()])), float(reward)

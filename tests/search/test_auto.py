@@ -10,7 +10,7 @@ import pytest
 
 from isaac_tune import ConfigError, Sweep
 from isaac_tune.model import Outcome, Role
-from isaac_tune.search.ledger import Ledger
+from isaac_tune.search.ledger import ledger_of
 from isaac_tune.search.standings import conclude
 from tests.support.helpers import ROOT
 from tests.support.simulation import simulate
@@ -41,7 +41,7 @@ def stopped(state):
 
 def test_defaults_run_first_and_both_they_and_the_winner_are_confirmed_on_fresh_seeds():
     state = simulate(lambda plan: x_of(plan) + noise(plan, 0.03), X, slots=4, num_samples=40, **SEEDED)
-    conclusion, confirming = conclude(Ledger(state)), runs(state, Role.CONFIRM)
+    conclusion, confirming = conclude(ledger_of(state)), runs(state, Role.CONFIRM)
     assert (len(state.runs), runs(state)[0].plan.params) == (40, {})
     assert len({(run.plan.candidate, run.plan.seed) for run in runs(state)}) == 40
     assert not {run.plan.seed for run in confirming} & {run.plan.seed for run in runs(state) if run not in confirming}
@@ -53,7 +53,8 @@ def test_defaults_run_first_and_both_they_and_the_winner_are_confirmed_on_fresh_
 
 def test_pure_noise_is_rarely_called_a_gain_and_its_score_is_not_inflated():
     conclusions = [
-        conclude(Ledger(simulate(lambda plan: noise(plan, 1), X, seed, num_samples=30, **SEEDED))) for seed in range(20)
+        conclude(ledger_of(simulate(lambda plan: noise(plan, 1), X, seed, num_samples=30, **SEEDED)))
+        for seed in range(20)
     ]
     verdicts = Counter(conclusion.verdict for conclusion in conclusions)
     assert verdicts["gain"] <= 2
@@ -63,7 +64,7 @@ def test_pure_noise_is_rarely_called_a_gain_and_its_score_is_not_inflated():
 
 def test_defaults_that_win_are_the_best():
     conclusion = conclude(
-        Ledger(simulate(lambda plan: plan.params.get("x", -5), X, num_samples=12, mode="min", **SEEDED))
+        ledger_of(simulate(lambda plan: plan.params.get("x", -5), X, num_samples=12, mode="min", **SEEDED))
     )
     assert (conclusion.verdict, conclusion.best.params, conclusion.best.score) == ("defaults_won", {}, -5)
 
@@ -73,7 +74,7 @@ def test_race_unmasks_a_lucky_seed():
         return {1: 9.0 if plan.seed == 0 else 1.0, 2: 6.0, 3: 5.0}[plan.params["x"]] + noise(plan, 0.1)
 
     state = simulate(score, {"x": {"choice": [1, 2, 3]}}, run_defaults=False, num_samples=20, **SEEDED)
-    assert conclude(Ledger(state)).best.params == {"x": 2}
+    assert conclude(ledger_of(state)).best.params == {"x": 2}
 
 
 @pytest.mark.parametrize(("budget", "roles"), [(1, "d"), (2, "ds"), (5, "dsssc")])
@@ -84,7 +85,7 @@ def test_tiny_budget_degrades_sensibly(budget, roles):
 def test_without_a_seed_nothing_is_repeated_and_the_score_is_not_called_confirmed():
     state = simulate(x_of, X, num_samples=20)
     assert len({run.plan.candidate for run in runs(state)}) == 20
-    assert not conclude(Ledger(state)).best.is_confirmed
+    assert not conclude(ledger_of(state)).best.is_confirmed
 
 
 def test_defaults_that_cannot_run_are_not_tried_again():
@@ -106,7 +107,7 @@ def test_everything_fits_in_a_budget_of_time(limit, slots):
         else sum(run.seconds for run in runs(state))
     )
     assert 0.85 * seconds < used <= seconds + 1e-6
-    assert len(conclude(Ledger(state)).best.scores) >= 3
+    assert len(conclude(ledger_of(state)).best.scores) >= 3
     assert len(state.runs) > 40  # what stopping saved went into more search
 
 
@@ -140,7 +141,7 @@ def test_extension_searches_on_and_confirms_its_new_winner():
     first = simulate(x_of, X, num_samples=8, **SEEDED)
     assert len(simulate(x_of, X, state=first, num_samples=8, **SEEDED).runs) == 8
     state = simulate(x_of, X, state=first, num_samples=30, **SEEDED)
-    best = conclude(Ledger(state)).best
+    best = conclude(ledger_of(state)).best
     assert len({(run.plan.candidate, run.plan.seed) for run in runs(state)}) == 30
     assert (best.is_confirmed, best.score) == (True, max(run.score for run in runs(state)))
 
@@ -148,7 +149,7 @@ def test_extension_searches_on_and_confirms_its_new_winner():
 def test_hopeless_runs_are_stopped_unless_that_is_turned_off():
     state = simulate(rising, X, num_samples=30)
     assert len(stopped(state)) >= 5
-    assert conclude(Ledger(state)).best.params["x"] == max(x_of(run.plan) for run in runs(state))
+    assert conclude(ledger_of(state)).best.params["x"] == max(x_of(run.plan) for run in runs(state))
     assert not stopped(simulate(rising, X, num_samples=30, early_stopping=False))
 
 
@@ -201,7 +202,7 @@ def test_search_leans_toward_the_trainers_defaults_and_recovers_when_they_are_po
         for seed in range(3)
     ]
     assert fmean(distance(run.plan.params, 0.1) for state in states for run in runs(state)[1:6]) < 0.7  # chance: 0.95
-    assert fmean(conclude(Ledger(state)).best.score for state in states) > -0.2  # chance: about -0.35
+    assert fmean(conclude(ledger_of(state)).best.score for state in states) > -0.2  # chance: about -0.35
 
 
 def test_defaults_behind_derived_values_are_leaned_toward_too():

@@ -3,7 +3,7 @@ from statistics import fmean
 import pytest
 
 from isaac_tune.model import Outcome
-from isaac_tune.search.ledger import Ledger
+from isaac_tune.search.ledger import ledger_of
 from isaac_tune.search.standings import conclude
 from tests.support.simulation import simulate
 
@@ -52,5 +52,5 @@ def test_repeats_use_different_seeds_and_a_failed_one_counts_against_its_configu
     settings = {"strategy": "grid", "repeat_run_count": 3, "seed_arg": "--seed", "runner_args": {"--seed": 42}}
     state = simulate(score, {"x": {"choice": [9, 2]}}, **settings)
     assert [run.plan.seed for run in state.runs.values()] == [42, 43, 44] * 2
-    best = conclude(Ledger(state)).best
+    best = conclude(ledger_of(state)).best
     assert (best.params, best.score) == ({"x": 2}, 3)

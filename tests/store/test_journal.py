@@ -70,6 +70,7 @@ def test_full_disk_is_a_clear_error_and_leaves_the_journal_whole(tmp_path):
         resource.setrlimit(resource.RLIMIT_FSIZE, (len(before) + 10, limits[1]))
         try:
             journal.append("close", state="finished", reason=None)
+            journal.flush()
         finally:
             resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert path.read_bytes() == before

@@ -18,7 +18,7 @@ def simulate(behave, hydra_args, seed=0, slots=1, state=None, forgetful=False, d
     A `forgetful` planner is made anew for every run, as after a resume.
     """
     sweep = Sweep(command="train", hydra_args=hydra_args, **settings)
-    state = replace(state or SweepState(), settings=describe_sweep(sweep), seed=seed, slots=slots)
+    state = SweepState(settings=describe_sweep(sweep), seed=seed, slots=slots, runs=dict(state.runs if state else {}))
     planner, events, now = Planner(sweep, seed), [], max((run.result.ended for run in state.runs.values()), default=0.0)
     while True:
         planner = Planner(sweep, seed) if forgetful else planner
