@@ -28,12 +28,14 @@ from replay.peers import PEERS, replay_peer
 from replay.stopping import replay_stopping
 from replay.tables import Outcome, Repetition, Table
 
+from isaac_tune.search.policy import Policy
+
 BUDGETS = (25, 42, 126)
-DEFAULT_REPLAYS = 112
+DEFAULT_REPLAYS = 140
 ABLATIONS: dict[str, dict[str, Any]] = {
     "auto": {},
     "no early stopping": {"early_stopping": False},
-    "no marks before 30%": {"marks": (0.3, 0.5, 0.7)},
+    "no marks before 30%": {"marks": Policy.marks[2:]},
     "no check that early ranks predict": {"least_agreement": -1},
     "no surrogate": {"uses_surrogate": False},
     "no race": {"race_share": 0},

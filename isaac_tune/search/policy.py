@@ -7,10 +7,15 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Policy:
-    marks: tuple[float, ...] = (0.1, 0.2, 0.3, 0.5, 0.7)
-    """The shares of its training at which a run is compared with the others."""
-    stop_share: float = 0.5
-    """A run is stopped when more than this share of the runs that got as far did better."""
+    marks: tuple[tuple[float, float], ...] = (
+        (0.1, 0.75),
+        (0.2, 0.55),
+        (0.3, 0.4),
+        (0.4, 0.3),
+        (0.55, 0.22),
+        (0.7, 0.16),
+    )
+    """The shares of its training at which a run is compared, each with the share of all runs that may go on from it."""
     fewest_peers: int = 4
     least_agreement: float = 0.2
     """A mark stops runs only while ranks there agree this well with later ranks."""
@@ -19,7 +24,7 @@ class Policy:
     exploration: float = 1.0
     lean: float = 8.0
     """How strongly the search keeps near the defaults and starting points. It fades with each run."""
-    race_share: float = 0.12
+    race_share: float = 0.2
     most_seeds: int = 4
     caution: float = 0.5
     """Standard errors taken off a mean when the winner is chosen, so that one lucky seed does not beat several."""

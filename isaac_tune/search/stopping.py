@@ -15,9 +15,10 @@ from isaac_tune.search.marks import Extent, Lengths, value_at
 from isaac_tune.search.policy import Policy
 from isaac_tune.store.state import Run
 
-_LATE_ENOUGH_FOR_TIES = 0.3
+_NO_LONGER_EARLY = 0.3
+_START = 0.0
 _Merits = dict[float, float]
-"""A run's merit at each mark that it reached; at 1.0, its score."""
+"""A run's merit at each mark that it reached; at 1.0, its score, and at `_START` its first value."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Stopping:
 
     def __init__(self, policy: Policy) -> None:
         self._policy = policy
+        self._going_on = dict(policy.marks)
         self._known: dict[str, tuple[object, _Merits]] = {}
         self._passed: dict[str, float] = {}
         self._lengths, self._lengths_from = Lengths([]), 0
@@ -39,17 +41,19 @@ class Stopping:
         """A cheap test of whether `judge` could say anything new."""
         if run.plan.role is not Role.SEARCH or not run.curve.count:
             return False
-        next_mark = next((mark for mark in self._policy.marks if mark > self._passed.get(run.id, 0.0)), math.inf)
+        next_mark = next((mark for mark in self._going_on if mark > self._passed.get(run.id, 0.0)), math.inf)
         return not run.length or run.curve.steps[-1] >= next_mark * run.length * (1 - 1e-9)
 
     def judge(self, ledger: Ledger, run: Run) -> Hopeless | None:
         merits = self._merits(ledger, run)
-        new_marks = [mark for mark in self._policy.marks if mark in merits and mark > self._passed.get(run.id, 0.0)]
-        peers = _first_runs(ledger.ended[-RECENT:] + ledger.running) if new_marks else []
-        others = [self._merits(ledger, other) for other in peers if other is not run]
+        new_marks = [mark for mark in self._going_on if mark in merits and mark > self._passed.get(run.id, 0.0)]
+        runs = _first_runs(ledger.ended[-RECENT:] + ledger.running) if new_marks else []
+        others = [(other, self._merits(ledger, other)) for other in runs if other is not run]
         for mark in new_marks:
             self._passed[run.id] = mark
-            if reason := self._reason(merits[mark], mark, [other for other in others if mark in other]):
+            peers = [known for _, known in others if mark in known]
+            fell_earlier = sum(other.result is not None and mark not in known for other, known in others)
+            if reason := self._reason(merits[mark], mark, peers, fell_earlier):
                 return Hopeless(mark, reason)
         return None
 
@@ -64,7 +68,7 @@ class Stopping:
         merits = [self._merits(ledger, run) for run in runs]
         failed = [bool(ledger.failures([run])) for run in runs]
         places = np.zeros(len(runs))
-        for number, mark in enumerate((*self._policy.marks, 1.0)):
+        for number, mark in enumerate((*self._going_on, 1.0)):
             here = [at for at, known in enumerate(merits) if not failed[at] and (mark in known or not number)]
             first_known = [
                 next((merit for seen, merit in merits[at].items() if seen >= mark), -math.inf) for at in here
@@ -74,13 +78,14 @@ class Stopping:
         places[failed] = (sum(failed) - 1) / 2
         return [(run, NormalDist().inv_cdf((place + 0.5) / len(runs))) for run, place in zip(runs, places, strict=True)]
 
-    def _reason(self, merit: float, mark: float, peers: list[_Merits]) -> str | None:
+    def _reason(self, merit: float, mark: float, peers: list[_Merits], fell_earlier: int) -> str | None:
         if len(peers) < self._policy.fewest_peers:
             return None
         better = sum(peer[mark] > merit for peer in peers)
+        is_behind = better > max(self._going_on[mark] * (len(peers) + fell_earlier), len(peers) / 2)
         # On a sparse reward most runs tie at the bottom, and none would ever be below the median.
-        is_stuck = mark >= _LATE_ENOUGH_FOR_TIES and better >= 2 and all(peer[mark] >= merit for peer in peers)
-        if (better <= self._policy.stop_share * len(peers) and not is_stuck) or not self._predicts(mark, peers):
+        is_stuck = mark >= _NO_LONGER_EARLY and better >= 2 and all(peer[mark] >= merit for peer in peers)
+        if not (is_behind or is_stuck) or not self._predicts(mark, peers):
             return None
         return f"at {mark:.0%} of its training, {better} of the {len(peers)} runs that got as far were better"
 
@@ -91,6 +96,8 @@ class Stopping:
         finished = [peer for peer in peers if 1.0 in peer]
         if len(finished) < self._policy.fewest_peers:
             return False
+        if mark < _NO_LONGER_EARLY and 2 * sum(peer[mark] < peer[_START] for peer in finished) > len(finished):
+            return False  # most runs are in a dip here, and the good ones may be those that dive first
         early, late = ranks([peer[mark] for peer in finished]), ranks([peer[1.0] for peer in finished])
         return bool(early.std() and late.std() and np.corrcoef(early, late)[0, 1] >= self._policy.least_agreement)
 
@@ -109,8 +116,9 @@ class Stopping:
         is_whole = run.outcome is Outcome.COMPLETED and judged_at is None
         merits = {}
         if extent and run.curve.count:
+            merits[_START] = ledger.sign * run.curve.values[0]
             reach = judged_at or (1.0 if is_whole else extent.share_done(run.curve) + 1e-9)
-            for mark in (mark for mark in self._policy.marks if mark <= reach):
+            for mark in (mark for mark in self._going_on if mark <= reach):
                 if (value := value_at(run.curve, extent, mark)) is not None:
                     merits[mark] = -math.inf if math.isnan(value) else ledger.sign * value
         if judged_at is None and (merit := ledger.merit(run)) is not None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from isaac_tune.errors import ConfigError
 
-_LONGEST_WINDOW = 0.3
+_LONGEST_WINDOW = 0.2
 _WINDOW = re.compile(r"(?:last\s*)?(?P<size>\d+(?:\.\d+)?|\.\d+)\s*(?P<unit>%|points?)?")
 
 
@@ -53,9 +53,8 @@ def _window_for_noise(curve: np.ndarray) -> int:
         return 1
     recent = curve[-max(longest, 5) :]
     recent = recent / (np.abs(recent).max() or 1.0)
-    positions = np.arange(len(recent)) - (len(recent) - 1) / 2
-    slope = positions @ recent / (positions @ positions)
-    noise = np.sum((recent - recent.mean() - slope * positions) ** 2) / (len(recent) - 2)
-    trend = max(0.0, slope**2 - 4 * noise / (positions @ positions))  # what chance alone would not explain
+    before = np.arange(len(recent) - 1) - (len(recent) - 2) / 2
+    slope = before @ recent[:-1] / (before @ before)  # without the last point, or a lucky one would vouch for itself
+    noise = np.var(recent - slope * np.arange(len(recent)), ddof=2)
     windows = np.arange(1, longest + 1)
-    return int(windows[np.argmin(trend * ((windows - 1) / 2) ** 2 + noise / windows)])
+    return int(windows[np.argmin((slope * (windows - 1) / 2) ** 2 + noise / windows)])

@@ -9,6 +9,7 @@ import numpy as np
 from isaac_tune import Sweep
 from isaac_tune.search.ledger import ledger_of
 from isaac_tune.search.planner import Planner
+from isaac_tune.search.policy import Policy
 from isaac_tune.search.standings import conclude
 from replay.ours import play
 from replay.tables import Table
@@ -21,7 +22,7 @@ def replay_stopping(table: Table, repetitions: int) -> dict[str, Any]:
     return {"saved": 1 - trained, "winner_with_stopping": reward, "winner_without": reward_without}
 
 
-def _replay(table: Table, number: int, stops: bool) -> tuple[float, float]:
+def _replay(table: Table, number: int, stops: bool, policy: Policy | None = None) -> tuple[float, float]:
     rows, seeds, _ = table.returns.shape
     order, seed = np.random.default_rng(number).permutation(rows).tolist(), number % seeds
     sweep = Sweep(
@@ -32,7 +33,9 @@ def _replay(table: Table, number: int, stops: bool) -> tuple[float, float]:
         run_defaults=False,
         early_stopping=stops,
     )
-    state = play(sweep, Planner(sweep, number), table.steps, lambda plan: table.returns[plan.params["row"], seed])
+    state = play(
+        sweep, Planner(sweep, number, policy), table.steps, lambda plan: table.returns[plan.params["row"], seed]
+    )
     conclusion = conclude(ledger_of(state))
     assert conclusion
     reward = np.delete(table.returns[conclusion.best.params["row"], :, -1], seed).mean()
