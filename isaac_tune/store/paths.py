@@ -22,7 +22,7 @@ class RunFolder:
 
     @property
     def exit_code(self) -> Path:
-        """Present once the trainer has exited by itself, even if nothing watched it any more."""
+        """The keeper's note, even if nothing watched any more: the trainer's own exit code, or `ended`."""
         return self.root / "exit_code"
 
     @property

@@ -19,8 +19,8 @@ from isaac_tune.store.snapshot import encode_progress, lost_result, publish_prog
 from isaac_tune.store.state import Run
 from isaac_tune.sweep.background_proposer import BackgroundProposer
 from isaac_tune.sweep.failures import FailureWatch, no_usable_run
+from isaac_tune.sweep.lost_runs import LostRuns, recover_result
 from isaac_tune.sweep.observers import Observer
-from isaac_tune.sweep.resume import recover_result
 from isaac_tune.sweep.retention import losing_runs
 from isaac_tune.sweep.session import Session
 from isaac_tune.sweep.signals import StopRequest
@@ -45,6 +45,7 @@ class Driver:
         self._failures = FailureWatch(session.folder, self._sweep.max_log_extraction_errors, has_completed_run)
         self._free: list[Slot] = []
         self._busy: dict[str, Slot] = {}
+        self._lost = LostRuns(session.folder)
         self._ending: set[str] = set()
         self._hopeless_at: dict[str, float] = {}
         self._answer: RunPlan | NoRun | None = None
@@ -64,6 +65,8 @@ class Driver:
         while self._goes_on():
             if event := pool.next_event(timeout=self._patience()):
                 self._handle(event)
+            for run_id, reason in self._lost.take_quiet():
+                self._settle_lost(self._state.runs[run_id], reason, Cause.MACHINE)
             self._check_for_an_end()
             self._fill_slots(pool)
             if event:
@@ -99,8 +102,8 @@ class Driver:
 
     def _goes_on(self) -> bool:
         if self._wind_down_reason:
-            return bool(self._busy) and time.monotonic() < self._deadline
-        return bool(self._busy) or self.has_work()
+            return bool(self._busy or self._lost) and time.monotonic() < self._deadline
+        return bool(self._busy or self._lost) or self.has_work()
 
     def _patience(self) -> float:
         until_next_start = self._next_start - time.monotonic()
@@ -122,6 +125,8 @@ class Driver:
         elif isinstance(event, SlotLost):
             self._lose_slot(event)
         elif isinstance(event, ClusterLost):
+            for run_id in self._busy:
+                self._lost.add(run_id, "its cluster was lost")
             self._busy.clear()
             error = SweepFailedError(f"Ray failed: {event.reason}\nFinished runs are kept: run the same command again.")
             self._wind_down("the cluster went away", error)
@@ -165,7 +170,7 @@ class Driver:
         self._free = [slot for slot in self._free if slot is not event.slot]
         for run_id in [run_id for run_id, slot in self._busy.items() if slot is event.slot]:
             del self._busy[run_id]
-            self._settle_lost(self._state.runs[run_id], event.reason, Cause.MACHINE)
+            self._lost.add(run_id, event.reason)
 
     def _settle_lost(self, run: Run, reason: str, cause: Cause) -> None:
         recovered = recover_result(run, self._session.spec_for(run))

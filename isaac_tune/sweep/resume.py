@@ -9,19 +9,18 @@ from collections.abc import Callable
 from typing import Any
 
 from isaac_tune.errors import ConfigError
-from isaac_tune.model import Cause, Outcome, RunResult, canonical
+from isaac_tune.model import Cause, Outcome, canonical
 from isaac_tune.search.ledger import ledger_of
 from isaac_tune.store.files import read_json
 from isaac_tune.store.journal import Journal
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.records import decode_plan, encode_plan, encode_result
-from isaac_tune.store.snapshot import DRIVER_GONE, lost_result, read_own_result
+from isaac_tune.store.snapshot import DRIVER_GONE, lost_result
 from isaac_tune.store.state import Run, SweepState
+from isaac_tune.sweep.lost_runs import LostRuns, recover_result
 from isaac_tune.text import shorten
 from isaac_tune.trial.objective import sanitise_tag
-from isaac_tune.trial.results import salvage_result
 from isaac_tune.trial.spec import RunSpec
-from isaac_tune.trial.workdir import unlink_project
 
 _SECTIONS = ("runner_args", "hydra_args", "variables")
 _IDENTITY = ("mode", "score", "strategy", "repeat_run_count", "seed_arg")
@@ -79,14 +78,8 @@ def settle_open_runs(journal: Journal, folder: SweepFolder, spec_of: Callable[[R
             with contextlib.suppress(KeyError, TypeError, ValueError):
                 plan, command, node = encode_plan(decode_plan(launch)), launch["command"], launch["node"]
                 journal.append("launch", time=state.last_time, run=run_id, **plan, command=command, node=node)
+    LostRuns(folder, (run.id for run in state.running())).wait_until_quiet()
     for run in state.running():
         result = recover_result(run, spec_of(run)) or lost_result(run, DRIVER_GONE, Cause.SWEEP)
         # Dated back, so that the time between the two drivers is not counted as spent.
         journal.append("end", time=state.last_time, run=run.id, **encode_result(result))
-
-
-def recover_result(run: Run, spec: RunSpec) -> RunResult | None:
-    """What the folder of a run that lost its watcher shows, if the run got to an end of its own."""
-    result = read_own_result(spec.folder) or salvage_result(spec, run.launched)
-    unlink_project(spec.folder.work)
-    return result

@@ -85,9 +85,10 @@ class _Keeper:
         first_signal = self._wait_for_the_end()
         unasked = self._exit_code is not None and not self._told_to_stop
         if unasked:
-            with contextlib.suppress(OSError), open(exit_file, "w") as note:
-                note.write(f"{self._exit_code}\n")
+            _write_note(exit_file, str(self._exit_code))
         self._end_tree(first_signal)
+        if not unasked:
+            _write_note(exit_file, "ended")
         code = -signal.SIGKILL if self._exit_code is None else self._exit_code
         self._tell(f"{code} {unasked:d} {self._told_to_stop and not unasked:d}")
 
@@ -145,6 +146,11 @@ class _Keeper:
     def _tell(self, line: str) -> None:
         with contextlib.suppress(OSError):
             os.write(self._client, f"{line}\n".encode())
+
+
+def _write_note(path: str, text: str) -> None:
+    with contextlib.suppress(OSError), open(path, "w") as note:
+        note.write(f"{text}\n")
 
 
 def _become_trainer(

@@ -1,0 +1,53 @@
+"""Runs whose watcher was lost. Their trainers may live on for a moment, and even finish."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterable, Iterator
+
+from isaac_tune.model import RunResult
+from isaac_tune.store.paths import SweepFolder
+from isaac_tune.store.snapshot import read_own_result
+from isaac_tune.store.state import Run
+from isaac_tune.trial.results import salvage_result
+from isaac_tune.trial.spec import RunSpec
+from isaac_tune.trial.workdir import unlink_project
+
+_PATIENCE_SECONDS = 6.0
+
+
+class LostRuns:
+    """Holds each until its keeper has noted the trainer's end, or it is plain that no note will come."""
+
+    def __init__(self, folder: SweepFolder, run_ids: Iterable[str] = ()) -> None:
+        self._folder = folder
+        self._waiting: dict[str, tuple[float, str]] = {}
+        for run_id in run_ids:
+            self.add(run_id, "")
+
+    def __len__(self) -> int:
+        return len(self._waiting)
+
+    def add(self, run_id: str, reason: str) -> None:
+        self._waiting[run_id] = (time.monotonic() + _PATIENCE_SECONDS, reason)
+
+    def take_quiet(self) -> Iterator[tuple[str, str]]:
+        """The ids and reasons of those whose files will change no more."""
+        for run_id, (deadline, reason) in list(self._waiting.items()):
+            folder = self._folder.run(run_id)
+            has_ended = folder.result.exists() or (folder.exit_code.exists() and folder.exit_code.stat().st_size)
+            if has_ended or not folder.root.exists() or time.monotonic() > deadline:
+                del self._waiting[run_id]
+                yield run_id, reason
+
+    def wait_until_quiet(self) -> None:
+        while self._waiting:
+            if not list(self.take_quiet()):
+                time.sleep(0.05)
+
+
+def recover_result(run: Run, spec: RunSpec) -> RunResult | None:
+    """What the run's folder shows, if the run got to an end of its own."""
+    result = read_own_result(spec.folder) or salvage_result(spec, run.launched)
+    unlink_project(spec.folder.work)
+    return result
