@@ -88,14 +88,14 @@ def _drive_on_ray(
     # Imported here, so that a sweep that is refused or has nothing left to do never waits for Ray to load.
     from isaac_tune.cluster.connection import connect
     from isaac_tune.cluster.pool import TunePool
-    from isaac_tune.cluster.resources import can_grow, choose_share, live_nodes, share_of_node
+    from isaac_tune.cluster.resources import can_grow, choose_share, growable_nodes, live_nodes, share_of_node
 
     if stop.signal_number:
         return
     with stop.keeping_handlers():
         cluster = cleanup.enter_context(connect(address))
     growing = not cluster.is_private and can_grow()
-    nodes, cpus, gpus = live_nodes(), sweep.cpus_per_trial, sweep.gpus_per_trial
+    nodes, cpus, gpus = live_nodes() + (growable_nodes() if growing else []), sweep.cpus_per_trial, sweep.gpus_per_trial
     if sweep.num_workers_per_node:
         part = share_of_node(nodes, sweep.num_workers_per_node)
         cpus, gpus = part.cpus if cpus is None else cpus, part.gpus if gpus is None else gpus

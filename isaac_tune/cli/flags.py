@@ -18,7 +18,14 @@ class Parser(argparse.ArgumentParser):
         return super().parse_known_args(None if args is None else list(self._respell_all(args)), namespace)
 
     def parse_all(self, words: Iterable[str]) -> argparse.Namespace:
-        options, unknown = self.parse_known_args(words)
+        """A command that sets a default for `carried` gets the words after `--`; for `passed_on`, the unknown ones."""
+        words = list(words)
+        end = words.index("--") if "--" in words and self.get_default("carried") is not None else len(words)
+        options, unknown = self.parse_known_args(words[:end])
+        if end < len(words):
+            options.carried = words[end + 1 :]
+        if self.get_default("passed_on") is not None:
+            options.passed_on, unknown = unknown, []
         if unknown:
             hint = did_you_mean(unknown[0].partition("=")[0], self._option_string_actions)
             self.error(f"unknown argument {unknown[0]!r}.{hint}")
@@ -37,7 +44,7 @@ class Parser(argparse.ArgumentParser):
 
     def _respell(self, word: str) -> str:
         flag, equals, value = word.partition("=")
-        if not flag.startswith("--"):
+        if not flag.startswith("--") or flag == "--":
             return word
         same = (known for known in self._option_string_actions if known.replace("-", "_") == flag.replace("-", "_"))
         return next(same, flag) + equals + value

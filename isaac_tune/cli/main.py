@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import argparse
 import contextlib
 import importlib
 import io
@@ -9,10 +10,12 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 from isaac_tune import __version__
 from isaac_tune.cli.flags import Parser
 from isaac_tune.errors import ConfigError, IsaacTuneError, SweepInterrupted
+from isaac_tune.store.files import read_json
 from isaac_tune.text import did_you_mean, printable
 
 # Each is a module of this package with `add_arguments` and `execute`, loaded only when it is asked for.
@@ -23,6 +26,9 @@ COMMANDS = {
     "stop": "end a running sweep cleanly",
     "tasks": "run the tasks of a task file on a Ray cluster",
     "wrap": "run commands on a Ray cluster, each with its share of resources",
+    "slurm": "run a sweep, tasks or any Ray program on one Ray cluster across a Slurm job",
+    "kube": "run a sweep or tasks on Kubernetes, as a KubeRay RayJob",
+    "submit": "send a sweep or tasks to a running cluster through Ray's Jobs API",
 }
 
 
@@ -53,15 +59,20 @@ def build_parser(command: str) -> Parser:
     return parser
 
 
+def parse(command: str, words: Sequence[str]) -> argparse.Namespace:
+    return build_parser(command).parse_all(words)
+
+
 def _dispatch(arguments: list[str]) -> int:
+    if len(arguments) == 1 and arguments[0].startswith("@"):  # for words that must not pass through a shell
+        arguments = (read_json(Path(arguments[0][1:])) or {}).get("arguments", arguments)
     command, *rest = arguments or ["--help"]
     if command in ("-h", "--help", "--version"):
         print(f"isaac-tune {__version__}" if command == "--version" else _usage())
         return 0 if arguments else 2
     if command not in COMMANDS:
         raise ConfigError(f"unknown command {command!r}.{did_you_mean(command, COMMANDS)} See `isaac-tune --help`.")
-    options = build_parser(command).parse_all(rest)
-    return int(importlib.import_module(f"isaac_tune.cli.{command}").execute(options))
+    return int(importlib.import_module(f"isaac_tune.cli.{command}").execute(parse(command, rest)))
 
 
 def _usage() -> str:

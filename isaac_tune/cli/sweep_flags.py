@@ -27,6 +27,7 @@ _SETTINGS = {
         "seed_arg": ("ARG", "how the trainer takes a seed: --seed_arg=--seed, seed= or none"),
     },
     "slots": {
+        "container": ("CMD", "words to put before the trainer's command, such as 'apptainer exec --nv lab.sif'"),
         "max_concurrent": ("N", "runs at a time (default: one per GPU, or per share of the CPUs)"),
         "cpus_per_trial": ("X", "CPUs for each run; may be a fraction"),
         "gpus_per_trial": ("X", "GPUs for each run; may be a fraction"),

@@ -8,7 +8,7 @@ import socket
 import tempfile
 import warnings
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from typing import Any
 from unittest import mock
@@ -20,8 +20,7 @@ from ray._private.node import Node
 from isaac_tune.cluster.reaper import Reaper
 from isaac_tune.errors import ConfigError
 
-_PRIVATE_RAY = {
-    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Ray's switch for "my address is the loopback"
+_OWN_RAY = {
     "RAY_USAGE_STATS_ENABLED": "0",
     # Workers only watch. Trainers inherit their priority, and when memory runs out it is a trainer that should go.
     "RAY_worker_niceness": "0",
@@ -108,24 +107,37 @@ def _init(**options: Any) -> None:
 
 
 @contextmanager
-def _private_ray(options: Mapping[str, Any]) -> Iterator[None]:
+def starting_own_ray(loopback_only: bool) -> Iterator[str]:
+    """Ray processes that this one starts inside make no outside request, and end with it. Gives their folder."""
     roots = (os.environ.get("RAY_TMPDIR"), tempfile.gettempdir())
     root = next((root for root in roots if root and len(root) <= _LONGEST_TEMP_ROOT and os.path.isdir(root)), "/tmp")
     temp_dir = tempfile.mkdtemp(prefix="it", dir=root)
-    reaper = Reaper(temp_dir)
-    try:
-        with environment_with(_PRIVATE_RAY), mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False):
-            # The dashboard's process starts even when the dashboard is off, and asks cloud metadata services where it
-            # runs. There is no public switch for that; tests/cluster/test_connection.py pins this one.
-            with mock.patch.object(Node, "start_api_server"), mock.patch.object(services, "ConsolePopen", reaper.start):
-                _init(
-                    address="local",
-                    include_dashboard=False,
-                    object_store_memory=_OBJECT_STORE_BYTES,
-                    _temp_dir=temp_dir,
-                    **options,
-                )
+    # Ray's switch for "I may be one node of several". Without it, its address is the loopback.
+    reach = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": str(int(not loopback_only))}
+    with (
+        closing(Reaper(temp_dir)) as reaper,
+        environment_with(_OWN_RAY | reach),
+        mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", not loopback_only),
+        mock.patch.object(services, "ConsolePopen", reaper.start),
+        # The dashboard's process starts even when the dashboard is off, and asks cloud metadata services where it
+        # runs. There is no public switch for that; tests/cluster/test_connection.py pins this one.
+        mock.patch.object(Node, "start_api_server"),
+        mock.patch.object(Node, "start_ray_client_server"),
+    ):
+        yield temp_dir
+
+
+@contextmanager
+def _private_ray(options: Mapping[str, Any]) -> Iterator[None]:
+    with starting_own_ray(loopback_only=True) as temp_dir:
+        try:
+            _init(
+                address="local",
+                include_dashboard=False,
+                object_store_memory=_OBJECT_STORE_BYTES,
+                _temp_dir=temp_dir,
+                **options,
+            )
             yield
-    finally:
-        ray.shutdown()
-        reaper.close()
+        finally:
+            ray.shutdown()

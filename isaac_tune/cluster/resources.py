@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import math
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import ray
-from ray.experimental.internal_kv import _internal_kv_get
 
+from isaac_tune.cluster.autoscaler import growable_node_types
 from isaac_tune.errors import ConfigError
 
 _CPU_RUNS_PER_NODE = 4
@@ -57,10 +56,17 @@ def live_nodes() -> list[NodeInfo]:
     ]
 
 
+def growable_nodes() -> list[NodeInfo]:
+    """One of each kind of node that an autoscaler is known to be able to add."""
+    types = growable_node_types() or {}
+    return [
+        NodeInfo("", name, *(amounts.get(key, 0) for key in ("CPU", "GPU", "memory")))
+        for name, amounts in types.items()
+    ]
+
+
 def can_grow() -> bool:
-    """Whether an autoscaler may add nodes. Its launchers, KubeRay among them, leave these traces."""
-    in_kuberay = os.environ.get("RAY_CLUSTER_NAME") and os.environ.get("KUBERNETES_SERVICE_HOST")
-    return bool(in_kuberay or _internal_kv_get(b"CLUSTER_NAME"))
+    return growable_node_types() is not None
 
 
 def share_of_node(nodes: Sequence[NodeInfo], runs: int) -> Share:

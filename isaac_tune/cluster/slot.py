@@ -6,9 +6,11 @@ free for it. So Tune places and replaces slots, and the driver hands each its ne
 
 from __future__ import annotations
 
+import os
 import socket
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import ray
@@ -39,6 +41,8 @@ class SlotTrainable(IsaacLabTuneTrainable):
 
     def start_run(self, run_id: str, spec: RunSpec) -> None:
         self._run_id = run_id
+        if not spec.project_dir.is_dir():  # a job's uploaded folder lies elsewhere on each node
+            spec = replace(spec, project_dir=Path(os.environ["TUNE_ORIG_WORKING_DIR"]))
         try:
             self._launch(spec)
         except OSError as error:

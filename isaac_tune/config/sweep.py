@@ -64,6 +64,7 @@ class Sweep(BaseModel):
 
     name: fields.Text = "sweep"
     command: fields.Command
+    container: fields.Command | None = None
     runner_args: fields.Entries = Field(default_factory=dict)
     hydra_args: fields.Entries = Field(default_factory=dict)
     variables: fields.Entries = Field(default_factory=dict)

@@ -32,7 +32,7 @@ def default_folder(name: str) -> Path:
 
 def require_program(sweep: Sweep, project_dir: Path) -> None:
     """For a sweep that runs on this machine alone."""
-    program = sweep.command[0]
+    program = (sweep.container or sweep.command)[0]
     path = str(project_dir / program) if "/" in program else program
     if shutil.which(path, path=sweep.env.get("PATH")):
         return
@@ -84,7 +84,7 @@ class Session:
     def record_launch(self, plan: RunPlan, node: str) -> Run:
         self._last_id += 1
         run_id = f"{self._last_id:04d}"
-        command = trainer_of(self.sweep).argv(plan.params, plan.seed)
+        command = self._container(self.project_dir) + trainer_of(self.sweep).argv(plan.params, plan.seed)
         self.journal.append("launch", run=run_id, **encode_plan(plan), command=command, node=node)
         return self.state.runs[run_id]
 
@@ -94,12 +94,12 @@ class Session:
         self._learn_length(self.state.runs.values() if is_first_to_complete else [run])
 
     def spec_for(self, run: Run, cpus: float | None = None, gpus: float | None = None) -> RunSpec:
-        sweep = self.sweep
+        sweep, prefix = self.sweep, self._container(self.folder.run(run.id).work)
         own_paths = [self.folder.runs, self.folder.journal] + [self.folder.root] * (
             self.folder.root != self.project_dir
         )
         return RunSpec(
-            run.command,
+            prefix + run.command[len(prefix) :],
             self.folder.run(run.id),
             self.project_dir,
             private_paths=[*own_paths, *(self.project_dir / name for name in sweep.private_dirs)],
@@ -113,6 +113,9 @@ class Session:
             environment=self._environment,
             launch_record={**encode_plan(run.plan), "command": run.command, "node": run.node},
         )
+
+    def _container(self, work: Path) -> list[str]:
+        return [word.replace("{work}", str(work)) for word in self.sweep.container or ()]
 
     def _spec_as_launched(self, run: Run) -> RunSpec:
         """This invocation's settings may yet be refused, so the last one's judge its runs."""

@@ -29,15 +29,15 @@ scripts.main()
 
 
 class RayCluster:
-    def __init__(self, *head_options):
+    def __init__(self, *head_options, port=None):
         self.temp_root = tempfile.mkdtemp(prefix="ray", dir="/tmp")
-        self.address = f"127.0.0.1:{free_port()}"
+        self.address = f"127.0.0.1:{port or free_port()}"
         self.nodes = []
         port = self.address.split(":")[1]
         self._start("--head", f"--port={port}", "--include-dashboard=false", "--disable-usage-stats", *head_options)
 
-    def add_node(self, *options):
-        return self._start(f"--address={self.address}", *options)
+    def add_node(self, *options, prefix=()):
+        return self._start(f"--address={self.address}", *options, prefix=prefix)
 
     def kill_node(self, node):
         """Ray's own processes only, as when they crash. Trainers are no longer among their children."""
@@ -53,13 +53,15 @@ class RayCluster:
                 self.kill_node(node)
         shutil.rmtree(self.temp_root, ignore_errors=True)
 
-    def _start(self, *options):
+    def _start(self, *options, prefix=()):
         log = os.path.join(self.temp_root, f"node{len(self.nodes)}.log")
         ports = ["--min-worker-port=0", "--max-worker-port=0", "--dashboard-agent-listen-port=0"]
         command = [sys.executable, "-c", RAY, "start", "--block", "--object-store-memory=100000000"]
         with open(log, "w") as output:
             environment = os.environ | {"RAY_TMPDIR": self.temp_root, "PYTHONUNBUFFERED": "1"}
-            node = subprocess.Popen([*command, *ports, *options], stdout=output, stderr=output, env=environment)
+            node = subprocess.Popen(
+                [*prefix, *command, *ports, *options], stdout=output, stderr=output, env=environment
+            )
         self.nodes.append(node)
 
         def has_started():

@@ -156,3 +156,9 @@ def test_trainer_that_needs_its_searched_arguments_loses_only_the_defaults_run(s
     (project / "train.sh").write_text(f'test $# -gt 0 && {shlex.join(FAKE_TRAINER)} "$@"')
     settings = {"strategy": "auto", "command": "sh train.sh", "max_log_extraction_errors": 0}
     assert outcomes(sweep({"x": {"choice": [1, 2]}}, slots=1, **settings)) == ["crashed", "completed", "completed"]
+
+
+def test_container_prefix_wraps_the_trainer_and_is_told_its_working_directory(sweep, project):
+    result = sweep({}, container=["sh", "-c", 'echo "$0" > inside; exec "$@"', "{work}"])
+    assert (result.runs[0].dir / "work" / "inside").read_text() == f"{result.runs[0].dir / 'work'}\n"
+    assert (result.best.score, result.best.command[3]) == (1, str(project))

@@ -1,0 +1,103 @@
+"""`isaac-tune kube`"""
+
+from __future__ import annotations
+
+import argparse
+import re
+import shlex
+
+import yaml
+
+from isaac_tune.cli.carried import accept_carried, read_carried
+from isaac_tune.config.units import parse_count, parse_number
+from isaac_tune.errors import ConfigError
+from isaac_tune.launch.kube_manifest import LONGEST_NAME, KubeJob, WorkerGroup, manifests, output_dir
+from isaac_tune.launch.kubectl import apply_job, kubectl_words
+from isaac_tune.launch.payload import plain_name
+
+_GROUP_FLAGS = {"num_workers": "1", "cpu_per_worker": "8", "gpu_per_worker": "1", "ram_gb_per_worker": "16"}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    accept_carried(parser)
+    parser.add_argument("--image", metavar="I", required=True, help="an image with the trainer and isaac_tune")
+    parser.add_argument("--volume_claim", metavar="C", required=True, help="a ReadWriteMany claim for the results")
+    parser.add_argument("--dry-run", action="store_true", help="print the manifests, and apply nothing")
+    parser.add_argument("--name", help="of the RayJob (default: the sweep's)")
+    parser.add_argument("--namespace", help="(default: kubectl's current one)")
+    parser.add_argument(
+        "--mount_path", metavar="DIR", default=KubeJob.mount_path, help="of the volume (default: %(default)s)"
+    )
+    parser.add_argument("--workdir", metavar="DIR", help="the project's folder in the pods (default: the image's)")
+    parser.add_argument(
+        "--python", metavar="PATH", default=KubeJob.python, help="the image's Python that has isaac_tune"
+    )
+    parser.add_argument(
+        "--retries", metavar="N", default=KubeJob.retries, help="of a failed sweep (default: %(default)s)"
+    )
+    parser.add_argument("--env", action="append", default=[], metavar="NAME=VALUE", help="a variable for every pod")
+    workers = parser.add_argument_group("worker groups (one for each position; a single value serves all)")
+    for name, default in _GROUP_FLAGS.items():
+        workers.add_argument(f"--{name}", nargs="+", default=[default], metavar="N", help=f"(default: {default})")
+    workers.add_argument("--node_selector", action="append", default=[], metavar="LABEL=VALUE", help="of their nodes")
+    workers.add_argument("--autoscale", action="store_true", help="start with none, and add up to --num_workers")
+    parser.add_argument("--num_head_cpu", metavar="N", default="2", help="(default: 2)")
+    parser.add_argument("--head_ram_gb", metavar="N", default="8", help="(default: 8)")
+
+
+def execute(options: argparse.Namespace) -> int:
+    payload = read_carried(options)
+    job = KubeJob(
+        name=_checked_name(options.name or plain_name(payload.name, LONGEST_NAME)),
+        image=options.image,
+        volume_claim=options.volume_claim,
+        groups=_groups(options),
+        head=_group("1", options.num_head_cpu, "0", options.head_ram_gb),
+        namespace=options.namespace,
+        mount_path="/" + options.mount_path.strip("/"),
+        workdir=options.workdir,
+        python=options.python,
+        retries=max(0, parse_count(options.retries)),
+        autoscale=options.autoscale,
+        env=_pairs("--env", options.env),
+        node_selector=_pairs("--node_selector", options.node_selector),
+    )
+    documents = manifests(job, payload)
+    if options.dry_run:
+        print(yaml.safe_dump_all(documents, sort_keys=False, width=1000), end="")
+        return 0
+    apply_job(job, documents)
+    kubectl = shlex.join(kubectl_words(job))
+    print(f"Applied the RayJob {job.name}.")
+    print(f"  watch:   {kubectl} get rayjob {job.name} --watch\n  follow:  {kubectl} logs --follow job/{job.name}")
+    print(f"  delete:  {kubectl} delete rayjob/{job.name} configmap/{job.config_map}")
+    if payload.is_ours:
+        print(f"  results: {output_dir(job, payload)}, on the volume {job.volume_claim}")
+    return 0
+
+
+def _checked_name(name: str) -> str:
+    if not re.fullmatch(r"[a-z]([-a-z0-9]*[a-z0-9])?", name) or len(name) > LONGEST_NAME:
+        raise ConfigError(f"KubeRay does not take the name {name!r}. Use {plain_name(name, LONGEST_NAME)!r}.")
+    return name
+
+
+def _groups(options: argparse.Namespace) -> list[WorkerGroup]:
+    lists = [getattr(options, name) for name in _GROUP_FLAGS]
+    count = max(map(len, lists))
+    if any(len(values) not in (1, count) for values in lists):
+        raise ConfigError(f"the worker flags have different numbers of values. Give each either one, or {count}.")
+    return [_group(*(values[number % len(values)] for values in lists)) for number in range(count)]
+
+
+def _group(workers: str, cpus: str, gpus: str, ram_gb: str) -> WorkerGroup:
+    group = WorkerGroup(parse_count(workers), parse_number(cpus), parse_count(gpus), parse_number(ram_gb))
+    if min(group.workers, group.cpus, group.ram_gb) <= 0 or group.gpus < 0:
+        raise ConfigError("the numbers of workers, CPUs and gigabytes must be above 0, and that of GPUs at least 0.")
+    return group
+
+
+def _pairs(flag: str, words: list[str]) -> dict[str, str]:
+    if odd := next((word for word in words if word.find("=") < 1), None):
+        raise ConfigError(f"{flag} {odd}: write it as NAME=VALUE.")
+    return dict(word.partition("=")[::2] for word in words)

@@ -1,0 +1,1 @@
+"""Getting a command onto Slurm, Kubernetes or a running cluster."""

@@ -1,0 +1,115 @@
+"""Sending a command to a running cluster through Ray's Jobs API."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import logging
+import os
+import shlex
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from ray.job_submission import JobSubmissionClient
+
+from isaac_tune.cluster.connection import environment_with
+from isaac_tune.errors import ConfigError, IsaacTuneError
+from isaac_tune.launch.payload import Payload, plain_name
+from isaac_tune.sweep.signals import StopRequest
+
+_RESULTS = PurePosixPath("~/isaac_tune")
+_NOT_UPLOADED = ["/sweeps/", "/logs/", "/outputs/", ".git/", ".venv/", "__pycache__/"]
+_SECONDS_TO_END_RUNS = 25
+_PATIENCE_WITH_THE_SERVER = 300
+
+
+class RayJob:
+    def __init__(self, address: str) -> None:
+        self.address = address if "://" in address else f"http://{address}"
+        self.id = ""
+        logging.getLogger("ray.dashboard").setLevel(logging.WARNING)
+        logging.getLogger("ray._private.runtime_env").setLevel(logging.WARNING)
+        # Ray's client would prefer these variables to the address that it is given.
+        with (
+            self._explained(),
+            environment_with(dict.fromkeys(("RAY_ADDRESS", "RAY_API_SERVER_ADDRESS"), self.address)),
+        ):
+            self._client = JobSubmissionClient(self.address)
+
+    def submit(self, payload: Payload, python: str, upload: bool) -> str | None:
+        """Gives the folder of the results, on the cluster. It is not the uploaded one, which Ray deletes."""
+        results = None
+        if payload.is_ours:
+            given = (
+                payload.value_of("--output_dir")
+                or f"{'sweeps' if payload.resumes else 'tasks'}/{plain_name(payload.name, 100)}"
+            )
+            results = given if given.startswith(("/", "~")) else str(_RESULTS / given)
+            payload = payload.with_flag("--ray_address", "auto").with_flag("--output_dir", results)
+        if upload and payload.file_flag and (path := payload.value_of(payload.file_flag)):
+            if (inside := os.path.relpath(Path(path).expanduser())).startswith(".."):
+                raise ConfigError(f"{path} lies outside the current folder, which is what is uploaded. Move it here.")
+            payload = payload.with_flag(payload.file_flag, inside)
+        environment: dict[str, Any] = {
+            "env_vars": {"PYTHONUNBUFFERED": "1", "RAY_JOB_STOP_WAIT_TIME_S": str(_SECONDS_TO_END_RUNS)}
+        }
+        environment |= {"working_dir": ".", "excludes": _NOT_UPLOADED} if upload else {}
+        with self._explained():
+            self.id = self._client.submit_job(
+                entrypoint=f"exec {shlex.join(payload.argv(python))}", runtime_env=environment
+            )
+        return results
+
+    def follow(self, write: Callable[[str], None]) -> int:
+        """Pass its output on until it ends, and give its exit code. A signal stops the job."""
+        with StopRequest().listening() as stop:
+            asyncio.run(self._stream(write, stop))
+        with self._explained():
+            info = self._client.get_job_info(self.id)
+        if stop.signal_number:
+            return 128 + stop.signal_number
+        if info.driver_exit_code is None and info.status != "SUCCEEDED":
+            raise IsaacTuneError(f"the job {self.id} is {str(info.status).lower()}: {info.message}")
+        code = info.driver_exit_code or 0
+        return code if code >= 0 else 128 - code
+
+    async def _stream(self, write: Callable[[str], None], stop: StopRequest) -> None:
+        stopper = asyncio.create_task(self._stop_on_request(stop))
+        shown, last_contact = 0, time.monotonic()
+        while time.monotonic() - last_contact < _PATIENCE_WITH_THE_SERVER:
+            seen = 0  # after a lost connection, the server starts from the top
+            with contextlib.suppress(Exception):
+                async for text in self._client.tail_job_logs(self.id):
+                    write(text[max(0, shown - seen) :])
+                    seen, last_contact = seen + len(text), time.monotonic()
+                    shown = max(shown, seen)
+                if self._client.get_job_status(self.id).is_terminal():
+                    write(self._client.get_job_logs(self.id)[shown:])
+                    break
+                last_contact = time.monotonic()
+            await asyncio.sleep(1)
+        stopper.cancel()
+
+    async def _stop_on_request(self, stop: StopRequest) -> None:
+        while not stop.signal_number:
+            await asyncio.sleep(0.2)
+        with contextlib.suppress(Exception):
+            self._client.stop_job(self.id)
+
+    @contextlib.contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            text = str(error).strip()
+            if "auth" in (text + type(error).__name__).lower():
+                fix = "Set RAY_AUTH_MODE=token, and put the cluster's token in RAY_AUTH_TOKEN or ~/.ray/auth_token."
+            else:
+                fix = (
+                    "Give the dashboard's address, such as http://127.0.0.1:8265; reach a remote one through a tunnel."
+                )
+            raise IsaacTuneError(
+                f"Ray's job server at {self.address}: {text.splitlines()[0] if text else error!r}\n{fix}"
+            ) from None

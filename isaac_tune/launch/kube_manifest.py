@@ -1,0 +1,173 @@
+"""A KubeRay RayJob, and the ConfigMap that ships its sweep or task file."""
+
+from __future__ import annotations
+
+import importlib.metadata
+import json
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from isaac_tune.config.yaml_file import read_text
+from isaac_tune.errors import ConfigError
+from isaac_tune.launch.payload import Payload
+
+SHIPPED_AT = PurePosixPath("/etc/isaac-tune")
+LONGEST_NAME = 47
+
+_MOST_SHIPPED_BYTES = 200_000  # `kubectl apply` keeps a copy in an annotation, which may have 256 KiB
+_ARGUMENTS_FILE = "isaac-tune-arguments.json"
+
+Manifest = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class WorkerGroup:
+    workers: int
+    cpus: float
+    gpus: int
+    ram_gb: float
+
+
+@dataclass(frozen=True)
+class KubeJob:
+    name: str
+    image: str
+    volume_claim: str
+    groups: Sequence[WorkerGroup]
+    head: WorkerGroup
+    namespace: str | None = None
+    mount_path: str = "/mnt/results"
+    workdir: str | None = None
+    python: str = "python"
+    retries: int = 3
+    autoscale: bool = False
+    env: Mapping[str, str] = field(default_factory=dict)
+    node_selector: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def config_map(self) -> str:
+        return f"{self.name}-files"
+
+
+def output_dir(job: KubeJob, payload: Payload) -> str:
+    """Each retry gets a new cluster, so only the volume keeps anything."""
+    given = payload.value_of("--output_dir") or f"{'sweeps' if payload.resumes else 'tasks'}/{job.name}"
+    path = PurePosixPath(job.mount_path, given)
+    if ".." in path.parts or not path.is_relative_to(job.mount_path):
+        raise ConfigError(
+            f"--output_dir {given} is not on the volume, so it would be lost. Use a path under {job.mount_path}."
+        )
+    return str(path)
+
+
+def manifests(job: KubeJob, payload: Payload) -> list[Manifest]:
+    files = {}
+    if payload.is_ours:
+        payload = payload.with_flag("--ray_address", "auto").with_flag("--output_dir", output_dir(job, payload))
+    if payload.file_flag and (path := payload.value_of(payload.file_flag)):
+        files = _shipped_files(Path(path).expanduser())
+        payload = payload.with_flag(payload.file_flag, str(SHIPPED_AT / next(iter(files))))
+    argv = payload.argv(job.python)
+    if shlex.join(argv) != " ".join(argv):  # KubeRay and Ray each hand the entry point to a shell
+        if not payload.is_ours or shlex.quote(job.python) != job.python:
+            raise ConfigError("KubeRay cannot carry spaces or quotes in this command. Put it in a script in the image.")
+        files[_ARGUMENTS_FILE] = json.dumps({"arguments": payload.words})
+        argv = [job.python, "-m", "isaac_tune", f"@{SHIPPED_AT / _ARGUMENTS_FILE}"]
+    spec = {
+        "entrypoint": " ".join(argv),
+        "backoffLimit": job.retries if payload.resumes else 0,
+        "shutdownAfterJobFinishes": True,
+        "rayClusterSpec": _cluster(job),
+    }
+    return [
+        {"apiVersion": "v1", "kind": "ConfigMap", "metadata": _metadata(job, job.config_map), "data": files},
+        {"apiVersion": "ray.io/v1", "kind": "RayJob", "metadata": _metadata(job, job.name), "spec": spec},
+    ]
+
+
+def _shipped_files(path: Path) -> dict[str, str]:
+    """The file first. A Python sweep also brings the modules beside it that it imports, and those that they do."""
+    files, waiting = (
+        {re.sub(r"[^\w.-]", "_", path.name, flags=re.ASCII): read_text(path)},
+        [path] * (path.suffix == ".py"),
+    )
+    for source in waiting:
+        for line in re.findall(r"^\s*(?:from|import)\s+([\w, ]+)", read_text(source), re.MULTILINE):
+            for sibling in (path.with_name(f"{name}.py") for name in re.findall(r"\w+", line)):
+                if sibling.is_file() and sibling.name not in files and sibling.stem != "tuner":
+                    files[sibling.name] = read_text(sibling)
+                    waiting.append(sibling)
+    if len(json.dumps(files)) > _MOST_SHIPPED_BYTES:
+        raise ConfigError(
+            f"{', '.join(files)} exceed the {_MOST_SHIPPED_BYTES:,} bytes that can be shipped. Put some in the image."
+        )
+    return files
+
+
+def _metadata(job: KubeJob, name: str) -> Manifest:
+    labels = {"app.kubernetes.io/managed-by": "isaac-tune", "app.kubernetes.io/instance": job.name}
+    return {"name": name, "labels": labels} | ({"namespace": job.namespace} if job.namespace else {})
+
+
+def _cluster(job: KubeJob) -> Manifest:
+    groups = {f"workers-{number}": group for number, group in enumerate(job.groups)}
+    growable = {name: {"CPU": group.cpus, "GPU": group.gpus} for name, group in groups.items() if job.autoscale}
+    head = _pod(job, "ray-head", job.head, {"ISAAC_TUNE_NODE_TYPES": json.dumps(growable)})
+    head["spec"]["volumes"].append({"name": "files", "configMap": {"name": job.config_map}})
+    head["spec"]["containers"][0]["volumeMounts"].append({"name": "files", "mountPath": str(SHIPPED_AT)})
+    return {
+        "rayVersion": importlib.metadata.version("ray"),
+        "authOptions": {"mode": "token"},
+        "enableInTreeAutoscaling": job.autoscale,
+        "headGroupSpec": {
+            "serviceType": "ClusterIP",
+            "rayStartParams": {"num-cpus": "0", "num-gpus": "0"},
+            "template": head,
+        },
+        "workerGroupSpecs": [
+            {
+                "groupName": name,
+                "replicas": 0 if job.autoscale else group.workers,
+                "minReplicas": 0 if job.autoscale else group.workers,
+                "maxReplicas": group.workers,
+                "rayStartParams": {},
+                "template": _worker_pod(job, group),
+            }
+            for name, group in groups.items()
+        ],
+    }
+
+
+def _worker_pod(job: KubeJob, group: WorkerGroup) -> Manifest:
+    pod = _pod(job, "ray-worker", group, {"NVIDIA_DRIVER_CAPABILITIES": "all"} if group.gpus else {})
+    if group.gpus:
+        pod["spec"]["tolerations"] = [{"key": "nvidia.com/gpu", "operator": "Exists", "effect": "NoSchedule"}]
+    if job.node_selector:
+        pod["spec"]["nodeSelector"] = dict(job.node_selector)
+    return pod
+
+
+def _pod(job: KubeJob, name: str, size: WorkerGroup, env: Mapping[str, str]) -> Manifest:
+    amounts = {"cpu": f"{size.cpus:g}", "memory": f"{round(size.ram_gb * 1024)}Mi"}
+    amounts |= {"nvidia.com/gpu": str(size.gpus)} if size.gpus else {}
+    # An image made for GPUs shows all of the node's to a pod that asked for none.
+    env = {
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_worker_niceness": "0",
+        **({} if size.gpus else {"NVIDIA_VISIBLE_DEVICES": "void"}),
+        **env,
+        **job.env,
+    }
+    container = {
+        "name": name,
+        "image": job.image,
+        "env": [{"name": key, "value": value.replace("$", "$$")} for key, value in env.items()],  # or $(X) would expand
+        "resources": {"requests": dict(amounts), "limits": dict(amounts)},
+        "volumeMounts": [{"name": "results", "mountPath": job.mount_path}],
+    } | ({"workingDir": job.workdir} if job.workdir else {})
+    volumes = [{"name": "results", "persistentVolumeClaim": {"claimName": job.volume_claim}}]
+    return {"spec": {"containers": [container], "volumes": volumes}}

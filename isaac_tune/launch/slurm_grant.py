@@ -1,0 +1,65 @@
+"""What Slurm granted on this node, and the address at which the job's other nodes reach it."""
+
+from __future__ import annotations
+
+import contextlib
+import ipaddress
+import re
+import socket
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import psutil
+
+
+@dataclass(frozen=True)
+class Grant:
+    cpus: int
+    gpus: int
+    memory: int | None
+    """Bytes; None where the job has the whole node's."""
+
+
+def read_grant(environment: Mapping[str, str]) -> Grant:
+    runs = re.findall(r"(\d+)(?:\(x(\d+)\))?", environment["SLURM_JOB_CPUS_PER_NODE"])  # such as 8(x2),4
+    cpus = [int(count) for count, times in runs for _ in range(int(times or 1))][int(environment["SLURM_NODEID"])]
+    listed = environment.get("SLURM_STEP_GPUS", "")
+    gpus = int(environment.get("SLURM_GPUS_ON_NODE") or len([gpu for gpu in listed.split(",") if gpu]))
+    per_node, per_cpu, per_gpu = (int(environment.get(f"SLURM_MEM_PER_{unit}") or 0) for unit in ("NODE", "CPU", "GPU"))
+    return Grant(cpus, gpus, (per_node or per_cpu * cpus or per_gpu * gpus) * 2**20 or None)
+
+
+def own_address(names: list[str]) -> str:
+    """The first of this machine's addresses that its names resolve to, IPv4 before IPv6; else any that it has.
+
+    A name often resolves to the loopback, to IPv6 first, or to an address that a router holds.
+    """
+    held = [
+        entry.address
+        for entries in psutil.net_if_addrs().values()
+        for entry in entries
+        if entry.family in (socket.AF_INET, socket.AF_INET6)
+    ]
+    named = []
+    for name in names:
+        with contextlib.suppress(OSError):
+            named += [str(entry[4][0]) for entry in socket.getaddrinfo(name, None)]
+    usable = [
+        address
+        for address in held
+        if not ((parsed := ipaddress.ip_address(address)).is_loopback or parsed.is_link_local)
+    ]
+    return min(usable, key=lambda address: (address not in named, ":" in address), default="127.0.0.1")
+
+
+def address_toward(host: str) -> str:
+    """This machine's end of the route to a host. Nothing is sent."""
+    with socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET, socket.SOCK_DGRAM) as probe:
+        probe.connect((host, 1))
+        return str(probe.getsockname()[0])
+
+
+def free_port(host: str) -> int:
+    with socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET) as probe:
+        probe.bind(("", 0))
+        return int(probe.getsockname()[1])

@@ -1,0 +1,159 @@
+"""One node of a Slurm job. The first starts Ray's head and runs the command; the others join, and wait for its end."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import logging
+import os
+import re
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from isaac_tune.errors import IsaacTuneError
+from isaac_tune.launch.payload import Payload
+from isaac_tune.launch.slurm_grant import address_toward, free_port, own_address, read_grant
+from isaac_tune.launch.slurm_job import TOKEN_VARIABLE, Board
+from isaac_tune.sweep.signals import StopRequest
+from isaac_tune.text import count, duration
+
+# They describe our one task a node. A trainer's library would take them for its own rank and world size.
+_STEP_VARIABLES = re.compile(r"SLURM_(PROCID|LOCALID|NTASKS|NPROCS|NTASKS_PER_NODE|GTIDS|STEP_NUM_TASKS)")
+_MOST_OBJECT_STORE_BYTES = 16 * 2**30
+
+
+class _Stopped(Exception):
+    pass
+
+
+class _Node:
+    def __init__(self, board: Board, stop: StopRequest) -> None:
+        self._board, self._stop = board, stop
+        self._job = board.read("job") or {}
+        self._deadline = time.monotonic() + self._job["ready_timeout"]
+        self._name = os.environ.get("SLURMD_NODENAME") or socket.gethostname()
+        self._grant = read_grant(os.environ)
+        self._is_head = os.environ["SLURM_NODEID"] == "0"
+
+    def serve(self) -> None:
+        token = os.environ.pop(TOKEN_VARIABLE)
+        for name in [*filter(_STEP_VARIABLES.fullmatch, os.environ), "RAY_ADDRESS", "RAY_AUTH_TOKEN"]:
+            os.environ.pop(name, None)
+        os.environ["RAY_AUTH_MODE"] = "token"
+        from isaac_tune.cluster.connection import starting_own_ray  # Ray reads its variables as it loads
+
+        code = 1
+        try:
+            with starting_own_ray(loopback_only=self._job["nodes"] == 1) as temp_dir:
+                token_file = Path(temp_dir, "token")
+                token_file.touch(mode=0o600)
+                token_file.write_text(token)
+                os.environ["RAY_AUTH_TOKEN_PATH"] = str(token_file)
+                code = self._lead(temp_dir) if self._is_head else self._follow(temp_dir)
+        except _Stopped:
+            code = 128 + (self._signal() or 0)
+        except IsaacTuneError as error:
+            print(f"error: {error}", file=sys.stderr)
+            self._board.post(f"failed-{self._name}")
+        finally:
+            if self._is_head:
+                self._board.post("exit", code=code)
+
+    def _lead(self, temp_dir: str) -> int:
+        nodes = self._job["nodes"]
+        host = own_address([self._name, socket.gethostname()]) if nodes > 1 else "127.0.0.1"
+        port = free_port(host)
+        address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+        self._start_ray(temp_dir, host, "--head", f"--port={port}", "--include-dashboard=false")
+        self._board.post("head", host=host, address=address)
+
+        def ready() -> list[str]:
+            return [name.removeprefix("ready-") for name in self._board.names() if name.startswith("ready-")]
+
+        self._wait(lambda: len(ready()) == nodes, lambda: f"only {', '.join(ready())} of the {nodes} nodes joined")
+        print(f"Ray is up on {count(nodes, 'node')}: {', '.join(sorted(ready()))}.")
+        payload = Payload(tuple(self._job["words"]), "")
+        if payload.is_ours:
+            payload = payload.with_flag("--ray_address", address)
+        return self._run(payload.argv(sys.executable), address)
+
+    def _follow(self, temp_dir: str) -> int:
+        self._wait(lambda: bool(self._board.read("head")), lambda: "the head node did not start")
+        head = self._board.read("head") or {}
+        self._start_ray(temp_dir, address_toward(head["host"]), f"--address={head['address']}")
+        while "exit" not in self._board.names():  # the head decides when a signal has been dealt with
+            time.sleep(0.5)
+        return 0
+
+    def _start_ray(self, temp_dir: str, host: str, *role: str) -> None:
+        from ray.scripts.scripts import start
+
+        grant = self._grant
+        # Port 0 is any that is free, so that jobs can share a node.
+        ports = ("min-worker", "max-worker", "dashboard-agent-listen")
+        flags = [*role, f"--node-ip-address={host}", f"--temp-dir={temp_dir}", "--disable-usage-stats"]
+        flags += [f"--num-cpus={grant.cpus}", f"--num-gpus={grant.gpus}", *(f"--{name}-port=0" for name in ports)]
+        if grant.memory:
+            store = min(max(grant.memory // 5, 80 * 2**20), _MOST_OBJECT_STORE_BYTES, _shared_memory() // 2)
+            flags += [f"--memory={grant.memory}", f"--object-store-memory={store}"]
+        chatter = io.StringIO()
+        try:
+            with self._stop.keeping_handlers(), contextlib.redirect_stdout(chatter), _quiet_logging():
+                start.main(flags, standalone_mode=False)
+        except Exception as error:
+            raise IsaacTuneError(f"Ray did not start on {self._name}: {error}") from None
+        self._board.post(f"ready-{self._name}")
+
+    def _run(self, argv: list[str], address: str) -> int:
+        try:
+            command = subprocess.Popen(argv, env=os.environ | {"RAY_ADDRESS": address})
+        except OSError as error:
+            print(f"error: cannot run {argv[0]!r}: {error.strerror}.", file=sys.stderr)
+            return 127
+        while command.poll() is None and not self._signal():
+            time.sleep(0.1)
+        if number := self._signal():
+            command.send_signal(number)
+        code = command.wait()
+        return code if code >= 0 else 128 - code
+
+    def _signal(self) -> int | None:
+        return self._stop.signal_number or (self._board.read("stop") or {}).get("signal")
+
+    def _wait(self, is_done: Callable[[], bool], problem: Callable[[], str]) -> None:
+        while not is_done():
+            names = self._board.names()
+            if self._signal() or "exit" in names:
+                raise _Stopped
+            if any(name.startswith("failed-") for name in names):
+                raise IsaacTuneError(f"{problem()}; see the error above.")
+            if time.monotonic() > self._deadline:
+                limit = duration(self._job["ready_timeout"])
+                raise IsaacTuneError(
+                    f"{problem()} within {limit}. Check the network between them, or raise --ready_timeout."
+                )
+            time.sleep(0.1)
+
+
+def _shared_memory() -> int:
+    return shutil.disk_usage("/dev/shm").free
+
+
+@contextlib.contextmanager
+def _quiet_logging() -> Iterator[None]:
+    """`ray start` tells how to add nodes and to run `ray stop`, neither of which applies."""
+    logging.disable(logging.WARNING)
+    try:
+        yield
+    finally:
+        logging.disable(logging.NOTSET)
+
+
+if __name__ == "__main__":
+    with StopRequest().listening() as request:
+        _Node(Board(Path(sys.argv[1])), request).serve()

@@ -1,0 +1,85 @@
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+import ray
+import yaml
+
+from tests.support.helpers import cli, status, write_sweep
+from tests.support.ray_cluster import RayCluster, free_port
+
+RUN = ("run", "--cfg_file", "sweep.yaml", "--output_dir", "out")
+
+
+def test_autoscaler_that_starts_from_zero_adds_the_gpu_node_that_a_run_needs(project, tmp_path, monkeypatch):
+    port = free_port()
+    types = {
+        "ray.head.default": {"resources": {"CPU": 0}, "node_config": {}, "max_workers": 0},
+        "gpu": {
+            "resources": {"CPU": 2, "GPU": 1, "object_store_memory": 10**8},
+            "node_config": {},
+            "min_workers": 0,
+            "max_workers": 1,
+        },
+    }
+    config = {
+        "cluster_name": "test",
+        "max_workers": 1,
+        "available_node_types": types,
+        "head_node_type": "ray.head.default",
+    }
+    (tmp_path / "cluster.yaml").write_text(
+        yaml.safe_dump(config | {"provider": config["provider"] | {"gcs_address": f"127.0.0.1:{port}"}})
+    )
+    with monkeypatch.context() as patch:
+        for name, value in {
+            "RAY_FAKE_CLUSTER": "1",
+            "AUTOSCALER_UPDATE_INTERVAL_S": "1",
+            "RAY_enable_autoscaler_v2": "0",
+        }.items():
+            patch.setenv(name, value)
+        patch.setenv("RAY_OVERRIDE_NODE_ID_FOR_TESTING", "f" * 51 + "00000")
+        cluster = RayCluster("--num-cpus=0", f"--autoscaling-config={tmp_path}/cluster.yaml", port=port)
+    try:
+        write_sweep(project, {"x": {"choice": [1, 2]}})
+        done = cli(*RUN, "--ray_address", cluster.address)
+    finally:
+        cluster.close()
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "2 CPUs and 1 GPU" in done.stdout
+    assert status("out")["best"]["score"] == 2
+
+
+@pytest.mark.skipif(
+    os.geteuid() != 0
+    or subprocess.run(["sh", "-c", "unshare --mount --uts true"], capture_output=True).returncode != 0,
+    reason="needs root, to give a node files of its own",
+)
+def test_without_a_shared_file_system_the_driver_gets_the_results_and_names_the_node(project, ray_cluster):
+    own_files = (
+        "unshare",
+        "--mount",
+        "--uts",
+        "sh",
+        "-c",
+        f'mount -t tmpfs none {project} && hostname far && exec "$@"',
+        "sh",
+    )
+    node = ray_cluster.add_node("--num-cpus=5", prefix=own_files)
+    on_that_node = ("--ray_address", ray_cluster.address, "--cpus_per_trial", 5, "--gpus_per_trial", 0)
+    try:
+        write_sweep(project, {"x": {"choice": [1, 9]}, "oom_above": 5})
+        done = cli(*RUN, *on_that_node)
+        write_sweep(project, {"fault": "oom"})
+        failed = cli(*RUN[:-1], "failed", *on_that_node)
+    finally:
+        ray_cluster.kill_node(node)
+    assert not (project / "out" / "runs").exists()
+    assert [(run["outcome"], run["last_step"], run["node"]) for run in status("out")["runs"]] == [
+        ("completed", 4, "far"),
+        ("crashed", 2, "far"),
+    ]
+    assert "model_4.pt (on the node far)" in done.stdout
+    assert "output.log on the node far" in failed.stderr
+    assert "| RuntimeError: CUDA out of memory" in failed.stderr

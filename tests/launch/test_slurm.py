@@ -1,0 +1,152 @@
+"""On a real Slurm with two nodes of two CPUs: `scripts/with-slurm pytest -m slurm`."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+
+import psutil
+import pytest
+
+from tests.support.helpers import CLI, cli, is_alive, ledger_entries, status, wait_until, write_sweep
+
+pytestmark = [
+    pytest.mark.slurm,
+    pytest.mark.skipif(not os.environ.get("WITH_SLURM_ISOLATED"), reason="needs Slurm: run under scripts/with-slurm"),
+]
+
+RUN = ("--", "run", "--cfg_file", "sweep.yaml", "--output_dir", "out")
+PROGRAM = """
+import json, os, pathlib, sys, time, ray
+ray.init()
+token = open(os.environ["RAY_AUTH_TOKEN_PATH"]).read()
+nodes = sorted((n["NodeManagerAddress"], n["Resources"]["CPU"], n["Resources"]["memory"]) for n in ray.nodes())
+pathlib.Path(sys.argv[1] + ".json").write_text(json.dumps({"nodes": nodes, "token": token}))
+while not os.path.exists("go"): time.sleep(0.1)
+assert ray.get(ray.remote(lambda: 7).options(resources={"node:10.77.0.2": 0.1}).remote()) == 7
+sys.exit(int(sys.argv[1]))
+"""
+
+
+def slurm(*words):
+    return subprocess.run(words, capture_output=True, text=True, check=True).stdout
+
+
+def submit(*options):
+    done = cli("slurm", "--nodes", 2, "--cpus-per-task", 1, *options)
+    assert done.returncode == 0, done.stderr
+    return re.search(r"batch job (\d+)", done.stdout)[1]
+
+
+def job(job_id):
+    return dict(word.partition("=")[::2] for word in slurm("scontrol", "show", "job", job_id).split())
+
+
+def wait_for_the_end(job_id):
+    wait_until(lambda: job(job_id)["JobState"] in ("COMPLETED", "FAILED", "CANCELLED", "TIMEOUT"), 300)
+    return job(job_id)
+
+
+def ray_processes():
+    processes = psutil.process_iter(["name", "status"])
+    return [
+        p for p in processes if re.match("ray::|raylet|gcs_server", p.info["name"]) and p.info["status"] != "zombie"
+    ]
+
+
+@pytest.fixture(autouse=True)
+def show_logs_and_leave_nothing(project):
+    yield
+    slurm("scancel", "--me")
+    print(*(log.read_text() for log in project.glob("slurm-*.out")))
+    wait_until(lambda: not ray_processes() and not slurm("squeue", "--noheader"), 60)
+
+
+@pytest.fixture
+def waiting_sweep(project):
+    """Its first run completes; the others wait for a file named `go`."""
+    ledger = project / "ledger"
+    write_sweep(project, {"x": {"int": [1, 4]}, "fault": {"expr": "'' if x == 1 else 'wait'"}, "ledger": str(ledger)})
+    return ledger
+
+
+def assert_nothing_lost_or_repeated(ledger):
+    result = status("out")
+    assert result["state"] == "finished"
+    assert sorted(run["score"] for run in result["runs"] if run["outcome"] != "interrupted") == [1, 2, 3, 4]
+    assert sorted(entry["x"] for entry in ledger_entries(ledger, "end")) == [1, 2, 3, 4]
+
+
+@pytest.mark.parametrize("warning", ["by hand", pytest.param("at the time limit", marks=pytest.mark.slow)])
+def test_sweep_uses_both_nodes_and_is_requeued_near_its_time_limit(project, waiting_sweep, warning):
+    job_id = submit("--time", 60 if warning == "by hand" else 2, *RUN)
+    wait_until(lambda: len(ledger_entries(waiting_sweep, "start")) == 3)
+    assert {run["node"] for run in status("out")["runs"]} == {"node1", "node2"}
+    if warning == "by hand":
+        slurm("scancel", "--batch", "--signal=USR1", job_id)
+    wait_until(lambda: job(job_id)["JobState"] == "PENDING", 200)
+    assert status("out")["state"] == "interrupted"
+    (project / "go").touch()
+    slurm("scontrol", "update", f"JobId={job_id}", "StartTime=now")  # Slurm would hold it for two minutes
+    ended = wait_for_the_end(job_id)
+    assert (ended["JobState"], ended["Restarts"]) == ("COMPLETED", "1")
+    assert_nothing_lost_or_repeated(waiting_sweep)
+
+
+def test_two_jobs_share_the_nodes_each_with_its_own_grant_token_and_exit_code(project):
+    (project / "main.py").write_text(PROGRAM)
+    job_ids = [
+        submit("--mem", 1500, "--setup", "echo set up", "--", "exec", sys.executable, "main.py", code)
+        for code in (0, 3)
+    ]
+    wait_until(lambda: len(list(project.glob("?.json"))) == 2, 200)
+    seen = [json.loads((project / f"{code}.json").read_text()) for code in (0, 3)]
+    commands = " ".join(" ".join(process.info["cmdline"] or ()) for process in psutil.process_iter(["cmdline"]))
+    (project / "go").touch()
+    assert [wait_for_the_end(job_id)["ExitCode"] for job_id in job_ids] == ["0:0", "3:0"]
+    written = "".join(path.read_text() for pattern in ("slurm-*.out", "logs/slurm/*") for path in project.glob(pattern))
+    assert written.count("set up\n") >= 2
+    assert seen[0]["token"] != seen[1]["token"]
+    for one in seen:
+        assert one["nodes"] == [["10.77.0.1", 1, 1500 * 2**20], ["10.77.0.2", 1, 1500 * 2**20]]
+        assert one["token"] not in commands + written
+
+
+@pytest.mark.slow
+def test_sweep_completes_when_one_nodes_ray_is_killed(project, waiting_sweep):
+    job_id = submit(*RUN)
+    wait_until(lambda: len(ledger_entries(waiting_sweep, "start")) == 3)
+    raylets = (process for process in ray_processes() if process.name() == "raylet")
+    next(
+        raylet
+        for raylet in raylets
+        if raylet.environ()["SLURM_JOB_ID"] == job_id and raylet.environ()["SLURMD_NODENAME"] == "node2"
+    ).kill()
+    wait_until(lambda: any(run["outcome"] == "interrupted" for run in status("out")["runs"]))
+    (project / "go").touch()
+    assert wait_for_the_end(job_id)["JobState"] == "COMPLETED"
+    assert_nothing_lost_or_repeated(waiting_sweep)
+
+
+@pytest.mark.slow
+def test_scancel_leaves_nothing_running_and_an_own_allocation_resumes(project, waiting_sweep):
+    job_id = submit(*RUN)
+    wait_until(lambda: len(ledger_entries(waiting_sweep, "start")) == 3)
+    slurm("scancel", job_id)
+    assert wait_for_the_end(job_id)["Restarts"] == "0"
+    wait_until(
+        lambda: (
+            not ray_processes() and not any(is_alive(entry["pid"]) for entry in ledger_entries(waiting_sweep, "start"))
+        ),
+        30,
+    )
+    assert [run["outcome"] for run in status("out")["runs"]].count("interrupted") == 2
+    (project / "go").touch()
+    assert "Best reward: 4" in slurm("salloc", "--nodes=2", *CLI, "slurm", *RUN)
+    assert_nothing_lost_or_repeated(waiting_sweep)
+
+
+@pytest.mark.slow
+def test_wait_returns_the_commands_exit_code(project):
+    assert cli("slurm", "--wait", "--", "exec", "sh", "-c", "exit 7").returncode == 7
