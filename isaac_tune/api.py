@@ -75,7 +75,7 @@ def conduct_sweep(
 def _greet(session: Session, display: Display) -> None:
     place, earlier = session.folder.root, len(session.state.runs)
     if session.is_afresh:
-        display.note(f"Starting {session.sweep.name} afresh in {place}: none of its earlier runs completed.")
+        display.note(f"Starting {session.sweep.name} afresh in {place}: it has no run worth keeping.")
     elif earlier:
         display.note(f"Resuming {session.sweep.name} in {place} after {count(earlier, 'run')}.")
     else:

@@ -105,6 +105,29 @@ def _finite_mean(values: Sequence[float]) -> float:
     return sum(value / len(finite) for value in finite) if finite else math.nan
 
 
+@dataclass(frozen=True, kw_only=True)
+class Usage:
+    """What a run's whole process tree used while it trained, beside what it was given. None is not known."""
+
+    cpus: float | None = None
+    cpus_given: float | None = None
+    memory: int = 0
+    """The most bytes at once."""
+    gpu: float | None = None
+    """How busy its GPUs were, from 0 to 1, with all that ran on them."""
+    gpus_given: float | None = None
+    gpu_memory: int | None = None
+    gpu_memory_total: int | None = None
+    startup_seconds: float | None = None
+    steps_per_second: float | None = None
+    is_idle: bool = False
+    """Whether it used next to no CPU or GPU for ten seconds."""
+    waits_at: str | None = None
+    """The innermost line of the user's own code, when it was idle or frozen."""
+    stacks_problem: str | None = None
+    """Why that line could not be found, and how to allow it."""
+
+
 @dataclass(frozen=True)
 class Progress:
     """What a live run has done since it was last asked."""
@@ -121,6 +144,9 @@ class Progress:
     metric: str | None = None
     dumped: Mapping[str, Any] | None = None
     """What the trainer's dumped configuration holds for the keys that were asked for, once it has dumped one."""
+    key_problems: Sequence[str] = ()
+    """Overrides that reach no real key, by that dump."""
+    usage: Usage | None = None
 
 
 @dataclass(frozen=True)
@@ -144,5 +170,6 @@ class RunResult:
     log_dir: str | None = None
     checkpoint: str | None = None
     dumped: Mapping[str, Any] | None = None
+    usage: Usage | None = None
     hopeless_at: float | None = None
     """The share of its training at which the policy gave it up. A quick run may complete all the same."""

@@ -98,3 +98,40 @@ def test_python_sweep_of_the_old_kind_runs_with_no_further_flag(project):
         assert run["score"] == EventAccumulator(str(event_file)).Reload().Scalars("rewards/time")[-1].value
         ((key, units),) = run["params"].items()
         assert RunSettings([], find_dump_folder(event_file)).dumped(key) == units
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_sweep_from_init_passes_the_check(project, library):
+    assert cli("init", "--rl_library", library, "--task", "Isaac-Cartpole-Direct", "--cpu").returncode == 0
+    done = cli("check", "--cfg_file", "sweep.yaml")
+    assert (done.returncode, "each reaches a real key" in done.stdout, "warning" in done.stdout) == (0, True, False), (
+        done.stdout
+    )
+
+
+def test_misspelt_key_fails_the_check_and_the_run(project):
+    overrides = {"agent.device": "cpu", "env.rew_scale_aliv": 5.0, "agent.algorithm.gamma": {"uniform": [0.9, 0.99]}}
+    sweep = {"command": "isaaclab train --rl_library rsl_rl", "runner_args": FLAGS, "hydra_args": overrides}
+    (project / "sweep.yaml").write_text(yaml.safe_dump(sweep))
+    for command in ("check", "run"):
+        done = cli(command, "--cfg_file", "sweep.yaml", "--max_concurrent", 1)
+        assert (done.returncode, "Did you mean 'rew_scale_alive'?" in done.stdout + done.stderr) == (2, True)
+
+
+def test_throughput_picks_the_number_of_environments(project):
+    flags = FLAGS | {"--num_envs": {"choice": [4, 64]}}
+    sweep = {
+        "command": "isaaclab train --rl_library rsl_rl",
+        "runner_args": flags,
+        "hydra_args": {"agent.device": "cpu"},
+    }
+    (project / "sweep.yaml").write_text(
+        yaml.safe_dump(sweep | {"metric": "throughput", "score": "50%", "strategy": "grid"})
+    )
+    assert cli("run", "--cfg_file", "sweep.yaml", "--output_dir", "out").returncode == 0
+    result = status("out")
+    assert result["best"]["params"] == {"--num_envs": 64}
+    for run in result["runs"]:
+        (event_file,) = Path(run["dir"]).rglob("events.out.*")
+        own = [point.value for point in EventAccumulator(str(event_file)).Reload().Scalars("Perf/total_fps")[-5:]]
+        assert run["score"] == pytest.approx(sum(own) / 5, rel=0.3)

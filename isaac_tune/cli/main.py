@@ -20,10 +20,16 @@ from isaac_tune.text import did_you_mean, printable
 
 # Each is a module of this package with `add_arguments` and `execute`, loaded only when it is asked for.
 COMMANDS = {
+    "init": "write a starting sweep for an Isaac Lab library and task",
+    "check": "try a sweep with two very short runs, before it gets the night",
     "run": "run a sweep, or resume it",
     "demo": "tune a small PPO on a cartpole, in about three minutes",
     "status": "show a sweep's runs and its best configuration",
     "stop": "end a running sweep cleanly",
+    "report": "write a sweep's report as one HTML file",
+    "best": "print the best configuration, for a shell or as YAML",
+    "export": "write a sweep's runs as CSV and as an Optuna study",
+    "doctor": "show the nodes, GPUs and versions",
     "tasks": "run the tasks of a task file on a Ray cluster",
     "wrap": "run commands on a Ray cluster, each with its share of resources",
     "slurm": "run a sweep, tasks or any Ray program on one Ray cluster across a Slurm job",

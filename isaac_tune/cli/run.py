@@ -36,8 +36,8 @@ def run_and_print(sweep: Sweep, options: argparse.Namespace) -> int:
 
 
 def _print_result(result: SweepResult) -> int:
-    from isaac_tune.report.wording import best_lines, headline
+    from isaac_tune.report.wording import closing_lines, headline
 
     with contextlib.suppress(OSError):  # the terminal may be long gone
-        print(printable("\n".join(["", headline(result), *best_lines(result)])), flush=True)
+        print(printable("\n".join(["", headline(result), *closing_lines(result)])), flush=True)
     return 0

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -9,13 +10,19 @@ from isaac_tune.config.isaac_lab import FLAGS_GONE_IN_3, major_version
 from isaac_tune.config.sweep import Sweep, run_budget, trainer_of
 from isaac_tune.config.trainer import TrainerCall
 from isaac_tune.trial.command import flag_value
+from isaac_tune.trial.settings import RunSettings
+
+_REWARD_WEIGHT = re.compile(r"env\..*(rew_scale|reward\w*(scale|weight)|rewards\..+\.weight)")
 
 
-def advice_on(sweep: Sweep, project_dir: Path) -> list[str]:
+def advice_on(sweep: Sweep, project_dir: Path, real: RunSettings | None = None) -> list[str]:
+    """With a real run's settings, it need not guess at the task's defaults."""
     trainer = trainer_of(sweep)
     return [
         *_rejected_flags(trainer, major_version(sweep.command, project_dir)),
+        *_erased_rate(trainer, real),
         *_ignored_values(trainer),
+        *_reward_against_itself(sweep, trainer),
         *_wasted_repeats(sweep, trainer),
     ]
 
@@ -34,17 +41,34 @@ def _rejected_flags(trainer: TrainerCall, version: int | None) -> Iterator[str]:
         yield "sb3 logs only every 100,000 steps, so a short run logs nothing. Set --log_interval."
 
 
+def _erased_rate(trainer: TrainerCall, real: RunSettings | None) -> Iterator[str]:
+    fixed, adaptive = trainer.space.fixed, trainer.profile and trainer.profile.adaptive_rate
+    keys = {key.lstrip("+"): key for key in trainer.keys("hydra_args")}
+    if not adaptive or adaptive.rate not in keys or keys[adaptive.rate] in fixed:
+        return
+    if switch := keys.get(adaptive.switch):
+        is_on, doubt = switch in fixed and adaptive.is_on(fixed[switch]), ""
+    else:
+        is_on, doubt = (
+            (adaptive.is_on(real.look_up(adaptive.switch)), "") if real else (True, ", which most tasks use,")
+        )
+    if is_on:
+        yield f"{adaptive.rate} is searched, but an adaptive schedule{doubt} erases it. Set {adaptive.fix}."
+
+
+def _reward_against_itself(sweep: Sweep, trainer: TrainerCall) -> Iterator[str]:
+    weights = [
+        key for key in trainer.keys("hydra_args") if key not in trainer.space.fixed and _REWARD_WEIGHT.search(key)
+    ]
+    if weights and (sweep.metric is None or re.search(r"rew|return", sweep.metric, re.IGNORECASE)):
+        yield (
+            f"reward weights ({', '.join(weights)}) are searched against the reward itself, so the largest would win "
+            "without a better policy. Set `metric` to what they do not scale, such as a success rate."
+        )
+
+
 def _ignored_values(trainer: TrainerCall) -> Iterator[str]:
     space = trainer.space
-    keys = {key.lstrip("+"): key for key in trainer.keys("hydra_args")}
-    adaptive = trainer.profile and trainer.profile.adaptive_rate
-    if adaptive and adaptive.rate in keys and keys[adaptive.rate] not in space.fixed:
-        switch = keys.get(adaptive.switch)
-        if switch is None or (switch in space.fixed and adaptive.is_on(space.fixed[switch])):
-            yield (
-                f"{adaptive.rate} is searched, but an adaptive schedule, which most tasks use, would overwrite it "
-                f"within a few iterations. Set {adaptive.fix}."
-            )
     for flag in ("--num_envs", "--max_iterations"):
         if flag in space.entries or flag_value(trainer.argv({}), flag):
             yield from (f"{key} has no effect, because {flag} wins over it." for key in trainer.beaten_by(flag))

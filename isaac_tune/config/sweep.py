@@ -220,6 +220,13 @@ def run_budget(sweep: Sweep) -> int | None:
     return sweep.num_samples or DEFAULT_NUM_SAMPLES
 
 
+def planned_runs(sweep: Sweep) -> float:
+    """Infinite where only time limits them."""
+    space = space_of(sweep)
+    is_limited_by_space = sweep.strategy != "auto" and not space.is_drawn
+    return min(run_budget(sweep) or math.inf, space.size * sweep.repeat_run_count if is_limited_by_space else math.inf)
+
+
 def describe_sweep(sweep: Sweep) -> dict[str, Any]:
     """The settings for the journal. Variables' values stay out of it: they may be secrets."""
     settings = {name: getattr(sweep, name) for name in Sweep.model_fields}

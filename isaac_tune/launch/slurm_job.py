@@ -72,7 +72,8 @@ def run_in_allocation(payload: Payload, ready_timeout: float, requeues: int | No
                 if stop.signal_number and "stop" not in board.names():
                     board.post("stop", signal=stop.signal_number)
                 time.sleep(0.2)
-        code = int((board.read("exit") or {}).get("code", srun.returncode or 1))
+        ending = board.read("exit")
+        code: int = ending["code"] if ending else srun.returncode or 1
     finally:
         shutil.rmtree(board.folder, ignore_errors=True)
     if stop.signal_number == signal.SIGUSR1 and code == 128 + signal.SIGUSR1 and requeues is not None:

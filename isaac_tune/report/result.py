@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from isaac_tune.model import Outcome
+from isaac_tune.model import Outcome, Usage
+from isaac_tune.report.findings import findings
 from isaac_tune.search.ledger import Ledger, ledger_of
 from isaac_tune.search.standings import Standing, conclude
 from isaac_tune.store.paths import SweepFolder
@@ -31,6 +32,7 @@ class RunSummary:
     started: float
     ended: float | None
     node: str | None
+    usage: Usage | None
     dir: Path
     checkpoint: Path | None
 
@@ -68,6 +70,8 @@ class SweepResult:
     defaults: Best | None
     verdict: str | None
     """`gain`, `within_noise`, `too_few_seeds` or `defaults_won`; None without both to compare."""
+    findings: list[str]
+    """How the runs used the machine, where that could be better, and what to do."""
     runs: list[RunSummary]
 
 
@@ -95,6 +99,7 @@ def summarise(snapshot: Snapshot) -> SweepResult:
         tuned=tuned,
         defaults=defaults,
         verdict=conclusion.verdict if conclusion else None,
+        findings=findings(state),
         runs=[_summary(folder, run) for run in state.runs.values()],
     )
 
@@ -134,6 +139,7 @@ def _summary(folder: SweepFolder, run: Run) -> RunSummary:
         started=(source and source.started) or run.launched,
         ended=result.ended if result else None,
         node=run.node,
+        usage=run.usage,
         dir=directory,
         checkpoint=directory / result.checkpoint if result and result.checkpoint else None,
     )

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from isaac_tune.report.result import RunSummary, SweepResult
-from isaac_tune.report.wording import best_lines, headline, params_text
+from isaac_tune.report.wording import closing_lines, headline, params_text
 from isaac_tune.text import duration, number, shorten
 
 MOST_ROWS = 40
@@ -39,7 +39,7 @@ def status_text(result: SweepResult, all_runs: bool = False) -> str:
         lines.append(f"The last {len(runs)} runs; --all shows every one.")
     if runs:
         lines += [*_aligned([("run", "outcome", "score", "step", "time", "seed", "values"), *map(_row, runs)]), ""]
-    return "\n".join([*lines, *best_lines(result)])
+    return "\n".join([*lines, *closing_lines(result)])
 
 
 def _row(run: RunSummary) -> tuple[str, ...]:

@@ -46,6 +46,11 @@ def headline(result: SweepResult) -> str:
     )
 
 
+def closing_lines(result: SweepResult) -> list[str]:
+    findings = [f"Finding: {finding}" for finding in result.findings]
+    return [*findings, *[""] * bool(findings), *best_lines(result)]
+
+
 def best_lines(result: SweepResult) -> list[str]:
     best = result.best
     if best is None:

@@ -70,6 +70,11 @@ class SweepFolder:
     def runs(self) -> Path:
         return self.root / "runs"
 
+    @property
+    def tensorboard(self) -> Path:
+        """The ended runs under readable names. It can be rebuilt from the rest."""
+        return self.root / "tensorboard"
+
     def run(self, run_id: str) -> RunFolder:
         return RunFolder(self.runs / run_id)
 

@@ -6,13 +6,14 @@ import math
 from dataclasses import fields
 from typing import Any
 
-from isaac_tune.model import Cause, Curve, Outcome, Role, RunPlan, RunResult
+from isaac_tune.model import Cause, Curve, Outcome, Role, RunPlan, RunResult, Usage
 
 FORMAT_VERSION = 1
 
 Record = dict[str, Any]
 
 _RESULT_FIELDS = tuple(field.name for field in fields(RunResult))
+_USAGE_FIELDS = tuple(field.name for field in fields(Usage))
 
 
 def encode_plan(plan: RunPlan) -> Record:
@@ -37,6 +38,14 @@ def decode_curve(record: Record) -> Curve:
     return Curve(record["steps"], values, record["count"])
 
 
+def encode_usage(usage: Usage | None) -> Record | None:
+    return {name: value for name, value in vars(usage).items() if value is not None} if usage else None
+
+
+def decode_usage(record: Record | None) -> Usage | None:
+    return Usage(**{name: record[name] for name in _USAGE_FIELDS if name in record}) if record else None
+
+
 def encode_result(result: RunResult) -> Record:
     record = {name: getattr(result, name) for name in _RESULT_FIELDS}
     return record | {
@@ -44,6 +53,7 @@ def encode_result(result: RunResult) -> Record:
         "cause": result.cause and result.cause.value,
         "curve": encode_curve(result.curve),
         "last_lines": list(result.last_lines),
+        "usage": encode_usage(result.usage),
     }
 
 
@@ -52,4 +62,5 @@ def decode_result(record: Record) -> RunResult:
     known["outcome"] = Outcome(record["outcome"])
     known["cause"] = Cause(record["cause"]) if record.get("cause") else None
     known["curve"] = decode_curve(record["curve"])
+    known["usage"] = decode_usage(record.get("usage"))
     return RunResult(**known)

@@ -12,7 +12,7 @@ from isaac_tune.store.claim import is_claimed
 from isaac_tune.store.files import read_json, write_json
 from isaac_tune.store.journal import read_journal
 from isaac_tune.store.paths import RunFolder, SweepFolder
-from isaac_tune.store.records import Record, decode_curve, decode_result, encode_curve
+from isaac_tune.store.records import Record, decode_curve, decode_result, decode_usage, encode_curve, encode_usage
 from isaac_tune.store.state import Run, SweepState
 
 DRIVER_GONE = "the sweep's driver went away"
@@ -85,10 +85,19 @@ def _encode_progress(run: Run, progress: Progress) -> Record:
         "length": progress.length,
         "metric": progress.metric,
         "curve": encode_curve(run.curve.condensed()),
+        "usage": encode_usage(progress.usage),
     }
 
 
 def _decode_progress(record: Record) -> Progress:
     curve = decode_curve(record["curve"])
     points = list(zip(curve.steps, curve.values, strict=True))
-    return Progress(record["started"], points, {}, record["last_step"], record["length"], record["metric"])
+    return Progress(
+        record["started"],
+        points,
+        {},
+        record["last_step"],
+        record["length"],
+        record["metric"],
+        usage=decode_usage(record.get("usage")),
+    )

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from isaac_tune.model import Curve, Outcome, Progress, RunPlan, RunResult
+from isaac_tune.model import Curve, Outcome, Progress, RunPlan, RunResult, Usage
 from isaac_tune.store.records import Record, decode_plan, decode_result
 
 
@@ -60,6 +60,11 @@ class Run:
         return source.dumped if source else None
 
     @property
+    def usage(self) -> Usage | None:
+        source = self.result or (self.live and self.live.progress)
+        return source.usage if source else None
+
+    @property
     def seconds(self) -> float:
         """How long the run held its slot; 0 while it runs."""
         if self.result is None or self.result.ended is None:
@@ -85,6 +90,8 @@ class SweepState:
     closed: str | None = None
     """How the latest invocation ended: finished, interrupted or failed. None while it runs, or if it was killed."""
     closing_reason: str | None = None
+    is_void: bool = False
+    """Whether it was ended for a mistake that leaves its runs worthless."""
     seconds: float = 0.0
     """Time spent up to the latest record, over all invocations."""
     last_time: float = 0.0
@@ -109,6 +116,7 @@ class SweepState:
             run.finish(replace(run.result, checkpoint=None))
         elif kind == "close":
             self.closed, self.closing_reason = record["state"], record["reason"]
+            self.is_void = record.get("void", False)
 
     def seconds_at(self, now: float) -> float:
         return self.seconds + max(0.0, now - self.last_time)
@@ -122,6 +130,7 @@ class SweepState:
     def _open(self, record: Record) -> None:
         self.settings, self.seed, self.project_dir = record["sweep"], record["seed"], record["project_dir"]
         self.closed = self.closing_reason = None
+        self.is_void = False
         self.revision += 1
         if record["afresh"] or not self.created:
             self.created = record["time"]

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 
-from isaac_tune.config.sweep import run_budget, space_of
+from isaac_tune.config.sweep import planned_runs
 from isaac_tune.errors import IsaacTuneError, StorageError, SweepFailedError, SweepInterrupted
 from isaac_tune.model import Cause, NoRun, Outcome, Progress, RunPlan, RunResult
 from isaac_tune.report.live import Display
@@ -18,7 +18,7 @@ from isaac_tune.search.planner import Planner
 from isaac_tune.store.snapshot import encode_progress, lost_result, publish_progress
 from isaac_tune.store.state import Run
 from isaac_tune.sweep.background_proposer import BackgroundProposer
-from isaac_tune.sweep.failures import FailureWatch, no_usable_run
+from isaac_tune.sweep.failures import FailureWatch, MistakenKeyError, no_usable_run
 from isaac_tune.sweep.lost_runs import LostRuns, recover_result
 from isaac_tune.sweep.observers import Observer
 from isaac_tune.sweep.retention import losing_runs
@@ -46,6 +46,7 @@ class Driver:
         self._free: list[Slot] = []
         self._busy: dict[str, Slot] = {}
         self._lost = LostRuns(session.folder)
+        self._named_waits: set[str] = set()
         self._ending: set[str] = set()
         self._hopeless_at: dict[str, float] = {}
         self._answer: RunPlan | NoRun | None = None
@@ -95,10 +96,11 @@ class Driver:
         if self._error:
             raise self._error
 
-    def _closing(self) -> dict[str, str | None]:
+    def _closing(self) -> dict[str, str | bool | None]:
         if self._error is None or isinstance(self._error, SweepInterrupted):
             return {"state": "interrupted" if self._error else "finished", "reason": self._wind_down_reason}
-        return {"state": "failed", "reason": str(self._error).partition("\n")[0]}
+        reason = str(self._error).partition("\n")[0]
+        return {"state": "failed", "reason": reason, "void": isinstance(self._error, MistakenKeyError)}
 
     def _goes_on(self) -> bool:
         if self._wind_down_reason:
@@ -135,6 +137,11 @@ class Driver:
         if run.live is None:
             return
         run.live.add(progress)
+        if progress.key_problems:
+            self.abort(MistakenKeyError("\n".join(progress.key_problems)))
+        if progress.usage and progress.usage.waits_at and progress.usage.waits_at not in self._named_waits:
+            self._named_waits.add(progress.usage.waits_at)
+            self._display.note(f"warning: run {run.id} waits at {progress.usage.waits_at}")
         reasons = [observer.run_progressed(run) for observer in self._observers]
         if run.id in self._ending:
             return
@@ -241,20 +248,13 @@ class Driver:
                 self._session.journal.append("checkpoints_deleted", run=run.id)
                 self._chores.submit(delete_checkpoints, self._session.folder.run(run.id).work)
 
-    def _planned_runs(self) -> float:
-        sweep, space = self._sweep, space_of(self._sweep)
-        is_limited_by_space = sweep.strategy != "auto" and not space.is_drawn
-        return min(
-            run_budget(sweep) or math.inf, space.size * sweep.repeat_run_count if is_limited_by_space else math.inf
-        )
-
     def _refresh(self, pool: SlotPool) -> None:
         state, journal = self._state, self._session.journal
         self._next_refresh = time.monotonic() + 1.0
         if self._wind_down_reason or self._answer is NoRun.NO_MORE:
             pool.want(len(self._busy))
         else:
-            unspent = self._planned_runs() - ledger_of(state).spent
+            unspent = planned_runs(self._sweep) - ledger_of(state).spent
             pool.want(int(min(max(1, len(self._busy) + unspent), self._sweep.max_concurrent or 10**6)))
         slots = max(1, len(self._busy), min(pool.capacity(), self._sweep.max_concurrent or 10**6))
         if slots != state.slots or time.time() - state.last_time > _TICK_SECONDS:
@@ -262,6 +262,6 @@ class Driver:
         if self._published is None or self._published.done():
             progress = encode_progress([state.runs[run_id] for run_id in self._busy])
             self._published = self._chores.submit(publish_progress, self._session.folder, progress)
-        self._display.refresh(state, self._planned_runs())
+        self._display.refresh(state, planned_runs(self._sweep))
         for observer in self._observers:
             observer.tick()

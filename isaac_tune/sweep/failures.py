@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 
-from isaac_tune.errors import IsaacTuneError, SweepFailedError, TooManyLogExtractionErrors
+from isaac_tune.errors import ConfigError, IsaacTuneError, SweepFailedError, TooManyLogExtractionErrors
 from isaac_tune.model import Cause, Outcome, Role
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.state import Run
@@ -19,6 +19,10 @@ _WHAT_TO_PRINT = (
     "A trainer must write TensorBoard scalars under its working directory, or print where it writes them:\n"
     + indent([f"{DIRECTORY_BANNER}<log root>", f"{NAME_BANNER}<folder in it>"])
 )
+
+
+class MistakenKeyError(ConfigError):
+    """An override reaches no real key, so the sweep's runs say nothing about it."""
 
 
 class FailureWatch:

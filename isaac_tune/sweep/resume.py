@@ -28,8 +28,8 @@ _IDENTITY = ("mode", "score", "strategy", "repeat_run_count", "seed_arg")
 
 def must_start_afresh(state: SweepState, settings: dict[str, Any], folder: SweepFolder) -> bool:
     """A sweep with nothing to lose starts over after a change or a failure. Any other refuses a change."""
-    if not state.runs:
-        return False
+    if not state.runs or state.is_void:
+        return state.is_void
     changes = differences(state, settings)
     if not state.with_outcome(Outcome.COMPLETED):
         return bool(changes) or (state.closed == "failed" and not ledger_of(state).ranked)

@@ -11,9 +11,9 @@ from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from isaac_tune.config.sweep import Sweep, describe_sweep, limits_of, trainer_of
+from isaac_tune.config.sweep import Sweep, describe_sweep, trainer_of
 from isaac_tune.errors import ConfigError
-from isaac_tune.model import Outcome, Role, RunPlan, RunResult
+from isaac_tune.model import Outcome, RunPlan, RunResult
 from isaac_tune.search.ledger import ledger_of
 from isaac_tune.store.claim import Claim
 from isaac_tune.store.journal import Journal
@@ -21,8 +21,8 @@ from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.records import FORMAT_VERSION, encode_plan, encode_result
 from isaac_tune.store.state import Run, SweepState
 from isaac_tune.sweep.resume import must_start_afresh, settle_open_runs
+from isaac_tune.sweep.run_specs import RunSpecs
 from isaac_tune.sweep.signals import StopRequest
-from isaac_tune.trial.environment import variables_to_restore
 from isaac_tune.trial.spec import RunSpec
 
 
@@ -61,7 +61,7 @@ def open_session(sweep: Sweep, folder: SweepFolder, project_dir: Path, stop: Sto
 class Session:
     def __init__(self, sweep: Sweep, folder: SweepFolder, journal: Journal, project_dir: Path) -> None:
         self.sweep, self.folder, self.journal, self.project_dir = sweep, folder, journal, project_dir
-        self._environment = variables_to_restore(os.environ) | sweep.env
+        self._specs = RunSpecs(sweep, folder, project_dir)
         self._expected_end: float | None = None
         state, settings = journal.state, describe_sweep(sweep)
         settle_open_runs(journal, folder, self._spec_as_launched)
@@ -84,7 +84,7 @@ class Session:
     def record_launch(self, plan: RunPlan, node: str) -> Run:
         self._last_id += 1
         run_id = f"{self._last_id:04d}"
-        command = self._container(self.project_dir) + trainer_of(self.sweep).argv(plan.params, plan.seed)
+        command = self._specs.command(plan)
         self.journal.append("launch", run=run_id, **encode_plan(plan), command=command, node=node)
         return self.state.runs[run_id]
 
@@ -94,28 +94,8 @@ class Session:
         self._learn_length(self.state.runs.values() if is_first_to_complete else [run])
 
     def spec_for(self, run: Run, cpus: float | None = None, gpus: float | None = None) -> RunSpec:
-        sweep, prefix = self.sweep, self._container(self.folder.run(run.id).work)
-        own_paths = [self.folder.runs, self.folder.journal] + [self.folder.root] * (
-            self.folder.root != self.project_dir
-        )
-        return RunSpec(
-            prefix + run.command[len(prefix) :],
-            self.folder.run(run.id),
-            self.project_dir,
-            private_paths=[*own_paths, *(self.project_dir / name for name in sweep.private_dirs)],
-            metric=sweep.metric,
-            score=sweep.score,
-            limits=limits_of(sweep),
-            expected_end=self._expected_end,
-            dumped_keys=trainer_of(sweep).dumped_keys() if run.plan.role is Role.DEFAULTS else {},
-            cpus=cpus,
-            gpus=gpus,
-            environment=self._environment,
-            launch_record={**encode_plan(run.plan), "command": run.command, "node": run.node},
-        )
-
-    def _container(self, work: Path) -> list[str]:
-        return [word.replace("{work}", str(work)) for word in self.sweep.container or ()]
+        keys = () if ledger_of(self.state).completed else trainer_of(self.sweep).keys("hydra_args")
+        return replace(self._specs.spec(run), expected_end=self._expected_end, override_keys=keys, cpus=cpus, gpus=gpus)
 
     def _spec_as_launched(self, run: Run) -> RunSpec:
         """This invocation's settings may yet be refused, so the last one's judge its runs."""

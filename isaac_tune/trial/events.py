@@ -38,7 +38,7 @@ def is_event_file(name: str) -> bool:
     return "tfevents" in name and not name.endswith(".profile-empty")
 
 
-def _checksum(data: bytes) -> int:
+def checksum(data: bytes) -> int:
     crc: int = crc32c(data)
     return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
 
@@ -75,7 +75,7 @@ class EventFile:
                     return
             length, length_checksum = _HEADER.unpack_from(buffer, at)
             span = _HEADER.size + length + _CHECKSUM.size
-            if _checksum(buffer[at : at + 8]) == length_checksum:
+            if checksum(buffer[at : at + 8]) == length_checksum:
                 if self._offset + span > size:
                     if not final:
                         return
@@ -86,7 +86,7 @@ class EventFile:
                     if at + span > len(buffer):
                         start, at, buffer = self._offset, 0, os.pread(file.fileno(), max(span, _CHUNK), self._offset)
                     payload = buffer[at + _HEADER.size : at + _HEADER.size + length]
-                    if _CHECKSUM.pack(_checksum(payload)) == buffer[at + span - _CHECKSUM.size : at + span]:
+                    if _CHECKSUM.pack(checksum(payload)) == buffer[at + span - _CHECKSUM.size : at + span]:
                         self._offset += span
                         yield payload
                         continue
@@ -101,7 +101,7 @@ def _next_header(file: BinaryIO, offset: int, size: int) -> int | None:
         buffer = os.pread(file.fileno(), _CHUNK + _HEADER.size - 1, start)
         for match in _POSSIBLE_HEADER.finditer(buffer):
             at = match.start()
-            if buffer[at + 8 : at + 12] == _CHECKSUM.pack(_checksum(buffer[at : at + 8])):
+            if buffer[at + 8 : at + 12] == _CHECKSUM.pack(checksum(buffer[at : at + 8])):
                 return start + at
     return None
 

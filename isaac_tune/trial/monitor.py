@@ -6,16 +6,19 @@ import os
 import signal
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
-from isaac_tune.model import Progress, RunResult
+from isaac_tune.model import Outcome, Progress, RunResult, Usage
 from isaac_tune.trial.console import CappedLog, OutputScanner
 from isaac_tune.trial.discovery import LogFinder
 from isaac_tune.trial.environment import trainer_environment
+from isaac_tune.trial.keys import key_problems
 from isaac_tune.trial.process import Exit, ProcessTree
 from isaac_tune.trial.results import build_result, store_result
 from isaac_tune.trial.spec import DEFAULT_FREEZE_SECONDS, RunSpec
 from isaac_tune.trial.tracker import Tracker
+from isaac_tune.trial.usage import UsageMeter
 from isaac_tune.trial.verdict import Evidence, Limit, Verdict, judge_exit, judge_limit, judge_request
 from isaac_tune.trial.workdir import ALWAYS_PRIVATE, anchor_paths, link_project, unlink_project
 
@@ -33,6 +36,8 @@ class RunMonitor:
         self._judge: Callable[[Evidence], Verdict] | None = None
         self._reported_points = 0
         self._last_scalar: float | None = None
+        self._startup_seconds: float | None = None
+        self._key_problems: list[str] = []
         self._longest_wait = self._next_search = 0.0
         self.output = OutputScanner()
         self.tracker = Tracker(spec.argv, spec.metric, spec.expected_end)
@@ -52,6 +57,7 @@ class RunMonitor:
             folder.exit_code,
         )
         self._finder.note_process(self._process.pid)
+        self._meter = UsageMeter(self._process.members, spec.cpus, spec.gpus, environment.get("CUDA_VISIBLE_DEVICES"))
 
     def poll(self) -> Progress | RunResult:
         if self._result:
@@ -62,6 +68,9 @@ class RunMonitor:
             self._result = self._conclude(exit_)
             return self._result
         if self._judge is None:
+            self._meter.sample(
+                is_training=self._last_scalar is not None, may_be_idle=not self._evidence().trained_to_end
+            )
             self._enforce_limits()
         return self.progress()
 
@@ -104,6 +113,11 @@ class RunMonitor:
             self._next_search = now + max(_SEARCH_SECONDS if self.tracker.latest else 0.0, 20 * cost)
         if self.tracker.read(final):
             self._longest_wait = max(self._longest_wait, now - (self._last_scalar or now))
+            if self._last_scalar is None:
+                self._startup_seconds = now - self._began
+                self._key_problems = list(
+                    key_problems(self.tracker.settings, self._spec.override_keys, self._spec.argv)
+                )
             self._last_scalar = time.monotonic()
 
     def _enforce_limits(self) -> None:
@@ -115,6 +129,8 @@ class RunMonitor:
             # What the trainer prints as it is ended must not change the verdict, so that is fixed now.
             verdict = judge_limit(self._evidence(), *passed)
             self._judge = lambda evidence: judge_limit(evidence, *passed) if evidence.trained_to_end else verdict
+            if verdict.outcome in (Outcome.FROZEN, Outcome.NO_LOGS):
+                self._meter.look_at_stacks(self._process.members())
             # SIGINT lets a trainer that hangs after its work flush what it has buffered.
             self._process.end(signal.SIGINT if self._evidence().trained_to_end else signal.SIGTERM)
 
@@ -167,7 +183,12 @@ class RunMonitor:
             tracker.length,
             tracker.objective.metric,
             tracker.settings.dumped_values(self._spec.dumped_keys),
+            self._key_problems,
+            self._usage(),
         )
+
+    def _usage(self) -> Usage:
+        return self._meter.usage(self._startup_seconds, self.tracker.env_steps_per_second)
 
     def _conclude(self, exit_: Exit) -> RunResult:
         evidence = self._evidence()
@@ -176,6 +197,7 @@ class RunMonitor:
         else:
             verdict = self._judge(evidence) if self._judge and not exit_.unasked else judge_exit(evidence, exit_)
         result = build_result(self._spec, evidence, verdict, exit_.code, self._started, time.time())
+        result = replace(result, usage=self._usage())
         store_result(self._spec, result)
         unlink_project(self._spec.folder.work)
         return result

@@ -9,6 +9,9 @@ from functools import lru_cache
 
 from isaac_tune.arithmetic import Expression, ExpressionError
 
+THROUGHPUT = "throughput"
+"""As a metric: environment steps a second."""
+
 
 @lru_cache(maxsize=4096)
 def sanitise_tag(tag: str) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -68,6 +69,24 @@ class Profile:
     beaten_by_flags: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """The overrides that each flag makes pointless."""
     adaptive_rate: AdaptiveRate | None = None
+    batch_keys: tuple[str, ...] = ()
+    """The settings whose product is the environment steps in one step of progress."""
+    starting_lines: tuple[str, ...] = ()
+    cpu_lines: tuple[str, ...] = ()
+    """Lines of the sweep that `isaac-tune init` writes, and those that it adds for a CPU."""
+
+    def env_steps_per_step(self, look_up: Lookup) -> int:
+        return math.prod(_whole(look_up(key)) or 1 for key in self.batch_keys)
+
+
+def _ppo_lines(group: str, rate: str, gamma: str, entropy: str, epochs: str, clip: str) -> tuple[str, ...]:
+    return (
+        f"{group}.{rate}: {{loguniform: [1.0e-4, 5.0e-3]}}",
+        f"{group}.{gamma}: {{expr: 1 - one_minus_gamma}}",
+        f"{group}.{entropy}: {{uniform: [0.0, 0.02]}}",
+        f"{group}.{epochs}: {{int: [2, 10]}}",
+        f"{group}.{clip}: {{uniform: [0.1, 0.3]}}",
+    )
 
 
 def _flags(seed: str, length: str) -> dict[str, tuple[str, ...]]:
@@ -79,6 +98,11 @@ PROFILES = {
     for profile in (
         Profile(
             "rsl_rl",
+            batch_keys=("env.scene.num_envs", "agent.num_steps_per_env"),
+            starting_lines=_ppo_lines(
+                "agent.algorithm", "learning_rate", "gamma", "entropy_coef", "num_learning_epochs", "clip_param"
+            ),
+            cpu_lines=("agent.device: cpu",),
             reward_tags=("Train/mean_reward", "Training/mean_reward"),
             last_step=_iterations("agent.max_iterations", first_step=0),
             end_line_is_proof=True,
@@ -93,6 +117,10 @@ PROFILES = {
         ),
         Profile(
             "skrl",
+            batch_keys=("env.scene.num_envs",),
+            starting_lines=_ppo_lines(
+                "agent.agent", "learning_rate", "discount_factor", "entropy_loss_scale", "learning_epochs", "ratio_clip"
+            ),
             reward_tags=("Reward / Total reward (mean)",),
             last_step=_timesteps("agent.trainer.timesteps", "agent.agent.rollouts"),
             end_line_is_proof=True,
@@ -107,6 +135,11 @@ PROFILES = {
         ),
         Profile(
             "sb3",
+            starting_lines=(
+                "--log_interval: 4096  # nothing is logged between two of these",
+                *_ppo_lines("agent", "learning_rate", "gamma", "ent_coef", "n_epochs", "clip_range"),
+            ),
+            cpu_lines=("agent.device: cpu", "agent.batch_size: 256"),
             reward_tags=("rollout/ep_rew_mean",),
             last_step=_timesteps("agent.n_timesteps", "agent.n_steps", "env.scene.num_envs"),
             checkpoints=("model.zip", "model_*_steps.zip"),
@@ -114,6 +147,16 @@ PROFILES = {
         ),
         Profile(
             "rl_games",
+            batch_keys=("env.scene.num_envs", "agent.params.config.horizon_length"),
+            starting_lines=_ppo_lines(
+                "agent.params.config", "learning_rate", "gamma", "entropy_coef", "mini_epochs", "e_clip"
+            ),
+            cpu_lines=(
+                "agent.params.config.device: cpu",
+                "agent.params.config.device_name: cpu",
+                "agent.params.config.minibatch_size: 512",
+                "+agent.params.torch_threads: 1",
+            ),
             reward_tags=("rewards/iter",),
             last_step=_iterations("agent.params.config.max_epochs", first_step=1),
             progress_tags=re.compile(r"/iter$|^Episode/"),
@@ -129,6 +172,10 @@ PROFILES = {
         ),
         Profile(
             "torchrl",
+            batch_keys=("env.scene.num_envs", "agent.num_steps_per_env"),
+            starting_lines=_ppo_lines(
+                "agent", "learning_rate", "gamma", "entropy_coef", "num_learning_epochs", "clip_param"
+            ),
             reward_tags=("Train/mean_step_reward",),
             last_step=_iterations("agent.max_iterations", first_step=1),
             checkpoints=("model_*.pt",),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import json
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,8 @@ def _plain_data(loader: yaml.SafeLoader, _suffix: str, node: yaml.Node) -> Any:
 
 
 _DumpLoader.add_multi_constructor("", _plain_data)
+# YAML 1.1 takes 5e-4 for text, and rl_games' configurations carry it so.
+_DumpLoader.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"[-+]?\d+[eE][-+]?\d+$"), list("-+0123456789"))
 
 
 def find_dump_folder(event_file: Path) -> Path | None:
@@ -59,7 +62,7 @@ def dig(tree: Any, path: Sequence[str]) -> Any:
 class RunSettings:
     def __init__(self, argv: Sequence[str], dump_folder: Path | None) -> None:
         self._argv = argv
-        self._dump_folder = dump_folder
+        self.folder = dump_folder
         self._dumps: dict[str, Any] = {}
 
     def look_up(self, name: str) -> Any:
@@ -68,11 +71,12 @@ class RunSettings:
         try:
             return self.dumped(name)
         except KeyError:
-            return flag_value([word.lstrip("+") for word in self._argv], name)
+            flag = flag_value(self._argv, "--num_envs") if name == "env.scene.num_envs" else None
+            return flag or flag_value([word.lstrip("+") for word in self._argv], name)
 
     def dumped_values(self, keys: Mapping[str, str]) -> dict[str, Any] | None:
         """The values of those keys that the dump has, under the caller's names. None if there is no dump."""
-        if self._dump_folder is None or not keys:
+        if self.folder is None or not keys:
             return None
         values = {}
         for name, key in keys.items():
@@ -84,5 +88,5 @@ class RunSettings:
         """Raises `KeyError` if the dump has no such key."""
         section, *path = key.lstrip("+~").split(".")
         if section not in self._dumps:
-            self._dumps[section] = read_dump(self._dump_folder, section) if section in _SECTIONS else None
+            self._dumps[section] = read_dump(self.folder, section) if section in _SECTIONS else None
         return dig(self._dumps, [section, *path])

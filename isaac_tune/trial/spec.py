@@ -42,6 +42,8 @@ class RunSpec:
     """Where the sweep's completed runs ended, for a trainer that declares no length."""
     dumped_keys: Mapping[str, str] = field(default_factory=dict)
     """For each key whose value the driver wants to know, its key in the trainer's dumped configuration."""
+    override_keys: Sequence[str] = ()
+    """Keys to look for in that dump, whether the command has them or leaves them to their defaults."""
     cpus: float | None = None
     gpus: float | None = None
     environment: Mapping[str, str] = field(default_factory=dict)

@@ -10,7 +10,8 @@ from pathlib import Path
 
 from isaac_tune.model import Curve
 from isaac_tune.trial.events import EventFile, Scalar
-from isaac_tune.trial.objective import Objective
+from isaac_tune.trial.objective import THROUGHPUT, Objective
+from isaac_tune.trial.pace import Pace
 from isaac_tune.trial.profiles import OTHER_TRAINER, Profile, profile_of_command, profile_of_log_path
 from isaac_tune.trial.settings import RunSettings, find_dump_folder
 
@@ -38,6 +39,9 @@ class Tracker:
         self._declared_end: float | None = None
         self._clock = self._stride = 0
         self._objective_is_clock = False
+        self._measures_throughput = metric == THROUGHPUT
+        self._env_steps_per_step = 1
+        self.pace = Pace()
 
     def follow(self, paths: Iterable[Path]) -> None:
         self._files += map(EventFile, paths)
@@ -63,6 +67,11 @@ class Tracker:
         return self._clock
 
     @property
+    def env_steps_per_second(self) -> float | None:
+        rate = self.pace.steps_per_second
+        return rate and rate * self._env_steps_per_step
+
+    @property
     def length(self) -> float | None:
         """Where the run should end. One that goes well past it counts in another unit, or began from a checkpoint."""
         end = self._expected_end if self._declared_end is None else self._declared_end
@@ -78,11 +87,15 @@ class Tracker:
         return self.length is not None and self._clock + max(1, self._stride) <= self.length
 
     def _take(self, scalar: Scalar) -> None:
-        _, tag, step, value = scalar
+        wall_time, tag, step, value = scalar
         is_objective, is_clock = self._uses.get(tag) or self._meet(tag)
         self.latest[tag] = value
         if is_clock and step > self._clock:
             self._clock, self._stride = step, (step - self._clock if self._clock or self._values else 0)
+            if (rate := self.pace.advance(wall_time, step)) and self._measures_throughput:
+                self.last_step = step
+                self._steps.append(step)
+                self._values.append(rate * self._env_steps_per_step)
         if is_objective and (point := self.objective.take(tag, value)) is not None:
             self.last_step = step
             self._steps.append(step if is_clock else self._clock or len(self._values))
@@ -92,11 +105,13 @@ class Tracker:
         if not self._uses:
             self._learn_about_run()  # by its first scalar, a trainer has dumped its configuration
         is_objective, is_clock = self.objective.follows(tag), bool(self.profile.progress_tags.search(tag))
+        self._measures_throughput &= not is_objective  # the trainer logs a tag of that name itself
         if self.profile is OTHER_TRAINER and not self._objective_is_clock and is_objective and is_clock:
             # An unknown trainer's other tags may count in any unit.
             self._objective_is_clock = True
             self._uses = {other: (used, False) for other, (used, _) in self._uses.items()}
             self._clock = self._stride = 0
+            self.pace = Pace()
         self._uses[tag] = (is_objective, is_clock and (is_objective or not self._objective_is_clock))
         return self._uses[tag]
 
@@ -110,3 +125,4 @@ class Tracker:
             self.profile = profile_of_log_path(str(first_file)) or OTHER_TRAINER
         self.settings = RunSettings(self._argv, dump_folder)
         self._declared_end = self.profile.last_step(self.settings.look_up)
+        self._env_steps_per_step = self.profile.env_steps_per_step(self.settings.look_up)

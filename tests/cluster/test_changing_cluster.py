@@ -23,7 +23,8 @@ def test_autoscaler_that_starts_from_zero_adds_the_gpu_node_that_a_run_needs(pro
             "max_workers": 1,
         },
     }
-    config = {
+    example = Path(ray.__file__).parent / "autoscaler/_private/fake_multi_node/example.yaml"  # nodes on this machine
+    config = yaml.safe_load(example.read_text()) | {
         "cluster_name": "test",
         "max_workers": 1,
         "available_node_types": types,

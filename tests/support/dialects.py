@@ -3,13 +3,13 @@
 import ast
 import warnings
 
-from hydra._internal.config_loader_impl import ConfigLoaderImpl
-from hydra.core.override_parser.overrides_parser import OverridesParser
-from omegaconf import OmegaConf
-
 
 def through_hydra(config, override):
     """Isaac Lab 2.x."""
+    from hydra._internal.config_loader_impl import ConfigLoaderImpl
+    from hydra.core.override_parser.overrides_parser import OverridesParser
+    from omegaconf import OmegaConf
+
     tree = OmegaConf.create(config)
     OmegaConf.set_struct(tree, True)
     ConfigLoaderImpl._apply_overrides_to_config(OverridesParser.create().parse_overrides([override]), tree)

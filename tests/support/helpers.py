@@ -10,6 +10,7 @@ import yaml
 SUPPORT = Path(__file__).parent
 ROOT = SUPPORT.parent.parent
 FAKE_TRAINER = [sys.executable, str(SUPPORT / "fake_trainer.py")]
+LAB_TRAINER = [sys.executable, str(SUPPORT / "lab_trainer.py"), "--rl_library", "rsl_rl"]
 CLI = [sys.executable, "-m", "isaac_tune"]
 
 

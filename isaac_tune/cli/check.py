@@ -1,0 +1,59 @@
+"""`isaac-tune check`"""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import shutil
+import tempfile
+from pathlib import Path
+
+from isaac_tune.cli.sweep_flags import add_file_flags, add_sweep_flags, is_python_sweep, load_yaml_sweep
+from isaac_tune.errors import ConfigError
+from isaac_tune.text import printable
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_file_flags(parser)
+    parser.add_argument("--patience", metavar="TIME", default="30", help="how long the metric may lag other scalars")
+    add_sweep_flags(parser)
+
+
+def execute(options: argparse.Namespace) -> int:
+    from isaac_tune.config.units import parse_duration
+    from isaac_tune.store.paths import SweepFolder
+    from isaac_tune.sweep.arrival import Remark
+    from isaac_tune.sweep.check import Check
+    from isaac_tune.sweep.session import require_program
+
+    def say(remark: Remark) -> None:
+        print(f"{remark.kind + ':':<10}" + printable(remark.text).replace("\n", "\n" + " " * 10), flush=True)
+
+    if is_python_sweep(options):
+        from isaac_tune.compat.python_sweep import load_python_sweep
+
+        loaded = load_python_sweep(options)
+        sweep, project_dir = loaded.sweep, loaded.launcher.project_dir
+        for note in loaded.notes:
+            say(Remark("warning" if note.startswith("warning") else "note", note.partition(": ")[2]))
+    else:
+        sweep, project_dir = load_yaml_sweep(options), Path.cwd()
+    require_program(sweep, project_dir)
+    patience, folder = parse_duration(options.patience), SweepFolder.at(_scratch_folder())
+    check = Check(sweep, folder, project_dir, patience, say)
+    check.run()
+    kinds = {remark.kind for remark in check.remarks}
+    if "failed" not in kinds:  # otherwise the message points into it
+        shutil.rmtree(folder.root, ignore_errors=True)
+        with contextlib.suppress(OSError):
+            folder.root.parent.rmdir()
+    return 2 if "mistake" in kinds else 1 if "failed" in kinds else 0
+
+
+def _scratch_folder() -> str:
+    """In the project, where a container's binds reach it."""
+    try:
+        Path("logs").mkdir(exist_ok=True)
+        return tempfile.mkdtemp(prefix="check-", dir="logs")
+    except OSError as error:
+        raise ConfigError(f"cannot write under logs/: {error.strerror}. Start in a folder of your own.") from None

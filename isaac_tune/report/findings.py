@@ -1,0 +1,84 @@
+"""Why the machine is idle: plain findings about how a sweep's runs use it, each with a remedy."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from statistics import median
+
+from isaac_tune.model import Outcome, Usage
+from isaac_tune.store.state import Run, SweepState
+from isaac_tune.text import duration
+
+_RECENT_RUNS = 200
+_NUMBER_WORDS = {2: "Two", 3: "Three", 4: "Four", 5: "Five", 6: "Six", 7: "Seven", 8: "Eight"}
+_MOST_RUNS_ON_A_GPU = 8
+
+
+def findings(state: SweepState) -> list[str]:
+    runs = [run for run in list(state.runs.values())[-_RECENT_RUNS:] if run.usage]
+    usages = [run.usage for run in runs if run.usage]
+    return [*waiting(runs), *_cpus(usages), *_gpus(usages), *_startup(runs)]
+
+
+def waiting(runs: list[Run]) -> Iterator[str]:
+    stuck = [(run, run.usage) for run in runs if run.usage and (run.usage.is_idle or run.outcome is Outcome.FROZEN)]
+    for (is_frozen, place), times in Counter(
+        (run.outcome is Outcome.FROZEN, usage.waits_at) for run, usage in stuck
+    ).most_common(3):
+        first = next(
+            run for run, usage in stuck if usage.waits_at == place and (run.outcome is Outcome.FROZEN) == is_frozen
+        )
+        who = f"Run {first.id}{f' and {times - 1} more' if times > 1 else ''}"
+        what = "froze" if is_frozen else "sat idle, with next to no CPU or GPU use for 10 s"
+        remedy = f", waiting at {place}. Remove that wait, or move it out of the training loop." if place else "."
+        yield f"{who} {what}{remedy}"
+    if problem := next((usage.stacks_problem for _, usage in stuck if usage.stacks_problem), None):
+        yield problem
+
+
+def _usual(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return median(known) if known else None
+
+
+def _cpus(usages: list[Usage]) -> Iterator[str]:
+    used, given = _usual(usage.cpus for usage in usages), _usual(usage.cpus_given for usage in usages)
+    if used is None or not given:
+        return
+    uses = f"A run uses {used:.1f} of its {given:g} CPU{'s' * (given != 1)}."
+    if used < given / 4 and given >= 1 and not any(usage.gpus_given for usage in usages):  # a GPU run needs few
+        yield f"{uses} Give the trainer more workers or environments, or lower cpus_per_trial to run more at once."
+    elif used > 1.5 * max(1.0, given):
+        yield f"{uses} Runs may slow each other down: raise cpus_per_trial, or give the trainer fewer threads."
+
+
+def _gpus(usages: list[Usage]) -> Iterator[str]:
+    alone = [usage for usage in usages if usage.gpus_given == 1 and usage.gpu_memory_total]
+    busy = _usual(usage.gpu for usage in alone)
+    if busy is None:
+        return
+    needed, total = max(usage.gpu_memory or 0 for usage in alone), min(usage.gpu_memory_total or 0 for usage in alone)
+    if not needed and busy < 0.02:
+        yield "The runs hold a GPU but never use it. Set the trainer's device, or gpus_per_trial: 0."
+        return
+    fitting = int(min(0.9 * total / needed if needed else 1, 1 / max(busy, 0.01), _MOST_RUNS_ON_A_GPU))
+    if fitting >= 2:
+        yield (
+            f"{_NUMBER_WORDS[fitting]} such runs would fit on this GPU: one keeps it {busy:.0%} busy and takes "
+            f"{needed / 2**30:.1f} of its {total / 2**30:.0f} GiB. Set gpus_per_trial: {100 // fitting / 100:g}."
+        )
+
+
+def _startup(runs: list[Run]) -> Iterator[str]:
+    timed = [
+        (run.usage.startup_seconds, run.seconds)
+        for run in runs
+        if run.usage and run.usage.startup_seconds and run.outcome is Outcome.COMPLETED
+    ]
+    share, seconds = _usual(start / whole for start, whole in timed if whole), _usual(start for start, _ in timed)
+    if share and seconds and share >= 0.25 and seconds >= 2:
+        yield (
+            f"{share:.0%} of each run is start-up ({duration(seconds)}). Cache what the trainer compiles or "
+            "downloads, or run more at once, so that one trains while another starts."
+        )

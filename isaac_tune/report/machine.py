@@ -1,0 +1,51 @@
+"""This machine, as `isaac-tune doctor` shows it."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib.metadata
+import os
+import platform
+import shutil
+import socket
+from pathlib import Path
+
+import psutil
+
+from isaac_tune.trial.gpus import Gpus
+
+_PACKAGES = ("isaac_tune", "ray", "optuna", "tensorboard", "torch", "py-spy", "mlflow-skinny", "isaaclab")
+_PROGRAMS = ("isaaclab", "./isaaclab.sh", "sbatch", "kubectl")
+
+
+def versions() -> dict[str, str]:
+    found = {"Python": platform.python_version()}
+    for package in _PACKAGES:
+        with contextlib.suppress(importlib.metadata.PackageNotFoundError):
+            found[package] = importlib.metadata.version(package)
+    return found
+
+
+def describe_gpus(visible: str | None) -> list[str]:
+    return Gpus(visible).describe()
+
+
+def machine_lines() -> list[str]:
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    no_gpu = "none found" + ("" if visible is None else f" (CUDA_VISIBLE_DEVICES={visible!r})")
+    cpus, memory, disk = len(os.sched_getaffinity(0)), psutil.virtual_memory().total, shutil.disk_usage(".").free
+    return [
+        f"This machine: {socket.gethostname()}, {cpus} CPUs, {memory / 2**30:.0f} GiB, {disk / 2**30:.0f} GiB free here",
+        *(f"GPU: {gpu}" for gpu in describe_gpus(visible) or [no_gpu]),
+        f"Versions: {', '.join(f'{name} {version}' for name, version in versions().items())}",
+        f"Programs: {', '.join(filter(None, map(shutil.which, _PROGRAMS))) or 'none of ' + ', '.join(_PROGRAMS)}",
+        *(
+            ["Stacks: an idle run's line cannot be read until `sudo sysctl kernel.yama.ptrace_scope=0`"]
+            * _forbids_tracing()
+        ),
+    ]
+
+
+def _forbids_tracing() -> bool:
+    scope = Path("/proc/sys/kernel/yama/ptrace_scope")
+    return os.geteuid() != 0 and scope.exists() and scope.read_text().strip() != "0"

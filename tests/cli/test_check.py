@@ -1,0 +1,115 @@
+import os
+import re
+
+import pytest
+
+from isaac_tune import ConfigError, load_sweep
+from isaac_tune.cli.main import main
+from isaac_tune.config.advice import advice_on
+from isaac_tune.config.sweep import trainer_of
+from isaac_tune.trial.profiles import PROFILES
+from tests.support.helpers import LAB_TRAINER, cli, write_sweep
+
+RATE = {"agent.algorithm.learning_rate": {"loguniform": [1e-4, 1e-2]}}
+FIXED = {"agent.algorithm.schedule": "fixed"}
+
+
+@pytest.fixture
+def check(project, capsys):
+    def check(hydra_args, *flags, **settings):
+        write_sweep(project, hydra_args, **{"command": LAB_TRAINER, "metric": None, "strategy": "auto"} | settings)
+        return main(["check", "--cfg_file", "sweep.yaml", *flags]), capsys.readouterr().out
+
+    return check
+
+
+def test_sound_sweep_passes_with_its_command_and_hours_and_leaves_nothing(check, project):
+    code, said = check(
+        RATE | FIXED | {"agent.max_iterations": 36000, "env.vel_y": 2.0}, num_samples=10, max_concurrent=2
+    )
+    assert code == 0, said
+    assert "--rl_library rsl_rl --seed 1 agent.algorithm.learning_rate=0.001 agent.algorithm.schedule=fixed" in said
+    assert "4 overrides checked" in said
+    assert "warning" not in said
+    assert 9 < float(re.search(r"10 runs take ([\d.]+) hours", said)[1]) < 30  # 36,000 steps of at least 0.1 s
+    assert os.listdir(project) == ["sweep.yaml"]
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ({"env.rew_scale_aliv": 5}, "Did you mean 'rew_scale_alive'?"),
+        ({"env.nothing_like_it": {"choice": [1, 2]}}, "env.nothing_like_it is not in the trainer's configuration"),
+        ({"agent.hidden_dims": {"choice": [[4], "64"]}}, 'agent.hidden_dims is a list ([8]), but gets text: "64"'),
+        ({"env.scene.num_envs": {"uniform": [8, 9]}}, "is a whole number (64), but gets 8.5"),
+        ({"agent.num_steps_per_env": {"choice": [32, 48]}}, "was sent as 48, but the trainer used 16"),
+    ],
+)
+def test_override_that_does_not_arrive_fails_the_check(check, override, message):
+    code, said = check(override)
+    assert (code, message in said, "estimate" in said) == (2, True, False), said
+
+
+@pytest.mark.parametrize(
+    ("override", "warning"),
+    [
+        (RATE, "an adaptive schedule erases it"),
+        ({"env.rew_scale_alive": {"uniform": [1, 2]}}, "against the reward itself"),
+    ],
+)
+def test_waste_is_a_warning(check, override, warning):
+    code, said = check(override)
+    assert (code, warning in said) == (0, True), said
+
+
+def test_missing_metric_and_a_crash_fail_the_check(check):
+    code, said = check({"agent.max_iterations": 36000}, "--patience", "1", metric="Train/mean_rewad")
+    assert (code, "Did you mean 'Train/mean_reward'?" in said) == (1, True), said
+    code, said = check({"agent.missing.parent": 1})
+    assert (code, "KeyError: 'missing'" in said) == (1, True), said
+
+
+@pytest.mark.parametrize(
+    ("entry", "strategy"), [({"choice": [1.0, 2.0, 3.0]}, "auto"), (5.0, "auto"), ({"choice": [1.0, 2.0, 3.0]}, "grid")]
+)
+def test_run_catches_a_misspelt_key_in_its_first_run_and_accepts_the_fix(sweep, project, entry, strategy):
+    settings = {"command": LAB_TRAINER, "metric": None, "strategy": strategy, "slots": 1, "num_samples": 2}
+    with pytest.raises(ConfigError, match="Did you mean 'rew_scale_alive'"):
+        sweep({"env.rew_scale_aliv": entry, "env.vel_y": 2.0}, **settings)
+    assert os.listdir(project / "out" / "runs") == ["0001"]
+    assert sweep({"env.rew_scale_alive": entry, "env.vel_y": 2.0}, **settings).best
+
+
+def test_defaults_are_read_from_the_dump_and_not_run_twice(sweep):
+    result = sweep(
+        {"agent.algorithm.learning_rate": {"choice": [0.001, 0.002]}},
+        command=LAB_TRAINER,
+        metric=None,
+        strategy="auto",
+        seed_arg="none",
+        slots=1,
+    )
+    assert [run.params for run in result.runs] == [{}, {"agent.algorithm.learning_rate": 0.002}]
+
+
+@pytest.mark.parametrize("library", PROFILES)
+@pytest.mark.parametrize("flags", [["--cpu"], ["--isaac_lab", "2"]])
+def test_init_writes_a_sweep_that_loads_without_a_warning(project, library, flags):
+    assert main(["init", "--rl_library", library, "--task", "My: task #1", *flags]) == 0
+    sweep = load_sweep("sweep.yaml")
+    assert (trainer_of(sweep).profile.name, sweep.runner_args["--task"], advice_on(sweep, project)) == (
+        library,
+        "My: task #1",
+        [],
+    )
+
+
+def test_init_overwrites_nothing(project):
+    (project / "sweep.yaml").write_text("mine")
+    assert (main(["init"]), (project / "sweep.yaml").read_text()) == (2, "mine")
+
+
+def test_doctor_shows_versions_and_every_node(project, ray_cluster):
+    done = cli("doctor", "--ray_address", ray_cluster.address)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert all(text in done.stdout for text in ("isaac_tune 0.", "ray 2.", "(2 CPUs, 0 GPUs", "(2 CPUs, 2 GPUs"))

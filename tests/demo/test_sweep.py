@@ -1,0 +1,10 @@
+from tests.support.helpers import cli, status
+
+
+def test_demo_tunes_its_trainer_from_any_folder(project):
+    done = cli("demo", "--output_dir", "out", "--num_samples", 2, "--seed", 0)
+    assert done.returncode == 0, done.stdout + done.stderr
+    result = status("out")
+    assert [(run["outcome"], run["last_step"]) for run in result["runs"]] == [("completed", 79)] * 2
+    assert result["best"]["checkpoint"].endswith("model_79.pt")
+    assert result["runs"][0]["score"] != result["runs"][1]["score"]

@@ -1,0 +1,65 @@
+"""The docs' examples work, and their links lead somewhere."""
+
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from isaac_tune import Sweep, load_sweep
+from isaac_tune.cli.main import parse
+from tests.support.helpers import ROOT, SUPPORT
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [text for page in PAGES for text in blocks(page, "yaml") if re.search("^command:", text, re.M)],
+    ids=lambda text: text[:30],
+)
+def test_sweep_loads(project, text):
+    (project / "sweep.yaml").write_text(text)
+    assert load_sweep("sweep.yaml").command
+
+
+@pytest.mark.parametrize(
+    "line",
+    [line for page in PAGES for text in blocks(page, "sh") for line in re.findall("^isaac-tune (.*)", text, re.M)],
+)
+def test_command_parses(line):
+    command, *words = shlex.split(re.split(r" [>|] ", line)[0], comments=True)
+    assert parse(command, words)
+
+
+@each_page
+def test_links_lead_to_a_file_and_its_heading(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+def test_every_key_of_a_sweep_is_documented():
+    reference = (ROOT / "docs/sweep-file.md").read_text()
+    assert [key for key in Sweep.model_fields if f"`{key}`" not in reference] == []
+
+
+def test_python_examples_run(project, monkeypatch):
+    shutil.copy(SUPPORT / "fake_trainer.py", project / "train.py")
+    shutil.copy(SUPPORT / "trainer_kit.py", project)
+    monkeypatch.setenv("PATH", sys.executable.rpartition("/")[0], prepend=":")
+    source = "\n".join(blocks(ROOT / "docs/python.md", "python"))
+    done = subprocess.run([sys.executable, "-c", source], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert "0004 completed" in done.stdout
+    assert "'hydra_args': {'x': 0." in done.stdout
