@@ -20,6 +20,7 @@ from isaac_tune.sweep.mlflow_log import MlflowLog
 from isaac_tune.sweep.observers import Observer
 from isaac_tune.sweep.session import Session, default_folder, open_session, require_program
 from isaac_tune.sweep.signals import StopRequest
+from isaac_tune.sweep.tensorboard_log import TensorBoardLog
 from isaac_tune.text import count
 
 
@@ -57,6 +58,7 @@ def conduct_sweep(
         _greet(session, display)
         for warning in advice_on(sweep, project_dir):
             display.note(f"warning: {warning}")
+        observers = [TensorBoardLog(folder), *observers]
         driver = Driver(session, display, stop, observers)
         with ExitStack() as cleanup:
             for observer in observers:

@@ -1,0 +1,43 @@
+"""`isaac-tune best`"""
+
+from __future__ import annotations
+
+import argparse
+import sys
+
+from isaac_tune.errors import SweepFailedError
+from isaac_tune.report.arguments import arguments_of, as_shell, as_yaml, shell_line
+from isaac_tune.report.result import summarise
+from isaac_tune.store.paths import SweepFolder
+from isaac_tune.store.snapshot import read_snapshot
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("dir", metavar="DIR", help="the sweep's folder")
+    parser.add_argument(
+        "--format",
+        choices=("shell", "yaml", "command"),
+        default="shell",
+        help="the trainer's arguments quoted for a shell (the default), the same as YAML, "
+        "or the best run's whole command with its seed",
+    )
+
+
+def execute(options: argparse.Namespace) -> int:
+    snapshot = read_snapshot(SweepFolder.at(options.dir))
+    result = summarise(snapshot)
+    if result.best is None:
+        raise SweepFailedError(
+            f"no run has completed{' yet' * (result.state == 'running')}, so there is no best one. "
+            f"See `{shell_line(['isaac-tune', 'status', options.dir])}`."
+        )
+    arguments = arguments_of(snapshot.state.settings, result.best.params)
+    if options.format == "command":
+        print(shell_line(result.best.command))
+    else:
+        print(as_yaml(arguments) if options.format == "yaml" else as_shell(arguments))
+    if result.state != "finished":
+        print("note: the sweep has not finished; this is the best so far.", file=sys.stderr)
+    if result.verdict == "defaults_won":
+        print("note: the defaults won, so no searched argument is set.", file=sys.stderr)
+    return 0

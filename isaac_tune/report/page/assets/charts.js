@@ -1,0 +1,202 @@
+// Each chart is a function from the data to Plotly's traces and layout.
+"use strict";
+
+const MOST_BACKGROUND_CURVES = 300;
+const MOST_VALUES_IN_A_TOOLTIP = 10;
+
+const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+const largest = (numbers) => numbers.reduce((a, b) => Math.max(a, b), -Infinity);
+const ofKind = (kind) => sweep.runs.filter((run) => kindOf(run) === kind);
+const selectedRuns = () => (view.selected ? [view.selected] : []);
+const clipped = (text, width) => (text.length > width ? `${text.slice(0, width - 1)}…` : text);
+
+/** Plotly reads tags and entities in every label, and TeX between dollar signs. */
+const plain = (text) => text.replace(/[&<>$]/g, (sign) => `&#${sign.charCodeAt(0)};`);
+
+function tooltip(run) {
+  return (run.tooltip ??= [
+    `<b>Run ${plain(run.id)}</b> ${run.outcome}${run.score === null ? "" : `, score ${numberText(run.score)}`}`,
+    ...sweep.parameters
+      .slice(0, run.isDefaults ? 0 : MOST_VALUES_IN_A_TOOLTIP)
+      .map(({ name }, index) => plain(`${name} = ${clipped(valueText(run, index), 40)}`)),
+    ...(run.isDefaults ? ["the defaults"] : []),
+  ].join("<br>"));
+}
+
+function axis(title, more = {}) {
+  const text = plain(title);
+  return { title: { text, standoff: 8 }, gridcolor: colour("line"), zeroline: false, automargin: true, exponentformat: "e", ...more };
+}
+
+function labelledAxis(labels, more = {}) {
+  return axis("", { tickvals: labels.map((_, index) => index), ticktext: labels.map(plain), showgrid: false, ...more });
+}
+
+function baseLayout() {
+  return {
+    paper_bgcolor: "rgba(0,0,0,0)",
+    plot_bgcolor: "rgba(0,0,0,0)",
+    font: { family: "system-ui, sans-serif", size: 12, color: colour("muted") },
+    margin: { l: 10, r: 10, t: 10, b: 10 },
+    showlegend: false,
+    legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
+    hovermode: "closest",
+    hoverlabel: { bgcolor: colour("card"), bordercolor: colour("muted"), font: { color: colour("text") }, align: "left" },
+    uirevision: "keep the zoom",
+  };
+}
+
+const aboutRuns = (runs) => ({ customdata: runs.map((run) => run.id), hovertext: runs.map(tooltip), hoverinfo: "text" });
+
+function dots(runs, x, y, marker, more = {}) {
+  return { mode: "markers", x: runs.map(x), y: runs.map(y), marker, showlegend: false, ...aboutRuns(runs), ...more };
+}
+
+const selectionRing = () => ({ symbol: "circle-open", size: 17, color: colour("selected"), line: { width: 2.5 } });
+const bestStar = () => ({ symbol: "star", size: 12, color: colour("best"), line: { width: 0.5, color: colour("card") } });
+
+function defaultsLine() {
+  if (!sweep.defaults) return [];
+  const [y, line] = [sweep.defaults.score, { color: colour("defaults"), dash: "dash", width: 1.5 }];
+  return [{ type: "line", xref: "paper", x0: 0, x1: 1, y0: y, y1: y, line, name: "defaults", showlegend: true }];
+}
+
+function seedsChart() {
+  const sides = [["defaults", "defaults", sweep.defaults], ["tuned", "best", sweep.tuned]].filter((side) => side[2]);
+  const traces = sides.flatMap(([, tone, { score, scores }], row) => [
+    { x: [score], y: [row], marker: { symbol: "line-ns-open", size: 22, color: colour(tone), line: { width: 2 } }, hovertemplate: "mean %{x}<extra></extra>" },
+    { x: scores, y: scores.map(() => row), marker: { size: 10, opacity: 0.65, color: colour(tone) }, hovertemplate: "%{x}<extra></extra>" },
+  ]);
+  const yaxis = labelledAxis(sides.map(([name]) => name), { range: [-0.6, sides.length - 0.4], showgrid: true, fixedrange: true });
+  return [traces.map((trace) => ({ ...trace, mode: "markers" })), { xaxis: axis("score on each seed", { fixedrange: true }), yaxis }];
+}
+
+/** Many runs as one trace, with gaps between them: a trace for each would make the page crawl. */
+function curves(name, runs, tone, width, opacity) {
+  const trace = { name, x: [], y: [], customdata: [], hovertext: [], opacity, line: { color: colour(tone), width } };
+  for (const run of runs) {
+    trace.x.push(...run.steps, null);
+    trace.y.push(...run.curve, null);
+    for (let point = 0; point <= run.steps.length; point++) {
+      trace.customdata.push(run.id);
+      trace.hovertext.push(tooltip(run));
+    }
+  }
+  const mode = runs.some((run) => run.steps.length === 1) ? "lines+markers" : "lines";
+  return { ...trace, mode, marker: { size: 3 + width }, hovertemplate: "%{hovertext}<br>%{y:.4~g} at step %{x}<extra></extra>" };
+}
+
+function curvesChart() {
+  const drawn = sweep.runs.filter((run) => run.steps.length);
+  const others = drawn.filter((run) => !run.isBest && !run.isDefaults);
+  const every = Math.ceil(others.length / MOST_BACKGROUND_CURVES);
+  const background = others.filter((run, index) => index % every === 0 || run.outcome === "running");
+  byId("curves-note").textContent = !drawn.length
+    ? "No run has logged the metric."
+    : every > 1 ? `One run in ${every} is drawn; select any other in the table.` : "";
+  const faint = background.length > 60 ? 0.35 : 0.55;
+  const traces = [
+    ...["stopped", "interrupted", "failed", "completed", "running"].map((kind) =>
+      curves(kind, background.filter((run) => kindOf(run) === kind), kind, 1, kind === "running" ? 1 : faint),
+    ),
+    curves("defaults", drawn.filter((run) => run.isDefaults), "defaults", 1.8, 1),
+    curves("best", drawn.filter((run) => run.isBest && !run.isDefaults), "best", 1.8, 1),
+    ...selectedRuns().map((run) => curves(`run ${plain(run.id)}`, [run], "selected", 3, 1)),
+  ];
+  return [traces, { showlegend: true, xaxis: axis("step", { exponentformat: "SI" }), yaxis: axis(sweep.metric) }];
+}
+
+function progressChart() {
+  const ended = sweep.runs.filter((run) => run.outcome !== "running");
+  ended.sort((a, b) => a.start + a.seconds - (b.start + b.seconds));
+  const unit = timeUnit(ended.reduce((sum, run) => sum + run.seconds, 0));
+  const [spentBy, line] = [new Map(), { x: [], y: [] }];
+  let [spent, record] = [0, null];
+  for (const run of ended) {
+    spentBy.set(run, (spent += run.seconds / unit.seconds));
+    if (run.mayWin && (record === null || sweep.sign * (run.score - record) > 0)) record = run.score;
+    line.x.push(spent);
+    line.y.push(record);
+  }
+  const [x, y, completed] = [(run) => spentBy.get(run), (run) => run.score, ofKind("completed")];
+  const traces = [
+    dots(completed, x, y, { color: colour("completed"), size: 6, opacity: 0.55 }, { name: "completed", showlegend: true }),
+    { ...line, name: "best so far", mode: "lines", line: { shape: "hv", color: colour("best"), width: 2 }, hoverinfo: "skip" },
+    dots(completed.filter((run) => run.isBest), x, y, bestStar(), { name: "best configuration", showlegend: true }),
+    dots(selectedRuns().filter((run) => run.mayWin), x, y, selectionRing()),
+  ];
+  const xaxis = axis(`slot time spent (${unit.name})`, { rangemode: "tozero" });
+  return [traces, { showlegend: true, xaxis, yaxis: axis("score"), shapes: defaultsLine() }];
+}
+
+function parameterChart(index) {
+  const { choices, log, low, high } = sweep.parameters[index];
+  const placed = (runs) => runs.filter((run) => run.values[index] !== null);
+  const scored = (runs) => placed(runs).filter((run) => run.score !== null && kindOf(run) !== "failed");
+  const nudge = (run) => (choices ? (((Number(run.id) * 0.618) % 1) - 0.5) * 0.4 : 0); // so that equal choices don't hide each other
+  const [x, y, size] = [(run) => run.values[index] + nudge(run), (run) => run.score, sweep.runs.length > 300 ? 4 : 7];
+  const failed = placed(ofKind("failed"));
+  const traces = [
+    dots(scored(ofKind("stopped")), x, y, { color: colour("stopped"), size, symbol: "circle-open", opacity: 0.8 }),
+    dots(scored(ofKind("completed")), x, y, { color: colour("completed"), size, opacity: 0.7 }),
+    dots(failed, x, () => 0, { color: colour("failed"), size: 6, symbol: "x-thin-open" }, { yaxis: "y2" }),
+    dots(scored(ofKind("completed").filter((run) => run.isBest)), x, y, bestStar()),
+    dots(scored(selectedRuns()), x, y, selectionRing()),
+  ];
+  const [from, to] = log ? [Math.log10(low), Math.log10(high)] : [low, high];
+  const range = choices ? [-0.5, choices.length - 0.5] : [from - (to - from) / 25, to + (to - from) / 25];
+  const xaxis = choices
+    ? labelledAxis(choices.map((text) => clipped(text, 16)), { range, showticklabels: choices.length <= 24 })
+    : axis("", { range, type: log ? "log" : "linear", ...(log && to - from >= 1.5 && { dtick: Math.ceil((to - from) / 6), tickformat: "~g" }) });
+  const yaxis = axis("score", { domain: [failed.length ? 0.1 : 0, 1] });
+  const yaxis2 = { domain: [0, 0.08], visible: false, fixedrange: true };
+  return [traces, { xaxis: { ...xaxis, anchor: "free", position: 0 }, yaxis, yaxis2, shapes: defaultsLine() }];
+}
+
+function importanceChart() {
+  const shares = sweep.importance.map(([, share]) => share);
+  const bars = { type: "bar", orientation: "h", x: shares, y: shares.map((_, row) => row), marker: { color: colour("completed") } };
+  const labels = { texttemplate: "%{x:.0%}", textposition: "outside", cliponaxis: false, hoverinfo: "skip" };
+  const xaxis = axis("", { tickformat: ".0%", range: [0, largest(shares) * 1.1], fixedrange: true });
+  const yaxis = labelledAxis(sweep.importance.map(([name]) => name), { autorange: "reversed", fixedrange: true, ticklabelstandoff: 8 });
+  return [[{ ...bars, ...labels }], { xaxis, yaxis, bargap: 0.35 }];
+}
+
+function timelineChart() {
+  const unit = timeUnit(largest(sweep.runs.map((run) => run.start + run.seconds)));
+  const outline = { color: colour("card"), width: sweep.runs.length / sweep.slots.length > 100 ? 0 : 1 };
+  const bars = (name, runs, tone) => ({
+    type: "bar",
+    orientation: "h",
+    name,
+    base: runs.map((run) => run.start / unit.seconds),
+    x: runs.map((run) => run.seconds / unit.seconds),
+    y: runs.map((run) => run.slot),
+    width: 0.75,
+    marker: { color: colour(tone), line: outline },
+    ...aboutRuns(runs),
+  });
+  const traces = [
+    ...["completed", "stopped", "failed", "interrupted", "running"].map((kind) => bars(kind, ofKind(kind), kind)),
+    bars("best", ofKind("completed").filter((run) => run.isBest), "best"),
+    ...selectedRuns().map((run) => bars(`run ${plain(run.id)}`, [run], "selected")),
+  ];
+  const yaxis = labelledAxis(sweep.slots, { autorange: "reversed", showticklabels: sweep.slots.length <= 40, ticklabelstandoff: 8 });
+  return [traces, { showlegend: true, barmode: "overlay", xaxis: axis(`time since the first run (${unit.name})`), yaxis }];
+}
+
+const CHARTS = new Map([
+  ["seeds", seedsChart],
+  ["curves", curvesChart],
+  ["progress", progressChart],
+  ...sweep.parameters.map((_, index) => [`parameter-${index}`, () => parameterChart(index)]),
+  ["importance", importanceChart],
+  ["timeline", timelineChart],
+]);
+
+function drawChart(node) {
+  const [[traces, layout], isFirst] = [CHARTS.get(node.id)(), !node.on];
+  const filled = traces.filter((trace) => trace.x.length);
+  Plotly.react(node, filled, { ...baseLayout(), ...layout }, { displayModeBar: false, responsive: true });
+  if (isFirst) node.on("plotly_click", ({ points: [point] }) => point.customdata && selectRun(point.customdata));
+}

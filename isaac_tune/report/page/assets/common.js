@@ -1,0 +1,50 @@
+// The sweep's data, the selected run, and the wording that the charts and the table share.
+"use strict";
+
+const sweep = JSON.parse(document.getElementById("data").textContent);
+const runsById = new Map(sweep.runs.map((run) => [run.id, run]));
+const view = { selected: null };
+
+const byId = (id) => document.getElementById(id);
+
+/** Strings among the children become text, never markup. */
+function element(tag, properties, ...children) {
+  const node = Object.assign(document.createElement(tag), properties);
+  node.append(...children);
+  return node;
+}
+
+const badge = (text) => element("span", { className: `badge ${text}` }, text);
+
+function numberText(value) {
+  if (value === null) return "";
+  const size = Math.abs(value);
+  if (size < 1e15 && (Number.isInteger(value) || size >= 1e4)) return value.toFixed(0);
+  return size < 1e-4 || size >= 1e15 ? value.toExponential(2) : String(Number(value.toPrecision(4)));
+}
+
+function timeUnit(seconds) {
+  if (seconds < 100) return { name: "s", seconds: 1 };
+  return seconds < 6000 ? { name: "min", seconds: 60 } : { name: "h", seconds: 3600 };
+}
+
+function durationText(seconds) {
+  const unit = timeUnit(seconds);
+  return `${(seconds / unit.seconds).toFixed(1)} ${unit.name}`;
+}
+
+function valueText(run, index, format = numberText) {
+  const value = run.values[index];
+  return value === null ? "default" : (sweep.parameters[index].choices?.[value] ?? format(value));
+}
+
+/** A run's outcome, with all the ways to fail as one. */
+function kindOf(run) {
+  if (run.mayWin) return "completed";
+  return ["stopped", "running", "interrupted"].includes(run.outcome) ? run.outcome : "failed";
+}
+
+function selectRun(id) {
+  view.selected = runsById.get(id) ?? null;
+  document.dispatchEvent(new Event("run-selected"));
+}

@@ -1,0 +1,130 @@
+"""What the page's script draws, as JSON's types. Its size is bounded for each run, and for all curves together."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from typing import Any
+
+from isaac_tune.config.space import Choice
+from isaac_tune.model import STORED_CURVE_POINTS, Curve, Usage
+from isaac_tune.report.importance import Importance
+from isaac_tune.report.parameters import Parameter, exact_text
+from isaac_tune.report.result import Best, RunSummary, SweepResult
+from isaac_tune.search.ledger import ledger_of
+from isaac_tune.store.state import SweepState
+from isaac_tune.text import duration, printable, shorten
+
+_POINTS_OF_ALL_CURVES = 120_000
+_FEWEST_CURVE_POINTS = 8
+
+
+def chart_data(
+    state: SweepState, result: SweepResult, parameters: list[Parameter], importance: Importance, now: float
+) -> dict[str, Any]:
+    ledger, names = ledger_of(state), {parameter.key: parameter.name for parameter in parameters}
+    points = min(STORED_CURVE_POINTS, max(_FEWEST_CURVE_POINTS, _POINTS_OF_ALL_CURVES // max(1, len(result.runs))))
+    origin = min((run.started for run in result.runs), default=0.0)
+    spans = {run.id: (run.started, _end_of(run, now)) for run in result.runs}
+    slots, slot_names = _assign_slots(result.runs, spans)
+    best_run = state.runs[result.best.run_id] if result.best else None
+    runs = []
+    for summary in result.runs:
+        run, (start, end) = state.runs[summary.id], spans[summary.id]
+        runs.append(
+            {
+                "id": run.id,
+                "role": summary.role,
+                "outcome": str(run.outcome or "running"),
+                "reason": _text(summary.reason or "", 200),
+                "seed": summary.seed,
+                "score": _rounded(run.score, 8),
+                "mayWin": ledger.merit(run) is not None,
+                "isBest": best_run is not None and run.plan.candidate == best_run.plan.candidate,
+                "isDefaults": not run.plan.params,
+                "values": [_value(parameter, run.plan.params) for parameter in parameters],
+                "lastStep": summary.last_step,
+                "start": round(start - origin, 2),
+                "seconds": round(end - start, 2),
+                "slot": slots[run.id],
+                "usage": _usage_text(summary.usage),
+                **_curve(run.curve.condensed(points)),
+            }
+        )
+    return {
+        "metric": _text(result.metric or "score", 60),
+        "sign": ledger.sign,
+        "tuned": _standing(result.tuned),
+        "defaults": _standing(result.defaults),
+        "parameters": [_axis(parameter) for parameter in parameters],
+        "importance": [[_text(names[key], 40), share] for key, share in importance.shares.items()],
+        "slots": slot_names,
+        "runs": runs,
+    }
+
+
+def _end_of(run: RunSummary, now: float) -> float:
+    """A run that was lost with its driver has no known end, and is drawn with no length."""
+    return max(run.started, now if run.outcome is None else run.ended or run.started)
+
+
+def _assign_slots(runs: list[RunSummary], spans: dict[str, tuple[float, float]]) -> tuple[dict[str, int], list[str]]:
+    """Slots have no names in the journal, so each run takes the first of its node's that is free."""
+    free_at: dict[str, list[float]] = defaultdict(list)
+    places = {}
+    for run in sorted(runs, key=lambda run: run.started):
+        (start, end), lanes = spans[run.id], free_at[run.node or ""]
+        lane = next((index for index, time in enumerate(lanes) if time <= start), len(lanes))
+        lanes[lane : lane + 1] = [end]
+        places[run.id] = (run.node or "", lane)
+    rows = {place: row for row, place in enumerate(sorted(set(places.values())))}
+    names = [f"{_text(node, 24) if len(free_at) > 1 else 'slot'} {lane + 1}" for node, lane in rows]
+    return {run_id: rows[place] for run_id, place in places.items()}, names
+
+
+def _axis(parameter: Parameter) -> dict[str, Any]:
+    dimension, names = parameter.dimension, {"key": _text(parameter.key, 200), "name": _text(parameter.name, 40)}
+    if isinstance(dimension, Choice):
+        return names | {"choices": [_text(exact_text(value), 120) for value in dimension.values]}
+    return names | {"low": dimension.low, "high": dimension.high, "log": dimension.log}
+
+
+def _value(parameter: Parameter, params: dict[str, Any]) -> float | None:
+    """The number itself, or the index of the choice."""
+    if parameter.key not in params:
+        return None
+    value, dimension = params[parameter.key], parameter.dimension
+    return dimension.index(value) if isinstance(dimension, Choice) else value
+
+
+def _curve(curve: Curve) -> dict[str, list[float | None]]:
+    return {
+        "steps": [int(step) if step == int(step) else _rounded(step, 6) for step in curve.steps],
+        "curve": [_rounded(value, 5) for value in curve.values],
+    }
+
+
+def _standing(best: Best | None) -> dict[str, Any] | None:
+    return {"score": best.score, "scores": best.scores} if best else None
+
+
+def _usage_text(usage: Usage | None) -> str:
+    if usage is None:
+        return ""
+    parts = (
+        usage.cpus is not None and f"{usage.cpus:.1f} CPUs",
+        usage.memory and f"{usage.memory / 2**30:.2f} GiB",
+        usage.gpu is not None and f"GPU {usage.gpu:.0%} busy",
+        usage.gpu_memory and f"{usage.gpu_memory / 2**30:.1f} GiB on the GPU",
+        usage.startup_seconds and f"{duration(usage.startup_seconds)} to start",
+        usage.steps_per_second and f"{usage.steps_per_second:,.1f} steps/s",
+    )
+    return ", ".join(part for part in parts if isinstance(part, str))
+
+
+def _rounded(value: float | None, digits: int) -> float | None:
+    return float(f"{value:.{digits}g}") if value is not None and math.isfinite(value) else None
+
+
+def _text(text: str, width: int) -> str:
+    return shorten(printable(text), width)

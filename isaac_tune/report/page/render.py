@@ -1,0 +1,100 @@
+"""The page: its words are rendered here, and its charts and table by its script."""
+
+from __future__ import annotations
+
+import json
+import time
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from isaac_tune.report.arguments import shell_line
+from isaac_tune.report.importance import importance_of
+from isaac_tune.report.output import replacing
+from isaac_tune.report.page.chart_data import chart_data
+from isaac_tune.report.page.failures import failure_groups
+from isaac_tune.report.parameters import Parameter, exact_text, parameters_of
+from isaac_tune.report.result import SweepResult, summarise
+from isaac_tune.report.wording import outcome_counts, verdict_lines
+from isaac_tune.search.ledger import ledger_of
+from isaac_tune.store.snapshot import Snapshot
+from isaac_tune.text import count, duration, number, printable
+
+_HEADINGS = {
+    "gain": "Tuning beat the defaults",
+    "within_noise": "No clear gain over the defaults",
+    "too_few_seeds": "Ahead of the defaults, but not proven",
+    "defaults_won": "The defaults won",
+}
+_SCRIPTS = ("common.js", "charts.js", "table.js", "main.js")
+
+
+def write_page(path: Path, snapshot: Snapshot) -> None:
+    page = render_page(snapshot)
+    with replacing(path) as draft:
+        draft.write_text(page, encoding="utf-8")
+
+
+def render_page(snapshot: Snapshot) -> str:
+    state, result, now = snapshot.state, summarise(snapshot), time.time()
+    parameters = parameters_of(state)
+    importance = importance_of(ledger_of(state), parameters)
+    return (
+        _environment()
+        .get_template("page.html")
+        .render(
+            result=result,
+            written=time.strftime("%Y-%m-%d %H:%M %Z", time.localtime(now)),
+            outcomes=outcome_counts(run.outcome for run in result.runs),
+            compute=sum(run.seconds for run in state.runs.values()),
+            heading=_heading(result),
+            verdict_lines=verdict_lines(result),
+            command=shell_line(result.best.command) if result.best else "",
+            project_dir=state.project_dir,
+            parameters=parameters,
+            defaults=next((run.dumped for run in state.runs.values() if run.dumped and not run.plan.params), {}),
+            edges=_edges(result, parameters),
+            importance=importance,
+            failures=failure_groups(state),
+            data=_embedded_json(chart_data(state, result, parameters, importance, now)),
+            styles=_asset(__package__, "assets", "page.css"),
+            plotly=_asset("plotly", "package_data", "plotly.min.js"),
+            scripts=[_asset(__package__, "assets", name) for name in _SCRIPTS],
+        )
+    )
+
+
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader(__package__, "assets"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: value if isinstance(value, Markup) else printable(str(value)),
+    )
+    environment.filters.update(counted=count, duration=duration, number=number, exact=exact_text)
+    return environment
+
+
+def _heading(result: SweepResult) -> str:
+    if result.best is None:
+        return f"No run has completed{' yet' * (result.state == 'running')}"
+    return _HEADINGS.get(result.verdict or "", "The best configuration") + " so far" * (result.state == "running")
+
+
+def _edges(result: SweepResult, parameters: list[Parameter]) -> dict[str, str]:
+    params = result.best.params if result.best else {}
+    return {each.key: edge for each in parameters if (edge := each.edge(params.get(each.key)))}
+
+
+def _embedded_json(content: Any) -> Markup:
+    """With no `<`, nothing in it can end its script element."""
+    return Markup(json.dumps(content, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c"))
+
+
+def _asset(package: str, folder: str, name: str) -> Markup:
+    return Markup((files(package) / folder / name).read_text(encoding="utf-8"))

@@ -1,0 +1,96 @@
+"""A sweep's parameters as its journal describes them, for whatever plots or exports them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from isaac_tune.arithmetic import Expression
+from isaac_tune.config.space import Choice, Dimension, Drawn, Entry, Range, Space
+from isaac_tune.config.space_syntax import parse_entry
+from isaac_tune.config.trainer import SECTIONS
+from isaac_tune.model import canonical
+from isaac_tune.report.wording import short_names, value_text
+from isaac_tune.store.state import SweepState
+
+_MOST_INFERRED_CHOICES = 8
+_EDGE_SHARE = 0.05
+
+
+@dataclass(frozen=True)
+class Parameter:
+    key: str
+    name: str
+    """The key, as short as is unambiguous."""
+    declared: Entry
+    dimension: Dimension
+    """Covers every value that a run had: a starting point may lie outside of what was declared."""
+
+    @property
+    def is_derived(self) -> bool:
+        return isinstance(self.declared, Expression)
+
+    def edge(self, value: Any) -> str | None:
+        """`lower` or `upper`, if the value lies at that end of what was searched."""
+        declared = self.declared
+        if not is_number(value):
+            return None
+        if isinstance(declared, Range) and declared.size > 2:
+            margin = max(_EDGE_SHARE, 1 / declared.size)
+            share = declared.to_unit(value)
+            at_low, at_high = share < margin or value <= declared.low, share > 1 - margin or value >= declared.high
+        elif isinstance(declared, Choice) and declared.size > 2 and all(map(is_number, declared.values)):
+            at_low, at_high = value <= min(declared.values), value >= max(declared.values)
+        else:
+            return None
+        return "lower" if at_low else "upper" if at_high else None
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value)
+
+
+def exact_text(value: Any) -> str:
+    return repr(value) if isinstance(value, float) else value_text(value)
+
+
+def recorded_space(settings: Mapping[str, Any]) -> Space:
+    """The space without its constraints. It cannot draw what the user's own code drew."""
+    return Space(
+        {
+            key: Drawn(lambda _values, _seed: {}) if spelling == {"drawn": True} else parse_entry(spelling)
+            for section in SECTIONS
+            for key, spelling in settings.get(section, {}).items()
+        }
+    )
+
+
+def parameters_of(state: SweepState) -> list[Parameter]:
+    """Those that some run had a value for, in the sweep's own order."""
+    entries = recorded_space(state.settings).entries
+    seen: dict[str, list[Any]] = {key: [] for key in entries}
+    for run in state.runs.values():
+        for key, value in run.plan.params.items():
+            seen.setdefault(key, []).append(value)
+    names = short_names(key for key, values in seen.items() if values)
+    declared = {key: entries.get(key, Choice(())) for key in names}
+    return [Parameter(key, name, declared[key], _covering(declared[key], seen[key])) for key, name in names.items()]
+
+
+def _covering(declared: Entry, values: list[Any]) -> Dimension:
+    are_numbers, are_integers = all(map(is_number, values)), all(isinstance(value, int) for value in values)
+    if isinstance(declared, Range) and are_numbers:
+        low, high = min(declared.low, *values), max(declared.high, *values)
+        return _range(low, high, declared.log and low > 0, declared.integer and are_integers)
+    if not isinstance(declared, Choice) and are_numbers and len(set(values)) > _MOST_INFERRED_CHOICES:
+        low, high = min(values), max(values)
+        return _range(low, high, 0 < 100 * low < high, are_integers)
+    options = [*(declared.values if isinstance(declared, Choice) else ()), *values]
+    distinct = list({canonical(option): option for option in options}.values())
+    return Choice(tuple(sorted(distinct) if all(map(is_number, distinct)) else distinct))
+
+
+def _range(low: float, high: float, log: bool, integer: bool) -> Range:
+    return Range(low, high, log, 1 if integer else None, integer)

@@ -1,0 +1,91 @@
+"""Journals of made-up sweeps, as large and as odd as a test needs, without running a trainer."""
+
+import json
+import math
+import random
+
+from isaac_tune import Sweep
+from isaac_tune.config.sweep import describe_sweep, space_of, trainer_of
+from isaac_tune.model import Cause, Curve, Outcome, Role, RunPlan, RunResult
+from isaac_tune.store.records import FORMAT_VERSION, encode_plan, encode_result
+
+START = 1_800_000_000.0
+MARKUP = '</script><img src=x onerror="window.ran=1"><a href="x">&amp;'
+PPO = {
+    "agent.algorithm.learning_rate": {"loguniform": [1e-5, 1e-2]},
+    "agent.algorithm.entropy_coef": {"uniform": [0.0, 0.02]},
+    "agent.algorithm.gamma": {"uniform": [0.9, 0.999]},
+    "agent.algorithm.num_learning_epochs": {"int": [2, 10]},
+    "agent.actor.hidden_dims": {"choice": [[32, 32], [64, 64], [256, 128, 64]]},
+    "agent.actor.activation": {"choice": ["elu", "tanh"]},
+}
+
+
+def record(folder, sweep, runs, slots=4):
+    """`runs` are pairs of a plan and the fields of its result; `seconds` is how long it took."""
+    settings, free_at = describe_sweep(sweep), [START] * slots
+    opening = {"format": FORMAT_VERSION, "sweep": settings, "seed": 0, "project_dir": "/project", "afresh": False}
+    records = [{"type": "open", "time": START, **opening}]
+    for number, (plan, fields) in enumerate(runs, start=1):
+        fields, started, run = dict(fields), min(free_at), {"run": f"{number:04d}"}
+        ended = started + fields.pop("seconds", 60)
+        free_at[free_at.index(started)] = ended + 1
+        result = RunResult(**{"outcome": Outcome.COMPLETED} | fields, started=started, ended=ended)
+        launch = {**encode_plan(plan), "command": trainer_of(sweep).argv(plan.params, plan.seed), "node": "node"}
+        records.append({"type": "launch", "time": started, **run, **launch})
+        records.append({"type": "end", "time": ended, **run, **encode_result(result)})
+    records.append({"type": "close", "time": max(free_at), "state": "finished", "reason": None})
+    folder.mkdir(exist_ok=True)
+    lines = (json.dumps(entry) + "\n" for entry in sorted(records, key=lambda entry: entry["time"]))
+    (folder / "journal.jsonl").write_text("".join(lines))
+    return folder
+
+
+def record_ppo(folder, size, slots=4):
+    """The learning rate matters most, and is best at 1e-3. One run in eleven runs out of memory."""
+    sweep = Sweep(name="cartpole", command="train", hydra_args=PPO, metric="Train/mean_reward", seed_arg="--seed")
+    space, draws = space_of(sweep), random.Random(1)
+
+    def quality(params):
+        rate, gamma = params["agent.algorithm.learning_rate"], params["agent.algorithm.gamma"]
+        return 300 * math.exp(-((math.log10(rate) + 3) ** 2)) * (0.75 + 2.5 * (gamma - 0.9))
+
+    def trained(level, points=100, **fields):
+        level += draws.gauss(0, 4)
+        values = [level * (1 - math.exp(-((step / 30) ** 2))) + draws.gauss(0, 2) for step in range(points)]
+        curve = Curve([15 * step + 14 for step in range(points)], values, 15 * points)
+        seconds = 20 + points * draws.uniform(2.5, 3.5)
+        return {"score": values[-1], "curve": curve, "last_step": curve.steps[-1], "seconds": seconds} | fields
+
+    tried = [space.point_from_unit([draws.random() for _ in PPO]) for _ in range(size - 7)]
+    runs = [(RunPlan({}, 0, Role.DEFAULTS), trained(170))]
+    for index, params in enumerate(tried):
+        fields = trained(quality(params))
+        if index % 11 == 10:
+            error = f"RuntimeError: CUDA out of memory. Tried to allocate {index} MiB"
+            lines = ["Traceback (most recent call last):", '  File "train.py", line 80, in main', error]
+            fields = trained(quality(params), 20, outcome=Outcome.CRASHED, reason=error, last_lines=lines)
+        elif quality(params) < 40 and size < 1000:
+            fields = trained(quality(params), 35, outcome=Outcome.STOPPED, cause=Cause.POLICY, reason="far behind")
+        runs.append((RunPlan(params, 0), fields))
+    winner = max(tried, key=quality)
+    for seed in (1, 2, 3):
+        runs.append((RunPlan(winner, seed, Role.CONFIRM), trained(quality(winner))))
+        runs.append((RunPlan({}, seed, Role.CONFIRM), trained(170)))
+    return record(folder, sweep, runs, slots)
+
+
+def record_odd(folder):
+    """Markup, formulas and terminal escapes wherever a user or a trainer can put text."""
+    notes = [MARKUP, "=1+1", "@SUM(A1)", "-2+3", "red\x1b[31m\n$(touch ran)'"]
+    searched = {"note": {"choice": notes}, "x": {"uniform": [-1, 1]}}
+    sweep = Sweep(name=MARKUP, command="train", hydra_args=searched, metric=MARKUP)
+    runs = [
+        (
+            RunPlan({"note": note, "x": index / 10 - 0.5}),
+            {"score": index - 9.0, "curve": Curve([0, 1], [math.nan, 1], 2)},
+        )
+        for index, note in enumerate(notes * 2)
+    ]
+    crash = {"outcome": Outcome.CRASHED, "score": 99.0, "reason": f"={MARKUP}", "last_lines": [MARKUP, "\x1b[2J\udc80"]}
+    return record(folder, sweep, [*runs, (RunPlan({"note": MARKUP, "x": 0.9}), crash)])

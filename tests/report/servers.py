@@ -1,0 +1,28 @@
+import contextlib
+import json
+import socket
+import subprocess
+import urllib.request
+
+
+@contextlib.contextmanager
+def serving(*command):
+    """Starts a server on the loopback. The function that it yields fetches JSON, or None while there is no answer."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+    def fetch(path, body=None):
+        assert server.poll() is None, "the server has ended"
+        try:
+            with opener.open(f"http://127.0.0.1:{port}{path}", body and json.dumps(body).encode(), 30) as answer:
+                return json.load(answer)
+        except OSError:
+            return None
+
+    with subprocess.Popen([*map(str, command), "--host", "127.0.0.1", "--port", str(port)]) as server:
+        try:
+            yield fetch
+        finally:
+            server.kill()

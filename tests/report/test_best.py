@@ -1,0 +1,87 @@
+import subprocess
+import sys
+
+import pytest
+import yaml
+
+from isaac_tune import Sweep
+from isaac_tune.cli.main import main
+from isaac_tune.config.sweep import trainer_of
+from isaac_tune.config.sweep_file import load_sweep
+from isaac_tune.model import Outcome, RunPlan
+from tests.report.recorded import record, record_odd
+
+SWEEP = Sweep(
+    command="train",
+    metric="reward",
+    seed_arg="--seed",
+    variables={"width": {"choice": [32, 64]}, "depth": 2},
+    runner_args={"--task": "Cartpole", "--headless": True},
+    hydra_args={
+        "lr": {"loguniform": [1e-5, 1e-2]},
+        "dims": {"expr": "[width, width]"},
+        "layers": {"expr": "depth + 1"},
+        "label": "1e-4",
+        "options": {"value": {"choice": 1}},
+    },
+)
+TUNED = RunPlan({"width": 64, "lr": 1e-05, "dims": [64, 64]}, seed=7)
+ARGUMENTS = "--task Cartpole --headless lr=1e-05 'dims=[64,64]' layers=3"
+
+
+def best(capsys, folder, *flags):
+    assert main(["best", str(folder), *flags]) == 0
+    return capsys.readouterr()
+
+
+def test_shell_form_has_fixed_searched_and_derived_arguments_but_no_variables(tmp_path, capsys):
+    record(tmp_path, SWEEP, [(TUNED, {"score": 1})])
+    line = best(capsys, tmp_path).out
+    assert line.startswith(ARGUMENTS)
+    assert not {"width", "depth", "--seed"} & set(line.replace("=", " ").split())
+    assert best(capsys, tmp_path, "--format", "command").out.startswith("train --task Cartpole --headless --seed 7 lr=")
+
+
+def test_yaml_form_in_a_sweep_file_gives_the_same_command(tmp_path, capsys):
+    text = best(capsys, record(tmp_path, SWEEP, [(TUNED, {"score": 1})]), "--format", "yaml").out
+    assert yaml.safe_load(text)["hydra_args"]["lr"] == 1e-5
+    (tmp_path / "again.yaml").write_text(f"command: train\nmetric: reward\n{text}")
+    assert trainer_of(load_sweep(tmp_path / "again.yaml")).argv({}) == trainer_of(SWEEP).argv(TUNED.params)
+
+
+def test_shell_gets_odd_values_back_unchanged_and_runs_none_of_them(project, capsys):
+    line = best(capsys, record_odd(project)).out.rstrip("\n")
+    assert line.isprintable()
+    words = subprocess.check_output(["bash", "-c", f"printf '%s\\0' {line}"], text=True).split("\0")
+    assert words == ['++note="red\x1b[31m\n$(touch ran)\'"', "x=0.4", ""]
+    assert not (project / "ran").exists()
+
+
+def test_defaults_that_won_leave_the_searched_arguments_out(tmp_path, capsys):
+    printed = best(capsys, record(tmp_path, SWEEP, [(RunPlan({}), {"score": 2}), (TUNED, {"score": 1})]))
+    assert printed.out.startswith("--task Cartpole --headless layers=3")
+    assert "the defaults won" in printed.err
+
+
+def test_sweep_without_a_completed_run_prints_nothing_and_fails(tmp_path, capsys):
+    record(tmp_path, SWEEP, [(TUNED, {"outcome": Outcome.CRASHED, "score": 9})])
+    assert main(["best", str(tmp_path)]) == 1
+    printed = capsys.readouterr()
+    assert printed.out == ""
+    assert "no run has completed" in printed.err
+
+
+@pytest.mark.parametrize("command", ["report", "best", "export"])
+def test_folder_without_a_sweep_is_bad_input_and_stays_empty(tmp_path, capsys, command):
+    assert main([command, str(tmp_path)]) == 2
+    assert "holds no sweep" in capsys.readouterr().err
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_help_loads_no_heavy_library():
+    source = (
+        "import sys; from isaac_tune.cli.main import build_parser\n"
+        "for command in ('status', 'report', 'best', 'export'): build_parser(command)\n"
+        "print(*{'ray', 'torch', 'optuna', 'plotly', 'jinja2', 'numpy'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", source], text=True).strip() == ""
