@@ -21,6 +21,7 @@ from isaac_tune.trial.spec import RunSpec
 from isaac_tune.trial.verdict import Verdict
 
 EXTRACTION_ERROR_FLAG = "LOG_EXTRACTION_ERROR_STOPPER_FLAG"
+OLD_METRIC = "rewards/time"
 SECONDS_PER_RESULT = 2.0
 POLL_SECONDS = 0.2
 
@@ -87,7 +88,11 @@ class IsaacLabTuneTrainable(tune.Trainable):
         may_have_finished = result.outcome is Outcome.FROZEN and result.length is None
         if result.outcome is not Outcome.COMPLETED and not may_have_finished:
             # Without `metric`, any of these may be what the user's Tuner ranks by.
-            metrics = [self._spec.metric] if self._spec.metric else [*scalars, *monitor.tracker.profile.reward_tags]
+            metrics = (
+                [self._spec.metric]
+                if self._spec.metric
+                else [*scalars, *monitor.tracker.profile.reward_tags, OLD_METRIC]
+            )
             scalars |= {key: math.nan for metric in metrics for key in (metric, sanitise_tag(metric))}
         flag = {EXTRACTION_ERROR_FLAG: True} if result.logs_missing else {}
         return scalars | flag | {"done": True, "outcome": result.outcome.value, "reason": result.reason}

@@ -14,6 +14,7 @@ from ray import tune
 
 from isaac_tune.api import conduct_sweep
 from isaac_tune.cluster.connection import started_cluster
+from isaac_tune.cluster.trainable import OLD_METRIC
 from isaac_tune.compat.launcher import Launcher, choose_launcher
 from isaac_tune.compat.loading import SweepModule
 from isaac_tune.compat.tune_hooks import TuneHooks
@@ -32,7 +33,6 @@ from isaac_tune.sweep.observers import Observer
 from isaac_tune.sweep.session import default_folder, seed_for
 from isaac_tune.trial.profiles import profile_of_command
 
-_OLD_METRIC = "rewards/time"
 _OLD_NUM_SAMPLES = 100
 _OLD_REPEATS = 3
 
@@ -133,7 +133,7 @@ def _translate(
     profile = profile_of_command([*launcher.command, *fixed_words])
     defaults = {
         "name": given.get("cfg_class", "sweep"),
-        "metric": _OLD_METRIC if profile is None or profile.name == "rl_games" else None,
+        "metric": OLD_METRIC if profile is None or profile.name == "rl_games" else None,
         "seed_arg": "--seed",
         "data_freeze_threshold": given.get("process_response_timeout"),
         "num_samples": None if settings["strategy"] == "grid" or "time_budget" in given else _OLD_NUM_SAMPLES,

@@ -38,11 +38,8 @@ def machine_lines() -> list[str]:
         f"This machine: {socket.gethostname()}, {cpus} CPUs, {memory / 2**30:.0f} GiB, {disk / 2**30:.0f} GiB free here",
         *(f"GPU: {gpu}" for gpu in describe_gpus(visible) or [no_gpu]),
         f"Versions: {', '.join(f'{name} {version}' for name, version in versions().items())}",
-        f"Programs: {', '.join(filter(None, map(shutil.which, _PROGRAMS))) or 'none of ' + ', '.join(_PROGRAMS)}",
-        *(
-            ["Stacks: an idle run's line cannot be read until `sudo sysctl kernel.yama.ptrace_scope=0`"]
-            * _forbids_tracing()
-        ),
+        f"Programs: {', '.join(filter(None, map(shutil.which, _PROGRAMS))) or 'no Isaac Lab, Slurm or kubectl'}",
+        *(["Stacks: to name an idle run's line, run `sudo sysctl kernel.yama.ptrace_scope=0`"] * _forbids_tracing()),
     ]
 
 

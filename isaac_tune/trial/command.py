@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping, Sequence
+from itertools import zip_longest
 from typing import Any
 
 from isaac_tune.errors import ConfigError
@@ -38,7 +39,7 @@ def format_runner_arg(key: str, value: Any) -> list[str]:
 def flag_value(argv: Sequence[str], flag: str) -> str | None:
     """The last value given as `flag value` or `flag=value`."""
     found = None
-    for word, following in zip(argv, [*argv[1:], None], strict=True):
+    for word, following in zip_longest(argv, argv[1:]):
         if word == flag:
             found = following
         elif word.startswith(f"{flag}="):

@@ -9,29 +9,20 @@ import os
 import re
 import struct
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from google.protobuf.message import DecodeError
+import numpy as np
 from google_crc32c import value as crc32c
-from tensorboard.compat.proto import types_pb2
-from tensorboard.compat.proto.event_pb2 import Event
 
-Scalar = tuple[float, str, int, float]
-"""Wall time, tag, step, value."""
+from isaac_tune.trial.scalars import Scalar, ScalarDecoder
 
 _HEADER = struct.Struct("<QI")
 _CHECKSUM = struct.Struct("<I")
-_CHUNK = 1 << 18
+_CHUNK = 1 << 16
 _LARGEST_SCALAR_RECORD = 1 << 20  # larger ones are images or video, and are stepped over unread
 _POSSIBLE_HEADER = re.compile(rb"(?=(?!\x00{4})....\x00{4})", re.DOTALL)
-_TENSOR_TYPES = {
-    types_pb2.DT_FLOAT: ("<f", "float_val"),
-    types_pb2.DT_DOUBLE: ("<d", "double_val"),
-    types_pb2.DT_HALF: ("<e", "half_val"),
-    types_pb2.DT_INT32: ("<i", "int_val"),
-    types_pb2.DT_INT64: ("<q", "int64_val"),
-}
 
 
 def is_event_file(name: str) -> bool:
@@ -39,7 +30,10 @@ def is_event_file(name: str) -> bool:
 
 
 def checksum(data: bytes) -> int:
-    crc: int = crc32c(data)
+    return int(_masked(crc32c(data)))
+
+
+def _masked(crc: Any) -> Any:
     return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
 
 
@@ -52,6 +46,7 @@ class EventFile:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._offset = 0
+        self._decoder = ScalarDecoder()
 
     def read_new(self, final: bool = False) -> Iterator[Scalar]:
         """With `final`, the writer is gone: a torn record will stay torn, and whatever follows it is looked for."""
@@ -60,40 +55,55 @@ class EventFile:
                 size = os.fstat(file.fileno()).st_size
                 if size < self._offset:
                     self._offset = 0  # written afresh
-                for payload in self._records(file, size, final):
-                    yield from _scalars(payload)
+                while (payloads := self._next_records(file, size, final)) is not None:
+                    yield from self._decoder.scalars(payloads)
         except OSError:
             return
 
-    def _records(self, file: BinaryIO, size: int, final: bool) -> Iterator[bytes]:
-        start, buffer = self._offset, b""
-        while size - self._offset >= _HEADER.size:
-            at = self._offset - start
-            if at + _HEADER.size > len(buffer):
-                start, at, buffer = self._offset, 0, os.pread(file.fileno(), _CHUNK, self._offset)
-                if len(buffer) < _HEADER.size:
-                    return
-            length, length_checksum = _HEADER.unpack_from(buffer, at)
+    def _next_records(self, file: BinaryIO, size: int, final: bool) -> list[bytes] | None:
+        """Move on by some good records, or past one that is large or damaged. None when there is nothing to do yet."""
+        header = os.pread(file.fileno(), _HEADER.size, self._offset)
+        if len(header) < _HEADER.size:
+            return None
+        if (length := _length_in(header)) is not None:
             span = _HEADER.size + length + _CHECKSUM.size
-            if checksum(buffer[at : at + 8]) == length_checksum:
-                if self._offset + span > size:
-                    if not final:
-                        return
-                elif length > _LARGEST_SCALAR_RECORD:
-                    self._offset += span
-                    continue
-                else:
-                    if at + span > len(buffer):
-                        start, at, buffer = self._offset, 0, os.pread(file.fileno(), max(span, _CHUNK), self._offset)
-                    payload = buffer[at + _HEADER.size : at + _HEADER.size + length]
-                    if _CHECKSUM.pack(checksum(payload)) == buffer[at + span - _CHECKSUM.size : at + span]:
-                        self._offset += span
-                        yield payload
-                        continue
-            # With no good record after it, this one may still be filled in: NFS can show zeros for a moment.
-            if (following := _next_header(file, self._offset + 1, size)) is None:
-                return
-            self._offset = following
+            is_whole = self._offset + span <= size
+            if not is_whole and not final:
+                return None
+            if is_whole and length > _LARGEST_SCALAR_RECORD:
+                self._offset += span
+                return []
+            payloads, used = _good_records(
+                os.pread(file.fileno(), max(span, _CHUNK), self._offset) if is_whole else b""
+            )
+            if used:
+                self._offset += used
+                return payloads
+        # With no good record after it, this one may still be filled in: NFS can show zeros for a moment.
+        if (following := _next_header(file, self._offset + 1, size)) is None:
+            return None
+        self._offset = following
+        return []
+
+
+@lru_cache(maxsize=1024)  # a file's records have few different lengths
+def _length_in(header: bytes) -> int | None:
+    length, expected = _HEADER.unpack(header) if len(header) == _HEADER.size else (None, None)
+    return length if expected == checksum(header[:8]) else None
+
+
+def _good_records(buffer: bytes) -> tuple[list[bytes], int]:
+    """The payloads at the start of the buffer that are whole and sound, and the bytes that they take up."""
+    payloads, ends, at, last_end = [], [], 0, len(buffer) - 4
+    while (length := _length_in(buffer[at : at + 12])) is not None and (end := at + 12 + length) <= last_end:
+        payloads.append(buffer[at + 12 : end])
+        ends.append(end)
+        at = end + 4
+    # All checksums at once: one by one, they would be half of the reader's time.
+    stored = np.frombuffer(buffer, np.uint8)[np.array(ends, int)[:, None] + np.arange(4)].view("<u4").ravel()
+    is_sound = _masked(np.fromiter(map(crc32c, payloads), np.uint64, len(payloads))) == stored
+    sound = len(payloads) if is_sound.all() else int(is_sound.argmin())
+    return payloads[:sound], ends[sound - 1] + 4 if sound else 0
 
 
 def _next_header(file: BinaryIO, offset: int, size: int) -> int | None:
@@ -101,35 +111,6 @@ def _next_header(file: BinaryIO, offset: int, size: int) -> int | None:
         buffer = os.pread(file.fileno(), _CHUNK + _HEADER.size - 1, start)
         for match in _POSSIBLE_HEADER.finditer(buffer):
             at = match.start()
-            if buffer[at + 8 : at + 12] == _CHECKSUM.pack(checksum(buffer[at : at + 8])):
+            if _length_in(buffer[at : at + _HEADER.size]) is not None:
                 return start + at
     return None
-
-
-def _scalars(payload: bytes) -> Iterator[Scalar]:
-    try:
-        event = Event.FromString(payload)
-    except (DecodeError, UnicodeDecodeError):
-        return
-    for value in event.summary.value:
-        kind = value.WhichOneof("value")
-        if kind == "simple_value":
-            yield event.wall_time, value.tag, event.step, value.simple_value
-        elif kind == "tensor" and (number := _only_number(value)) is not None:
-            yield event.wall_time, value.tag, event.step, number
-
-
-def _only_number(value: Any) -> float | None:
-    """The number in a tensor that is a scalar. Only a tag's first record need name its plugin."""
-    tensor = value.tensor
-    if tensor.dtype not in _TENSOR_TYPES or value.metadata.plugin_data.plugin_name not in ("", "scalars"):
-        return None
-    if any(dimension.size != 1 for dimension in tensor.tensor_shape.dim):
-        return None
-    layout, field = _TENSOR_TYPES[tensor.dtype]
-    content, listed = tensor.tensor_content, getattr(tensor, field)
-    if not content and len(listed) == 1:
-        if field != "half_val":
-            return float(listed[0])
-        content = struct.pack("<H", listed[0] & 0xFFFF)
-    return float(struct.unpack(layout, content)[0]) if len(content) == struct.calcsize(layout) else None

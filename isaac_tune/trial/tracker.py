@@ -9,7 +9,7 @@ from operator import itemgetter
 from pathlib import Path
 
 from isaac_tune.model import Curve
-from isaac_tune.trial.events import EventFile, Scalar
+from isaac_tune.trial.events import EventFile
 from isaac_tune.trial.objective import THROUGHPUT, Objective
 from isaac_tune.trial.pace import Pace
 from isaac_tune.trial.profiles import OTHER_TRAINER, Profile, profile_of_command, profile_of_log_path
@@ -50,12 +50,17 @@ class Tracker:
         """Take in what is new, and say whether there was any scalar."""
         streams = [file.read_new(final) for file in self._files]
         scalars = streams[0] if len(streams) == 1 else heapq.merge(*streams, key=itemgetter(0))
-        scalar = None
-        for scalar in scalars:
-            self._take(scalar)
-        if scalar is None:
+        wall_time, latest = None, self.latest
+        for wall_time, tag, step, value in scalars:
+            is_objective, is_clock = self._uses.get(tag) or self._meet(tag)
+            latest[tag] = value
+            if is_clock and step > self._clock:
+                self._advance(wall_time, step)
+            if is_objective and (point := self.objective.take(tag, value)) is not None:
+                self._add_point(step if is_clock else self._clock or len(self._values), step, point)
+        if wall_time is None:
             return False
-        self.last_wall_time = max(self.last_wall_time, scalar[0])
+        self.last_wall_time = max(self.last_wall_time, wall_time)
         return True
 
     @property
@@ -86,20 +91,15 @@ class Tracker:
         """Whether it is known to lack more than the last gap between two logged points."""
         return self.length is not None and self._clock + max(1, self._stride) <= self.length
 
-    def _take(self, scalar: Scalar) -> None:
-        wall_time, tag, step, value = scalar
-        is_objective, is_clock = self._uses.get(tag) or self._meet(tag)
-        self.latest[tag] = value
-        if is_clock and step > self._clock:
-            self._clock, self._stride = step, (step - self._clock if self._clock or self._values else 0)
-            if (rate := self.pace.advance(wall_time, step)) and self._measures_throughput:
-                self.last_step = step
-                self._steps.append(step)
-                self._values.append(rate * self._env_steps_per_step)
-        if is_objective and (point := self.objective.take(tag, value)) is not None:
-            self.last_step = step
-            self._steps.append(step if is_clock else self._clock or len(self._values))
-            self._values.append(point)
+    def _advance(self, wall_time: float, step: int) -> None:
+        self._clock, self._stride = step, (step - self._clock if self._clock or self._values else 0)
+        if (rate := self.pace.advance(wall_time, step)) and self._measures_throughput:
+            self._add_point(step, step, rate * self._env_steps_per_step)
+
+    def _add_point(self, position: int, own_step: int, value: float) -> None:
+        self.last_step = own_step
+        self._steps.append(position)
+        self._values.append(value)
 
     def _meet(self, tag: str) -> tuple[bool, bool]:
         if not self._uses:

@@ -1,9 +1,7 @@
 import os
 import subprocess
-from pathlib import Path
 
 import pytest
-import ray
 import yaml
 
 from tests.support.helpers import cli, status, write_sweep
@@ -23,8 +21,28 @@ def test_autoscaler_that_starts_from_zero_adds_the_gpu_node_that_a_run_needs(pro
             "max_workers": 1,
         },
     }
-    example = Path(ray.__file__).parent / "autoscaler/_private/fake_multi_node/example.yaml"  # nodes on this machine
-    config = yaml.safe_load(example.read_text()) | {
+    # This provider starts its nodes on this machine. The autoscaler wants every other key too.
+    provider = {
+        "type": "fake_multinode",
+        "use_node_id_as_ip": True,
+        "disable_node_updaters": True,
+        "disable_launch_config_check": True,
+    }
+    unused = [
+        "cluster_synced_files",
+        "initialization_commands",
+        "setup_commands",
+        "head_setup_commands",
+        "worker_setup_commands",
+        "head_start_ray_commands",
+        "worker_start_ray_commands",
+    ]
+    config = {
+        **{key: [] for key in unused},
+        **{key: {} for key in ("file_mounts", "auth", "docker")},
+        "idle_timeout_minutes": 5,
+        "upscaling_speed": 1.0,
+        "provider": provider,
         "cluster_name": "test",
         "max_workers": 1,
         "available_node_types": types,

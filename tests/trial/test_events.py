@@ -13,7 +13,11 @@ from isaac_tune.trial.events import EventFile
 from tests.support.trainer_kit import record, scalar_record
 
 SCALARS = st.lists(
-    st.tuples(st.text(max_size=150), st.integers(-(2**63), 2**63 - 1), st.floats(width=32, allow_nan=False)),
+    st.tuples(
+        st.sampled_from(["a", "b"]) | st.text(max_size=150),
+        st.sampled_from([0, 16, 300]) | st.integers(-(2**63), 2**63 - 1),
+        st.floats(width=32, allow_nan=False),
+    ),
     min_size=1,
     max_size=12,
 )
