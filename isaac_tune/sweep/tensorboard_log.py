@@ -29,7 +29,7 @@ from isaac_tune.sweep.observers import Observer
 from isaac_tune.text import printable
 from isaac_tune.trial.events import checksum, is_event_file
 
-SCORE_TAG = "sweep/score"
+SCORE_TAG = "(sweep)/score"  # sorts before the trainer's tags, so that it is the first metric in the HParams tab
 _OWN_FILE = "events.out.tfevents.sweep"  # sorts after the trainer's: TensorBoard reads a folder's files in order
 _LONGEST_NAME = 120
 

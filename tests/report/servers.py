@@ -3,6 +3,7 @@ import json
 import socket
 import subprocess
 import urllib.request
+from urllib.parse import urlencode
 
 
 @contextlib.contextmanager
@@ -13,10 +14,10 @@ def serving(*command):
         port = probe.getsockname()[1]
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
-    def fetch(path, body=None):
+    def fetch(path, **query):
         assert server.poll() is None, "the server has ended"
         try:
-            with opener.open(f"http://127.0.0.1:{port}{path}", body and json.dumps(body).encode(), 30) as answer:
+            with opener.open(f"http://127.0.0.1:{port}{path}?{urlencode(query)}", timeout=30) as answer:
                 return json.load(answer)
         except OSError:
             return None

@@ -53,7 +53,7 @@ def test_optuna_dashboard_serves_the_study(tmp_path):
     states = [trial["state"] for trial in trials]
     assert [states.count(state) for state in ("Complete", "Pruned", "Fail")] == [35, 10, 3]
     assert len(trials[0]["intermediate_values"]) == 100
-    values = {param["name"]: param["external_value"] for param in trials[-2]["params"]}
+    values = {param["name"]: param["param_external_value"] for param in trials[-2]["params"]}
     assert values["agent.actor.hidden_dims"] == "[256, 128, 64]"
 
 

@@ -12,7 +12,7 @@ SPACE = {"noise": {"uniform": [0, 1]}, "x": {"uniform": [0, 1]}, "twice": {"expr
 
 
 def importance(behave, **settings):
-    state = simulate(behave, SPACE, metric="r", strategy="random", **settings)
+    state = simulate(behave, SPACE, metric="r", strategy="tpe", **settings)
     return importance_of(ledger_of(state), parameters_of(state))
 
 

@@ -1,8 +1,8 @@
+import json
 import os
 import shutil
 import subprocess
 import sys
-from urllib.parse import urlencode
 
 from isaac_tune.model import RunPlan
 from isaac_tune.store.paths import SweepFolder
@@ -25,15 +25,17 @@ def test_tensorboard_shows_readable_names_with_parameters_and_scores(sweep, tmp_
     with serving(sys.executable, "-m", "tensorboard.main", "--logdir", moved) as fetch:
 
         def loaded_groups():
-            groups = (fetch("/data/plugin/hparams/session_groups", query) or {}).get("sessionGroups", [])
+            groups = (fetch("/data/plugin/hparams/session_groups", request=json.dumps(query)) or {}).get(
+                "sessionGroups", []
+            )
             return groups if len(groups) == 2 else None
 
         completed, crashed = wait_until(loaded_groups)
-        curve = fetch("/data/plugin/scalars/scalars?" + urlencode({"run": f"tensorboard/{names[0]}", "tag": "reward"}))
+        curve = fetch("/data/plugin/scalars/scalars", run=f"tensorboard/{names[0]}", tag="reward")
     assert [completed["name"], crashed["name"]] == names
     assert completed["hparams"] == {"x": 2, "net.dims": "[8,8]", "sweep/outcome": "completed", "sweep/role": "search"}
     scores = [{each["name"]["tag"]: each["value"] for each in group["metricValues"]} for group in (completed, crashed)]
-    assert scores == [{"reward": 2, "sweep/score": 2}, {"reward": 4}]
+    assert scores == [{"reward": 2, "(sweep)/score": 2}, {"reward": 4}]
     assert [point[1:] for point in curve] == [[step, 2] for step in range(5)]
 
 
@@ -43,7 +45,7 @@ def test_resume_writes_what_is_missing_from_the_journal_where_the_logs_are_gone(
     logged_sweep(sweep, {"x": {"choice": [2]}})
     (events,) = (folder / "tensorboard/0001 x=2").iterdir()
     scalars = [scalar[1:] for scalar in EventFile(events).read_new()]
-    assert scalars == [*(("reward", step, 2) for step in range(5)), ("sweep/score", 0, 2)]
+    assert scalars == [*(("reward", step, 2) for step in range(5)), ("(sweep)/score", 0, 2)]
 
 
 def test_sweep_goes_on_when_its_tensorboard_folder_cannot_be_written(sweep, project):

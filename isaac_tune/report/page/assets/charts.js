@@ -82,7 +82,7 @@ function curves(name, runs, tone, width, opacity) {
       trace.hovertext.push(tooltip(run));
     }
   }
-  const mode = runs.some((run) => run.steps.length === 1) ? "lines+markers" : "lines";
+  const mode = runs.some((run) => run.curve.filter((value) => value !== null).length === 1) ? "lines+markers" : "lines";
   return { ...trace, mode, marker: { size: 3 + width }, hovertemplate: "%{hovertext}<br>%{y:.4~g} at step %{x}<extra></extra>" };
 }
 
