@@ -108,8 +108,12 @@ Entry = Fixed | Choice | Range | Expression | Drawn
 class Space:
     """A point has a value for each dimension. A configuration's params add the values that are derived from it."""
 
-    def __init__(self, entries: Mapping[str, Entry], constraints: Sequence[Expression] = ()) -> None:
+    def __init__(
+        self, entries: Mapping[str, Entry], constraints: Sequence[Expression] = (), variables: Sequence[str] = ()
+    ) -> None:
         self.entries = dict(entries)
+        self.variables = frozenset(variables)
+        """The keys that the trainer does not get."""
         self.constraints = list(constraints)
         self.fixed = {key: entry.value for key, entry in entries.items() if isinstance(entry, Fixed)}
         self.dimensions = {key: entry for key, entry in entries.items() if isinstance(entry, Choice | Range)}

@@ -31,7 +31,7 @@ class TrainerCall:
         self._where: dict[str, tuple[str, ...]] = {}
         entries = {key: entry for name in SECTIONS for key, entry in self._parse_section(name, sections[name]).items()}
         try:
-            self.space = Space(entries, constraints)
+            self.space = Space(entries, constraints, self.keys("variables"))
         except ConfigError as error:
             raise self.locate(error) from None
         fixed_words = self._arguments({})

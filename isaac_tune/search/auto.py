@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import ChainMap
 from collections.abc import Callable
 
 import numpy as np
@@ -13,7 +12,7 @@ from isaac_tune.search.budget import Budget
 from isaac_tune.search.geometry import Geometry
 from isaac_tune.search.ledger import Candidate, Ledger
 from isaac_tune.search.policy import Policy
-from isaac_tune.search.proposals import Job, Proposer, first_new
+from isaac_tune.search.proposals import Job, Proposer, Taken, first_new
 from isaac_tune.search.race import next_to_race
 from isaac_tune.search.sampler import Sampler
 from isaac_tune.search.seeds import Seeds
@@ -33,6 +32,7 @@ class Auto:
         self._starting_points = starting_points_of(sweep)
         self._geometry = Geometry(trainer.space)
         self._sampler = Sampler(self._geometry, policy)
+        self._taken = Taken(trainer.space.variables)
         self._shares: dict[str, np.ndarray] = {}
         self.stopping = Stopping(policy)
 
@@ -42,7 +42,7 @@ class Auto:
         each, for_defaults = self._confirmations(ledger, budget)
         spare = budget.room(keeping=each + for_defaults)
         if spare >= 1:
-            is_race_time = spare <= self._policy.race_share * budget.total
+            is_race_time = spare < self._policy.race_share * budget.total
             steps = (self._race, self._search) if is_race_time else (self._search, self._race)
             if plan := next(filter(None, (step(ledger) for step in steps)), None):
                 return plan
@@ -69,7 +69,9 @@ class Auto:
         seed, turn = self._seeds.for_proposal(number), space.turn(number)
         defaults = ledger.candidates.get("{}")
         values = dict(defaults.runs[0].dumped or {}) if defaults and defaults.runs else {}
-        taken = ChainMap(ledger.candidates, {canonical(values): defaults} if values and defaults else {})
+        taken = self._taken.catch_up(ledger)
+        if values:
+            taken.add(values)  # the defaults, spelt out, are no new configuration
         if not space.dimensions:
             return lambda: first_new(space, [], taken, seed)
         if values and "{}" not in self._shares:
@@ -118,7 +120,7 @@ class Auto:
             return NoRun.NOT_YET
         # A winner that was confirmed before the sweep was extended gets the runs that were kept for a new one.
         has_leftovers = is_cut_short and self._confirm_runs is None and budget.runs_left <= each
-        if winner and (done < each or has_leftovers):
+        if winner and (done < each or has_leftovers) and each:
             return self._confirmation(winner)
         return NoRun.NOT_YET if is_choice_open else NoRun.NO_MORE
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from bisect import insort
 from collections import Counter
 from collections.abc import Mapping
@@ -10,9 +11,10 @@ from itertools import islice
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from isaac_tune.model import Cause, Outcome, Params, RunPlan
+from isaac_tune.model import Cause, Outcome, Params, RunPlan, canonical
 from isaac_tune.store.state import Run, SweepState
 
+_MAY_SET_THE_LENGTH = re.compile(r"iter|step|epoch|horizon|length|num_envs|rollout|episode|frames|duration|budget")
 MACHINE_RETRIES = 2
 RECENT = 200
 """How many of the latest runs stand for all, where every run's decision would otherwise look at every other."""
@@ -27,6 +29,7 @@ class Candidate:
     runs: list[Run] = field(default_factory=list)
     seeds: set[int | None] = field(default_factory=set)
     """Every seed that was launched, whatever came of it."""
+    abandoned: int = 0
 
 
 class Ledger:
@@ -48,7 +51,7 @@ class Ledger:
         self.ranked: set[str] = set()
         """The runs that may win: the completed ones, or failing any, see `ends_are_unknown`."""
         self.ends_are_unknown = False
-        self._ends: set[float] = set()
+        self._ends: dict[str, Counter[float]] = {}
         self._faults: Counter[tuple[str, int | None]] = Counter()
         self._seen = 0
 
@@ -56,10 +59,11 @@ class Ledger:
         ended_before = len(self.ended)
         for run in [run for run in self.running if run.result]:
             self._note_end(run)
-        for run in reversed(list(islice(reversed(state.runs.values()), len(state.runs) - self._seen))):
+        new = reversed(list(islice(reversed(state.runs.values()), len(state.runs) - self._seen)))
+        for number, run in enumerate(new, start=self._seen):
             self._note_launch(run)
             if run.result:
-                self._note_end(run)
+                self._note_end(run, is_forgiven=number < state.runs_before)
         self._seen = len(state.runs)
         if not self.completed and len(self.ended) > ended_before:
             self.ranked = _furthest(self.ended)
@@ -78,15 +82,17 @@ class Ledger:
         if (at := next(retried, None)) is not None:
             del self.owed[at]
 
-    def _note_end(self, run: Run) -> None:
+    def _note_end(self, run: Run, is_forgiven: bool = False) -> None:
+        """The machine's faults in an earlier invocation are forgiven: it may have been mended since."""
         plan = run.plan
         self.running.remove(run)
         if run.result and run.result.outcome is Outcome.INTERRUPTED:
             self.launched.remove(run)
             self.candidates[plan.candidate].runs.remove(run)
-            self._faults[plan.candidate, plan.seed] += run.result.cause is Cause.MACHINE
+            self._faults[plan.candidate, plan.seed] += run.result.cause is Cause.MACHINE and not is_forgiven
             if self._faults[plan.candidate, plan.seed] > MACHINE_RETRIES:
                 self.abandoned += 1
+                self.candidates[plan.candidate].abandoned += 1
             else:
                 self.owed.append(plan)
             return
@@ -96,11 +102,12 @@ class Ledger:
                 self.ranked, self.ends_are_unknown = set(), False
             insort(self.completed, run, key=launch_order)
             self.ranked.add(run.id)
-            self._ends.update(run.curve.steps[-1:])
+            self._ends.setdefault(length_settings(run), Counter()).update(run.curve.steps[-1:])
 
-    def usual_end(self, agreeing: int) -> float | None:
-        """The step at which the completed runs ended, if there are enough of them and they all agree."""
-        return next(iter(self._ends)) if len(self.completed) >= agreeing and len(self._ends) == 1 else None
+    def usual_end(self, run: Run) -> tuple[float | None, int]:
+        """The step at which the completed runs like this one ended, if they all agree, and how many they are."""
+        ends = self._ends.get(length_settings(run), Counter())
+        return next(iter(ends)) if len(ends) == 1 else None, ends.total()
 
     @property
     def spent(self) -> int:
@@ -129,6 +136,11 @@ def ledger_of(state: SweepState) -> Ledger:
         _LEDGERS[state] = (state.revision, ledger)
     ledger.catch_up(state)
     return ledger
+
+
+def length_settings(run: Run) -> str:
+    """The run's values for the searched keys whose names suggest that they set its length."""
+    return canonical({key: value for key, value in run.plan.params.items() if _MAY_SET_THE_LENGTH.search(key)})
 
 
 def launch_order(run: Run) -> int:

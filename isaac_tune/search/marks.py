@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import math
-import re
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from isaac_tune.model import STORED_CURVE_POINTS, Curve, Outcome, canonical
+from isaac_tune.model import STORED_CURVE_POINTS, Curve, Outcome
+from isaac_tune.search.ledger import length_settings
 from isaac_tune.store.state import Run
 from isaac_tune.trial.scoring import score_curve
 
-_MAY_SET_THE_LENGTH = re.compile(r"iter|step|epoch|horizon|length|num_envs|rollout|episode|frames|duration|budget")
 _FEWEST_AGREEING = 3
 _TOLERANCE = 0.03
 
@@ -42,7 +41,7 @@ class Lengths:
         unknown = [run for run in ended if not run.length and run.curve.count]
         groups: dict[str, list[Run]] = {}
         for run in unknown:
-            groups.setdefault(_length_settings(run), []).append(run)
+            groups.setdefault(length_settings(run), []).append(run)
         self._by_settings = {
             settings: _common_extent(runs, 1 if settings != "{}" else _FEWEST_AGREEING)
             for settings, runs in groups.items()
@@ -54,11 +53,7 @@ class Lengths:
             return Extent(steps=run.length)
         if run.outcome is Outcome.COMPLETED and run.curve.count:
             return Extent(points=run.curve.count)
-        return self._by_settings.get(_length_settings(run)) or self._overall
-
-
-def _length_settings(run: Run) -> str:
-    return canonical({key: value for key, value in run.plan.params.items() if _MAY_SET_THE_LENGTH.search(key)})
+        return self._by_settings.get(length_settings(run)) or self._overall
 
 
 def _common_extent(runs: Sequence[Run], fewest: int) -> Extent | None:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import chain, islice
 
 from isaac_tune.config.space import MAX_GRID_POINTS, Space
 from isaac_tune.model import Params, canonical
+from isaac_tune.search.ledger import Ledger
 
 _SAMPLER_TRIES = 8
 _RANDOM_TRIES = 5000
@@ -30,14 +31,36 @@ class Proposer:
         return prepare()()
 
 
+class Taken:
+    """The configurations that were launched. Two that differ only in variables are one to the trainer."""
+
+    def __init__(self, variables: Collection[str]) -> None:
+        self._variables, self._keys, self._seen = variables, set[str](), 0
+
+    def catch_up(self, ledger: Ledger) -> Taken:
+        for candidate in islice(reversed(ledger.candidates.values()), len(ledger.candidates) - self._seen):
+            self.add(candidate.params)
+        self._seen = len(ledger.candidates)
+        return self
+
+    def add(self, params: Params) -> None:
+        self._keys.add(self._key(params))
+
+    def __contains__(self, params: Params) -> bool:
+        return self._key(params) in self._keys
+
+    def _key(self, params: Params) -> str:
+        return canonical({key: value for key, value in params.items() if key not in self._variables})
+
+
 def first_new(
-    space: Space, points: Iterable[Params], taken: Container[str], seed: int, tries: int | None = _SAMPLER_TRIES
+    space: Space, points: Iterable[Params], taken: Taken, seed: int, tries: int | None = _SAMPLER_TRIES
 ) -> Params | None:
     """A sampler that keeps repeating itself gives way to chance. None means that the space is used up."""
     chance = random.Random(seed)
     for point in chain(islice(points, tries), _by_chance(space, chance)):
         params = space.configure(point, chance.getrandbits(31))
-        if params is not None and canonical(params) not in taken:
+        if params is not None and params not in taken:
             return params
     return None
 

@@ -77,13 +77,21 @@ def ranking(ledger: Ledger, caution: float = Policy.caution) -> list[Candidate]:
 
 
 def tuned_winner(ledger: Ledger, caution: float = Policy.caution) -> Candidate | None:
-    """The best configuration but the defaults. Once its confirmation has begun, only further search unseats it."""
+    """The best configuration but the defaults. Once it is being confirmed, only failure or more search unseats it."""
     for run in reversed(ledger.launched):
         if run.plan.role is not Role.CONFIRM:
             break
-        if run.plan.params:
-            return ledger.candidates[run.plan.candidate]
-    return next((candidate for candidate in ranking(ledger, caution) if candidate.params), None)
+        if run.plan.params and not _failed_confirmation(ledger, confirmed := ledger.candidates[run.plan.candidate]):
+            return confirmed
+    tuned = [candidate for candidate in ranking(ledger, caution) if candidate.params]
+    return next(
+        (candidate for candidate in tuned if not _failed_confirmation(ledger, candidate)), tuned[0] if tuned else None
+    )
+
+
+def _failed_confirmation(ledger: Ledger, candidate: Candidate) -> bool:
+    runs = confirming_runs(candidate)
+    return 0 < ledger.failures(runs) == len(runs)
 
 
 def standing_of(ledger: Ledger, candidate: Candidate) -> Standing | None:
@@ -107,7 +115,7 @@ def conclude(ledger: Ledger, caution: float = Policy.caution) -> Conclusion | No
         best = tuned or defaults
         return Conclusion(best, tuned, defaults, None) if best else None
     gain = ledger.sign * (tuned.score - defaults.score)
-    if gain < 0:
+    if gain < 0 or (tuned.failures >= len(tuned.scores) and not defaults.failures):
         return Conclusion(defaults, tuned, defaults, "defaults_won")
     return Conclusion(tuned, tuned, defaults, _weigh(gain, tuned, defaults))
 

@@ -2,28 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Container
-from functools import partial
+from itertools import islice
 from statistics import fmean
 
 from isaac_tune.config.space import Space
-from isaac_tune.model import NoRun, Params, RunPlan, canonical
+from isaac_tune.model import NoRun, Params, RunPlan
 from isaac_tune.search.budget import Budget
-from isaac_tune.search.ledger import Candidate, Ledger
-from isaac_tune.search.proposals import Job, Proposer, first_new
+from isaac_tune.search.ledger import RECENT, Candidate, Ledger
+from isaac_tune.search.proposals import Job, Proposer, Taken, first_new
 from isaac_tune.search.seeds import Seeds
 
 
 class _Repeating:
     def __init__(self, space: Space, seeds: Seeds, repeats: int, proposer: Proposer) -> None:
         self._space, self._seeds, self._repeats, self._proposer = space, seeds, repeats, proposer
+        self._taken = Taken(space.variables)
 
     def next_run(self, ledger: Ledger, budget: Budget) -> RunPlan | NoRun:
-        # A configuration gets all of its repeats before the next is begun, so only the latest can lack any.
-        if latest := next(reversed(ledger.candidates.values()), None):
-            done = len(latest.runs) if self._seeds.first is None else len(latest.seeds)
-            if 0 < done < self._repeats:
-                return RunPlan(latest.params, self._seeds.for_search(done))
+        for candidate in islice(reversed(ledger.candidates.values()), RECENT if self._repeats > 1 else 0):
+            done = len(candidate.runs) + candidate.abandoned if self._seeds.first is None else len(candidate.seeds)
+            if done < self._repeats:
+                return RunPlan(candidate.params, self._seeds.for_search(done))
+        self._taken.catch_up(ledger)
         params = self._proposer.propose(len(ledger.candidates), lambda: self._prepare(ledger))
         return NoRun.NO_MORE if params is None else RunPlan(params, self._seeds.for_search(0))
 
@@ -35,12 +35,12 @@ class Grid(_Repeating):
     _cursor = 0
 
     def _prepare(self, ledger: Ledger) -> Job:
-        return partial(self._first_untried, ledger.candidates)  # it only grows by what this gives
+        return self._first_untried
 
-    def _first_untried(self, taken: Container[str]) -> Params | None:
+    def _first_untried(self) -> Params | None:
         while self._cursor < self._space.size:
             params = self._space.configure(self._space.point_at(self._cursor), self._seeds.for_proposal(self._cursor))
-            if params is not None and canonical(params) not in taken:
+            if params is not None and params not in self._taken:
                 return params
             self._cursor += 1
         return None
@@ -58,7 +58,7 @@ class Tpe(_Repeating):
             from isaac_tune.search.tpe import propose_by_tpe  # no other strategy need wait for Optuna to load
 
             points = (point | turn for point in propose_by_tpe(self._space, observed, pending, seed))
-            return first_new(self._space, points, ledger.candidates, seed)
+            return first_new(self._space, points, self._taken, seed)
 
         return propose
 

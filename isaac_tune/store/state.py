@@ -95,6 +95,8 @@ class SweepState:
     seconds: float = 0.0
     """Time spent up to the latest record, over all invocations."""
     last_time: float = 0.0
+    runs_before: int = 0
+    """How many of the runs are from earlier invocations."""
     revision: int = 0
     """Counts the records that changed the past, and did not just add to it."""
 
@@ -137,3 +139,4 @@ class SweepState:
         if record["afresh"]:
             self.set_aside.update(self.runs)
             self.runs, self.seconds = {}, 0.0
+        self.runs_before = len(self.runs)

@@ -14,7 +14,7 @@ from isaac_tune.config.advice import advice_on
 from isaac_tune.config.sweep import Sweep, planned_runs, trainer_of
 from isaac_tune.model import Outcome, Params, RunPlan, RunResult
 from isaac_tune.report.findings import waiting
-from isaac_tune.search.proposals import first_new
+from isaac_tune.search.proposals import Taken, first_new
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.state import Run
 from isaac_tune.sweep.arrival import Remark, check_arrival
@@ -50,7 +50,7 @@ class Check:
     def _remarks(self) -> Iterator[Remark]:
         trainer, specs = trainer_of(self.sweep), RunSpecs(self.sweep, self.folder, self.project_dir)
         space = trainer.space
-        params: Params = first_new(space, [space.point_from_unit([0.5] * len(space.dimensions))], (), 0) or {}
+        params: Params = first_new(space, [space.point_from_unit([0.5] * len(space.dimensions))], Taken(()), 0) or {}
         plan = RunPlan(params, trainer.first_seed or 1)
         run = Run("0001", plan, specs.command(plan))
         yield Remark("command", shlex.join(run.command))

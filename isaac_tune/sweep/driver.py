@@ -18,6 +18,7 @@ from isaac_tune.search.planner import Planner
 from isaac_tune.store.snapshot import encode_progress, lost_result, publish_progress
 from isaac_tune.store.state import Run
 from isaac_tune.sweep.background_proposer import BackgroundProposer
+from isaac_tune.sweep.bench import Bench
 from isaac_tune.sweep.failures import FailureWatch, MistakenKeyError, no_usable_run
 from isaac_tune.sweep.lost_runs import LostRuns, recover_result
 from isaac_tune.sweep.observers import Observer
@@ -41,10 +42,10 @@ class Driver:
         self._planner = Planner(self._sweep, self._state.seed, proposer=self._proposer)
         self._chores = ThreadPoolExecutor(1, "chores")  # a slow disk must not hold up the loop
         self._published: Future[None] | None = None
-        has_completed_run = bool(ledger_of(self._state).completed)
-        self._failures = FailureWatch(session.folder, self._sweep.max_log_extraction_errors, has_completed_run)
+        self._failures = FailureWatch(session.folder, self._sweep.max_log_extraction_errors)
         self._free: list[Slot] = []
         self._busy: dict[str, Slot] = {}
+        self._bench = Bench()
         self._lost = LostRuns(session.folder)
         self._named_waits: set[str] = set()
         self._ending: set[str] = set()
@@ -122,7 +123,11 @@ class Driver:
             if event.progress:
                 self._take_progress(run, event.progress, is_last=event.result is not None)
             if event.result:
-                self._free.append(self._busy.pop(run.id))
+                slot = self._busy.pop(run.id)
+                if not self._bench.takes(slot, event.result, has_others=bool(self._busy or self._free)):
+                    self._free.append(slot)
+                else:
+                    self._display.note(f"warning: a slot on {slot.node} keeps failing, and is rested for a while.")
                 self._take_result(run, event.result)
         elif isinstance(event, SlotLost):
             self._lose_slot(event)
@@ -153,8 +158,9 @@ class Driver:
 
     def _take_result(self, run: Run, result: RunResult) -> None:
         self._check_for_signal()
-        died_with_us = result.outcome is Outcome.CRASHED and (result.exit_code or 0) in (-15, 143, -1, -2)
-        if self._stop.signal_number and (died_with_us or result.cause is Cause.MACHINE):
+        number = self._stop.signal_number or 0
+        died_with_us = result.outcome is Outcome.CRASHED and result.exit_code in (-number, 128 + number, -15, 143)
+        if number and (died_with_us or result.cause is Cause.MACHINE):
             # A scheduler signals every process of a job at once.
             reason = self._wind_down_reason
             result = replace(result, outcome=Outcome.INTERRUPTED, reason=reason, cause=Cause.SWEEP, logs_missing=False)
@@ -164,7 +170,7 @@ class Driver:
         self._display.run_ended(run)
         for observer in self._observers:
             observer.run_ended(run)
-        if error := self._failures.check(run, self._state.slots):
+        if error := self._failures.check(run, self._state.slots, bool(ledger_of(self._state).ranked)):
             self.abort(error)
         self._retain_checkpoints(sweep_is_over=False)
 
@@ -175,6 +181,7 @@ class Driver:
                 fix = "Install the same version of isaac_tune on every node."
                 raise SweepFailedError(f"Ray cannot start a worker: {event.reason}\n{fix}")
         self._free = [slot for slot in self._free if slot is not event.slot]
+        self._bench.forget(event.slot)
         for run_id in [run_id for run_id, slot in self._busy.items() if slot is event.slot]:
             del self._busy[run_id]
             self._lost.add(run_id, event.reason)
@@ -189,6 +196,7 @@ class Driver:
         return self._answer or NoRun.NOT_YET
 
     def _fill_slots(self, pool: SlotPool) -> None:
+        self._free += self._bench.release(all_now=not (self._busy or self._free))
         while self._free and not self._wind_down_reason and time.monotonic() >= self._next_start:
             plan = self._next_run()
             if plan is NoRun.NO_MORE:

@@ -28,19 +28,17 @@ class MistakenKeyError(ConfigError):
 class FailureWatch:
     """Counts one invocation's failures."""
 
-    def __init__(self, folder: SweepFolder, max_extraction_errors: int, has_completed_run: bool) -> None:
+    def __init__(self, folder: SweepFolder, max_extraction_errors: int) -> None:
         self._folder = folder
         self._max_extraction_errors = max_extraction_errors
-        self._has_completed_run = has_completed_run
         self._extraction_errors = self._doubtful_errors = self._machine_faults = 0
         self._crashes: Counter[str] = Counter()
 
-    def check(self, run: Run, slots: int) -> IsaacTuneError | None:
+    def check(self, run: Run, slots: int, has_usable_run: bool) -> IsaacTuneError | None:
         """The error that ends the sweep, if this run's end is one too many."""
         result = run.result
         if result is None or result.cause is Cause.SWEEP:
             return None
-        self._has_completed_run |= result.outcome is Outcome.COMPLETED
         if result.cause is Cause.MACHINE:
             self._machine_faults += 1
             if self._machine_faults >= _MACHINE_FAULTS_IN_A_ROW + 2 * slots:  # one lost node takes many runs with it
@@ -65,7 +63,7 @@ class FailureWatch:
                 )
         elif result.outcome is not Outcome.CRASHED:
             self._doubtful_errors = 0
-        elif not self._has_completed_run:
+        elif not has_usable_run:
             kind = _kind_of(result.reason)
             self._crashes[kind] += 1
             if self._crashes[kind] >= LIKE_CRASHES:

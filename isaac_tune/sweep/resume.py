@@ -20,6 +20,7 @@ from isaac_tune.store.state import Run, SweepState
 from isaac_tune.sweep.lost_runs import LostRuns, recover_result
 from isaac_tune.text import shorten
 from isaac_tune.trial.objective import sanitise_tag
+from isaac_tune.trial.profiles import profile_of_command
 from isaac_tune.trial.spec import RunSpec
 
 _SECTIONS = ("runner_args", "hydra_args", "variables")
@@ -63,6 +64,7 @@ def _identity(settings: dict[str, Any]) -> dict[str, Any]:
     metric = settings["metric"]
     return {
         "command": " ".join(re.sub(r"^python[\d.]*$", "python", word) for word in words),
+        "library": getattr(profile_of_command(settings["command"]), "name", None),
         "metric": sanitise_tag(metric) if metric and "{" not in metric else metric,
         **{key: settings.get(key) for key in _IDENTITY},
         **{key: entry for section in _SECTIONS for key, entry in settings[section].items()},

@@ -62,7 +62,6 @@ class Session:
     def __init__(self, sweep: Sweep, folder: SweepFolder, journal: Journal, project_dir: Path) -> None:
         self.sweep, self.folder, self.journal, self.project_dir = sweep, folder, journal, project_dir
         self._specs = RunSpecs(sweep, folder, project_dir)
-        self._expected_end: float | None = None
         state, settings = journal.state, describe_sweep(sweep)
         settle_open_runs(journal, folder, self._spec_as_launched)
         self.is_afresh = must_start_afresh(state, settings, folder)
@@ -90,12 +89,16 @@ class Session:
 
     def record_end(self, run: Run, result: RunResult) -> None:
         self.journal.append("end", run=run.id, **encode_result(result))
-        is_first_to_complete = ledger_of(self.state).completed == [run]
+        is_first_to_complete = result.outcome is Outcome.COMPLETED and ledger_of(self.state).usual_end(run)[1] == 1
         self._learn_length(self.state.runs.values() if is_first_to_complete else [run])
 
     def spec_for(self, run: Run, cpus: float | None = None, gpus: float | None = None) -> RunSpec:
-        keys = () if ledger_of(self.state).completed else trainer_of(self.sweep).keys("hydra_args")
-        return replace(self._specs.spec(run), expected_end=self._expected_end, override_keys=keys, cpus=cpus, gpus=gpus)
+        ledger = ledger_of(self.state)
+        end, witnesses = ledger.usual_end(run)
+        keys = () if ledger.completed else trainer_of(self.sweep).keys("hydra_args")
+        return replace(
+            self._specs.spec(run), expected_end=end if witnesses > 1 else None, override_keys=keys, cpus=cpus, gpus=gpus
+        )
 
     def _spec_as_launched(self, run: Run) -> RunSpec:
         """This invocation's settings may yet be refused, so the last one's judge its runs."""
@@ -104,9 +107,8 @@ class Session:
     def _learn_length(self, runs: Iterable[Run]) -> None:
         """Where a trainer declares no length, the completed runs show it, and with it which hangs came at the end."""
         ledger = ledger_of(self.state)
-        self._expected_end, end = ledger.usual_end(agreeing=2), ledger.usual_end(agreeing=1)
-        for run in [run for run in runs if run.outcome is Outcome.FROZEN] if end is not None else ():
-            if run.result and run.length is None and run.score is not None and run.curve.steps[-1] == end:
+        for run in [run for run in runs if run.outcome is Outcome.FROZEN and run.length is None]:
+            if run.result and run.score is not None and run.curve.steps[-1] == ledger.usual_end(run)[0]:
                 reason = "got as far as the completed runs, then hung and was ended"
                 result = replace(run.result, outcome=Outcome.COMPLETED, reason=reason)
                 self.journal.append("end", run=run.id, **encode_result(result))

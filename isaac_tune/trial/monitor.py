@@ -34,6 +34,7 @@ class RunMonitor:
         self._spec = spec
         self._result: RunResult | None = None
         self._judge: Callable[[Evidence], Verdict] | None = None
+        self._end_lines_when_asked: int | None = None
         self._reported_points = 0
         self._last_scalar: float | None = None
         self._startup_seconds: float | None = None
@@ -87,8 +88,7 @@ class RunMonitor:
     def end(self, requested: Verdict) -> None:
         """Begin to end the trainer. A later `poll` gives the result."""
         if self._judge is None and self._process.wait(0) is None:
-            self._judge = partial(judge_request, requested=requested)
-            self._process.end()
+            self._ask_to_end(partial(judge_request, requested=requested))
 
     def close(self, requested: Verdict) -> RunResult:
         """End the trainer if it still runs, and wait until nothing of it is left."""
@@ -128,22 +128,24 @@ class RunMonitor:
         if passed := self._passed_limit():
             # What the trainer prints as it is ended must not change the verdict, so that is fixed now.
             verdict = judge_limit(self._evidence(), *passed)
-            self._judge = lambda evidence: judge_limit(evidence, *passed) if evidence.trained_to_end else verdict
             if verdict.outcome in (Outcome.FROZEN, Outcome.NO_LOGS):
                 self._meter.look_at_stacks(self._process.members())
             # SIGINT lets a trainer that hangs after its work flush what it has buffered.
-            self._process.end(signal.SIGINT if self._evidence().trained_to_end else signal.SIGTERM)
+            self._ask_to_end(
+                lambda evidence: judge_limit(evidence, *passed) if evidence.trained_to_end else verdict,
+                signal.SIGINT if self._evidence().trained_to_end else signal.SIGTERM,
+            )
 
     def _passed_limit(self) -> tuple[Limit, float] | None:
         limits, now = self._spec.limits, time.monotonic()
         if self._missed_banner_limit():
             return Limit.BANNER_LINES, limits.banner_lines or 0
+        if limits.total is not None and now - self._began > limits.total:
+            return Limit.TOTAL, limits.total
         if self._last_scalar is not None and self._evidence().trained_to_end:
             silence, grace = now - self._last_scalar, max(limits.exit_grace, 2 * self._longest_wait)
             is_saving = silence < _LONGEST_SAVE and silence > grace and self._seconds_since_write() < limits.exit_grace
             return (Limit.SILENCE, grace) if silence > grace and not is_saving else None
-        if limits.total is not None and now - self._began > limits.total:
-            return Limit.TOTAL, limits.total
         if self._last_scalar is None:
             return (Limit.STARTUP, limits.startup) if now - self._began > limits.startup else None
         freeze = limits.freeze or max(DEFAULT_FREEZE_SECONDS, _PACE_FACTOR * self._longest_wait)
@@ -168,7 +170,12 @@ class RunMonitor:
         return time.time() - newest
 
     def _evidence(self) -> Evidence:
-        return Evidence(self.tracker, self.output, bool(self._finder.files), self._spec.needs_metric)
+        end_lines = self.output.end_lines if self._end_lines_when_asked is None else self._end_lines_when_asked
+        return Evidence(self.tracker, self.output, bool(self._finder.files), self._spec.needs_metric, end_lines)
+
+    def _ask_to_end(self, judge: Callable[[Evidence], Verdict], first_signal: int = signal.SIGTERM) -> None:
+        self._judge, self._end_lines_when_asked = judge, self.output.end_lines
+        self._process.end(first_signal)
 
     def progress(self) -> Progress:
         """What is new since the last `poll`. After a result, that is the run's last points."""

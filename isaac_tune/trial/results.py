@@ -66,7 +66,7 @@ def salvage_result(spec: RunSpec, started: float) -> RunResult | None:
     files = sorted(event_files_under(folder.work))
     tracker.follow(files)
     tracker.read(final=True)
-    evidence = Evidence(tracker, output, bool(files), spec.needs_metric)
+    evidence = Evidence(tracker, output, bool(files), spec.needs_metric, output.end_lines)
     exit_code = _noted_exit_code(folder.exit_code)
     if exit_code is None:
         verdict = judge_request(evidence, Verdict(Outcome.INTERRUPTED))

@@ -79,17 +79,19 @@ class Tracker:
     @property
     def length(self) -> float | None:
         """Where the run should end. One that goes well past it counts in another unit, or began from a checkpoint."""
-        end = self._expected_end if self._declared_end is None else self._declared_end
+        end = self._declared_end
         return end if end is not None and self._clock <= end + max(1, self._stride) else None
 
     @property
     def has_reached_end(self) -> bool:
-        return self.length is not None and bool(self._values) and self._clock >= self.length
+        if self.length is None:
+            return bool(self._values) and self._steps[-1] == self._expected_end
+        return bool(self._values) and self._clock >= self.length
 
     @property
     def is_short(self) -> bool:
         """Whether it is known to lack more than the last gap between two logged points."""
-        return self.length is not None and self._clock + max(1, self._stride) <= self.length
+        return self.length is not None and self._clock + max(1, self._stride or self._clock) <= self.length
 
     def _advance(self, wall_time: float, step: int) -> None:
         self._clock, self._stride = step, (step - self._clock if self._clock or self._values else 0)

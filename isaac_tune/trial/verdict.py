@@ -49,11 +49,14 @@ class Evidence:
     output: OutputScanner
     found_files: bool
     needs_metric: bool
+    end_lines: int
+    """How often it said that training was over, before it was asked to end."""
 
     @property
     def announced_end(self) -> bool:
         tracker = self.tracker
-        return self.output.end_lines == 1 and (tracker.profile.end_line_is_proof or not tracker.is_short)
+        is_credible = tracker.profile.end_line_is_proof or not (tracker.is_short or self.ended_in_traceback)
+        return self.end_lines == 1 and is_credible
 
     @property
     def trained_to_end(self) -> bool:

@@ -256,3 +256,11 @@ def test_benchmark_replays_a_table_of_any_shape(tmp_path):
     report = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
     assert report["regret"]["auto"]["126"] == report["regret"]["baseline"]["126"] == 0  # no noise, and every row tried
     assert all(cost <= int(budget) for budget, cost in report["cost"]["auto"].items())
+
+
+def test_winner_that_fails_every_fresh_seed_does_not_win():
+    def score(plan):
+        return Outcome.DIVERGED if x_of(plan) == 3 and plan.role is Role.CONFIRM else x_of(plan)
+
+    best = conclude(ledger_of(simulate(score, {"x": {"choice": [1, 2, 3]}}, num_samples=30, **SEEDED))).best
+    assert (best.params, best.is_confirmed) == ({"x": 2}, True)

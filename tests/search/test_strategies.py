@@ -2,9 +2,10 @@ from statistics import fmean
 
 import pytest
 
-from isaac_tune.model import Outcome
+from isaac_tune.model import Outcome, RunPlan, RunResult
 from isaac_tune.search.ledger import ledger_of
 from isaac_tune.search.standings import conclude
+from isaac_tune.store.state import Run, SweepState
 from tests.support.simulation import simulate
 
 X = {"x": {"uniform": [0, 1]}}
@@ -54,3 +55,21 @@ def test_repeats_use_different_seeds_and_a_failed_one_counts_against_its_configu
     assert [run.plan.seed for run in state.runs.values()] == [42, 43, 44] * 2
     best = conclude(ledger_of(state)).best
     assert (best.params, best.score) == ({"x": 2}, 3)
+
+
+@pytest.mark.parametrize("strategy", ["tpe", "auto", "grid"])
+def test_variables_that_give_the_same_command_are_one_configuration(strategy):
+    state = simulate(lambda plan: 1, {"x": {"expr": "min(a, 2)"}}, variables={"a": {"int": [1, 4]}}, strategy=strategy)
+    assert sorted(xs(state)) == [1, 2]
+
+
+def test_repeat_without_a_seed_that_was_interrupted_is_made_up_for():
+    runs = [(9, Outcome.INTERRUPTED), (9, Outcome.COMPLETED), (1, Outcome.COMPLETED)]
+    before = {
+        str(n): Run(str(n), RunPlan({"x": x}), result=RunResult(end, score=x, ended=1), live=None)
+        for n, (x, end) in enumerate(runs)
+    }
+    settings = {"strategy": "grid", "repeat_run_count": 2, "state": SweepState(runs=before)}
+    assert conclude(
+        ledger_of(simulate(lambda plan: plan.params["x"], {"x": {"choice": [9, 1]}}, **settings))
+    ).best.scores == [9, 9]

@@ -1,12 +1,14 @@
 import os
 import shlex
+from dataclasses import replace
 from itertools import pairwise
 
 import pytest
 
 from isaac_tune import LogExtractionError, SweepFailedError, read_result
 from isaac_tune.report.wording import best_lines
-from tests.support.helpers import FAKE_TRAINER, is_alive, ledger_entries
+from tests.support.helpers import FAKE_TRAINER, SUPPORT, is_alive, ledger_entries
+from tests.support.thread_pool import ThreadSlot
 
 TEN = {"--max_iterations": 10}
 
@@ -162,3 +164,25 @@ def test_container_prefix_wraps_the_trainer_and_is_told_its_working_directory(sw
     result = sweep({}, container=["sh", "-c", 'echo "$0" > inside; exec "$@"', "{work}"])
     assert (result.runs[0].dir / "work" / "inside").read_text() == f"{result.runs[0].dir / 'work'}\n"
     assert (result.best.score, result.best.command[3]) == (1, str(project))
+
+
+def test_one_bad_gpu_does_not_use_up_the_sweep(sweep, monkeypatch):
+    start, bad = ThreadSlot.start, []
+
+    def start_badly_on_one_slot(slot, run_id, spec):
+        bad[:] = bad or [slot]
+        start(slot, run_id, replace(spec, argv=[*spec.argv, "fault=bad_gpu", "delay=0"]) if slot in bad else spec)
+
+    monkeypatch.setattr(ThreadSlot, "start", start_badly_on_one_slot)
+    result = sweep({"x": {"int": [1, 5]}, "delay": 0.15})
+    assert sorted(run.score for run in result.runs if run.outcome == "completed") == [1, 2, 3, 4, 5]
+
+
+def test_length_learned_from_short_runs_does_not_end_a_long_one(sweep, project):
+    (project / "train.py").write_text(
+        "import sys, time\nfrom trainer_kit import Log\nlog = Log()\n"
+        "for step in range(int(sys.argv[1][6:])): log.scalar(step, step); time.sleep(1.5 * (step == 4 and sys.argv[1] == 'steps=9'))"
+    )
+    settings = {"command": [FAKE_TRAINER[0], "train.py"], "env": {"PYTHONPATH": str(SUPPORT)}, "exit_grace": 0.5}
+    result = sweep({"steps": {"choice": [5, 9]}, "y": {"choice": [1, 2]}}, slots=1, **settings)
+    assert [run.last_step for run in result.runs] == [4, 4, 8, 8]

@@ -7,7 +7,7 @@ import pytest
 from isaac_tune import ConfigError, SweepFailedError, SweepInterrupted, read_result
 from isaac_tune.sweep.observers import Observer
 from isaac_tune.sweep.signals import StopRequest
-from tests.support.helpers import ledger_entries
+from tests.support.helpers import FAKE_TRAINER, ledger_entries
 
 RANGE = {"x": {"uniform": [0, 1]}}
 
@@ -124,3 +124,14 @@ def test_folder_with_someone_elses_runs_is_refused(sweep, project):
     (project / "out/runs/0001").mkdir(parents=True)
     with pytest.raises(ConfigError, match="not a sweep's"):
         sweep({})
+
+
+def test_run_that_the_machine_failed_every_time_gets_another_chance_on_resume(sweep):
+    space = {"fault": {"choice": ["bad_gpu", "none"]}}
+    assert [len(sweep(space, slots=1).runs) for _ in range(2)] == [4, 7]
+
+
+def test_another_library_is_another_sweep(sweep, project):
+    sweep({}, command=[*FAKE_TRAINER, "./rsl_rl/train.py"])
+    with pytest.raises(ConfigError, match='library: was "rsl_rl", is now "skrl"'):
+        sweep({}, command=[*FAKE_TRAINER, "./skrl/train.py"])

@@ -205,3 +205,27 @@ def test_job_that_is_signalled_as_a_whole_is_interrupted(start_script, finish):
     ((_, keeper),) = wait_until(lambda: monitor.poll().points)
     os.kill(int(keeper), signal.SIGTERM)
     assert finish(monitor).outcome == "interrupted"
+
+
+@pytest.mark.parametrize(
+    ("body", "outcome"),
+    [
+        ("import traceback\n    try: raise MemoryError\n    except MemoryError: traceback.print_exc()", "crashed"),
+        ("hang()", "timed_out"),
+    ],
+)
+def test_end_line_that_is_printed_whatever_happens_proves_nothing(run_script, body, outcome):
+    source = f"signal.signal(15, lambda *_: sys.exit())\nLog().curve([9])\ntry:\n    {body}\nfinally: print('Training time: 1 seconds')"
+    assert run_script(source, total=2.0).outcome == outcome
+
+
+def test_timeout_ends_a_run_that_logs_on_after_its_end(run_script):
+    assert (
+        run_script("log = Log(); log.curve(range(10)); log.curve([0] * 9000, 'load', 0.1)", *TEN, total=1.5).outcome
+        == "completed"
+    )
+
+
+def test_sb3_run_that_logged_only_once_has_completed(run_script):
+    result = run_script("Log().scalar(100_032, 5)", "--rl_library", "sb3", "agent.n_timesteps=153600")
+    assert (result.outcome, result.length) == ("completed", 153600)
