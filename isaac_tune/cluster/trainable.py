@@ -23,7 +23,7 @@ from isaac_tune.trial.verdict import Verdict
 EXTRACTION_ERROR_FLAG = "LOG_EXTRACTION_ERROR_STOPPER_FLAG"
 OLD_METRIC = "rewards/time"
 SECONDS_PER_RESULT = 2.0
-POLL_SECONDS = 0.2
+POLL_SECONDS = 0.4  # each report costs Tune some milliseconds; a trainer's exit ends the wait at once
 
 
 class IsaacLabTuneTrainable(tune.Trainable):

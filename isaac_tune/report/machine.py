@@ -35,7 +35,7 @@ def machine_lines() -> list[str]:
     no_gpu = "none found" + ("" if visible is None else f" (CUDA_VISIBLE_DEVICES={visible!r})")
     cpus, memory, disk = len(os.sched_getaffinity(0)), psutil.virtual_memory().total, shutil.disk_usage(".").free
     return [
-        f"This machine: {socket.gethostname()}, {cpus} CPUs, {memory / 2**30:.0f} GiB, {disk / 2**30:.0f} GiB free here",
+        f"Here: {socket.gethostname()}, {cpus} CPUs, {memory / 2**30:.0f} GiB, {disk / 2**30:.0f} GiB of disk",
         *(f"GPU: {gpu}" for gpu in describe_gpus(visible) or [no_gpu]),
         f"Versions: {', '.join(f'{name} {version}' for name, version in versions().items())}",
         f"Programs: {', '.join(filter(None, map(shutil.which, _PROGRAMS))) or 'no Isaac Lab, Slurm or kubectl'}",

@@ -23,7 +23,7 @@ from isaac_tune.trial.verdict import Evidence, Limit, Verdict, judge_exit, judge
 from isaac_tune.trial.workdir import ALWAYS_PRIVATE, anchor_paths, link_project, unlink_project
 
 _PACE_FACTOR = 5
-_SEARCH_SECONDS = 2.0
+_SEARCH_SECONDS = 3.0
 _LONGEST_SAVE = 600.0
 
 
