@@ -17,13 +17,13 @@ import ray
 
 from isaac_tune.cluster.trainable import POLL_SECONDS, IsaacLabTuneTrainable
 from isaac_tune.model import Cause, Outcome, Progress, RunResult
+from isaac_tune.sweep.slots import LONGEST_START_DELAY
 from isaac_tune.trial.monitor import RunMonitor
 from isaac_tune.trial.spec import RunSpec
 from isaac_tune.trial.verdict import Verdict
 
 MESSAGE_KEY = "isaac_tune"
 _LONGEST_STEP = 1.0  # the driver's calls wait for the step to end
-_LONGEST_IDLE_STEP = 0.2
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class SlotTrainable(IsaacLabTuneTrainable):
         run_id, monitor = self._run_id, self._monitor_of_run
         report = self._watch(monitor) if monitor else self._failed_start
         if report is None:
-            time.sleep(0 if self._closed else min(_LONGEST_IDLE_STEP, (time.monotonic() - self._idle_since) / 4))
+            time.sleep(0 if self._closed else min(LONGEST_START_DELAY, (time.monotonic() - self._idle_since) / 4))
             return {"done": self._closed}
         if isinstance(report, Progress):
             return {MESSAGE_KEY: (run_id, report)}

@@ -25,13 +25,23 @@ from isaac_tune.sweep.observers import Observer
 from isaac_tune.sweep.retention import losing_runs
 from isaac_tune.sweep.session import Session
 from isaac_tune.sweep.signals import StopRequest
-from isaac_tune.sweep.slots import ClusterLost, Event, RunReported, Slot, SlotLost, SlotOpened, SlotPool
+from isaac_tune.sweep.slots import (
+    LONGEST_START_DELAY,
+    ClusterLost,
+    Event,
+    RunReported,
+    Slot,
+    SlotLost,
+    SlotOpened,
+    SlotPool,
+)
 from isaac_tune.trial.checkpoints import delete_checkpoints
 from isaac_tune.trial.verdict import Verdict
 
 _WIND_DOWN_SECONDS = 15.0
 _TICK_SECONDS = 300.0
 _FAILED_OPENINGS = 5
+_SECONDS_WITHOUT_A_SLOT = 120.0
 
 
 class Driver:
@@ -57,6 +67,7 @@ class Driver:
         self._deadline = math.inf
         self._next_start = self._next_refresh = 0.0
         self._failed_openings = 0
+        self._next_complaint = time.monotonic() + _SECONDS_WITHOUT_A_SLOT
 
     def has_work(self) -> bool:
         return self._next_run() is not NoRun.NO_MORE
@@ -214,7 +225,8 @@ class Driver:
         slot.start(run.id, self._session.spec_for(run, slot.cpus, slot.gpus))
         self._busy[run.id] = slot
         self._answer = None
-        self._next_start = time.monotonic() + self._sweep.start_interval
+        if self._sweep.start_interval:
+            self._next_start = time.monotonic() + self._sweep.start_interval + LONGEST_START_DELAY
         self._display.run_started(run)
         for observer in self._observers:
             observer.run_started(run)
@@ -270,6 +282,10 @@ class Driver:
         if self._published is None or self._published.done():
             progress = encode_progress([state.runs[run_id] for run_id in self._busy])
             self._published = self._chores.submit(publish_progress, self._session.folder, progress)
+        if (has_slots := self._busy or self._free) or time.monotonic() > self._next_complaint:
+            self._next_complaint = time.monotonic() + _SECONDS_WITHOUT_A_SLOT
+            if not has_slots:
+                self._display.note("Waiting for a slot: the cluster is in use, or its nodes are still to come.")
         self._display.refresh(state, planned_runs(self._sweep))
         for observer in self._observers:
             observer.tick()

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 
 from isaac_tune.errors import ConfigError, IsaacTuneError, SweepFailedError, TooManyLogExtractionErrors
 from isaac_tune.model import Cause, Outcome, Role
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.state import Run
-from isaac_tune.text import count, indent
+from isaac_tune.text import count, indent, without_numbers
 from isaac_tune.trial.console import DIRECTORY_BANNER, NAME_BANNER
 
 LIKE_CRASHES = 5
@@ -51,7 +50,7 @@ class FailureWatch:
         if run.plan.role is Role.DEFAULTS and result.outcome is Outcome.CRASHED:
             # The trainer may just need its searched arguments. That shows once another run gets further.
             self._doubtful_errors = int(result.logs_missing)
-            self._crashes[_kind_of(result.reason)] += not result.logs_missing
+            self._crashes[without_numbers(result.reason or "")] += not result.logs_missing
         elif result.logs_missing:
             self._extraction_errors += 1 + self._doubtful_errors
             self._doubtful_errors = 0
@@ -64,7 +63,7 @@ class FailureWatch:
         elif result.outcome is not Outcome.CRASHED:
             self._doubtful_errors = 0
         elif not has_usable_run:
-            kind = _kind_of(result.reason)
+            kind = without_numbers(result.reason or "")
             self._crashes[kind] += 1
             if self._crashes[kind] >= LIKE_CRASHES:
                 alike = f"{LIKE_CRASHES} runs crashed alike before any completed."
@@ -94,8 +93,3 @@ def describe_run(run: Run, folder: SweepFolder) -> str:
     if result.logs_missing and result.log_dir is None:
         lines.append(_WHAT_TO_PRINT)
     return "\n".join(lines)
-
-
-def _kind_of(reason: str | None) -> str:
-    """Crashes are alike if they differ only in numbers, such as a size, an address or a run's own path."""
-    return re.sub(r"0x[0-9a-f]+|[-+]?\d[\d.]*(e[-+]?\d+)?", "#", reason or "")

@@ -10,6 +10,9 @@ from isaac_tune.model import Progress, RunResult
 from isaac_tune.trial.spec import RunSpec
 from isaac_tune.trial.verdict import Verdict
 
+LONGEST_START_DELAY = 0.2
+"""Seconds that an idle slot may take to notice its next run."""
+
 
 class Slot(Protocol):
     """Its methods return at once."""

@@ -100,7 +100,7 @@ def test_free_slot_refills_while_a_slow_run_goes_on(sweep, project):
 
 def test_starts_are_staggered(sweep):
     starts = [run.started for run in sweep({"x": {"int": [1, 3]}}, slots=3, start_interval=0.6).runs]
-    assert min(later - earlier for earlier, later in pairwise(starts)) > 0.45
+    assert min(later - earlier for earlier, later in pairwise(starts)) > 0.6
 
 
 def test_time_budget_ends_the_sweep_and_a_larger_one_extends_it(sweep, project):

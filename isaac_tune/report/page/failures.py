@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
 from dataclasses import dataclass
 
 from isaac_tune.model import Cause, Outcome
 from isaac_tune.search.ledger import ledger_of
 from isaac_tune.store.state import SweepState
-from isaac_tune.text import shorten
+from isaac_tune.text import shorten, without_numbers
 
 _MOST_LINES = 20
 _LONGEST_LINE = 400
-_NUMBER = re.compile(r"0x[0-9a-f]+|[-+]?\d[\d.]*(e[-+]?\d+)?")
 
 
 @dataclass(frozen=True)
@@ -37,7 +35,7 @@ def failure_groups(state: SweepState) -> list[FailureGroup]:
             and result.outcome is not Outcome.STOPPED
             and result.cause is not Cause.SWEEP
         ):
-            alike[result.outcome, _NUMBER.sub("#", result.reason or "")].append((run.id, result))
+            alike[result.outcome, without_numbers(result.reason or "")].append((run.id, result))
     groups = []
     for members in sorted(alike.values(), key=len, reverse=True):
         last = members[-1][1]
