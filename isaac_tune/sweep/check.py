@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+import re
 import shlex
 import time
 from collections.abc import Callable, Iterator
@@ -26,6 +27,8 @@ from isaac_tune.trial.monitor import RunMonitor
 from isaac_tune.trial.settings import RunSettings
 from isaac_tune.trial.verdict import Verdict
 
+# The device stays: without it, rsl_rl on a CPU dies before it dumps anything.
+_OVERRIDE_TO_LEAVE_OUT = re.compile(r"[+~]*(agent|env)\.(?!([\w.]+\.)?device(_name)?=)")
 _ENOUGH_POINTS = 5
 _ENOUGH_SECONDS = 10.0
 
@@ -100,7 +103,7 @@ class Check:
 
     def _settings_as_shipped(self, specs: RunSpecs, tried: Run) -> RunSettings | None:
         """The dump of a run without overrides. It is ended as soon as that is written, and may crash after."""
-        command = [word for word in tried.command if not word.lstrip("+~").startswith(("agent.", "env."))]
+        command = [word for word in tried.command if not _OVERRIDE_TO_LEAVE_OUT.match(word)]
         spec = specs.spec(Run("0002", tried.plan, command))
         monitor = RunMonitor(spec)
         _watch(monitor, lambda *_: bool(monitor.tracker.latest) or _has_finished_dump(spec.folder.work))

@@ -124,7 +124,7 @@ def test_sweep_completes_when_one_nodes_ray_is_killed(project, waiting_sweep):
         if raylet.environ()["SLURM_JOB_ID"] == job_id and raylet.environ()["SLURMD_NODENAME"] == "node2"
     ).kill()
     wait_until(lambda: any(run["outcome"] == "interrupted" for run in status("out")["runs"]))
-    (project / "go").touch()
+    (project / "ledger.go").touch()  # a run in flight has no link to a new file of the project
     assert wait_for_the_end(job_id)["JobState"] == "COMPLETED"
     assert_nothing_lost_or_repeated(waiting_sweep)
 

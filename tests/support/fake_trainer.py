@@ -56,8 +56,10 @@ for step in range(cfg["steps"]):
             raise RuntimeError(f"CUDA out of memory. Tried to allocate {cfg['x']} GiB")
         if cfg["fault"] == "bad_gpu":
             raise RuntimeError("CUDA error: uncorrectable ECC error encountered")
-        if cfg["fault"] == "freeze" or (cfg["fault"] == "wait" and not os.path.exists("go")):
+        if cfg["fault"] == "freeze":
             hang()
+        while cfg["fault"] == "wait" and not (os.path.exists("go") or os.path.exists(f"{cfg['ledger']}.go")):
+            time.sleep(0.1)
     time.sleep(cfg["delay"])
     log.scalar(step, score, cfg["tag"])
 with open(f"logs/fake/run/model_{cfg['steps'] - 1}.pt", "w") as checkpoint:
