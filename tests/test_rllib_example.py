@@ -24,7 +24,7 @@ def test_blocking_call_in_a_worker_of_the_trainers_own_ray_is_named(project, sou
     line = next(number for number, text in enumerate(source, start=1) if "cpu_percent" in text)
     with start_cli(*RUN) as driver:
         wait_until(lambda: (project / "out" / "live.json").exists())
-        wait_until(lambda: "waiting at" in cli("status", "out").stdout, 300)
+        wait_until(lambda: "waits_at" in (project / "out" / "live.json").read_text(), 300)
         cli("stop", "out")
         driver.wait()
     assert (

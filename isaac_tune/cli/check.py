@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 from isaac_tune.cli.sweep_flags import add_file_flags, add_sweep_flags, is_python_sweep, load_yaml_sweep
-from isaac_tune.errors import ConfigError
+from isaac_tune.errors import ConfigError, IsaacTuneError
 from isaac_tune.text import printable
 
 
@@ -41,7 +41,10 @@ def execute(options: argparse.Namespace) -> int:
     require_program(sweep, project_dir)
     patience, folder = parse_duration(options.patience), SweepFolder.at(_scratch_folder())
     check = Check(sweep, folder, project_dir, patience, say)
-    check.run()
+    try:
+        check.run()
+    except OSError as error:
+        raise IsaacTuneError(f"cannot start the trainer in {folder.root}: {error}") from None
     kinds = {remark.kind for remark in check.remarks}
     if "failed" not in kinds:  # otherwise the message points into it
         shutil.rmtree(folder.root, ignore_errors=True)

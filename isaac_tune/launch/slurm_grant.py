@@ -20,10 +20,11 @@ class Grant:
     """Bytes; None where the job has the whole node's."""
 
 
-def read_grant(environment: Mapping[str, str]) -> Grant:
+def read_grant(environment: Mapping[str, str], position: int) -> Grant:
+    """`position` is this node's place in the job's list of nodes."""
     runs = re.findall(r"(\d+)(?:\(x(\d+)\))?", environment["SLURM_JOB_CPUS_PER_NODE"])  # such as 8(x2),4
-    cpus = [int(count) for count, times in runs for _ in range(int(times or 1))][int(environment["SLURM_NODEID"])]
-    listed = environment.get("SLURM_STEP_GPUS", "")
+    cpus = [int(count) for count, times in runs for _ in range(int(times or 1))][position]
+    listed = environment.get("SLURM_STEP_GPUS") or environment.get("SLURM_JOB_GPUS", "")
     gpus = int(environment.get("SLURM_GPUS_ON_NODE") or len([gpu for gpu in listed.split(",") if gpu]))
     per_node, per_cpu, per_gpu = (int(environment.get(f"SLURM_MEM_PER_{unit}") or 0) for unit in ("NODE", "CPU", "GPU"))
     return Grant(cpus, gpus, (per_node or per_cpu * cpus or per_gpu * gpus) * 2**20 or None)

@@ -1,4 +1,4 @@
-"""Inside an allocation: one `srun` starts slurm_node.py on every node, and this process sees the job through."""
+"""Inside an allocation: slurm_node.py starts on every node, and this process sees the job through."""
 
 from __future__ import annotations
 
@@ -45,35 +45,23 @@ class Board:
 
 def run_in_allocation(payload: Payload, ready_timeout: float, requeues: int | None, say: Callable[[str], None]) -> int:
     """The command's exit code. `requeues` is how often the job may be requeued; None if the job is not ours."""
-    job_id, nodes = os.environ["SLURM_JOB_ID"], os.environ.get("SLURM_JOB_NUM_NODES", "1")
+    job_id = os.environ["SLURM_JOB_ID"]
     restarts = int(os.environ.get("SLURM_RESTART_COUNT") or 0)
     if requeues is not None and restarts > requeues:
         raise IsaacTuneError(f"the job was restarted {restarts} times, past --max_requeues. Submit it again to resume.")
     JOB_FILES.mkdir(parents=True, exist_ok=True)
     board = Board(Path(tempfile.mkdtemp(prefix=f"job-{job_id}-", dir=JOB_FILES)).resolve())
-    board.post("job", words=payload.words, nodes=int(nodes), ready_timeout=ready_timeout)
-    step = [
-        "srun",
-        f"--nodes={nodes}",
-        f"--ntasks={nodes}",
-        "--ntasks-per-node=1",
-        "--whole",
-        "--overlap",
-        "--cpu-bind=none",
-    ]
-    step += ["--no-kill", "--kill-on-bad-exit=0", "--wait=0", "--export=ALL", "--input=none", "--mpi=none"]
-    environment = os.environ | {TOKEN_VARIABLE: secrets.token_hex(32), "PYTHONUNBUFFERED": "1"}
     try:
         with StopRequest().listening() as stop:
-            # In a session of its own, srun misses Ctrl+C, at which it would kill the step.
-            agents = [*step, sys.executable, "-m", "isaac_tune.launch.slurm_node", str(board.folder)]
-            srun = subprocess.Popen(agents, env=environment, start_new_session=True)
-            while srun.poll() is None:
+            agents = _start_agents(board, payload, ready_timeout)
+            while any(agent.poll() is None for agent in agents):
                 if stop.signal_number and "stop" not in board.names():
                     board.post("stop", signal=stop.signal_number)
+                if agents[0].poll() is not None and "exit" not in board.names():
+                    board.post("exit", code=1)  # the head died, and the others wait for it
                 time.sleep(0.2)
         ending = board.read("exit")
-        code: int = ending["code"] if ending else srun.returncode or 1
+        code: int = ending["code"] if ending else 1
     finally:
         shutil.rmtree(board.folder, ignore_errors=True)
     if stop.signal_number == signal.SIGUSR1 and code == 128 + signal.SIGUSR1 and requeues is not None:
@@ -83,3 +71,24 @@ def run_in_allocation(payload: Payload, ready_timeout: float, requeues: int | No
         else:
             say("The time limit is near, and --max_requeues is used up. Submit the same command to resume.")
     return code
+
+
+def _start_agents(board: Board, payload: Payload, ready_timeout: float) -> list[subprocess.Popen[bytes]]:
+    """The head's process first. In a batch job it runs outside of srun, which answers SIGTERM by killing its step."""
+    listing = ["scontrol", "show", "hostnames", os.environ["SLURM_JOB_NODELIST"]]
+    nodes = subprocess.run(listing, capture_output=True, text=True, check=False).stdout.split()
+    if not nodes:
+        raise IsaacTuneError(
+            "scontrol does not list this allocation's nodes. Check that SLURM_JOB_NODELIST is its own."
+        )
+    here = None if "SLURM_STEP_ID" in os.environ else os.environ.get("SLURMD_NODENAME")
+    board.post("job", words=payload.words, nodes=nodes, head=here or nodes[0], ready_timeout=ready_timeout)
+    agent = [sys.executable, "-m", "isaac_tune.launch.slurm_node", str(board.folder)]
+    commands = [agent] if here else []
+    if others := [node for node in nodes if node != here]:
+        step = ["srun", f"--nodes={len(others)}", f"--ntasks={len(others)}", f"--nodelist={','.join(others)}"]
+        step += ["--ntasks-per-node=1", "--whole", "--overlap", "--cpu-bind=none", "--mpi=none", "--export=ALL"]
+        commands.append([*step, "--no-kill", "--kill-on-bad-exit=0", "--wait=0", "--input=none", *agent])
+    environment = os.environ | {TOKEN_VARIABLE: secrets.token_hex(32), "PYTHONUNBUFFERED": "1"}
+    # In a session of its own, srun misses Ctrl+C, at which it would kill the step.
+    return [subprocess.Popen(command, env=environment, start_new_session=True) for command in commands]

@@ -37,8 +37,8 @@ class _Node:
         self._job = board.read("job") or {}
         self._deadline = time.monotonic() + self._job["ready_timeout"]
         self._name = os.environ.get("SLURMD_NODENAME") or socket.gethostname()
-        self._grant = read_grant(os.environ)
-        self._is_head = os.environ["SLURM_NODEID"] == "0"
+        self._grant = read_grant(os.environ, self._job["nodes"].index(self._name))
+        self._is_head = self._name == self._job["head"]
 
     def serve(self) -> None:
         token = os.environ.pop(TOKEN_VARIABLE)
@@ -49,7 +49,7 @@ class _Node:
 
         code = 1
         try:
-            with starting_own_ray(loopback_only=self._job["nodes"] == 1) as temp_dir:
+            with starting_own_ray(loopback_only=len(self._job["nodes"]) == 1) as temp_dir:
                 token_file = Path(temp_dir, "token")
                 token_file.touch(mode=0o600)
                 token_file.write_text(token)
@@ -65,7 +65,7 @@ class _Node:
                 self._board.post("exit", code=code)
 
     def _lead(self, temp_dir: str) -> int:
-        nodes = self._job["nodes"]
+        nodes = len(self._job["nodes"])
         host = own_address([self._name, socket.gethostname()]) if nodes > 1 else "127.0.0.1"
         port = free_port(host)
         address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"

@@ -45,7 +45,7 @@ class Claim:
             raise ConfigError(
                 f"cannot use {folder.root} as the sweep's folder: {error.strerror}. Choose another --output_dir."
             ) from None
-        if not _lock_soon(self._lock) or _still_beats(folder):
+        if not _lock_soon(self._lock) or _still_beats(folder, _SILENCE_OF_THE_DEAD):
             os.close(self._lock)
             raise ConfigError(
                 f"another sweep is running in {folder.root} ({_owner(folder)}). "
@@ -77,11 +77,11 @@ class Claim:
 
 
 def is_claimed(folder: SweepFolder) -> bool:
-    """Whether a driver runs in the folder now. It answers at once, and changes nothing."""
+    """Whether a driver runs in the folder now. It changes nothing, and waits for a beat only if no lock tells."""
     with contextlib.suppress(OSError), folder.lock.open("rb") as lock:
         if not _try_lock(lock.fileno(), fcntl.LOCK_SH):
             return True
-    return _recent_beat(folder) is not None
+    return _still_beats(folder, 3 * BEAT_SECONDS)
 
 
 def ask_to_stop(folder: SweepFolder, patience: float = 90.0) -> None:
@@ -129,9 +129,9 @@ def _recent_beat(folder: SweepFolder) -> dict[str, Any] | None:
     return beat
 
 
-def _still_beats(folder: SweepFolder) -> bool:
+def _still_beats(folder: SweepFolder, patience: float) -> bool:
     first = _recent_beat(folder)
-    deadline = time.monotonic() + _SILENCE_OF_THE_DEAD
+    deadline = time.monotonic() + patience
     while first and time.monotonic() < deadline:
         time.sleep(0.2)
         if (latest := read_json(folder.heartbeat)) != first:

@@ -38,7 +38,7 @@ from isaac_tune.sweep.slots import (
 from isaac_tune.trial.checkpoints import delete_checkpoints
 from isaac_tune.trial.verdict import Verdict
 
-_WIND_DOWN_SECONDS = 15.0
+_WIND_DOWN_SECONDS = 8.0  # a scheduler may follow SIGTERM with SIGKILL after ten
 _TICK_SECONDS = 300.0
 _FAILED_OPENINGS = 5
 _SECONDS_WITHOUT_A_SLOT = 120.0

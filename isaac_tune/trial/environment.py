@@ -39,10 +39,15 @@ def trainer_environment(
     return environment | dict(wanted)
 
 
+def raylet_pid() -> int | None:
+    """In a Ray worker, the process of its node."""
+    pid = os.environ.get("RAY_RAYLET_PID", "")
+    return int(pid) if pid.isdigit() else None
+
+
 def ordinary_priority() -> tuple[int, int]:
     """The niceness and out-of-memory score to start with. Ray raises both in a worker, so its raylet's count."""
-    raylet = os.environ.get("RAY_RAYLET_PID", "")
-    pid = int(raylet) if raylet.isdigit() else os.getpid()
+    pid = raylet_pid() or os.getpid()
     try:
         return os.getpriority(os.PRIO_PROCESS, pid), int(Path(f"/proc/{pid}/oom_score_adj").read_text())
     except (OSError, ValueError):

@@ -2,7 +2,8 @@
 
 It runs as a script, with nothing but the standard library. It is a grandchild of its client, in a session of its own,
 because Ray kills a dying worker's children first. As a subreaper it inherits every orphan below it, so no daemon or
-new session escapes. When the trainer exits, the client says so, or the client's socket closes, it ends the whole tree.
+new session escapes. When the trainer exits, the client says so, the client's socket closes, or its
+raylet dies (which a worker may outlive), it ends the whole tree.
 
 Client to keeper: a length and a marshalled request; later, one byte, the signal to end the trainer with.
 Keeper to client: a line with the keeper's and the trainer's ids; once the tree is gone, a line with the exit code,
@@ -76,13 +77,13 @@ class _Keeper:
             size = int.from_bytes(requests.read(4), "little")
             if not size:
                 return
-            argv, environment, directory, niceness, oom_score, exit_file = marshal.loads(requests.read(size))
+            argv, environment, directory, niceness, oom_score, exit_file, lifeline = marshal.loads(requests.read(size))
         self._trainer = os.fork()
         if not self._trainer:
             _become_trainer(argv, environment, directory, niceness, oom_score, self._output)
         os.close(self._output)
         self._tell(f"{os.getpid()} {self._trainer}")
-        first_signal = self._wait_for_the_end()
+        first_signal = self._wait_for_the_end(lifeline)
         unasked = self._exit_code is not None and not self._told_to_stop
         if unasked:
             _write_note(exit_file, str(self._exit_code))
@@ -95,10 +96,14 @@ class _Keeper:
     def _note_signal(self, number: int, _frame: object) -> None:
         self._told_to_stop |= number in _STOP_SIGNALS
 
-    def _wait_for_the_end(self) -> int:
-        asked = None
+    def _wait_for_the_end(self, lifeline: int | None) -> int:
+        asked, watched = None, []
+        with contextlib.suppress(OSError, AttributeError):  # older kernels cannot watch a process
+            watched = [os.pidfd_open(lifeline)] if lifeline else []
         while self._reap() and self._exit_code is None and not self._told_to_stop and asked is None:
-            if self._client in self._sleep(None, self._client):
+            ready = self._sleep(None, self._client, *watched)
+            self._told_to_stop |= any(file in ready for file in watched)
+            if self._client in ready:
                 try:
                     asked = os.read(self._client, 1)
                 except OSError:

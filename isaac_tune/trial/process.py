@@ -18,7 +18,7 @@ from pathlib import Path
 import psutil
 
 from isaac_tune.trial import keeper
-from isaac_tune.trial.environment import ordinary_priority
+from isaac_tune.trial.environment import ordinary_priority, raylet_pid
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,9 @@ class ProcessTree:
         self._exit: Exit | None = None
         self._members: dict[int, psutil.Process] = {}
         self._socket, output = _start_keeper()
-        request = marshal.dumps((list(argv), dict(environment), str(directory), *ordinary_priority(), str(exit_file)))
+        request = marshal.dumps(
+            (list(argv), dict(environment), str(directory), *ordinary_priority(), str(exit_file), raylet_pid())
+        )
         self._pump = threading.Thread(target=_pump, args=(output, on_output), name="output", daemon=True)
         self._pump.start()
         self._socket.sendall(len(request).to_bytes(4, "little") + request)

@@ -35,6 +35,8 @@ _FORBIDDEN = (
 class Sighting:
     place: str | None = None
     problem: str | None = None
+    is_cause: bool = False
+    """Whether the line holds things up by itself, and does not just wait for another process."""
 
 
 def find_waiting_line(members: Sequence[psutil.Process]) -> Sighting:
@@ -52,7 +54,8 @@ def find_waiting_line(members: Sequence[psutil.Process]) -> Sighting:
         return Sighting(
             problem=_FORBIDDEN if any(re.search("(?i)permission|not permitted", dump) for dump in dumps) else None
         )
-    return Sighting(place=max(votes, key=lambda vote: (*vote[:2], votes[vote]))[2])
+    is_cause, _, place = max(votes, key=lambda vote: (*vote[:2], votes[vote]))
+    return Sighting(place, is_cause=is_cause)
 
 
 def _is_python_worker(process: psutil.Process) -> bool:

@@ -18,6 +18,7 @@ from isaac_tune.trial.stacks import Sighting, find_waiting_line
 IDLE_SECONDS = 10.0
 _IDLE_CPUS = 0.25  # a trainer's own Ray keeps about a tenth of a core busy while it does nothing
 _IDLE_GPU = 0.05
+_MOST_LOOKS = 4
 _SECONDS_BETWEEN_SAMPLES = 1.0
 
 
@@ -53,6 +54,7 @@ class UsageMeter:
         self._gpu_memory: int | None = None
         self._gpu_memory_total: int | None = None
         self._is_idle = False
+        self._looks, self._next_look = 0, 0.0
         self._sighting = Sighting()
 
     def sample(self, is_training: bool, may_be_idle: bool) -> None:
@@ -77,12 +79,17 @@ class UsageMeter:
         self._next_sample = now + max(_SECONDS_BETWEEN_SAMPLES, 200 * (time.monotonic() - now))
         while now - self._window[1].time >= IDLE_SECONDS:
             self._window.popleft()
-        if may_be_idle and not self._is_idle and self._has_been_idle():
-            self._is_idle = True
-            threading.Thread(target=self.look_at_stacks, args=(members,), name="stacks", daemon=True).start()
+        wants_a_look = not (self._sighting.is_cause or self._sighting.problem) and self._looks < _MOST_LOOKS
+        if may_be_idle and wants_a_look and now >= self._next_look and self._has_been_idle():
+            self._is_idle, self._looks, self._next_look = True, self._looks + 1, now + IDLE_SECONDS
+            is_last = self._looks == _MOST_LOOKS
+            threading.Thread(target=self.look_at_stacks, args=(members, is_last), name="stacks", daemon=True).start()
 
-    def look_at_stacks(self, members: Sequence[psutil.Process]) -> None:
-        self._sighting = find_waiting_line(members)
+    def look_at_stacks(self, members: Sequence[psutil.Process], is_last: bool = True) -> None:
+        """A trainer that only waits for its workers may still be starting them, so that is worth another look."""
+        sighting = find_waiting_line(members)
+        if is_last or sighting.is_cause or sighting.problem:
+            self._sighting = sighting
 
     def usage(self, startup_seconds: float | None, steps_per_second: float | None) -> Usage:
         last = self._window[-1]

@@ -76,7 +76,7 @@ def test_mistake_is_refused_before_the_queue(script, options, command, fix):
     ],
 )
 def test_node_gets_what_slurm_granted_it(variables, grant):
-    assert read_grant({"SLURM_JOB_CPUS_PER_NODE": "8(x2),4"} | variables) == grant
+    assert read_grant({"SLURM_JOB_CPUS_PER_NODE": "8(x2),4"} | variables, int(variables["SLURM_NODEID"])) == grant
 
 
 @pytest.mark.parametrize(
