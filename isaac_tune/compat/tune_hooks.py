@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import math
+import threading
 import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
+from unittest import mock
 
 from ray import tune
 from ray.tune.experiment import Trial
@@ -79,7 +81,12 @@ class TuneHooks(Observer):
         trials = list(self._trials.values())
         with self._guarding(self._reporter):
             if self._reporter and trials and self._reporter.should_report(trials, done=done):
-                self._reporter.report(trials, done)
+                # Reporters print their table only if Tune is verbose, which its own thread must not be.
+                ours = threading.current_thread()
+                with mock.patch(
+                    "ray.tune.progress_reporter.has_verbosity", lambda _: threading.current_thread() is ours
+                ):
+                    self._reporter.report(trials, done)
 
     def sweep_ended(self) -> None:
         self.tick(done=True)
