@@ -26,6 +26,9 @@ _OWN_RAY = {
     "RAY_worker_niceness": "0",
     "RAY_worker_oom_score_adjustment": "0",
     "RAY_memory_monitor_refresh_ms": "0",
+    # With no dashboard, nothing would read these, and every report of a run would pay for them.
+    "RAY_task_events_report_interval_ms": "0",
+    "RAY_enable_metrics_collection": "0",
 }
 _LONGEST_TEMP_ROOT = 20  # Ray adds about 85 bytes, and a socket's path may have 107
 _OBJECT_STORE_BYTES = 128 * 2**20

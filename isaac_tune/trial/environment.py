@@ -9,7 +9,9 @@ from pathlib import Path
 
 _SET_BY_RAY = re.compile(r"_?(RAY|TUNE|AIR)_\w+|PYTHONBREAKPOINT|SPT_NOENV|PL_DISABLE_FORK|OMP_NUM_THREADS")
 # These would lead a trainer that uses Ray itself into the sweep's own cluster.
-_LEADS_TO_OUR_CLUSTER = re.compile(r"RAY_(ADDRESS|JOB_\w+|RAYLET_PID|AUTH_TOKEN\w*|worker_\w+|\w*CLUSTER_NAME|IP|PORT)")
+_LEADS_TO_OUR_CLUSTER = re.compile(
+    r"RAY_(ADDRESS|JOB_\w+|RAYLET_PID|AUTH_TOKEN\w*|worker_\w+|task_events_\w+|\w*CLUSTER_NAME|IP|PORT)"
+)
 _PATH_ADDED_BY_RAY = re.compile(r"/ray/(thirdparty_files|pickle5_files|_private/\w+|core/libjemalloc\.so)")
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import json
+import re
 import subprocess
 import sys
 import time
@@ -52,11 +53,13 @@ class Scratch:
         (self.folder / "sweep.yaml").write_text(json.dumps(sweep | settings))
 
     def run(self, command: list[str], **options: Any) -> str:
-        """The last line that it prints."""
+        """The last line of JSON that it prints, if any. Ray's own warnings come in between."""
         done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True, **options)
         if done.returncode:
             sys.exit(f"{command} failed:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
-        return done.stdout.strip().rpartition("\n")[2]
+        return next(
+            (line for line in reversed(done.stdout.splitlines()) if re.match(r'\[[\d\]]|\{"|\d+\.\d+$', line)), ""
+        )
 
     def seconds_of(self, command: list[str], times: int = 5) -> float:
         return median(timed(lambda: self.run(command)) for _ in range(times))
