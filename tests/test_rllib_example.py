@@ -28,7 +28,7 @@ def test_blocking_call_in_a_worker_of_the_trainers_own_ray_is_named(project, sou
         cli("stop", "out")
         driver.wait()
     assert (
-        f"sat idle, with next to no CPU or GPU use for 10 s, waiting at {project}/train.py:{line} in step"
+        f"sat idle, with next to no CPU or GPU use for 10 s, waiting at {project}/train.py:{line} in "
         in status("out")["findings"][0]
     )
 

@@ -24,6 +24,12 @@ from isaac_tune.sweep.observers import Observer
 from isaac_tune.trial.objective import sanitise_tag
 
 
+class _ShownTrial(Trial):
+    """A run, as a reporter expects it. It has no folder of Tune's."""
+
+    local_path = None
+
+
 class TuneHooks(Observer):
     """Results come every two seconds, and `training_iteration` counts them, so Stoppers fire when they used to.
 
@@ -55,7 +61,9 @@ class TuneHooks(Observer):
             for name in ("runner_args", "hydra_args")
         }
         searched = {f"{name}/{key}": values[key] for name in config for key in config[name] if key in run.plan.params}
-        trial = Trial("IsaacLabTuneTrainable", config=config, trial_id=run.id, evaluated_params=searched, stub=True)
+        trial = _ShownTrial(
+            "IsaacLabTuneTrainable", config=config, trial_id=run.id, evaluated_params=searched, stub=True
+        )
         trial.status = Trial.RUNNING
         self._trials[run.id] = trial
 

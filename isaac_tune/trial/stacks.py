@@ -21,7 +21,7 @@ _WAITS_FOR_OTHERS = re.compile(
     r"/ray/_private/worker\.py:(get|wait|get_objects)$|/(subprocess|queue|threading|selectors)\.py:|/(multiprocessing|concurrent|distributed)/"
 )
 _RAY_SERVICE = re.compile(
-    r"ray::(IDLE|\w+Agent)|ray-dashboard|/ray/(dashboard|autoscaler|_private/(log_monitor|runtime_env))"
+    r"ray::(IDLE|DashboardAgent|RuntimeEnvAgent)|ray-dashboard|/ray/(dashboard|autoscaler|_private/(log_monitor|runtime_env))"
 )
 _MOST_PROCESSES = 12
 _FORBIDDEN = (
