@@ -8,6 +8,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 from unittest import mock
 
@@ -24,10 +25,15 @@ from isaac_tune.sweep.observers import Observer
 from isaac_tune.trial.objective import sanitise_tag
 
 
+def _is_in(thread: threading.Thread, _level: object) -> bool:
+    return threading.current_thread() is thread
+
+
 class _ShownTrial(Trial):
     """A run, as a reporter expects it. It has no folder of Tune's."""
 
     local_path = None
+    local_experiment_path = "the sweep's folder"
 
 
 class TuneHooks(Observer):
@@ -90,9 +96,8 @@ class TuneHooks(Observer):
         with self._guarding(self._reporter):
             if self._reporter and trials and self._reporter.should_report(trials, done=done):
                 # Reporters print their table only if Tune is verbose, which its own thread must not be.
-                ours = threading.current_thread()
                 with mock.patch(
-                    "ray.tune.progress_reporter.has_verbosity", lambda _: threading.current_thread() is ours
+                    "ray.tune.progress_reporter.has_verbosity", partial(_is_in, threading.current_thread())
                 ):
                     self._reporter.report(trials, done)
 
