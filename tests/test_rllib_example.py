@@ -41,4 +41,6 @@ def test_without_it_a_sweep_of_throughput_finds_the_best_setting(project, source
     result = status("out")
     print([(run["params"], run["score"]) for run in result["runs"]])
     assert [run["outcome"] for run in result["runs"]] == ["completed"] * 4
-    assert result["best"]["params"]["--envs_per_worker"] == 16
+    # Which setting is fastest depends on the machine, but none is slower than its 8 x 2,048 steps over its whole time.
+    assert all(run["score"] > 8 * 2048 / (run["ended"] - run["started"]) for run in result["runs"])
+    assert result["best"]["score"] == max(run["score"] for run in result["runs"])

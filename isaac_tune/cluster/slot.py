@@ -13,11 +13,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import psutil
 import ray
 
 from isaac_tune.cluster.trainable import POLL_SECONDS, IsaacLabTuneTrainable
 from isaac_tune.model import Cause, Outcome, Progress, RunResult
 from isaac_tune.sweep.slots import LONGEST_START_DELAY
+from isaac_tune.trial.environment import raylet_pid
 from isaac_tune.trial.monitor import RunMonitor
 from isaac_tune.trial.spec import RunSpec
 from isaac_tune.trial.verdict import Verdict
@@ -30,6 +32,13 @@ _LONGEST_STEP = 1.0  # the driver's calls wait for the step to end
 class Hello:
     actor: Any
     node: str
+
+
+def _has_lost_its_raylet() -> bool:
+    try:
+        return psutil.Process(raylet_pid()).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 class SlotTrainable(IsaacLabTuneTrainable):
@@ -67,6 +76,8 @@ class SlotTrainable(IsaacLabTuneTrainable):
             return {"done": self._closed}
         if isinstance(report, Progress):
             return {MESSAGE_KEY: (run_id, report)}
+        if report.cause is Cause.MACHINE and _has_lost_its_raylet():
+            os._exit(1)  # or the driver would hand this slot further runs until Ray notices
         self._run_id = self._monitor_of_run = self._failed_start = None
         self._idle_since = time.monotonic()
         return {MESSAGE_KEY: (run_id, monitor and monitor.progress(), report)}
