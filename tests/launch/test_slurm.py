@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import psutil
 import pytest
@@ -59,7 +60,8 @@ def ray_processes():
 def show_logs_and_leave_nothing(project):
     yield
     slurm("scancel", "--me")
-    print(*(log.read_text() for log in project.glob("slurm-*.out")))
+    daemons = Path(os.environ["SLURM_CONF"]).parent
+    print(*(log.read_text() for log in [*project.glob("slurm-*.out"), daemons / "ctld.log", daemons / "node1.log"]))
     wait_until(lambda: not ray_processes() and not slurm("squeue", "--noheader"), 60)
 
 
@@ -88,7 +90,8 @@ def test_sweep_uses_both_nodes_and_is_requeued_near_its_time_limit(project, wait
     wait_until(lambda: job(job_id)["JobState"] == "PENDING", 200)
     assert status("out")["state"] == "interrupted"
     (project / "go").touch()
-    slurm("scontrol", "update", f"JobId={job_id}", "StartTime=now")  # Slurm would hold it for two minutes
+    # Slurm would hold it for two minutes. In the very second of its requeue, its credential still counts as revoked.
+    slurm("scontrol", "update", f"JobId={job_id}", "StartTime=now+2")
     ended = wait_for_the_end(job_id)
     assert (ended["JobState"], ended["Restarts"]) == ("COMPLETED", "1")
     assert_nothing_lost_or_repeated(waiting_sweep)
