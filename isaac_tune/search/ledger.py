@@ -13,6 +13,7 @@ from weakref import WeakKeyDictionary
 
 from isaac_tune.model import Cause, Outcome, Params, RunPlan, canonical
 from isaac_tune.store.state import Run, SweepState
+from isaac_tune.trial.scoring import steadied
 
 _MAY_SET_THE_LENGTH = re.compile(r"iter|step|epoch|horizon|length|num_envs|rollout|episode|frames|duration|budget")
 MACHINE_RETRIES = 2
@@ -54,6 +55,8 @@ class Ledger:
         self._ends: dict[str, Counter[float]] = {}
         self._faults: Counter[tuple[str, int | None]] = Counter()
         self._seen = 0
+        self._steadies = settings.get("strategy") == settings.get("score") == "auto"
+        self._steadied: dict[str, float] = {}
 
     def catch_up(self, state: SweepState) -> None:
         ended_before = len(self.ended)
@@ -117,6 +120,18 @@ class Ledger:
     def merit(self, run: Run) -> float | None:
         """The score of a run that may win, signed so that higher is better."""
         return self.sign * run.score if run.id in self.ranked and run.score is not None else None
+
+    def promise(self, run: Run) -> float | None:
+        """The merit that choices go by. It is steadied where fresh seeds can then give the score to report."""
+        merit = self.merit(run)
+        if merit is None or not self._steadies or run.plan.seed is None:
+            return merit
+        if run.id not in self._steadied:
+            self._steadied[run.id] = self.sign * steadied(self.sign * merit, run.curve.values)
+        return self._steadied[run.id]
+
+    def promises(self, runs: list[Run]) -> list[float]:
+        return [promise for run in runs if (promise := self.promise(run)) is not None]
 
     def merits(self, runs: list[Run]) -> list[float]:
         return [merit for run in runs if (merit := self.merit(run)) is not None]

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from isaac_tune.model import STORED_CURVE_POINTS, Curve, Outcome
 from isaac_tune.search.ledger import length_settings
 from isaac_tune.store.state import Run
-from isaac_tune.trial.scoring import score_curve
+from isaac_tune.trial.scoring import score_curve, steadied
 
 _FEWEST_AGREEING = 3
 _TOLERANCE = 0.03
@@ -78,4 +78,4 @@ def value_at(curve: Curve, extent: Extent, mark: float) -> float | None:
     # A live curve is brought to the resolution at which the others are stored.
     so_far = Curve(curve.steps[:held], curve.values[:held], held).condensed(math.ceil(STORED_CURVE_POINTS * mark) + 1)
     score = score_curve(so_far.values, "auto")
-    return math.nan if score is None else score
+    return math.nan if score is None else steadied(score, so_far.values)

@@ -27,7 +27,7 @@ def next_to_race(ledger: Ledger, policy: Policy) -> Candidate | None:
         return next((candidate for candidate in contenders if seeds[candidate.key] < min(2, policy.most_seeds)), None)
 
     def bound(candidate: Candidate, side: int) -> float:
-        mean = fmean(ledger.merits(choosing_runs(candidate)))
+        mean = fmean(ledger.promises(choosing_runs(candidate)))
         return mean + side * _HOPE * noise / math.sqrt(seeds[candidate.key])
 
     leader, *others = contenders

@@ -53,7 +53,7 @@ def confirming_runs(candidate: Candidate) -> list[Run]:
 
 def seed_noise(ledger: Ledger) -> float | None:
     """The standard deviation over seeds, pooled over the configurations that were repeated to choose among them."""
-    groups = [ledger.merits(choosing_runs(c)) for c in ledger.candidates.values() if len(c.runs) > 1]
+    groups = [ledger.promises(choosing_runs(c)) for c in ledger.candidates.values() if len(c.runs) > 1]
     freedom = sum(len(group) - 1 for group in groups if group)
     deviations = [merit - fmean(group) for group in groups for merit in group]
     return math.hypot(*deviations) / math.sqrt(freedom) if freedom else None
@@ -69,7 +69,7 @@ def ranking(ledger: Ledger, caution: float = Policy.caution) -> list[Candidate]:
     keyed = []
     for candidate in ledger.candidates.values():
         runs = choosing_runs(candidate)
-        if merits := ledger.merits(runs):
+        if merits := ledger.promises(runs):
             has_repeats = sum(run.result is not None for run in runs) >= ledger.repeats
             success = len(merits) / (len(merits) + ledger.failures(runs))
             keyed.append(((has_repeats, success, fmean(merits) - doubt / math.sqrt(len(merits))), candidate))

@@ -121,7 +121,7 @@ class Stopping:
             for mark in (mark for mark in self._going_on if mark <= reach):
                 if (value := value_at(run.curve, extent, mark)) is not None:
                     merits[mark] = -math.inf if math.isnan(value) else ledger.sign * value
-        if judged_at is None and (merit := ledger.merit(run)) is not None:
+        if judged_at is None and (merit := ledger.promise(run)) is not None:
             merits[1.0] = merit
         return merits
 

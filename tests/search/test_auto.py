@@ -69,6 +69,18 @@ def test_defaults_that_win_are_the_best():
     assert (conclusion.verdict, conclusion.best.params, conclusion.best.score) == ("defaults_won", {}, -5)
 
 
+@pytest.mark.parametrize(
+    ("other", "rule", "winner"),
+    [([1, 1, 1, 1, 6, 1, 2, 1, 1, 7], "auto", 1), ([0] * 8 + [7, 7], "auto", 2), ([1, 7] * 5, "last", 2)],
+)
+def test_late_riser_wins_but_a_lucky_end_does_not_and_the_reported_score_is_the_runs_own(other, rule, winner):
+    curves = {1: [6] * 10, 2: other}
+    settings = {"run_defaults": False, "num_samples": 12, "score": rule, **SEEDED}
+    state = simulate(lambda plan: list(enumerate(curves[plan.params["x"]], 1)), {"x": {"choice": [1, 2]}}, **settings)
+    best = conclude(ledger_of(state)).best
+    assert (best.params, best.score) == ({"x": winner}, curves[winner][-1])
+
+
 def test_race_unmasks_a_lucky_seed():
     def score(plan):
         return {1: 9.0 if plan.seed == 0 else 1.0, 2: 6.0, 3: 5.0}[plan.params["x"]] + noise(plan, 0.1)
