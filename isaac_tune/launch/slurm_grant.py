@@ -1,4 +1,4 @@
-"""What Slurm granted on this node, and the address at which the job's other nodes reach it."""
+"""What Slurm granted on each node, and the address at which the job's other nodes reach it."""
 
 from __future__ import annotations
 
@@ -28,6 +28,15 @@ def read_grant(environment: Mapping[str, str], position: int) -> Grant:
     gpus = int(environment.get("SLURM_GPUS_ON_NODE") or len([gpu for gpu in listed.split(",") if gpu]))
     per_node, per_cpu, per_gpu = (int(environment.get(f"SLURM_MEM_PER_{unit}") or 0) for unit in ("NODE", "CPU", "GPU"))
     return Grant(cpus, gpus, (per_node or per_cpu * cpus or per_gpu * gpus) * 2**20 or None)
+
+
+def gpus_by_node_list(job_details: str) -> dict[str, int]:
+    """From `scontrol --details show job`, which has a line for each run of nodes that got the same."""
+    lines = re.findall(r"^\s+Nodes=(\S+) .*\bGRES\w*=(.*)$", job_details, re.MULTILINE)
+    return {
+        nodes: sum(map(int, re.findall(r"(?:^|,)gpu(?::[^:(,]+)?[:(](?:CNT:)?(\d+)(?=[(),]|$)", granted.strip())))
+        for nodes, granted in lines
+    }
 
 
 def own_address(names: list[str]) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import secrets
 import shutil
 import signal
@@ -10,17 +11,26 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from isaac_tune.errors import IsaacTuneError
 from isaac_tune.launch.payload import Payload
+from isaac_tune.launch.slurm_grant import gpus_by_node_list
 from isaac_tune.launch.slurm_script import JOB_FILES
 from isaac_tune.store.files import read_json, write_json
 from isaac_tune.sweep.signals import StopRequest
 
 TOKEN_VARIABLE = "ISAAC_TUNE_JOB_TOKEN"
+_ASKS_FOR_GPUS = re.compile(r"SLURM_(GPUS(_PER_\w+)?|NTASKS_PER_GPU|TRES_PER_TASK|(GPU|TRES)_BIND)")  # srun's options
+
+
+@dataclass(frozen=True)
+class _Agent:
+    process: subprocess.Popen[bytes]
+    nodes: list[str]
 
 
 class Board:
@@ -54,11 +64,10 @@ def run_in_allocation(payload: Payload, ready_timeout: float, requeues: int | No
     try:
         with StopRequest().listening() as stop:
             agents = _start_agents(board, payload, ready_timeout)
-            while any(agent.poll() is None for agent in agents):
+            while any(agent.process.poll() is None for agent in agents):
                 if stop.signal_number and "stop" not in board.names():
                     board.post("stop", signal=stop.signal_number)
-                if agents[0].poll() is not None and "exit" not in board.names():
-                    board.post("exit", code=1)  # the head died, and the others wait for it
+                _watch_agents(agents, board)
                 time.sleep(0.2)
         ending = board.read("exit")
         code: int = ending["code"] if ending else 1
@@ -73,22 +82,57 @@ def run_in_allocation(payload: Payload, ready_timeout: float, requeues: int | No
     return code
 
 
-def _start_agents(board: Board, payload: Payload, ready_timeout: float) -> list[subprocess.Popen[bytes]]:
+def _watch_agents(agents: list[_Agent], board: Board) -> None:
+    """Tell those that wait for one that has died."""
+    notes = board.names()
+    if agents[0].process.poll() is not None and "exit" not in notes:
+        board.post("exit", code=1)
+    for agent in agents:
+        for node in agent.nodes if agent.process.poll() is not None else ():
+            if f"ready-{node}" not in notes and f"failed-{node}" not in notes:
+                board.post(f"failed-{node}")
+
+
+def _start_agents(board: Board, payload: Payload, ready_timeout: float) -> list[_Agent]:
     """The head's process first. In a batch job it runs outside of srun, which answers SIGTERM by killing its step."""
-    listing = ["scontrol", "show", "hostnames", os.environ["SLURM_JOB_NODELIST"]]
-    nodes = subprocess.run(listing, capture_output=True, text=True, check=False).stdout.split()
+    nodes = _scontrol("show", "hostnames", os.environ["SLURM_JOB_NODELIST"]).split()
     if not nodes:
         raise IsaacTuneError(
             "scontrol does not list this allocation's nodes. Check that SLURM_JOB_NODELIST is its own."
         )
     here = None if "SLURM_STEP_ID" in os.environ else os.environ.get("SLURMD_NODENAME")
     board.post("job", words=payload.words, nodes=nodes, head=here or nodes[0], ready_timeout=ready_timeout)
-    agent = [sys.executable, "-m", "isaac_tune.launch.slurm_node", str(board.folder)]
-    commands = [agent] if here else []
-    if others := [node for node in nodes if node != here]:
-        step = ["srun", f"--nodes={len(others)}", f"--ntasks={len(others)}", f"--nodelist={','.join(others)}"]
-        step += ["--ntasks-per-node=1", "--whole", "--overlap", "--cpu-bind=none", "--mpi=none", "--export=ALL"]
-        commands.append([*step, "--no-kill", "--kill-on-bad-exit=0", "--wait=0", "--input=none", *agent])
-    environment = os.environ | {TOKEN_VARIABLE: secrets.token_hex(32), "PYTHONUNBUFFERED": "1"}
+    program = [sys.executable, "-m", "isaac_tune.launch.slurm_node", str(board.folder)]
+    commands = [(program, [here])] if here else []
+    commands += [([*step, *program], members) for step, members in _steps([node for node in nodes if node != here])]
+    environment = {name: value for name, value in os.environ.items() if not _ASKS_FOR_GPUS.fullmatch(name)}
+    environment |= {TOKEN_VARIABLE: secrets.token_hex(32), "PYTHONUNBUFFERED": "1"}
     # In a session of its own, srun misses Ctrl+C, at which it would kill the step.
-    return [subprocess.Popen(command, env=environment, start_new_session=True) for command in commands]
+    return [
+        _Agent(subprocess.Popen(command, env=environment, start_new_session=True), members)
+        for command, members in commands
+    ]
+
+
+def _steps(nodes: list[str]) -> Iterator[tuple[list[str], list[str]]]:
+    """An `srun` for the nodes with each number of GPUs, and those nodes.
+
+    A step that does not name its GPUs gets too few or none, or is refused, under most ways of asking for them.
+    """
+    granted = gpus_by_node_list(_scontrol("--details", "show", "job", os.environ["SLURM_JOB_ID"]))
+    gpus_of = {
+        node: gpus
+        for listed, gpus in granted.items()
+        if gpus
+        for node in _scontrol("show", "hostnames", listed).split()
+    }
+    for gpus in dict.fromkeys(gpus_of.get(node) for node in nodes):
+        members = [node for node in nodes if gpus_of.get(node) == gpus]
+        step = ["srun", f"--nodes={len(members)}", f"--ntasks={len(members)}", f"--nodelist={','.join(members)}"]
+        step += [f"--gres=gpu:{gpus}" if gpus else "--gres=none"] if gpus_of else []
+        step += ["--ntasks-per-node=1", "--whole", "--overlap", "--cpu-bind=none", "--mpi=none", "--export=ALL"]
+        yield [*step, "--no-kill", "--kill-on-bad-exit=0", "--wait=0", "--input=none"], members
+
+
+def _scontrol(*words: str) -> str:
+    return subprocess.run(["scontrol", *words], capture_output=True, text=True, check=False).stdout

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import shlex
 import shutil
@@ -17,6 +18,7 @@ from isaac_tune.launch.payload import Payload, plain_name
 JOB_FILES = Path("logs", "slurm")
 
 _WARNING_SECONDS = 90
+_DESCRIBES_A_JOB = re.compile(r"SLURM_(?!CONF|JWT)|SLURMD_|CUDA_VISIBLE_DEVICES$")
 _LONG_FORM = {"-a": "--array", "-J": "--job-name", "-N": "--nodes", "-n": "--ntasks", "-t": "--time", "-o": "--output"}
 _REFUSED = {
     "--array": "--array N makes N separate clusters on one sweep's folder. For one cluster of N nodes, use --nodes N.",
@@ -100,13 +102,12 @@ def require_slurm(program: str) -> None:
 def sbatch(path: Path, wait: bool) -> tuple[str, subprocess.Popen[str]]:
     """The job's id, and the `sbatch` that ends with the job's exit code if it waits."""
     # Without stdbuf, sbatch would hold the id back until the job is over.
-    command = ["stdbuf", "-oL"] * bool(shutil.which("stdbuf") and wait) + [
-        "sbatch",
-        "--parsable",
-        *["--wait"] * wait,
-        str(path),
-    ]
-    process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True)
+    unbuffered = ["stdbuf", "-oL"] if wait and shutil.which("stdbuf") else []
+    command = [*unbuffered, "sbatch", "--parsable", *["--wait"] * wait, str(path)]
+    # Inside an allocation, its own variables would reach the new job, and be taken for that job's.
+    stale = [name for name in os.environ if "SLURM_JOB_ID" in os.environ and _DESCRIBES_A_JOB.match(name)]
+    environment = {name: value for name, value in os.environ.items() if name not in stale}
+    process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True, env=environment)
     job_id = (process.stdout.readline() if process.stdout else "").strip().partition(";")[0]
     if not job_id and process.wait():
         raise ConfigError(f"sbatch refused the job, as it says above. The script is {path}.")

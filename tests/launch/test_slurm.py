@@ -153,3 +153,37 @@ def test_scancel_leaves_nothing_running_and_an_own_allocation_resumes(project, w
 @pytest.mark.slow
 def test_wait_returns_the_commands_exit_code(project):
     assert cli("slurm", "--wait", "--", "exec", "sh", "-c", "exit 7").returncode == 7
+
+
+GPUS = "import ray; ray.init(); print('GPUs:', sorted(int(node['Resources'].get('GPU', 0)) for node in ray.nodes()))"
+
+
+@pytest.mark.parametrize(
+    ("request_", "gpus"),
+    [
+        ("--gpus=3", [1, 2]),
+        pytest.param("--exclusive", [2, 2], marks=pytest.mark.slow),
+        pytest.param("--gres=gpu:pretend:1", [1, 1], marks=pytest.mark.slow),
+        pytest.param("--ntasks-per-node=2 --gpus-per-task=1", [2, 2], marks=pytest.mark.slow),
+    ],
+)
+def test_every_node_has_its_gpus_however_they_were_asked_for(project, request_, gpus):
+    job_id = submit(*request_.split(), "--", "exec", sys.executable, "-c", GPUS)
+    assert wait_for_the_end(job_id)["JobState"] == "COMPLETED"
+    assert f"GPUs: {gpus}" in (project / f"slurm-{job_id}.out").read_text()
+
+
+@pytest.mark.slow
+def test_new_job_takes_nothing_over_from_the_allocation_that_submits_it(project):
+    submitting = [*CLI, "slurm", "--new_job", "--nodes=2", "--mem=1500", "--", "exec", sys.executable, "-c", GPUS]
+    printed = slurm("srun", "--mem-per-cpu=100", "--gpus=1", *submitting)
+    job_id = re.search(r"batch job (\d+)", printed)[1]
+    assert wait_for_the_end(job_id)["JobState"] == "COMPLETED"
+    assert "GPUs: [0, 0]" in (project / f"slurm-{job_id}.out").read_text()
+
+
+@pytest.mark.slow
+def test_job_fails_at_once_when_srun_is_refused(project):
+    job_id = submit("--setup", "export SLURM_GRES=nothing:1", "--ready_timeout", "1h", "--", "exec", "true")
+    assert wait_for_the_end(job_id)["JobState"] == "FAILED"
+    assert "see the error above" in (project / f"slurm-{job_id}.out").read_text()

@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from isaac_tune.cli.main import main
-from isaac_tune.launch.slurm_grant import Grant, own_address, read_grant
+from isaac_tune.launch.slurm_grant import Grant, gpus_by_node_list, own_address, read_grant
 from tests.support.helpers import write_sweep
 
 
@@ -77,6 +77,23 @@ def test_mistake_is_refused_before_the_queue(script, options, command, fix):
 )
 def test_node_gets_what_slurm_granted_it(variables, grant):
     assert read_grant({"SLURM_JOB_CPUS_PER_NODE": "8(x2),4"} | variables, int(variables["SLURM_NODEID"])) == grant
+
+
+@pytest.mark.parametrize(
+    ("granted", "gpus"),
+    [
+        ("", 0),
+        ("gpu:2(IDX:0-1)", 2),
+        ("gpu:a100:3(IDX:0,2-3)", 3),
+        ("gpu:2080:1(IDX:0),gpu:t4:2(IDX:1-2)", 3),
+        ("shard:4(0/4),gpu(CNT:2)", 2),
+    ],
+)
+def test_gpus_are_read_from_the_jobs_details(granted, gpus):
+    details = (
+        f"   NumNodes=2\n   JOB_GRES=gpu:9\n     Nodes=n[1-2] CPU_IDs=0-1 Mem=0 GRES={granted}\n   MinCPUsNode=1\n"
+    )
+    assert gpus_by_node_list(details) == {"n[1-2]": gpus}
 
 
 @pytest.mark.parametrize(
