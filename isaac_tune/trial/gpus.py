@@ -10,9 +10,9 @@ from typing import Any
 
 @dataclass(frozen=True)
 class GpuReading:
-    busy: float
+    busy: float | None
     memory: int
-    memory_total: int
+    memory_total: int | None
 
 
 class Gpus:
@@ -39,36 +39,34 @@ class Gpus:
         return len(self._handles)
 
     def describe(self) -> list[str]:
-        if not self._handles:
-            return []
-        nvml = self._nvml
-        try:
-            driver = nvml.nvmlSystemGetDriverVersion()
-            sizes = [nvml.nvmlDeviceGetMemoryInfo(handle).total / 2**30 for handle in self._handles]
-            return [
-                f"{nvml.nvmlDeviceGetName(gpu)}, {size:.0f} GiB, driver {driver}"
-                for gpu, size in zip(self._handles, sizes, strict=True)
-            ]
-        except nvml.NVMLError as error:
-            return [f"a GPU that does not answer: {error}"]
+        return [self._description(handle) for handle in self._handles]
 
     def read(self, pids: Collection[int], is_shared: bool) -> GpuReading | None:
         """In a container NVML reports the host's process ids, so all that is in use counts on a GPU of one's own."""
         if not self._handles:
             return None
-        nvml, busy, memory, total = self._nvml, 0.0, 0, 0
+        memory, total, rates = 0, 0, []
+        for handle in self._handles:
+            computing = self._ask("DeviceGetComputeRunningProcesses", handle) or []
+            # Isaac Sim renders as well as computes, and a process is listed under both.
+            users = [*computing, *(self._ask("DeviceGetGraphicsRunningProcesses", handle) or [])]
+            ours = {user.pid: user.usedGpuMemory or 0 for user in users if user.pid in pids}
+            info = self._ask("DeviceGetMemoryInfo", handle)
+            memory += sum(ours.values()) or (info.used if info and computing and not is_shared else 0)
+            total += info.total if info else 0
+            rates.append(self._ask("DeviceGetUtilizationRates", handle))
+        busy = None if None in rates else sum(rate.gpu for rate in rates) / 100 / len(rates)
+        return GpuReading(busy, memory, total or None)
+
+    def _description(self, handle: Any) -> str:
+        info = self._ask("DeviceGetMemoryInfo", handle)
+        size = f"{info.total / 2**30:.0f} GiB, " if info else ""
+        name = self._ask("DeviceGetName", handle)
+        return f"{name}, {size}driver {self._ask('SystemGetDriverVersion')}" if name else "a GPU that does not answer"
+
+    def _ask(self, question: str, *arguments: Any) -> Any:
+        """None for what a GPU cannot tell: a MIG slice has no utilisation, and unified memory no size."""
         try:
-            for handle in self._handles:
-                # Isaac Sim renders as well as computes, and a process is listed under both.
-                users = [
-                    *nvml.nvmlDeviceGetComputeRunningProcesses(handle),
-                    *nvml.nvmlDeviceGetGraphicsRunningProcesses(handle),
-                ]
-                ours = {user.pid: user.usedGpuMemory or 0 for user in users if user.pid in pids}
-                info = nvml.nvmlDeviceGetMemoryInfo(handle)
-                memory += sum(ours.values()) or (info.used if users and not is_shared else 0)
-                total += info.total
-                busy += nvml.nvmlDeviceGetUtilizationRates(handle).gpu / 100 / len(self._handles)
-        except nvml.NVMLError:
+            return getattr(self._nvml, f"nvml{question}")(*arguments)
+        except self._nvml.NVMLError:
             return None
-        return GpuReading(busy, memory, total)

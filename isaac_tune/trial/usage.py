@@ -53,7 +53,7 @@ class UsageMeter:
         self._memory = 0
         self._gpu_memory: int | None = None
         self._gpu_memory_total: int | None = None
-        self._is_idle = False
+        self._is_idle = self._knows_gpu_use = False
         self._looks, self._next_look = 0, 0.0
         self._sighting = Sighting()
 
@@ -69,10 +69,10 @@ class UsageMeter:
         reading = self._gpus.read({member.pid for member in members}, is_shared=(self._gpus_given or 1) < 1)
         if reading:
             self._gpu_memory, self._gpu_memory_total = max(self._gpu_memory or 0, reading.memory), reading.memory_total
+            self._knows_gpu_use = reading.busy is not None
         cpu_seconds = last.cpu_seconds + max(0.0, cpu_total - self._cpu_total)
-        self._window.append(
-            _Sample(now, cpu_seconds, last.gpu_seconds + (reading.busy * (now - last.time) if reading else 0))
-        )
+        gpu_seconds = last.gpu_seconds + ((reading and reading.busy) or 0.0) * (now - last.time)
+        self._window.append(_Sample(now, cpu_seconds, gpu_seconds))
         self._cpu_total, self._memory = cpu_total, max(self._memory, memory)
         if is_training and self._training_since is None:
             self._training_since = self._window[-1]
@@ -99,7 +99,7 @@ class UsageMeter:
             cpus=_rounded(cpus),
             cpus_given=self._cpus_given,
             memory=self._memory,
-            gpu=_rounded(gpu) if self._gpu_memory_total else None,
+            gpu=_rounded(gpu) if self._knows_gpu_use else None,
             gpus_given=self._gpus_given,
             gpu_memory=self._gpu_memory,
             gpu_memory_total=self._gpu_memory_total,
@@ -112,7 +112,7 @@ class UsageMeter:
 
     def _has_been_idle(self) -> bool:
         first, last = self._window[0], self._window[-1]
-        if last.time - first.time < IDLE_SECONDS:
+        if last.time - first.time < IDLE_SECONDS or (self._gpus and not self._knows_gpu_use):
             return False
         cpus, gpu = last.rates_since(first)
         return cpus < min(_IDLE_CPUS, (self._cpus_given or 1) / 2) and gpu < _IDLE_GPU

@@ -90,3 +90,11 @@ def test_gpu_memory_is_the_runs_own_where_nvml_can_tell(monkeypatch, pids, is_sh
     for name, answer in answers.items():
         monkeypatch.setattr(pynvml, name, answer)
     assert Gpus("3").read(pids, is_shared) == GpuReading(0.3, memory, 100)
+
+    def unsupported(_):
+        raise pynvml.NVMLError(pynvml.NVML_ERROR_NOT_SUPPORTED)
+
+    monkeypatch.setattr(pynvml, "nvmlDeviceGetUtilizationRates", unsupported)  # a MIG slice
+    assert Gpus("3").read(pids, is_shared) == GpuReading(None, memory, 100)
+    monkeypatch.setattr(pynvml, "nvmlDeviceGetComputeRunningProcesses", lambda _: [])  # only the desktop draws
+    assert Gpus("3").read({99}, is_shared).memory == 0
