@@ -54,6 +54,19 @@ def test_every_key_of_a_sweep_is_documented():
     assert [key for key in Sweep.model_fields if f"`{key}`" not in reference] == []
 
 
+def test_every_symptom_that_is_quoted_is_one_that_the_code_prints():
+    source = re.sub(r'"\s+f?"', "", "".join(path.read_text() for path in ROOT.glob("isaac_tune/**/*.py")))
+    symptoms = re.findall(r"^\| (.*?) \|", (ROOT / "docs/troubleshooting.md").read_text(), re.MULTILINE)
+    quoted = [text for symptom in symptoms for text in re.findall(r"`([a-zA-Z][^`]* [^`]*)`", symptom)]
+    assert len(quoted) > 10
+    assert [text for text in quoted if text not in source] == []
+
+
+def test_workflow_runs_the_readmes_test_command():
+    (command,) = [text.strip() for text in blocks(ROOT / "README.md", "sh") if "pytest" in text]
+    assert f"run: {command}\n" in (ROOT / ".github/workflows/tests.yml").read_text()
+
+
 def test_python_examples_run(project, monkeypatch):
     shutil.copy(SUPPORT / "fake_trainer.py", project / "train.py")
     shutil.copy(SUPPORT / "trainer_kit.py", project)
