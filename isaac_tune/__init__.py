@@ -1,12 +1,11 @@
 """Tune Isaac Lab and other reinforcement-learning training scripts on Ray Tune.
 
-The names here are the public interface, with those of `isaac_tune.tuner`. Every other module is private.
+The names here are the public interface, with those of `isaac_tune.tuner` and `isaac_tune.util`. The rest is private.
 """
 
 from __future__ import annotations
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from isaac_tune.errors import (
     ConfigError,
@@ -17,13 +16,14 @@ from isaac_tune.errors import (
     SweepInterrupted,
     TooManyLogExtractionErrors,
 )
+from isaac_tune.lazy import lazy_names
 
 if TYPE_CHECKING:
     from isaac_tune.api import run_sweep
     from isaac_tune.cluster.trainable import IsaacLabTuneTrainable
     from isaac_tune.config.sweep import Sweep
     from isaac_tune.config.sweep_file import load_sweep
-    from isaac_tune.model import Outcome
+    from isaac_tune.model import Outcome, Usage
     from isaac_tune.report.result import Best, RunSummary, SweepResult, read_result
 
 __version__ = "0.1.0"
@@ -42,12 +42,12 @@ __all__ = [
     "SweepInterrupted",
     "SweepResult",
     "TooManyLogExtractionErrors",
+    "Usage",
     "load_sweep",
     "read_result",
     "run_sweep",
 ]
 
-# Loaded on first use: Ray alone takes seconds, which `status` and `--help` should not pay.
 _MODULE_OF = {
     "Best": "report.result",
     "IsaacLabTuneTrainable": "cluster.trainable",
@@ -55,16 +55,12 @@ _MODULE_OF = {
     "RunSummary": "report.result",
     "Sweep": "config.sweep",
     "SweepResult": "report.result",
+    "Usage": "model",
     "load_sweep": "config.sweep_file",
     "read_result": "report.result",
     "run_sweep": "api",
 }
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _MODULE_OF:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
+__getattr__ = lazy_names(__name__, _MODULE_OF)
 
 
 def __dir__() -> list[str]:

@@ -19,6 +19,7 @@ from isaac_tune.sweep.driver import Driver
 from isaac_tune.sweep.mlflow_log import MlflowLog
 from isaac_tune.sweep.observers import Observer
 from isaac_tune.sweep.session import Session, default_folder, open_session, require_program
+from isaac_tune.sweep.shares import share_for
 from isaac_tune.sweep.signals import StopRequest
 from isaac_tune.sweep.tensorboard_log import TensorBoardLog
 from isaac_tune.text import count
@@ -89,19 +90,15 @@ def _drive_on_ray(
 ) -> None:
     # Imported here, so that a sweep that is refused or has nothing left to do never waits for Ray to load.
     from isaac_tune.cluster.connection import connect
+    from isaac_tune.cluster.nodes import can_grow, growable_nodes, live_nodes
     from isaac_tune.cluster.pool import TunePool
-    from isaac_tune.cluster.resources import can_grow, choose_share, growable_nodes, live_nodes, share_of_node
 
     if stop.signal_number:
         return
     with stop.keeping_handlers():
         cluster = cleanup.enter_context(connect(address))
     growing = not cluster.is_private and can_grow()
-    nodes, cpus, gpus = live_nodes() + (growable_nodes() if growing else []), sweep.cpus_per_trial, sweep.gpus_per_trial
-    if sweep.num_workers_per_node:
-        part = share_of_node(nodes, sweep.num_workers_per_node)
-        cpus, gpus = part.cpus if cpus is None else cpus, part.gpus if gpus is None else gpus
-    share = choose_share(nodes, cpus, gpus, sweep.max_concurrent, growing)
+    share = share_for(sweep, live_nodes() + (growable_nodes() if growing else []), growing)
     pool = TunePool(share, asks_for_more=not cluster.is_private)
     at_once = min(pool.capacity(), sweep.max_concurrent or pool.capacity())
     display.note(f"Using {cluster.description}: {count(at_once, 'run')} at a time, each with {share}.")

@@ -62,6 +62,11 @@ def canonical(value: Any) -> str:
     return json.dumps(value, sort_keys=True)
 
 
+def is_number(value: Any) -> bool:
+    """A finite one, and no boolean."""
+    return isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value)
+
+
 @dataclass(frozen=True)
 class RunPlan:
     """One configuration on one seed."""

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import importlib
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from isaac_tune.cli.main import main
+from isaac_tune.lazy import lazy_names
 
 if TYPE_CHECKING:
     from isaac_tune.cluster.trainable import IsaacLabTuneTrainable
@@ -21,7 +21,6 @@ __all__ = [
     "invoke_tuning_run",
 ]
 
-# Loaded on first use, so that `--help` does not wait for Ray.
 _MODULE_OF = {
     "IsaacLabTuneTrainable": "cluster.trainable",
     "JobCfg": "compat.python_sweep",
@@ -29,12 +28,7 @@ _MODULE_OF = {
     "ProcessCleanupCallback": "compat.tune_hooks",
     "invoke_tuning_run": "compat.python_sweep",
 }
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _MODULE_OF:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"isaac_tune.{_MODULE_OF[name]}"), name)
+__getattr__ = lazy_names(__name__, _MODULE_OF)
 
 
 if __name__ == "__main__":

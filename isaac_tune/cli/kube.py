@@ -69,7 +69,8 @@ def execute(options: argparse.Namespace) -> int:
     apply_job(job, documents)
     kubectl = shlex.join(kubectl_words(job))
     print(f"Applied the RayJob {job.name}.")
-    print(f"  watch:   {kubectl} get rayjob {job.name} --watch\n  follow:  {kubectl} logs --follow job/{job.name}")
+    print(f"  watch:   {kubectl} get rayjob {job.name} --watch")
+    print(f"  follow:  {kubectl} logs --follow job/{job.name}   # once its pods are up")
     print(f"  delete:  {kubectl} delete rayjob/{job.name} configmap/{job.config_map}")
     if payload.is_ours:
         print(f"  results: {output_dir(job, payload)}, on the volume {job.volume_claim}")

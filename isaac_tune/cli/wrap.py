@@ -28,7 +28,7 @@ def execute(options: argparse.Namespace) -> int:
         raise ConfigError("there is nothing to run. End the line with `--sub_jobs COMMAND + COMMAND`, or give --test.")
     modules = resolve_modules(options.py_modules, [Path.cwd()])
 
-    from isaac_tune.cluster.resources import live_nodes
+    from isaac_tune.cluster.nodes import live_nodes
     from isaac_tune.compat.job_shares import deal_jobs
     from isaac_tune.tasks.runner import RunOptions, exit_code, run_tasks
     from isaac_tune.tasks.session import task_session

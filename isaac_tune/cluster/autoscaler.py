@@ -12,8 +12,7 @@ import psutil
 import ray
 import yaml
 
-NODE_TYPES_VARIABLE = "ISAAC_TUNE_NODE_TYPES"
-"""Set by `isaac-tune kube`: each kind of node's resources by its name, as JSON."""
+from isaac_tune.sweep.shares import NODE_TYPES_VARIABLE
 
 
 def growable_node_types() -> dict[str, dict[str, float]] | None:
@@ -22,7 +21,8 @@ def growable_node_types() -> dict[str, dict[str, float]] | None:
         return dict(json.loads(os.environ[NODE_TYPES_VARIABLE])) or None
     if (config := _launcher_config()) is not None:
         types = config.get("available_node_types") or {}
-        return {name: kind.get("resources") or {} for name, kind in types.items() if kind.get("max_workers", 1)}
+        growable = {name: kind.get("resources") or {} for name, kind in types.items() if kind.get("max_workers", 1)}
+        return None if types and not growable else growable
     return {} if "KUBERAY_GEN_RAY_START_CMD" in os.environ else None
 
 

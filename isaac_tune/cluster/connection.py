@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import logging
 import os
+import secrets
 import socket
 import tempfile
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 from unittest import mock
 
@@ -19,6 +21,7 @@ from ray._private.node import Node
 
 from isaac_tune.cluster.reaper import Reaper
 from isaac_tune.errors import ConfigError
+from isaac_tune.trial.environment import environment_with
 
 _OWN_RAY = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -31,6 +34,7 @@ _OWN_RAY = {
     "RAY_enable_metrics_collection": "0",
 }
 _LONGEST_TEMP_ROOT = 20  # Ray adds about 85 bytes, and a socket's path may have 107
+_TOKEN_OF_THIS_PROCESS = secrets.token_hex(32)  # Ray reads a token once
 _OBJECT_STORE_BYTES = 128 * 2**20
 
 
@@ -38,20 +42,6 @@ _OBJECT_STORE_BYTES = 128 * 2**20
 class Cluster:
     description: str
     is_private: bool = False
-
-
-@contextmanager
-def environment_with(variables: Mapping[str, str]) -> Iterator[None]:
-    before = {name: os.environ.get(name) for name in variables}
-    os.environ.update(variables)
-    try:
-        yield
-    finally:
-        for name, value in before.items():
-            if value is None:
-                os.environ.pop(name, None)
-            else:
-                os.environ[name] = value
 
 
 @contextmanager
@@ -73,7 +63,10 @@ def join(address: str, **options: Any) -> str:
     if "://" in address:
         raise ConfigError(f"--ray_address takes HOST:PORT of the head node, or auto; not {address!r}.")
     if address == "auto" and (address := started_cluster() or "") == "":
-        raise ConfigError("no Ray cluster runs here. Start one with `ray start --head`, or leave --ray_address out.")
+        raise ConfigError(
+            "no Ray cluster runs here. Leave --ray_address out, or start one: "
+            "`ray get-auth-token --generate`, then `ray start --head`."
+        )
     if not _answers(address):
         raise ConfigError(f"no Ray cluster answers at {address}. Give the HOST:PORT that `ray start --head` printed.")
     try:
@@ -130,9 +123,24 @@ def starting_own_ray(loopback_only: bool) -> Iterator[str]:
         yield temp_dir
 
 
+def store_token(token: str, temp_dir: str) -> dict[str, str]:
+    """The variable that leads Ray to the token, in a private file."""
+    path = Path(temp_dir, "token")
+    path.touch(mode=0o600)
+    path.write_text(token)
+    return {"RAY_AUTH_TOKEN_PATH": str(path)}
+
+
+def _token_if_none_can_be_kept(temp_dir: str) -> dict[str, str]:
+    """Without a token, Ray makes one in ~/.ray, and fails where the home folder is read-only, as in many containers."""
+    home = Path.home()
+    has_one = {"RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH"} & os.environ.keys() or os.path.exists(home / ".ray/auth_token")
+    return {} if has_one or os.access(home, os.W_OK) else store_token(_TOKEN_OF_THIS_PROCESS, temp_dir)
+
+
 @contextmanager
 def _private_ray(options: Mapping[str, Any]) -> Iterator[None]:
-    with starting_own_ray(loopback_only=True) as temp_dir:
+    with starting_own_ray(loopback_only=True) as temp_dir, environment_with(_token_if_none_can_be_kept(temp_dir)):
         try:
             _init(
                 address="local",

@@ -5,14 +5,16 @@ from __future__ import annotations
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from isaac_tune.cluster.resources import NodeInfo, live_nodes
-from isaac_tune.report.machine import describe_gpus, versions
+from isaac_tune.cluster.nodes import live_nodes
+from isaac_tune.report.machine import versions
+from isaac_tune.sweep.shares import NodeInfo
+from isaac_tune.trial.gpus import Gpus
 
 _PATIENCE_SECONDS = 60
 
 
 def _look_around() -> tuple[dict[str, str], list[str]]:
-    return versions(), describe_gpus(None)
+    return versions(), Gpus(None).describe()
 
 
 def node_inventories() -> list[tuple[NodeInfo, tuple[dict[str, str], list[str]] | None]]:

@@ -9,17 +9,18 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import ray
 from ray import tune
-from ray.tune.experiment import Trial
 
-from isaac_tune.cluster.connection import environment_with
-from isaac_tune.cluster.resources import Share, live_nodes
-from isaac_tune.cluster.slot import MESSAGE_KEY, Hello, SlotTrainable
+from isaac_tune.cluster.adapters import PoolStopper, Relay, WorkerOpener
+from isaac_tune.cluster.nodes import live_nodes
+from isaac_tune.cluster.slot import Hello, Report, SlotTrainable
+from isaac_tune.sweep.shares import Share
 from isaac_tune.sweep.slots import ClusterLost, Event, RunReported, SlotLost, SlotOpened
+from isaac_tune.trial.environment import environment_with
 from isaac_tune.trial.spec import RunSpec
 from isaac_tune.trial.verdict import Verdict
 
@@ -41,6 +42,7 @@ class _RemoteSlot:
     node: str
     cpus: float
     gpus: float
+    is_closed: bool = False
 
     def start(self, run_id: str, spec: RunSpec) -> None:
         self.actor.start_run.remote(run_id, spec)
@@ -49,7 +51,20 @@ class _RemoteSlot:
         self.actor.end_run.remote(run_id, verdict)
 
     def close(self) -> None:
+        self.is_closed = True
         self.actor.close_slot.remote()
+
+
+@dataclass
+class _Worker:
+    """One Tune trial. Its slots are known once it has started."""
+
+    size: int
+    slots: list[_RemoteSlot] = field(default_factory=list)
+
+    @property
+    def open_slots(self) -> int:
+        return self.size - sum(slot.is_closed for slot in self.slots)
 
 
 class TunePool:
@@ -58,10 +73,10 @@ class TunePool:
     def __init__(self, share: Share, asks_for_more: bool) -> None:
         self._share, self._asks_for_more = share, asks_for_more
         self._events: queue.SimpleQueue[Event] = queue.SimpleQueue()
-        self._slots: dict[str, _RemoteSlot | None] = {}
+        self._workers: dict[str, _Worker] = {}
         self._wanted = 0
         self._own_node = ray.get_runtime_context().get_node_id()
-        self._capacity, self._capacity_time = self._count_capacity(), time.monotonic()
+        self._count_capacity()
         self._changed = threading.Event()
         self.is_closing = False
 
@@ -98,15 +113,15 @@ class TunePool:
 
     def _fit(self, storage: str) -> None:
         try:
-            resources = tune.PlacementGroupFactory([{"CPU": self._share.cpus, "GPU": self._share.gpus}])
+            share = self._share
             tune.Tuner(
-                tune.with_resources(SlotTrainable, resources),
-                tune_config=tune.TuneConfig(search_alg=_SlotOpener(self), num_samples=-1),
+                tune.with_resources(SlotTrainable, lambda config: _resources(share, config["slots"])),
+                tune_config=tune.TuneConfig(search_alg=WorkerOpener(self), num_samples=-1),
                 run_config=tune.RunConfig(
                     name="slots",
                     storage_path=storage,
-                    stop=_PoolStopper(self),
-                    callbacks=[_Relay(self)],
+                    stop=PoolStopper(self),
+                    callbacks=[Relay(self)],
                     checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
                     verbose=0,
                 ),
@@ -114,88 +129,55 @@ class TunePool:
         except Exception as error:
             self._events.put(ClusterLost(_last_line(error.__cause__ or error)))
 
-    def _count_capacity(self) -> int:
+    def _count_capacity(self) -> None:
         nodes = live_nodes()
         if self._own_node not in (node.id for node in nodes):
             raise ConnectionError("the raylet on the driver's own node died.")
-        return sum(self._share.fits_on(node) for node in nodes)
+        fits = [self._share.fits_on(node) for node in nodes]
+        self._capacity, self._capacity_time = sum(fits), time.monotonic()
+        self._room_for_shared_workers = sum(slots // self._share.slots_per_worker for slots in fits)
 
-    def open_slot_if_wanted(self, trial_id: str) -> bool:
+    def add_worker_if_wanted(self, trial_id: str) -> int:
+        """How many slots the new worker holds; 0 for no worker."""
         if time.monotonic() - self._capacity_time > _NODE_CHECK_SECONDS:
-            self._capacity, self._capacity_time = self._count_capacity(), time.monotonic()
-        while not self._slots and not self._wanted and not self.is_closing:
+            self._count_capacity()
+        while not self._workers and not self._wanted and not self.is_closing:
             self._changed.wait(0.1)  # with no trial at all, Tune would sleep for whole seconds
             self._changed.clear()
-        room = max(1, self._capacity + self._asks_for_more)
-        if self.is_closing or len(self._slots) >= min(self._wanted, room):
-            return False
-        self._slots[trial_id] = None
-        return True
+        workers, room = self._workers.values(), max(1, self._capacity + self._asks_for_more)
+        missing = min(self._wanted, room) - sum(worker.open_slots for worker in workers)
+        if self.is_closing or missing <= 0:
+            return 0
+        may_share = sum(worker.size > 1 for worker in workers) < self._room_for_shared_workers
+        worker = self._workers[trial_id] = _Worker(min(missing, self._share.slots_per_worker) if may_share else 1)
+        return worker.size
 
-    def take_message(self, trial_id: str, message: Any) -> None:
-        event: Event
-        if isinstance(message, Hello):
-            slot = self._slots[trial_id] = _RemoteSlot(message.actor, message.node, self._share.cpus, self._share.gpus)
-            event = SlotOpened(slot)
-        else:
-            event = RunReported(*message)
-        self._events.put(event)
+    def take_news(self, trial_id: str, news: list[Hello | Report]) -> None:
+        worker, share = self._workers[trial_id], self._share
+        events: list[Event] = []
+        for item in news:
+            if isinstance(item, Hello):
+                worker.slots = [_RemoteSlot(item.actor, item.node, share.cpus, share.gpus) for _ in range(worker.size)]
+                events += map(SlotOpened, worker.slots)
+            else:
+                events.append(RunReported(*item))
+        for event in events:
+            self._events.put(event)
         if not self.is_closing:
-            event.handled.wait(_ANSWER_SECONDS)  # so that the driver's answer reaches the slot before its next step
+            events[-1].handled.wait(_ANSWER_SECONDS)  # so that the driver's answer comes before the worker's next step
 
-    def forget_slot(self, trial_id: str, error: BaseException | None = None) -> None:
-        slot = self._slots.pop(trial_id, None)
-        if error:
-            is_death = slot and "died" in str(error).lower()
-            reason = f"its worker on {slot.node} was lost" if slot and is_death else _last_line(error)
-            self._events.put(SlotLost(slot, reason))
+    def forget_worker(self, trial_id: str, error: BaseException | None = None) -> None:
+        worker = self._workers.pop(trial_id, None)
+        if error is None:
+            return
+        for slot in worker.slots if worker and worker.slots else [None]:
+            reason = f"its worker on {slot.node} was lost" if slot and "died" in str(error).lower() else None
+            self._events.put(SlotLost(slot, reason or _last_line(error)))
+
+
+def _resources(share: Share, slots: int) -> tune.PlacementGroupFactory:
+    return tune.PlacementGroupFactory([{"CPU": round(share.cpus * slots, 4), "GPU": share.gpus}])
 
 
 def _last_line(error: BaseException) -> str:
     return (str(error).strip() or type(error).__name__).splitlines()[-1]
-
-
-class _Adapter:
-    def __init__(self, pool: TunePool) -> None:
-        super().__init__()
-        self._pool = pool
-
-    def __getstate__(self) -> dict[str, Any]:
-        """Tune pickles its adapters for a restore that we never ask of it."""
-        return {}
-
-    def __deepcopy__(self, _memo: Any) -> _Adapter:
-        return self
-
-
-class _SlotOpener(_Adapter, tune.search.Searcher):
-    def suggest(self, trial_id: str) -> Any:
-        if self._pool.open_slot_if_wanted(trial_id):
-            return {}
-        return self.FINISHED if self._pool.is_closing else None
-
-    def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
-        pass
-
-    def get_state(self) -> dict[str, Any]:
-        return {}
-
-
-class _PoolStopper(_Adapter, tune.Stopper):
-    def __call__(self, trial_id: str, result: dict[str, Any]) -> bool:
-        return False
-
-    def stop_all(self) -> bool:
-        return self._pool.is_closing
-
-
-class _Relay(_Adapter, tune.Callback):
-    def on_trial_result(self, iteration: int, trials: list[Trial], trial: Trial, result: Any, **info: Any) -> None:
-        if message := result.pop(MESSAGE_KEY, None):
-            self._pool.take_message(trial.trial_id, message)
-
-    def on_trial_complete(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
-        self._pool.forget_slot(trial.trial_id)
-
-    def on_trial_error(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
-        self._pool.forget_slot(trial.trial_id, trial.get_pickled_error() or trial.get_error() or RuntimeError("died"))

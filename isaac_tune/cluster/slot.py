@@ -10,13 +10,13 @@ import os
 import socket
 import time
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import psutil
 import ray
+from ray import tune
 
-from isaac_tune.cluster.trainable import POLL_SECONDS, IsaacLabTuneTrainable
+from isaac_tune.cluster.trainable import ENDED_BY_TUNE, POLL_SECONDS, starting_dir
 from isaac_tune.model import Cause, Outcome, Progress, RunResult
 from isaac_tune.sweep.slots import LONGEST_START_DELAY
 from isaac_tune.trial.environment import raylet_pid
@@ -26,6 +26,8 @@ from isaac_tune.trial.verdict import Verdict
 
 MESSAGE_KEY = "isaac_tune"
 _LONGEST_STEP = 1.0  # the driver's calls wait for the step to end
+
+Report = tuple[str, Progress | None, RunResult | None]
 
 
 @dataclass(frozen=True)
@@ -41,51 +43,68 @@ def _has_lost_its_raylet() -> bool:
         return True
 
 
-class SlotTrainable(IsaacLabTuneTrainable):
+class SlotTrainable(tune.Trainable):
+    """The config's `slots` is how many runs it holds at once: one, unless they share a CPU."""
+
     def setup(self, config: dict[str, Any]) -> None:
-        self._run_id: str | None = None
-        self._failed_start: RunResult | None = None
-        self._greeted = self._closed = False
+        self._open_slots: int = config["slots"]
+        self._monitors: dict[str, RunMonitor] = {}
+        self._news: list[Hello | Report] = [Hello(ray.get_runtime_context().current_actor, socket.gethostname())]
         self._idle_since = time.monotonic()
 
     def start_run(self, run_id: str, spec: RunSpec) -> None:
-        self._run_id = run_id
         if not spec.project_dir.is_dir():  # a job's uploaded folder lies elsewhere on each node
-            spec = replace(spec, project_dir=Path(os.environ["TUNE_ORIG_WORKING_DIR"]))
+            spec = replace(spec, project_dir=starting_dir())
         try:
-            self._launch(spec)
+            self._monitors[run_id] = RunMonitor(spec)
         except OSError as error:
             reason = f"the node {socket.gethostname()} could not start it: {error}"
-            self._failed_start = RunResult(Outcome.INTERRUPTED, reason, Cause.MACHINE, ended=time.time())
+            self._end(run_id, None, RunResult(Outcome.INTERRUPTED, reason, Cause.MACHINE, ended=time.time()))
 
     def end_run(self, run_id: str, verdict: Verdict) -> None:
-        if run_id == self._run_id and self._monitor_of_run:
-            self._monitor_of_run.end(verdict)
+        if monitor := self._monitors.get(run_id):
+            monitor.end(verdict)
 
     def close_slot(self) -> None:
-        self._closed = True
+        self._open_slots -= 1
 
     def step(self) -> dict[str, Any]:
-        if not self._greeted:
-            self._greeted = True
-            return {MESSAGE_KEY: Hello(ray.get_runtime_context().current_actor, socket.gethostname())}
-        run_id, monitor = self._run_id, self._monitor_of_run
-        report = self._watch(monitor) if monitor else self._failed_start
-        if report is None:
-            time.sleep(0 if self._closed else min(LONGEST_START_DELAY, (time.monotonic() - self._idle_since) / 4))
-            return {"done": self._closed}
-        if isinstance(report, Progress):
-            return {MESSAGE_KEY: (run_id, report)}
-        if report.cause is Cause.MACHINE and _has_lost_its_raylet():
-            os._exit(1)  # or the driver would hand this slot further runs until Ray notices
-        self._run_id = self._monitor_of_run = self._failed_start = None
-        self._idle_since = time.monotonic()
-        return {MESSAGE_KEY: (run_id, monitor and monitor.progress(), report)}
+        if self._monitors and not self._news:
+            self._watch()
+        elif self._open_slots and not self._news:
+            time.sleep(min(LONGEST_START_DELAY, (time.monotonic() - self._idle_since) / 4))
+        news, self._news = self._news, []
+        return {MESSAGE_KEY: news, "done": not self._open_slots}
 
-    def _watch(self, monitor: RunMonitor) -> Progress | RunResult:
-        deadline = time.monotonic() + _LONGEST_STEP
+    def cleanup(self) -> None:
+        for monitor in self._monitors.values():
+            monitor.end(ENDED_BY_TUNE)
+        while self._monitors:
+            self._monitors.popitem()[1].close(ENDED_BY_TUNE)
+
+    def _watch(self) -> None:
+        has_room = len(self._monitors) < self._open_slots
+        deadline = time.monotonic() + (0 if has_room else _LONGEST_STEP)
         while True:
-            monitor.wait(POLL_SECONDS)
-            report = monitor.poll()
-            if isinstance(report, RunResult) or report.points or time.monotonic() >= deadline:
-                return report
+            self._wait_for_an_exit(LONGEST_START_DELAY if has_room else POLL_SECONDS)
+            reports = {run_id: monitor.poll() for run_id, monitor in self._monitors.items()}
+            if time.monotonic() >= deadline or any(isinstance(r, RunResult) or r.points for r in reports.values()):
+                break
+        for run_id, report in reports.items():
+            if isinstance(report, RunResult):
+                self._end(run_id, self._monitors.pop(run_id).progress(), report)
+            else:
+                self._news.append((run_id, report, None))
+
+    def _wait_for_an_exit(self, seconds: float) -> None:
+        monitors = self._monitors.values()
+        for monitor in monitors:
+            monitor.wait(seconds / len(monitors))
+            if any(other.has_exited for other in monitors):
+                return
+
+    def _end(self, run_id: str, progress: Progress | None, result: RunResult) -> None:
+        if result.cause is Cause.MACHINE and _has_lost_its_raylet():
+            os._exit(1)  # or the driver would hand this slot further runs until Ray notices
+        self._idle_since = time.monotonic()
+        self._news.append((run_id, progress, result))

@@ -17,13 +17,13 @@ from isaac_tune.model import Cause, Outcome, RunResult
 from isaac_tune.store.paths import RunFolder
 from isaac_tune.trial.monitor import RunMonitor
 from isaac_tune.trial.objective import sanitise_tag
-from isaac_tune.trial.spec import RunSpec
 from isaac_tune.trial.verdict import Verdict
 
 EXTRACTION_ERROR_FLAG = "LOG_EXTRACTION_ERROR_STOPPER_FLAG"
 OLD_METRIC = "rewards/time"
 SECONDS_PER_RESULT = 2.0
 POLL_SECONDS = 0.4  # each report costs Tune some milliseconds; a trainer's exit ends the wait at once
+ENDED_BY_TUNE = Verdict(Outcome.INTERRUPTED, "Tune ended its trial", Cause.SWEEP)
 
 
 class IsaacLabTuneTrainable(tune.Trainable):
@@ -31,23 +31,22 @@ class IsaacLabTuneTrainable(tune.Trainable):
 
     The config holds `command`, `runner_args` and `hydra_args`, and may hold `metric`, `mode`, `env` and the limits of a
     sweep file. A result has the latest value of each sanitised tag, at most every two seconds. The last one adds
-    `outcome` and `reason`; if the run did not complete, its metric is NaN, so that it cannot win.
+    `outcome`, `reason` and `run_dir`; if the run did not complete, its metric is NaN, so that it cannot win.
     """
 
     _monitor_of_run: RunMonitor | None = None
 
     def setup(self, config: dict[str, Any]) -> None:
-        from isaac_tune.config.trial_config import read_trial_config  # a sweep's own workers do without pydantic
+        from isaac_tune.config.trial_config import read_trial_config  # a sweep's slots do without pydantic
 
-        project_dir = Path(os.environ.get("TUNE_ORIG_WORKING_DIR") or os.getcwd())
-        spec = read_trial_config(config, _fresh_folder(Path(self.logdir)), project_dir)
+        spec = read_trial_config(config, _fresh_folder(self._lasting_dir()), starting_dir())
         in_worker = ray.is_initialized() and ray.get_runtime_context().get_actor_id()
         assigned = ray.get_runtime_context().get_assigned_resources() if in_worker else {}
         self._spec = replace(spec, cpus=assigned.get("CPU"), gpus=assigned.get("GPU", 0) if assigned else None)
         self._last_result_time = -math.inf
 
     def step(self) -> dict[str, Any]:
-        monitor = self._monitor_of_run or self._launch(self._spec)
+        monitor = self._monitor_of_run = self._monitor_of_run or RunMonitor(self._spec)
         while not isinstance(report := monitor.poll(), RunResult):
             has_value = monitor.tracker.curve.count if self._spec.metric else report.latest
             if has_value and time.monotonic() - self._last_result_time >= SECONDS_PER_RESULT:
@@ -64,7 +63,7 @@ class IsaacLabTuneTrainable(tune.Trainable):
     def cleanup(self) -> None:
         if monitor := self._monitor_of_run:
             self._monitor_of_run = None
-            monitor.close(Verdict(Outcome.INTERRUPTED, "Tune ended its trial", Cause.SWEEP))
+            monitor.close(ENDED_BY_TUNE)
 
     def save_checkpoint(self, checkpoint_dir: str) -> None:
         """The trainer writes its own checkpoints. Tune asks for one at the end all the same."""
@@ -72,9 +71,11 @@ class IsaacLabTuneTrainable(tune.Trainable):
     def load_checkpoint(self, checkpoint: Any) -> None:
         raise ConfigError("a trainer cannot be paused and restored. Use a scheduler that only stops, such as ASHA.")
 
-    def _launch(self, spec: RunSpec) -> RunMonitor:
-        self._monitor_of_run = RunMonitor(spec)
-        return self._monitor_of_run
+    def _lasting_dir(self) -> Path:
+        """The trial's folder under `storage_path`. In `logdir`, which is temporary, models would be lost."""
+        storage = getattr(self, "_storage", None)
+        is_on_disk = storage and storage.storage_filesystem.type_name == "local"
+        return Path(storage.trial_fs_path if storage and is_on_disk else self.logdir)
 
     def _scalars(self, monitor: RunMonitor) -> dict[str, Any]:
         tracker = monitor.tracker
@@ -95,7 +96,13 @@ class IsaacLabTuneTrainable(tune.Trainable):
             )
             scalars |= {key: math.nan for metric in metrics for key in (metric, sanitise_tag(metric))}
         flag = {EXTRACTION_ERROR_FLAG: True} if result.logs_missing else {}
-        return scalars | flag | {"done": True, "outcome": result.outcome.value, "reason": result.reason}
+        ending = {"outcome": result.outcome.value, "reason": result.reason, "run_dir": str(self._spec.folder.root)}
+        return scalars | flag | ending | {"done": True}
+
+
+def starting_dir() -> Path:
+    """Where the worker began, before Tune changed to the trial's folder."""
+    return Path(os.environ.get("TUNE_ORIG_WORKING_DIR") or os.getcwd())
 
 
 def _fresh_folder(trial_dir: Path) -> RunFolder:

@@ -10,8 +10,9 @@ from typing import Any
 import ray
 
 from isaac_tune.cluster.connection import connect, started_cluster
-from isaac_tune.cluster.resources import NodeInfo, live_nodes
+from isaac_tune.cluster.nodes import live_nodes
 from isaac_tune.errors import ConfigError
+from isaac_tune.sweep.shares import NodeInfo
 from isaac_tune.tasks.transcript import say
 
 _connection = ExitStack()

@@ -47,7 +47,7 @@ def _parse_as_hydra(text: str) -> Any:
 
     if re.fullmatch(r"\([-+\d.e, ]*\)", text):  # a tuple, which only Isaac Lab 3.0 would read
         text = f"[{text[1:-1].rstrip(', ')}]"
-    if text and re.match(r"[\[{'\"\d.+-]|(true|false|null)$", text, re.IGNORECASE):
+    if text and re.match(r"[\[{'\"\d.+-]|(true|false|null|inf|nan)$", text, re.IGNORECASE):
         with contextlib.suppress(HydraException):
             override = OverridesParser.create().parse_override(f"key={text}")
             if not override.is_sweep_override():

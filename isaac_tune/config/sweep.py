@@ -12,7 +12,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from isaac_tune.arithmetic import Expression
 from isaac_tune.config import fields
-from isaac_tune.config.space import MAX_GRID_POINTS, Range, Space
+from isaac_tune.config.space import MAX_GRID_POINTS, Range
 from isaac_tune.config.trainer import SECTIONS, TrainerCall
 from isaac_tune.config.units import parse_count, parse_number
 from isaac_tune.errors import ConfigError
@@ -165,10 +165,6 @@ def trainer_of(sweep: Sweep) -> TrainerCall:
     return sweep._trainer
 
 
-def space_of(sweep: Sweep) -> Space:
-    return sweep._trainer.space
-
-
 def starting_points_of(sweep: Sweep) -> list[Params]:
     points = []
     for index, given in enumerate(sweep.starting_points):
@@ -181,7 +177,7 @@ def starting_points_of(sweep: Sweep) -> list[Params]:
 
 def _starting_point(sweep: Sweep, given: dict[str, Any]) -> Params:
     """What it leaves out stays at the trainer's default."""
-    space, point = space_of(sweep), {}
+    space, point = trainer_of(sweep).space, {}
     if sweep.strategy != "auto":
         raise ConfigError("they need strategy: auto, without repeat_run_count. Change that, or remove them.")
     searched = [key for key in space.entries if key not in space.fixed]
@@ -222,7 +218,7 @@ def run_budget(sweep: Sweep) -> int | None:
 
 def planned_runs(sweep: Sweep) -> float:
     """Infinite where only time limits them."""
-    space = space_of(sweep)
+    space = trainer_of(sweep).space
     is_limited_by_space = sweep.strategy != "auto" and not space.is_drawn
     return min(run_budget(sweep) or math.inf, space.size * sweep.repeat_run_count if is_limited_by_space else math.inf)
 

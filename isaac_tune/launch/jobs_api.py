@@ -7,22 +7,21 @@ import contextlib
 import logging
 import os
 import shlex
-import time
 from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 from ray.job_submission import JobSubmissionClient
 
-from isaac_tune.cluster.connection import environment_with
 from isaac_tune.errors import ConfigError, IsaacTuneError
 from isaac_tune.launch.payload import Payload, plain_name
 from isaac_tune.sweep.signals import StopRequest
+from isaac_tune.trial.environment import environment_with
 
 _RESULTS = PurePosixPath("~/isaac_tune")
 _NOT_UPLOADED = ["/sweeps/", "/logs/", "/outputs/", ".git/", ".venv/", "__pycache__/"]
 _SECONDS_TO_END_RUNS = 25
-_PATIENCE_WITH_THE_SERVER = 300
+_MOST_FAILURES_IN_A_ROW = 300  # at least a second apart
 
 
 class RayJob:
@@ -77,18 +76,19 @@ class RayJob:
 
     async def _stream(self, write: Callable[[str], None], stop: StopRequest) -> None:
         stopper = asyncio.create_task(self._stop_on_request(stop))
-        shown, last_contact = 0, time.monotonic()
-        while time.monotonic() - last_contact < _PATIENCE_WITH_THE_SERVER:
+        shown, failures = 0, 0
+        while failures < _MOST_FAILURES_IN_A_ROW:
+            failures += 1
             seen = 0  # after a lost connection, the server starts from the top
             with contextlib.suppress(Exception):
                 async for text in self._client.tail_job_logs(self.id):
                     write(text[max(0, shown - seen) :])
-                    seen, last_contact = seen + len(text), time.monotonic()
+                    seen, failures = seen + len(text), 0
                     shown = max(shown, seen)
                 if self._client.get_job_status(self.id).is_terminal():
                     write(self._client.get_job_logs(self.id)[shown:])
                     break
-                last_contact = time.monotonic()
+                failures = 0
             await asyncio.sleep(1)
         stopper.cancel()
 
@@ -105,7 +105,10 @@ class RayJob:
         except Exception as error:
             text = str(error).strip()
             if "auth" in (text + type(error).__name__).lower():
-                fix = "Set RAY_AUTH_MODE=token, and put the cluster's token in RAY_AUTH_TOKEN or ~/.ray/auth_token."
+                fix = (
+                    "Put the cluster's token in RAY_AUTH_TOKEN or ~/.ray/auth_token. "
+                    "For a cluster without one, set RAY_AUTH_MODE=disabled."
+                )
             else:
                 fix = (
                     "Give the dashboard's address, such as http://127.0.0.1:8265; reach a remote one through a tunnel."

@@ -14,6 +14,7 @@ from typing import Any
 from isaac_tune.config.yaml_file import read_text
 from isaac_tune.errors import ConfigError
 from isaac_tune.launch.payload import Payload
+from isaac_tune.sweep.shares import NODE_TYPES_VARIABLE
 
 SHIPPED_AT = PurePosixPath("/etc/isaac-tune")
 LONGEST_NAME = 47
@@ -116,7 +117,7 @@ def _metadata(job: KubeJob, name: str) -> Manifest:
 def _cluster(job: KubeJob) -> Manifest:
     groups = {f"workers-{number}": group for number, group in enumerate(job.groups)}
     growable = {name: {"CPU": group.cpus, "GPU": group.gpus} for name, group in groups.items() if job.autoscale}
-    head = _pod(job, "ray-head", job.head, {"ISAAC_TUNE_NODE_TYPES": json.dumps(growable)})
+    head = _pod(job, "ray-head", job.head, {NODE_TYPES_VARIABLE: json.dumps(growable)})
     head["spec"]["volumes"].append({"name": "files", "configMap": {"name": job.config_map}})
     head["spec"]["containers"][0]["volumeMounts"].append({"name": "files", "mountPath": str(SHIPPED_AT)})
     return {

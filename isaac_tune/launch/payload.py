@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, replace
 
+from isaac_tune.trial.command import flag_value
+
 
 @dataclass(frozen=True)
 class Payload:
@@ -22,11 +24,8 @@ class Payload:
         return self.words[0] in ("run", "demo")
 
     def value_of(self, flag: str) -> str | None:
-        found = None
-        for word, following in zip(self.words, [*self.words[1:], None], strict=True):
-            if _is_flag(word, flag):
-                found = word.partition("=")[2] if "=" in word else following
-        return found
+        respelt = [flag + word[len(flag) :] if _is_flag(word, flag) else word for word in self.words]
+        return flag_value(respelt, flag)
 
     def with_flag(self, flag: str, value: str) -> Payload:
         """The flag, in place of any that was given."""

@@ -45,15 +45,12 @@ class _Node:
         for name in [*filter(_STEP_VARIABLES.fullmatch, os.environ), "RAY_ADDRESS", "RAY_AUTH_TOKEN"]:
             os.environ.pop(name, None)
         os.environ["RAY_AUTH_MODE"] = "token"
-        from isaac_tune.cluster.connection import starting_own_ray  # Ray reads its variables as it loads
+        from isaac_tune.cluster.connection import starting_own_ray, store_token  # Ray reads its variables as it loads
 
         code = 1
         try:
             with starting_own_ray(loopback_only=len(self._job["nodes"]) == 1) as temp_dir:
-                token_file = Path(temp_dir, "token")
-                token_file.touch(mode=0o600)
-                token_file.write_text(token)
-                os.environ["RAY_AUTH_TOKEN_PATH"] = str(token_file)
+                os.environ.update(store_token(token, temp_dir))
                 code = self._lead(temp_dir) if self._is_head else self._follow(temp_dir)
         except _Stopped:
             code = 128 + (self._signal() or 0)

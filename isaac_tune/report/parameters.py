@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -11,8 +10,8 @@ from isaac_tune.arithmetic import Expression
 from isaac_tune.config.space import Choice, Dimension, Drawn, Entry, Range, Space
 from isaac_tune.config.space_syntax import parse_entry
 from isaac_tune.config.trainer import SECTIONS
-from isaac_tune.model import canonical
-from isaac_tune.report.wording import short_names, value_text
+from isaac_tune.model import canonical, is_number
+from isaac_tune.report.wording import short_names
 from isaac_tune.store.state import SweepState
 
 _MOST_INFERRED_CHOICES = 8
@@ -46,14 +45,6 @@ class Parameter:
         else:
             return None
         return "lower" if at_low else "upper" if at_high else None
-
-
-def is_number(value: Any) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value)
-
-
-def exact_text(value: Any) -> str:
-    return repr(value) if isinstance(value, float) else value_text(value)
 
 
 def recorded_space(settings: Mapping[str, Any]) -> Space:

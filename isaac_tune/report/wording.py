@@ -20,6 +20,10 @@ def value_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, separators=(",", ":"), ensure_ascii=False)
 
 
+def exact_text(value: Any) -> str:
+    return repr(value) if isinstance(value, float) else value_text(value)
+
+
 def short_names(keys: Iterable[str]) -> dict[str, str]:
     """Each key's last part, unless another key ends the same."""
     last_parts = {key: key.rpartition(".")[2].lstrip("-+") for key in keys}
@@ -56,7 +60,7 @@ def best_lines(result: SweepResult) -> list[str]:
     if best is None:
         return ["No run has completed."]
     lines = [f"Best {result.metric}: {score_text(best)}"]
-    lines += [f"  {key}={_exact(value)}" for key, value in best.params.items()] or ["  (the defaults)"]
+    lines += [f"  {key}={exact_text(value)}" for key, value in best.params.items()] or ["  (the defaults)"]
     lines += verdict_lines(result)
     if best.caveat:
         lines.append(best.caveat)
@@ -92,7 +96,3 @@ def verdict_lines(result: SweepResult) -> list[str]:
         remedy = "" if has_seeds else " Set seed_arg, so that `auto` can confirm it."
         lines.append(f"This score was not confirmed on fresh seeds, so luck may have raised it.{remedy}")
     return lines
-
-
-def _exact(value: Any) -> str:
-    return repr(value) if isinstance(value, float) else value_text(value)

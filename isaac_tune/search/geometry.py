@@ -8,13 +8,9 @@ from typing import Any
 import numpy as np
 
 from isaac_tune.config.space import Choice, Dimension, Space
-from isaac_tune.model import Params
+from isaac_tune.model import Params, is_number
 
 _SCANNED_VALUES = 65
-
-
-def is_number(value: Any) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool)
 
 
 class Geometry:

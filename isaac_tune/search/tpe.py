@@ -70,5 +70,8 @@ def _thinned(observed: Sequence[Observation], seed: int) -> Sequence[Observation
     """The best observations and a sample of the rest, so that a proposal costs no more in a long sweep."""
     if len(observed) <= _MOST_OBSERVATIONS:
         return observed
-    ranked = sorted(observed, key=lambda observation: (observation[1] is not None, observation[1] or 0), reverse=True)
-    return ranked[:_BEST_KEPT] + random.Random(seed).sample(ranked[_BEST_KEPT:], _MOST_OBSERVATIONS - _BEST_KEPT)
+    ranked = sorted(
+        range(len(observed)), key=lambda at: (observed[at][1] is not None, observed[at][1] or 0), reverse=True
+    )
+    kept = ranked[:_BEST_KEPT] + random.Random(seed).sample(ranked[_BEST_KEPT:], _MOST_OBSERVATIONS - _BEST_KEPT)
+    return [observed[at] for at in sorted(kept)]  # TPE weighs trials by their age

@@ -1,21 +1,30 @@
-"""Small JSON files that a reader sees whole or not at all."""
+"""Files that a reader sees whole or not at all."""
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 
-def write_json(path: Path, content: Any) -> None:
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
+@contextlib.contextmanager
+def drafting(path: Path) -> Iterator[Path]:
+    """A draft to write, which then takes the path's place."""
+    draft = path.parent / f".{path.name}.{os.getpid()}"
     try:
-        draft.write_text(json.dumps(content), encoding="utf-8")
+        yield draft
         draft.replace(path)
-    except OSError:
-        draft.unlink(missing_ok=True)
-        raise
+    finally:
+        with contextlib.suppress(OSError):
+            draft.unlink()
+
+
+def write_json(path: Path, content: Any) -> None:
+    with drafting(path) as draft:
+        draft.write_text(json.dumps(content), encoding="utf-8")
 
 
 def read_json(path: Path) -> dict[str, Any] | None:

@@ -21,6 +21,7 @@ from isaac_tune.store.state import Run
 from isaac_tune.sweep.arrival import Remark, check_arrival
 from isaac_tune.sweep.failures import describe_run
 from isaac_tune.sweep.run_specs import RunSpecs
+from isaac_tune.sweep.shares import NodeInfo, share_for
 from isaac_tune.text import count, did_you_mean, duration, number, shorten
 from isaac_tune.trial.gpus import Gpus
 from isaac_tune.trial.monitor import RunMonitor
@@ -114,10 +115,9 @@ class Check:
         sweep, runs = self.sweep, planned_runs(self.sweep)
         if seconds is None:
             return "The run's length is not known, so neither is the sweep's. --max_iterations would tell it."
-        gpus = len(Gpus(os.environ.get("CUDA_VISIBLE_DEVICES")))
-        by_gpus = 0 if sweep.gpus_per_trial == 0 else gpus / (sweep.gpus_per_trial or 1)
-        cpus = len(os.sched_getaffinity(0))
-        slots = sweep.max_concurrent or max(1, int(by_gpus or cpus / (sweep.cpus_per_trial or max(1, cpus // 4))))
+        here = NodeInfo("", "", len(os.sched_getaffinity(0)), len(Gpus(os.environ.get("CUDA_VISIBLE_DEVICES"))))
+        # As if the cluster could grow: the sweep may be meant for larger nodes than this one.
+        slots = sweep.max_concurrent or max(1, share_for(sweep, [here], growing=True).fits_on(here))
         runs = min(
             runs, (sweep.time_budget or math.inf) * slots / seconds, (sweep.compute_budget or math.inf) / seconds
         )

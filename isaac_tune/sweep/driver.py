@@ -18,11 +18,11 @@ from isaac_tune.search.planner import Planner
 from isaac_tune.store.snapshot import encode_progress, lost_result, publish_progress
 from isaac_tune.store.state import Run
 from isaac_tune.sweep.background_proposer import BackgroundProposer
-from isaac_tune.sweep.bench import Bench
 from isaac_tune.sweep.failures import FailureWatch, MistakenKeyError, no_usable_run
 from isaac_tune.sweep.lost_runs import LostRuns, recover_result
 from isaac_tune.sweep.observers import Observer
 from isaac_tune.sweep.retention import losing_runs
+from isaac_tune.sweep.roster import Roster
 from isaac_tune.sweep.session import Session
 from isaac_tune.sweep.signals import StopRequest
 from isaac_tune.sweep.slots import (
@@ -30,7 +30,6 @@ from isaac_tune.sweep.slots import (
     ClusterLost,
     Event,
     RunReported,
-    Slot,
     SlotLost,
     SlotOpened,
     SlotPool,
@@ -53,9 +52,7 @@ class Driver:
         self._chores = ThreadPoolExecutor(1, "chores")  # a slow disk must not hold up the loop
         self._published: Future[None] | None = None
         self._failures = FailureWatch(session.folder, self._sweep.max_log_extraction_errors)
-        self._free: list[Slot] = []
-        self._busy: dict[str, Slot] = {}
-        self._bench = Bench()
+        self._slots = Roster()
         self._lost = LostRuns(session.folder)
         self._named_waits: set[str] = set()
         self._ending: set[str] = set()
@@ -116,36 +113,33 @@ class Driver:
 
     def _goes_on(self) -> bool:
         if self._wind_down_reason:
-            return bool(self._busy or self._lost) and time.monotonic() < self._deadline
-        return bool(self._busy or self._lost) or self.has_work()
+            return bool(self._slots.busy or self._lost) and time.monotonic() < self._deadline
+        return bool(self._slots.busy or self._lost) or self.has_work()
 
     def _patience(self) -> float:
         until_next_start = self._next_start - time.monotonic()
-        if self._free and self._proposer.is_working:
+        if self._slots.free and self._proposer.is_working:
             return 0.01
-        return min(0.25, until_next_start) if self._free and until_next_start > 0 else 0.25
+        return min(0.25, until_next_start) if self._slots.free and until_next_start > 0 else 0.25
 
     def _handle(self, event: Event) -> None:
         if isinstance(event, SlotOpened):
-            self._free.append(event.slot)
+            self._slots.free.append(event.slot)
             self._failed_openings = 0
-        elif isinstance(event, RunReported) and event.run_id in self._busy:
+        elif isinstance(event, RunReported) and event.run_id in self._slots.busy:
             run = self._state.runs[event.run_id]
             if event.progress:
                 self._take_progress(run, event.progress, is_last=event.result is not None)
             if event.result:
-                slot = self._busy.pop(run.id)
-                if not self._bench.takes(slot, event.result, has_others=bool(self._busy or self._free)):
-                    self._free.append(slot)
-                else:
-                    self._display.note(f"warning: a slot on {slot.node} keeps failing, and is rested for a while.")
+                if rested := self._slots.release(run.id, event.result):
+                    self._display.note(f"warning: a slot on {rested.node} keeps failing, and is rested for a while.")
                 self._take_result(run, event.result)
         elif isinstance(event, SlotLost):
             self._lose_slot(event)
         elif isinstance(event, ClusterLost):
-            for run_id in self._busy:
+            for run_id in self._slots.busy:
                 self._lost.add(run_id, "its cluster was lost")
-            self._busy.clear()
+            self._slots.busy.clear()
             error = SweepFailedError(f"Ray failed: {event.reason}\nFinished runs are kept: run the same command again.")
             self._wind_down("the cluster went away", error)
 
@@ -188,13 +182,10 @@ class Driver:
     def _lose_slot(self, event: SlotLost) -> None:
         if event.slot is None:
             self._failed_openings += 1
-            if self._failed_openings >= _FAILED_OPENINGS + self._state.slots and not (self._busy or self._free):
+            if self._failed_openings >= _FAILED_OPENINGS + self._state.slots and self._slots.is_empty:
                 fix = "Install the same version of isaac_tune on every node."
                 raise SweepFailedError(f"Ray cannot start a worker: {event.reason}\n{fix}")
-        self._free = [slot for slot in self._free if slot is not event.slot]
-        self._bench.forget(event.slot)
-        for run_id in [run_id for run_id, slot in self._busy.items() if slot is event.slot]:
-            del self._busy[run_id]
+        elif run_id := self._slots.lose(event.slot):
             self._lost.add(run_id, event.reason)
 
     def _settle_lost(self, run: Run, reason: str, cause: Cause) -> None:
@@ -207,23 +198,23 @@ class Driver:
         return self._answer or NoRun.NOT_YET
 
     def _fill_slots(self, pool: SlotPool) -> None:
-        self._free += self._bench.release(all_now=not (self._busy or self._free))
-        while self._free and not self._wind_down_reason and time.monotonic() >= self._next_start:
+        self._slots.wake_rested()
+        while self._slots.free and not self._wind_down_reason and time.monotonic() >= self._next_start:
             plan = self._next_run()
             if plan is NoRun.NO_MORE:
-                pool.want(len(self._busy))
-                while self._free and self._busy:  # others may want the resources; the last slots go with the pool
-                    self._free.pop().close()
+                pool.want(len(self._slots.busy))
+                self._slots.close_spare()
             if not isinstance(plan, RunPlan):
                 return
-            self._start(plan, self._free.pop(0))
+            self._start(plan)
             if self._proposer.is_slow and self._state.slots > 1:
                 self._next_run()  # better a proposal that misses the latest result than a slot that waits for one
 
-    def _start(self, plan: RunPlan, slot: Slot) -> None:
+    def _start(self, plan: RunPlan) -> None:
+        slot = self._slots.free[0]
         run = self._session.record_launch(plan, slot.node)
         slot.start(run.id, self._session.spec_for(run, slot.cpus, slot.gpus))
-        self._busy[run.id] = slot
+        self._slots.assign(run.id)
         self._answer = None
         if self._sweep.start_interval:
             self._next_start = time.monotonic() + self._sweep.start_interval + LONGEST_START_DELAY
@@ -234,7 +225,7 @@ class Driver:
     def _end_run(self, run_id: str, verdict: Verdict) -> None:
         if run_id not in self._ending:
             self._ending.add(run_id)
-            self._busy[run_id].end(run_id, verdict)
+            self._slots.busy[run_id].end(run_id, verdict)
 
     def _check_for_signal(self) -> None:
         if number := self._stop.signal_number:
@@ -256,9 +247,9 @@ class Driver:
         if self._wind_down_reason is None:
             self._wind_down_reason, self._error = reason, error
             self._deadline = time.monotonic() + _WIND_DOWN_SECONDS
-            if self._busy:
+            if self._slots.busy:
                 self._display.note(f"Ending the runs in flight: {reason}.")
-            for run_id in self._busy:
+            for run_id in self._slots.busy:
                 self._end_run(run_id, verdict or Verdict(Outcome.INTERRUPTED, reason, Cause.SWEEP))
 
     def _retain_checkpoints(self, sweep_is_over: bool) -> None:
@@ -272,19 +263,19 @@ class Driver:
         state, journal = self._state, self._session.journal
         self._next_refresh = time.monotonic() + 1.0
         if self._wind_down_reason or self._answer is NoRun.NO_MORE:
-            pool.want(len(self._busy))
+            pool.want(len(self._slots.busy))
         else:
             unspent = planned_runs(self._sweep) - ledger_of(state).spent
-            pool.want(int(min(max(1, len(self._busy) + unspent), self._sweep.max_concurrent or 10**6)))
-        slots = max(1, len(self._busy), min(pool.capacity(), self._sweep.max_concurrent or 10**6))
+            pool.want(int(min(max(1, len(self._slots.busy) + unspent), self._sweep.max_concurrent or 10**6)))
+        slots = max(1, len(self._slots.busy), min(pool.capacity(), self._sweep.max_concurrent or 10**6))
         if slots != state.slots or time.time() - state.last_time > _TICK_SECONDS:
             journal.append("slots", slots=slots)  # repeated so that a killed driver's time is counted
         if self._published is None or self._published.done():
-            progress = encode_progress([state.runs[run_id] for run_id in self._busy])
+            progress = encode_progress([state.runs[run_id] for run_id in self._slots.busy])
             self._published = self._chores.submit(publish_progress, self._session.folder, progress)
-        if (has_slots := self._busy or self._free) or time.monotonic() > self._next_complaint:
+        if not self._slots.is_empty or time.monotonic() > self._next_complaint:
             self._next_complaint = time.monotonic() + _SECONDS_WITHOUT_A_SLOT
-            if not has_slots:
+            if self._slots.is_empty:
                 self._display.note("Waiting for a slot: the cluster is in use, or its nodes are still to come.")
         self._display.refresh(state, planned_runs(self._sweep))
         for observer in self._observers:

@@ -10,32 +10,29 @@ import threading
 import time
 from collections import deque
 from collections.abc import Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from isaac_tune.errors import ConfigError
 from isaac_tune.model import Outcome
 from isaac_tune.report.live import Display
-from isaac_tune.report.wording import value_text
+from isaac_tune.report.wording import exact_text
 from isaac_tune.store.state import Run, SweepState
 from isaac_tune.sweep.observers import Observer
 from isaac_tune.text import count, shorten
+from isaac_tune.trial.environment import MLFLOW_CLIENT_SETTINGS, environment_with
 from isaac_tune.trial.objective import sanitise_tag
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
-_CLIENT_SETTINGS = {
-    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",
-    "MLFLOW_HTTP_REQUEST_TIMEOUT": "10",
-    "MLFLOW_DISABLE_TELEMETRY": "true",
-    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
-}
 _BATCH = 900
 _MOST_UNSENT_POINTS = 100_000
 _SECONDS_BETWEEN_SNAPSHOTS = 2.0
 _SECONDS_BETWEEN_TRIES = 3.0
 _PATIENCE_AT_THE_END = 15.0
+_REFUSALS = ("INVALID_PARAMETER_VALUE", "RESOURCE_DOES_NOT_EXIST")
 _STATUS = {Outcome.COMPLETED: "FINISHED", Outcome.STOPPED: "KILLED", Outcome.INTERRUPTED: "KILLED"}
 
 _Point = tuple[str, float, int, int]
@@ -63,6 +60,7 @@ class MlflowLog(Observer):
         self._wake, self._closing = threading.Event(), False
         self._last_success = time.monotonic()
         self._problem: str | None = None
+        self._settings = ExitStack()
         self._thread = threading.Thread(target=self._keep_sending, name="mlflow", daemon=True)
 
     def sweep_started(self, state: SweepState) -> None:
@@ -73,6 +71,8 @@ class MlflowLog(Observer):
             outbox.points += [
                 (name, value, now, int(step)) for step, value in zip(run.curve.steps, run.curve.values, strict=True)
             ]
+        unset = {name: value for name, value in MLFLOW_CLIENT_SETTINGS.items() if name not in os.environ}
+        self._settings.enter_context(environment_with(unset))  # its client takes them no other way
         self._thread.start()
 
     def run_started(self, run: Run) -> None:
@@ -98,42 +98,58 @@ class MlflowLog(Observer):
         self._wake.set()
         while self._thread.is_alive() and time.monotonic() - self._last_success < _PATIENCE_AT_THE_END:
             self._thread.join(0.1)
+        self._settings.close()
         if unsent := len(self._outboxes):
             self._display.note(f"warning: MLflow lacks {count(unsent, 'run')}. The same command again sends them.")
 
     def _keep_sending(self) -> None:
-        for name, value in _CLIENT_SETTINGS.items():
-            os.environ.setdefault(name, value)
         connection, is_last_try = None, False
         while not is_last_try:
             is_last_try = self._closing
             try:
                 connection = connection or self._connect()
                 for outbox in list(self._outboxes.values()):
-                    self._send(*connection, outbox)
+                    self._send_unless_deleted(*connection, outbox)
                 self._problem = None
             except Exception as error:
                 if self._problem is None:
                     self._problem = shorten(re.sub(r"//[^/\s]*@", "//", str(error).partition("\n")[0]), 200)
-                    self._display.note(f"warning: MLflow does not answer; the sweep goes on. {self._problem}")
+                    self._display.note(f"warning: MLflow takes no runs for now; the sweep goes on. {self._problem}")
             self._wake.wait(_SECONDS_BETWEEN_TRIES)
 
     def _connect(self) -> tuple[MlflowClient, str]:
         from mlflow import MlflowClient
+        from mlflow.entities import ViewType
 
         logging.getLogger("mlflow").setLevel(logging.ERROR)
         self._last_success = time.monotonic()
         client = MlflowClient(self._uri)
         experiment = client.get_experiment_by_name(self._experiment)
+        if experiment and experiment.lifecycle_stage == "deleted":
+            raise ConfigError(f"Its experiment {self._experiment!r} is deleted: restore it, or rename the sweep.")
         experiment_id = experiment.experiment_id if experiment else client.create_experiment(self._experiment)
         page, ours = None, f"tags.sweep = '{self._tags['sweep']}'"
         while page is None or page.token:
-            page = client.search_runs([experiment_id], ours, page_token=page.token if page is not None else None)
+            token = page.token if page is not None else None
+            page = client.search_runs([experiment_id], ours, ViewType.ALL, page_token=token)
             for remote in page:
                 self._remote_ids[remote.info.run_name] = remote.info.run_id
                 if remote.info.status != "RUNNING":
                     self._outboxes.pop(remote.info.run_name, None)
         return client, experiment_id
+
+    def _send_unless_deleted(self, client: MlflowClient, experiment_id: str, outbox: _Outbox) -> None:
+        """A run that someone deleted there takes nothing more, and must not hold up the others."""
+        from mlflow.exceptions import MlflowException
+
+        try:
+            self._send(client, experiment_id, outbox)
+        except MlflowException as error:
+            if outbox.run.id not in self._remote_ids or error.error_code not in _REFUSALS:
+                raise
+            outbox.points.clear()
+            if outbox.has_ended:
+                del self._outboxes[outbox.run.id]
 
     def _send(self, client: MlflowClient, experiment_id: str, outbox: _Outbox) -> None:
         from mlflow.entities import Metric, Param, RunTag
@@ -147,10 +163,7 @@ class MlflowLog(Observer):
         remote_id = self._remote_ids[run.id]
         if not outbox.is_described:
             values = run.plan.params | ({} if run.plan.seed is None else {"seed": run.plan.seed})
-            texts = {
-                _name(key.lstrip("+-")): repr(value) if isinstance(value, float) else value_text(value)
-                for key, value in values.items()
-            }
+            texts = {_name(key.lstrip("+-")): exact_text(value) for key, value in values.items()}
             client.log_batch(remote_id, params=[Param(name, text[:6000]) for name, text in texts.items()])
             outbox.is_described = True
         while batch := outbox.points.copy():

@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from isaac_tune.config.trainer import SECTIONS
 from isaac_tune.errors import ConfigError
 from isaac_tune.model import Cause, Outcome, canonical
 from isaac_tune.search.ledger import ledger_of
@@ -23,7 +24,6 @@ from isaac_tune.trial.objective import sanitise_tag
 from isaac_tune.trial.profiles import profile_of_command
 from isaac_tune.trial.spec import RunSpec
 
-_SECTIONS = ("runner_args", "hydra_args", "variables")
 _IDENTITY = ("mode", "score", "strategy", "repeat_run_count", "seed_arg")
 
 
@@ -67,7 +67,7 @@ def _identity(settings: dict[str, Any]) -> dict[str, Any]:
         "library": getattr(profile_of_command(settings["command"]), "name", None),
         "metric": sanitise_tag(metric) if metric and "{" not in metric else metric,
         **{key: settings.get(key) for key in _IDENTITY},
-        **{key: entry for section in _SECTIONS for key, entry in settings[section].items()},
+        **{key: entry for section in SECTIONS for key, entry in settings[section].items()},
     }
 
 

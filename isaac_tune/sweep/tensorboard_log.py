@@ -19,9 +19,8 @@ from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.plugins.hparams import api_pb2, metadata, plugin_data_pb2
 
-from isaac_tune.model import Outcome, Role, RunResult
-from isaac_tune.report.parameters import exact_text, is_number
-from isaac_tune.report.wording import short_names, value_text
+from isaac_tune.model import Outcome, Role, RunResult, is_number
+from isaac_tune.report.wording import exact_text, short_names, value_text
 from isaac_tune.search.ledger import ledger_of
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.state import Run, SweepState
@@ -73,7 +72,7 @@ class TensorBoardLog(Observer):
                 return
             place.mkdir(parents=True, exist_ok=True)
             is_linked = _link_event_files(self._folder.run(run.id).root, result.log_dir, place)
-            draft = place / ".draft"
+            draft = place / ".draft"  # TensorBoard would read one that is named after the file
             draft.write_bytes(b"".join(map(_record, _events(run, result, may_win, with_curve=not is_linked))))
             draft.replace(place / _OWN_FILE)
 

@@ -6,7 +6,7 @@ import math
 import time
 from collections.abc import Sequence
 
-from isaac_tune.cluster.resources import live_nodes
+from isaac_tune.cluster.nodes import live_nodes
 from isaac_tune.tasks.member import Member
 from isaac_tune.tasks.placement import Demand, describe_demands, describe_nodes, why_impossible
 from isaac_tune.tasks.reservation import Reservation, free_parts

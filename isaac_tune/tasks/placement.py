@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from isaac_tune.cluster.resources import NodeInfo, Share
 from isaac_tune.config.task import SMALLEST_SHARE, Node, Task
+from isaac_tune.sweep.shares import NodeInfo, Share
 from isaac_tune.text import did_you_mean
 
 _MOST_STEPS = 20_000

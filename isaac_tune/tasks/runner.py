@@ -15,7 +15,7 @@ from pathlib import Path
 
 import ray
 
-from isaac_tune.cluster.resources import can_grow, live_nodes
+from isaac_tune.cluster.nodes import can_grow, live_nodes
 from isaac_tune.config.task import Task, TaskList
 from isaac_tune.errors import ConfigError, IsaacTuneError
 from isaac_tune.store.files import write_json

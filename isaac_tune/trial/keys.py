@@ -75,5 +75,6 @@ def _shared_length(one: str, other: str) -> int:
 
 def _not_a_key(key: str, hint: str) -> str:
     return (
-        f"{key} is not in the trainer's configuration, so it would change nothing.{hint} If it is meant, write ++{key}."
+        f"{key} is not in the trainer's configuration, so it would change nothing.{hint} "
+        f"If it is meant, add it to the task's configuration class; or, where that is a plain dict, write ++{key}."
     )

@@ -12,7 +12,7 @@ from functools import partial
 from isaac_tune.model import Outcome, Progress, RunResult, Usage
 from isaac_tune.trial.console import CappedLog, OutputScanner
 from isaac_tune.trial.discovery import LogFinder
-from isaac_tune.trial.environment import trainer_environment
+from isaac_tune.trial.environment import for_containers, trainer_environment
 from isaac_tune.trial.keys import key_problems
 from isaac_tune.trial.process import Exit, ProcessTree
 from isaac_tune.trial.results import build_result, store_result
@@ -53,7 +53,7 @@ class RunMonitor:
         self._process = ProcessTree(
             anchor_paths(spec.argv, project),
             folder.work,
-            environment | {"PWD": str(folder.work)},
+            for_containers(environment, spec.environment, spec.argv) | environment | {"PWD": str(folder.work)},
             self._take_output,
             folder.exit_code,
         )
@@ -85,9 +85,13 @@ class RunMonitor:
                 return
         self._process.wait(deadline - time.monotonic())
 
+    @property
+    def has_exited(self) -> bool:
+        return self._process.wait(0) is not None
+
     def end(self, requested: Verdict) -> None:
         """Begin to end the trainer. A later `poll` gives the result."""
-        if self._judge is None and self._process.wait(0) is None:
+        if self._judge is None and not self.has_exited:
             self._ask_to_end(partial(judge_request, requested=requested))
 
     def close(self, requested: Verdict) -> RunResult:

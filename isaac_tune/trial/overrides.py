@@ -59,8 +59,10 @@ def format_override(key: str, value: Any) -> str:
     if isinstance(value, dict) and list(value) == ["verbatim"] and "\0" not in str(value["verbatim"]):
         needs_hydra = "${" in str(value["verbatim"]) and key[0] not in "+~"
         return f"{'++' * needs_hydra}{key}={value['verbatim']}"
-    if key in _NAME_LISTS and isinstance(value, str) and re.fullmatch(r"\w+(,\w+)+", value):
-        return f"{key}={value}"
+    if key in _NAME_LISTS and isinstance(value, str | list):
+        names = ",".join(map(str, value)) if isinstance(value, list) else re.sub(r"\s*,\s*", ",", value)
+        if re.fullmatch(r"\w+(,\w+)*", names) and (isinstance(value, list) or "," in names):
+            return f"{key}={names}"
     is_plain = key[0] in "+~" or (_reads_the_same(value, nested=False) and not _LIST_INDEX.search(key))
     is_bare = isinstance(value, str) and _BARE_TEXT.fullmatch(value) and _first_word(value) not in _RESERVED_WORDS
     return f"{'' if is_plain else '++'}{key}={value if is_bare else _hydra_text(value)}"

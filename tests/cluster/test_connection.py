@@ -3,6 +3,7 @@ import os
 import signal
 
 import psutil
+import pytest
 
 from tests.support.helpers import cli, ledger_entries, start_cli, status, wait_until, write_sweep
 from tests.support.ray_cluster import free_port
@@ -40,6 +41,16 @@ def test_two_sweeps_share_a_host_under_a_long_tmpdir(project, tmp_path):
     outputs = [driver.communicate()[0] for driver in drivers]
     assert [driver.returncode for driver in drivers] == [0, 0], outputs
     assert [status(name)["best"]["score"] for name in "ab"] == [2, 2]
+
+
+@pytest.mark.parametrize("is_writable", [True, False])
+def test_private_ray_needs_no_token_to_be_there_already(project, tmp_path, is_writable):
+    write_sweep(project, {"x": 3})
+    done = cli(
+        "run", "--cfg_file", "sweep.yaml", env=os.environ | {"HOME": str(tmp_path) if is_writable else "/proc/none"}
+    )
+    assert done.returncode == 0, done.stderr
+    assert "Best reward: 3" in done.stdout
 
 
 def test_address_where_nothing_answers_is_refused(project):

@@ -39,6 +39,29 @@ def test_each_run_gets_its_own_gpu_and_a_normal_world(project, run_on_cluster):
         assert added <= {"CUDA_VISIBLE_DEVICES", "OMP_NUM_THREADS", "PYTHONUNBUFFERED", "PYTHONPATH", "PWD", "LC_CTYPE"}
 
 
+def workers_below(pid):
+    family = psutil.Process(pid).children(recursive=True)
+    return [process for process in family if "Trainable" in "".join(process.cmdline()[:1])]
+
+
+def test_runs_that_share_a_cpu_share_a_worker_and_are_all_run_again_if_it_dies(project, run_on_cluster, ray_cluster):
+    ledger = project / "ledger"
+    write_sweep(project, {"x": {"int": [1, 6]}, "fault": "wait", "ledger": str(ledger)})
+    with start_cli(
+        *run_on_cluster, "--cpus_per_trial", "0.25", "--gpus_per_trial", "0", "--max_concurrent", "5"
+    ) as driver:
+        wait_until(lambda: len(ledger_entries(ledger, "start")) == 5)
+        workers = [worker for node in ray_cluster.nodes for worker in workers_below(node.pid)]
+        (project / "go").touch()  # only runs that start from now on see it
+        for worker in workers:
+            worker.kill()
+        output = driver.communicate()[0]
+    assert (driver.returncode, len(workers)) == (0, 2), output
+    runs = status("out")["runs"]
+    assert [run["outcome"] for run in runs] == ["interrupted"] * 5 + ["completed"] * 6
+    assert sorted(run["score"] for run in runs[5:]) == [1, 2, 3, 4, 5, 6]
+
+
 def test_run_larger_than_any_node_is_refused_at_once(project, run_on_cluster):
     write_sweep(project, {})
     done = cli(*run_on_cluster, "--gpus_per_trial", "3")
@@ -54,8 +77,7 @@ def test_run_lost_with_its_worker_or_node_is_run_again(project, run_on_cluster, 
     with start_cli(*run_on_cluster, "--cpus_per_trial", "3", "--gpus_per_trial", "0") as driver:
         daemon = wait_until(lambda: ledger_entries(ledger, "daemon"))[0]
         if victim == "worker":
-            family = psutil.Process(node.pid).children(recursive=True)
-            next(process for process in family if "Trainable" in "".join(process.cmdline()[:1])).kill()
+            workers_below(node.pid)[0].kill()
         else:
             ray_cluster.kill_node(node)
             node = ray_cluster.add_node("--num-cpus=3")

@@ -1,5 +1,6 @@
 import math
 from itertools import pairwise
+from pathlib import Path
 
 import pytest
 
@@ -40,6 +41,8 @@ def test_plain_tuner_with_optuna_and_asha(tune, tmp_path, reuse_actors):
     best = results.get_best_result()
     assert not results.errors
     assert (best.config["hydra_args"]["x"], best.metrics[metric], best.metrics["outcome"]) == (8, 8, "completed")
+    assert Path(best.metrics["run_dir"]) == Path(best.path, "run-1")
+    assert list(Path(best.path).glob("run-1/work/logs/**/model_*.pt"))
     assert all(later - earlier > 1.9 for earlier, later in pairwise(best.metrics_dataframe["time_total_s"][:-1]))
     assert [entry["x"] for entry in ledger_entries(ledger, "end")] == [8]
     wait_until(lambda: not any(is_alive(entry["pid"]) for entry in ledger_entries(ledger, "start")), 20)

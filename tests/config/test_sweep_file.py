@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from isaac_tune import ConfigError, Sweep, load_sweep
-from isaac_tune.config.sweep import describe_sweep, space_of, trainer_of
+from isaac_tune.config.sweep import describe_sweep, trainer_of
 from isaac_tune.config.units import parse_duration
 from isaac_tune.config.yaml_file import read_yaml
 from tests.support.helpers import ROOT
@@ -164,7 +164,7 @@ def test_derived_values_and_variables_reach_the_command():
         variables={"gap": {"loguniform": [1e-3, 1e-1]}},
         hydra_args={"batch": {"expr": "num_envs * horizon // 4"}, "horizon": 16, "gamma": {"expr": "1 - gap"}},
     )
-    params = space_of(sweep).configure({"--num_envs": 128, "gap": 0.25})
+    params = trainer_of(sweep).space.configure({"--num_envs": 128, "gap": 0.25})
     assert trainer_of(sweep).argv(params) == ["train", "--num_envs", "128", "batch=512", "horizon=16", "gamma=0.75"]
     assert trainer_of(sweep).argv({}) == ["train", "horizon=16"]
 
@@ -179,7 +179,7 @@ def test_derived_values_and_variables_reach_the_command():
     ],
 )
 def test_stepped_values_are_exact_and_typed(entry, values):
-    dimension = space_of(Sweep(command="t", hydra_args={"x": entry})).dimensions["x"]
+    dimension = trainer_of(Sweep(command="t", hydra_args={"x": entry})).space.dimensions["x"]
     assert repr(sorted({dimension.from_unit(share / 100) for share in range(101)})) == repr(values)
 
 

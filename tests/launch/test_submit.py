@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from tests.support.helpers import cli, is_alive, ledger_entries, start_cli, status, wait_until, write_sweep
+from tests.support.helpers import SUPPORT, cli, is_alive, ledger_entries, start_cli, status, wait_until, write_sweep
 from tests.support.ray_cluster import RayCluster, free_port
 
 
@@ -33,6 +33,14 @@ def test_sweep_goes_through_the_job_server_and_ctrl_c_stops_it(project, submit, 
     assert [run["outcome"] for run in status(private_home / "isaac_tune/sweeps/sent")["runs"]] == [
         "interrupted"
     ] * 2 + ["completed"] * 2
+
+
+def test_trainer_under_the_job_server_gets_as_many_threads_as_cpus(project, submit, tmp_path):
+    source = "import os; from trainer_kit import Log; Log().curve([int(os.environ['OMP_NUM_THREADS'])])"
+    write_sweep(project, {}, command=[sys.executable, "-c", source], env={"PYTHONPATH": str(SUPPORT)}, cpus_per_trial=2)
+    done = cli(*submit, "run", "--cfg_file", "sweep.yaml", "--output_dir", tmp_path / "out")
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert status(tmp_path / "out")["best"]["score"] == 2
 
 
 def test_exit_code_is_the_jobs(project, submit):

@@ -5,7 +5,7 @@ import math
 import random
 
 from isaac_tune import Sweep
-from isaac_tune.config.sweep import describe_sweep, space_of, trainer_of
+from isaac_tune.config.sweep import describe_sweep, trainer_of
 from isaac_tune.model import Cause, Curve, Outcome, Role, RunPlan, RunResult
 from isaac_tune.store.records import FORMAT_VERSION, encode_plan, encode_result
 
@@ -44,7 +44,7 @@ def record(folder, sweep, runs, slots=4):
 def record_ppo(folder, size, slots=4):
     """The learning rate matters most, and is best at 1e-3. One run in eleven runs out of memory."""
     sweep = Sweep(name="cartpole", command="train", hydra_args=PPO, metric="Train/mean_reward", seed_arg="--seed")
-    space, draws = space_of(sweep), random.Random(1)
+    space, draws = trainer_of(sweep).space, random.Random(1)
 
     def quality(params):
         rate, gamma = params["agent.algorithm.learning_rate"], params["agent.algorithm.gamma"]

@@ -1,4 +1,5 @@
 import contextlib
+import os
 import subprocess
 import sys
 import urllib.request
@@ -9,6 +10,7 @@ import pytest
 from isaac_tune.report.live import LineDisplay
 from isaac_tune.sweep.mlflow_log import MlflowLog
 from isaac_tune.sweep.observers import Observer
+from isaac_tune.trial.environment import trainer_environment
 from tests.support.helpers import wait_until
 from tests.support.ray_cluster import free_port
 
@@ -82,3 +84,21 @@ def test_runs_reach_a_real_server_and_an_outage_only_delays_them(sweep, server, 
     for run, score in ((logged[0], 1), (logged[2], 2)):
         curve = client.get_metric_history(run.info.run_id, "Reward_/_Total_mean")
         assert sorted((point.step, point.value) for point in curve) == [(step, score) for step in range(5)]
+
+
+def test_deleted_run_holds_up_no_other_and_our_client_settings_stay_ours(sweep, server, project):
+    from mlflow import MlflowClient
+
+    client = MlflowClient(server.uri)
+    experiment = client.create_experiment("experiment")
+
+    class Deleter(Observer):
+        def run_progressed(self, run):
+            if run.id == "0001" and not client.search_runs([experiment], run_view_type=2):
+                client.delete_run(wait_until(lambda: client.search_runs([experiment]))[0].info.run_id)
+
+    log = MlflowLog(server.uri, "experiment", {}, LineDisplay(sys.stdout))
+    sweep({"x": {"choice": [1, 2]}, "delay": 0.3}, slots=1, observers=[Deleter(), log])
+    assert [(run.info.run_name, run.info.status) for run in client.search_runs([experiment])] == [("0002", "FINISHED")]
+    assert "MLFLOW_HTTP_REQUEST_MAX_RETRIES" not in os.environ
+    assert trainer_environment({"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0"}, {}, None, None) == {"PYTHONUNBUFFERED": "1"}

@@ -87,6 +87,8 @@ def test_list_index_arrives(dialect):
         ("agent.kwargs", {}, "agent.kwargs={}"),
         ("+agent.new", [None], "+agent.new=[null]"),
         ("presets", "newton,rgb", "presets=newton,rgb"),
+        ("presets", "newton, rgb", "presets=newton,rgb"),
+        ("presets", ["newton", "rgb"], "presets=newton,rgb"),
         ("agent.b", {"verbatim": "${agent.a}"}, "++agent.b=${agent.a}"),
         ("~agent.gone", None, "~agent.gone"),
     ],

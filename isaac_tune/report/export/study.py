@@ -14,9 +14,9 @@ from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState, create_trial
 
 from isaac_tune.config.space import Choice
-from isaac_tune.model import Outcome, Params, canonical
+from isaac_tune.model import Outcome, Params, canonical, is_number
 from isaac_tune.report.output import replacing
-from isaac_tune.report.parameters import Parameter, is_number, parameters_of
+from isaac_tune.report.parameters import Parameter, parameters_of
 from isaac_tune.report.result import SweepResult
 from isaac_tune.search.ledger import Ledger, ledger_of
 from isaac_tune.store.state import Run, SweepState

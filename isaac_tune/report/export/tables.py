@@ -11,8 +11,8 @@ from typing import Any
 
 from isaac_tune.model import canonical
 from isaac_tune.report.output import replacing
-from isaac_tune.report.parameters import exact_text
 from isaac_tune.report.result import SweepResult
+from isaac_tune.report.wording import exact_text
 from isaac_tune.store.state import SweepState
 from isaac_tune.text import printable
 

@@ -9,8 +9,9 @@ from typing import Any
 from isaac_tune.config.space import Choice
 from isaac_tune.model import STORED_CURVE_POINTS, Curve, Usage
 from isaac_tune.report.importance import Importance
-from isaac_tune.report.parameters import Parameter, exact_text
+from isaac_tune.report.parameters import Parameter
 from isaac_tune.report.result import Best, RunSummary, SweepResult
+from isaac_tune.report.wording import exact_text
 from isaac_tune.search.ledger import ledger_of
 from isaac_tune.store.state import SweepState
 from isaac_tune.text import duration, printable, shorten

@@ -16,9 +16,9 @@ from isaac_tune.report.importance import importance_of
 from isaac_tune.report.output import replacing
 from isaac_tune.report.page.chart_data import chart_data
 from isaac_tune.report.page.failures import failure_groups
-from isaac_tune.report.parameters import Parameter, exact_text, parameters_of
+from isaac_tune.report.parameters import Parameter, parameters_of
 from isaac_tune.report.result import SweepResult, summarise
-from isaac_tune.report.wording import outcome_counts, verdict_lines
+from isaac_tune.report.wording import exact_text, outcome_counts, verdict_lines
 from isaac_tune.search.ledger import ledger_of
 from isaac_tune.store.snapshot import Snapshot
 from isaac_tune.text import count, duration, number, printable

@@ -1,7 +1,7 @@
 import pytest
 
 from isaac_tune import ConfigError
-from isaac_tune.cluster.resources import NodeInfo, Share, choose_share
+from isaac_tune.sweep.shares import NodeInfo, Share, choose_share
 
 
 def nodes(*sizes):

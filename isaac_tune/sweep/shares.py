@@ -6,12 +6,14 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import ray
-
-from isaac_tune.cluster.autoscaler import growable_node_types
+from isaac_tune.config.sweep import Sweep
 from isaac_tune.errors import ConfigError
 
+NODE_TYPES_VARIABLE = "ISAAC_TUNE_NODE_TYPES"
+"""Set by `isaac-tune kube`: the resources of each kind of node that the cluster can add, by its name, as JSON."""
+
 _CPU_RUNS_PER_NODE = 4
+_MOST_SLOTS_PER_WORKER = 16
 _PRECISION = 10_000  # Ray counts resources in these parts
 
 
@@ -40,36 +42,26 @@ class Share:
         by_gpus = node.gpus // self.gpus if self.gpus >= 1 else int(node.gpus) * math.floor(1 / self.gpus + 1e-9)
         return int(min(by_cpus, by_gpus))
 
+    @property
+    def slots_per_worker(self) -> int:
+        """Runs that share a CPU share a worker: each would cost that CPU seconds to start, and 200 MiB."""
+        return 1 if self.gpus else max(1, min(_MOST_SLOTS_PER_WORKER, math.floor(1 / self.cpus + 1e-9)))
+
     def __str__(self) -> str:
         return f"{self.cpus:g} CPU{'s' * (self.cpus != 1)}" + f" and {self.gpus:g} GPU{'s' * (self.gpus != 1)}" * (
             self.gpus > 0
         )
 
 
-def live_nodes() -> list[NodeInfo]:
-    return [
-        NodeInfo(
-            node["NodeID"], node["NodeManagerHostname"], *(amounts.get(name, 0.0) for name in ("CPU", "GPU", "memory"))
-        )
-        for node in ray.nodes()
-        if node["Alive"] and (amounts := node["Resources"]) is not None
-    ]
+def share_for(sweep: Sweep, nodes: Sequence[NodeInfo], growing: bool) -> Share:
+    cpus, gpus = sweep.cpus_per_trial, sweep.gpus_per_trial
+    if sweep.num_workers_per_node:
+        part = _share_of_node(nodes, sweep.num_workers_per_node)
+        cpus, gpus = part.cpus if cpus is None else cpus, part.gpus if gpus is None else gpus
+    return choose_share(nodes, cpus, gpus, sweep.max_concurrent, growing)
 
 
-def growable_nodes() -> list[NodeInfo]:
-    """One of each kind of node that an autoscaler is known to be able to add."""
-    types = growable_node_types() or {}
-    return [
-        NodeInfo("", name, *(amounts.get(key, 0) for key in ("CPU", "GPU", "memory")))
-        for name, amounts in types.items()
-    ]
-
-
-def can_grow() -> bool:
-    return growable_node_types() is not None
-
-
-def share_of_node(nodes: Sequence[NodeInfo], runs: int) -> Share:
+def _share_of_node(nodes: Sequence[NodeInfo], runs: int) -> Share:
     """A part of the largest node."""
     node = max(nodes, key=lambda node: (node.gpus, node.cpus))
     gpus = node.gpus // runs or (node.gpus and 1 / math.ceil(runs / node.gpus))

@@ -1,0 +1,66 @@
+"""Which of the driver's slots are free, busy or resting."""
+
+from __future__ import annotations
+
+import time
+from collections import Counter
+
+from isaac_tune.model import Cause, RunResult
+from isaac_tune.sweep.slots import Slot
+
+_FAULTS_IN_A_ROW = 2
+_FIRST_REST_SECONDS = 60.0
+
+
+class Roster:
+    """A slot that keeps failing for a fault of the machine, such as a bad GPU, is rested.
+
+    It is always the first to be free, so it would use up the retries of one configuration after another. It is held and
+    not closed, or Ray would hand out the same GPU again.
+    """
+
+    def __init__(self) -> None:
+        self.free: list[Slot] = []
+        self.busy: dict[str, Slot] = {}
+        """By run."""
+        self._faults: Counter[Slot] = Counter()
+        self._resting_until: dict[Slot, float] = {}
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.busy or self.free)
+
+    def assign(self, run_id: str) -> None:
+        """Give the run the first free slot."""
+        self.busy[run_id] = self.free.pop(0)
+
+    def release(self, run_id: str, result: RunResult) -> Slot | None:
+        """The run's slot, if it rests after this result. Each further fault doubles the rest."""
+        slot = self.busy.pop(run_id)
+        self._faults[slot] = self._faults[slot] + 1 if result.cause is Cause.MACHINE else 0
+        extra = self._faults[slot] - _FAULTS_IN_A_ROW
+        if self.is_empty or extra < 0:
+            self.free.append(slot)
+            return None
+        self._resting_until[slot] = time.monotonic() + _FIRST_REST_SECONDS * 2 ** min(extra, 10)
+        return slot
+
+    def wake_rested(self) -> None:
+        rested = [slot for slot, until in self._resting_until.items() if self.is_empty or time.monotonic() >= until]
+        for slot in rested:
+            del self._resting_until[slot]
+        self.free += rested
+
+    def lose(self, slot: Slot) -> str | None:
+        """The run that it held."""
+        self.free = [other for other in self.free if other is not slot]
+        self._resting_until.pop(slot, None)
+        run_id = next((run_id for run_id, other in self.busy.items() if other is slot), None)
+        if run_id:
+            del self.busy[run_id]
+        return run_id
+
+    def close_spare(self) -> None:
+        """Others may want the resources. The last slots go with the pool."""
+        while self.free and self.busy:
+            self.free.pop().close()
