@@ -10,6 +10,7 @@ import os
 import socket
 import time
 from dataclasses import dataclass, replace
+from itertools import cycle
 from typing import Any
 
 import psutil
@@ -26,6 +27,7 @@ from isaac_tune.trial.verdict import Verdict
 
 MESSAGE_KEY = "isaac_tune"
 _LONGEST_STEP = 1.0  # the driver's calls wait for the step to end
+_TURN_SECONDS = 0.02
 
 Report = tuple[str, Progress | None, RunResult | None]
 
@@ -97,10 +99,10 @@ class SlotTrainable(tune.Trainable):
                 self._news.append((run_id, report, None))
 
     def _wait_for_an_exit(self, seconds: float) -> None:
-        monitors = self._monitors.values()
-        for monitor in monitors:
-            monitor.wait(seconds / len(monitors))
-            if any(other.has_exited for other in monitors):
+        monitors, deadline = self._monitors.values(), time.monotonic() + seconds
+        for monitor in cycle(monitors):
+            monitor.wait(seconds if len(monitors) == 1 else _TURN_SECONDS)
+            if time.monotonic() >= deadline or any(other.has_exited for other in monitors):
                 return
 
     def _end(self, run_id: str, progress: Progress | None, result: RunResult) -> None:
