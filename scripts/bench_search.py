@@ -18,15 +18,18 @@ import json
 import sys
 from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import numpy as np
 from replay.ours import replay_auto
 from replay.peers import PEERS, replay_peer
 from replay.stopping import replay_stopping
 from replay.tables import Outcome, Repetition, Table
+from replay.tpe_sampler import TpeSampler
 
 from isaac_tune.search.policy import Policy
 
@@ -38,8 +41,14 @@ ABLATIONS: dict[str, dict[str, Any]] = {
     "no marks before 30%": {"marks": Policy.marks[2:]},
     "no check that early ranks predict": {"least_agreement": -1},
     "no surrogate": {"uses_surrogate": False},
+    "TPE as the surrogate": {},
     "no race": {"race_share": 0},
     "last value as score": {"score": "last"},
+    "no steadying": {},
+}
+STAND_INS: dict[str, dict[str, Any]] = {
+    "TPE as the surrogate": {"auto.Sampler": TpeSampler},
+    "no steadying": dict.fromkeys(("marks.steadied", "ledger.steadied"), lambda score, _values: score),
 }
 
 load_table = cache(Table)
@@ -59,7 +68,13 @@ def compare(job: tuple[Path, int], budgets: tuple[int, ...]) -> Outcomes:
 
 def ablate(job: tuple[Path, int], budgets: tuple[int, ...]) -> Outcomes:
     repetition = Repetition(load_table(job[0]), job[1])
-    return {(name, b): replay_auto(repetition, b, **changes) for name, changes in ABLATIONS.items() for b in budgets}
+    outcomes = {}
+    for name, changes in ABLATIONS.items():
+        with ExitStack() as patches:
+            for target, stand_in in STAND_INS.get(name, {}).items():
+                patches.enter_context(mock.patch(f"isaac_tune.search.{target}", stand_in))
+            outcomes |= {(name, budget): replay_auto(repetition, budget, **changes) for budget in budgets}
+    return outcomes
 
 
 def summarise(results: list[Outcomes], tasks: list[str]) -> dict[str, Any]:

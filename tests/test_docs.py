@@ -5,9 +5,11 @@ import shlex
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
+import isaac_tune
 from isaac_tune import Sweep, load_sweep
 from isaac_tune.cli.main import parse
 from tests.support.helpers import ROOT, SUPPORT
@@ -55,7 +57,9 @@ def test_every_key_of_a_sweep_is_documented():
 
 
 def test_every_symptom_that_is_quoted_is_one_that_the_code_prints():
-    source = re.sub(r'"\s+f?"', "", "".join(path.read_text() for path in ROOT.glob("isaac_tune/**/*.py")))
+    source = re.sub(
+        r'"\s+f?"', "", "".join(path.read_text() for path in Path(isaac_tune.__file__).parent.rglob("*.py"))
+    )
     symptoms = re.findall(r"^\| (.*?) \|", (ROOT / "docs/troubleshooting.md").read_text(), re.MULTILINE)
     quoted = [text for symptom in symptoms for text in re.findall(r"`([a-zA-Z][^`]* [^`]*)`", symptom)]
     assert len(quoted) > 10
