@@ -11,7 +11,7 @@ trap 'rm -rf "$work"' EXIT
 uv venv --quiet --seed --python "$python" "$work/venv"
 export VIRTUAL_ENV=$work/venv PATH=$work/venv/bin:$PATH
 uv build --quiet --wheel --out-dir "$work"
-uv pip compile --quiet --resolution lowest-direct --no-annotate pyproject.toml >"$work/lowest.txt"
+uv pip compile --quiet --resolution lowest-direct --no-deps --no-annotate pyproject.toml >"$work/lowest.txt"
 uv pip install --quiet --requirement "$work/lowest.txt" "$(echo "$work"/*.whl)[test]"
 
 # Away from the source, so that only the wheel can be imported.

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from isaac_tune.config.starting_sweep import starting_sweep
 from isaac_tune.errors import ConfigError
+from isaac_tune.trial.gpus import Gpus
 from isaac_tune.trial.profiles import PROFILES
 
 
@@ -34,4 +35,6 @@ def execute(options: argparse.Namespace) -> int:
     except OSError as error:
         raise ConfigError(f"cannot write {options.cfg_file}: {error.strerror}. Give another --cfg_file.") from None
     print(f"Wrote {options.cfg_file}. Next: isaac-tune check --cfg_file {shlex.quote(options.cfg_file)}")
+    if not options.cpu and not Gpus(None):
+        print("It trains on a GPU, and this machine has none. To train here, delete it and add --cpu.")
     return 0

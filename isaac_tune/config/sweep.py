@@ -176,8 +176,9 @@ def starting_points_of(sweep: Sweep) -> list[Params]:
 
 
 def _starting_point(sweep: Sweep, given: dict[str, Any]) -> Params:
-    """What it leaves out stays at the trainer's default."""
-    space, point = trainer_of(sweep).space, {}
+    """What it leaves out stays at the trainer's default, but for a choice of one."""
+    space = trainer_of(sweep).space
+    point = {key: dimension.at(0) for key, dimension in space.dimensions.items() if dimension.size == 1}
     if sweep.strategy != "auto":
         raise ConfigError("they need strategy: auto, without repeat_run_count. Change that, or remove them.")
     searched = [key for key in space.entries if key not in space.fixed]

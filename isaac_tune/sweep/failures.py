@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 
 from isaac_tune.errors import ConfigError, IsaacTuneError, SweepFailedError, TooManyLogExtractionErrors
@@ -13,6 +14,7 @@ from isaac_tune.trial.console import DIRECTORY_BANNER, NAME_BANNER
 
 LIKE_CRASHES = 5
 _MACHINE_FAULTS_IN_A_ROW = 12
+_WANTS_A_GPU = re.compile(r"not compiled with CUDA|no NVIDIA driver|No CUDA GPUs are available")
 
 _WHAT_TO_PRINT = (
     "A trainer must write TensorBoard scalars under its working directory, or print where it writes them:\n"
@@ -90,6 +92,8 @@ def describe_run(run: Run, folder: SweepFolder) -> str:
     output = folder.run(run.id).output
     place = f"{output}{'' if output.exists() else f' on the node {run.node}'}"
     lines += [f"Its last lines, from {place}:", indent(result.last_lines)] if result.last_lines else []
-    if result.logs_missing and result.log_dir is None:
+    if _WANTS_A_GPU.search(result.reason or ""):
+        lines.append("It found no GPU. `isaac-tune doctor` shows this machine's; `init --cpu` writes a sweep for none.")
+    elif result.logs_missing and result.log_dir is None:
         lines.append(_WHAT_TO_PRINT)
     return "\n".join(lines)

@@ -1,12 +1,13 @@
 import os
 import re
+import sys
 
 import pytest
 
 from isaac_tune import ConfigError, load_sweep
 from isaac_tune.cli.main import main
 from isaac_tune.config.advice import advice_on
-from isaac_tune.config.sweep import trainer_of
+from isaac_tune.config.sweep import starting_points_of, trainer_of
 from isaac_tune.trial.profiles import PROFILES
 from tests.support.helpers import LAB_TRAINER, cli, write_sweep
 
@@ -102,6 +103,22 @@ def test_init_writes_a_sweep_that_loads_without_a_warning(project, library, flag
         "My: task #1",
         [],
     )
+
+
+def test_defaults_run_of_a_starting_sweep_keeps_the_tasks_own_schedule_and_a_starting_point_does_not(project):
+    main(["init"])
+    sweep = load_sweep("sweep.yaml", starting_points={"agent.algorithm.learning_rate": 0.002})
+    assert trainer_of(sweep).argv({})[4:] == ["--task", "Isaac-Cartpole"]
+    assert "agent.algorithm.schedule=fixed" in trainer_of(sweep).argv(*starting_points_of(sweep))
+
+
+def test_machine_without_a_gpu_is_told_how_to_train_on_it(project, capsys, monkeypatch):
+    monkeypatch.setattr("isaac_tune.cli.init.Gpus", lambda _: [])
+    main(["init", "--cfg_file", "gpu.yaml"])
+    assert "add --cpu" in capsys.readouterr().out
+    write_sweep(project, {}, command=[sys.executable, "-c", "assert 0, 'Torch not compiled with CUDA enabled'"])
+    assert main(["check", "--cfg_file", "sweep.yaml"]) == 1
+    assert "init --cpu" in capsys.readouterr().out
 
 
 def test_init_overwrites_nothing(project):
