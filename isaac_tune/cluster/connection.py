@@ -131,16 +131,16 @@ def store_token(token: str, temp_dir: str) -> dict[str, str]:
     return {"RAY_AUTH_TOKEN_PATH": str(path)}
 
 
-def _token_if_none_can_be_kept(temp_dir: str) -> dict[str, str]:
-    """Without a token, Ray makes one in ~/.ray, and fails where the home folder is read-only, as in many containers."""
-    home = Path.home()
-    has_one = {"RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH"} & os.environ.keys() or os.path.exists(home / ".ray/auth_token")
-    return {} if has_one or os.access(home, os.W_OK) else store_token(_TOKEN_OF_THIS_PROCESS, temp_dir)
+def _token_unless_there_is_one(temp_dir: str) -> dict[str, str]:
+    """Ray would leave one in ~/.ray, and fail where the home folder is read-only, as in many containers."""
+    is_named = {"RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH"} & os.environ.keys()
+    has_one = is_named or os.path.exists(os.path.expanduser("~/.ray/auth_token"))
+    return {} if has_one else store_token(_TOKEN_OF_THIS_PROCESS, temp_dir)
 
 
 @contextmanager
 def _private_ray(options: Mapping[str, Any]) -> Iterator[None]:
-    with starting_own_ray(loopback_only=True) as temp_dir, environment_with(_token_if_none_can_be_kept(temp_dir)):
+    with starting_own_ray(loopback_only=True) as temp_dir, environment_with(_token_unless_there_is_one(temp_dir)):
         try:
             _init(
                 address="local",

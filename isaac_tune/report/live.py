@@ -135,6 +135,9 @@ def seconds_left(state: SweepState, ledger: Ledger, planned_runs: float, now: fl
     times = times or [(now - run.launched) / share for run in ledger.running if (share := _share_done(run) or 0) > 0.05]
     budget = state.settings.get("time_budget")
     estimates = [max(0.0, budget - state.seconds_at(now))] if budget else []
+    if compute := state.settings.get("compute_budget"):
+        used = sum(run.seconds if run.result else now - run.launched for run in state.runs.values())
+        estimates.append(max(0.0, compute - used) / max(1, state.slots))
     if times and planned_runs != float("inf"):
         usual = fmean(times)
         in_flight = [max(0.0, usual - (now - run.launched)) for run in ledger.running]

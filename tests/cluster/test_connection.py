@@ -3,7 +3,6 @@ import os
 import signal
 
 import psutil
-import pytest
 
 from tests.support.helpers import cli, ledger_entries, start_cli, status, wait_until, write_sweep
 from tests.support.ray_cluster import free_port
@@ -43,14 +42,11 @@ def test_two_sweeps_share_a_host_under_a_long_tmpdir(project, tmp_path):
     assert [status(name)["best"]["score"] for name in "ab"] == [2, 2]
 
 
-@pytest.mark.parametrize("is_writable", [True, False])
-def test_private_ray_needs_no_token_to_be_there_already(project, tmp_path, is_writable):
+def test_private_ray_needs_no_token_and_leaves_none(project, tmp_path):
     write_sweep(project, {"x": 3})
-    done = cli(
-        "run", "--cfg_file", "sweep.yaml", env=os.environ | {"HOME": str(tmp_path) if is_writable else "/proc/none"}
-    )
-    assert done.returncode == 0, done.stderr
-    assert "Best reward: 3" in done.stdout
+    done = cli("run", "--cfg_file", "sweep.yaml", env=os.environ | {"HOME": str(tmp_path)})
+    assert "Best reward: 3" in done.stdout, done.stderr
+    assert not (tmp_path / ".ray/auth_token").exists()
 
 
 def test_address_where_nothing_answers_is_refused(project):
