@@ -122,7 +122,7 @@ class Ledger:
         return self.sign * run.score if run.id in self.ranked and run.score is not None else None
 
     def promise(self, run: Run) -> float | None:
-        """The merit that choices go by. It is steadied where fresh seeds can then give the score to report."""
+        """The merit that choices go by. `auto` steadies it, unless the trainer takes no seed or `score` is set."""
         merit = self.merit(run)
         if merit is None or not self._steadies or run.plan.seed is None:
             return merit

@@ -52,7 +52,8 @@ def steadied(score: float, values: Sequence[float]) -> float:
     """The score, drawn toward the level of the curve's later stretches, for comparing runs.
 
     A jagged curve's last points are partly luck. That level lags, which would bias a reported score, but lags for every
-    run. The score moves no further than the curve went both up and down of late, so a smooth curve keeps it.
+    run. The score moves no further than the curve went both up and down of late, so a smooth curve keeps it; and no
+    further than its usual move, so one collapse or blow-up is not taken for noise.
     """
     finite = np.array([value for value in values if math.isfinite(value)])
     if len(finite) < 3:
@@ -62,7 +63,7 @@ def steadied(score: float, values: Sequence[float]) -> float:
     with np.errstate(over="ignore", invalid="ignore"):
         levels = np.add.reduceat(finite, starts) / np.diff(starts, append=len(finite))
         moves = np.diff(levels[-_STRETCHES // 2 - 1 :])
-        slack = min(moves.clip(min=0).sum(), -moves.clip(max=0).sum())
+        slack = min(moves.clip(min=0).sum(), -moves.clip(max=0).sum(), np.median(np.abs(moves)))
         level = np.average(levels, weights=_FADE ** np.arange(count)[::-1])
         drawn = float(np.clip(level, score - slack, score + slack))
     return drawn if math.isfinite(drawn) else score

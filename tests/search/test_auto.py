@@ -71,7 +71,7 @@ def test_defaults_that_win_are_the_best():
 
 @pytest.mark.parametrize(
     ("other", "rule", "winner"),
-    [([1, 1, 1, 1, 6, 1, 2, 1, 1, 7], "auto", 1), ([0] * 8 + [7, 7], "auto", 2), ([1, 7] * 5, "last", 2)],
+    [([1, 1, 1, 1, 6, 1, 4, 1, 2, 7], "auto", 1), ([0] * 8 + [7, 7], "auto", 2), ([1, 7] * 5, "last", 2)],
 )
 def test_late_riser_wins_but_a_lucky_end_does_not_and_the_reported_score_is_the_runs_own(other, rule, winner):
     curves = {1: [6] * 10, 2: other}
