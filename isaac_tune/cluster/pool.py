@@ -68,7 +68,7 @@ class _Worker:
 
 
 class TunePool:
-    """With `asks_for_more`, one slot more than fits is always asked for, which makes an autoscaler add nodes."""
+    """With `asks_for_more`, one worker more than fits is always asked for, which makes an autoscaler add nodes."""
 
     def __init__(self, share: Share, asks_for_more: bool) -> None:
         self._share, self._asks_for_more = share, asks_for_more
@@ -144,12 +144,14 @@ class TunePool:
         while not self._workers and not self._wanted and not self.is_closing:
             self._changed.wait(0.1)  # with no trial at all, Tune would sleep for whole seconds
             self._changed.clear()
-        workers, room = self._workers.values(), max(1, self._capacity + self._asks_for_more)
+        # The spare is a whole worker: a smaller one would take a part of a lost worker's place, and waste the rest.
+        workers, size = self._workers.values(), self._share.slots_per_worker
+        room = max(1, self._capacity + self._asks_for_more * size)
         missing = min(self._wanted, room) - sum(worker.open_slots for worker in workers)
         if self.is_closing or missing <= 0:
             return 0
-        may_share = sum(worker.size > 1 for worker in workers) < self._room_for_shared_workers
-        worker = self._workers[trial_id] = _Worker(min(missing, self._share.slots_per_worker) if may_share else 1)
+        may_share = sum(worker.size > 1 for worker in workers) < self._room_for_shared_workers + self._asks_for_more
+        worker = self._workers[trial_id] = _Worker(min(missing, size) if may_share else 1)
         return worker.size
 
     def take_news(self, trial_id: str, news: list[Hello | Report]) -> None:

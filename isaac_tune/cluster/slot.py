@@ -1,7 +1,7 @@
-"""A sweep's slot: one Tune trial that runs the driver's trainers, one after another.
+"""A sweep's worker: one Tune trial whose slots each run the driver's trainers, one after another.
 
 A trial for each run would cost a new actor or a reset every time, and would fix a run's values long before a slot is
-free for it. So Tune places and replaces slots, and the driver hands each its next run at the last moment.
+free for it. So Tune places and replaces workers, and the driver hands a slot its next run at the last moment.
 """
 
 from __future__ import annotations

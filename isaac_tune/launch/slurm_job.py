@@ -101,10 +101,12 @@ def _start_agents(board: Board, payload: Payload, ready_timeout: float) -> list[
             "scontrol does not list this allocation's nodes. Check that SLURM_JOB_NODELIST is its own."
         )
     here = None if "SLURM_STEP_ID" in os.environ else os.environ.get("SLURMD_NODENAME")
-    board.post("job", words=payload.words, nodes=nodes, head=here or nodes[0], ready_timeout=ready_timeout)
+    head = here or nodes[0]
+    board.post("job", words=payload.words, nodes=nodes, head=head, ready_timeout=ready_timeout)
     program = [sys.executable, "-m", "isaac_tune.launch.slurm_node", str(board.folder)]
-    commands = [(program, [here])] if here else []
-    commands += [([*step, *program], members) for step, members in _steps([node for node in nodes if node != here])]
+    # The head has a process to itself, whose end shows that the head is gone.
+    commands = [(program, [here])] if here else [([*step, *program], members) for step, members in _steps([head])]
+    commands += [([*step, *program], members) for step, members in _steps([node for node in nodes if node != head])]
     environment = {name: value for name, value in os.environ.items() if not _ASKS_FOR_GPUS.fullmatch(name)}
     environment |= {TOKEN_VARIABLE: secrets.token_hex(32), "PYTHONUNBUFFERED": "1"}
     # In a session of its own, srun misses Ctrl+C, at which it would kill the step.

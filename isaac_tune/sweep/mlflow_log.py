@@ -45,6 +45,7 @@ class _Outbox:
     points: deque[_Point] = field(default_factory=lambda: deque(maxlen=_MOST_UNSENT_POINTS))
     has_ended: bool = False
     is_described: bool = False
+    is_refused: bool = False
     next_snapshot: float = 0.0
 
 
@@ -109,11 +110,11 @@ class MlflowLog(Observer):
             try:
                 connection = connection or self._connect()
                 for outbox in list(self._outboxes.values()):
-                    self._send_unless_deleted(*connection, outbox)
+                    self._send_unless_refused(*connection, outbox)
                 self._problem = None
             except Exception as error:
                 if self._problem is None:
-                    self._problem = shorten(re.sub(r"//[^/\s]*@", "//", str(error).partition("\n")[0]), 200)
+                    self._problem = _summary(error)
                     self._display.note(f"warning: MLflow takes no runs for now; the sweep goes on. {self._problem}")
             self._wake.wait(_SECONDS_BETWEEN_TRIES)
 
@@ -138,7 +139,7 @@ class MlflowLog(Observer):
                     self._outboxes.pop(remote.info.run_name, None)
         return client, experiment_id
 
-    def _send_unless_deleted(self, client: MlflowClient, experiment_id: str, outbox: _Outbox) -> None:
+    def _send_unless_refused(self, client: MlflowClient, experiment_id: str, outbox: _Outbox) -> None:
         """A run that someone deleted there takes nothing more, and must not hold up the others."""
         from mlflow.exceptions import MlflowException
 
@@ -147,6 +148,9 @@ class MlflowLog(Observer):
         except MlflowException as error:
             if outbox.run.id not in self._remote_ids or error.error_code not in _REFUSALS:
                 raise
+            if not outbox.is_refused:
+                self._display.note(f"warning: MLflow refuses run {outbox.run.id}: {_summary(error)}")
+            outbox.is_refused = True
             outbox.points.clear()
             if outbox.has_ended:
                 del self._outboxes[outbox.run.id]
@@ -181,6 +185,11 @@ class MlflowLog(Observer):
             client.set_terminated(remote_id, _STATUS.get(result.outcome, "FAILED"), ended)
             del self._outboxes[run.id]
         self._last_success = time.monotonic()
+
+
+def _summary(error: Exception) -> str:
+    """Its first line, without the password that an address may hold."""
+    return shorten(re.sub(r"//[^/\s]*@", "//", str(error).partition("\n")[0]), 200)
 
 
 def _name(tag: str | None) -> str:

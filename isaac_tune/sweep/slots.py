@@ -26,7 +26,7 @@ class Slot(Protocol):
     def end(self, run_id: str, verdict: Verdict) -> None: ...
 
     def close(self) -> None:
-        """Give the slot's resources back."""
+        """Its resources go back once those that it shares a worker with are closed too."""
 
 
 @dataclass(frozen=True)

@@ -62,6 +62,19 @@ def test_runs_that_share_a_cpu_share_a_worker_and_are_all_run_again_if_it_dies(p
     assert sorted(run["score"] for run in runs[5:]) == [1, 2, 3, 4, 5, 6]
 
 
+def test_lost_worker_of_several_slots_is_replaced_in_full(project, run_on_cluster, ray_cluster):
+    ledger = project / "ledger"
+    write_sweep(project, {"x": {"int": [1, 30]}, "fault": "wait", "ledger": str(ledger)})
+    with start_cli(*run_on_cluster, "--cpus_per_trial", "0.5", "--gpus_per_trial", "0") as driver:
+        try:
+            wait_until(lambda: len(ledger_entries(ledger, "start")) == 8, 200)
+            workers_below(ray_cluster.nodes[0].pid)[0].kill()
+            assert wait_until(lambda: len(ledger_entries(ledger, "start")) == 10)
+        finally:
+            driver.terminate()
+            driver.communicate()
+
+
 def test_run_larger_than_any_node_is_refused_at_once(project, run_on_cluster):
     write_sweep(project, {})
     done = cli(*run_on_cluster, "--gpus_per_trial", "3")
