@@ -21,7 +21,7 @@ variables:  # searched, but not passed to the trainer
   depth: {int: [1, 3]}
 
 hydra_args:
-  agent.params.config.lr_schedule: null  # the default, adaptive, would overwrite the tuned rate
+  agent.params.config.lr_schedule: {choice: [null]}  # the default, adaptive, would overwrite the tuned rate
   agent.params.config.learning_rate: {loguniform: [5.0e-5, 5.0e-3]}
   agent.params.config.gamma: {expr: 1 - one_minus_gamma}
   agent.params.config.entropy_coef: {uniform: [0.0, 0.02]}

@@ -17,7 +17,7 @@ variables:  # searched, but not passed to the trainer
   depth: {int: [1, 3]}
 
 hydra_args:
-  agent.algorithm.schedule: fixed  # the default, adaptive, would overwrite the tuned rate
+  agent.algorithm.schedule: {choice: [fixed]}  # the default, adaptive, would overwrite the tuned rate
   agent.algorithm.learning_rate: {loguniform: [1.0e-4, 1.0e-2]}
   agent.algorithm.gamma: {expr: 1 - one_minus_gamma}
   agent.algorithm.entropy_coef: {uniform: [0.0, 0.02]}

@@ -15,8 +15,8 @@ variables:  # searched, but not passed to the trainer
   one_minus_gamma: {loguniform: [0.002, 0.05]}
 
 hydra_args:  # the second `agent` is the section of that name in skrl's own configuration
-  agent.agent.learning_rate_scheduler: null  # the default, KLAdaptiveLR, would overwrite the tuned rate
-  agent.agent.learning_rate_scheduler_kwargs: {}
+  agent.agent.learning_rate_scheduler: {choice: [null]}  # the default, KLAdaptiveLR, would overwrite the tuned rate
+  agent.agent.learning_rate_scheduler_kwargs: {choice: [{}]}
   agent.agent.learning_rate: {loguniform: [5.0e-5, 5.0e-3]}
   agent.agent.discount_factor: {expr: 1 - one_minus_gamma}
   agent.agent.entropy_loss_scale: {uniform: [0.0, 0.02]}

@@ -15,7 +15,7 @@ variables:  # searched, but not passed to the trainer
   depth: {int: [1, 3]}
 
 hydra_args:
-  agent.desired_kl: null  # the task's 0.01 turns on an adaptive schedule, which would overwrite the tuned rate
+  agent.desired_kl: {choice: [null]}  # the task's 0.01 turns on an adaptive schedule, which would overwrite the tuned rate
   agent.learning_rate: {loguniform: [1.0e-4, 1.0e-2]}
   agent.gamma: {expr: 1 - one_minus_gamma}
   agent.entropy_coef: {uniform: [0.0, 0.02]}

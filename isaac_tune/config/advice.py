@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from isaac_tune.config.isaac_lab import FLAGS_GONE_IN_3, major_version
+from isaac_tune.config.space import Choice
 from isaac_tune.config.sweep import Sweep, run_budget, trainer_of
 from isaac_tune.config.trainer import TrainerCall
 from isaac_tune.trial.command import flag_value
@@ -47,13 +48,16 @@ def _erased_rate(trainer: TrainerCall, real: RunSettings | None) -> Iterator[str
     if not adaptive or adaptive.rate not in keys or keys[adaptive.rate] in fixed:
         return
     if switch := keys.get(adaptive.switch):
-        is_on, doubt = switch in fixed and adaptive.is_on(fixed[switch]), ""
+        entry = trainer.space.entries[switch]
+        values = entry.values if isinstance(entry, Choice) else [fixed[switch]] if switch in fixed else []
+        is_on, doubt = bool(values) and all(map(adaptive.is_on, values)), ""
     else:
         is_on, doubt = (
             (adaptive.is_on(real.look_up(adaptive.switch)), "") if real else (True, ", which most tasks use,")
         )
     if is_on:
-        yield f"{adaptive.rate} is searched, but an adaptive schedule{doubt} erases it. Set {adaptive.fix}."
+        fix = " and ".join(adaptive.fix)
+        yield f"{adaptive.rate} is searched, but an adaptive schedule{doubt} erases it. Set {fix}."
 
 
 def _reward_against_itself(sweep: Sweep, trainer: TrainerCall) -> Iterator[str]:

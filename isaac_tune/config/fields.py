@@ -8,7 +8,7 @@ import shlex
 from collections.abc import Callable, Iterable, Mapping
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from isaac_tune.config.units import parse_count, parse_duration, parse_number, parse_size
 from isaac_tune.errors import ConfigError
@@ -70,6 +70,13 @@ def _variables(value: Any) -> Any:
     return {name: "" if item is None else item for name, item in variables.items()}
 
 
+def _gpu_share(amount: float) -> float:
+    if amount > 1 and not float(amount).is_integer():
+        raise ConfigError(f"{amount:g} cannot be reserved. Use a share of one GPU, or a whole number.")
+    return amount
+
+
+GpuShare = AfterValidator(_gpu_share)
 Text = Annotated[str, BeforeValidator(_text)]
 Word = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 OneOrMany = BeforeValidator(
@@ -117,3 +124,28 @@ def explain(error: ValidationError, known_keys: Iterable[str]) -> ConfigError:
         return ConfigError(f"{name} is missing. Add it.", where)
     wanted = problem["msg"].replace("Input should be", "Use").replace("a valid ", "a ")
     return ConfigError(f"{name}: {shorten(repr(problem['input']), 60)} is not allowed here. {wanted}.", where)
+
+
+class Section(BaseModel):
+    """A mapping in a sweep or task file."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    def __init__(self, /, **settings: Any) -> None:
+        """Raises `ConfigError`. A setting of None is one that is left out."""
+        known = type(self).model_fields
+        named = normalise_keys(settings)
+        try:
+            super().__init__(**{key: value for key, value in named.items() if value is not None or key not in known})
+        except ValidationError as error:
+            raise with_spelling(explain(error, known), settings) from None
+        self._check()
+
+    def _check(self) -> None:
+        """What no single key can tell."""
+
+
+def with_spelling(error: ConfigError, settings: Mapping[str, Any]) -> ConfigError:
+    key, *inner = error.where or ("",)
+    spelling = {normalise_key(written): written for written in settings}
+    return ConfigError(str(error), (spelling.get(str(key), key), *inner))

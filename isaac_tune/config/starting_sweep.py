@@ -19,10 +19,9 @@ def starting_sweep(profile: Profile, task: str, version: int, on_cpu: bool) -> s
     flags += [line for line in own if line.startswith("--")]
     overrides = [line for line in own if not line.startswith("--")]
     if profile.adaptive_rate:
-        fixes = (fix.split(": ") for fix in profile.adaptive_rate.fix.split(" and "))
         overrides[:0] = [
             "# An adaptive schedule would overwrite the tuned rate. As a choice of one, this spares the defaults run.",
-            *(f"{key}: {{choice: [{value}]}}" for key, value in fixes),
+            *profile.adaptive_rate.fix,
         ]
     return "\n".join(
         [

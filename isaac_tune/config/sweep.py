@@ -6,9 +6,9 @@ import math
 import random
 import re
 from functools import cached_property
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from isaac_tune.arithmetic import Expression
 from isaac_tune.config import fields
@@ -53,14 +53,14 @@ def _kept_checkpoints(value: Any) -> str:
     return "all" if match[0] == "all" else f"best {match[1] or 1}"
 
 
-class Sweep(BaseModel):
+class Sweep(fields.Section):
     """What to tune and how. Each argument is a key of the sweep file, in the same syntax: see docs/sweep-file.md.
+
+    Raises `ConfigError`.
 
     >>> Sweep(command="python train.py", hydra_args={"lr": {"loguniform": [1e-5, 1e-2]}}, metric="reward").mode
     'max'
     """
-
-    model_config = ConfigDict(extra="forbid", frozen=True)
 
     name: fields.Text = "sweep"
     command: fields.Command
@@ -90,7 +90,7 @@ class Sweep(BaseModel):
 
     max_concurrent: fields.PositiveCount | None = None
     cpus_per_trial: fields.Amount | None = None
-    gpus_per_trial: fields.Amount | None = None
+    gpus_per_trial: Annotated[fields.Amount, fields.GpuShare] | None = None
     num_workers_per_node: fields.PositiveCount | None = None
     start_interval: fields.Seconds = 0.0
 
@@ -103,21 +103,16 @@ class Sweep(BaseModel):
     max_output_size: fields.OutputSize = DEFAULT_OUTPUT_BYTES
     keep_checkpoints: Annotated[str, BeforeValidator(_kept_checkpoints)] = "all"
 
-    def __init__(self, /, **settings: Any) -> None:
-        """Raises `ConfigError`. A setting of None is one that is left out."""
-        named = fields.normalise_keys(settings)
-        given = {key: value for key, value in named.items() if value is not None or key not in Sweep.model_fields}
-        try:
-            super().__init__(**given)
-        except ValidationError as error:
-            raise fields.explain(error, Sweep.model_fields) from None
+    if TYPE_CHECKING:  # the arguments are in the file's syntax, not of the types that they are read into
+
+        def __init__(self, /, **settings: Any) -> None: ...
+
+    def _check(self) -> None:
         if self.strategy == "auto" and self.repeat_run_count > 1:
             self.__dict__["strategy"] = "tpe"  # `auto` decides on repeats itself, so a fixed count rules it out
         self._check_grid()
         self._check_feasible()
         starting_points_of(self)
-        if self.gpus_per_trial and self.gpus_per_trial > 1 and not self.gpus_per_trial.is_integer():
-            raise ConfigError("gpus_per_trial: use a share of one GPU, or a whole number.", ("gpus_per_trial",))
 
     @cached_property
     def _trainer(self) -> TrainerCall:

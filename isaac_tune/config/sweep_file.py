@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from isaac_tune.config.fields import normalise_key, normalise_keys
+from isaac_tune.config.fields import normalise_keys, with_spelling
 from isaac_tune.config.sweep import Sweep
 from isaac_tune.config.yaml_file import read_yaml
 from isaac_tune.errors import ConfigError
@@ -18,12 +18,10 @@ def load_sweep(path: str | os.PathLike[str], /, **settings: Any) -> Sweep:
     overrides = {key: value for key, value in normalise_keys(settings).items() if value is not None}
     if not isinstance(file.content, dict):
         raise file.locate(ConfigError("a sweep file holds `key: value` entries, starting with `command: ...`."))
-    spelling = {normalise_key(key): key for key in file.content}
     try:
         given = normalise_keys(file.content) | overrides
         return Sweep(**given | {"name": given.get("name") or file.path.stem})
     except ConfigError as error:
-        key, *inner = error.where or ("",)
-        if key in overrides:
+        if error.where and error.where[0] in overrides:
             raise
-        raise file.locate(ConfigError(str(error), (spelling.get(str(key), key), *inner))) from None
+        raise file.locate(with_spelling(error, file.content)) from None

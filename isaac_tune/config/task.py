@@ -6,42 +6,19 @@ import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from isaac_tune.config import fields
+from isaac_tune.config.units import SMALLEST_SHARE, in_countable_parts
 from isaac_tune.errors import ConfigError
 
-SMALLEST_SHARE = 0.0001  # Ray counts no finer
 DEFAULT_OUTPUT_BYTES = 100 * 2**20
-
-
-class _Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
-    def __init__(self, /, **settings: Any) -> None:
-        """Raises `ConfigError`. A setting of None is one that is left out."""
-        known = type(self).model_fields
-        named = fields.normalise_keys(settings)
-        try:
-            super().__init__(**{key: value for key, value in named.items() if value is not None or key not in known})
-        except ValidationError as error:
-            raise _with_spelling(fields.explain(error, known), settings) from None
-        self._check()
-
-    def _check(self) -> None:
-        """What no single key can tell."""
-
-
-def _with_spelling(error: ConfigError, settings: Mapping[str, Any]) -> ConfigError:
-    key, *inner = error.where or ("",)
-    spelling = {fields.normalise_key(written): written for written in settings}
-    return ConfigError(str(error), (spelling.get(str(key), key), *inner))
 
 
 _Name = Annotated[fields.Text, AfterValidator(lambda text: " ".join(text.split()))]
 
 
-class Node(_Section):
+class Node(fields.Section):
     """Where a task runs. `specific` says which of the other two counts; without it, the one that is given does."""
 
     specific: Annotated[Literal["any", "hostname", "node_id"], fields.Word] | None = None
@@ -83,16 +60,10 @@ def _python_arguments(value: Any) -> Any:
 def _share(amount: float) -> float:
     if 0 < amount < SMALLEST_SHARE:
         raise ConfigError(f"{amount:g} is finer than Ray counts. Use 0, or at least {SMALLEST_SHARE}.")
-    return int(amount / SMALLEST_SHARE + 1e-6) / round(1 / SMALLEST_SHARE) if amount < 1e9 else amount
+    return in_countable_parts(amount) if amount < 1e9 else amount
 
 
-def _gpu_share(amount: float) -> float:
-    if amount > 1 and not float(amount).is_integer():
-        raise ConfigError(f"{amount:g} cannot be reserved. Use a share of one GPU, or a whole number.")
-    return amount
-
-
-class Task(_Section):
+class Task(fields.Section):
     """One command: `py_args` follow the node's own Python, and `command` names its own program."""
 
     name: _Name = ""
@@ -100,7 +71,7 @@ class Task(_Section):
     command: fields.Command | None = None
     env: fields.Variables = Field(default_factory=dict)
     num_cpus: Annotated[fields.Amount, AfterValidator(_share)] | None = None
-    num_gpus: Annotated[fields.Amount, AfterValidator(_share), AfterValidator(_gpu_share)] = 0.0
+    num_gpus: Annotated[fields.Amount, AfterValidator(_share), fields.GpuShare] = 0.0
     memory: fields.Size = 0
     node: Annotated[Node, BeforeValidator(_node)] = Field(default_factory=Node)
 
@@ -129,7 +100,7 @@ def _tasks(value: Any) -> list[Task]:
     return list(tasks.values())
 
 
-class TaskList(_Section):
+class TaskList(fields.Section):
     """Each argument is a key of the task file, in the same syntax: see docs/tasks.md.
 
     >>> TaskList(tasks=[{"py_args": "train.py", "memory": "2 * 1KiB"}]).tasks[0].memory

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from isaac_tune.config.task import TaskList
 from isaac_tune.config.task_packages import resolve_modules, resolve_requirements
-from isaac_tune.config.yaml_file import YamlFile, read_text, read_yaml
+from isaac_tune.config.typed_text import read_text
+from isaac_tune.config.yaml_file import YamlFile, read_yaml
 from isaac_tune.errors import ConfigError
 
 _FIRST_KEY_OF_ITEM = re.compile(r"( *- +)[\w-]+ *: +[^\s|>#&]")

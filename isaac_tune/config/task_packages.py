@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from isaac_tune.config.yaml_file import read_text
+from isaac_tune.config.typed_text import read_text
 from isaac_tune.errors import ConfigError
 
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from isaac_tune.config.yaml_file import read_text
+from isaac_tune.config.typed_text import read_text
 from isaac_tune.errors import ConfigError
 from isaac_tune.launch.payload import Payload
 from isaac_tune.sweep.shares import NODE_TYPES_VARIABLE

@@ -10,7 +10,7 @@ import optuna
 from optuna.importance import PedAnovaImportanceEvaluator, get_param_importances
 
 from isaac_tune.config.space import Choice
-from isaac_tune.report.export.study import OptunaSpace
+from isaac_tune.report.optuna_space import OptunaSpace
 from isaac_tune.report.parameters import Parameter
 from isaac_tune.search.ledger import Ledger
 from isaac_tune.text import count

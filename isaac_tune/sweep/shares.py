@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from isaac_tune.config.sweep import Sweep
+from isaac_tune.config.units import SMALLEST_SHARE, in_countable_parts
 from isaac_tune.errors import ConfigError
 
 NODE_TYPES_VARIABLE = "ISAAC_TUNE_NODE_TYPES"
@@ -14,7 +15,6 @@ NODE_TYPES_VARIABLE = "ISAAC_TUNE_NODE_TYPES"
 
 _CPU_RUNS_PER_NODE = 4
 _MOST_SLOTS_PER_WORKER = 16
-_PRECISION = 10_000  # Ray counts resources in these parts
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ def choose_share(
     gpus = _round_down(gpus)
     if cpus is None:
         cpus = _cpus_for([node for node in nodes if node.cpus and node.gpus >= gpus], gpus, at_once, growing)
-    share = Share(_round_down(cpus) or (0.0 if gpus else 1 / _PRECISION), gpus)
+    share = Share(_round_down(cpus) or (0.0 if gpus else SMALLEST_SHARE), gpus)
     if not growing and not any(share.fits_on(node) for node in nodes):
         raise ConfigError(
             f"a run asks for {share}, more than any node has: {', '.join(map(str, nodes))}. "
@@ -106,4 +106,4 @@ def _cpus_for(nodes: Sequence[NodeInfo], gpus: float, at_once: int | None, growi
 
 def _round_down(amount: float) -> float:
     """Ray takes fractions below one only."""
-    return float(math.floor(amount + 1e-9)) if amount >= 1 else math.floor(amount * _PRECISION + 1e-6) / _PRECISION
+    return float(math.floor(amount + 1e-9)) if amount >= 1 else in_countable_parts(amount)

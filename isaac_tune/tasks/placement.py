@@ -7,7 +7,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from isaac_tune.config.task import SMALLEST_SHARE, Node, Task
+from isaac_tune.config.task import Node, Task
+from isaac_tune.config.units import SMALLEST_SHARE
 from isaac_tune.sweep.shares import NodeInfo, Share
 from isaac_tune.text import did_you_mean
 

@@ -47,7 +47,8 @@ class AdaptiveRate:
     switch: str
     adaptive_values: tuple[Any, ...] | None
     """None if any value but null turns it on."""
-    fix: str
+    fix: tuple[str, ...]
+    """Lines of a sweep. As choices of one, they leave the defaults run as the task ships."""
 
     def is_on(self, value: Any) -> bool:
         return value is not None if self.adaptive_values is None else value in self.adaptive_values
@@ -112,7 +113,7 @@ PROFILES = {
                 "agent.algorithm.learning_rate",
                 "agent.algorithm.schedule",
                 ("adaptive",),
-                "agent.algorithm.schedule: fixed",
+                ("agent.algorithm.schedule: {choice: [fixed]}",),
             ),
         ),
         Profile(
@@ -130,7 +131,10 @@ PROFILES = {
                 "agent.agent.learning_rate",
                 "agent.agent.learning_rate_scheduler",
                 ("KLAdaptiveLR",),
-                "agent.agent.learning_rate_scheduler: null and agent.agent.learning_rate_scheduler_kwargs: {}",
+                (
+                    "agent.agent.learning_rate_scheduler: {choice: [null]}",
+                    "agent.agent.learning_rate_scheduler_kwargs: {choice: [{}]}",
+                ),
             ),
         ),
         Profile(
@@ -167,7 +171,7 @@ PROFILES = {
                 "agent.params.config.learning_rate",
                 "agent.params.config.lr_schedule",
                 ("adaptive",),
-                "agent.params.config.lr_schedule: null",
+                ("agent.params.config.lr_schedule: {choice: [null]}",),
             ),
         ),
         Profile(
@@ -180,7 +184,9 @@ PROFILES = {
             last_step=_iterations("agent.max_iterations", first_step=1),
             checkpoints=("model_*.pt",),
             beaten_by_flags=_flags("agent.seed", "agent.max_iterations"),
-            adaptive_rate=AdaptiveRate("agent.learning_rate", "agent.desired_kl", None, "agent.desired_kl: null"),
+            adaptive_rate=AdaptiveRate(
+                "agent.learning_rate", "agent.desired_kl", None, ("agent.desired_kl: {choice: [null]}",)
+            ),
         ),
     )
 }

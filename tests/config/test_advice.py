@@ -12,7 +12,7 @@ RSL_RL = "isaaclab train --rl_library rsl_rl"
 @pytest.mark.parametrize(
     ("settings", "warning"),
     [
-        ({"command": RSL_RL, "hydra_args": RATE}, "Set agent.algorithm.schedule: fixed"),
+        ({"command": RSL_RL, "hydra_args": RATE}, "Set agent.algorithm.schedule: {choice: [fixed]}"),
         ({"command": RSL_RL + " --headless", "hydra_args": X}, "3.0 rejects --headless"),
         ({"command": RSL_RL + " --num_envs 4", "hydra_args": X | {"env.scene.num_envs": 8}}, "has no effect"),
         ({"command": "isaaclab train --rl_library sb3", "hydra_args": X}, "Set --log_interval"),

@@ -8,48 +8,17 @@ from pathlib import Path
 from typing import Any
 
 import optuna
-from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 from optuna.storages.journal import BaseJournalBackend, JournalFileBackend, JournalStorage
 from optuna.study import StudyDirection
-from optuna.trial import FrozenTrial, TrialState, create_trial
+from optuna.trial import FrozenTrial, TrialState
 
-from isaac_tune.config.space import Choice
-from isaac_tune.model import Outcome, Params, canonical, is_number
+from isaac_tune.model import Outcome
+from isaac_tune.report.optuna_space import OptunaSpace
 from isaac_tune.report.output import replacing
-from isaac_tune.report.parameters import Parameter, parameters_of
+from isaac_tune.report.parameters import parameters_of
 from isaac_tune.report.result import SweepResult
 from isaac_tune.search.ledger import Ledger, ledger_of
 from isaac_tune.store.state import Run, SweepState
-
-
-class OptunaSpace:
-    """Parameters in Optuna's terms, where a choice can only be of plain values that differ by `==`."""
-
-    def __init__(self, parameters: list[Parameter]) -> None:
-        self._distributions: dict[str, BaseDistribution] = {}
-        self._as_json: set[str] = set()
-        for parameter in parameters:
-            key, dimension = parameter.key, parameter.dimension
-            if isinstance(dimension, Choice):
-                values = dimension.values
-                if not (all(map(is_number, values)) and len(set(values)) == len(values)) and not all(
-                    isinstance(value, str) for value in values
-                ):
-                    self._as_json.add(key)
-                self._distributions[key] = CategoricalDistribution([self._plain(key, value) for value in values])
-            elif dimension.integer:
-                self._distributions[key] = IntDistribution(int(dimension.low), int(dimension.high), log=dimension.log)
-            else:
-                self._distributions[key] = FloatDistribution(dimension.low, dimension.high, log=dimension.log)
-
-    def trial(self, params: Params, **details: Any) -> FrozenTrial:
-        known = {key: distribution for key, distribution in self._distributions.items() if key in params}
-        return create_trial(
-            params={key: self._plain(key, params[key]) for key in known}, distributions=known, **details
-        )
-
-    def _plain(self, key: str, value: Any) -> Any:
-        return canonical(value) if key in self._as_json else value
 
 
 class _UnwrittenJournal(BaseJournalBackend):
