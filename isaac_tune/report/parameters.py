@@ -31,6 +31,10 @@ class Parameter:
     def is_derived(self) -> bool:
         return isinstance(self.declared, Expression)
 
+    @property
+    def is_constant(self) -> bool:
+        return isinstance(self.declared, Choice) and self.declared.size == self.dimension.size == 1
+
     def edge(self, value: Any) -> str | None:
         """`lower` or `upper`, if the value lies at that end of what was searched."""
         declared = self.declared

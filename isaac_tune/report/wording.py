@@ -62,13 +62,16 @@ def best_lines(result: SweepResult) -> list[str]:
     lines = [f"Best {result.metric}: {score_text(best)}"]
     lines += [f"  {key}={exact_text(value)}" for key, value in best.params.items()] or ["  (the defaults)"]
     lines += verdict_lines(result)
+    if result.tuned and result.verdict == "defaults_won":
+        lines.append(f"  {params_text(result.tuned.params)}")
     if best.caveat:
         lines.append(best.caveat)
     if best.checkpoint:
         node = next(run.node for run in result.runs if run.id == best.run_id)
         is_elsewhere = node not in (None, socket.gethostname()) and not best.checkpoint.exists()
         lines.append(f"Checkpoint: {best.checkpoint}{f' (on the node {node})' if is_elsewhere else ''}")
-    return [*lines, f"Train it again, as in run {best.run_id}:", f"  {shlex.join(best.command)}"]
+    subject = "it" if best.params else "the defaults"
+    return [*lines, f"Train {subject} again, as in run {best.run_id}:", f"  {shlex.join(best.command)}"]
 
 
 def score_text(best: Best) -> str:

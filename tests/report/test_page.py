@@ -97,9 +97,10 @@ def test_two_thousand_runs_stay_under_ten_megabytes(tmp_path, open_report):
 def test_lower_scores_win_when_minimising_and_findings_are_shown(tmp_path, open_report):
     sweep = Sweep(command="train", hydra_args={"x": {"uniform": [0, 1]}}, metric="loss", mode="min")
     idle = Usage(cpus=0.1, cpus_given=128)
-    runs = [(RunPlan(params), {"score": score, "usage": idle}) for params, score in [({}, 2), ({"x": 0.5}, 3)]]
+    runs = [(RunPlan(params), {"score": score, "usage": idle}) for params, score in [({}, 2), ({"x": 0.99}, 3)]]
     page = open_report(record(tmp_path, sweep, runs))
     assert find(page, "#verdict h2").text == "The defaults won"
+    assert texts(page, "#verdict .values tbody td") == ["x", "0.99", "at the upper edge of its range"]
     assert texts(page, "#runs tbody td:nth-child(3)") == ["2", "3"]
     assert "0.1 of its 128 CPUs" in find(page, "#verdict + section").text
 

@@ -7,7 +7,7 @@ from collections import defaultdict
 from typing import Any
 
 from isaac_tune.config.space import Choice
-from isaac_tune.model import STORED_CURVE_POINTS, Curve, Usage
+from isaac_tune.model import STORED_CURVE_POINTS, Curve, Usage, canonical
 from isaac_tune.report.importance import Importance
 from isaac_tune.report.parameters import Parameter
 from isaac_tune.report.result import Best, RunSummary, SweepResult
@@ -42,6 +42,7 @@ def chart_data(
                 "score": _rounded(run.score, 8),
                 "mayWin": ledger.merit(run) is not None,
                 "isBest": best_run is not None and run.plan.candidate == best_run.plan.candidate,
+                "isBestTuned": result.tuned is not None and run.plan.candidate == canonical(result.tuned.params),
                 "isDefaults": not run.plan.params,
                 "values": [_value(parameter, run.plan.params) for parameter in parameters],
                 "lastStep": summary.last_step,

@@ -40,7 +40,7 @@ def write_page(path: Path, snapshot: Snapshot) -> None:
 
 def render_page(snapshot: Snapshot) -> str:
     state, result, now = snapshot.state, summarise(snapshot), time.time()
-    parameters = parameters_of(state)
+    parameters = [parameter for parameter in parameters_of(state) if not parameter.is_constant]
     importance = importance_of(ledger_of(state), parameters)
     return (
         _environment()
@@ -87,7 +87,7 @@ def _heading(result: SweepResult) -> str:
 
 
 def _edges(result: SweepResult, parameters: list[Parameter]) -> dict[str, str]:
-    params = result.best.params if result.best else {}
+    params = result.tuned.params if result.tuned else {}
     return {each.key: edge for each in parameters if (edge := each.edge(params.get(each.key)))}
 
 

@@ -88,7 +88,7 @@ function curves(name, runs, tone, width, opacity) {
 
 function curvesChart() {
   const drawn = sweep.runs.filter((run) => run.steps.length);
-  const others = drawn.filter((run) => !run.isBest && !run.isDefaults);
+  const others = drawn.filter((run) => !run.isBestTuned && !run.isDefaults);
   const every = Math.ceil(others.length / MOST_BACKGROUND_CURVES);
   const background = others.filter((run, index) => index % every === 0 || run.outcome === "running");
   byId("curves-note").textContent = !drawn.length
@@ -100,7 +100,7 @@ function curvesChart() {
       curves(kind, background.filter((run) => kindOf(run) === kind), kind, 1, kind === "running" ? 1 : faint),
     ),
     curves("defaults", drawn.filter((run) => run.isDefaults), "defaults", 1.8, 1),
-    curves("best", drawn.filter((run) => run.isBest && !run.isDefaults), "best", 1.8, 1),
+    curves("best tuned", drawn.filter((run) => run.isBestTuned), "best", 1.8, 1),
     ...selectedRuns().map((run) => curves(`run ${plain(run.id)}`, [run], "selected", 3, 1)),
   ];
   return [traces, { showlegend: true, xaxis: axis("step", { exponentformat: "SI" }), yaxis: axis(sweep.metric) }];
