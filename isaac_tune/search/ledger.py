@@ -12,8 +12,8 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from isaac_tune.model import Cause, Outcome, Params, RunPlan, canonical
+from isaac_tune.search.steadying import steadied
 from isaac_tune.store.state import Run, SweepState
-from isaac_tune.trial.scoring import steadied
 
 _MAY_SET_THE_LENGTH = re.compile(r"iter|step|epoch|horizon|length|num_envs|rollout|episode|frames|duration|budget")
 MACHINE_RETRIES = 2

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 
 from isaac_tune.model import STORED_CURVE_POINTS, Curve, Outcome
 from isaac_tune.search.ledger import length_settings
+from isaac_tune.search.steadying import steadied
 from isaac_tune.store.state import Run
-from isaac_tune.trial.scoring import score_curve, steadied
+from isaac_tune.trial.scoring import score_curve
 
 _FEWEST_AGREEING = 3
 _TOLERANCE = 0.03

@@ -11,8 +11,6 @@ import numpy as np
 from isaac_tune.errors import ConfigError
 
 _LONGEST_WINDOW = 0.2
-_STRETCHES = 10
-_FADE = 0.6
 _WINDOW = re.compile(r"(?:last\s*)?(?P<size>\d+(?:\.\d+)?|\.\d+)\s*(?P<unit>%|points?)?")
 
 
@@ -46,27 +44,6 @@ def score_curve(values: Sequence[float], rule: str) -> float | None:
         window = int(rule.split()[0])
     tail = curve[-max(1, window) :]
     return float(tail[-1] + np.mean(tail - tail[-1]))  # exact for a constant curve
-
-
-def steadied(score: float, values: Sequence[float]) -> float:
-    """The score, drawn toward the level of the curve's later stretches, for comparing runs.
-
-    A jagged curve's last points are partly luck. That level lags, which would bias a reported score, but lags for every
-    run. The score moves no further than the curve went both up and down of late, so a smooth curve keeps it; and no
-    further than its usual move, so one collapse or blow-up is not taken for noise.
-    """
-    finite = np.array([value for value in values if math.isfinite(value)])
-    if len(finite) < 3:
-        return score
-    count = min(_STRETCHES, len(finite))
-    starts = np.arange(count) * len(finite) // count
-    with np.errstate(over="ignore", invalid="ignore"):
-        levels = np.add.reduceat(finite, starts) / np.diff(starts, append=len(finite))
-        moves = np.diff(levels[-_STRETCHES // 2 - 1 :])
-        slack = min(moves.clip(min=0).sum(), -moves.clip(max=0).sum(), np.median(np.abs(moves)))
-        level = np.average(levels, weights=_FADE ** np.arange(count)[::-1])
-        drawn = float(np.clip(level, score - slack, score + slack))
-    return drawn if math.isfinite(drawn) else score
 
 
 def _window_for_noise(curve: np.ndarray) -> int:

@@ -35,7 +35,7 @@ def test_each_run_gets_its_own_gpu_and_a_normal_world(project, run_on_cluster):
         assert world["env"]["OMP_NUM_THREADS"] == "1"
         assert world["oom"] == Path("/proc/self/oom_score_adj").read_text()
         assert world["nice"] == os.nice(0) or os.geteuid() != 0  # only root may undo a foreign worker's niceness
-        added = world["env"].keys() - os.environ.keys()
+        added = {name for name, value in world["env"].items() if value} - os.environ.keys()  # "" hides other chips
         assert added <= {"CUDA_VISIBLE_DEVICES", "OMP_NUM_THREADS", "PYTHONUNBUFFERED", "PYTHONPATH", "PWD", "LC_CTYPE"}
 
 
