@@ -51,7 +51,7 @@ def test_runs_that_share_a_cpu_share_a_worker_and_are_all_run_again_if_it_dies(p
         *run_on_cluster, "--cpus_per_trial", "0.25", "--gpus_per_trial", "0", "--max_concurrent", "5"
     ) as driver:
         wait_until(lambda: len(ledger_entries(ledger, "start")) == 5)
-        workers = [worker for node in ray_cluster.nodes for worker in workers_below(node.pid)]
+        workers = [worker for node in ray_cluster.nodes if node.poll() is None for worker in workers_below(node.pid)]
         (project / "go").touch()  # only runs that start from now on see it
         for worker in workers:
             worker.kill()
