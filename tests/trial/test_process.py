@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from isaac_tune.trial import keeper
-from isaac_tune.trial.environment import trainer_environment, variables_to_restore
+from isaac_tune.trial.environment import for_containers, trainer_environment, variables_to_restore
 from tests.support.helpers import is_alive, wait_until
 
 FAMILY = """
@@ -90,6 +90,15 @@ def test_trainer_gets_the_users_variables_and_not_rays():
         "CUDA_VISIBLE_DEVICES": "",
         "PYTHONUNBUFFERED": "1",
     }
+
+
+def test_apptainer_is_told_the_runs_share_and_the_sweeps_variables_and_no_others():
+    world, wanted = {"CUDA_VISIBLE_DEVICES": "2", "MINE": "7", "OTHER": "1"}, {"MINE": "7"}
+    assert for_containers(world, wanted, ["/usr/bin/apptainer", "exec", "--containall", "lab.sif"]) == {
+        "APPTAINERENV_CUDA_VISIBLE_DEVICES": "2",
+        "APPTAINERENV_MINE": "7",
+    }
+    assert for_containers(world, wanted, ["python", "train.py"]) == {}
 
 
 def test_relative_paths_work_and_the_project_is_left_untouched(run_script, project, tmp_path):
