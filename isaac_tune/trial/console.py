@@ -20,6 +20,7 @@ _END_OF_TRAINING = re.compile(r"Training time: [\d.]+ seconds")
 _TRACEBACK = "Traceback (most recent call last)"
 _WORTH_A_LOOK = ("xperiment", "Training time", _TRACEBACK)
 _WRAPPER_ERROR = re.compile(r"ChildFailedError|CalledProcessError")
+_TIME_OF_DAY = re.compile(r"\d\d:\d\d:\d\d")
 _LONGEST_LINE = 8192
 _KEPT_LINES = 40
 
@@ -65,6 +66,8 @@ class OutputScanner:
         self.end_lines = 0
         self.traceback_time: float | None = None
         self.exception: str | None = None
+        self.exception_was_logged = False
+        """Whether a logger printed it, with a time before each line, as for one that was caught."""
         self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
         self._partial = ""
         self._recent: deque[str] = deque(maxlen=_KEPT_LINES)
@@ -113,3 +116,4 @@ class OutputScanner:
                 self._traceback_prefix = None
                 if self.exception is None or not _WRAPPER_ERROR.search(body):
                     self.exception = shorten(body.strip(), 300)
+                    self.exception_was_logged = bool(_TIME_OF_DAY.search(prefix))

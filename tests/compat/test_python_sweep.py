@@ -72,12 +72,12 @@ def test_old_defaults_are_kept_and_a_hint_says_so(project):
 def test_runner_args_are_spelt_as_before(project):
     write(
         project,
-        runner="{'--task': 'T', 'a_singleton': '--headless', 'label': 'bare', '--n': 0, '--f': False, '--s': '1 \"b c\"'}",
+        runner="{'--task': 'T', 'a_singleton': '--video', 'label': 'bare', '--n': 0, '--f': False, '--s': '1 \"b c\"'}",
     )
     assert commands(load())[0][:-2] == [
         "--task",
         "T",
-        "--headless",
+        "--video",
         "bare",
         "--n",
         "0",

@@ -1,3 +1,5 @@
+import textwrap
+
 import pytest
 
 from isaac_tune.tasks.results import judge
@@ -33,6 +35,12 @@ def test_log_files_are_distinct_and_stay_in_their_folder():
         (Exit(-15, False, True), "", "lost", "its node ended it"),
         (Exit(0), TRACEBACK, "failed", "it exited 0 after a traceback: KeyError: 3"),
         (Exit(0), BANNER + TRACEBACK + "Shutting down\n", "failed", "it exited 0 after a traceback: KeyError: 3"),
+        (
+            Exit(0),
+            textwrap.indent(TRACEBACK, "E1225 16:15:22.5 api.py:8] "),
+            "succeeded",
+            "it printed a traceback on the way: KeyError: 3",
+        ),
         (Exit(0), TRACEBACK + "recovered\n", "succeeded", "it printed a traceback on the way: KeyError: 3"),
     ],
 )
