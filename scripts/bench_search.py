@@ -66,14 +66,14 @@ def compare(job: tuple[Path, int], budgets: tuple[int, ...]) -> Outcomes:
     return outcomes
 
 
-def ablate(job: tuple[Path, int], budgets: tuple[int, ...]) -> Outcomes:
+def ablate(job: tuple[Path, int], budgets: tuple[int, ...], names: list[str]) -> Outcomes:
     repetition = Repetition(load_table(job[0]), job[1])
     outcomes = {}
-    for name, changes in ABLATIONS.items():
+    for name in names:
         with ExitStack() as patches:
             for target, stand_in in STAND_INS.get(name, {}).items():
                 patches.enter_context(mock.patch(f"isaac_tune.search.{target}", stand_in))
-            outcomes |= {(name, budget): replay_auto(repetition, budget, **changes) for budget in budgets}
+            outcomes |= {(name, budget): replay_auto(repetition, budget, **ABLATIONS[name]) for budget in budgets}
     return outcomes
 
 
@@ -115,8 +115,15 @@ def main() -> None:
     parser.add_argument("--repetitions", type=int, help=f"for each task (default: about {DEFAULT_REPLAYS} in all)")
     parser.add_argument("--budgets", type=int, nargs="+", default=BUDGETS)
     parser.add_argument("--tasks", choices=("all", "even", "odd"), default="all", help="by their place in name order")
-    parser.add_argument("--ablate", action="store_true", help="compare auto with itself, one part turned off")
+    parser.add_argument(
+        "--ablate",
+        nargs="*",
+        metavar="NAME",
+        help=f"auto with one part changed, of {list(ABLATIONS)}".replace("%", "%%"),
+    )
     options = parser.parse_args()
+    if unknown := set(options.ablate or ()) - set(ABLATIONS):
+        parser.error(f"--ablate knows {', '.join(map(repr, ABLATIONS))}; not {unknown.pop()!r}.")
     if options.stopping:
         print(json.dumps(replay_stopping(Table(options.stopping), options.repetitions or 100)))
         return
@@ -127,9 +134,10 @@ def main() -> None:
         parser.error(f"{options.data} holds no .npz table.")
     repetitions = options.repetitions or min(20, max(1, DEFAULT_REPLAYS // len(paths)))
     jobs = [(path, number) for path in paths for number in range(repetitions)]
+    replay = compare if options.ablate is None else partial(ablate, names=options.ablate or list(ABLATIONS))
     results = []
     with ProcessPoolExecutor() as pool:
-        for result in pool.map(partial(ablate if options.ablate else compare, budgets=tuple(options.budgets)), jobs):
+        for result in pool.map(partial(replay, budgets=tuple(options.budgets)), jobs):
             results.append(result)
             print(f"{len(results)} of {len(jobs)}", end="\r", file=sys.stderr)
     report = summarise(results, [path.stem for path in paths])

@@ -106,7 +106,7 @@ class RayJob:
             text = str(error).strip()
             if "auth" in (text + type(error).__name__).lower():
                 fix = (
-                    "Put the cluster's token in RAY_AUTH_TOKEN or ~/.ray/auth_token. "
+                    "Set RAY_AUTH_MODE=token, and put the cluster's token in RAY_AUTH_TOKEN or ~/.ray/auth_token. "
                     "For a cluster without one, set RAY_AUTH_MODE=disabled."
                 )
             else:
