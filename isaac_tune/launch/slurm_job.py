@@ -105,29 +105,34 @@ def _start_agents(board: Board, payload: Payload, ready_timeout: float) -> list[
     board.post("job", words=payload.words, nodes=nodes, head=head, ready_timeout=ready_timeout)
     program = [sys.executable, "-m", "isaac_tune.launch.slurm_node", str(board.folder)]
     # The head has a process to itself, whose end shows that the head is gone.
-    commands = [(program, [here])] if here else [([*step, *program], members) for step, members in _steps([head])]
-    commands += [([*step, *program], members) for step, members in _steps([node for node in nodes if node != head])]
+    gpus_of = _gpus_by_node()
+    launchers: list[tuple[list[str], list[str]]] = [([], [head])] if here else list(_steps([head], gpus_of))
+    launchers += _steps([node for node in nodes if node != head], gpus_of)
     environment = {name: value for name, value in os.environ.items() if not _ASKS_FOR_GPUS.fullmatch(name)}
     environment |= {TOKEN_VARIABLE: secrets.token_hex(32), "PYTHONUNBUFFERED": "1"}
     # In a session of its own, srun misses Ctrl+C, at which it would kill the step.
     return [
-        _Agent(subprocess.Popen(command, env=environment, start_new_session=True), members)
-        for command, members in commands
+        _Agent(subprocess.Popen([*launcher, *program], env=environment, start_new_session=True), members)
+        for launcher, members in launchers
     ]
 
 
-def _steps(nodes: list[str]) -> Iterator[tuple[list[str], list[str]]]:
-    """An `srun` for the nodes with each number of GPUs, and those nodes.
-
-    A step that does not name its GPUs gets too few or none, or is refused, under most ways of asking for them.
-    """
+def _gpus_by_node() -> dict[str, int]:
+    """Of the job's nodes that have any."""
     granted = gpus_by_node_list(_scontrol("--details", "show", "job", os.environ["SLURM_JOB_ID"]))
-    gpus_of = {
+    return {
         node: gpus
         for listed, gpus in granted.items()
         if gpus
         for node in _scontrol("show", "hostnames", listed).split()
     }
+
+
+def _steps(nodes: list[str], gpus_of: dict[str, int]) -> Iterator[tuple[list[str], list[str]]]:
+    """An `srun` for the nodes with each number of GPUs, and those nodes.
+
+    A step that does not name its GPUs gets too few or none, or is refused, under most ways of asking for them.
+    """
     for gpus in dict.fromkeys(gpus_of.get(node) for node in nodes):
         members = [node for node in nodes if gpus_of.get(node) == gpus]
         step = ["srun", f"--nodes={len(members)}", f"--ntasks={len(members)}", f"--nodelist={','.join(members)}"]
