@@ -124,7 +124,7 @@ class Driver:
 
     def _handle(self, event: Event) -> None:
         if isinstance(event, SlotOpened):
-            self._slots.free.append(event.slot)
+            self._slots.add(event.slot)
             self._failed_openings = 0
         elif isinstance(event, RunReported) and event.run_id in self._slots.busy:
             run = self._state.runs[event.run_id]
@@ -198,6 +198,7 @@ class Driver:
         return self._answer or NoRun.NOT_YET
 
     def _fill_slots(self, pool: SlotPool) -> None:
+        self._slots.admit_new(except_on={self._state.runs[run_id].node for run_id in self._lost})
         self._slots.wake_rested()
         while self._slots.free and not self._wind_down_reason and time.monotonic() >= self._next_start:
             plan = self._next_run()

@@ -17,7 +17,7 @@ _PATIENCE_SECONDS = 6.0
 
 
 class LostRuns:
-    """Holds each until its keeper has noted the trainer's end, or it is plain that no note will come."""
+    """Holds each until its keeper has noted the trainer's end, or has had the time to end it out of our sight."""
 
     def __init__(self, folder: SweepFolder, run_ids: Iterable[str] = ()) -> None:
         self._folder = folder
@@ -28,6 +28,9 @@ class LostRuns:
     def __len__(self) -> int:
         return len(self._waiting)
 
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._waiting)
+
     def add(self, run_id: str, reason: str) -> None:
         self._waiting[run_id] = (time.monotonic() + _PATIENCE_SECONDS, reason)
 
@@ -36,7 +39,7 @@ class LostRuns:
         for run_id, (deadline, reason) in list(self._waiting.items()):
             folder = self._folder.run(run_id)
             has_ended = folder.result.exists() or (folder.exit_code.exists() and folder.exit_code.stat().st_size)
-            if has_ended or not folder.root.exists() or time.monotonic() > deadline:
+            if has_ended or time.monotonic() > deadline:
                 del self._waiting[run_id]
                 yield run_id, reason
 

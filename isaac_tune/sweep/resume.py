@@ -80,7 +80,7 @@ def settle_open_runs(journal: Journal, folder: SweepFolder, spec_of: Callable[[R
             with contextlib.suppress(KeyError, TypeError, ValueError):
                 plan, command, node = encode_plan(decode_plan(launch)), launch["command"], launch["node"]
                 journal.append("launch", time=state.last_time, run=run_id, **plan, command=command, node=node)
-    LostRuns(folder, (run.id for run in state.running())).wait_until_quiet()
+    LostRuns(folder, (run.id for run in state.running() if folder.run(run.id).root.exists())).wait_until_quiet()
     for run in state.running():
         result = recover_result(run, spec_of(run)) or lost_result(run, DRIVER_GONE, Cause.SWEEP)
         # Dated back, so that the time between the two drivers is not counted as spent.

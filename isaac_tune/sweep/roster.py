@@ -1,9 +1,10 @@
-"""Which of the driver's slots are free, busy or resting."""
+"""Which of the driver's slots are new, free, busy or resting."""
 
 from __future__ import annotations
 
 import time
 from collections import Counter
+from collections.abc import Container
 
 from isaac_tune.model import Cause, RunResult
 from isaac_tune.sweep.slots import Slot
@@ -23,12 +24,21 @@ class Roster:
         self.free: list[Slot] = []
         self.busy: dict[str, Slot] = {}
         """By run."""
+        self._new: list[Slot] = []
         self._faults: Counter[Slot] = Counter()
         self._resting_until: dict[Slot, float] = {}
 
     @property
     def is_empty(self) -> bool:
         return not (self.busy or self.free)
+
+    def add(self, slot: Slot) -> None:
+        self._new.append(slot)
+
+    def admit_new(self, except_on: Container[str | None]) -> None:
+        """Where a lost run's trainer is still being ended, a new slot may have the very GPU that it occupies."""
+        self.free += [slot for slot in self._new if slot.node not in except_on]
+        self._new = [slot for slot in self._new if slot.node in except_on]
 
     def assign(self, run_id: str) -> None:
         """Give the run the first free slot."""
@@ -54,6 +64,7 @@ class Roster:
     def lose(self, slot: Slot) -> str | None:
         """The run that it held."""
         self.free = [other for other in self.free if other is not slot]
+        self._new = [other for other in self._new if other is not slot]
         self._resting_until.pop(slot, None)
         run_id = next((run_id for run_id, other in self.busy.items() if other is slot), None)
         if run_id:

@@ -86,9 +86,10 @@ def test_run_larger_than_any_node_is_refused_at_once(project, run_on_cluster):
 def test_run_lost_with_its_worker_or_node_is_run_again(project, run_on_cluster, ray_cluster, victim):
     node = ray_cluster.add_node("--num-cpus=3")  # the only one that is large enough
     ledger = project / "ledger"
-    write_sweep(project, {"x": {"choice": [1, 2]}, "delay": 0.6, "daemon": True, "ledger": str(ledger)})
+    write_sweep(project, {"x": {"choice": [1, 2]}, "fault": "wait", "daemon": True, "ledger": str(ledger)})
     with start_cli(*run_on_cluster, "--cpus_per_trial", "3", "--gpus_per_trial", "0") as driver:
         daemon = wait_until(lambda: ledger_entries(ledger, "daemon"))[0]
+        (project / "go").touch()  # only runs that start from now on see it
         if victim == "worker":
             workers_below(node.pid)[0].kill()
         else:
@@ -99,8 +100,9 @@ def test_run_lost_with_its_worker_or_node_is_run_again(project, run_on_cluster, 
     ray_cluster.kill_node(node)
     assert driver.returncode == 0, output
     assert "Traceback" not in output
-    assert [(run["params"]["x"], run["outcome"]) for run in status("out")["runs"]] == [
-        (1, "interrupted"),
+    # In no set order: Ray may offer the new node before it reports the old one dead.
+    assert sorted((run["params"]["x"], run["outcome"]) for run in status("out")["runs"]) == [
         (1, "completed"),
+        (1, "interrupted"),
         (2, "completed"),
     ]

@@ -12,7 +12,7 @@ class ThreadSlot:
     node, cpus, gpus = "here", 1.0, 0.0
 
     def __init__(self, events):
-        self._events = events
+        self.events = events
         self._verdicts = {}
 
     def start(self, run_id, spec):
@@ -32,7 +32,7 @@ class ThreadSlot:
             monitor.wait(0.03)
             report = monitor.poll()
             reports = (monitor.progress(), report) if isinstance(report, RunResult) else (report,)
-            self._events.put(RunReported(run_id, *reports))
+            self.events.put(RunReported(run_id, *reports))
 
 
 class ThreadPool:

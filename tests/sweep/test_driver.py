@@ -7,7 +7,9 @@ import pytest
 
 from isaac_tune import LogExtractionError, SweepFailedError, read_result
 from isaac_tune.report.wording import best_lines
-from tests.support.helpers import FAKE_TRAINER, SUPPORT, is_alive, ledger_entries
+from isaac_tune.sweep.slots import SlotLost, SlotOpened
+from isaac_tune.trial.process import ProcessTree
+from tests.support.helpers import FAKE_TRAINER, SUPPORT, is_alive, ledger_entries, wait_until
 from tests.support.thread_pool import ThreadSlot
 
 TEN = {"--max_iterations": 10}
@@ -176,6 +178,33 @@ def test_one_bad_gpu_does_not_use_up_the_sweep(sweep, monkeypatch):
     monkeypatch.setattr(ThreadSlot, "start", start_badly_on_one_slot)
     result = sweep({"x": {"int": [1, 5]}, "delay": 0.15})
     assert sorted(run.score for run in result.runs if run.outcome == "completed") == [1, 2, 3, 4, 5]
+
+
+@pytest.mark.parametrize("shares_files", [True, False])
+def test_slot_that_replaces_a_lost_one_waits_until_the_lost_tree_is_gone(sweep, project, monkeypatch, shares_files):
+    start, ledger, tree_was_alive = ThreadSlot.start, project.parent / "ledger", []
+
+    def lose_the_first_slot(slot, run_id, spec):
+        if daemons := ledger_entries(ledger, "daemon"):
+            tree_was_alive.append(is_alive(daemons[0]["pid"]))
+            return start(slot, run_id, spec)
+        if shares_files:
+            spec.folder.root.mkdir(parents=True)
+        note = spec.folder.exit_code if shares_files else project.parent / "note"
+        tree = ProcessTree([*spec.argv, "daemon=True", "fault=freeze"], project.parent, os.environ, len, note)
+        wait_until(lambda: ledger_entries(ledger, "daemon"))
+        tree.end()  # the daemon holds out for some seconds, as a trainer that saves its model does
+        slot.events.put(SlotLost(slot, "its worker was lost"))
+        slot.events.put(SlotOpened(ThreadSlot(slot.events)))
+
+    monkeypatch.setattr(ThreadSlot, "start", lose_the_first_slot)
+    result = sweep({"x": {"choice": [1, 2]}, "ledger": str(ledger)}, slots=1)
+    assert tree_was_alive == [False, False]
+    assert [(run.params["x"], run.outcome) for run in result.runs] == [
+        (1, "interrupted"),
+        (1, "completed"),
+        (2, "completed"),
+    ]
 
 
 def test_length_learned_from_short_runs_does_not_end_a_long_one(sweep, project):
