@@ -9,7 +9,6 @@ from statistics import fmean
 import optuna
 from optuna.importance import PedAnovaImportanceEvaluator, get_param_importances
 
-from isaac_tune.config.space import Choice
 from isaac_tune.report.optuna_space import OptunaSpace
 from isaac_tune.report.parameters import Parameter
 from isaac_tune.search.ledger import Ledger
@@ -31,7 +30,7 @@ class Importance:
 
 def importance_of(ledger: Ledger, parameters: list[Parameter]) -> Importance:
     """Only ranks count, so a configuration that was stopped or failed takes part too: as one of the worst."""
-    searched = [parameter for parameter in parameters if _is_searched(parameter)]
+    searched = [parameter for parameter in parameters if parameter.is_searched]
     if len(searched) < 2:
         return Importance({}, "Importance compares parameters, and fewer than two were searched.")
     tried = [
@@ -64,7 +63,3 @@ def importance_of(ledger: Ledger, parameters: list[Parameter]) -> Importance:
         f"this order may well be chance. About {wanted} would make it worth acting on."
     )
     return Importance(shares, caution if len(tried) < wanted else None)
-
-
-def _is_searched(parameter: Parameter) -> bool:
-    return not parameter.is_derived and not (isinstance(parameter.dimension, Choice) and parameter.dimension.size < 2)

@@ -136,7 +136,7 @@ def seconds_left(state: SweepState, ledger: Ledger, planned_runs: float, now: fl
     budget = state.settings.get("time_budget")
     estimates = [max(0.0, budget - state.seconds_at(now))] if budget else []
     if compute := state.settings.get("compute_budget"):
-        used = sum(run.seconds if run.result else now - run.launched for run in state.runs.values())
+        used = state.compute + sum(now - run.launched for run in ledger.running)
         estimates.append(max(0.0, compute - used) / max(1, state.slots))
     if times and planned_runs != float("inf"):
         usual = fmean(times)

@@ -35,6 +35,11 @@ class Parameter:
     def is_constant(self) -> bool:
         return isinstance(self.declared, Choice) and self.declared.size == self.dimension.size == 1
 
+    @property
+    def is_searched(self) -> bool:
+        """Whether it varied by itself. One that the user's own code drew may have had one value and be no constant."""
+        return not self.is_derived and not (isinstance(self.dimension, Choice) and self.dimension.size < 2)
+
     def edge(self, value: Any) -> str | None:
         """`lower` or `upper`, if the value lies at that end of what was searched."""
         declared = self.declared

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from isaac_tune.report.result import RunSummary, SweepResult
-from isaac_tune.report.wording import closing_lines, headline, params_text
+from isaac_tune.report.wording import closing_lines, headline, outcome_word, params_text
 from isaac_tune.text import duration, number, shorten
 
 MOST_ROWS = 40
@@ -46,7 +46,7 @@ def _row(run: RunSummary) -> tuple[str, ...]:
     ended = run.ended if run.outcome else time.time()
     return (
         run.id,
-        str(run.outcome or "running"),
+        outcome_word(run.outcome),
         number(run.score),
         "-" if run.last_step is None else str(run.last_step),
         "-" if ended is None else duration(max(0.0, ended - run.started)),

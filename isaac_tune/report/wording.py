@@ -37,9 +37,13 @@ def params_text(params: Params) -> str:
     return " ".join(pairs).replace("\n", "\\n") or "(the defaults)"
 
 
+def outcome_word(outcome: Outcome | None) -> str:
+    return str(outcome or "running")
+
+
 def outcome_counts(outcomes: Iterable[Outcome | None]) -> str:
     counts = Counter(outcomes)
-    return ", ".join(f"{counts[kind]} {kind or 'running'}" for kind in (*Outcome, None) if counts[kind])
+    return ", ".join(f"{counts[kind]} {outcome_word(kind)}" for kind in (*Outcome, None) if counts[kind])
 
 
 def headline(result: SweepResult) -> str:

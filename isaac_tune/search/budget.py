@@ -25,7 +25,7 @@ class Budget:
         self.total = min(runs, compute / self._usual, time * state.slots / self._usual)
         """The whole budget, in full runs."""
         self.runs_left = runs - ledger.spent
-        used = sum(run.seconds for run in state.runs.values()) if sweep.compute_budget else 0.0
+        used = state.compute if sweep.compute_budget else 0.0
         promised = sum(max(self._usual, now - run.launched) for run in ledger.running)
         self._compute_left = (compute - used - promised) / self._usual + 1e-6
         self._rounds_left = (time - state.seconds_at(now)) / self._usual

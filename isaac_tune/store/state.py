@@ -120,6 +120,11 @@ class SweepState:
             self.closed, self.closing_reason = record["state"], record["reason"]
             self.is_void = record.get("void", False)
 
+    @property
+    def compute(self) -> float:
+        """For how many seconds the runs that have ended held their slots."""
+        return sum(run.seconds for run in self.runs.values())
+
     def seconds_at(self, now: float) -> float:
         return self.seconds + max(0.0, now - self.last_time)
 

@@ -17,6 +17,7 @@ from isaac_tune.report.optuna_space import OptunaSpace
 from isaac_tune.report.output import replacing
 from isaac_tune.report.parameters import parameters_of
 from isaac_tune.report.result import SweepResult
+from isaac_tune.report.wording import outcome_word
 from isaac_tune.search.ledger import Ledger, ledger_of
 from isaac_tune.store.state import Run, SweepState
 
@@ -59,7 +60,7 @@ def _trial(run: Run, space: OptunaSpace, ledger: Ledger) -> FrozenTrial:
             "run": run.id,
             "role": run.plan.role.value,
             "seed": run.plan.seed,
-            "outcome": str(run.outcome or "running"),
+            "outcome": outcome_word(run.outcome),
             "reason": (result and result.reason) or "",
         },
     )

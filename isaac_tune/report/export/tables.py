@@ -12,7 +12,7 @@ from typing import Any
 from isaac_tune.model import canonical
 from isaac_tune.report.output import replacing
 from isaac_tune.report.result import SweepResult
-from isaac_tune.report.wording import exact_text
+from isaac_tune.report.wording import exact_text, outcome_word
 from isaac_tune.store.state import SweepState
 from isaac_tune.text import printable
 
@@ -45,7 +45,7 @@ def _run_rows(result: SweepResult) -> Iterator[list[Any]]:
         started = datetime.fromtimestamp(run.started, timezone.utc).isoformat(timespec="seconds")
         seconds = None if run.ended is None else round(max(0.0, run.ended - run.started), 3)
         yield [
-            *(run.id, run.role, str(run.outcome or "running"), run.score, canonical(run.params) == best, run.seed),
+            *(run.id, run.role, outcome_word(run.outcome), run.score, canonical(run.params) == best, run.seed),
             *("null" if run.params.get(key, "") is None else run.params.get(key) for key in keys),
             *(run.last_step, started, seconds, run.exit_code, run.reason, run.node),
             *(getattr(run.usage, name) if run.usage else None for name in _USAGE_COLUMNS),

@@ -49,7 +49,7 @@ def render_page(snapshot: Snapshot) -> str:
             result=result,
             written=time.strftime("%Y-%m-%d %H:%M %Z", time.localtime(now)),
             outcomes=outcome_counts(run.outcome for run in result.runs),
-            compute=sum(run.seconds for run in state.runs.values()),
+            compute=state.compute,
             heading=_heading(result),
             verdict_lines=verdict_lines(result),
             command=shell_line(result.best.command) if result.best else "",
