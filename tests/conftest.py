@@ -1,5 +1,6 @@
 import os
 import secrets
+import signal
 import sys
 import textwrap
 
@@ -15,7 +16,7 @@ from isaac_tune.sweep.session import open_session
 from isaac_tune.sweep.signals import StopRequest
 from isaac_tune.trial.monitor import RunMonitor
 from isaac_tune.trial.spec import Limits, RunSpec
-from tests.support.helpers import SUPPORT, fake_sweep
+from tests.support.helpers import SUPPORT, fake_sweep, wait_until
 from tests.support.ray_cluster import RayCluster
 from tests.support.thread_pool import ThreadPool
 
@@ -42,6 +43,14 @@ def private_home(tmp_path_factory):
         for name in ("RAY_ADDRESS", "PYTHONUNBUFFERED", "OMP_NUM_THREADS"):
             patch.delenv(name, raising=False)
         yield home
+
+
+@pytest.fixture(scope="session", autouse=True)
+def ordinary_signals():
+    """Under `nohup` or `&`, commands would inherit that these are ignored. A handler is not inherited."""
+    for number in (signal.SIGHUP, signal.SIGINT):
+        if signal.getsignal(number) is signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 @pytest.fixture
@@ -94,6 +103,18 @@ def finish():
 @pytest.fixture
 def run_script(start_script, finish):
     return lambda *arguments, **options: finish(start_script(*arguments, **options))
+
+
+@pytest.fixture
+def judge_script(start_script, finish, tmp_path):
+    """As `run_script`, but unwatched until it exits, hangs or settles, so that a slow machine passes no limit early."""
+
+    def judge(*arguments, **options):
+        monitor = start_script(*arguments, **options)
+        wait_until(lambda: monitor.has_exited or (tmp_path / "runs/1/work/settled").exists())
+        return finish(monitor)
+
+    return judge
 
 
 @pytest.fixture

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import psutil
 
+from isaac_tune.trial.chore import Chore
 from isaac_tune.trial.events import is_event_file
 from isaac_tune.trial.workdir import named_paths
 
@@ -49,7 +50,7 @@ class LogFinder:
         self._held_open: set[Path] = set()
         self._foreign: set[Path] = set()
         self._unclaimed_since: dict[Path, float] = {}
-        self._next_wide_search = started + _PATIENCE_SECONDS
+        self._wide_search = Chore(share=0.02, first_pause=_PATIENCE_SECONDS)
 
     def note_process(self, pid: int) -> None:
         self._pids.add(pid)
@@ -117,16 +118,14 @@ class LogFinder:
 
     def _search_widely(self, directories: Sequence[str], final: bool) -> list[Path]:
         """For a trainer that names no folder, or the wrong one, and logs through a link or to a path it was given."""
-        if not final and time.time() < self._next_wide_search:
+        if not (final or self._wide_search.is_due):
             return []
-        began = time.time()
-        linked = []
-        with contextlib.suppress(OSError):
-            linked = [Path(os.path.realpath(entry)) for entry in self._work.iterdir() if entry.is_symlink()]
-        folders = [*self._announced_folders(directories, ()), *self._given_folders, *linked]
-        found = list(filter(self._bears_our_id, self._recent(folders)))
-        self._next_wide_search = time.time() + max(_PATIENCE_SECONDS, 50 * (time.time() - began))
-        return found
+        with self._wide_search.turn(_PATIENCE_SECONDS):
+            linked = []
+            with contextlib.suppress(OSError):
+                linked = [Path(os.path.realpath(entry)) for entry in self._work.iterdir() if entry.is_symlink()]
+            folders = [*self._announced_folders(directories, ()), *self._given_folders, *linked]
+            return list(filter(self._bears_our_id, self._recent(folders)))
 
 
 def _with_any_suffix(folder: Path) -> list[Path]:

@@ -10,6 +10,7 @@ from dataclasses import replace
 from functools import partial
 
 from isaac_tune.model import Outcome, Progress, RunResult, Usage
+from isaac_tune.trial.chore import Chore
 from isaac_tune.trial.console import CappedLog, OutputScanner
 from isaac_tune.trial.discovery import LogFinder
 from isaac_tune.trial.environment import for_containers, trainer_environment
@@ -25,6 +26,7 @@ from isaac_tune.trial.workdir import ALWAYS_PRIVATE, anchor_paths, link_project,
 _PACE_FACTOR = 5
 _SEARCH_SECONDS = 3.0
 _LONGEST_SAVE = 600.0
+_LONGEST_GAP_BETWEEN_POLLS = 5.0
 
 
 class RunMonitor:
@@ -39,7 +41,8 @@ class RunMonitor:
         self._last_scalar: float | None = None
         self._startup_seconds: float | None = None
         self._key_problems: list[str] = []
-        self._longest_wait = self._next_search = 0.0
+        self._longest_wait = 0.0
+        self._search = Chore(share=0.05)
         self.output = OutputScanner()
         self.tracker = Tracker(spec.argv, spec.metric, spec.expected_end)
 
@@ -48,7 +51,8 @@ class RunMonitor:
         link_project(project, folder.work, private, spec.argv)
         environment = trainer_environment(os.environ, spec.environment, spec.cpus, spec.gpus)
         self._log = CappedLog(folder.output, spec.limits.output_bytes)
-        self._started, self._began = time.time(), time.monotonic()
+        self._started = time.time()
+        self._began = self._last_poll = time.monotonic()
         self._finder = LogFinder(folder.work, spec.argv, self._started)
         self._process = ProcessTree(
             anchor_paths(spec.argv, project),
@@ -63,6 +67,7 @@ class RunMonitor:
     def poll(self) -> Progress | RunResult:
         if self._result:
             return self._result
+        self._discount_suspension()
         exit_ = self._process.wait(0)  # before the read, so that the last scalars are never missed
         self._read(final=exit_ is not None)
         if exit_ is not None:
@@ -108,27 +113,34 @@ class RunMonitor:
             self._log.close()
         self.output.feed(data)
 
-    def _read(self, final: bool) -> None:
+    def _discount_suspension(self) -> None:
+        """When a scheduler suspends the job, the trainer stands still with us. That counts toward no limit."""
         now = time.monotonic()
-        if final or now >= self._next_search:
-            self._finder.observe(self._process.members())
-            self.tracker.follow(self._finder.search(list(self.output.directories), list(self.output.names), final))
-            cost = time.monotonic() - now
-            self._next_search = now + max(_SEARCH_SECONDS if self.tracker.latest else 0.0, 20 * cost)
+        suspended = max(0.0, now - self._last_poll - _LONGEST_GAP_BETWEEN_POLLS)
+        self._last_poll = now
+        self._began += suspended
+        if self._last_scalar is not None:
+            self._last_scalar += suspended
+
+    def _read(self, final: bool, must_search: bool = False) -> None:
+        if final or must_search or self._search.is_due:
+            with self._search.turn(_SEARCH_SECONDS if self.tracker.latest else 0.0):
+                self._finder.observe(self._process.members())
+                self.tracker.follow(self._finder.search(list(self.output.directories), list(self.output.names), final))
         if self.tracker.read(final):
+            now = time.monotonic()
             self._longest_wait = max(self._longest_wait, now - (self._last_scalar or now))
             if self._last_scalar is None:
                 self._startup_seconds = now - self._began
                 self._key_problems = list(
                     key_problems(self.tracker.settings, self._spec.override_keys, self._spec.argv)
                 )
-            self._last_scalar = time.monotonic()
+            self._last_scalar = now
 
     def _enforce_limits(self) -> None:
         if self._passed_limit() is None:
             return
-        self._next_search = 0.0
-        self._read(final=False)  # the scalars may have gone on in a file that is not known yet
+        self._read(final=False, must_search=True)  # the scalars may have gone on in a file that is not known yet
         if passed := self._passed_limit():
             # What the trainer prints as it is ended must not change the verdict, so that is fixed now.
             verdict = judge_limit(self._evidence(), *passed)

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import psutil
 
 from isaac_tune.model import Usage
+from isaac_tune.trial.chore import Chore
 from isaac_tune.trial.gpus import Gpus
 from isaac_tune.trial.stacks import Sighting, find_waiting_line
 
@@ -48,7 +49,7 @@ class UsageMeter:
         self._first = _Sample(time.monotonic())
         self._window = deque([self._first])
         self._training_since: _Sample | None = None
-        self._next_sample = self._first.time + _SECONDS_BETWEEN_SAMPLES / 2
+        self._sampling = Chore(share=0.005, first_pause=_SECONDS_BETWEEN_SAMPLES / 2)
         self._cpu_total = 0.0
         self._memory = 0
         self._gpu_memory: int | None = None
@@ -58,10 +59,23 @@ class UsageMeter:
         self._sighting = Sighting()
 
     def sample(self, is_training: bool, may_be_idle: bool) -> None:
-        now, last = time.monotonic(), self._window[-1]
-        if now < self._next_sample:
+        if not self._sampling.is_due:
             return
-        members, cpu_total, memory = self._members(), 0.0, 0
+        with self._sampling.turn(_SECONDS_BETWEEN_SAMPLES):
+            now, members = time.monotonic(), self._members()
+            self._window.append(self._measure(members, now))
+        if is_training and self._training_since is None:
+            self._training_since = self._window[-1]
+        while now - self._window[1].time >= IDLE_SECONDS:
+            self._window.popleft()
+        wants_a_look = not (self._sighting.is_cause or self._sighting.problem) and self._looks < _MOST_LOOKS
+        if may_be_idle and wants_a_look and now >= self._next_look and self._has_been_idle():
+            self._is_idle, self._looks, self._next_look = True, self._looks + 1, now + IDLE_SECONDS
+            is_last = self._looks == _MOST_LOOKS
+            threading.Thread(target=self.look_at_stacks, args=(members, is_last), name="stacks", daemon=True).start()
+
+    def _measure(self, members: Sequence[psutil.Process], now: float) -> _Sample:
+        last, cpu_total, memory = self._window[-1], 0.0, 0
         for member in members:
             with contextlib.suppress(psutil.Error):
                 cpu_total += sum(member.cpu_times()[:4])  # its own, and that of the children that it has reaped
@@ -72,18 +86,8 @@ class UsageMeter:
             self._knows_gpu_use = reading.busy is not None
         cpu_seconds = last.cpu_seconds + max(0.0, cpu_total - self._cpu_total)
         gpu_seconds = last.gpu_seconds + ((reading and reading.busy) or 0.0) * (now - last.time)
-        self._window.append(_Sample(now, cpu_seconds, gpu_seconds))
         self._cpu_total, self._memory = cpu_total, max(self._memory, memory)
-        if is_training and self._training_since is None:
-            self._training_since = self._window[-1]
-        self._next_sample = now + max(_SECONDS_BETWEEN_SAMPLES, 200 * (time.monotonic() - now))
-        while now - self._window[1].time >= IDLE_SECONDS:
-            self._window.popleft()
-        wants_a_look = not (self._sighting.is_cause or self._sighting.problem) and self._looks < _MOST_LOOKS
-        if may_be_idle and wants_a_look and now >= self._next_look and self._has_been_idle():
-            self._is_idle, self._looks, self._next_look = True, self._looks + 1, now + IDLE_SECONDS
-            is_last = self._looks == _MOST_LOOKS
-            threading.Thread(target=self.look_at_stacks, args=(members, is_last), name="stacks", daemon=True).start()
+        return _Sample(now, cpu_seconds, gpu_seconds)
 
     def look_at_stacks(self, members: Sequence[psutil.Process], is_last: bool = True) -> None:
         """A trainer that only waits for its workers may still be starting them, so that is worth another look."""

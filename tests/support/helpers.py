@@ -1,3 +1,4 @@
+import contextlib
 import json
 import subprocess
 import sys
@@ -27,6 +28,15 @@ def is_alive(pid):
         return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
+
+
+def processes_below(pid, program=""):
+    """Those whose first word holds `program`. Any of them may end while they are looked at."""
+    found = []
+    for process in psutil.Process(pid).children(recursive=True):
+        with contextlib.suppress(psutil.Error):
+            found += [process] * (program in "".join(process.cmdline()[:1]))
+    return found
 
 
 def ledger_entries(path, event):

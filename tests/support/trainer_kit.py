@@ -58,5 +58,16 @@ class Log:
             time.sleep(delay)
 
 
+def settle():
+    """Tell the test that all that must happen in time has happened."""
+    open("settled", "w").close()
+
+
+def wait_for(path):
+    while not os.path.exists(path):
+        time.sleep(0.02)
+
+
 def hang():
+    settle()
     time.sleep(600)

@@ -3,6 +3,7 @@ import time
 
 import pytest
 
+from tests.support.helpers import wait_until
 from tests.support.trainer_kit import Log
 
 A = "[INFO] Logging experiment in directory"
@@ -83,8 +84,8 @@ def test_every_event_file_of_a_run_is_read_in_order(run_script):
 
 
 def test_scalars_that_go_on_in_a_second_file_are_no_freeze(run_script):
-    source = "Log('a').curve([1], delay=0.3); Log('b').curve([2] * 15, delay=0.1, first_step=1)"
-    assert run_script(source, freeze=1.0).outcome == "completed"
+    source = "Log('a').curve([1], delay=0.3); Log('b').curve([2] * 35, delay=0.1, first_step=1)"
+    assert run_script(source, freeze=2.5).outcome == "completed"
 
 
 @pytest.mark.parametrize("writer", ["", "held=True, name='events.out.tfevents.1.host' + sys.argv[2]"])
@@ -95,22 +96,30 @@ def test_runs_that_share_a_log_folder_read_only_their_own_scalars(start_script, 
     os.utime(last_week.path, (time.time() - 7 * 86400,) * 2)
     source = f"""
         banners(sys.argv[1], "run")
-        Log(sys.argv[1] + "/run", {writer}).curve([float(sys.argv[2])] * 10, delay=0.1)
+        log = Log(sys.argv[1] + "/run", {writer}); log.curve([float(sys.argv[2])] * 10, delay=0.1)
+        wait_for(sys.argv[1] + "/go")
     """
-    results = finish(*(start_script(source, tmp_path / "shared", score, wrapper=wrapper) for score in (1, 2)))
+    monitors = [start_script(source, tmp_path / "shared", score, wrapper=wrapper) for score in (1, 2)]
+    wait_until(lambda: sum(bool(monitor.poll().latest) for monitor in monitors) == 2)
+    (tmp_path / "shared" / "go").touch()
+    results = finish(*monitors)
     assert [list(result.curve.values) for result in results] == [[1] * 10, [2] * 10]
 
 
 @pytest.mark.parametrize("held", [False, True])
 def test_run_that_logs_nothing_does_not_take_its_neighbours_scalars(start_script, finish, tmp_path, held):
-    neighbour = f"banners(sys.argv[1], 'run'); Log(sys.argv[1] + '/run', held={held}).curve([9] * 10, delay=0.1)"
-    silent = "banners(sys.argv[1], 'run'); time.sleep(2)"
-    results = finish(start_script(silent, tmp_path / "shared"), start_script(neighbour, tmp_path / "shared"))
+    neighbour = f"log = Log(sys.argv[1] + '/run', held={held}); log.curve([9] * 10)"
+    source = "banners(sys.argv[1], 'run'); {}; wait_for(sys.argv[1] + '/go')"
+    monitors = [start_script(source.format(work), tmp_path / "shared") for work in ("pass", neighbour)]
+    wait_until(lambda: monitors[1].poll().latest and monitors[0].output.names)
+    monitors[0].poll()
+    (tmp_path / "shared" / "go").touch()
+    results = finish(*monitors)
     assert [(result.outcome, result.score) for result in results] == [("no_logs", None), ("completed", 9)]
 
 
-def test_trainer_that_waits_at_a_prompt_is_ended_and_its_prompt_shown(run_script):
-    result = run_script("print('Accept the EULA? (Yes/No): ', end=''); hang()", startup=1.0)
+def test_trainer_that_waits_at_a_prompt_is_ended_and_its_prompt_shown(judge_script):
+    result = judge_script("print('Accept the EULA? (Yes/No): ', end=''); hang()", startup=1.0)
     assert (result.outcome, result.logs_missing) == ("no_logs", True)
     assert result.last_lines == ["Accept the EULA? (Yes/No):"]
 
@@ -148,7 +157,7 @@ def test_empty_event_file_is_no_logs(run_script):
 
 
 def test_slow_start_is_not_a_freeze(run_script):
-    assert run_script("log = Log(); time.sleep(1.5); log.curve([1])", freeze=0.5).outcome == "completed"
+    assert run_script("log = Log(); time.sleep(3); log.curve([1]); os._exit(0)", freeze=2.0).outcome == "completed"
 
 
 @pytest.mark.parametrize("metric", ["Reward / Total reward (mean)", "Reward_/_Total_reward_mean", None])

@@ -1,5 +1,7 @@
 import os
 import signal
+import time
+from types import SimpleNamespace
 
 import pytest
 
@@ -17,10 +19,10 @@ def test_last_value_is_read_after_an_instant_exit(run_script):
 
 
 @pytest.mark.parametrize(
-    "source", ["Log().curve([1] * 20, delay=0.1)", "log = Log(); log.curve([1]); log.curve([0] * 20, 'loss', 0.1)"]
+    "source", ["Log().curve([1] * 40, delay=0.1)", "log = Log(); log.curve([1]); log.curve([0] * 40, 'loss', 0.1)"]
 )
 def test_new_records_are_progress_whatever_their_value_or_tag(run_script, source):
-    assert run_script(source, freeze=1.0).outcome == "completed"
+    assert run_script(source, freeze=3.0).outcome == "completed"
 
 
 def test_noisy_output_neither_blocks_nor_fails_a_run_and_is_capped(run_script, tmp_path):
@@ -69,33 +71,36 @@ def test_crash_after_good_scores_names_its_cause(run_script, ending, reason):
 
 @pytest.mark.parametrize("flags", [(), TEN])
 @pytest.mark.parametrize("ending", ["os._exit(0)", "hang()"])
-def test_traceback_is_a_crash_whatever_follows_it(run_script, flags, ending):
+def test_traceback_is_a_crash_whatever_follows_it(judge_script, flags, ending):
     source = f"""
         Log().curve([9] * 5)
         try: 1 / 0
         except Exception: import traceback; traceback.print_exc()
         {ending}
     """
-    result = run_script(source, *flags, freeze=0.5)
+    result = judge_script(source, *flags, freeze=0.5)
     assert (result.outcome, result.reason) == ("crashed", "ZeroDivisionError: division by zero")
 
 
-def test_traceback_that_the_trainer_survives_is_no_crash(run_script):
+def test_traceback_that_the_trainer_survives_is_no_crash(start_script, finish, tmp_path):
     source = """
         try: import optional_thing
         except ImportError: import traceback; traceback.print_exc()
-        time.sleep(0.5); Log().curve([1, 2])
+        wait_for(sys.argv[1]); Log().curve([1, 2])
         class Noisy:
             def __del__(self): raise OSError
         Noisy()
     """
-    assert run_script(source).outcome == "completed"
+    monitor = start_script(source, tmp_path / "go")
+    wait_until(lambda: monitor.output.exception)
+    (tmp_path / "go").touch()
+    assert finish(monitor).outcome == "completed"
 
 
 @pytest.mark.parametrize("ending", ["", "hang()", "sys.exit(1)"])
 @pytest.mark.parametrize("value", ["nan", "inf"])
-def test_objective_that_ends_not_finite_has_diverged(run_script, value, ending):
-    result = run_script(f"Log().curve([9, 9, float('{value}')]); {ending}", freeze=0.5)
+def test_objective_that_ends_not_finite_has_diverged(judge_script, value, ending):
+    result = judge_script(f"Log().curve([9, 9, float('{value}')]); {ending}", freeze=0.5)
     assert (result.outcome, result.score) == ("diverged", None)
 
 
@@ -103,15 +108,26 @@ def test_early_nan_is_no_divergence(run_script):
     assert run_script("Log().curve([float('nan'), 1, 2])").score == 2
 
 
-def test_frozen_run_is_ended(run_script):
-    result = run_script("Log().curve([1] * 5); hang()", *TEN, freeze=0.5)
+def test_frozen_run_is_ended(judge_script):
+    result = judge_script("Log().curve([1] * 5); hang()", *TEN, freeze=0.5)
     assert (result.outcome, result.reason) == ("frozen", "logged nothing new for 0.5 s after step 4")
+
+
+@pytest.mark.parametrize("limit", ["freeze", "total"])
+def test_time_for_which_the_job_was_suspended_passes_no_limit(start_script, finish, monkeypatch, tmp_path, limit):
+    monitor = start_script("Log().curve([1]); wait_for(sys.argv[1])", tmp_path / "go", **{limit: 300.0})
+    wait_until(lambda: monitor.poll().points)
+    an_hour_later = SimpleNamespace(monotonic=lambda: time.monotonic() + 3600, time=time.time)
+    monkeypatch.setattr("isaac_tune.trial.monitor.time", an_hour_later)
+    monitor.poll()
+    (tmp_path / "go").touch()
+    assert finish(monitor).outcome == "completed"
 
 
 @pytest.mark.parametrize("idling", ["hang()", "\nwhile True: pass"])
 def test_hang_at_exit_keeps_its_score_and_its_last_checkpoint(run_script, idling):
     source = "Log().curve(range(10)); time.sleep(0.5); open('logs/run/model_9.pt', 'w').close(); " + idling
-    result = run_script(source, *TEN, exit_grace=1.5)  # the freeze threshold stays at 300 s
+    result = run_script(source, *TEN, exit_grace=3.0)  # the freeze threshold stays at 300 s
     assert (result.outcome, result.score, result.checkpoint) == ("completed", 9, "work/logs/run/model_9.pt")
 
 
@@ -119,21 +135,21 @@ def test_checkpoint_that_is_still_being_written_extends_the_grace(run_script, tm
     source = """
         Log().curve(range(10))
         with open("logs/run/model_9.pt", "wb", buffering=0) as file:
-            for _ in range(20): file.write(b"x"); time.sleep(0.1)
+            for _ in range(50): file.write(b"x"); time.sleep(0.1)
         hang()
     """
-    assert run_script(source, *TEN, exit_grace=0.8).outcome == "completed"
-    assert (tmp_path / "runs/1/work/logs/run/model_9.pt").stat().st_size == 20
+    assert run_script(source, *TEN, exit_grace=3.0).outcome == "completed"
+    assert (tmp_path / "runs/1/work/logs/run/model_9.pt").stat().st_size == 50
 
 
-def test_scalars_buffered_by_a_trainer_that_hangs_at_exit_are_still_read(run_script):
+def test_scalars_buffered_by_a_trainer_that_hangs_at_exit_are_still_read(judge_script):
     source = """
         log = Log(); log.curve([1, 2], "rewards/iter", first_step=1)
         print("Training time: 1.5 seconds")
         try: hang()
         finally: log.scalar(10, 7, "rewards/iter")
     """
-    result = run_script(source, "--rl_library", "rl_games", *TEN, metric=None, exit_grace=0.5)
+    result = judge_script(source, "--rl_library", "rl_games", *TEN, metric=None, exit_grace=0.5)
     assert (result.outcome, result.score) == ("completed", 7)
 
 
@@ -149,9 +165,9 @@ def test_isaac_lab_that_exits_0_half_way_did_not_complete(run_script):
     assert (result.outcome, result.reason) == ("crashed", "exited with code 0 at step 4 of 9")
 
 
-def test_metric_that_counts_another_unit_than_max_iterations_does_not_end_a_run(run_script):
+def test_metric_that_counts_another_unit_than_max_iterations_does_not_end_a_run(judge_script):
     source = "log = Log()\nfor step in (4096, 8192, 12288): log.scalar(step, 1)\nhang()"
-    result = run_script(source, *TEN, freeze=1.0, exit_grace=0.2)
+    result = judge_script(source, *TEN, freeze=1.0, exit_grace=0.2)
     assert (result.outcome, result.length) == ("frozen", None)
 
 
@@ -214,14 +230,16 @@ def test_job_that_is_signalled_as_a_whole_is_interrupted(start_script, finish):
         ("hang()", "timed_out"),
     ],
 )
-def test_end_line_that_is_printed_whatever_happens_proves_nothing(run_script, body, outcome):
+def test_end_line_that_is_printed_whatever_happens_proves_nothing(judge_script, body, outcome):
     source = f"signal.signal(15, lambda *_: sys.exit())\nLog().curve([9])\ntry:\n    {body}\nfinally: print('Training time: 1 seconds')"
-    assert run_script(source, total=2.0).outcome == outcome
+    assert judge_script(source, total=0.5).outcome == outcome
 
 
-def test_timeout_ends_a_run_that_logs_on_after_its_end(run_script):
+def test_timeout_ends_a_run_that_logs_on_after_its_end(judge_script):
     assert (
-        run_script("log = Log(); log.curve(range(10)); log.curve([0] * 9000, 'load', 0.1)", *TEN, total=1.5).outcome
+        judge_script(
+            "log = Log(); log.curve(range(10)); settle(); log.curve([0] * 9000, 'load', 0.1)", *TEN, total=1.5
+        ).outcome
         == "completed"
     )
 

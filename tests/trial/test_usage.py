@@ -12,15 +12,17 @@ from isaac_tune.trial.verdict import Verdict
 from tests.support.helpers import wait_until
 
 
-def test_usage_covers_the_whole_tree(run_script):
+def test_usage_covers_the_whole_tree(start_script, finish, tmp_path):
     source = """
         busy = "import time; data = bytearray(200 * 2**20); data[::4096] = b'x' * 51200\\nwhile True: pass"
         child = subprocess.Popen([sys.executable, "-c", busy])
-        time.sleep(1); Log().curve([1] * 30, delay=0.1)
+        time.sleep(1); Log().curve([1] * 30, delay=0.1); wait_for(sys.argv[1])
     """
-    used = run_script(source).usage
+    monitor = start_script(source, tmp_path / "go")
+    wait_until(lambda: monitor.poll().usage.memory > 200 * 2**20 and monitor.tracker.curve.count == 30)
+    (tmp_path / "go").touch()
+    used = finish(monitor).usage
     assert used.cpus > 0.15  # the trainer itself only sleeps
-    assert used.memory > 200 * 2**20
     assert used.startup_seconds >= 1
     assert 2 < used.steps_per_second <= 10
     assert not used.is_idle
