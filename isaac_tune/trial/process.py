@@ -45,6 +45,7 @@ class ProcessTree:
         self._exit: Exit | None = None
         self._members: dict[int, psutil.Process] = {}
         self._socket, output = _start_keeper()
+        self._output_name = os.readlink(f"/proc/self/fd/{output}")
         request = marshal.dumps(
             (list(argv), dict(environment), str(directory), *ordinary_priority(), str(exit_file), raylet_pid())
         )
@@ -95,11 +96,12 @@ class ProcessTree:
         return [int(word) for word in line.split()] if line.endswith(b"\n") else []
 
     def _end_without_keeper(self) -> Exit:
-        """Someone killed the keeper. What we saw of the tree, and the trainer's session, are ours to end."""
+        """Someone killed the keeper. Ours to end is what we saw of the tree, its session, and all that prints to us."""
         doomed = [member for member in self._members.values() if member.is_running()]
         for process in psutil.process_iter():
             with contextlib.suppress(OSError):
-                if os.getsid(process.pid) == self.pid:
+                outputs = (os.readlink(f"/proc/{process.pid}/fd/{number}") for number in (1, 2))
+                if os.getsid(process.pid) == self.pid or self._output_name in outputs:
                     doomed.append(process)
         for process in list(doomed):
             with contextlib.suppress(psutil.Error):

@@ -4,10 +4,12 @@ import signal
 import subprocess
 import sys
 
+import psutil
 import pytest
 
 from isaac_tune.trial import keeper
 from isaac_tune.trial.environment import for_containers, trainer_environment, variables_to_restore
+from isaac_tune.trial.process import ProcessTree
 from tests.support.helpers import is_alive, wait_until
 
 FAMILY = """
@@ -30,8 +32,8 @@ def family(tmp_path):
 
 
 @pytest.mark.parametrize("ending", ["", "hang()"])
-def test_whole_tree_is_gone_before_the_result(run_script, tmp_path, ending):
-    result = run_script(
+def test_whole_tree_is_gone_before_the_result(judge_script, tmp_path, ending):
+    result = judge_script(
         f"{FAMILY}Log().curve([1]); {ending}", tmp_path / "pid-", wrapper=("sh", "-c", '"$@"; true', "sh"), freeze=0.5
     )
     assert result.outcome == ("frozen" if ending else "completed")
@@ -61,6 +63,16 @@ def test_tree_ends_when_its_keeper_is_killed(start_script, finish, tmp_path):
     ((_, keeper_pid),) = wait_until(lambda: monitor.poll().points)
     os.kill(int(keeper_pid), signal.SIGKILL)
     assert finish(monitor).outcome == "interrupted"
+    wait_until(lambda: not any(map(is_alive, family(tmp_path))), seconds=20)
+
+
+def test_daemon_that_was_never_seen_ends_when_the_keeper_is_killed(tmp_path):
+    source = f"import os, sys, time\nwhile not os.path.exists('go'): time.sleep(0.01)\n{FAMILY}time.sleep(600)"
+    tree = ProcessTree([sys.executable, "-c", source, str(tmp_path / "pid-")], tmp_path, os.environ, len)
+    (tmp_path / "go").touch()
+    wait_until(lambda: len(family(tmp_path)) == 2)
+    psutil.Process(tree.pid).parent().kill()
+    assert tree.wait(None).by_machine
     wait_until(lambda: not any(map(is_alive, family(tmp_path))), seconds=20)
 
 
