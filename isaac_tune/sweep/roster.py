@@ -72,6 +72,9 @@ class Roster:
         return run_id
 
     def close_spare(self) -> None:
-        """Others may want the resources. The last slots go with the pool."""
-        while self.free and self.busy:
-            self.free.pop().close()
+        """Others may want the resources. The last slots go with the pool, and one stays to relieve a faulty one."""
+        kept = int(any(self._faults[slot] for slot in self.busy.values()))
+        while self.busy and len(self.free) > kept:
+            worst = max(self.free, key=self._faults.__getitem__)
+            self.free.remove(worst)
+            worst.close()
