@@ -113,6 +113,7 @@ class MlflowLog(Observer):
                     self._send_unless_refused(*connection, outbox)
                 self._problem = None
             except Exception as error:
+                connection = None  # a request that got no answer may have made a run all the same, so look again
                 if self._problem is None:
                     self._problem = _summary(error)
                     self._display.note(f"warning: MLflow takes no runs for now; the sweep goes on. {self._problem}")
@@ -135,8 +136,9 @@ class MlflowLog(Observer):
             page = client.search_runs([experiment_id], ours, ViewType.ALL, page_token=token)
             for remote in page:
                 self._remote_ids[remote.info.run_name] = remote.info.run_id
-                if remote.info.status != "RUNNING":
-                    self._outboxes.pop(remote.info.run_name, None)
+                outbox = self._outboxes.get(remote.info.run_name)
+                if outbox and outbox.has_ended and remote.info.status != "RUNNING":
+                    del self._outboxes[outbox.run.id]
         return client, experiment_id
 
     def _send_unless_refused(self, client: MlflowClient, experiment_id: str, outbox: _Outbox) -> None:

@@ -12,7 +12,7 @@ from isaac_tune.sweep.mlflow_log import MlflowLog
 from isaac_tune.sweep.observers import Observer
 from isaac_tune.trial.environment import trainer_environment
 from tests.support.helpers import wait_until
-from tests.support.ray_cluster import free_port
+from tests.support.ports import free_port
 
 
 @pytest.fixture
@@ -28,6 +28,7 @@ def server(tmp_path, monkeypatch):
     process.family = lambda: [*process.children(recursive=True), process]
 
     def answers():
+        assert process.poll() is None, "the server has ended"
         with contextlib.suppress(OSError), urllib.request.urlopen(f"{process.uri}/health", timeout=5):
             return True
 
@@ -47,24 +48,21 @@ def test_runs_reach_a_real_server_and_an_outage_only_delays_them(sweep, server, 
     monkeypatch.setenv("MLFLOW_HTTP_REQUEST_TIMEOUT", "5")
     space = {"x": {"choice": [1, 9, 2]}, "tag": "Reward / Total (mean)", "oom_above": 5}
 
-    def run(num_samples, *others):
+    def run(num_samples):
         log = MlflowLog(server.uri, "experiment", {"cfg_class": "C"}, LineDisplay(sys.stdout))
         return sweep(
             space,
-            observers=[*others, log],
+            observers=[log],
             num_samples=num_samples,
             metric="Reward / Total (mean)",
             seed_arg="--seed",
             seed=7,
         )
 
-    class Outage(Observer):
-        def run_started(self, run):
-            for member in server.family():
-                member.suspend()
-
     run(2)
-    assert run(3, Outage()).best.score == 2
+    for member in server.family():
+        member.suspend()
+    assert run(3).best.score == 2
     assert "MLflow lacks" in capsys.readouterr().out
     for member in server.family():
         member.resume()
@@ -102,3 +100,23 @@ def test_deleted_run_holds_up_no_other_and_our_client_settings_stay_ours(sweep, 
     assert [(run.info.run_name, run.info.status) for run in client.search_runs([experiment])] == [("0002", "FINISHED")]
     assert "MLFLOW_HTTP_REQUEST_MAX_RETRIES" not in os.environ
     assert trainer_environment({"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0"}, {}, None, None) == {"PYTHONUNBUFFERED": "1"}
+
+
+def test_run_is_made_once_although_the_servers_answer_was_lost(sweep, server, monkeypatch):
+    from mlflow import MlflowClient
+
+    create_run, made = MlflowClient.create_run, []
+
+    def lose_the_first_answer(*arguments):
+        made.append(create_run(*arguments))
+        if len(made) == 1:
+            raise TimeoutError
+        return made[-1]
+
+    class Patience(Observer):
+        def run_ended(self, run):
+            wait_until(lambda: made)
+
+    monkeypatch.setattr(MlflowClient, "create_run", lose_the_first_answer)
+    sweep({}, observers=[Patience(), MlflowLog(server.uri, "experiment", {}, LineDisplay(sys.stdout))])
+    assert [MlflowClient(server.uri).get_run(run.info.run_id).info.status for run in made] == ["FINISHED"]
