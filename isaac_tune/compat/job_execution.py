@@ -70,12 +70,12 @@ def _wait_for_banners(job: JobProcess, name: str, most_lines: int, most_seconds:
     deadline = time.monotonic() + most_seconds
     while True:
         code = job.wait_up_to(0.02)  # before the look, so that the last lines are never missed
-        lines = job.scanner.line_count
+        lines, banners_line = job.scanner.line_count, job.banners_line  # once: another thread sets them
         if job.error_line:
             raise ValueError(f"{name}: {job.error_line}\n{indent(job.scanner.last_lines())}")
-        if job.banners_line and job.banners_line <= most_lines:
+        if banners_line and banners_line <= most_lines:
             return
-        if job.banners_line or lines > most_lines:
+        if banners_line or lines > most_lines:
             when = f"within {most_lines:g} lines"
         elif code is not None:
             when = f"before it ended ({describe_exit(code)})"

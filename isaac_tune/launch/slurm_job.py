@@ -84,11 +84,12 @@ def run_in_allocation(payload: Payload, ready_timeout: float, requeues: int | No
 
 def _watch_agents(agents: list[_Agent], board: Board) -> None:
     """Tell those that wait for one that has died."""
-    notes = board.names()
-    if agents[0].process.poll() is not None and "exit" not in notes:
+    ended = [agent for agent in agents if agent.process.poll() is not None]
+    notes = board.names()  # only now, so that it holds the last notes of those that have ended
+    if agents[0] in ended and "exit" not in notes:
         board.post("exit", code=1)
-    for agent in agents:
-        for node in agent.nodes if agent.process.poll() is not None else ():
+    for agent in ended:
+        for node in agent.nodes:
             if f"ready-{node}" not in notes and f"failed-{node}" not in notes:
                 board.post(f"failed-{node}")
 
