@@ -1,6 +1,7 @@
 import os
 import re
 import sys
+import time
 
 import pytest
 
@@ -25,6 +26,7 @@ def check(project, capsys):
 
 
 def test_sound_sweep_passes_with_its_command_and_hours_and_leaves_nothing(check, project):
+    began = time.monotonic()
     code, said = check(
         RATE | FIXED | {"agent.max_iterations": 36000, "env.vel_y": 2.0}, num_samples=10, max_concurrent=2
     )
@@ -32,7 +34,8 @@ def test_sound_sweep_passes_with_its_command_and_hours_and_leaves_nothing(check,
     assert "--rl_library rsl_rl --seed 1 agent.algorithm.learning_rate=0.001 agent.algorithm.schedule=fixed" in said
     assert "4 overrides checked" in said
     assert "warning" not in said
-    assert 9 < float(re.search(r"10 runs take ([\d.]+) hours", said)[1]) < 30  # 36,000 steps of at least 0.1 s
+    seconds_a_step = float(re.search(r"10 runs take ([\d.]+) hours", said)[1]) * 3600 / (10 * 36000)
+    assert 0.09 < seconds_a_step < (time.monotonic() - began) / 3
     assert os.listdir(project) == ["sweep.yaml"]
 
 

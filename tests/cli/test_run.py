@@ -5,12 +5,20 @@ import signal
 import subprocess
 import sys
 
-import psutil
 import pytest
 
 from isaac_tune.cli.main import main
 from isaac_tune.text import without_escapes
-from tests.support.helpers import cli, is_alive, ledger_entries, start_cli, status, wait_until, write_sweep
+from tests.support.helpers import (
+    cli,
+    is_alive,
+    ledger_entries,
+    processes_below,
+    start_cli,
+    status,
+    wait_until,
+    write_sweep,
+)
 
 RUN = ("run", "--cfg_file", "sweep.yaml", "--output-dir", "out")
 
@@ -84,8 +92,17 @@ def test_bad_command_line_exits_2_with_a_fix(project, capsys, arguments, message
     assert message in capsys.readouterr().err
 
 
+@pytest.mark.parametrize(("wrapper", "noted"), [([], "1"), (["nohup"], "None")])
+def test_closed_terminal_is_no_request_to_stop_under_nohup(project, wrapper, noted):
+    source = (
+        "import signal; from isaac_tune.sweep.signals import StopRequest\n"
+        "with StopRequest().listening() as stop: signal.raise_signal(signal.SIGHUP); print(stop.signal_number)"
+    )
+    assert subprocess.check_output([*wrapper, sys.executable, "-c", source], text=True).strip() == noted
+
+
 def kill_raylet(driver):
-    next(child for child in psutil.Process(driver.pid).children() if child.name() == "raylet").kill()
+    processes_below(driver.pid, "/raylet")[0].kill()
 
 
 def test_sweep_survives_every_way_of_being_stopped(project):
@@ -112,7 +129,7 @@ def test_sweep_survives_every_way_of_being_stopped(project):
             if number == 0:
                 assert status("out")["state"] == "running"
                 assert "another sweep is running" in cli(*RUN).stderr
-            family = psutil.Process(driver.pid).children(recursive=True)
+            family = processes_below(driver.pid)
             stop(driver)
             output = driver.communicate(timeout=120)[0]
         assert driver.returncode == (exit_code or 1), output

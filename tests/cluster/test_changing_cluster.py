@@ -5,7 +5,8 @@ import pytest
 import yaml
 
 from tests.support.helpers import cli, status, write_sweep
-from tests.support.ray_cluster import RayCluster, free_port
+from tests.support.ports import free_port
+from tests.support.ray_cluster import RayCluster
 
 RUN = ("run", "--cfg_file", "sweep.yaml", "--output_dir", "out")
 
@@ -85,15 +86,12 @@ def test_without_a_shared_file_system_the_driver_gets_the_results_and_names_the_
         f'mount -t tmpfs none {project} && hostname far && exec "$@"',
         "sh",
     )
-    node = ray_cluster.add_node("--num-cpus=5", prefix=own_files)
     on_that_node = ("--ray_address", ray_cluster.address, "--cpus_per_trial", 5, "--gpus_per_trial", 0)
-    try:
+    with ray_cluster.extra_node("--num-cpus=5", prefix=own_files):
         write_sweep(project, {"x": {"choice": [1, 9]}, "oom_above": 5})
         done = cli(*RUN, *on_that_node)
         write_sweep(project, {"fault": "oom"})
         failed = cli(*RUN[:-1], "failed", *on_that_node)
-    finally:
-        ray_cluster.kill_node(node)
     assert not (project / "out" / "runs").exists()
     assert [(run["outcome"], run["last_step"], run["node"]) for run in status("out")["runs"]] == [
         ("completed", 4, "far"),

@@ -1,11 +1,12 @@
+import contextlib
 import ipaddress
 import os
 import signal
 
 import psutil
 
-from tests.support.helpers import cli, ledger_entries, start_cli, status, wait_until, write_sweep
-from tests.support.ray_cluster import free_port
+from tests.support.helpers import cli, is_alive, ledger_entries, start_cli, status, wait_until, write_sweep
+from tests.support.ports import free_port
 
 
 def test_private_ray_keeps_to_the_loopback_and_starts_no_dashboard(project):
@@ -16,7 +17,7 @@ def test_private_ray_keeps_to_the_loopback_and_starts_no_dashboard(project):
         family = [psutil.Process(driver.pid), *psutil.Process(driver.pid).children(recursive=True)]
         listeners, commands = [], []
         for process in family:
-            if process.is_running():
+            with contextlib.suppress(psutil.NoSuchProcess):  # Ray ends the workers that it does not need
                 listeners += [link.laddr.ip for link in process.net_connections() if link.status == psutil.CONN_LISTEN]
                 commands.append(process.cmdline()[:4])
         driver.send_signal(signal.SIGTERM)
@@ -26,7 +27,7 @@ def test_private_ray_keeps_to_the_loopback_and_starts_no_dashboard(project):
     addresses = [ipaddress.ip_address(listener.removeprefix("::ffff:")) for listener in listeners]
     assert len(addresses) > 3
     assert all(address.is_loopback for address in addresses), listeners
-    wait_until(lambda: not any(process.is_running() and process.status() != "zombie" for process in family), 30)
+    wait_until(lambda: not any(is_alive(process.pid) for process in family), 30)
 
 
 def test_two_sweeps_share_a_host_under_a_long_tmpdir(project, tmp_path):

@@ -1,12 +1,22 @@
 import json
 import os
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 
-import psutil
 import pytest
 
-from tests.support.helpers import SUPPORT, cli, is_alive, ledger_entries, start_cli, status, wait_until, write_sweep
+from tests.support.helpers import (
+    SUPPORT,
+    cli,
+    is_alive,
+    ledger_entries,
+    processes_below,
+    start_cli,
+    status,
+    wait_until,
+    write_sweep,
+)
 
 WORLD = """
 import json, os, time
@@ -40,8 +50,7 @@ def test_each_run_gets_its_own_gpu_and_a_normal_world(project, run_on_cluster):
 
 
 def workers_below(pid):
-    family = psutil.Process(pid).children(recursive=True)
-    return [process for process in family if "Trainable" in "".join(process.cmdline()[:1])]
+    return processes_below(pid, "Trainable")
 
 
 def test_runs_that_share_a_cpu_share_a_worker_and_are_all_run_again_if_it_dies(project, run_on_cluster, ray_cluster):
@@ -84,20 +93,20 @@ def test_run_larger_than_any_node_is_refused_at_once(project, run_on_cluster):
 
 @pytest.mark.parametrize("victim", ["worker", "node"])
 def test_run_lost_with_its_worker_or_node_is_run_again(project, run_on_cluster, ray_cluster, victim):
-    node = ray_cluster.add_node("--num-cpus=3")  # the only one that is large enough
     ledger = project / "ledger"
     write_sweep(project, {"x": {"choice": [1, 2]}, "fault": "wait", "daemon": True, "ledger": str(ledger)})
-    with start_cli(*run_on_cluster, "--cpus_per_trial", "3", "--gpus_per_trial", "0") as driver:
+    with ExitStack() as stack:
+        node = stack.enter_context(ray_cluster.extra_node("--num-cpus=3"))  # the only one that is large enough
+        driver = stack.enter_context(start_cli(*run_on_cluster, "--cpus_per_trial", "3", "--gpus_per_trial", "0"))
         daemon = wait_until(lambda: ledger_entries(ledger, "daemon"))[0]
         (project / "go").touch()  # only runs that start from now on see it
         if victim == "worker":
             workers_below(node.pid)[0].kill()
         else:
             ray_cluster.kill_node(node)
-            node = ray_cluster.add_node("--num-cpus=3")
+            stack.enter_context(ray_cluster.extra_node("--num-cpus=3"))
         wait_until(lambda: not is_alive(daemon["pid"]), 20)
         output = driver.communicate()[0]
-    ray_cluster.kill_node(node)
     assert driver.returncode == 0, output
     assert "Traceback" not in output
     # In no set order: Ray may offer the new node before it reports the old one dead.

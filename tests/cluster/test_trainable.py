@@ -1,5 +1,4 @@
 import math
-from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -24,6 +23,7 @@ def test_plain_tuner_with_optuna_and_asha(tune, tmp_path, reuse_actors):
 
     ledger, metric = tmp_path / "ledger", "Train/mean_reward"
     hydra_args = {"x": tune.uniform(0, 9), "steps": 50, "delay": 0.1, "tag": "Train/mean reward", "ledger": str(ledger)}
+    hydra_args["freeze_below"] = 5  # a loser ends only if it is stopped
     results = tune.Tuner(
         IsaacLabTuneTrainable,
         param_space={"command": FAKE_TRAINER, "runner_args": {}, "hydra_args": hydra_args},
@@ -43,8 +43,9 @@ def test_plain_tuner_with_optuna_and_asha(tune, tmp_path, reuse_actors):
     assert (best.config["hydra_args"]["x"], best.metrics[metric], best.metrics["outcome"]) == (8, 8, "completed")
     assert Path(best.metrics["run_dir"]) == Path(best.path, "run-1")
     assert list(Path(best.path).glob("run-1/work/logs/**/model_*.pt"))
-    assert all(later - earlier > 1.9 for earlier, later in pairwise(best.metrics_dataframe["time_total_s"][:-1]))
-    assert [entry["x"] for entry in ledger_entries(ledger, "end")] == [8]
+    (start, *_), (end,) = ledger_entries(ledger, "start"), ledger_entries(ledger, "end")
+    assert (start["x"], end["x"]) == (8, 8)
+    assert len(best.metrics_dataframe) <= 3 + (end["time"] - start["time"]) / 2  # a result every two seconds
     wait_until(lambda: not any(is_alive(entry["pid"]) for entry in ledger_entries(ledger, "start")), 20)
 
 

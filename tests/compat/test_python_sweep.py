@@ -226,7 +226,7 @@ def test_old_file_runs_with_its_hooks_and_resumes_though_it_samples_as_it_loads(
             def __init__(self):
                 super().__init__(metric_columns={"rewards/time": "my column"})
     """
-    hydra = "{'x': tune.grid_search([1, 2, 3]), 'frozen': tune.uniform(0, 1).sample(), 'tag': 'rewards/time', 'steps': 50, 'delay': 0.1}"
+    hydra = "{'x': tune.grid_search([1, 2, 3]), 'frozen': tune.uniform(0, 1).sample(), 'tag': 'rewards/time', 'steps': 50, 'delay': 0.1, 'freeze_below': 2}"
     write(project, hooks, hydra=hydra)
     command = [
         "run",

@@ -9,15 +9,15 @@ from isaac_tune.compat.tune_hooks import TuneHooks
 from isaac_tune.report.live import LineDisplay
 from tests.support.helpers import FAKE_TRAINER, fake_sweep
 
-SLOW = {"x": {"choice": [1, 2]}, "steps": 100, "delay": 0.1}
+ENDLESS = {"x": {"choice": [1, 2]}, "steps": 10, "fault": "freeze"}
 
 
 def hooks(stopper):
-    return [TuneHooks(Sweep(**fake_sweep(SLOW)), stopper, None, LineDisplay(sys.stdout))]
+    return [TuneHooks(Sweep(**fake_sweep(ENDLESS)), stopper, None, LineDisplay(sys.stdout))]
 
 
 def test_runs_that_a_stopper_all_ends_are_ranked_and_the_result_says_so(sweep):
-    result = sweep(SLOW, observers=hooks(MaximumIterationStopper(2)))
+    result = sweep(ENDLESS, observers=hooks(MaximumIterationStopper(2)))
     assert [(run.outcome, run.reason) for run in result.runs] == [("stopped", "MaximumIterationStopper stopped it")] * 2
     assert (result.best.score, "got furthest" in result.best.caveat) == (2, True)
 

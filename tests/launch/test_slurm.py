@@ -23,7 +23,8 @@ import json, os, pathlib, sys, time, ray
 ray.init()
 token = open(os.environ["RAY_AUTH_TOKEN_PATH"]).read()
 nodes = sorted((n["NodeManagerAddress"], n["Resources"]["CPU"], n["Resources"]["memory"]) for n in ray.nodes())
-pathlib.Path(sys.argv[1] + ".json").write_text(json.dumps({"nodes": nodes, "token": token}))
+pathlib.Path(sys.argv[1]).write_text(json.dumps({"nodes": nodes, "token": token}))
+os.rename(sys.argv[1], sys.argv[1] + ".json")
 while not os.path.exists("go"): time.sleep(0.1)
 assert ray.get(ray.remote(lambda: 7).options(resources={"node:10.77.0.2": 0.1}).remote()) == 7
 sys.exit(int(sys.argv[1]))

@@ -4,7 +4,8 @@ import sys
 import pytest
 
 from tests.support.helpers import SUPPORT, cli, is_alive, ledger_entries, start_cli, status, wait_until, write_sweep
-from tests.support.ray_cluster import RayCluster, free_port
+from tests.support.ports import free_port
+from tests.support.ray_cluster import RayCluster
 
 
 @pytest.fixture(scope="module")

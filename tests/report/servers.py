@@ -1,17 +1,16 @@
 import contextlib
 import json
-import socket
 import subprocess
 import urllib.request
 from urllib.parse import urlencode
+
+from tests.support.ports import free_port
 
 
 @contextlib.contextmanager
 def serving(*command):
     """Starts a server on the loopback. The function that it yields fetches JSON, or None while there is no answer."""
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
+    port = free_port()
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
     def fetch(path, **query):

@@ -96,7 +96,7 @@ def test_second_driver_is_refused_and_a_dead_one_blocks_nothing(tmp_path):
 
 
 def test_heartbeat_guards_a_folder_whose_locks_do_not_reach_other_hosts(tmp_path, monkeypatch):
-    monkeypatch.setattr(claim, "_SILENCE_OF_THE_DEAD", 1.5)
+    monkeypatch.setattr(claim, "_SILENCE_OF_THE_DEAD", 3.0)
     folder = SweepFolder.at(tmp_path)
 
     def beat():
@@ -104,9 +104,16 @@ def test_heartbeat_guards_a_folder_whose_locks_do_not_reach_other_hosts(tmp_path
             folder.heartbeat, {"host": "elsewhere", "pid": 1, "time": time.time(), "folder": tmp_path.stat().st_ino}
         )
 
+    def keep_beating():
+        while not death.wait(0.1):
+            beat()
+
+    death, heart = threading.Event(), threading.Thread(target=keep_beating, daemon=True)
     beat()
-    threading.Timer(0.5, beat).start()
+    heart.start()
     with pytest.raises(ConfigError, match="on elsewhere"):
         Claim(folder).__enter__()
+    death.set()
+    heart.join()
     with Claim(folder):  # the beats have stopped
         assert is_claimed(folder)

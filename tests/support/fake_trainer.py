@@ -43,11 +43,15 @@ if cfg["fault"] == "bad_flag":
 if cfg["fault"] == "silent":
     print("Loading the simulator")
     sys.exit(0)
-if cfg.get("daemon") and os.fork() == 0:
-    os.setsid()
-    signal.signal(signal.SIGTERM, signal.SIG_DFL if cfg["daemon"] == "polite" else signal.SIG_IGN)
-    note("daemon")
-    hang()
+if cfg.get("daemon"):
+    is_up, tell = os.pipe()
+    if os.fork() == 0:
+        os.setsid()
+        signal.signal(signal.SIGTERM, signal.SIG_DFL if cfg["daemon"] == "polite" else signal.SIG_IGN)
+        note("daemon")
+        os.write(tell, b".")
+        hang()
+    os.read(is_up, 1)
 banners(os.path.abspath("logs/fake"), "run")
 log = Log("logs/fake/run")
 for step in range(cfg["steps"]):
@@ -56,7 +60,7 @@ for step in range(cfg["steps"]):
             raise RuntimeError(f"CUDA out of memory. Tried to allocate {cfg['x']} GiB")
         if cfg["fault"] == "bad_gpu":
             raise RuntimeError("CUDA error: uncorrectable ECC error encountered")
-        if cfg["fault"] == "freeze":
+        if cfg["fault"] == "freeze" or score < cfg.get("freeze_below", -1e9):
             hang()
         while cfg["fault"] == "wait" and not (os.path.exists("go") or os.path.exists(f"{cfg['ledger']}.go")):
             time.sleep(0.1)

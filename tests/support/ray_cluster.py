@@ -3,21 +3,14 @@
 import contextlib
 import os
 import shutil
-import socket
 import subprocess
 import sys
 import tempfile
 
 import psutil
 
-from tests.support.helpers import wait_until
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
-
+from tests.support.helpers import is_alive, processes_below, wait_until
+from tests.support.ports import free_port
 
 # `ray start` refuses a second node when Ray is told to keep to the loopback. Only that refusal is lifted here.
 RAY = """
@@ -39,9 +32,22 @@ class RayCluster:
     def add_node(self, *options, prefix=()):
         return self._start(f"--address={self.address}", *options, prefix=prefix)
 
+    @contextlib.contextmanager
+    def extra_node(self, *options, prefix=()):
+        node = self.add_node(*options, prefix=prefix)
+        try:
+            yield node
+        finally:
+            # A raylet that is asked to end signs off. A killed one would still count as alive in the next test.
+            raylets = processes_below(node.pid, "/raylet") if node.poll() is None else []
+            for raylet in raylets:
+                raylet.terminate()
+            wait_until(lambda: not any(is_alive(raylet.pid) for raylet in raylets))
+            self.kill_node(node)
+
     def kill_node(self, node):
         """Ray's own processes only, as when they crash. Trainers are no longer among their children."""
-        doomed = [psutil.Process(node.pid), *psutil.Process(node.pid).children(recursive=True)]
+        doomed = [psutil.Process(node.pid), *processes_below(node.pid)] if node.poll() is None else []
         for process in doomed:
             with contextlib.suppress(psutil.NoSuchProcess):
                 process.kill()
@@ -49,8 +55,7 @@ class RayCluster:
 
     def close(self):
         for node in self.nodes:
-            if node.poll() is None:
-                self.kill_node(node)
+            self.kill_node(node)
         shutil.rmtree(self.temp_root, ignore_errors=True)
 
     def _start(self, *options, prefix=()):
@@ -58,7 +63,12 @@ class RayCluster:
         ports = ["--min-worker-port=0", "--max-worker-port=0", "--dashboard-agent-listen-port=0"]
         command = [sys.executable, "-c", RAY, "start", "--block", "--object-store-memory=100000000"]
         with open(log, "w") as output:
-            environment = os.environ | {"RAY_TMPDIR": self.temp_root, "PYTHONUNBUFFERED": "1"}
+            # At Ray's usual niceness, other tests starve its workers for minutes.
+            environment = os.environ | {
+                "RAY_TMPDIR": self.temp_root,
+                "PYTHONUNBUFFERED": "1",
+                "RAY_worker_niceness": "1",
+            }
             node = subprocess.Popen(
                 [*prefix, *command, *ports, *options], stdout=output, stderr=output, env=environment
             )

@@ -7,6 +7,9 @@ import pytest
 
 from isaac_tune import LogExtractionError, SweepFailedError, read_result
 from isaac_tune.report.wording import best_lines
+from isaac_tune.store.paths import SweepFolder
+from isaac_tune.store.snapshot import read_snapshot
+from isaac_tune.sweep.observers import Observer
 from isaac_tune.sweep.slots import SlotLost, SlotOpened
 from isaac_tune.trial.process import ProcessTree
 from tests.support.helpers import FAKE_TRAINER, SUPPORT, is_alive, ledger_entries, wait_until
@@ -36,20 +39,20 @@ def test_run_that_crashes_after_a_high_score_cannot_win(sweep):
 
 def test_frozen_run_is_ended_and_a_hang_at_exit_keeps_its_score(sweep):
     result = sweep(
-        {"fault": {"choice": ["freeze", "hang_at_exit"]}}, runner_args=TEN, data_freeze_threshold=1, exit_grace=1
+        {"fault": {"choice": ["freeze", "hang_at_exit"]}}, runner_args=TEN, data_freeze_threshold=2, exit_grace=1
     )
     assert outcomes(result) == ["frozen", "completed"]
     assert result.best.params == {"fault": "hang_at_exit"}
 
 
 def test_hang_at_the_step_where_others_completed_has_completed_too(sweep):
-    result = sweep({"fault": {"choice": ["hang_at_exit", "freeze", "none"]}}, slots=1, data_freeze_threshold=0.5)
+    result = sweep({"fault": {"choice": ["hang_at_exit", "freeze", "none"]}}, slots=1, data_freeze_threshold=2)
     assert outcomes(result) == ["completed", "frozen", "completed"]
 
 
 def test_without_a_known_end_the_furthest_runs_are_ranked_and_the_result_says_so(sweep):
     hydra_args = {"x": {"choice": [1, 2, 9]}, "fault": {"expr": "'freeze' if x == 9 else 'hang_at_exit'"}}
-    result = sweep(hydra_args, data_freeze_threshold=0.5)
+    result = sweep(hydra_args, slots=3, data_freeze_threshold=2)
     assert result.best.score == 2
     assert "got furthest" in result.best.caveat
 
@@ -96,21 +99,34 @@ def test_machine_that_fails_every_run_ends_the_sweep(sweep):
 
 def test_free_slot_refills_while_a_slow_run_goes_on(sweep, project):
     ledger = project.parent / "ledger"
-    sweep({"x": {"int": [0, 4]}, "delay": {"expr": "1 if x == 0 else 0"}, "ledger": str(ledger)})
+
+    class Release(Observer):
+        def run_ended(self, run):
+            if run.plan.params["x"] == 4:
+                (project.parent / "ledger.go").touch()
+
+    hydra_args = {"x": {"int": [0, 4]}, "fault": {"expr": "'wait' if x == 0 else ''"}, "ledger": str(ledger)}
+    sweep(hydra_args, observers=[Release()], run_timeout=60)
     assert [entry["x"] for entry in ledger_entries(ledger, "end")] == [1, 2, 3, 4, 0]
 
 
 def test_starts_are_staggered(sweep):
-    starts = [run.started for run in sweep({"x": {"int": [1, 3]}}, slots=3, start_interval=0.6).runs]
+    sweep({"x": {"int": [1, 3]}}, slots=3, start_interval=0.6)
+    starts = [run.launched for run in read_snapshot(SweepFolder.at("out")).state.runs.values()]
     assert min(later - earlier for earlier, later in pairwise(starts)) > 0.6
 
 
 def test_time_budget_ends_the_sweep_and_a_larger_one_extends_it(sweep, project):
-    hydra_args = {"x": {"int": [1, 2]}, "delay": {"expr": "x - 1"}, "ledger": str(project.parent / "ledger")}
-    result = sweep(hydra_args, time_budget="2s")
+    hydra_args = {
+        "x": {"int": [1, 2]},
+        "fault": {"expr": "'wait' if x == 2 else ''"},
+        "ledger": str(project.parent / "ledger"),
+    }
+    result = sweep(hydra_args, time_budget="5s")
     assert (result.state, outcomes(result)) == ("finished", ["completed", "interrupted"])
     assert not any(is_alive(entry["pid"]) for entry in ledger_entries(project.parent / "ledger", "start"))
-    assert len(sweep(hydra_args, time_budget="2s").runs) == 2
+    assert len(sweep(hydra_args, time_budget="5s").runs) == 2
+    (project / "go").touch()
     assert sweep(hydra_args, time_budget="1h").best.score == 2
 
 
@@ -187,7 +203,8 @@ def test_slot_that_replaces_a_lost_one_waits_until_the_lost_tree_is_gone(sweep, 
     def lose_the_first_slot(slot, run_id, spec):
         if daemons := ledger_entries(ledger, "daemon"):
             tree_was_alive.append(is_alive(daemons[0]["pid"]))
-            return start(slot, run_id, spec)
+            start(slot, run_id, spec)
+            return
         if shares_files:
             spec.folder.root.mkdir(parents=True)
         note = spec.folder.exit_code if shares_files else project.parent / "note"

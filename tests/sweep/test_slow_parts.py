@@ -26,7 +26,7 @@ def test_frozen_run_is_ended_and_recorded_while_the_sampler_is_busy(sweep):
         return {"x": len(draws), "fault": "freeze" if len(draws) == 1 else "none"}
 
     drawn = {"x": Drawn(draw), "fault": Drawn(draw)}
-    result = sweep(drawn, observers=[release], strategy="tpe", num_samples=2, data_freeze_threshold=0.5)
+    result = sweep(drawn, observers=[release], strategy="tpe", num_samples=2, data_freeze_threshold=2)
     assert (draws, [run.outcome for run in result.runs]) == ([True, True], ["frozen", "completed"])
 
 

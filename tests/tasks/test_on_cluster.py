@@ -10,12 +10,11 @@ import venv
 import zipfile
 from pathlib import Path
 
-import psutil
 import pytest
 import yaml
 
-from tests.support.helpers import cli, is_alive, start_cli, wait_until
-from tests.support.ray_cluster import free_port
+from tests.support.helpers import cli, is_alive, processes_below, start_cli, wait_until
+from tests.support.ports import free_port
 
 ALL_REDUCE = """
 import torch, torch.distributed as dist
@@ -152,8 +151,8 @@ def test_lost_worker_is_reported_and_ctrl_c_ends_every_task_on_every_node(tasks,
     listed = [with_daemon(name, num_cpus=2, node=nodes[node]) for name, node in zip("abcd", [0, 1, 1, 1], strict=True)]
     with start_cli(*tasks(*listed)) as driver:
         daemons = [daemon_of("a"), daemon_of("b")]
-        family = psutil.Process(ray_cluster.nodes[1].pid).children(recursive=True)
-        next(process for process in family if "TaskHost" in "".join(process.cmdline()[:1])).kill()
+        host, *_ = processes_below(ray_cluster.nodes[1].pid, "TaskHost")
+        host.kill()
         read_until(driver, "[c] up")
         daemons.append(daemon_of("c"))
         os.killpg(driver.pid, signal.SIGINT)
