@@ -114,13 +114,14 @@ class RunMonitor:
         self.output.feed(data)
 
     def _discount_suspension(self) -> None:
-        """When a scheduler suspends the job, the trainer stands still with us. That counts toward no limit."""
+        """When a scheduler suspends the job, the trainer stands still with us. That is no freeze, and no idling."""
         now = time.monotonic()
-        suspended = max(0.0, now - self._last_poll - _LONGEST_GAP_BETWEEN_POLLS)
-        self._last_poll = now
-        self._began += suspended
-        if self._last_scalar is not None:
-            self._last_scalar += suspended
+        suspended, self._last_poll = now - self._last_poll - _LONGEST_GAP_BETWEEN_POLLS, now
+        if suspended > 0:
+            self._meter.restart_rates()
+            self._began += suspended
+            if self._last_scalar is not None:
+                self._last_scalar += suspended
 
     def _read(self, final: bool, must_search: bool = False) -> None:
         if final or must_search or self._search.is_due:

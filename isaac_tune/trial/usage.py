@@ -74,6 +74,11 @@ class UsageMeter:
             is_last = self._looks == _MOST_LOOKS
             threading.Thread(target=self.look_at_stacks, args=(members, is_last), name="stacks", daemon=True).start()
 
+    def restart_rates(self) -> None:
+        """Let the time so far count toward no rate."""
+        self._first = self._measure(self._members(), time.monotonic())
+        self._window, self._training_since = deque([self._first]), None
+
     def _measure(self, members: Sequence[psutil.Process], now: float) -> _Sample:
         last, cpu_total, memory = self._window[-1], 0.0, 0
         for member in members:

@@ -1,7 +1,6 @@
 import os
 import signal
 import time
-from types import SimpleNamespace
 
 import pytest
 
@@ -114,12 +113,13 @@ def test_frozen_run_is_ended(judge_script):
 
 
 @pytest.mark.parametrize("limit", ["freeze", "total"])
-def test_time_for_which_the_job_was_suspended_passes_no_limit(start_script, finish, monkeypatch, tmp_path, limit):
+def test_time_for_which_the_job_was_suspended_is_not_held_against_a_run(
+    start_script, finish, monkeypatch, tmp_path, limit
+):
     monitor = start_script("Log().curve([1]); wait_for(sys.argv[1])", tmp_path / "go", **{limit: 300.0})
     wait_until(lambda: monitor.poll().points)
-    an_hour_later = SimpleNamespace(monotonic=lambda: time.monotonic() + 3600, time=time.time)
-    monkeypatch.setattr("isaac_tune.trial.monitor.time", an_hour_later)
-    monitor.poll()
+    monkeypatch.setattr(time, "monotonic", lambda clock=time.monotonic: clock() + 3600)
+    assert not monitor.poll().usage.is_idle
     (tmp_path / "go").touch()
     assert finish(monitor).outcome == "completed"
 
