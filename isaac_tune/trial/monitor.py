@@ -52,7 +52,7 @@ class RunMonitor:
         environment = trainer_environment(os.environ, spec.environment, spec.cpus, spec.gpus)
         self._log = CappedLog(folder.output, spec.limits.output_bytes)
         self._started = time.time()
-        self._began = self._last_poll = time.monotonic()
+        self._began = self._last_read = time.monotonic()
         self._finder = LogFinder(folder.work, spec.argv, self._started)
         self._process = ProcessTree(
             anchor_paths(spec.argv, project),
@@ -67,7 +67,6 @@ class RunMonitor:
     def poll(self) -> Progress | RunResult:
         if self._result:
             return self._result
-        self._discount_suspension()
         exit_ = self._process.wait(0)  # before the read, so that the last scalars are never missed
         self._read(final=exit_ is not None)
         if exit_ is not None:
@@ -116,9 +115,9 @@ class RunMonitor:
     def _discount_suspension(self) -> None:
         """When a scheduler suspends the job, the trainer stands still with us. That is no freeze, and no idling."""
         now = time.monotonic()
-        suspended, self._last_poll = now - self._last_poll - _LONGEST_GAP_BETWEEN_POLLS, now
+        suspended, self._last_read = now - self._last_read - _LONGEST_GAP_BETWEEN_POLLS, now
         if suspended > 0:
-            self._meter.restart_rates()
+            self._meter.skip_interval()
             self._began += suspended
             if self._last_scalar is not None:
                 self._last_scalar += suspended
@@ -128,7 +127,9 @@ class RunMonitor:
             with self._search.turn(_SEARCH_SECONDS if self.tracker.latest else 0.0):
                 self._finder.observe(self._process.members())
                 self.tracker.follow(self._finder.search(list(self.output.directories), list(self.output.names), final))
-        if self.tracker.read(final):
+        has_new_scalars = self.tracker.read(final)
+        self._discount_suspension()  # after the reading, in which it may have begun
+        if has_new_scalars:
             now = time.monotonic()
             self._longest_wait = max(self._longest_wait, now - (self._last_scalar or now))
             if self._last_scalar is None:

@@ -46,7 +46,7 @@ class UsageMeter:
     ) -> None:
         self._members, self._cpus_given, self._gpus_given = members, cpus, gpus
         self._gpus = Gpus(visible)
-        self._first = _Sample(time.monotonic())
+        self._first, self._measured = _Sample(0.0), time.monotonic()
         self._window = deque([self._first])
         self._training_since: _Sample | None = None
         self._sampling = Chore(share=0.005, first_pause=_SECONDS_BETWEEN_SAMPLES / 2)
@@ -62,8 +62,9 @@ class UsageMeter:
         if not self._sampling.is_due:
             return
         with self._sampling.turn(_SECONDS_BETWEEN_SAMPLES):
-            now, members = time.monotonic(), self._members()
-            self._window.append(self._measure(members, now))
+            members = self._members()
+            self._window.append(self._measure(members))
+        now = self._window[-1].time
         if is_training and self._training_since is None:
             self._training_since = self._window[-1]
         while now - self._window[1].time >= IDLE_SECONDS:
@@ -74,13 +75,15 @@ class UsageMeter:
             is_last = self._looks == _MOST_LOOKS
             threading.Thread(target=self.look_at_stacks, args=(members, is_last), name="stacks", daemon=True).start()
 
-    def restart_rates(self) -> None:
-        """Let the time so far count toward no rate."""
-        self._first = self._measure(self._members(), time.monotonic())
-        self._window, self._training_since = deque([self._first]), None
+    def skip_interval(self) -> None:
+        """Let the time since the last sample count toward no rate."""
+        with self._sampling.turn(_SECONDS_BETWEEN_SAMPLES):
+            self._measure(self._members())
 
-    def _measure(self, members: Sequence[psutil.Process], now: float) -> _Sample:
-        last, cpu_total, memory = self._window[-1], 0.0, 0
+    def _measure(self, members: Sequence[psutil.Process]) -> _Sample:
+        """The window's last totals, plus what was used since this was last called."""
+        last, now, cpu_total, memory = self._window[-1], time.monotonic(), 0.0, 0
+        seconds, self._measured = now - self._measured, now
         for member in members:
             with contextlib.suppress(psutil.Error):
                 cpu_total += sum(member.cpu_times()[:4])  # its own, and that of the children that it has reaped
@@ -90,9 +93,9 @@ class UsageMeter:
             self._gpu_memory, self._gpu_memory_total = max(self._gpu_memory or 0, reading.memory), reading.memory_total
             self._knows_gpu_use = reading.busy is not None
         cpu_seconds = last.cpu_seconds + max(0.0, cpu_total - self._cpu_total)
-        gpu_seconds = last.gpu_seconds + ((reading and reading.busy) or 0.0) * (now - last.time)
+        gpu_seconds = last.gpu_seconds + ((reading and reading.busy) or 0.0) * seconds
         self._cpu_total, self._memory = cpu_total, max(self._memory, memory)
-        return _Sample(now, cpu_seconds, gpu_seconds)
+        return _Sample(last.time + seconds, cpu_seconds, gpu_seconds)
 
     def look_at_stacks(self, members: Sequence[psutil.Process], is_last: bool = True) -> None:
         """A trainer that only waits for its workers may still be starting them, so that is worth another look."""

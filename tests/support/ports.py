@@ -5,8 +5,9 @@ import os
 import socket
 from itertools import count
 
-# Below those that the kernel gives to any Ray that starts meanwhile, and apart for each of pytest's workers.
-_PORTS = count(20_000 + 200 * (int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]) % 60))
+# Below those that the kernel gives to any Ray that starts meanwhile, and apart for each pytest and each of its workers.
+_WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:])
+_PORTS = count(20_000 + (997 * os.getppid() + 100 * _WORKER) % 12_000)
 
 
 def free_port():

@@ -1,6 +1,8 @@
 from isaac_tune.model import Cause, Outcome, RunResult
 from isaac_tune.sweep.roster import Roster
 
+FAULT = RunResult(Outcome.INTERRUPTED, "ECC error", Cause.MACHINE)
+
 
 class IdleSlot:
     node, is_closed = "here", False
@@ -10,13 +12,13 @@ class IdleSlot:
 
 
 def test_good_slot_stays_open_while_one_that_has_failed_holds_the_last_run():
-    roster, (bad, good, spare) = Roster(), (IdleSlot() for _ in range(3))
-    roster.free.append(bad)
-    roster.assign("1")
-    fault = RunResult(Outcome.INTERRUPTED, "ECC error", Cause.MACHINE)
-    roster.release("1", fault)
-    roster.assign("2")
-    roster.free += [spare, good]
+    roster, (bad, doubtful, good) = Roster(), (IdleSlot() for _ in range(3))
+    roster.free += [bad, doubtful]
+    for run_id in "12":
+        roster.assign(run_id)
+        roster.release(run_id, FAULT)
+    roster.assign("3")
+    roster.free = [good, doubtful]
     roster.close_spare()
-    assert (good.is_closed, spare.is_closed) == (False, True)
-    assert (roster.release("2", fault), roster.free) == (bad, [good])
+    assert (doubtful.is_closed, good.is_closed) == (True, False)
+    assert (roster.release("3", FAULT), roster.free) == (bad, [good])

@@ -118,8 +118,16 @@ def test_time_for_which_the_job_was_suspended_is_not_held_against_a_run(
 ):
     monitor = start_script("Log().curve([1]); wait_for(sys.argv[1])", tmp_path / "go", **{limit: 300.0})
     wait_until(lambda: monitor.poll().points)
-    monkeypatch.setattr(time, "monotonic", lambda clock=time.monotonic: clock() + 3600)
-    assert not monitor.poll().usage.is_idle
+    wait_until(lambda: monitor.poll().usage.cpus is not None)
+    clock, read = time.monotonic, monitor.tracker.read
+
+    def read_for_an_hour(final):
+        monkeypatch.setattr(time, "monotonic", lambda: clock() + 3600)
+        return read(final)
+
+    monkeypatch.setattr(monitor.tracker, "read", read_for_an_hour)
+    used = monitor.poll().usage
+    assert (used.is_idle, used.cpus is None) == (False, False)
     (tmp_path / "go").touch()
     assert finish(monitor).outcome == "completed"
 
