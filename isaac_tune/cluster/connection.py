@@ -21,18 +21,8 @@ from ray._private.node import Node
 
 from isaac_tune.cluster.reaper import Reaper
 from isaac_tune.errors import ConfigError
-from isaac_tune.trial.environment import environment_with
+from isaac_tune.trial.environment import OWN_RAY_SETTINGS, environment_with
 
-_OWN_RAY = {
-    "RAY_USAGE_STATS_ENABLED": "0",
-    # Workers only watch. Trainers inherit their priority, and when memory runs out it is a trainer that should go.
-    "RAY_worker_niceness": "0",
-    "RAY_worker_oom_score_adjustment": "0",
-    "RAY_memory_monitor_refresh_ms": "0",
-    # With no dashboard, nothing would read these, and every report of a run would pay for them.
-    "RAY_task_events_report_interval_ms": "0",
-    "RAY_enable_metrics_collection": "0",
-}
 _LONGEST_TEMP_ROOT = 20  # Ray adds about 85 bytes, and a socket's path may have 107
 _TOKEN_OF_THIS_PROCESS = secrets.token_hex(32)  # Ray reads a token once
 _OBJECT_STORE_BYTES = 128 * 2**20
@@ -109,10 +99,10 @@ def starting_own_ray(loopback_only: bool) -> Iterator[str]:
     root = next((root for root in roots if root and len(root) <= _LONGEST_TEMP_ROOT and os.path.isdir(root)), "/tmp")
     temp_dir = tempfile.mkdtemp(prefix="it", dir=root)
     # Ray's switch for "I may be one node of several". Without it, its address is the loopback.
-    reach = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": str(int(not loopback_only))}
+    reach = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": str(int(not loopback_only)), "RAY_USAGE_STATS_ENABLED": "0"}
     with (
         closing(Reaper(temp_dir)) as reaper,
-        environment_with(_OWN_RAY | reach),
+        environment_with(OWN_RAY_SETTINGS | reach),
         mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", not loopback_only),
         mock.patch.object(services, "ConsolePopen", reaper.start),
         # The dashboard's process starts even when the dashboard is off, and asks cloud metadata services where it

@@ -8,6 +8,19 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+OWN_RAY_SETTINGS = {
+    # Workers only watch. Trainers inherit their priority, and when memory runs out it is a trainer that should go.
+    "RAY_worker_niceness": "0",
+    "RAY_worker_oom_score_adjustment": "0",
+    "RAY_memory_monitor_refresh_ms": "0",
+    # With no dashboard, nothing would read these, and every report of a run would pay for them.
+    "RAY_task_events_report_interval_ms": "0",
+    "RAY_enable_metrics_collection": "0",
+    # gRPC's "never". With keepalive, a ping in flight as the job is suspended times out, and costs a sound worker.
+    # Ray's health checks still find a node that has gone silent.
+    "RAY_grpc_keepalive_time_ms": str(2**31 - 1),
+    "RAY_grpc_client_keepalive_time_ms": str(2**31 - 1),
+}
 MLFLOW_CLIENT_SETTINGS = {
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",
     "MLFLOW_HTTP_REQUEST_TIMEOUT": "10",
@@ -49,6 +62,8 @@ def environment_with(variables: Mapping[str, str]) -> Iterator[None]:
 def variables_to_restore(environment: Mapping[str, str]) -> dict[str, str]:
     """The user's own values of the variables that Ray or we also set. Take them in the driver, before Ray starts."""
     not_the_users = _SET_FOR_A_JOB if "RAY_JOB_CONFIG_JSON_ENV_VAR" in environment else {}
+    if OWN_RAY_SETTINGS.items() <= environment.items():  # the driver was started by our Slurm job
+        not_the_users = not_the_users | OWN_RAY_SETTINGS
     return {
         name: value
         for name, value in environment.items()

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from isaac_tune.trial import keeper
-from isaac_tune.trial.environment import for_containers, trainer_environment, variables_to_restore
+from isaac_tune.trial.environment import OWN_RAY_SETTINGS, for_containers, trainer_environment, variables_to_restore
 from isaac_tune.trial.process import ProcessTree
 from tests.support.helpers import is_alive, wait_until
 
@@ -102,6 +102,12 @@ def test_trainer_gets_the_users_variables_and_not_rays():
         "CUDA_VISIBLE_DEVICES": "",
         "PYTHONUNBUFFERED": "1",
     }
+
+
+def test_settings_of_a_slurm_jobs_ray_are_not_taken_for_the_users():
+    user = {"RAY_memory_monitor_refresh_ms": "0"}
+    assert variables_to_restore(user) == user
+    assert variables_to_restore(OWN_RAY_SETTINGS | {"RAY_TMPDIR": "/scratch"}) == {"RAY_TMPDIR": "/scratch"}
 
 
 def test_apptainer_is_told_the_runs_share_and_the_sweeps_variables_and_no_others():
