@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import psutil
@@ -81,6 +82,17 @@ def assert_nothing_lost_or_repeated(ledger):
     assert sorted(entry["x"] for entry in ledger_entries(ledger, "end")) == [1, 2, 3, 4]
 
 
+def assert_requeued_and_resumed(job_id, ledger):
+    wait_until(lambda: job(job_id)["JobState"] == "PENDING", 200)
+    assert status("out")["state"] == "interrupted"
+    (ledger.parent / "go").touch()
+    # Slurm would hold it for two minutes. In the very second of its requeue, its credential still counts as revoked.
+    slurm("scontrol", "update", f"JobId={job_id}", "StartTime=now+2")
+    ended = wait_for_the_end(job_id)
+    assert (ended["JobState"], ended["Restarts"]) == ("COMPLETED", "1")
+    assert_nothing_lost_or_repeated(ledger)
+
+
 @pytest.mark.parametrize("warning", ["by hand", pytest.param("at the time limit", marks=pytest.mark.slow)])
 def test_sweep_uses_both_nodes_and_is_requeued_near_its_time_limit(project, waiting_sweep, warning):
     job_id = submit("--time", 60 if warning == "by hand" else 2, *RUN)
@@ -88,14 +100,31 @@ def test_sweep_uses_both_nodes_and_is_requeued_near_its_time_limit(project, wait
     assert {run["node"] for run in status("out")["runs"]} == {"node1", "node2"}
     if warning == "by hand":
         slurm("scancel", "--batch", "--signal=USR1", job_id)
-    wait_until(lambda: job(job_id)["JobState"] == "PENDING", 200)
-    assert status("out")["state"] == "interrupted"
-    (project / "go").touch()
-    # Slurm would hold it for two minutes. In the very second of its requeue, its credential still counts as revoked.
-    slurm("scontrol", "update", f"JobId={job_id}", "StartTime=now+2")
-    ended = wait_for_the_end(job_id)
-    assert (ended["JobState"], ended["Restarts"]) == ("COMPLETED", "1")
-    assert_nothing_lost_or_repeated(waiting_sweep)
+    assert_requeued_and_resumed(job_id, waiting_sweep)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("partition", ["main", "lenient"])
+def test_preempted_sweep_is_requeued_and_resumed(waiting_sweep, partition):
+    job_id = submit("--partition", partition, *RUN)
+    wait_until(lambda: len(ledger_entries(waiting_sweep, "start")) == 3)
+    slurm("sbatch", "--partition=urgent", "--nodes=2", "--exclusive", "--wrap=true")
+    assert_requeued_and_resumed(job_id, waiting_sweep)
+
+
+@pytest.mark.slow
+def test_suspended_sweep_goes_on_as_if_nothing_had_happened(project, waiting_sweep):
+    job_id = submit(*RUN, "--data-freeze-threshold", 60)
+    wait_until(lambda: len(ledger_entries(waiting_sweep, "start")) == 3)
+    wait_until(lambda: all(run["last_step"] for run in status("out")["runs"]))
+    slurm("scontrol", "suspend", job_id)
+    time.sleep(90)  # past the freeze threshold, and past gRPC's patience with a ping
+    assert {process.status() for process in ray_processes()} in ({"stopped"}, {"disk-sleep"})  # a cgroup's freeze
+    slurm("scontrol", "resume", job_id)
+    time.sleep(10)  # time for a wrong verdict
+    (project / "ledger.go").touch()
+    assert wait_for_the_end(job_id)["JobState"] == "COMPLETED"
+    assert [run["outcome"] for run in status("out")["runs"]] == ["completed"] * 4
 
 
 def test_two_jobs_share_the_nodes_each_with_its_own_grant_token_and_exit_code(project):
@@ -129,6 +158,22 @@ def test_sweep_completes_when_one_nodes_ray_is_killed(project, waiting_sweep):
     ).kill()
     wait_until(lambda: any(run["outcome"] == "interrupted" for run in status("out")["runs"]))
     (project / "ledger.go").touch()  # a run in flight has no link to a new file of the project
+    assert wait_for_the_end(job_id)["JobState"] == "COMPLETED"
+    assert_nothing_lost_or_repeated(waiting_sweep)
+
+
+@pytest.mark.slow
+def test_sweep_completes_when_one_node_goes_silent(project, waiting_sweep):
+    job_id = submit(*RUN)
+    wait_until(lambda: len(ledger_entries(waiting_sweep, "start")) == 3)
+    slurm("ip", "link", "set", "to-node2", "down")
+    try:
+        (lost,) = wait_until(lambda: [run for run in status("out")["runs"] if run["outcome"] == "interrupted"], 150)
+    finally:
+        slurm("ip", "link", "set", "to-node2", "up")
+    (trainer,) = (entry for entry in ledger_entries(waiting_sweep, "start") if entry["cwd"].startswith(lost["dir"]))
+    wait_until(lambda: not is_alive(trainer["pid"]), 150)
+    (project / "ledger.go").touch()
     assert wait_for_the_end(job_id)["JobState"] == "COMPLETED"
     assert_nothing_lost_or_repeated(waiting_sweep)
 
