@@ -8,6 +8,7 @@ import sys
 import sysconfig
 import venv
 import zipfile
+from importlib import metadata
 from pathlib import Path
 
 import pytest
@@ -184,9 +185,10 @@ def test_wrap_gives_each_job_its_share_on_the_cluster_that_it_finds(project, ray
     assert sorted(log.read_text() for log in project.glob("logs/tasks/wrap/*/job-?.log")) == ["0 1\n", "1 1\n"]
 
 
+# Not importorskip: once pip is imported, setuptools fails to import in later tests, before Python 3.12.
+@pytest.mark.skipif(not any(metadata.distributions(name="pip")), reason="Ray installs packages with pip")
 @pytest.mark.parametrize("version", ["1.0", "2.0"], ids=["present", "absent"])
 def test_pip_requirement_is_installed_or_pips_error_is_shown(project, version):
-    pytest.importorskip("pip", reason="Ray installs packages with pip")
     with zipfile.ZipFile("tiny-1.0-py3-none-any.whl", "w") as wheel:
         wheel.writestr("tiny.py", "print('tiny is here')")
         wheel.writestr("tiny-1.0.dist-info/METADATA", "Metadata-Version: 2.1\nName: tiny\nVersion: 1.0\n")
