@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import fields
+from collections.abc import Mapping
 from typing import Any
 
 from isaac_tune.model import Cause, Curve, Outcome, Role, RunPlan, RunResult, Usage
@@ -12,8 +12,41 @@ FORMAT_VERSION = 1
 
 Record = dict[str, Any]
 
-_RESULT_FIELDS = tuple(field.name for field in fields(RunResult))
-_USAGE_FIELDS = tuple(field.name for field in fields(Usage))
+# Each stored key, with the field that holds its value. A field may be renamed; a stored key never is.
+RESULT_KEYS = {
+    "outcome": "outcome",
+    "reason": "reason",
+    "cause": "cause",
+    "score": "score",
+    "last_step": "last_step",
+    "exit_code": "exit_code",
+    "started": "started",
+    "ended": "ended",
+    "metric": "metric",
+    "curve": "curve",
+    "length": "length",
+    "logs_missing": "logs_missing",
+    "last_lines": "last_lines",
+    "log_dir": "log_dir",
+    "checkpoint": "checkpoint",
+    "dumped": "dumped",
+    "usage": "usage",
+    "hopeless_at": "hopeless_at",
+}
+USAGE_KEYS = {
+    "cpus": "cpus",
+    "cpus_given": "cpus_given",
+    "memory": "memory",
+    "gpu": "gpu",
+    "gpus_given": "gpus_given",
+    "gpu_memory": "gpu_memory",
+    "gpu_memory_total": "gpu_memory_total",
+    "startup_seconds": "startup_seconds",
+    "steps_per_second": "steps_per_second",
+    "is_idle": "is_idle",
+    "waits_at": "waits_at",
+    "stacks_problem": "stacks_problem",
+}
 
 
 def encode_plan(plan: RunPlan) -> Record:
@@ -39,16 +72,17 @@ def decode_curve(record: Record) -> Curve:
 
 
 def encode_usage(usage: Usage | None) -> Record | None:
-    return {name: value for name, value in vars(usage).items() if value is not None} if usage else None
+    if usage is None:
+        return None
+    return {key: value for key, value in _by_key(usage, USAGE_KEYS).items() if value is not None}
 
 
 def decode_usage(record: Record | None) -> Usage | None:
-    return Usage(**{name: record[name] for name in _USAGE_FIELDS if name in record}) if record else None
+    return Usage(**_by_field(record, USAGE_KEYS)) if record else None
 
 
 def encode_result(result: RunResult) -> Record:
-    record = {name: getattr(result, name) for name in _RESULT_FIELDS}
-    return record | {
+    return _by_key(result, RESULT_KEYS) | {
         "outcome": result.outcome.value,
         "cause": result.cause and result.cause.value,
         "curve": encode_curve(result.curve),
@@ -58,9 +92,18 @@ def encode_result(result: RunResult) -> Record:
 
 
 def decode_result(record: Record) -> RunResult:
-    known = {name: record[name] for name in _RESULT_FIELDS if name in record}
-    known["outcome"] = Outcome(record["outcome"])
-    known["cause"] = Cause(record["cause"]) if record.get("cause") else None
-    known["curve"] = decode_curve(record["curve"])
-    known["usage"] = decode_usage(record.get("usage"))
-    return RunResult(**known)
+    decoded = {
+        "outcome": Outcome(record["outcome"]),
+        "cause": Cause(record["cause"]) if record.get("cause") else None,
+        "curve": decode_curve(record["curve"]),
+        "usage": decode_usage(record.get("usage")),
+    }
+    return RunResult(**_by_field(record | decoded, RESULT_KEYS))
+
+
+def _by_key(value: object, keys: Mapping[str, str]) -> Record:
+    return {key: getattr(value, field) for key, field in keys.items()}
+
+
+def _by_field(record: Record, keys: Mapping[str, str]) -> dict[str, Any]:
+    return {field: record[key] for key, field in keys.items() if key in record}
