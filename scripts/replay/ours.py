@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
-import heapq
 import math
 from collections.abc import Callable
 from typing import Any
 
+from simulated_driver import SimulatedDriver, Training
+
 from isaac_tune import Sweep
-from isaac_tune.config.sweep import describe_sweep, starting_points_of
-from isaac_tune.model import Cause, Curve, Outcome, Params, Progress, Role, RunPlan, RunResult, canonical
+from isaac_tune.config.sweep import starting_points_of
+from isaac_tune.model import Params, Role, RunPlan, canonical
 from isaac_tune.search.ledger import ledger_of
 from isaac_tune.search.planner import Planner
 from isaac_tune.search.policy import Policy
 from isaac_tune.search.proposals import Job, Proposer
 from isaac_tune.search.seeds import FRESH_OFFSET
 from isaac_tune.search.standings import conclude
-from isaac_tune.store.state import Run, SweepState
-from isaac_tune.trial.scoring import score_curve
+from isaac_tune.store.state import SweepState
 from replay import tables
 from replay.tables import LAUNCH_COST, WORKERS, Repetition, Table
 
@@ -42,43 +42,14 @@ USUAL_DEFAULTS = {
 def play(
     sweep: Sweep, planner: Planner, steps: Any, curve_of: Callable[[RunPlan], Any], slots: int = WORKERS
 ) -> SweepState:
-    """Do what the driver does. A full run takes 1 unit of time, after its launch."""
-    state = SweepState(settings=describe_sweep(sweep), slots=slots)
-    events: list[tuple[float, str, int, Any]] = []
-    now = 0.0
-    while True:
-        while len(events) < slots and isinstance(plan := planner.next_run(state, now), RunPlan):
-            run = Run(f"{len(state.runs):05d}", plan, launched=now)
-            state.runs[run.id] = run
-            heapq.heappush(events, (now + LAUNCH_COST + steps[0], run.id, 0, curve_of(plan)))
-        while events:
-            now, run_id, index, values = heapq.heappop(events)
-            run = state.runs[run_id]
-            assert run.live
-            run.live.add(Progress(run.launched, [(steps[index], values[index])], length=1.0))
-            hopeless = planner.judge(state, run)
-            if hopeless or index == len(steps) - 1:
-                run.finish(_result(run, now, sweep.score, hopeless and hopeless.mark))
-                break
-            heapq.heappush(events, (run.launched + LAUNCH_COST + steps[index + 1], run_id, index + 1, values))
-        else:
-            return state
+    """A full run takes 1 unit of time, after its launch."""
+    steps = [float(step) for step in steps]
+    seconds = [LAUNCH_COST + step for step in steps]
 
+    def train(plan: RunPlan) -> Training:
+        return Training(list(zip(steps, map(float, curve_of(plan)), strict=True)), seconds, length=1.0)
 
-def _result(run: Run, now: float, rule: str, hopeless_at: float | None) -> RunResult:
-    curve: Curve = run.curve
-    score, is_whole = score_curve(curve.values, rule), curve.steps[-1] >= 1
-    outcome = Outcome.DIVERGED if score is None else Outcome.COMPLETED if is_whole else Outcome.STOPPED
-    return RunResult(
-        outcome,
-        cause=Cause.POLICY if outcome is Outcome.STOPPED else None,
-        score=score,
-        started=run.launched,
-        ended=now,
-        curve=curve.condensed(),
-        length=1.0,
-        hopeless_at=hopeless_at,
-    )
+    return SimulatedDriver(lambda: planner, train).run(sweep, 0, slots)
 
 
 class _NearestRow(Proposer):

@@ -1,0 +1,101 @@
+"""The driver on a simulated clock, for tests and benchmarks: the real planner, fed through the journal's own fold."""
+
+from __future__ import annotations
+
+import heapq
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from isaac_tune import Sweep
+from isaac_tune.config.sweep import describe_sweep
+from isaac_tune.model import Cause, Outcome, Progress, RunPlan, RunResult
+from isaac_tune.search.planner import Planner
+from isaac_tune.store.records import FORMAT_VERSION, encode_plan, encode_result
+from isaac_tune.store.state import Run, SweepState
+from isaac_tune.trial.scoring import score_curve
+
+
+@dataclass(frozen=True)
+class Training:
+    """What a run does if it is not stopped."""
+
+    points: Sequence[tuple[float, float]]
+    """As (step, value)."""
+    seconds: Sequence[float]
+    """When each point is logged, counted from the launch. For a failure, when it fails."""
+    length: float | None = None
+    dumped: Mapping[str, Any] | None = None
+    failure: Outcome | None = None
+
+
+class SimulatedDriver:
+    """`planner` is called before each decision, so that a test can give a new one, as after a resume."""
+
+    def __init__(self, planner: Callable[[], Planner], train: Callable[[RunPlan], Training]) -> None:
+        self._planner = planner
+        self._train = train
+        self._events: list[tuple[float, str, int]] = []
+        """The time, run and index of the next point of each run in flight."""
+        self._trainings: dict[str, Training] = {}
+
+    def run(self, sweep: Sweep, seed: int, slots: int, state: SweepState | None = None) -> SweepState:
+        """With a `state`, that sweep is resumed."""
+        self._sweep = sweep
+        self._state = state or SweepState()
+        self._now = self._state.last_time
+        self._record(
+            "open", format=FORMAT_VERSION, sweep=describe_sweep(sweep), seed=seed, project_dir="", afresh=False
+        )
+        self._record("slots", slots=slots)
+        self._fill_slots()
+        while self._events:
+            self._now, run_id, index = heapq.heappop(self._events)
+            run = self._state.runs[run_id]
+            if result := self._log_point(run, index):
+                result = replace(result, started=run.launched, ended=self._now)
+                self._record("end", run=run_id, **encode_result(result))
+                self._fill_slots()
+            else:
+                self._schedule(run, index + 1)
+        return self._state
+
+    def _record(self, kind: str, **content: Any) -> None:
+        self._state.apply(json.loads(json.dumps({"type": kind, "time": self._now, **content})))
+
+    def _fill_slots(self) -> None:
+        while len(self._events) < self._state.slots:
+            plan = self._planner().next_run(self._state, self._now)
+            if not isinstance(plan, RunPlan):
+                return
+            run_id = f"{len(self._state.runs) + 1:05d}"
+            self._record("launch", run=run_id, **encode_plan(plan), command=[], node=None)
+            self._trainings[run_id] = self._train(plan)
+            self._schedule(self._state.runs[run_id], 0)
+
+    def _schedule(self, run: Run, index: int) -> None:
+        heapq.heappush(self._events, (run.launched + self._trainings[run.id].seconds[index], run.id, index))
+
+    def _log_point(self, run: Run, index: int) -> RunResult | None:
+        """The run's result, if this point is its last."""
+        training = self._trainings[run.id]
+        if training.failure:
+            return RunResult(training.failure)
+        assert run.live
+        run.live.add(Progress(run.launched, [training.points[index]], length=training.length, dumped=training.dumped))
+        hopeless = self._planner().judge(self._state, run)
+        is_last = index == len(training.points) - 1
+        if not hopeless and not is_last:
+            return None
+        result = RunResult(
+            Outcome.COMPLETED,
+            score=score_curve(run.curve.values, self._sweep.score),
+            curve=run.curve.condensed(),
+            length=training.length,
+            dumped=training.dumped,
+            hopeless_at=hopeless.mark if hopeless else None,
+        )
+        if result.score is None:
+            return replace(result, outcome=Outcome.DIVERGED)
+        return result if is_last else replace(result, outcome=Outcome.STOPPED, cause=Cause.POLICY)
