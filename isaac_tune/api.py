@@ -11,17 +11,17 @@ from isaac_tune.config.advice import advice_on
 from isaac_tune.config.sweep import Sweep
 from isaac_tune.config.sweep_file import load_sweep
 from isaac_tune.errors import IsaacTuneError
+from isaac_tune.process.signals import StopRequest
 from isaac_tune.report.live import Display, open_display
+from isaac_tune.report.loggers.mlflow import MlflowLog
+from isaac_tune.report.loggers.tensorboard import TensorBoardLog
+from isaac_tune.report.observers import Observer
 from isaac_tune.report.result import SweepResult, summarise
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.snapshot import Snapshot
+from isaac_tune.sweep.allocation import share_for
 from isaac_tune.sweep.driver import Driver
-from isaac_tune.sweep.mlflow_log import MlflowLog
-from isaac_tune.sweep.observers import Observer
 from isaac_tune.sweep.session import Session, default_folder, open_session, require_program
-from isaac_tune.sweep.shares import share_for
-from isaac_tune.sweep.signals import StopRequest
-from isaac_tune.sweep.tensorboard_log import TensorBoardLog
 from isaac_tune.text import count
 
 

@@ -11,9 +11,16 @@ from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
+from isaac_tune.errors import ConfigError
+
 Params = dict[str, Any]
 
 STORED_CURVE_POINTS = 100
+
+DEFAULT_FREEZE_SECONDS = 300.0
+DEFAULT_STARTUP_SECONDS = 600.0
+DEFAULT_EXIT_GRACE = 20.0
+DEFAULT_OUTPUT_BYTES = 10 * 2**20
 
 
 class Outcome(str, Enum):
@@ -62,6 +69,21 @@ def canonical(value: Any) -> str:
     return json.dumps(value, sort_keys=True)
 
 
+def plain_value(value: Any) -> Any:
+    """The value in JSON's types: tuples and arrays become lists, NumPy scalars numbers, and paths text."""
+    if hasattr(value, "tolist"):
+        return plain_value(value.tolist())
+    if isinstance(value, Mapping):
+        return {str(key): plain_value(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | range):
+        return [plain_value(item) for item in value]
+    if hasattr(value, "__fspath__"):
+        return str(value)
+    if value is None or isinstance(value, bool | int | float | str):
+        return value
+    raise ConfigError(f"a {type(value).__name__} cannot go on a command line. Use numbers, text, lists and dicts.")
+
+
 def is_number(value: Any) -> bool:
     """A finite one, and no boolean."""
     return isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value)
@@ -79,6 +101,17 @@ class RunPlan:
     def candidate(self) -> str:
         """What the runs of one configuration have in common."""
         return canonical(self.params)
+
+
+@dataclass(frozen=True)
+class Limits:
+    freeze: float | None = None
+    """Seconds without a new scalar. None adapts to the run's own pace."""
+    startup: float = DEFAULT_STARTUP_SECONDS
+    total: float | None = None
+    exit_grace: float = DEFAULT_EXIT_GRACE
+    banner_lines: int | None = None
+    output_bytes: int = DEFAULT_OUTPUT_BYTES
 
 
 @dataclass(frozen=True)

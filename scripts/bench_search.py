@@ -31,7 +31,7 @@ from replay.stopping import replay_stopping
 from replay.tables import Outcome, Repetition, Table
 from replay.tpe_sampler import TpeSampler
 
-from isaac_tune.search.policy import Policy
+from isaac_tune.search.auto.settings import Policy
 
 BUDGETS = (25, 42, 126)
 DEFAULT_REPLAYS = 140
@@ -47,8 +47,10 @@ ABLATIONS: dict[str, dict[str, Any]] = {
     "no steadying": {},
 }
 STAND_INS: dict[str, dict[str, Any]] = {
-    "TPE as the surrogate": {"auto.Sampler": TpeSampler},
-    "no steadying": dict.fromkeys(("marks.steadied", "ledger.steadied"), lambda score, _values: score),
+    "TPE as the surrogate": {"search.auto.strategy.Sampler": TpeSampler},
+    "no steadying": dict.fromkeys(
+        ("history.lengths.steadied", "history.history.steadied"), lambda score, _values: score
+    ),
 }
 
 load_table = cache(Table)
@@ -72,7 +74,7 @@ def ablate(job: tuple[Path, int], budgets: tuple[int, ...], names: list[str]) ->
     for name in names:
         with ExitStack() as patches:
             for target, stand_in in STAND_INS.get(name, {}).items():
-                patches.enter_context(mock.patch(f"isaac_tune.search.{target}", stand_in))
+                patches.enter_context(mock.patch(f"isaac_tune.{target}", stand_in))
             outcomes |= {(name, budget): replay_auto(repetition, budget, **ABLATIONS[name]) for budget in budgets}
     return outcomes
 

@@ -10,11 +10,11 @@ from typing import Any
 
 from isaac_tune import Sweep
 from isaac_tune.config.sweep import describe_sweep
+from isaac_tune.metrics.scoring import score_curve
 from isaac_tune.model import Cause, Outcome, Progress, RunPlan, RunResult
 from isaac_tune.search.planner import Planner
 from isaac_tune.store.records import FORMAT_VERSION, encode_plan, encode_result
 from isaac_tune.store.state import Run, SweepState
-from isaac_tune.trial.scoring import score_curve
 
 
 @dataclass(frozen=True)

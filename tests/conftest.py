@@ -8,14 +8,14 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from isaac_tune import Sweep, read_result
-from isaac_tune.model import RunResult
+from isaac_tune.model import Limits, RunResult
+from isaac_tune.process.signals import StopRequest
 from isaac_tune.report.live import LineDisplay
+from isaac_tune.run.monitor import RunMonitor
+from isaac_tune.run.spec import RunSpec
 from isaac_tune.store.paths import RunFolder, SweepFolder
 from isaac_tune.sweep.driver import Driver
 from isaac_tune.sweep.session import open_session
-from isaac_tune.sweep.signals import StopRequest
-from isaac_tune.trial.monitor import RunMonitor
-from isaac_tune.trial.spec import Limits, RunSpec
 from tests.support.helpers import SUPPORT, fake_sweep, wait_until
 from tests.support.ray_cluster import RayCluster
 from tests.support.thread_pool import ThreadPool

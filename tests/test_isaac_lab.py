@@ -6,7 +6,7 @@ import pytest
 import yaml
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from isaac_tune.trial.settings import RunSettings, find_dump_folder
+from isaac_tune.trainers.config_dump import RunSettings, find_dump_folder
 from tests.support.helpers import cli, status
 
 pytestmark = pytest.mark.isaac_lab

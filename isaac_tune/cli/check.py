@@ -20,10 +20,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(options: argparse.Namespace) -> int:
+    from isaac_tune.check.overrides import Remark
+    from isaac_tune.check.preflight import Check
     from isaac_tune.config.units import parse_duration
     from isaac_tune.store.paths import SweepFolder
-    from isaac_tune.sweep.arrival import Remark
-    from isaac_tune.sweep.check import Check
     from isaac_tune.sweep.session import require_program
 
     def say(remark: Remark) -> None:

@@ -8,12 +8,12 @@ import shlex
 
 import yaml
 
-from isaac_tune.cli.carried import accept_carried, read_carried
+from isaac_tune.cli.remote_command import accept_carried, read_carried
 from isaac_tune.config.units import parse_count, parse_number
 from isaac_tune.errors import ConfigError
 from isaac_tune.launch.kube_manifest import LONGEST_NAME, KubeJob, WorkerGroup, manifests, output_dir
 from isaac_tune.launch.kubectl import apply_job, kubectl_words
-from isaac_tune.launch.payload import plain_name
+from isaac_tune.launch.remote_command import plain_name
 
 _GROUP_FLAGS = {"num_workers": "1", "cpu_per_worker": "8", "gpu_per_worker": "1", "ram_gb_per_worker": "16"}
 

@@ -7,7 +7,7 @@ import os
 import sys
 from functools import partial
 
-from isaac_tune.cli.carried import accept_carried, read_carried
+from isaac_tune.cli.remote_command import accept_carried, read_carried
 from isaac_tune.config.units import parse_count, parse_duration
 from isaac_tune.launch.slurm_script import batch_script, read_sbatch_options, require_slurm, save_script, sbatch
 

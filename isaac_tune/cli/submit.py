@@ -6,7 +6,7 @@ import argparse
 import os
 from functools import partial
 
-from isaac_tune.cli.carried import accept_carried, read_carried
+from isaac_tune.cli.remote_command import accept_carried, read_carried
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

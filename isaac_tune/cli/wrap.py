@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(options: argparse.Namespace) -> int:
-    from isaac_tune.config.task_packages import resolve_modules
+    from isaac_tune.tasks.packages import resolve_modules
 
     commands = split_jobs(options.sub_jobs)
     if not commands and not options.test:

@@ -12,7 +12,7 @@ import psutil
 import ray
 import yaml
 
-from isaac_tune.sweep.shares import NODE_TYPES_VARIABLE
+from isaac_tune.resources import NODE_TYPES_VARIABLE
 
 
 def growable_node_types() -> dict[str, dict[str, float]] | None:

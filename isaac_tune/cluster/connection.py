@@ -21,7 +21,7 @@ from ray._private.node import Node
 
 from isaac_tune.cluster.reaper import Reaper
 from isaac_tune.errors import ConfigError
-from isaac_tune.trial.environment import OWN_RAY_SETTINGS, environment_with
+from isaac_tune.process.own_variables import OWN_RAY_SETTINGS, environment_with
 
 _LONGEST_TEMP_ROOT = 20  # Ray adds about 85 bytes, and a socket's path may have 107
 _TOKEN_OF_THIS_PROCESS = secrets.token_hex(32)  # Ray reads a token once

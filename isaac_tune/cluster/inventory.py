@@ -6,9 +6,9 @@ import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from isaac_tune.cluster.nodes import live_nodes
+from isaac_tune.process.gpus import Gpus
 from isaac_tune.report.machine import versions
-from isaac_tune.sweep.shares import NodeInfo
-from isaac_tune.trial.gpus import Gpus
+from isaac_tune.resources import NodeInfo
 
 _PATIENCE_SECONDS = 60
 

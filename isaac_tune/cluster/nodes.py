@@ -5,7 +5,7 @@ from __future__ import annotations
 import ray
 
 from isaac_tune.cluster.autoscaler import growable_node_types
-from isaac_tune.sweep.shares import NodeInfo
+from isaac_tune.resources import NodeInfo
 
 
 def live_nodes() -> list[NodeInfo]:

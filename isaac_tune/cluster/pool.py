@@ -18,11 +18,11 @@ from ray import tune
 from isaac_tune.cluster.adapters import PoolStopper, Relay, WorkerOpener
 from isaac_tune.cluster.nodes import live_nodes
 from isaac_tune.cluster.slot import Hello, Report, SlotTrainable
-from isaac_tune.sweep.shares import Share
+from isaac_tune.process.own_variables import environment_with
+from isaac_tune.resources import Share
+from isaac_tune.run.ending import Verdict
+from isaac_tune.run.spec import RunSpec
 from isaac_tune.sweep.slots import ClusterLost, Event, RunReported, SlotLost, SlotOpened
-from isaac_tune.trial.environment import environment_with
-from isaac_tune.trial.spec import RunSpec
-from isaac_tune.trial.verdict import Verdict
 
 # The journal is the sweep's record, so Tune's own logs and snapshots would be work for nothing.
 _TUNE_SETTINGS = {

@@ -19,11 +19,11 @@ from ray import tune
 
 from isaac_tune.cluster.trainable import ENDED_BY_TUNE, POLL_SECONDS, starting_dir
 from isaac_tune.model import Cause, Outcome, Progress, RunResult
+from isaac_tune.process.priority import raylet_pid
+from isaac_tune.run.ending import Verdict
+from isaac_tune.run.monitor import RunMonitor
+from isaac_tune.run.spec import RunSpec
 from isaac_tune.sweep.slots import LONGEST_START_DELAY
-from isaac_tune.trial.environment import raylet_pid
-from isaac_tune.trial.monitor import RunMonitor
-from isaac_tune.trial.spec import RunSpec
-from isaac_tune.trial.verdict import Verdict
 
 MESSAGE_KEY = "isaac_tune"
 _LONGEST_STEP = 1.0  # the driver's calls wait for the step to end

@@ -13,11 +13,11 @@ import ray
 from ray import tune
 
 from isaac_tune.errors import ConfigError
+from isaac_tune.metrics.reader import sanitise_tag
 from isaac_tune.model import Cause, Outcome, RunResult
+from isaac_tune.run.ending import Verdict
+from isaac_tune.run.monitor import RunMonitor
 from isaac_tune.store.paths import RunFolder
-from isaac_tune.trial.monitor import RunMonitor
-from isaac_tune.trial.objective import sanitise_tag
-from isaac_tune.trial.verdict import Verdict
 
 EXTRACTION_ERROR_FLAG = "LOG_EXTRACTION_ERROR_STOPPER_FLAG"
 OLD_METRIC = "rewards/time"
@@ -37,7 +37,7 @@ class IsaacLabTuneTrainable(tune.Trainable):
     _monitor_of_run: RunMonitor | None = None
 
     def setup(self, config: dict[str, Any]) -> None:
-        from isaac_tune.config.trial_config import read_trial_config  # a sweep's slots do without pydantic
+        from isaac_tune.cluster.trainable_config import read_trial_config  # a sweep's slots do without pydantic
 
         spec = read_trial_config(config, _fresh_folder(self._lasting_dir()), starting_dir())
         in_worker = ray.is_initialized() and ray.get_runtime_context().get_actor_id()

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from isaac_tune.config.old_style import DEFAULT_WORKFLOW, REMOTE_ROOT, old_hydra_value, old_runner_value
-from isaac_tune.trial.command import build_command
+from isaac_tune.trainers.command import build_command
 
 
 def get_invocation_command_from_cfg(

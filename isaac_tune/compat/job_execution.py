@@ -11,11 +11,11 @@ from typing import Any
 
 from isaac_tune.compat.job_process import JobProcess
 from isaac_tune.errors import ConfigError, LogExtractionError
+from isaac_tune.process.console import DIRECTORY_BANNER, NAME_BANNER
 from isaac_tune.tasks import gpu_check
 from isaac_tune.tasks.results import describe_exit
 from isaac_tune.tasks.transcript import Echo
 from isaac_tune.text import indent
-from isaac_tune.trial.console import DIRECTORY_BANNER, NAME_BANNER
 
 
 class JobOutput(str):

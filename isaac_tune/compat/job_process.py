@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import Any
 
 from isaac_tune.compat.job_text import shell_command
+from isaac_tune.process.console import OutputScanner
+from isaac_tune.process.tree import ProcessTree
 from isaac_tune.tasks.transcript import Echo
 from isaac_tune.text import without_escapes
-from isaac_tune.trial.console import OutputScanner
-from isaac_tune.trial.process import ProcessTree
 
 _KEPT_BYTES = 64 * 2**20
 _WRAPPER_ERROR = re.compile(rb"There was an error [^\r\n]*")

@@ -11,9 +11,9 @@ from typing import Any
 from isaac_tune.compat.job_flags import fill_in_missing_resources
 from isaac_tune.compat.job_text import shell_command
 from isaac_tune.compat.resources import largest_first
-from isaac_tune.config.task import Task, TaskList
 from isaac_tune.errors import ConfigError
-from isaac_tune.sweep.shares import NodeInfo
+from isaac_tune.resources import NodeInfo
+from isaac_tune.tasks.spec import Task, TaskList
 from isaac_tune.text import count
 
 _MOST_WORKERS_PER_NODE = 1000

@@ -15,13 +15,13 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from isaac_tune.compat.job_execution import execute_job
 from isaac_tune.compat.job_text import shell_command
 from isaac_tune.compat.resources import ray_init
-from isaac_tune.config.task import Node, Task, TaskList
 from isaac_tune.errors import ConfigError, IsaacTuneError
-from isaac_tune.sweep.shares import NodeInfo
-from isaac_tune.sweep.signals import StopRequest
+from isaac_tune.process.signals import StopRequest
+from isaac_tune.resources import NodeInfo
 from isaac_tune.tasks.placement import matching_nodes
 from isaac_tune.tasks.results import tally
 from isaac_tune.tasks.runner import RunOptions, exit_code, run_tasks
+from isaac_tune.tasks.spec import Node, Task, TaskList
 
 
 @dataclass

@@ -8,8 +8,8 @@ import re
 from operator import itemgetter
 from pathlib import Path
 
-from isaac_tune.trial.events import EventFile, is_event_file
-from isaac_tune.trial.objective import sanitise_tag
+from isaac_tune.metrics.event_file import EventFile, is_event_file
+from isaac_tune.metrics.reader import sanitise_tag
 
 _WRITER_FOLDER = re.compile(r"summaries|[A-Z][A-Za-z0-9]*_\d+")  # of rl_games, and of Stable-Baselines3: PPO_1
 

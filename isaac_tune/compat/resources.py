@@ -12,7 +12,7 @@ import ray
 from isaac_tune.cluster.connection import connect, started_cluster
 from isaac_tune.cluster.nodes import live_nodes
 from isaac_tune.errors import ConfigError
-from isaac_tune.sweep.shares import NodeInfo
+from isaac_tune.resources import NodeInfo
 from isaac_tune.tasks.transcript import say
 
 _connection = ExitStack()

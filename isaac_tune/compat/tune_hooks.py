@@ -18,11 +18,11 @@ from ray.tune.experiment import Trial
 from isaac_tune.cluster.trainable import EXTRACTION_ERROR_FLAG, SECONDS_PER_RESULT
 from isaac_tune.compat.loading import describe_failure
 from isaac_tune.config.sweep import Sweep, run_budget, trainer_of
+from isaac_tune.metrics.reader import sanitise_tag
 from isaac_tune.model import Outcome
 from isaac_tune.report.live import Display
+from isaac_tune.report.observers import Observer
 from isaac_tune.store.state import Run, SweepState
-from isaac_tune.sweep.observers import Observer
-from isaac_tune.trial.objective import sanitise_tag
 
 
 def _is_in(thread: threading.Thread, _level: object) -> bool:

@@ -17,8 +17,7 @@ from isaac_tune.config.old_style import old_hydra_value, old_runner_value
 from isaac_tune.config.space import Choice, Dimension, Drawn, Entry, Fixed
 from isaac_tune.config.space_syntax import parse_entry
 from isaac_tune.errors import ConfigError
-from isaac_tune.model import Params
-from isaac_tune.trial.overrides import plain_value
+from isaac_tune.model import Params, plain_value
 
 _Path = tuple[Any, ...]
 _READERS: dict[str, Callable[[Any], Any]] = {"runner_args": old_runner_value, "hydra_args": old_hydra_value}

@@ -1,1 +1,1 @@
-"""Sweep and task files: from what users type to checked values."""
+"""Sweep files: from what users type to checked values."""

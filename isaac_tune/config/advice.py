@@ -6,12 +6,12 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from isaac_tune.config.isaac_lab import FLAGS_GONE_IN_3, major_version
 from isaac_tune.config.space import Choice
 from isaac_tune.config.sweep import Sweep, run_budget, trainer_of
 from isaac_tune.config.trainer import TrainerCall
-from isaac_tune.trial.command import flag_value
-from isaac_tune.trial.settings import RunSettings
+from isaac_tune.trainers.command import flag_value
+from isaac_tune.trainers.config_dump import RunSettings
+from isaac_tune.trainers.isaac_lab import FLAGS_GONE_IN_3, major_version
 
 _REWARD_WEIGHT = re.compile(r"env\..*(rew_scale|reward\w*(scale|weight)|rewards\..+\.weight)")
 

@@ -7,7 +7,8 @@ import re
 import shlex
 from typing import Any
 
-from isaac_tune.trial.overrides import plain_value, verbatim
+from isaac_tune.model import plain_value
+from isaac_tune.trainers.hydra import verbatim
 
 DEFAULT_WORKFLOW = "scripts/reinforcement_learning/rl_games/train.py"
 LOCAL_PYTHON_CMD = "./isaaclab.sh -p"

@@ -9,9 +9,8 @@ from isaac_tune.arithmetic import Expression
 from isaac_tune.config.space import Choice, Drawn, Entry, Fixed, Range
 from isaac_tune.config.units import parse_count, parse_number
 from isaac_tune.errors import ConfigError
-from isaac_tune.model import canonical
+from isaac_tune.model import canonical, plain_value
 from isaac_tune.text import did_you_mean, shorten
-from isaac_tune.trial.overrides import plain_value
 
 _RANGES = {"uniform": (False, False), "loguniform": (True, False), "int": (False, True), "logint": (True, True)}
 _KINDS = ("choice", *_RANGES, "expr", "value")

@@ -16,12 +16,17 @@ from isaac_tune.config.space import MAX_GRID_POINTS, Range
 from isaac_tune.config.trainer import SECTIONS, TrainerCall
 from isaac_tune.config.units import parse_count, parse_number
 from isaac_tune.errors import ConfigError
-from isaac_tune.model import Params
+from isaac_tune.metrics.reader import parse_metric
+from isaac_tune.metrics.scoring import normalise_rule
+from isaac_tune.model import (
+    DEFAULT_EXIT_GRACE,
+    DEFAULT_OUTPUT_BYTES,
+    DEFAULT_STARTUP_SECONDS,
+    Limits,
+    Params,
+    plain_value,
+)
 from isaac_tune.text import did_you_mean
-from isaac_tune.trial.objective import parse_metric
-from isaac_tune.trial.overrides import plain_value
-from isaac_tune.trial.scoring import normalise_rule
-from isaac_tune.trial.spec import DEFAULT_EXIT_GRACE, DEFAULT_OUTPUT_BYTES, DEFAULT_STARTUP_SECONDS, Limits
 
 DEFAULT_NUM_SAMPLES = 40
 _FEASIBILITY_DRAWS = 5000

@@ -10,9 +10,9 @@ from isaac_tune.config.space import Choice, Entry, Fixed, Space
 from isaac_tune.config.space_syntax import describe_entry, flatten, parse_entry
 from isaac_tune.errors import ConfigError
 from isaac_tune.model import Params
-from isaac_tune.trial.command import build_command, flag_value, format_runner_arg
-from isaac_tune.trial.overrides import format_override
-from isaac_tune.trial.profiles import PROFILES, is_isaac_lab, profile_of_command
+from isaac_tune.trainers.command import build_command, flag_value, format_runner_arg
+from isaac_tune.trainers.hydra import format_override
+from isaac_tune.trainers.profiles import PROFILES, is_isaac_lab, profile_of_command
 
 SECTIONS = ("runner_args", "hydra_args", "variables")
 

@@ -14,9 +14,9 @@ from typing import Any
 from ray.job_submission import JobSubmissionClient
 
 from isaac_tune.errors import ConfigError, IsaacTuneError
-from isaac_tune.launch.payload import Payload, plain_name
-from isaac_tune.sweep.signals import StopRequest
-from isaac_tune.trial.environment import environment_with
+from isaac_tune.launch.remote_command import Payload, plain_name
+from isaac_tune.process.own_variables import environment_with
+from isaac_tune.process.signals import StopRequest
 
 _RESULTS = PurePosixPath("~/isaac_tune")
 _NOT_UPLOADED = ["/sweeps/", "/logs/", "/outputs/", ".git/", ".venv/", "__pycache__/"]

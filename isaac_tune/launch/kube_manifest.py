@@ -13,8 +13,8 @@ from typing import Any
 
 from isaac_tune.config.typed_text import read_text
 from isaac_tune.errors import ConfigError
-from isaac_tune.launch.payload import Payload
-from isaac_tune.sweep.shares import NODE_TYPES_VARIABLE
+from isaac_tune.launch.remote_command import Payload
+from isaac_tune.resources import NODE_TYPES_VARIABLE
 
 SHIPPED_AT = PurePosixPath("/etc/isaac-tune")
 LONGEST_NAME = 47

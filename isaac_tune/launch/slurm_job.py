@@ -17,11 +17,11 @@ from pathlib import Path
 from typing import Any
 
 from isaac_tune.errors import IsaacTuneError
-from isaac_tune.launch.payload import Payload
+from isaac_tune.launch.remote_command import Payload
 from isaac_tune.launch.slurm_grant import gpus_by_node_list
 from isaac_tune.launch.slurm_script import JOB_FILES
+from isaac_tune.process.signals import StopRequest
 from isaac_tune.store.files import read_json, write_json
-from isaac_tune.sweep.signals import StopRequest
 
 TOKEN_VARIABLE = "ISAAC_TUNE_JOB_TOKEN"
 _ASKS_FOR_GPUS = re.compile(r"SLURM_(GPUS(_PER_\w+)?|NTASKS_PER_GPU|TRES_PER_TASK|(GPU|TRES)_BIND)")  # srun's options

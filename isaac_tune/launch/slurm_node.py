@@ -16,10 +16,10 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from isaac_tune.errors import IsaacTuneError
-from isaac_tune.launch.payload import Payload
+from isaac_tune.launch.remote_command import Payload
 from isaac_tune.launch.slurm_grant import address_toward, free_port, own_address, read_grant
 from isaac_tune.launch.slurm_job import TOKEN_VARIABLE, Board
-from isaac_tune.sweep.signals import StopRequest
+from isaac_tune.process.signals import StopRequest
 from isaac_tune.text import count, duration
 
 # They describe our one task a node. A trainer's library would take them for its own rank and world size.

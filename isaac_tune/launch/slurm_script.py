@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from isaac_tune.errors import ConfigError
-from isaac_tune.launch.payload import Payload, plain_name
+from isaac_tune.launch.remote_command import Payload, plain_name
 
 JOB_FILES = Path("logs", "slurm")
 

@@ -14,7 +14,7 @@ from isaac_tune.config.space import Fixed
 from isaac_tune.config.space_syntax import describe_entry
 from isaac_tune.model import Params
 from isaac_tune.report.parameters import recorded_space
-from isaac_tune.trial.command import build_command
+from isaac_tune.trainers.command import build_command
 
 
 class _Dumper(yaml.SafeDumper):

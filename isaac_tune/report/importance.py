@@ -9,9 +9,9 @@ from statistics import fmean
 import optuna
 from optuna.importance import PedAnovaImportanceEvaluator, get_param_importances
 
+from isaac_tune.history.history import Ledger
 from isaac_tune.report.optuna_space import OptunaSpace
 from isaac_tune.report.parameters import Parameter
-from isaac_tune.search.ledger import Ledger
 from isaac_tune.text import count
 
 _FEWEST_CONFIGURATIONS = 6

@@ -14,10 +14,10 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
+from isaac_tune.history.history import Ledger, ledger_of
+from isaac_tune.history.ranking import conclude
 from isaac_tune.model import Outcome
 from isaac_tune.report.wording import outcome_counts, params_text
-from isaac_tune.search.ledger import Ledger, ledger_of
-from isaac_tune.search.standings import conclude
 from isaac_tune.store.state import Run, SweepState
 from isaac_tune.text import duration, number, printable
 

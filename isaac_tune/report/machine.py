@@ -12,7 +12,7 @@ from pathlib import Path
 
 import psutil
 
-from isaac_tune.trial.gpus import Gpus
+from isaac_tune.process.gpus import Gpus
 
 _PACKAGES = ("isaac_tune", "ray", "optuna", "tensorboard", "torch", "py-spy", "mlflow-skinny", "isaaclab")
 _PROGRAMS = ("isaaclab", "./isaaclab.sh", "sbatch", "kubectl")

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from isaac_tune.history.history import Ledger, ledger_of
+from isaac_tune.history.ranking import Standing, conclude
 from isaac_tune.model import Outcome, Usage
 from isaac_tune.report.findings import findings
-from isaac_tune.search.ledger import Ledger, ledger_of
-from isaac_tune.search.standings import Standing, conclude
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.snapshot import Snapshot, read_snapshot
 from isaac_tune.store.state import Run

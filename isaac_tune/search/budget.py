@@ -6,7 +6,7 @@ import math
 from statistics import median
 
 from isaac_tune.config.sweep import Sweep, run_budget
-from isaac_tune.search.ledger import RECENT, Ledger
+from isaac_tune.history.history import RECENT, Ledger
 from isaac_tune.store.state import SweepState
 
 _SLOWER_THAN_USUAL = 1.15

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from isaac_tune.config.sweep import Sweep, trainer_of
+from isaac_tune.history.history import ledger_of
 from isaac_tune.model import NoRun, RunPlan
-from isaac_tune.search.auto import Auto
+from isaac_tune.search.auto.pruner import Hopeless
+from isaac_tune.search.auto.settings import Policy
+from isaac_tune.search.auto.strategy import Auto
 from isaac_tune.search.budget import Budget
-from isaac_tune.search.ledger import ledger_of
-from isaac_tune.search.policy import Policy
 from isaac_tune.search.proposals import ProposalPending, Proposer
 from isaac_tune.search.seeds import Seeds
-from isaac_tune.search.stopping import Hopeless
 from isaac_tune.search.strategies import Grid, Tpe
 from isaac_tune.store.state import Run, SweepState
 

@@ -6,9 +6,9 @@ from itertools import islice
 from statistics import fmean
 
 from isaac_tune.config.space import Space
+from isaac_tune.history.history import RECENT, Candidate, Ledger
 from isaac_tune.model import NoRun, Params, RunPlan
 from isaac_tune.search.budget import Budget
-from isaac_tune.search.ledger import RECENT, Candidate, Ledger
 from isaac_tune.search.proposals import Job, Proposer, Taken, first_new
 from isaac_tune.search.seeds import Seeds
 
@@ -55,7 +55,7 @@ class Tpe(_Repeating):
         seed, turn = self._seeds.for_proposal(len(candidates)), self._space.turn(len(candidates))
 
         def propose() -> Params | None:
-            from isaac_tune.search.tpe import propose_by_tpe  # no other strategy need wait for Optuna to load
+            from isaac_tune.search.samplers.tpe import propose_by_tpe  # no other strategy need wait for Optuna to load
 
             points = (point | turn for point in propose_by_tpe(self._space, observed, pending, seed))
             return first_new(self._space, points, self._taken, seed)

@@ -11,20 +11,21 @@ from dataclasses import replace
 
 from isaac_tune.config.sweep import planned_runs
 from isaac_tune.errors import IsaacTuneError, StorageError, SweepFailedError, SweepInterrupted
+from isaac_tune.history.history import ledger_of
 from isaac_tune.model import Cause, NoRun, Outcome, Progress, RunPlan, RunResult
+from isaac_tune.process.signals import StopRequest
 from isaac_tune.report.live import Display
-from isaac_tune.search.ledger import ledger_of
+from isaac_tune.report.observers import Observer
+from isaac_tune.run.ending import Verdict
 from isaac_tune.search.planner import Planner
 from isaac_tune.store.snapshot import encode_progress, lost_result, publish_progress
 from isaac_tune.store.state import Run
 from isaac_tune.sweep.background_proposer import BackgroundProposer
 from isaac_tune.sweep.failures import FailureWatch, MistakenKeyError, no_usable_run
 from isaac_tune.sweep.lost_runs import LostRuns, recover_result
-from isaac_tune.sweep.observers import Observer
 from isaac_tune.sweep.retention import losing_runs
-from isaac_tune.sweep.roster import Roster
 from isaac_tune.sweep.session import Session
-from isaac_tune.sweep.signals import StopRequest
+from isaac_tune.sweep.slot_table import Roster
 from isaac_tune.sweep.slots import (
     LONGEST_START_DELAY,
     ClusterLost,
@@ -34,8 +35,7 @@ from isaac_tune.sweep.slots import (
     SlotOpened,
     SlotPool,
 )
-from isaac_tune.trial.checkpoints import delete_checkpoints
-from isaac_tune.trial.verdict import Verdict
+from isaac_tune.trainers.checkpoints import delete_checkpoints
 
 _WIND_DOWN_SECONDS = 8.0  # a scheduler may follow SIGTERM with SIGKILL after ten
 _TICK_SECONDS = 300.0

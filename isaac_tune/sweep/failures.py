@@ -7,10 +7,10 @@ from collections import Counter
 
 from isaac_tune.errors import ConfigError, IsaacTuneError, SweepFailedError, TooManyLogExtractionErrors
 from isaac_tune.model import Cause, Outcome, Role
+from isaac_tune.process.console import DIRECTORY_BANNER, NAME_BANNER
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.state import Run
 from isaac_tune.text import count, indent, without_numbers
-from isaac_tune.trial.console import DIRECTORY_BANNER, NAME_BANNER
 
 LIKE_CRASHES = 5
 _MACHINE_FAULTS_IN_A_ROW = 12

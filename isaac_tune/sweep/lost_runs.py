@@ -6,12 +6,12 @@ import time
 from collections.abc import Iterable, Iterator
 
 from isaac_tune.model import RunResult
+from isaac_tune.run.results import salvage_result
+from isaac_tune.run.spec import RunSpec
+from isaac_tune.run.workdir import unlink_project
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.snapshot import read_own_result
 from isaac_tune.store.state import Run
-from isaac_tune.trial.results import salvage_result
-from isaac_tune.trial.spec import RunSpec
-from isaac_tune.trial.workdir import unlink_project
 
 _PATIENCE_SECONDS = 6.0
 

@@ -10,8 +10,10 @@ from typing import Any
 
 from isaac_tune.config.trainer import SECTIONS
 from isaac_tune.errors import ConfigError
+from isaac_tune.history.history import ledger_of
+from isaac_tune.metrics.reader import sanitise_tag
 from isaac_tune.model import Cause, Outcome, canonical
-from isaac_tune.search.ledger import ledger_of
+from isaac_tune.run.spec import RunSpec
 from isaac_tune.store.files import read_json
 from isaac_tune.store.journal import Journal
 from isaac_tune.store.paths import SweepFolder
@@ -20,9 +22,7 @@ from isaac_tune.store.snapshot import DRIVER_GONE, lost_result
 from isaac_tune.store.state import Run, SweepState
 from isaac_tune.sweep.lost_runs import LostRuns, recover_result
 from isaac_tune.text import shorten
-from isaac_tune.trial.objective import sanitise_tag
-from isaac_tune.trial.profiles import profile_of_command
-from isaac_tune.trial.spec import RunSpec
+from isaac_tune.trainers.profiles import profile_of_command
 
 _IDENTITY = ("mode", "score", "strategy", "repeat_run_count", "seed_arg")
 

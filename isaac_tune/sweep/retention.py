@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from isaac_tune.search.ledger import ledger_of
-from isaac_tune.search.race import CONTENDERS
-from isaac_tune.search.standings import conclude, ranking, standing_of
+from isaac_tune.history.history import ledger_of
+from isaac_tune.history.ranking import conclude, ranking, standing_of
+from isaac_tune.search.auto.race import CONTENDERS
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.state import Run, SweepState
 

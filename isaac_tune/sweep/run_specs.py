@@ -7,11 +7,11 @@ from pathlib import Path
 
 from isaac_tune.config.sweep import Sweep, limits_of, trainer_of
 from isaac_tune.model import Role, RunPlan
+from isaac_tune.process.environment import variables_to_restore
+from isaac_tune.run.spec import RunSpec
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.records import encode_plan
 from isaac_tune.store.state import Run
-from isaac_tune.trial.environment import variables_to_restore
-from isaac_tune.trial.spec import RunSpec
 
 
 class RunSpecs:

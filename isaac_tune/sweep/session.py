@@ -13,8 +13,10 @@ from pathlib import Path
 
 from isaac_tune.config.sweep import Sweep, describe_sweep, trainer_of
 from isaac_tune.errors import ConfigError
+from isaac_tune.history.history import ledger_of
 from isaac_tune.model import Outcome, RunPlan, RunResult
-from isaac_tune.search.ledger import ledger_of
+from isaac_tune.process.signals import StopRequest
+from isaac_tune.run.spec import RunSpec
 from isaac_tune.store.claim import Claim
 from isaac_tune.store.journal import Journal
 from isaac_tune.store.paths import SweepFolder
@@ -22,8 +24,6 @@ from isaac_tune.store.records import FORMAT_VERSION, encode_plan, encode_result
 from isaac_tune.store.state import Run, SweepState
 from isaac_tune.sweep.resume import must_start_afresh, settle_open_runs
 from isaac_tune.sweep.run_specs import RunSpecs
-from isaac_tune.sweep.signals import StopRequest
-from isaac_tune.trial.spec import RunSpec
 
 
 def default_folder(name: str) -> Path:

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from isaac_tune.model import Progress, RunResult
-from isaac_tune.trial.spec import RunSpec
-from isaac_tune.trial.verdict import Verdict
+from isaac_tune.run.ending import Verdict
+from isaac_tune.run.spec import RunSpec
 
 LONGEST_START_DELAY = 0.2
 """Seconds that an idle slot may take to notice its next run."""

@@ -14,8 +14,8 @@ from pathlib import Path
 
 import ray
 
-from isaac_tune.trial.environment import trainer_environment
-from isaac_tune.trial.process import Exit, ProcessTree
+from isaac_tune.process.environment import trainer_environment
+from isaac_tune.process.tree import Exit, ProcessTree
 
 _LONGEST_READ_SECONDS = 0.5  # a request to end waits behind the read
 _LARGEST_READ = 1 << 20

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from isaac_tune.config.task import Node, Task
 from isaac_tune.config.units import SMALLEST_SHARE
-from isaac_tune.sweep.shares import NodeInfo, Share
+from isaac_tune.resources import NodeInfo, Share
+from isaac_tune.tasks.spec import Node, Task
 from isaac_tune.text import did_you_mean
 
 _MOST_STEPS = 20_000

@@ -11,7 +11,7 @@ from ray._private.state import available_resources_per_node
 from ray.util.placement_group import PlacementGroup, placement_group, placement_group_table, remove_placement_group
 from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
 
-from isaac_tune.sweep.shares import NodeInfo
+from isaac_tune.resources import NodeInfo
 from isaac_tune.tasks.placement import Demand, Undecided, arrange, matching_nodes
 
 _NODE_ID_LABEL = "ray.io/node-id"

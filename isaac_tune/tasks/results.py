@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
 
+from isaac_tune.process.console import OutputScanner
+from isaac_tune.process.tree import Exit
 from isaac_tune.text import count, duration, shorten
-from isaac_tune.trial.console import OutputScanner
-from isaac_tune.trial.process import Exit
 
 
 class Ending(str, Enum):

@@ -16,18 +16,18 @@ from pathlib import Path
 import ray
 
 from isaac_tune.cluster.nodes import can_grow, live_nodes
-from isaac_tune.config.task import Task, TaskList
 from isaac_tune.errors import ConfigError, IsaacTuneError
+from isaac_tune.process.environment import variables_to_restore
+from isaac_tune.process.signals import StopRequest
 from isaac_tune.store.files import write_json
-from isaac_tune.sweep.signals import StopRequest
 from isaac_tune.tasks import gpu_check
 from isaac_tune.tasks.group import Group
 from isaac_tune.tasks.host import Launch
 from isaac_tune.tasks.member import Member, Output
 from isaac_tune.tasks.placement import Demand, describe_nodes, why_impossible
 from isaac_tune.tasks.results import Ending, TaskResult, table, tally
+from isaac_tune.tasks.spec import Task, TaskList
 from isaac_tune.tasks.transcript import log_names, say
-from isaac_tune.trial.environment import variables_to_restore
 
 _TICK_SECONDS = 0.1
 _ASKED_AHEAD_TO_GROW = 32

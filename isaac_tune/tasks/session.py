@@ -10,7 +10,7 @@ import ray
 
 from isaac_tune.cluster.connection import connect, started_cluster
 from isaac_tune.errors import ConfigError
-from isaac_tune.sweep.signals import StopRequest
+from isaac_tune.process.signals import StopRequest
 from isaac_tune.tasks.transcript import say
 from isaac_tune.text import count
 

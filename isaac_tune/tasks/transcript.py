@@ -11,8 +11,9 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
+from isaac_tune.process.capped_log import CappedLog
+from isaac_tune.process.console import OutputScanner
 from isaac_tune.text import printable, without_escapes
-from isaac_tune.trial.console import CappedLog, OutputScanner
 
 _LONGEST_LINE = 1 << 16
 _UNFINISHED_LINE_SECONDS = 2.0

@@ -14,7 +14,7 @@ from statistics import median
 import psutil
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from isaac_tune.trial.tracker import Tracker
+from isaac_tune.run.tracker import Tracker
 from overhead.harness import PROGRAM, RUN, Row, Scratch, cpu_seconds, timed
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2]))

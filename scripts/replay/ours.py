@@ -10,13 +10,13 @@ from simulated_driver import SimulatedDriver, Training
 
 from isaac_tune import Sweep
 from isaac_tune.config.sweep import starting_points_of
+from isaac_tune.history.history import ledger_of
+from isaac_tune.history.ranking import conclude
 from isaac_tune.model import Params, Role, RunPlan, canonical
-from isaac_tune.search.ledger import ledger_of
+from isaac_tune.search.auto.settings import Policy
 from isaac_tune.search.planner import Planner
-from isaac_tune.search.policy import Policy
 from isaac_tune.search.proposals import Job, Proposer
 from isaac_tune.search.seeds import FRESH_OFFSET
-from isaac_tune.search.standings import conclude
 from isaac_tune.store.state import SweepState
 from replay import tables
 from replay.tables import LAUNCH_COST, WORKERS, Repetition, Table

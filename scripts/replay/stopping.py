@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from isaac_tune import Sweep
-from isaac_tune.search.ledger import ledger_of
+from isaac_tune.history.history import ledger_of
+from isaac_tune.history.ranking import conclude
+from isaac_tune.search.auto.settings import Policy
 from isaac_tune.search.planner import Planner
-from isaac_tune.search.policy import Policy
-from isaac_tune.search.standings import conclude
 from replay.ours import play
 from replay.tables import Table
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from isaac_tune.config.space import Range, Space
-from isaac_tune.search.tpe import propose_by_tpe
+from isaac_tune.search.samplers.tpe import propose_by_tpe
 
 
 class TpeSampler:

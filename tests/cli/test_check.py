@@ -9,7 +9,7 @@ from isaac_tune import ConfigError, load_sweep
 from isaac_tune.cli.main import main
 from isaac_tune.config.advice import advice_on
 from isaac_tune.config.sweep import starting_points_of, trainer_of
-from isaac_tune.trial.profiles import PROFILES
+from isaac_tune.trainers.profiles import PROFILES
 from tests.support.helpers import LAB_TRAINER, cli, write_sweep
 
 RATE = {"agent.algorithm.learning_rate": {"loguniform": [1e-4, 1e-2]}}

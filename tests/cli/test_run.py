@@ -95,7 +95,7 @@ def test_bad_command_line_exits_2_with_a_fix(project, capsys, arguments, message
 @pytest.mark.parametrize(("wrapper", "noted"), [([], "1"), (["nohup"], "None")])
 def test_closed_terminal_is_no_request_to_stop_under_nohup(project, wrapper, noted):
     source = (
-        "import signal; from isaac_tune.sweep.signals import StopRequest\n"
+        "import signal; from isaac_tune.process.signals import StopRequest\n"
         "with StopRequest().listening() as stop: signal.raise_signal(signal.SIGHUP); print(stop.signal_number)"
     )
     assert subprocess.check_output([*wrapper, sys.executable, "-c", source], text=True).strip() == noted

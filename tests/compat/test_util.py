@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from isaac_tune import util
-from isaac_tune.trial.console import DIRECTORY_BANNER, NAME_BANNER
+from isaac_tune.process.console import DIRECTORY_BANNER, NAME_BANNER
 from tests.support.helpers import is_alive, wait_until
 from tests.support.trainer_kit import Log
 

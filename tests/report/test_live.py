@@ -2,9 +2,9 @@ import math
 
 import pytest
 
+from isaac_tune.history.history import ledger_of
 from isaac_tune.model import Outcome, RunPlan, RunResult
 from isaac_tune.report.live import seconds_left
-from isaac_tune.search.ledger import ledger_of
 from isaac_tune.store.state import Run, SweepState
 
 

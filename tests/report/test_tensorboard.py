@@ -4,11 +4,11 @@ import shutil
 import subprocess
 import sys
 
+from isaac_tune.metrics.event_file import EventFile
 from isaac_tune.model import RunPlan
+from isaac_tune.report.loggers.tensorboard import TensorBoardLog, run_name
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.state import Run
-from isaac_tune.sweep.tensorboard_log import TensorBoardLog, run_name
-from isaac_tune.trial.events import EventFile
 from tests.report.servers import serving
 from tests.support.helpers import wait_until
 
@@ -62,7 +62,5 @@ def test_name_is_one_short_harmless_folder_name():
 
 
 def test_writing_needs_neither_torch_nor_tensorflow():
-    source = (
-        "import sys, isaac_tune.sweep.tensorboard_log; print(*{'torch', 'tensorflow', 'optuna'} & set(sys.modules))"
-    )
+    source = "import sys, isaac_tune.report.loggers.tensorboard; print(*{'torch', 'tensorflow', 'optuna'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", source], text=True).strip() == ""

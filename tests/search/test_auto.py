@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 from isaac_tune import ConfigError, Sweep
+from isaac_tune.history.history import ledger_of
+from isaac_tune.history.ranking import conclude
 from isaac_tune.model import Outcome, Role
-from isaac_tune.search.ledger import ledger_of
-from isaac_tune.search.standings import conclude
 from tests.support.helpers import ROOT
 from tests.support.simulation import simulate
 

@@ -2,9 +2,9 @@ from statistics import fmean
 
 import pytest
 
+from isaac_tune.history.history import ledger_of
+from isaac_tune.history.ranking import conclude
 from isaac_tune.model import Outcome, RunPlan, RunResult
-from isaac_tune.search.ledger import ledger_of
-from isaac_tune.search.standings import conclude
 from isaac_tune.store.state import Run, SweepState
 from tests.support.simulation import simulate
 

@@ -4,8 +4,8 @@ import queue
 import threading
 
 from isaac_tune.model import RunResult
+from isaac_tune.run.monitor import RunMonitor
 from isaac_tune.sweep.slots import RunReported, SlotOpened
-from isaac_tune.trial.monitor import RunMonitor
 
 
 class ThreadSlot:

@@ -6,12 +6,12 @@ from itertools import pairwise
 import pytest
 
 from isaac_tune import LogExtractionError, SweepFailedError, read_result
+from isaac_tune.process.tree import ProcessTree
+from isaac_tune.report.observers import Observer
 from isaac_tune.report.wording import best_lines
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.snapshot import read_snapshot
-from isaac_tune.sweep.observers import Observer
 from isaac_tune.sweep.slots import SlotLost, SlotOpened
-from isaac_tune.trial.process import ProcessTree
 from tests.support.helpers import FAKE_TRAINER, SUPPORT, is_alive, ledger_entries, wait_until
 from tests.support.thread_pool import ThreadSlot
 

@@ -5,8 +5,8 @@ import signal
 import pytest
 
 from isaac_tune import ConfigError, SweepFailedError, SweepInterrupted, read_result
-from isaac_tune.sweep.observers import Observer
-from isaac_tune.sweep.signals import StopRequest
+from isaac_tune.process.signals import StopRequest
+from isaac_tune.report.observers import Observer
 from tests.support.helpers import FAKE_TRAINER, ledger_entries
 
 RANGE = {"x": {"uniform": [0, 1]}}

@@ -4,7 +4,7 @@ import os
 import threading
 
 from isaac_tune.config.space import Drawn
-from isaac_tune.sweep.observers import Observer
+from isaac_tune.report.observers import Observer
 
 
 class Release(Observer):

@@ -2,10 +2,10 @@ import textwrap
 
 import pytest
 
+from isaac_tune.process.console import DIRECTORY_BANNER, OutputScanner
+from isaac_tune.process.tree import Exit
 from isaac_tune.tasks.results import judge
 from isaac_tune.tasks.transcript import Transcript, log_names
-from isaac_tune.trial.console import DIRECTORY_BANNER, OutputScanner
-from isaac_tune.trial.process import Exit
 
 TRACEBACK = 'Traceback (most recent call last):\n  File "a.py", line 1\nKeyError: 3\n'
 BANNER = f"{DIRECTORY_BANNER}logs\n"

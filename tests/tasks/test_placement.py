@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from isaac_tune.config.task import Node
-from isaac_tune.sweep.shares import NodeInfo
+from isaac_tune.resources import NodeInfo
 from isaac_tune.tasks.placement import Demand, arrange, matching_nodes, why_impossible
+from isaac_tune.tasks.spec import Node
 
 NODES = [NodeInfo("aa", "head", 4, 0, 2**33), NodeInfo("bb", "gpu-1.lab.example", 8, 2, 2**34)]
 

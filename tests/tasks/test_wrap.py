@@ -8,7 +8,7 @@ from isaac_tune import ConfigError
 from isaac_tune.cli.main import build_parser
 from isaac_tune.compat.job_shares import deal_jobs
 from isaac_tune.compat.job_text import split_jobs
-from isaac_tune.sweep.shares import NodeInfo
+from isaac_tune.resources import NodeInfo
 
 HEAD = NodeInfo("0", "head", 4, 0, 2**34)
 SMALL, LARGE = NodeInfo("1", "small", 8, 1, 2**35), NodeInfo("2", "large", 16, 4, 2**36)

@@ -12,13 +12,13 @@ from optuna.storages.journal import BaseJournalBackend, JournalFileBackend, Jour
 from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState
 
+from isaac_tune.history.history import Ledger, ledger_of
 from isaac_tune.model import Outcome
 from isaac_tune.report.optuna_space import OptunaSpace
 from isaac_tune.report.output import replacing
 from isaac_tune.report.parameters import parameters_of
 from isaac_tune.report.result import SweepResult
 from isaac_tune.report.wording import outcome_word
-from isaac_tune.search.ledger import Ledger, ledger_of
 from isaac_tune.store.state import Run, SweepState
 
 

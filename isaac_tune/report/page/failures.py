@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import dataclass
 
+from isaac_tune.history.history import ledger_of
 from isaac_tune.model import Cause, Outcome
-from isaac_tune.search.ledger import ledger_of
 from isaac_tune.store.state import SweepState
 from isaac_tune.text import shorten, without_numbers
 

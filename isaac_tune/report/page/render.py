@@ -11,6 +11,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from isaac_tune.history.history import ledger_of
 from isaac_tune.report.arguments import shell_line
 from isaac_tune.report.importance import importance_of
 from isaac_tune.report.output import replacing
@@ -19,7 +20,6 @@ from isaac_tune.report.page.failures import failure_groups
 from isaac_tune.report.parameters import Parameter, parameters_of
 from isaac_tune.report.result import SweepResult, summarise
 from isaac_tune.report.wording import exact_text, outcome_counts, verdict_lines
-from isaac_tune.search.ledger import ledger_of
 from isaac_tune.store.snapshot import Snapshot
 from isaac_tune.text import count, duration, number, printable
 

@@ -1,0 +1,1 @@
+"""`isaac-tune check`: short real runs that find mistakes before a sweep starts."""

@@ -1,0 +1,41 @@
+"""Reading the command after `--`, and refusing a bad one now instead of after a wait in the queue."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+
+from isaac_tune.cli.main import parse
+from isaac_tune.cli.sweep_flags import is_python_sweep, load_yaml_sweep
+from isaac_tune.errors import ConfigError
+from isaac_tune.launch.remote_command import Payload
+
+_FORMS = "`-- run --cfg_file F`, `-- tasks --task_cfg F` or `-- exec python main.py`"
+
+
+def accept_carried(parser: argparse.ArgumentParser) -> None:
+    parser.set_defaults(carried=[])
+    parser.epilog = f"The command comes last: {_FORMS}."
+
+
+def read_carried(options: argparse.Namespace, file_is_here: bool = True) -> Payload:
+    words = tuple(options.carried)
+    if len(words) < 1 or words == ("exec",) or words[0] not in ("run", "demo", "check", "tasks", "wrap", "exec"):
+        raise ConfigError(f"there is no command to run. End the line with {_FORMS}.")
+    if words[0] == "exec":
+        return Payload(words, Path(next((word for word in words if word.endswith(".py")), words[1])).stem)
+    inner = parse(words[0], words[1:])
+    flag = next((name for name in ("cfg_file", "task_cfg") if name in inner), None)
+    if flag is None:
+        return Payload(words, words[0])
+    path = Path(getattr(inner, flag)).expanduser()
+    name = getattr(inner, "cfg_class", None) or path.stem
+    if file_is_here and flag == "task_cfg":
+        from isaac_tune.tasks.file import load_tasks
+
+        load_tasks(path)
+    elif file_is_here and not is_python_sweep(inner):
+        name = load_yaml_sweep(inner).name
+    elif file_is_here and not path.is_file():  # a Python sweep may import what only the cluster has, so it is not run
+        raise ConfigError(f"cannot read {path}: no such file. Check the path.")
+    return Payload(words, name, f"--{flag}")

@@ -1,0 +1,37 @@
+"""The config of an `IsaacLabTuneTrainable` in a user's own Tuner."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from isaac_tune.config.fields import normalise_keys
+from isaac_tune.config.old_style import DEFAULT_WORKFLOW, LOCAL_PYTHON_CMD, old_hydra_value, old_runner_value
+from isaac_tune.config.space import Fixed
+from isaac_tune.config.sweep import Sweep, limits_of, trainer_of
+from isaac_tune.model import plain_value
+from isaac_tune.run.spec import RunSpec
+from isaac_tune.store.paths import RunFolder
+
+
+def read_trial_config(config: Mapping[str, Any], folder: RunFolder, project_dir: Path) -> RunSpec:
+    """Keys that are not ours are left alone: Tune and users keep their own there."""
+    settings = {key: value for key, value in normalise_keys(config).items() if key in Sweep.model_fields}
+    is_old_style = "command" not in settings
+    if is_old_style:
+        settings["command"] = f"{LOCAL_PYTHON_CMD} {DEFAULT_WORKFLOW}"
+    for section, read_old in (("runner_args", old_runner_value), ("hydra_args", old_hydra_value)):
+        read = read_old if is_old_style else plain_value
+        settings[section] = {key: Fixed(read(value)) for key, value in (settings.get(section) or {}).items()}
+    sweep = Sweep(**settings)
+    return RunSpec(
+        trainer_of(sweep).argv({}),
+        folder,
+        project_dir,
+        private_paths=[project_dir / name for name in sweep.private_dirs],
+        metric=sweep.metric,
+        needs_metric=sweep.metric is not None,
+        limits=limits_of(sweep),
+        environment=sweep.env,
+    )

@@ -1,0 +1,177 @@
+"""What a sweep's runs amount to: the budget spent, the runs owed, and the runs of each configuration."""
+
+from __future__ import annotations
+
+import re
+from bisect import insort
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from isaac_tune.metrics.smoothing import steadied
+from isaac_tune.model import Cause, Outcome, Params, RunPlan, canonical
+from isaac_tune.store.state import Run, SweepState
+
+_MAY_SET_THE_LENGTH = re.compile(r"iter|step|epoch|horizon|length|num_envs|rollout|episode|frames|duration|budget")
+MACHINE_RETRIES = 2
+RECENT = 200
+"""How many of the latest runs stand for all, where every run's decision would otherwise look at every other."""
+
+
+@dataclass(eq=False)
+class Candidate:
+    """One configuration, and those of its runs that say something about it: all but the interrupted."""
+
+    params: Params
+    key: str
+    runs: list[Run] = field(default_factory=list)
+    seeds: set[int | None] = field(default_factory=set)
+    """Every seed that was launched, whatever came of it."""
+    abandoned: int = 0
+
+
+class Ledger:
+    """Get it from `ledger_of`. It catches up with the state, so a long sweep costs no more for each run."""
+
+    def __init__(self, settings: Mapping[str, Any]) -> None:
+        self.sign = -1.0 if settings.get("mode") == "min" else 1.0
+        """Scores times this are better when higher."""
+        self.repeats: int = settings.get("repeat_run_count", 1)
+        self.candidates: dict[str, Candidate] = {}
+        self.launched: list[Run] = []
+        self.running: list[Run] = []
+        self.ended: list[Run] = []
+        self.completed: list[Run] = []
+        """These four leave out the interrupted runs."""
+        self.owed: list[RunPlan] = []
+        """Interrupted runs that are to be run again."""
+        self.abandoned = 0
+        self.ranked: set[str] = set()
+        """The runs that may win: the completed ones, or failing any, see `ends_are_unknown`."""
+        self.ends_are_unknown = False
+        self._ends: dict[str, Counter[float]] = {}
+        self._faults: Counter[tuple[str, int | None]] = Counter()
+        self._seen = 0
+        self._steadies = settings.get("strategy") == settings.get("score") == "auto"
+        self._steadied: dict[str, float] = {}
+
+    def catch_up(self, state: SweepState) -> None:
+        ended_before = len(self.ended)
+        for run in [run for run in self.running if run.result]:
+            self._note_end(run)
+        new = reversed(list(islice(reversed(state.runs.values()), len(state.runs) - self._seen)))
+        for number, run in enumerate(new, start=self._seen):
+            self._note_launch(run)
+            if run.result:
+                self._note_end(run, is_forgiven=number < state.runs_before)
+        self._seen = len(state.runs)
+        if not self.completed and len(self.ended) > ended_before:
+            self.ranked = _furthest(self.ended)
+            self.ends_are_unknown = bool(self.ranked)
+
+    def _note_launch(self, run: Run) -> None:
+        plan = run.plan
+        if (candidate := self.candidates.get(plan.candidate)) is None:
+            candidate = self.candidates[plan.candidate] = Candidate(plan.params, plan.candidate)
+        candidate.seeds.add(plan.seed)
+        for runs in (candidate.runs, self.launched, self.running):
+            runs.append(run)
+        retried = (
+            at for at, owed in enumerate(self.owed) if (owed.candidate, owed.seed) == (plan.candidate, plan.seed)
+        )
+        if (at := next(retried, None)) is not None:
+            del self.owed[at]
+
+    def _note_end(self, run: Run, is_forgiven: bool = False) -> None:
+        """The machine's faults in an earlier invocation are forgiven: it may have been mended since."""
+        plan = run.plan
+        self.running.remove(run)
+        if run.result and run.result.outcome is Outcome.INTERRUPTED:
+            self.launched.remove(run)
+            self.candidates[plan.candidate].runs.remove(run)
+            self._faults[plan.candidate, plan.seed] += run.result.cause is Cause.MACHINE and not is_forgiven
+            if self._faults[plan.candidate, plan.seed] > MACHINE_RETRIES:
+                self.abandoned += 1
+                self.candidates[plan.candidate].abandoned += 1
+            else:
+                self.owed.append(plan)
+            return
+        insort(self.ended, run, key=launch_order)
+        if run.outcome is Outcome.COMPLETED:
+            if not self.completed:
+                self.ranked, self.ends_are_unknown = set(), False
+            insort(self.completed, run, key=launch_order)
+            self.ranked.add(run.id)
+            self._ends.setdefault(length_settings(run), Counter()).update(run.curve.steps[-1:])
+
+    def usual_end(self, run: Run) -> tuple[float | None, int]:
+        """The step at which the completed runs like this one ended, if they all agree, and how many they are."""
+        ends = self._ends.get(length_settings(run), Counter())
+        return next(iter(ends)) if len(ends) == 1 else None, ends.total()
+
+    @property
+    def spent(self) -> int:
+        """Runs counted against the budget. One that the machine failed every time counts once."""
+        return len(self.running) + len(self.ended) + self.abandoned
+
+    def merit(self, run: Run) -> float | None:
+        """The score of a run that may win, signed so that higher is better."""
+        return self.sign * run.score if run.id in self.ranked and run.score is not None else None
+
+    def promise(self, run: Run) -> float | None:
+        """The merit that choices go by. `auto` steadies it, unless the trainer takes no seed or `score` is set."""
+        merit = self.merit(run)
+        if merit is None or not self._steadies or run.plan.seed is None:
+            return merit
+        if run.id not in self._steadied:
+            self._steadied[run.id] = self.sign * steadied(self.sign * merit, run.curve.values)
+        return self._steadied[run.id]
+
+    def promises(self, runs: list[Run]) -> list[float]:
+        return [promise for run in runs if (promise := self.promise(run)) is not None]
+
+    def merits(self, runs: list[Run]) -> list[float]:
+        return [merit for run in runs if (merit := self.merit(run)) is not None]
+
+    def failures(self, runs: list[Run]) -> int:
+        """How many of these went wrong by themselves."""
+        return sum(run.outcome not in (None, Outcome.STOPPED) and self.merit(run) is None for run in runs)
+
+
+_LEDGERS: WeakKeyDictionary[SweepState, tuple[int, Ledger]] = WeakKeyDictionary()
+
+
+def ledger_of(state: SweepState) -> Ledger:
+    revision, ledger = _LEDGERS.get(state, (None, None))
+    if ledger is None or revision != state.revision:
+        ledger = Ledger(state.settings)
+        _LEDGERS[state] = (state.revision, ledger)
+    ledger.catch_up(state)
+    return ledger
+
+
+def length_settings(run: Run) -> str:
+    """The run's values for the searched keys whose names suggest that they set its length."""
+    return canonical({key: value for key, value in run.plan.params.items() if _MAY_SET_THE_LENGTH.search(key)})
+
+
+def launch_order(run: Run) -> int:
+    return int(run.id)
+
+
+def _furthest(ended: list[Run]) -> set[str]:
+    """Of the runs whose end cannot be known, those that got furthest."""
+    reach = {
+        run.id: run.curve.steps[-1] / (run.length or 1)
+        for run in ended
+        if run.result
+        and run.score is not None
+        and (run.result.cause is Cause.STOPPER or (run.outcome is Outcome.FROZEN and run.length is None))
+    }
+    by_stopper = any(run.result and run.result.cause is Cause.STOPPER for run in ended)
+    # A Stopper acts between polls, so runs that it ends at one mark still differ by a few steps.
+    enough = max(reach.values(), default=0) * (0.75 if by_stopper else 0.99)
+    return {run_id for run_id, step in reach.items() if step >= enough}

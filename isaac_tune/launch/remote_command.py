@@ -1,0 +1,49 @@
+"""The command that a launcher carries: what follows `--`."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, replace
+
+from isaac_tune.trainers.command import flag_value
+
+
+@dataclass(frozen=True)
+class Payload:
+    words: tuple[str, ...]
+    name: str
+    file_flag: str | None = None
+    """The flag that names its sweep or task file."""
+
+    @property
+    def is_ours(self) -> bool:
+        return self.words[0] != "exec"
+
+    @property
+    def resumes(self) -> bool:
+        return self.words[0] in ("run", "demo")
+
+    def value_of(self, flag: str) -> str | None:
+        respelt = [flag + word[len(flag) :] if _is_flag(word, flag) else word for word in self.words]
+        return flag_value(respelt, flag)
+
+    def with_flag(self, flag: str, value: str) -> Payload:
+        """The flag, in place of any that was given."""
+        kept = [
+            word
+            for previous, word in zip(["", *self.words], self.words, strict=False)
+            if not _is_flag(word, flag) and not (_is_flag(previous, flag) and "=" not in previous)
+        ]
+        return replace(self, words=(kept[0], flag, value, *kept[1:]))
+
+    def argv(self, python: str) -> list[str]:
+        return [python, "-m", "isaac_tune", *self.words] if self.is_ours else list(self.words[1:])
+
+
+def _is_flag(word: str, flag: str) -> bool:
+    return word.partition("=")[0].replace("-", "_") == flag.replace("-", "_")
+
+
+def plain_name(name: str, most: int) -> str:
+    """A name that Kubernetes, Slurm and file systems all take."""
+    return re.sub(r"^[^a-z]+", "", re.sub(r"[^a-z0-9]+", "-", name.lower()))[:most].strip("-") or "sweep"

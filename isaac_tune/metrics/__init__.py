@@ -1,0 +1,1 @@
+"""From TensorBoard's event files to a learning curve, and from a curve to a score."""

@@ -1,0 +1,87 @@
+"""A trainer's console output: read for what it tells about the run."""
+
+from __future__ import annotations
+
+import codecs
+import re
+import time
+from collections import deque
+
+from isaac_tune.text import shorten, without_escapes
+
+DIRECTORY_BANNER = "[INFO] Logging experiment in directory: "
+NAME_BANNER = "Exact experiment name requested from command line: "
+
+_DIRECTORY = re.compile(r"Logging experiment in directory:?[ \t]*(.+?)\s*(?=Exact experiment name|$)")
+_NAME = re.compile(r"Exact experiment name requested from command line:?[ \t]*(.+?)\s*(?=\[INFO\]|$)")
+_END_OF_TRAINING = re.compile(r"Training time: [\d.]+ seconds")
+_TRACEBACK = "Traceback (most recent call last)"
+_WORTH_A_LOOK = ("xperiment", "Training time", _TRACEBACK)
+_WRAPPER_ERROR = re.compile(r"ChildFailedError|CalledProcessError")
+_TIME_OF_DAY = re.compile(r"\d\d:\d\d:\d\d")
+_LONGEST_LINE = 8192
+_KEPT_LINES = 40
+
+
+class OutputScanner:
+    """Follows output for the banners, the end of training, tracebacks and the last lines."""
+
+    def __init__(self) -> None:
+        self.directories: list[str] = []
+        self.names: list[str] = []
+        self.line_count = 0
+        self.first_banner_line: int | None = None
+        self.end_lines = 0
+        self.traceback_time: float | None = None
+        self.exception: str | None = None
+        self.exception_was_logged = False
+        """Whether a logger printed it, with a time before each line, as for one that was caught."""
+        self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
+        self._partial = ""
+        self._recent: deque[str] = deque(maxlen=_KEPT_LINES)
+        self._traceback_prefix: str | None = None
+
+    def feed(self, data: bytes) -> None:
+        """Take more output; b"" is its end."""
+        text = self._partial + self._decoder.decode(data, final=not data) + ("" if data else "\n")
+        cut = max(text.rfind("\n"), text.rfind("\r")) + 1
+        self._partial = text[cut:][-_LONGEST_LINE:]
+        whole = without_escapes(text[:cut])
+        lines = whole.replace("\r", "\n").split("\n")
+        if self._traceback_prefix is None and not any(phrase in whole for phrase in _WORTH_A_LOOK):
+            self._recent.extend(line for line in lines[-4 * _KEPT_LINES :] if line.strip())
+            self.line_count += whole.count("\n")
+            return
+        for number, line in enumerate(whole.split("\n"), start=self.line_count + 1):
+            for part in filter(str.strip, line.split("\r")):
+                self._read_line(part[-_LONGEST_LINE:], number)
+        self.line_count += whole.count("\n")
+
+    def last_lines(self, count: int = 15) -> list[str]:
+        lines = [*self._recent.copy(), without_escapes(self._partial)]  # a prompt has no newline
+        return [shorten(line.rstrip(), 300) for line in lines if line.strip()][-count:]
+
+    def _read_line(self, line: str, number: int) -> None:
+        for pattern, found in ((_DIRECTORY, self.directories), (_NAME, self.names)):
+            if (match := pattern.search(line)) and match.group(1) not in found and len(found) < 16:
+                found.append(match.group(1))
+                self.first_banner_line = self.first_banner_line or number
+        self.end_lines += bool(_END_OF_TRAINING.search(line))
+        self._follow_traceback(line)
+        self._recent.append(line)
+
+    def _follow_traceback(self, line: str) -> None:
+        if line.rstrip(": ").endswith(_TRACEBACK):
+            is_shutdown_noise = bool(self._recent) and "Exception ignored" in self._recent[-1]
+            if not is_shutdown_noise:
+                self._traceback_prefix = line.partition(_TRACEBACK)[0]
+                self.traceback_time = time.time()
+        elif (prefix := self._traceback_prefix) is not None:
+            # Launchers and loggers put a prefix such as "[rank0]: " or a time before each line.
+            has_prefix = prefix.endswith(" ") and line[:1] == prefix[:1]
+            body = line[len(prefix) :] if has_prefix else line
+            if body[:1].strip():
+                self._traceback_prefix = None
+                if self.exception is None or not _WRAPPER_ERROR.search(body):
+                    self.exception = shorten(body.strip(), 300)
+                    self.exception_was_logged = bool(_TIME_OF_DAY.search(prefix))

@@ -1,0 +1,134 @@
+"""What a run's process tree uses, sampled rarely enough to cost nothing."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import psutil
+
+from isaac_tune.model import Usage
+from isaac_tune.process.gpus import Gpus
+from isaac_tune.process.stacks import Sighting, find_waiting_line
+from isaac_tune.process.throttle import Chore
+
+IDLE_SECONDS = 10.0
+_IDLE_CPUS = 0.25  # a trainer's own Ray keeps about a tenth of a core busy while it does nothing
+_IDLE_GPU = 0.05
+_MOST_LOOKS = 4
+_SECONDS_BETWEEN_SAMPLES = 1.0
+
+
+@dataclass(frozen=True)
+class _Sample:
+    """Totals since the run began."""
+
+    time: float
+    cpu_seconds: float = 0.0
+    gpu_seconds: float = 0.0
+
+    def rates_since(self, earlier: _Sample) -> tuple[float, float]:
+        seconds = self.time - earlier.time
+        return (self.cpu_seconds - earlier.cpu_seconds) / seconds, (self.gpu_seconds - earlier.gpu_seconds) / seconds
+
+
+class UsageMeter:
+    def __init__(
+        self,
+        members: Callable[[], Sequence[psutil.Process]],
+        cpus: float | None,
+        gpus: float | None,
+        visible: str | None,
+    ) -> None:
+        self._members, self._cpus_given, self._gpus_given = members, cpus, gpus
+        self._gpus = Gpus(visible)
+        self._first, self._measured = _Sample(0.0), time.monotonic()
+        self._window = deque([self._first])
+        self._training_since: _Sample | None = None
+        self._sampling = Chore(share=0.005, first_pause=_SECONDS_BETWEEN_SAMPLES / 2)
+        self._cpu_total = 0.0
+        self._memory = 0
+        self._gpu_memory: int | None = None
+        self._gpu_memory_total: int | None = None
+        self._is_idle = self._knows_gpu_use = False
+        self._looks, self._next_look = 0, 0.0
+        self._sighting = Sighting()
+
+    def sample(self, is_training: bool, may_be_idle: bool) -> None:
+        if not self._sampling.is_due:
+            return
+        with self._sampling.turn(_SECONDS_BETWEEN_SAMPLES):
+            members = self._members()
+            self._window.append(self._measure(members))
+        now = self._window[-1].time
+        if is_training and self._training_since is None:
+            self._training_since = self._window[-1]
+        while now - self._window[1].time >= IDLE_SECONDS:
+            self._window.popleft()
+        wants_a_look = not (self._sighting.is_cause or self._sighting.problem) and self._looks < _MOST_LOOKS
+        if may_be_idle and wants_a_look and now >= self._next_look and self._has_been_idle():
+            self._is_idle, self._looks, self._next_look = True, self._looks + 1, now + IDLE_SECONDS
+            is_last = self._looks == _MOST_LOOKS
+            threading.Thread(target=self.look_at_stacks, args=(members, is_last), name="stacks", daemon=True).start()
+
+    def skip_interval(self) -> None:
+        """Let the time since the last sample count toward no rate."""
+        with self._sampling.turn(_SECONDS_BETWEEN_SAMPLES):
+            self._measure(self._members())
+
+    def _measure(self, members: Sequence[psutil.Process]) -> _Sample:
+        """The window's last totals, plus what was used since this was last called."""
+        last, now, cpu_total, memory = self._window[-1], time.monotonic(), 0.0, 0
+        seconds, self._measured = now - self._measured, now
+        for member in members:
+            with contextlib.suppress(psutil.Error):
+                cpu_total += sum(member.cpu_times()[:4])  # its own, and that of the children that it has reaped
+                memory += member.memory_info().rss
+        reading = self._gpus.read({member.pid for member in members}, is_shared=(self._gpus_given or 1) < 1)
+        if reading:
+            self._gpu_memory, self._gpu_memory_total = max(self._gpu_memory or 0, reading.memory), reading.memory_total
+            self._knows_gpu_use = reading.busy is not None
+        cpu_seconds = last.cpu_seconds + max(0.0, cpu_total - self._cpu_total)
+        gpu_seconds = last.gpu_seconds + ((reading and reading.busy) or 0.0) * seconds
+        self._cpu_total, self._memory = cpu_total, max(self._memory, memory)
+        return _Sample(last.time + seconds, cpu_seconds, gpu_seconds)
+
+    def look_at_stacks(self, members: Sequence[psutil.Process], is_last: bool = True) -> None:
+        """A trainer that only waits for its workers may still be starting them, so that is worth another look."""
+        sighting = find_waiting_line(members)
+        if is_last or sighting.is_cause or sighting.problem:
+            self._sighting = sighting
+
+    def usage(self, startup_seconds: float | None, steps_per_second: float | None) -> Usage:
+        last = self._window[-1]
+        since = self._training_since if self._training_since not in (None, last) else self._first
+        cpus, gpu = last.rates_since(since) if since and since is not last else (None, None)
+        return Usage(
+            cpus=_rounded(cpus),
+            cpus_given=self._cpus_given,
+            memory=self._memory,
+            gpu=_rounded(gpu) if self._knows_gpu_use else None,
+            gpus_given=self._gpus_given,
+            gpu_memory=self._gpu_memory,
+            gpu_memory_total=self._gpu_memory_total,
+            startup_seconds=_rounded(startup_seconds),
+            steps_per_second=_rounded(steps_per_second),
+            is_idle=self._is_idle,
+            waits_at=self._sighting.place,
+            stacks_problem=self._sighting.problem,
+        )
+
+    def _has_been_idle(self) -> bool:
+        first, last = self._window[0], self._window[-1]
+        if last.time - first.time < IDLE_SECONDS or (self._gpus and not self._knows_gpu_use):
+            return False
+        cpus, gpu = last.rates_since(first)
+        return cpus < min(_IDLE_CPUS, (self._cpus_given or 1) / 2) and gpu < _IDLE_GPU
+
+
+def _rounded(value: float | None) -> float | None:
+    return None if value is None else float(f"{value:.4g}")

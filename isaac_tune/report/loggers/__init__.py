@@ -1,0 +1,1 @@
+"""Loggers that copy a running sweep to other tools."""

@@ -1,0 +1,69 @@
+"""The share of a cluster that one run gets, and how many such shares it holds."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from isaac_tune.config.sweep import Sweep
+from isaac_tune.config.units import SMALLEST_SHARE, in_countable_parts
+from isaac_tune.errors import ConfigError
+from isaac_tune.resources import NodeInfo, Share
+
+_CPU_RUNS_PER_NODE = 4
+
+
+def share_for(sweep: Sweep, nodes: Sequence[NodeInfo], growing: bool) -> Share:
+    cpus, gpus = sweep.cpus_per_trial, sweep.gpus_per_trial
+    if sweep.num_workers_per_node:
+        part = _share_of_node(nodes, sweep.num_workers_per_node)
+        cpus, gpus = part.cpus if cpus is None else cpus, part.gpus if gpus is None else gpus
+    return choose_share(nodes, cpus, gpus, sweep.max_concurrent, growing)
+
+
+def _share_of_node(nodes: Sequence[NodeInfo], runs: int) -> Share:
+    """A part of the largest node."""
+    node = max(nodes, key=lambda node: (node.gpus, node.cpus))
+    gpus = node.gpus // runs or (node.gpus and 1 / math.ceil(runs / node.gpus))
+    return Share(node.cpus / runs or 1.0, gpus)
+
+
+def choose_share(
+    nodes: Sequence[NodeInfo], cpus: float | None, gpus: float | None, at_once: int | None, growing: bool
+) -> Share:
+    """By default one run per GPU, or a quarter of a node without one; smaller if `at_once` runs need that."""
+    total_gpus = sum(int(node.gpus) for node in nodes)
+    if gpus is None:
+        runs_per_gpu = math.ceil(at_once / total_gpus) if at_once and total_gpus and not growing else 1
+        gpus = 1 / runs_per_gpu if total_gpus else 0.0
+    gpus = _round_down(gpus)
+    if cpus is None:
+        cpus = _cpus_for([node for node in nodes if node.cpus and node.gpus >= gpus], gpus, at_once, growing)
+    share = Share(_round_down(cpus) or (0.0 if gpus else SMALLEST_SHARE), gpus)
+    if not growing and not any(share.fits_on(node) for node in nodes):
+        raise ConfigError(
+            f"a run asks for {share}, more than any node has: {', '.join(map(str, nodes))}. "
+            "Lower --cpus_per_trial or --gpus_per_trial."
+        )
+    return share
+
+
+def _cpus_for(nodes: Sequence[NodeInfo], gpus: float, at_once: int | None, growing: bool) -> float:
+    if not nodes:
+        return 1.0
+    if gpus:  # few enough that no GPU waits for CPUs
+        return min(node.cpus / Share(0, gpus).fits_on(node) for node in nodes)
+    smallest = min(node.cpus for node in nodes)
+    if at_once is None or growing:
+        return min(smallest, max(1.0, smallest // _CPU_RUNS_PER_NODE))
+    largest_first = sorted({node.cpus / runs for node in nodes for runs in range(1, at_once + 1)}, reverse=True)
+    return next(
+        cpus
+        for cpus in largest_first
+        if cpus <= smallest and sum(Share(cpus, 0).fits_on(node) for node in nodes) >= at_once
+    )
+
+
+def _round_down(amount: float) -> float:
+    """Ray takes fractions below one only."""
+    return float(math.floor(amount + 1e-9)) if amount >= 1 else in_countable_parts(amount)

@@ -1,0 +1,1 @@
+"""What is known of trainers: their command lines, dumped configurations and checkpoints."""

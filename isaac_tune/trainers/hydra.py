@@ -1,0 +1,97 @@
+"""Values as Hydra overrides that mean the same under both of Isaac Lab's dialects.
+
+2.x hands overrides to Hydra. 3.0 reads plain `key=value` as a Python literal, and hands only `+key=` and `++key=` to
+Hydra. So a value is written plainly where the two grammars agree, and under `++` where they do not.
+"""
+
+from __future__ import annotations
+
+import math
+import re
+from typing import Any
+
+from isaac_tune.errors import ConfigError
+from isaac_tune.model import plain_value
+from isaac_tune.text import shorten
+
+_BARE_TEXT = re.compile(r"[A-Za-z_/][A-Za-z0-9_./:-]*")
+_RESERVED_WORDS = {"true", "false", "null", "none", "inf", "nan"}
+_DICT_KEY = re.compile(r"[A-Za-z_][A-Za-z0-9_./*+-]*")
+_KEY = re.compile(r"(\+\+?|~)?[A-Za-z0-9_$][A-Za-z0-9_$./@-]*")
+_LIST_INDEX = re.compile(r"\.\d+(\.|$)")
+_NAME_LISTS = ("presets", "physics", "renderer")  # Isaac Lab 3.0 splits these at commas and reads no quotes
+
+
+def verbatim(text: str) -> dict[str, str]:
+    """A value that is already in Hydra's syntax, such as an interpolation."""
+    return {"verbatim": text}
+
+
+def format_override(key: str, value: Any) -> str:
+    """One command-line argument.
+
+    >>> format_override("agent.hidden_dims", (64, 64))
+    'agent.hidden_dims=[64,64]'
+    >>> format_override("agent.convs", [{"filters": 8}])
+    '++agent.convs=[{filters:8}]'
+    """
+    if not _KEY.fullmatch(key):
+        hint = "Flags belong in runner_args." if key.startswith("-") else "Write it like agent.algorithm.gamma."
+        raise ConfigError(f"{key!r} is not a Hydra key. {hint}")
+    value = plain_value(value)
+    if key.startswith("~") and value is None:
+        return key
+    if isinstance(value, dict) and list(value) == ["verbatim"] and "\0" not in str(value["verbatim"]):
+        needs_hydra = "${" in str(value["verbatim"]) and key[0] not in "+~"
+        return f"{'++' * needs_hydra}{key}={value['verbatim']}"
+    if key in _NAME_LISTS and isinstance(value, str | list):
+        names = ",".join(map(str, value)) if isinstance(value, list) else re.sub(r"\s*,\s*", ",", value)
+        if re.fullmatch(r"\w+(,\w+)*", names) and (isinstance(value, list) or "," in names):
+            return f"{key}={names}"
+    is_plain = key[0] in "+~" or (_reads_the_same(value, nested=False) and not _LIST_INDEX.search(key))
+    is_bare = isinstance(value, str) and _BARE_TEXT.fullmatch(value) and _first_word(value) not in _RESERVED_WORDS
+    return f"{'' if is_plain else '++'}{key}={value if is_bare else _hydra_text(value)}"
+
+
+def _first_word(text: str) -> str:
+    return re.split(r"[./:-]", text, maxsplit=1)[0].lower()
+
+
+def _reads_the_same(value: Any, nested: bool) -> bool:
+    if isinstance(value, list):
+        return all(_reads_the_same(item, nested=True) for item in value)
+    if isinstance(value, dict):
+        return not value
+    if isinstance(value, str):
+        return not ("\\" in value or "${" in value or ("'" in value and '"' in value)) and value.isprintable()
+    if isinstance(value, float):
+        return not math.isnan(value)
+    return value is not None or not nested
+
+
+def _hydra_text(value: Any) -> str:
+    if isinstance(value, list):
+        return f"[{','.join(map(_hydra_text, value))}]"
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{_dict_key(key)}:{_hydra_text(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, str):
+        return _quoted(value)
+    if isinstance(value, float) and math.isinf(value):
+        return "1e999" if value > 0 else "-1e999"
+    return "null" if value is None else repr(float(value) if isinstance(value, float) else value)
+
+
+def _dict_key(key: str) -> str:
+    if not _DICT_KEY.fullmatch(key) or key.lower() in _RESERVED_WORDS:
+        raise ConfigError(f"Hydra cannot take {key!r} as a key inside a dict. Use letters, digits and underscores.")
+    return key
+
+
+def _quoted(text: str) -> str:
+    if "\0" in text or text == "???" or re.search("[\ud800-\udfff]", text):
+        raise ConfigError(f"Hydra cannot take the text {shorten(text, 40)!r} as a value. Change it.")
+    quote = '"' if "'" in text and '"' not in text else "'"
+    # Backslashes count only before an interpolation (to OmegaConf) and before a quote (to Hydra).
+    text = re.sub(r"(\\*)\$\{", r"\1\1\\${", text)
+    text = re.sub(rf"(\\*)({quote}|\Z)", lambda match: 2 * match[1] + (match[2] and "\\" + quote), text)
+    return quote + text + quote
