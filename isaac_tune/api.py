@@ -19,7 +19,7 @@ from isaac_tune.report.observers import Observer
 from isaac_tune.report.result import SweepResult, summarise
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.snapshot import Snapshot
-from isaac_tune.sweep.allocation import share_for
+from isaac_tune.sweep.allocation import resources_for
 from isaac_tune.sweep.driver import Driver
 from isaac_tune.sweep.session import Session, default_folder, open_session, require_program
 from isaac_tune.text import count
@@ -77,7 +77,7 @@ def conduct_sweep(
 
 def _greet(session: Session, display: Display) -> None:
     place, earlier = session.folder.root, len(session.state.runs)
-    if session.is_afresh:
+    if session.is_restart:
         display.note(f"Starting {session.sweep.name} afresh in {place}: it has no run worth keeping.")
     elif earlier:
         display.note(f"Resuming {session.sweep.name} in {place} after {count(earlier, 'run')}.")
@@ -98,8 +98,8 @@ def _drive_on_ray(
     with stop.keeping_handlers():
         cluster = cleanup.enter_context(connect(address))
     growing = not cluster.is_private and can_grow()
-    share = share_for(sweep, live_nodes() + (growable_nodes() if growing else []), growing)
-    pool = TunePool(share, asks_for_more=not cluster.is_private)
+    resources = resources_for(sweep, live_nodes() + (growable_nodes() if growing else []), growing)
+    pool = TunePool(resources, asks_for_more=not cluster.is_private)
     at_once = min(pool.capacity(), sweep.max_concurrent or pool.capacity())
-    display.note(f"Using {cluster.description}: {count(at_once, 'run')} at a time, each with {share}.")
+    display.note(f"Using {cluster.description}: {count(at_once, 'run')} at a time, each with {resources}.")
     driver.run(cleanup.enter_context(pool.running()))

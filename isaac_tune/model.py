@@ -42,7 +42,7 @@ class Outcome(str, Enum):
 class Cause(str, Enum):
     """Who ended a run, where that was not the trainer itself or one of its limits."""
 
-    POLICY = "policy"
+    PRUNER = "policy"
     STOPPER = "stopper"
     SWEEP = "sweep"
     MACHINE = "machine"
@@ -130,10 +130,10 @@ class Curve:
         held = len(self.values)
         if held <= size:
             return Curve(tuple(self.steps), tuple(self.values), self.count)
-        shares = list(pairwise(index * held // size for index in range(size + 1)))
+        bins = list(pairwise(index * held // size for index in range(size + 1)))
         return Curve(
-            tuple(self.steps[end - 1] for _, end in shares),
-            tuple(_finite_mean(self.values[start:end]) for start, end in shares),
+            tuple(self.steps[end - 1] for _, end in bins),
+            tuple(_finite_mean(self.values[start:end]) for start, end in bins),
             self.count,
         )
 
@@ -209,5 +209,5 @@ class RunResult:
     checkpoint: str | None = None
     dumped: Mapping[str, Any] | None = None
     usage: Usage | None = None
-    hopeless_at: float | None = None
+    pruned_at: float | None = None
     """The share of its training at which the policy gave it up. A quick run may complete all the same."""

@@ -24,7 +24,7 @@ class NodeInfo:
 
 
 @dataclass(frozen=True)
-class Share:
+class Resources:
     cpus: float
     gpus: float
 

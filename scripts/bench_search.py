@@ -31,25 +31,25 @@ from replay.stopping import replay_stopping
 from replay.tables import Outcome, Repetition, Table
 from replay.tpe_sampler import TpeSampler
 
-from isaac_tune.search.auto.settings import Policy
+from isaac_tune.search.auto.settings import AutoSettings
 
 BUDGETS = (25, 42, 126)
 DEFAULT_REPLAYS = 140
 ABLATIONS: dict[str, dict[str, Any]] = {
     "auto": {},
     "no early stopping": {"early_stopping": False},
-    "no marks before 30%": {"marks": Policy.marks[2:]},
-    "no check that early ranks predict": {"least_agreement": -1},
+    "no rungs before 30%": {"rungs": AutoSettings.rungs[2:]},
+    "no check that early ranks predict": {"min_rank_correlation": -1},
     "no surrogate": {"uses_surrogate": False},
     "TPE as the surrogate": {},
-    "no race": {"race_share": 0},
+    "no race": {"race_fraction": 0},
     "last value as score": {"score": "last"},
-    "no steadying": {},
+    "no smoothing": {},
 }
 STAND_INS: dict[str, dict[str, Any]] = {
-    "TPE as the surrogate": {"search.auto.strategy.Sampler": TpeSampler},
-    "no steadying": dict.fromkeys(
-        ("history.lengths.steadied", "history.history.steadied"), lambda score, _values: score
+    "TPE as the surrogate": {"search.auto.strategy.GpSampler": TpeSampler},
+    "no smoothing": dict.fromkeys(
+        ("history.lengths.smoothed_score", "history.history.smoothed_score"), lambda score, _values: score
     ),
 }
 

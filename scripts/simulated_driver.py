@@ -84,9 +84,9 @@ class SimulatedDriver:
             return RunResult(training.failure)
         assert run.live
         run.live.add(Progress(run.launched, [training.points[index]], length=training.length, dumped=training.dumped))
-        hopeless = self._planner().judge(self._state, run)
+        decision = self._planner().judge(self._state, run)
         is_last = index == len(training.points) - 1
-        if not hopeless and not is_last:
+        if not decision and not is_last:
             return None
         result = RunResult(
             Outcome.COMPLETED,
@@ -94,8 +94,8 @@ class SimulatedDriver:
             curve=run.curve.condensed(),
             length=training.length,
             dumped=training.dumped,
-            hopeless_at=hopeless.mark if hopeless else None,
+            pruned_at=decision.rung if decision else None,
         )
         if result.score is None:
             return replace(result, outcome=Outcome.DIVERGED)
-        return result if is_last else replace(result, outcome=Outcome.STOPPED, cause=Cause.POLICY)
+        return result if is_last else replace(result, outcome=Outcome.STOPPED, cause=Cause.PRUNER)

@@ -6,7 +6,7 @@ import pytest
 import yaml
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from isaac_tune.trainers.config_dump import RunSettings, find_dump_folder
+from isaac_tune.trainers.config_dump import TrainerConfig, find_dump_folder
 from tests.support.helpers import cli, status
 
 pytestmark = pytest.mark.isaac_lab
@@ -69,7 +69,7 @@ def test_sweep_completes_with_tensorboards_own_last_values(project, library):
             last.step,
         )
         assert Path(run["checkpoint"]).is_file()
-        dumped = RunSettings([], find_dump_folder(event_file)).dumped
+        dumped = TrainerConfig([], find_dump_folder(event_file)).dumped
         assert {key: dumped(key) for key in fixed | run["params"]} == fixed | run["params"]
 
 
@@ -97,7 +97,7 @@ def test_python_sweep_of_the_old_kind_runs_with_no_further_flag(project):
         (event_file,) = Path(run["dir"]).rglob("events.out.*")
         assert run["score"] == EventAccumulator(str(event_file)).Reload().Scalars("rewards/time")[-1].value
         ((key, units),) = run["params"].items()
-        assert RunSettings([], find_dump_folder(event_file)).dumped(key) == units
+        assert TrainerConfig([], find_dump_folder(event_file)).dumped(key) == units
 
 
 @pytest.mark.parametrize("library", LIBRARIES)

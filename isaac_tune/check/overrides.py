@@ -11,62 +11,70 @@ from isaac_tune.config.space import Choice
 from isaac_tune.config.sweep import Sweep, trainer_of
 from isaac_tune.model import Params, canonical
 from isaac_tune.text import count, shorten
-from isaac_tune.trainers.config_dump import RunSettings
+from isaac_tune.trainers.config_dump import TrainerConfig
 from isaac_tune.trainers.key_check import checkable, missing_keys, misspelt_keys
 
 _KINDS = {bool: "true or false", int: "a number", float: "a number", str: "text", list: "a list", dict: "a dict"}
 
 
 @dataclass(frozen=True)
-class Remark:
+class CheckMessage:
     kind: Literal["command", "ok", "note", "warning", "estimate", "failed", "mistake"]
     """`failed` is the trainer's doing, and `mistake` the sweep file's."""
     text: str
 
 
-def check_arrival(sweep: Sweep, params: Params, given: RunSettings, shipped: RunSettings | None) -> Iterator[Remark]:
-    """`given` is from a run with these params, and `shipped` from one with no override."""
+def check_overrides(
+    sweep: Sweep, params: Params, given: TrainerConfig, default_config: TrainerConfig | None
+) -> Iterator[CheckMessage]:
+    """`given` is from a run with these params, and `default_config` from one with no override."""
     trainer = trainer_of(sweep)
     keys, values = checkable(trainer.keys("hydra_args")), trainer.space.fixed | params
-    if shipped is None:
-        remarks = [Remark("mistake", text) for text in misspelt_keys(given, keys)]
-        yield from remarks or [Remark("warning", "It does not start without the overrides, so its keys are unproven.")]
+    if default_config is None:
+        messages = [CheckMessage("mistake", text) for text in misspelt_keys(given, keys)]
+        yield from messages or [
+            CheckMessage("warning", "It does not start without the overrides, so its keys are unproven.")
+        ]
         return
-    remarks = []
+    messages = []
     for key in keys:
         entry = trainer.space.entries[key]
-        found = [Remark("mistake", text) for text in missing_keys(shipped, [key])]
-        if not found and (known := shipped.dumped_values({key: key})):
+        found = [CheckMessage("mistake", text) for text in missing_keys(default_config, [key])]
+        if not found and (known := default_config.dumped_values({key: key})):
             options = entry.values if isinstance(entry, Choice) else [values[key]]
-            found = [remark for option in options if (remark := _compare_types(key, option, known[key]))][:1]
+            found = [message for option in options if (message := _compare_types(key, option, known[key]))][:1]
         if not found and (arrived := given.dumped_values({key: key})) and not _holds(arrived[key], values[key]):
             sent, seen = (shorten(canonical(value), 60) for value in (values[key], arrived[key]))
             kind: Literal["warning", "mistake"] = "warning" if key in trainer.space.fixed else "mistake"
             found = [
-                Remark(kind, f"{key} was sent as {sent}, but the trainer used {seen}. A flag or the task overrides it.")
+                CheckMessage(
+                    kind, f"{key} was sent as {sent}, but the trainer used {seen}. A flag or the task overrides it."
+                )
             ]
-        remarks += found
-    yield from remarks
-    if not any(remark.kind == "mistake" for remark in remarks):
-        yield Remark("ok", f"{count(len(keys), 'override')} checked: each reaches a real key, with the right type.")
+        messages += found
+    yield from messages
+    if not any(message.kind == "mistake" for message in messages):
+        yield CheckMessage(
+            "ok", f"{count(len(keys), 'override')} checked: each reaches a real key, with the right type."
+        )
 
 
-def _compare_types(key: str, ours: Any, theirs: Any) -> Remark | None:
+def _compare_types(key: str, ours: Any, theirs: Any) -> CheckMessage | None:
     if ours is None or theirs is None or type(ours) is type(theirs) or (isinstance(ours, dict) and "verbatim" in ours):
         return None
     sent, default = (shorten(canonical(value), 60) for value in (ours, theirs))
     if isinstance(ours, int) and not isinstance(ours, bool) and isinstance(theirs, float):
-        return Remark("warning", f"{key} is a float, for which Isaac Lab 2.x refuses {sent}. Write {sent}.0.")
+        return CheckMessage("warning", f"{key} is a float, for which Isaac Lab 2.x refuses {sent}. Write {sent}.0.")
     if type(ours) is float and type(theirs) is int:
         if theirs in (0, 1):  # YAML configurations write coefficients so
             return None
-        return Remark(
+        return CheckMessage(
             "mistake", f"{key} is a whole number ({default}), but gets {sent}. Use {{int: [...]}}, or // in an expr."
         )
     if isinstance(ours, str) and isinstance(theirs, dict):
         return None  # the name of a preset
     kind: Literal["warning", "mistake"] = "warning" if theirs in ("auto", "None") else "mistake"
-    return Remark(
+    return CheckMessage(
         kind, f"{key} is {_KINDS[type(theirs)]} ({default}), but gets {_KINDS[type(ours)]}: {sent}. Change it."
     )
 

@@ -11,23 +11,23 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from isaac_tune.check.overrides import Remark, check_arrival
+from isaac_tune.check.overrides import CheckMessage, check_overrides
 from isaac_tune.config.advice import advice_on
 from isaac_tune.config.sweep import Sweep, planned_runs, trainer_of
 from isaac_tune.model import Outcome, Params, RunPlan, RunResult
 from isaac_tune.process.gpus import Gpus
 from isaac_tune.report.findings import waiting
 from isaac_tune.resources import NodeInfo
-from isaac_tune.run.ending import Verdict
+from isaac_tune.run.ending import RunEnding
 from isaac_tune.run.monitor import RunMonitor
-from isaac_tune.search.proposals import Taken, first_new
+from isaac_tune.search.proposals import SeenConfigs, first_new
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.state import Run
-from isaac_tune.sweep.allocation import share_for
+from isaac_tune.sweep.allocation import resources_for
 from isaac_tune.sweep.failures import describe_run
 from isaac_tune.sweep.run_specs import RunSpecs
 from isaac_tune.text import count, did_you_mean, duration, number, shorten
-from isaac_tune.trainers.config_dump import RunSettings
+from isaac_tune.trainers.config_dump import TrainerConfig
 
 # The device stays: without it, rsl_rl on a CPU dies before it dumps anything.
 _OVERRIDE_TO_LEAVE_OUT = re.compile(r"[+~]*(agent|env)\.(?!([\w.]+\.)?device(_name)?=)")
@@ -44,73 +44,78 @@ class Check:
     project_dir: Path
     patience: float
     """Seconds to wait for the metric once other scalars flow: a reward appears only when an episode ends."""
-    say: Callable[[Remark], None]
-    remarks: list[Remark] = field(default_factory=list)
+    say: Callable[[CheckMessage], None]
+    messages: list[CheckMessage] = field(default_factory=list)
 
     def run(self) -> None:
-        for remark in self._remarks():
-            self.remarks.append(remark)
-            self.say(remark)
+        for message in self._messages():
+            self.messages.append(message)
+            self.say(message)
 
-    def _remarks(self) -> Iterator[Remark]:
+    def _messages(self) -> Iterator[CheckMessage]:
         trainer, specs = trainer_of(self.sweep), RunSpecs(self.sweep, self.folder, self.project_dir)
         space = trainer.space
-        params: Params = first_new(space, [space.point_from_unit([0.5] * len(space.dimensions))], Taken(()), 0) or {}
+        params: Params = (
+            first_new(space, [space.point_from_unit([0.5] * len(space.dimensions))], SeenConfigs(()), 0) or {}
+        )
         plan = RunPlan(params, trainer.first_seed or 1)
         run = Run("0001", plan, specs.command(plan))
-        yield Remark("command", shlex.join(run.command))
+        yield CheckMessage("command", shlex.join(run.command))
         monitor = RunMonitor(specs.spec(run))
         result = _watch(monitor, self._has_shown_enough)
         run.finish(result)
         yield from self._judge_run(run, result, monitor)
         dump_folder = _dump_folder(monitor, self.folder.run(run.id).work)
-        given = RunSettings(run.command, dump_folder)
+        given = TrainerConfig(run.command, dump_folder)
         if dump_folder and trainer.keys("hydra_args"):
-            yield Remark("note", "Starting it once more without the overrides, to see which keys really exist.")
-            yield from check_arrival(self.sweep, params, given, self._settings_as_shipped(specs, run))
+            yield CheckMessage("note", "Starting it once more without the overrides, to see which keys really exist.")
+            yield from check_overrides(self.sweep, params, given, self._default_config(specs, run))
         elif trainer.keys("hydra_args") and result.outcome in (Outcome.COMPLETED, Outcome.STOPPED):
-            yield Remark("note", "It dumps no params/*.yaml, so refusing an unknown key is left to it, as Hydra does.")
+            yield CheckMessage(
+                "note", "It dumps no params/*.yaml, so refusing an unknown key is left to it, as Hydra does."
+            )
         yield from (
-            Remark("warning", text) for text in advice_on(self.sweep, self.project_dir, given if dump_folder else None)
+            CheckMessage("warning", text)
+            for text in advice_on(self.sweep, self.project_dir, given if dump_folder else None)
         )
-        yield from (Remark("warning", text) for text in waiting([run]))
-        if not any(remark.kind in ("failed", "mistake") for remark in self.remarks):
-            yield Remark("estimate", self._estimate(_seconds_for_a_run(result, monitor)))
+        yield from (CheckMessage("warning", text) for text in waiting([run]))
+        if not any(message.kind in ("failed", "mistake") for message in self.messages):
+            yield CheckMessage("estimate", self._estimate(_seconds_for_a_run(result, monitor)))
 
     def _has_shown_enough(self, monitor: RunMonitor, seconds_logging: float) -> bool:
         points = monitor.tracker.curve.count
         return points >= _ENOUGH_POINTS or seconds_logging > (_ENOUGH_SECONDS if points >= 2 else self.patience)
 
-    def _judge_run(self, run: Run, result: RunResult, monitor: RunMonitor) -> Iterator[Remark]:
+    def _judge_run(self, run: Run, result: RunResult, monitor: RunMonitor) -> Iterator[CheckMessage]:
         tracker = monitor.tracker
         if result.outcome not in (Outcome.COMPLETED, Outcome.STOPPED):
-            yield Remark("failed", describe_run(run, self.folder))
+            yield CheckMessage("failed", describe_run(run, self.folder))
             return
         startup = duration((result.usage and result.usage.startup_seconds) or 0)
-        yield Remark(
+        yield CheckMessage(
             "ok", f"The trainer starts, and its logs are found: {count(len(tracker.latest), 'tag')} after {startup}."
         )
         if tracker.curve.count:
-            yield Remark(
+            yield CheckMessage(
                 "ok", f"It logs {result.metric}, last {number(tracker.curve.values[-1])} at step {result.last_step}."
             )
             return
-        wanted = next(iter(tracker.objective.missing()), "") if result.metric else ""
+        wanted = next(iter(tracker.reader.missing()), "") if result.metric else ""
         problem = f"The metric {wanted!r} was not" if wanted else "No known reward tag was"
-        yield Remark(
+        yield CheckMessage(
             "failed",
             f"{problem} logged within {duration(self.patience)}.{did_you_mean(wanted, tracker.latest)} Set `metric`, "
             f"or raise --patience if it comes late. The tags: {shorten(', '.join(sorted(tracker.latest)), 600)}",
         )
 
-    def _settings_as_shipped(self, specs: RunSpecs, tried: Run) -> RunSettings | None:
+    def _default_config(self, specs: RunSpecs, tried: Run) -> TrainerConfig | None:
         """The dump of a run without overrides. It is ended as soon as that is written, and may crash after."""
         command = [word for word in tried.command if not _OVERRIDE_TO_LEAVE_OUT.match(word)]
         spec = specs.spec(Run("0002", tried.plan, command))
         monitor = RunMonitor(spec)
         _watch(monitor, lambda *_: bool(monitor.tracker.latest) or _has_finished_dump(spec.folder.work))
         folder = _dump_folder(monitor, spec.folder.work)
-        return RunSettings(command, folder) if folder else None
+        return TrainerConfig(command, folder) if folder else None
 
     def _estimate(self, seconds: float | None) -> str:
         sweep, runs = self.sweep, planned_runs(self.sweep)
@@ -118,7 +123,7 @@ class Check:
             return "The run's length is not known, so neither is the sweep's. --max_iterations would tell it."
         here = NodeInfo("", "", len(os.sched_getaffinity(0)), len(Gpus(os.environ.get("CUDA_VISIBLE_DEVICES"))))
         # As if the cluster could grow: the sweep may be meant for larger nodes than this one.
-        slots = sweep.max_concurrent or max(1, share_for(sweep, [here], growing=True).fits_on(here))
+        slots = sweep.max_concurrent or max(1, resources_for(sweep, [here], growing=True).fits_on(here))
         runs = min(
             runs, (sweep.time_budget or math.inf) * slots / seconds, (sweep.compute_budget or math.inf) / seconds
         )
@@ -143,7 +148,7 @@ def _watch(monitor: RunMonitor, is_enough: Callable[[RunMonitor, float], bool]) 
                 break
             monitor.wait(0.2)
     finally:
-        result = monitor.close(Verdict(Outcome.STOPPED, "the check had seen enough"))
+        result = monitor.close(RunEnding(Outcome.STOPPED, "the check had seen enough"))
     return result
 
 
@@ -158,11 +163,11 @@ def _has_finished_dump(work: Path) -> bool:
 
 
 def _dump_folder(monitor: RunMonitor, work: Path) -> Path | None:
-    return monitor.tracker.settings.folder or next((params.parent for params in _dumps_under(work)), None)
+    return monitor.tracker.config.folder or next((params.parent for params in _dumps_under(work)), None)
 
 
 def _seconds_for_a_run(result: RunResult, monitor: RunMonitor) -> float | None:
-    so_far, pace = (result.ended or 0) - (result.started or 0), monitor.tracker.pace.steps_per_second
+    so_far, step_rate = (result.ended or 0) - (result.started or 0), monitor.tracker.step_rate.steps_per_second
     if result.outcome is Outcome.COMPLETED:
         return so_far
-    return so_far + (result.length - monitor.tracker.position) / pace if result.length and pace else None
+    return so_far + (result.length - monitor.tracker.position) / step_rate if result.length and step_rate else None

@@ -20,14 +20,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(options: argparse.Namespace) -> int:
-    from isaac_tune.check.overrides import Remark
+    from isaac_tune.check.overrides import CheckMessage
     from isaac_tune.check.preflight import Check
     from isaac_tune.config.units import parse_duration
     from isaac_tune.store.paths import SweepFolder
     from isaac_tune.sweep.session import require_program
 
-    def say(remark: Remark) -> None:
-        print(f"{remark.kind + ':':<10}" + printable(remark.text).replace("\n", "\n" + " " * 10), flush=True)
+    def say(message: CheckMessage) -> None:
+        print(f"{message.kind + ':':<10}" + printable(message.text).replace("\n", "\n" + " " * 10), flush=True)
 
     if is_python_sweep(options):
         from isaac_tune.compat.python_sweep import load_python_sweep
@@ -35,7 +35,7 @@ def execute(options: argparse.Namespace) -> int:
         loaded = load_python_sweep(options)
         sweep, project_dir = loaded.sweep, loaded.launcher.project_dir
         for note in loaded.notes:
-            say(Remark("warning" if note.startswith("warning") else "note", note.partition(": ")[2]))
+            say(CheckMessage("warning" if note.startswith("warning") else "note", note.partition(": ")[2]))
     else:
         sweep, project_dir = load_yaml_sweep(options), Path.cwd()
     require_program(sweep, project_dir)
@@ -45,7 +45,7 @@ def execute(options: argparse.Namespace) -> int:
         check.run()
     except OSError as error:
         raise IsaacTuneError(f"cannot start the trainer in {folder.root}: {error}") from None
-    kinds = {remark.kind for remark in check.remarks}
+    kinds = {message.kind for message in check.messages}
     if "failed" not in kinds:  # otherwise the message points into it
         shutil.rmtree(folder.root, ignore_errors=True)
         with contextlib.suppress(OSError):

@@ -18,14 +18,14 @@ class Parser(argparse.ArgumentParser):
         return super().parse_known_args(None if args is None else list(self._respell_all(args)), namespace)
 
     def parse_all(self, words: Iterable[str]) -> argparse.Namespace:
-        """A command that sets a default for `carried` gets the words after `--`; for `passed_on`, the unknown ones."""
+        """With a default for `remote_words`, it gets the words after `--`; for `sbatch_args`, the unknown ones."""
         words = list(words)
-        end = words.index("--") if "--" in words and self.get_default("carried") is not None else len(words)
+        end = words.index("--") if "--" in words and self.get_default("remote_words") is not None else len(words)
         options, unknown = self.parse_known_args(words[:end])
         if end < len(words):
-            options.carried = words[end + 1 :]
-        if self.get_default("passed_on") is not None:
-            options.passed_on, unknown = unknown, []
+            options.remote_words = words[end + 1 :]
+        if self.get_default("sbatch_args") is not None:
+            options.sbatch_args, unknown = unknown, []
         if unknown:
             hint = did_you_mean(unknown[0].partition("=")[0], self._option_string_actions)
             self.error(f"unknown argument {unknown[0]!r}.{hint}")

@@ -8,7 +8,7 @@ import shlex
 
 import yaml
 
-from isaac_tune.cli.remote_command import accept_carried, read_carried
+from isaac_tune.cli.remote_command import accept_remote_command, read_remote_command
 from isaac_tune.config.units import parse_count, parse_number
 from isaac_tune.errors import ConfigError
 from isaac_tune.launch.kube_manifest import LONGEST_NAME, KubeJob, WorkerGroup, manifests, output_dir
@@ -19,7 +19,7 @@ _GROUP_FLAGS = {"num_workers": "1", "cpu_per_worker": "8", "gpu_per_worker": "1"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    accept_carried(parser)
+    accept_remote_command(parser)
     parser.add_argument("--image", metavar="I", required=True, help="an image with the trainer and isaac_tune")
     parser.add_argument("--volume_claim", metavar="C", required=True, help="a ReadWriteMany claim for the results")
     parser.add_argument("--dry-run", action="store_true", help="print the manifests, and apply nothing")
@@ -46,9 +46,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(options: argparse.Namespace) -> int:
-    payload = read_carried(options)
+    remote_command = read_remote_command(options)
     job = KubeJob(
-        name=_checked_name(options.name or plain_name(payload.name, LONGEST_NAME)),
+        name=_checked_name(options.name or plain_name(remote_command.name, LONGEST_NAME)),
         image=options.image,
         volume_claim=options.volume_claim,
         groups=_groups(options),
@@ -62,7 +62,7 @@ def execute(options: argparse.Namespace) -> int:
         env=_pairs("--env", options.env),
         node_selector=_pairs("--node_selector", options.node_selector),
     )
-    documents = manifests(job, payload)
+    documents = manifests(job, remote_command)
     if options.dry_run:
         print(yaml.safe_dump_all(documents, sort_keys=False, width=1000), end="")
         return 0
@@ -72,8 +72,8 @@ def execute(options: argparse.Namespace) -> int:
     print(f"  watch:   {kubectl} get rayjob {job.name} --watch")
     print(f"  follow:  {kubectl} logs --follow job/{job.name}   # once its pods are up")
     print(f"  delete:  {kubectl} delete rayjob/{job.name} configmap/{job.config_map}")
-    if payload.is_ours:
-        print(f"  results: {output_dir(job, payload)}, on the volume {job.volume_claim}")
+    if remote_command.is_ours:
+        print(f"  results: {output_dir(job, remote_command)}, on the volume {job.volume_claim}")
     return 0
 
 

@@ -8,26 +8,26 @@ from pathlib import Path
 from isaac_tune.cli.main import parse
 from isaac_tune.cli.sweep_flags import is_python_sweep, load_yaml_sweep
 from isaac_tune.errors import ConfigError
-from isaac_tune.launch.remote_command import Payload
+from isaac_tune.launch.remote_command import RemoteCommand
 
 _FORMS = "`-- run --cfg_file F`, `-- tasks --task_cfg F` or `-- exec python main.py`"
 
 
-def accept_carried(parser: argparse.ArgumentParser) -> None:
-    parser.set_defaults(carried=[])
+def accept_remote_command(parser: argparse.ArgumentParser) -> None:
+    parser.set_defaults(remote_words=[])
     parser.epilog = f"The command comes last: {_FORMS}."
 
 
-def read_carried(options: argparse.Namespace, file_is_here: bool = True) -> Payload:
-    words = tuple(options.carried)
+def read_remote_command(options: argparse.Namespace, file_is_here: bool = True) -> RemoteCommand:
+    words = tuple(options.remote_words)
     if len(words) < 1 or words == ("exec",) or words[0] not in ("run", "demo", "check", "tasks", "wrap", "exec"):
         raise ConfigError(f"there is no command to run. End the line with {_FORMS}.")
     if words[0] == "exec":
-        return Payload(words, Path(next((word for word in words if word.endswith(".py")), words[1])).stem)
+        return RemoteCommand(words, Path(next((word for word in words if word.endswith(".py")), words[1])).stem)
     inner = parse(words[0], words[1:])
     flag = next((name for name in ("cfg_file", "task_cfg") if name in inner), None)
     if flag is None:
-        return Payload(words, words[0])
+        return RemoteCommand(words, words[0])
     path = Path(getattr(inner, flag)).expanduser()
     name = getattr(inner, "cfg_class", None) or path.stem
     if file_is_here and flag == "task_cfg":
@@ -38,4 +38,4 @@ def read_carried(options: argparse.Namespace, file_is_here: bool = True) -> Payl
         name = load_yaml_sweep(inner).name
     elif file_is_here and not path.is_file():  # a Python sweep may import what only the cluster has, so it is not run
         raise ConfigError(f"cannot read {path}: no such file. Check the path.")
-    return Payload(words, name, f"--{flag}")
+    return RemoteCommand(words, name, f"--{flag}")

@@ -7,7 +7,7 @@ import os
 import sys
 from functools import partial
 
-from isaac_tune.cli.remote_command import accept_carried, read_carried
+from isaac_tune.cli.remote_command import accept_remote_command, read_remote_command
 from isaac_tune.config.units import parse_count, parse_duration
 from isaac_tune.launch.slurm_script import batch_script, read_sbatch_options, require_slurm, save_script, sbatch
 
@@ -15,9 +15,9 @@ _DEFAULTS = {"max_requeues": "5", "ready_timeout": "5m"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    accept_carried(parser)
+    accept_remote_command(parser)
     parser.usage = "%(prog)s [--nodes N] [--cpus-per-task N] [any other sbatch option] [FLAGS] -- COMMAND"
-    parser.set_defaults(passed_on=[], **_DEFAULTS)
+    parser.set_defaults(sbatch_args=[], **_DEFAULTS)
     parser.add_argument("--wait", "-W", action="store_true", help="return when the job ends, with its exit code")
     parser.add_argument("--dry-run", action="store_true", help="print the batch script, and submit nothing")
     parser.add_argument(
@@ -34,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(options: argparse.Namespace) -> int:
-    requested, payload = read_sbatch_options(options.passed_on), read_carried(options)
+    requested, remote_command = read_sbatch_options(options.sbatch_args), read_remote_command(options)
     requeues, ready_timeout = parse_count(options.max_requeues), parse_duration(options.ready_timeout)
     if "SLURM_JOB_ID" in os.environ and not (options.dry_run or options.new_job):
         from isaac_tune.launch.slurm_job import run_in_allocation
@@ -46,18 +46,18 @@ def execute(options: argparse.Namespace) -> int:
                 file=sys.stderr,
             )
         return run_in_allocation(
-            payload, ready_timeout, requeues if options.in_batch_job else None, partial(print, flush=True)
+            remote_command, ready_timeout, requeues if options.in_batch_job else None, partial(print, flush=True)
         )
 
     own_flags = [
         f"--{name}={getattr(options, name)}" for name, usual in _DEFAULTS.items() if getattr(options, name) != usual
     ]
-    script = batch_script(requested, options.setup, own_flags, payload)
+    script = batch_script(requested, options.setup, own_flags, remote_command)
     if options.dry_run:
         print(script, end="")
         return 0
     require_slurm("sbatch")
-    path = save_script(script, payload.name)
+    path = save_script(script, remote_command.name)
     job_id, submission = sbatch(path, options.wait)
     if job_id:
         log = dict(requested).get("--output") or "slurm-%j.out"

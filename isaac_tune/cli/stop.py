@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 
-from isaac_tune.store.claim import ask_to_stop
+from isaac_tune.store.driver_lock import ask_to_stop
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.snapshot import read_snapshot
 

@@ -6,11 +6,11 @@ import argparse
 import os
 from functools import partial
 
-from isaac_tune.cli.remote_command import accept_carried, read_carried
+from isaac_tune.cli.remote_command import accept_remote_command, read_remote_command
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    accept_carried(parser)
+    accept_remote_command(parser)
     given = (os.environ.get(name, "") for name in ("RAY_API_SERVER_ADDRESS", "RAY_ADDRESS"))
     default = next((address for address in given if address.startswith("http")), "http://127.0.0.1:8265")
     parser.add_argument(
@@ -22,11 +22,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(options: argparse.Namespace) -> int:
-    payload = read_carried(options, file_is_here=not options.no_upload)
+    remote_command = read_remote_command(options, file_is_here=not options.no_upload)
     from isaac_tune.launch.jobs_api import RayJob
 
     job = RayJob(options.address)
-    results = job.submit(payload, options.python, upload=not options.no_upload)
+    results = job.submit(remote_command, options.python, upload=not options.no_upload)
     print(f"Submitted the Ray job {job.id}." + (f" Its results go to {results}, on the cluster." if results else ""))
     print(f"  follow: ray job logs --follow --address {job.address} {job.id}")
     print(f"  stop:   ray job stop --address {job.address} {job.id}", flush=True)

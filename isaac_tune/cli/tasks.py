@@ -28,8 +28,8 @@ def execute(options: argparse.Namespace) -> int:
     from isaac_tune.tasks.file import load_tasks
 
     listed = load_tasks(options.task_cfg)
-    for doubt in listed.doubts():
-        print(f"warning: {printable(doubt)}", file=sys.stderr)
+    for warning in listed.warnings():
+        print(f"warning: {printable(warning)}", file=sys.stderr)
 
     # Imported here, so that a file that is refused never waits for Ray to load.
     from isaac_tune.tasks.runner import RunOptions, exit_code, run_tasks

@@ -29,7 +29,7 @@ def execute(options: argparse.Namespace) -> int:
     modules = resolve_modules(options.py_modules, [Path.cwd()])
 
     from isaac_tune.cluster.nodes import live_nodes
-    from isaac_tune.compat.job_shares import deal_jobs
+    from isaac_tune.compat.job_resources import deal_jobs
     from isaac_tune.tasks.runner import RunOptions, exit_code, run_tasks
     from isaac_tune.tasks.session import task_session
     from isaac_tune.tasks.transcript import say

@@ -19,8 +19,8 @@ from isaac_tune.cluster.adapters import PoolStopper, Relay, WorkerOpener
 from isaac_tune.cluster.nodes import live_nodes
 from isaac_tune.cluster.slot import Hello, Report, SlotTrainable
 from isaac_tune.process.own_variables import environment_with
-from isaac_tune.resources import Share
-from isaac_tune.run.ending import Verdict
+from isaac_tune.resources import Resources
+from isaac_tune.run.ending import RunEnding
 from isaac_tune.run.spec import RunSpec
 from isaac_tune.sweep.slots import ClusterLost, Event, RunReported, SlotLost, SlotOpened
 
@@ -47,8 +47,8 @@ class _RemoteSlot:
     def start(self, run_id: str, spec: RunSpec) -> None:
         self.actor.start_run.remote(run_id, spec)
 
-    def end(self, run_id: str, verdict: Verdict) -> None:
-        self.actor.end_run.remote(run_id, verdict)
+    def end(self, run_id: str, ending: RunEnding) -> None:
+        self.actor.end_run.remote(run_id, ending)
 
     def close(self) -> None:
         self.is_closed = True
@@ -70,8 +70,8 @@ class _Worker:
 class TunePool:
     """With `asks_for_more`, one worker more than fits is always asked for, which makes an autoscaler add nodes."""
 
-    def __init__(self, share: Share, asks_for_more: bool) -> None:
-        self._share, self._asks_for_more = share, asks_for_more
+    def __init__(self, resources: Resources, asks_for_more: bool) -> None:
+        self._resources, self._asks_for_more = resources, asks_for_more
         self._events: queue.SimpleQueue[Event] = queue.SimpleQueue()
         self._workers: dict[str, _Worker] = {}
         self._wanted = 0
@@ -113,9 +113,9 @@ class TunePool:
 
     def _fit(self, storage: str) -> None:
         try:
-            share = self._share
+            resources = self._resources
             tune.Tuner(
-                tune.with_resources(SlotTrainable, lambda config: _resources(share, config["slots"])),
+                tune.with_resources(SlotTrainable, lambda config: _placement(resources, config["slots"])),
                 tune_config=tune.TuneConfig(search_alg=WorkerOpener(self), num_samples=-1),
                 run_config=tune.RunConfig(
                     name="slots",
@@ -133,9 +133,9 @@ class TunePool:
         nodes = live_nodes()
         if self._own_node not in (node.id for node in nodes):
             raise ConnectionError("the raylet on the driver's own node died.")
-        fits = [self._share.fits_on(node) for node in nodes]
+        fits = [self._resources.fits_on(node) for node in nodes]
         self._capacity, self._capacity_time = sum(fits), time.monotonic()
-        self._room_for_shared_workers = sum(slots // self._share.slots_per_worker for slots in fits)
+        self._room_for_shared_workers = sum(slots // self._resources.slots_per_worker for slots in fits)
 
     def add_worker_if_wanted(self, trial_id: str) -> int:
         """How many slots the new worker holds; 0 for no worker."""
@@ -145,7 +145,7 @@ class TunePool:
             self._changed.wait(0.1)  # with no trial at all, Tune would sleep for whole seconds
             self._changed.clear()
         # The spare is a whole worker: a smaller one would take a part of a lost worker's place, and waste the rest.
-        workers, size = self._workers.values(), self._share.slots_per_worker
+        workers, size = self._workers.values(), self._resources.slots_per_worker
         room = max(1, self._capacity + self._asks_for_more * size)
         missing = min(self._wanted, room) - sum(worker.open_slots for worker in workers)
         if self.is_closing or missing <= 0:
@@ -155,11 +155,13 @@ class TunePool:
         return worker.size
 
     def take_news(self, trial_id: str, news: list[Hello | Report]) -> None:
-        worker, share = self._workers[trial_id], self._share
+        worker, resources = self._workers[trial_id], self._resources
         events: list[Event] = []
         for item in news:
             if isinstance(item, Hello):
-                worker.slots = [_RemoteSlot(item.actor, item.node, share.cpus, share.gpus) for _ in range(worker.size)]
+                worker.slots = [
+                    _RemoteSlot(item.actor, item.node, resources.cpus, resources.gpus) for _ in range(worker.size)
+                ]
                 events += map(SlotOpened, worker.slots)
             else:
                 events.append(RunReported(*item))
@@ -177,8 +179,8 @@ class TunePool:
             self._events.put(SlotLost(slot, reason or _last_line(error)))
 
 
-def _resources(share: Share, slots: int) -> tune.PlacementGroupFactory:
-    return tune.PlacementGroupFactory([{"CPU": round(share.cpus * slots, 4), "GPU": share.gpus}])
+def _placement(resources: Resources, slots: int) -> tune.PlacementGroupFactory:
+    return tune.PlacementGroupFactory([{"CPU": round(resources.cpus * slots, 4), "GPU": resources.gpus}])
 
 
 def _last_line(error: BaseException) -> str:

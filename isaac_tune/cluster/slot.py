@@ -20,7 +20,7 @@ from ray import tune
 from isaac_tune.cluster.trainable import ENDED_BY_TUNE, POLL_SECONDS, starting_dir
 from isaac_tune.model import Cause, Outcome, Progress, RunResult
 from isaac_tune.process.priority import raylet_pid
-from isaac_tune.run.ending import Verdict
+from isaac_tune.run.ending import RunEnding
 from isaac_tune.run.monitor import RunMonitor
 from isaac_tune.run.spec import RunSpec
 from isaac_tune.sweep.slots import LONGEST_START_DELAY
@@ -63,9 +63,9 @@ class SlotTrainable(tune.Trainable):
             reason = f"the node {socket.gethostname()} could not start it: {error}"
             self._end(run_id, None, RunResult(Outcome.INTERRUPTED, reason, Cause.MACHINE, ended=time.time()))
 
-    def end_run(self, run_id: str, verdict: Verdict) -> None:
+    def end_run(self, run_id: str, ending: RunEnding) -> None:
         if monitor := self._monitors.get(run_id):
-            monitor.end(verdict)
+            monitor.end(ending)
 
     def close_slot(self) -> None:
         self._open_slots -= 1

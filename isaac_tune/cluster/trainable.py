@@ -15,7 +15,7 @@ from ray import tune
 from isaac_tune.errors import ConfigError
 from isaac_tune.metrics.reader import sanitise_tag
 from isaac_tune.model import Cause, Outcome, RunResult
-from isaac_tune.run.ending import Verdict
+from isaac_tune.run.ending import RunEnding
 from isaac_tune.run.monitor import RunMonitor
 from isaac_tune.store.paths import RunFolder
 
@@ -23,7 +23,7 @@ EXTRACTION_ERROR_FLAG = "LOG_EXTRACTION_ERROR_STOPPER_FLAG"
 OLD_METRIC = "rewards/time"
 SECONDS_PER_RESULT = 2.0
 POLL_SECONDS = 0.4  # each report costs Tune some milliseconds; a trainer's exit ends the wait at once
-ENDED_BY_TUNE = Verdict(Outcome.INTERRUPTED, "Tune ended its trial", Cause.SWEEP)
+ENDED_BY_TUNE = RunEnding(Outcome.INTERRUPTED, "Tune ended its trial", Cause.SWEEP)
 
 
 class IsaacLabTuneTrainable(tune.Trainable):

@@ -14,7 +14,7 @@ from ray.tune.search import sample
 from isaac_tune.arithmetic import ExpressionError
 from isaac_tune.compat.loading import describe_failure, seeded
 from isaac_tune.config.old_style import old_hydra_value, old_runner_value
-from isaac_tune.config.space import Choice, Dimension, Drawn, Entry, Fixed
+from isaac_tune.config.space import Choice, Dimension, Entry, Fixed, SampleFrom
 from isaac_tune.config.space_syntax import parse_entry
 from isaac_tune.errors import ConfigError
 from isaac_tune.model import Params, plain_value
@@ -33,7 +33,7 @@ class TuneSpace:
         self._cfg = cfg
         self.sections: dict[str, dict[str, Entry]] = {"runner_args": {}, "hydra_args": {}, "variables": {}}
         self._dimensions: dict[_Path, tuple[str, Callable[[Any], Any]]] = {}
-        self._drawn: dict[str, _Path] = {}
+        self._sampled: dict[str, _Path] = {}
         for key, value in cfg.items():
             if key not in _READERS:
                 self._add_variables((key,), value)
@@ -53,13 +53,15 @@ class TuneSpace:
         try:
             draws = [self._draw(point, seed) for seed in range(12)]
         except ExpressionError:
-            return list(self._drawn)
-        return [key for key in self._drawn if any(draw[key] != draws[0][key] for draw in draws)]
+            return list(self._sampled)
+        return [key for key in self._sampled if any(draw[key] != draws[0][key] for draw in draws)]
 
     @property
     def is_grid(self) -> bool:
-        in_turn = [isinstance(dimension, Choice) and dimension.in_turn for dimension in self._searched().values()]
-        return bool(in_turn) and all(in_turn) and not self.left_to_chance
+        round_robin = [
+            isinstance(dimension, Choice) and dimension.round_robin for dimension in self._searched().values()
+        ]
+        return bool(round_robin) and all(round_robin) and not self.left_to_chance
 
     def _searched(self) -> dict[str, Dimension]:
         entries = (pair for section in self.sections.values() for pair in section.items())
@@ -72,8 +74,8 @@ class TuneSpace:
         if not any(_searched_parts(path, value)):
             return Fixed(_READERS[section](value))
         self._add_variables(path, value)
-        self._drawn[key] = path
-        return Drawn(self._draw)
+        self._sampled[key] = path
+        return SampleFrom(self._draw)
 
     def _add_variables(self, path: _Path, value: Any) -> None:
         for part_path, part in _searched_parts(path, value):
@@ -86,7 +88,7 @@ class TuneSpace:
         if options is not None and not any(_searched_parts((), options := list(options))):
             choice = parse_entry({"choice": [read(option) for option in options]})
             self._dimensions[path] = (name, lambda chosen: next(o for o in options if read(o) == chosen))
-            return replace(choice, in_turn=_is_grid(value)) if isinstance(choice, Choice) else None
+            return replace(choice, round_robin=_is_grid(value)) if isinstance(choice, Choice) else None
         if isinstance(value, sample.Float | sample.Integer) and (form := _range_form(value)):
             self._dimensions[path] = (name, lambda chosen: chosen)
             return entry if isinstance(entry := parse_entry(form), Dimension) else None
@@ -97,7 +99,7 @@ class TuneSpace:
         config = _Config(self._cfg, known)
         try:
             with seeded(seed):
-                return {key: _READERS[path[0]](config[path[0]][key]) for key, path in self._drawn.items()}
+                return {key: _READERS[path[0]](config[path[0]][key]) for key, path in self._sampled.items()}
         except Exception as error:
             raise ExpressionError(f"a sample_from function failed: {describe_failure(error)}.") from None
 

@@ -10,13 +10,13 @@ from isaac_tune.config.space import Choice
 from isaac_tune.config.sweep import Sweep, run_budget, trainer_of
 from isaac_tune.config.trainer import TrainerCall
 from isaac_tune.trainers.command import flag_value
-from isaac_tune.trainers.config_dump import RunSettings
+from isaac_tune.trainers.config_dump import TrainerConfig
 from isaac_tune.trainers.isaac_lab import FLAGS_GONE_IN_3, major_version
 
 _REWARD_WEIGHT = re.compile(r"env\..*(rew_scale|reward\w*(scale|weight)|rewards\..+\.weight)")
 
 
-def advice_on(sweep: Sweep, project_dir: Path, real: RunSettings | None = None) -> list[str]:
+def advice_on(sweep: Sweep, project_dir: Path, real: TrainerConfig | None = None) -> list[str]:
     """With a real run's settings, it need not guess at the task's defaults."""
     trainer = trainer_of(sweep)
     return [
@@ -42,7 +42,7 @@ def _rejected_flags(trainer: TrainerCall, version: int | None) -> Iterator[str]:
         yield "sb3 logs only every 100,000 steps, so a short run logs nothing. Set --log_interval."
 
 
-def _erased_rate(trainer: TrainerCall, real: RunSettings | None) -> Iterator[str]:
+def _erased_rate(trainer: TrainerCall, real: TrainerConfig | None) -> Iterator[str]:
     fixed, adaptive = trainer.space.fixed, trainer.profile and trainer.profile.adaptive_rate
     keys = {key.lstrip("+"): key for key in trainer.keys("hydra_args")}
     if not adaptive or adaptive.rate not in keys or keys[adaptive.rate] in fixed:
@@ -50,14 +50,14 @@ def _erased_rate(trainer: TrainerCall, real: RunSettings | None) -> Iterator[str
     if switch := keys.get(adaptive.switch):
         entry = trainer.space.entries[switch]
         values = entry.values if isinstance(entry, Choice) else [fixed[switch]] if switch in fixed else []
-        is_on, doubt = bool(values) and all(map(adaptive.is_on, values)), ""
+        is_on, hedge = bool(values) and all(map(adaptive.is_on, values)), ""
     else:
-        is_on, doubt = (
+        is_on, hedge = (
             (adaptive.is_on(real.look_up(adaptive.switch)), "") if real else (True, ", which most tasks use,")
         )
     if is_on:
         fix = " and ".join(adaptive.fix)
-        yield f"{adaptive.rate} is searched, but an adaptive schedule{doubt} erases it. Set {fix}."
+        yield f"{adaptive.rate} is searched, but an adaptive schedule{hedge} erases it. Set {fix}."
 
 
 def _reward_against_itself(sweep: Sweep, trainer: TrainerCall) -> Iterator[str]:
@@ -75,8 +75,8 @@ def _ignored_values(trainer: TrainerCall) -> Iterator[str]:
     space = trainer.space
     for flag in ("--num_envs", "--max_iterations"):
         if flag in space.entries or flag_value(trainer.argv({}), flag):
-            yield from (f"{key} has no effect, because {flag} wins over it." for key in trainer.beaten_by(flag))
-    if not space.dimensions and not space.is_drawn:
+            yield from (f"{key} has no effect, because {flag} wins over it." for key in trainer.overridden_by(flag))
+    if not space.dimensions and not space.has_sample_from:
         yield "nothing is searched: the sweep has one configuration."
 
 

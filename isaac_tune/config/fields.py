@@ -70,13 +70,13 @@ def _variables(value: Any) -> Any:
     return {name: "" if item is None else item for name, item in variables.items()}
 
 
-def _gpu_share(amount: float) -> float:
+def _gpu_amount(amount: float) -> float:
     if amount > 1 and not float(amount).is_integer():
         raise ConfigError(f"{amount:g} cannot be reserved. Use a share of one GPU, or a whole number.")
     return amount
 
 
-GpuShare = AfterValidator(_gpu_share)
+GpuAmount = AfterValidator(_gpu_amount)
 Text = Annotated[str, BeforeValidator(_text)]
 Word = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 OneOrMany = BeforeValidator(

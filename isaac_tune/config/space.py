@@ -22,7 +22,7 @@ MAX_GRID_POINTS = 100_000
 @dataclass(frozen=True)
 class Choice:
     values: tuple[Any, ...]
-    in_turn: bool = False
+    round_robin: bool = False
     """Whether the search goes through the values in turn, and does not choose among them."""
 
     @property
@@ -35,8 +35,8 @@ class Choice:
     def index(self, value: Any) -> int | None:
         return self._indices.get(canonical(value))
 
-    def from_unit(self, share: float) -> Any:
-        return self.values[min(int(share * len(self.values)), len(self.values) - 1)]
+    def from_unit(self, unit: float) -> Any:
+        return self.values[min(int(unit * len(self.values)), len(self.values) - 1)]
 
     @cached_property
     def _indices(self) -> dict[str, int]:
@@ -68,10 +68,10 @@ class Range:
             return float(min(max(value, self.low), self.high))
         return self.at(min(max(round((value - self.low) / self.step), 0), int(self.size) - 1))
 
-    def from_unit(self, share: float) -> float:
+    def from_unit(self, unit: float) -> float:
         """The value at a share of the range, on its own scale."""
         low, high = self._scaled_ends
-        position = low + share * (high - low)
+        position = low + unit * (high - low)
         value = math.exp(position) if self.log else position
         # Six digits of the range's width are more than any search resolves, and easier to read.
         digits = 6 + (0 if self.log else max(0, round(math.log10(max(abs(low), abs(high)) / (high - low)))))
@@ -90,7 +90,7 @@ class Range:
 
 
 @dataclass(frozen=True)
-class Drawn:
+class SampleFrom:
     """A value that the user's own code draws. Given the other values and a seed, `draw` gives all drawn values."""
 
     draw: Callable[[Mapping[str, Any], int], Params]
@@ -102,7 +102,7 @@ class Fixed:
 
 
 Dimension = Choice | Range
-Entry = Fixed | Choice | Range | Expression | Drawn
+Entry = Fixed | Choice | Range | Expression | SampleFrom
 
 
 class Space:
@@ -117,7 +117,7 @@ class Space:
         self.constraints = list(constraints)
         self.fixed = {key: entry.value for key, entry in entries.items() if isinstance(entry, Fixed)}
         self.dimensions = {key: entry for key, entry in entries.items() if isinstance(entry, Choice | Range)}
-        self._drawn = {key: entry for key, entry in entries.items() if isinstance(entry, Drawn)}
+        self._sampled = {key: entry for key, entry in entries.items() if isinstance(entry, SampleFrom)}
         self._key_of_name = {key.lstrip("-+").replace("-", "_"): key for key in entries} | {key: key for key in entries}
         for index, constraint in enumerate(constraints):
             self._inputs(constraint, ("constraints", index))
@@ -130,9 +130,9 @@ class Space:
         return math.prod(dimension.size for dimension in self.dimensions.values())
 
     @property
-    def is_drawn(self) -> bool:
+    def has_sample_from(self) -> bool:
         """Whether one point can give several configurations."""
-        return bool(self._drawn)
+        return bool(self._sampled)
 
     def point_at(self, index: int) -> Params:
         """A point of a finite space, the last dimension changing fastest."""
@@ -142,14 +142,16 @@ class Space:
             point[key] = dimension.at(position)
         return point
 
-    def turn(self, number: int) -> Params:
+    def round_robin_point(self, number: int) -> Params:
         """The values that the choices taken in turn have for the sweep's `number`th configuration."""
-        in_turn = {key: entry for key, entry in self.dimensions.items() if isinstance(entry, Choice) and entry.in_turn}
-        return Space(in_turn).point_at(number)
+        round_robin = {
+            key: entry for key, entry in self.dimensions.items() if isinstance(entry, Choice) and entry.round_robin
+        }
+        return Space(round_robin).point_at(number)
 
-    def point_from_unit(self, shares: Sequence[float]) -> Params:
-        pairs = zip(self.dimensions.items(), shares, strict=True)
-        return {key: dimension.from_unit(float(share)) for (key, dimension), share in pairs}
+    def point_from_unit(self, units: Sequence[float]) -> Params:
+        pairs = zip(self.dimensions.items(), units, strict=True)
+        return {key: dimension.from_unit(float(unit)) for (key, dimension), unit in pairs}
 
     def configure(self, point: Params, seed: int = 0) -> Params | None:
         """The params of a point, or None if it is forbidden or has no value, say for a division by zero."""
@@ -162,7 +164,7 @@ class Space:
         values = self.fixed | point
         for key, expression in self._derived.items():
             values[key] = self._evaluate(expression, values, (key,))
-        for key, drawn in self._drawn.items():
+        for key, drawn in self._sampled.items():
             if key not in values:
                 values |= drawn.draw(values, seed)
         for index, constraint in enumerate(self.constraints):

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from isaac_tune.arithmetic import Expression
-from isaac_tune.config.space import Choice, Drawn, Entry, Fixed, Range
+from isaac_tune.config.space import Choice, Entry, Fixed, Range, SampleFrom
 from isaac_tune.config.units import parse_count, parse_number
 from isaac_tune.errors import ConfigError
 from isaac_tune.model import canonical, plain_value
@@ -129,7 +129,7 @@ def describe_entry(entry: Entry) -> Any:
         return {"choice": list(entry.values)}
     if isinstance(entry, Expression):
         return {"expr": entry.source}
-    if isinstance(entry, Drawn):
+    if isinstance(entry, SampleFrom):
         return {"drawn": True}
     kind = next(kind for kind, traits in _RANGES.items() if traits == (entry.log, entry.integer))
     has_own_step = entry.step is not None and not (entry.integer and entry.step == 1)

@@ -95,7 +95,7 @@ class Sweep(fields.Section):
 
     max_concurrent: fields.PositiveCount | None = None
     cpus_per_trial: fields.Amount | None = None
-    gpus_per_trial: Annotated[fields.Amount, fields.GpuShare] | None = None
+    gpus_per_trial: Annotated[fields.Amount, fields.GpuAmount] | None = None
     num_workers_per_node: fields.PositiveCount | None = None
     start_interval: fields.Seconds = 0.0
 
@@ -145,12 +145,12 @@ class Sweep(fields.Section):
 
     def _check_feasible(self) -> None:
         space, draws = self._trainer.space, random.Random(0)
-        is_small = space.size <= _FEASIBILITY_DRAWS and not space.is_drawn
+        is_small = space.size <= _FEASIBILITY_DRAWS and not space.has_sample_from
         problems = []
-        for index in range(int(space.size) if is_small else 100 if space.is_drawn else _FEASIBILITY_DRAWS):
-            shares = [draws.random() for _ in space.dimensions]
+        for index in range(int(space.size) if is_small else 100 if space.has_sample_from else _FEASIBILITY_DRAWS):
+            units = [draws.random() for _ in space.dimensions]
             try:
-                point = space.point_at(index) if is_small else space.point_from_unit(shares)
+                point = space.point_at(index) if is_small else space.point_from_unit(units)
                 params = space.configure_or_explain(point, seed=index)
             except ConfigError as error:
                 problems.append(error)
@@ -220,7 +220,7 @@ def run_budget(sweep: Sweep) -> int | None:
 def planned_runs(sweep: Sweep) -> float:
     """Infinite where only time limits them."""
     space = trainer_of(sweep).space
-    is_limited_by_space = sweep.strategy != "auto" and not space.is_drawn
+    is_limited_by_space = sweep.strategy != "auto" and not space.has_sample_from
     return min(run_budget(sweep) or math.inf, space.size * sweep.repeat_run_count if is_limited_by_space else math.inf)
 
 

@@ -38,7 +38,7 @@ class TrainerCall:
         self.profile = profile_of_command(fixed_words)
         self.is_isaac_lab = is_isaac_lab(fixed_words)
         self.seed_key, self.first_seed = self._seeding(seed_arg)
-        self._refuse_beaten_overrides()
+        self._refuse_overridden_keys()
 
     def argv(self, params: Params, seed: int | None = None) -> list[str]:
         """Searched entries that `params` lacks are left to the trainer's defaults."""
@@ -49,7 +49,7 @@ class TrainerCall:
 
     def dumped_keys(self) -> dict[str, str]:
         """For each searched or derived argument, where Isaac Lab's dumped configuration has its value."""
-        flags = self.profile.beaten_by_flags if self.profile else {}
+        flags = self.profile.overridden_by_flags if self.profile else {}
         keys = {key: key for key in self.keys("hydra_args")} | {
             flag: flags[flag][0] for flag in self.keys("runner_args") if flag in flags
         }
@@ -92,28 +92,28 @@ class TrainerCall:
             self._where[key] = where
         return entries
 
-    def beaten_by(self, flag: str) -> list[str]:
+    def overridden_by(self, flag: str) -> list[str]:
         """The sweep's overrides that Isaac Lab would ignore in favour of the flag."""
         profiles = [self.profile] if self.profile else list(PROFILES.values())
-        beaten = {key for profile in profiles for key in profile.beaten_by_flags.get(flag, ())}
+        overridden = {key for profile in profiles for key in profile.overridden_by_flags.get(flag, ())}
         if not self.is_isaac_lab:
-            beaten &= {"env.scene.num_envs"}  # specific enough to tell a script derived from Isaac Lab's
-        return [key for key in self.keys("hydra_args") if key.lstrip("+") in beaten]
+            overridden &= {"env.scene.num_envs"}  # specific enough to tell a script derived from Isaac Lab's
+        return [key for key in self.keys("hydra_args") if key.lstrip("+") in overridden]
 
     def _seeding(self, seed_arg: str | None) -> tuple[str | None, int | None]:
         """The key that takes a seed, and the seed that the sweep fixes, if it does: further seeds count on from it."""
         if seed_arg == "none" or (seed_arg is None and not self.is_isaac_lab):
             return None, None
         key = (seed_arg or "--seed").rstrip("=")
-        own_keys = [key, *self.beaten_by(key)]
+        own_keys = [key, *self.overridden_by(key)]
         if any(own in self.space.entries and own not in self.space.fixed for own in own_keys):
             return None, None  # the seed is one of the searched values
         given = [self.space.fixed.get(own) for own in own_keys] + [flag_value(self._command, key)]
         return key, next((int(seed) for seed in map(str, given) if seed.isdecimal()), None)
 
-    def _refuse_beaten_overrides(self) -> None:
+    def _refuse_overridden_keys(self) -> None:
         for flag in ("--num_envs", "--max_iterations", "--seed"):
-            searched = [key for key in self.beaten_by(flag) if key not in self.space.fixed]
+            searched = [key for key in self.overridden_by(flag) if key not in self.space.fixed]
             if searched and (flag in self.space.entries or flag_value(self._arguments({}), flag)):
                 message = f"it is searched, but {flag} is given too and wins over it. Search {flag}, or remove that."
                 raise self.locate(ConfigError(message, (searched[0],)))

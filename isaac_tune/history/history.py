@@ -11,7 +11,7 @@ from itertools import islice
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from isaac_tune.metrics.smoothing import steadied
+from isaac_tune.metrics.smoothing import smoothed_score
 from isaac_tune.model import Cause, Outcome, Params, RunPlan, canonical
 from isaac_tune.store.state import Run, SweepState
 
@@ -33,8 +33,8 @@ class Candidate:
     abandoned: int = 0
 
 
-class Ledger:
-    """Get it from `ledger_of`. It catches up with the state, so a long sweep costs no more for each run."""
+class History:
+    """Get it from `history_of`. It catches up with the state, so a long sweep costs no more for each run."""
 
     def __init__(self, settings: Mapping[str, Any]) -> None:
         self.sign = -1.0 if settings.get("mode") == "min" else 1.0
@@ -46,17 +46,17 @@ class Ledger:
         self.ended: list[Run] = []
         self.completed: list[Run] = []
         """These four leave out the interrupted runs."""
-        self.owed: list[RunPlan] = []
+        self.to_retry: list[RunPlan] = []
         """Interrupted runs that are to be run again."""
         self.abandoned = 0
-        self.ranked: set[str] = set()
+        self.eligible: set[str] = set()
         """The runs that may win: the completed ones, or failing any, see `ends_are_unknown`."""
         self.ends_are_unknown = False
         self._ends: dict[str, Counter[float]] = {}
         self._faults: Counter[tuple[str, int | None]] = Counter()
         self._seen = 0
-        self._steadies = settings.get("strategy") == settings.get("score") == "auto"
-        self._steadied: dict[str, float] = {}
+        self._smooths = settings.get("strategy") == settings.get("score") == "auto"
+        self._smoothed: dict[str, float] = {}
 
     def catch_up(self, state: SweepState) -> None:
         ended_before = len(self.ended)
@@ -69,8 +69,8 @@ class Ledger:
                 self._note_end(run, is_forgiven=number < state.runs_before)
         self._seen = len(state.runs)
         if not self.completed and len(self.ended) > ended_before:
-            self.ranked = _furthest(self.ended)
-            self.ends_are_unknown = bool(self.ranked)
+            self.eligible = _furthest(self.ended)
+            self.ends_are_unknown = bool(self.eligible)
 
     def _note_launch(self, run: Run) -> None:
         plan = run.plan
@@ -80,10 +80,12 @@ class Ledger:
         for runs in (candidate.runs, self.launched, self.running):
             runs.append(run)
         retried = (
-            at for at, owed in enumerate(self.owed) if (owed.candidate, owed.seed) == (plan.candidate, plan.seed)
+            at
+            for at, to_retry in enumerate(self.to_retry)
+            if (to_retry.candidate, to_retry.seed) == (plan.candidate, plan.seed)
         )
         if (at := next(retried, None)) is not None:
-            del self.owed[at]
+            del self.to_retry[at]
 
     def _note_end(self, run: Run, is_forgiven: bool = False) -> None:
         """The machine's faults in an earlier invocation are forgiven: it may have been mended since."""
@@ -97,14 +99,14 @@ class Ledger:
                 self.abandoned += 1
                 self.candidates[plan.candidate].abandoned += 1
             else:
-                self.owed.append(plan)
+                self.to_retry.append(plan)
             return
         insort(self.ended, run, key=launch_order)
         if run.outcome is Outcome.COMPLETED:
             if not self.completed:
-                self.ranked, self.ends_are_unknown = set(), False
+                self.eligible, self.ends_are_unknown = set(), False
             insort(self.completed, run, key=launch_order)
-            self.ranked.add(run.id)
+            self.eligible.add(run.id)
             self._ends.setdefault(length_settings(run), Counter()).update(run.curve.steps[-1:])
 
     def usual_end(self, run: Run) -> tuple[float | None, int]:
@@ -113,44 +115,44 @@ class Ledger:
         return next(iter(ends)) if len(ends) == 1 else None, ends.total()
 
     @property
-    def spent(self) -> int:
+    def runs_used(self) -> int:
         """Runs counted against the budget. One that the machine failed every time counts once."""
         return len(self.running) + len(self.ended) + self.abandoned
 
-    def merit(self, run: Run) -> float | None:
+    def utility(self, run: Run) -> float | None:
         """The score of a run that may win, signed so that higher is better."""
-        return self.sign * run.score if run.id in self.ranked and run.score is not None else None
+        return self.sign * run.score if run.id in self.eligible and run.score is not None else None
 
-    def promise(self, run: Run) -> float | None:
+    def smoothed_utility(self, run: Run) -> float | None:
         """The merit that choices go by. `auto` steadies it, unless the trainer takes no seed or `score` is set."""
-        merit = self.merit(run)
-        if merit is None or not self._steadies or run.plan.seed is None:
-            return merit
-        if run.id not in self._steadied:
-            self._steadied[run.id] = self.sign * steadied(self.sign * merit, run.curve.values)
-        return self._steadied[run.id]
+        utility = self.utility(run)
+        if utility is None or not self._smooths or run.plan.seed is None:
+            return utility
+        if run.id not in self._smoothed:
+            self._smoothed[run.id] = self.sign * smoothed_score(self.sign * utility, run.curve.values)
+        return self._smoothed[run.id]
 
-    def promises(self, runs: list[Run]) -> list[float]:
-        return [promise for run in runs if (promise := self.promise(run)) is not None]
+    def smoothed_utilities(self, runs: list[Run]) -> list[float]:
+        return [smoothed_utility for run in runs if (smoothed_utility := self.smoothed_utility(run)) is not None]
 
-    def merits(self, runs: list[Run]) -> list[float]:
-        return [merit for run in runs if (merit := self.merit(run)) is not None]
+    def utilities(self, runs: list[Run]) -> list[float]:
+        return [utility for run in runs if (utility := self.utility(run)) is not None]
 
     def failures(self, runs: list[Run]) -> int:
         """How many of these went wrong by themselves."""
-        return sum(run.outcome not in (None, Outcome.STOPPED) and self.merit(run) is None for run in runs)
+        return sum(run.outcome not in (None, Outcome.STOPPED) and self.utility(run) is None for run in runs)
 
 
-_LEDGERS: WeakKeyDictionary[SweepState, tuple[int, Ledger]] = WeakKeyDictionary()
+_HISTORIES: WeakKeyDictionary[SweepState, tuple[int, History]] = WeakKeyDictionary()
 
 
-def ledger_of(state: SweepState) -> Ledger:
-    revision, ledger = _LEDGERS.get(state, (None, None))
-    if ledger is None or revision != state.revision:
-        ledger = Ledger(state.settings)
-        _LEDGERS[state] = (state.revision, ledger)
-    ledger.catch_up(state)
-    return ledger
+def history_of(state: SweepState) -> History:
+    revision, history = _HISTORIES.get(state, (None, None))
+    if history is None or revision != state.revision:
+        history = History(state.settings)
+        _HISTORIES[state] = (state.revision, history)
+    history.catch_up(state)
+    return history
 
 
 def length_settings(run: Run) -> str:

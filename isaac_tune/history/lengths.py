@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from isaac_tune.history.history import length_settings
 from isaac_tune.metrics.scoring import score_curve
-from isaac_tune.metrics.smoothing import steadied
+from isaac_tune.metrics.smoothing import smoothed_score
 from isaac_tune.model import STORED_CURVE_POINTS, Curve, Outcome
 from isaac_tune.store.state import Run
 
@@ -24,14 +24,14 @@ class Extent:
     steps: float | None = None
     points: float | None = None
 
-    def share_done(self, curve: Curve) -> float:
+    def fraction_done(self, curve: Curve) -> float:
         pairs = ((curve.steps[-1], self.steps), (curve.count, self.points))
         return min(done / whole for done, whole in pairs if whole)
 
-    def points_until(self, curve: Curve, share: float) -> int:
+    def points_until(self, curve: Curve, fraction: float) -> int:
         """How many of the curve's held points lie in that first share of the run."""
-        by_steps = bisect_right(curve.steps, share * self.steps * (1 + 1e-9)) if self.steps else 0
-        by_points = int(share * self.points * len(curve.values) / curve.count + 1e-9) if self.points else 0
+        by_steps = bisect_right(curve.steps, fraction * self.steps * (1 + 1e-9)) if self.steps else 0
+        by_points = int(fraction * self.points * len(curve.values) / curve.count + 1e-9) if self.points else 0
         return max(by_steps, by_points)
 
 
@@ -71,12 +71,12 @@ def _agreed(ends: Sequence[float], reached: Sequence[float]) -> float | None:
     return max(ends) if min(ends) >= (1 - _TOLERANCE) * max(reached) > 0 else None
 
 
-def value_at(curve: Curve, extent: Extent, mark: float) -> float | None:
+def value_at(curve: Curve, extent: Extent, rung: float) -> float | None:
     """The run's score as it stood at the mark; NaN if it had diverged, and None if it had logged nothing yet."""
-    held = extent.points_until(curve, mark)
+    held = extent.points_until(curve, rung)
     if not held:
         return None
     # A live curve is brought to the resolution at which the others are stored.
-    so_far = Curve(curve.steps[:held], curve.values[:held], held).condensed(math.ceil(STORED_CURVE_POINTS * mark) + 1)
+    so_far = Curve(curve.steps[:held], curve.values[:held], held).condensed(math.ceil(STORED_CURVE_POINTS * rung) + 1)
     score = score_curve(so_far.values, "auto")
-    return math.nan if score is None else steadied(score, so_far.values)
+    return math.nan if score is None else smoothed_score(score, so_far.values)

@@ -6,11 +6,11 @@ import math
 from dataclasses import dataclass
 from statistics import fmean, stdev
 
-from isaac_tune.history.history import Candidate, Ledger
+from isaac_tune.history.history import Candidate, History
 from isaac_tune.model import Params, Role
 from isaac_tune.store.state import Run
 
-CAUTION = 0.5
+LCB_Z = 0.5
 """Standard errors taken off a mean when the winner is chosen, so that one lucky seed does not beat several."""
 
 # Student's t for 95% on both sides, by degrees of freedom.
@@ -18,7 +18,7 @@ _CRITICAL_T = {1: 12.71, 2: 4.30, 3: 3.18, 4: 2.78, 5: 2.57, 6: 2.45, 8: 2.31, 1
 
 
 @dataclass(frozen=True)
-class Standing:
+class ConfigScore:
     """A configuration's scores: those on fresh seeds if it is confirmed, else those that it was chosen by."""
 
     params: Params
@@ -37,10 +37,10 @@ class Standing:
 
 
 @dataclass(frozen=True)
-class Conclusion:
-    best: Standing
-    tuned: Standing | None
-    defaults: Standing | None
+class Comparison:
+    best: ConfigScore
+    tuned: ConfigScore | None
+    defaults: ConfigScore | None
     verdict: str | None
     """`gain`, `within_noise`, `too_few_seeds` or `defaults_won`; None without both to compare."""
 
@@ -53,81 +53,81 @@ def confirming_runs(candidate: Candidate) -> list[Run]:
     return [run for run in candidate.runs if run.plan.role is Role.CONFIRM]
 
 
-def seed_noise(ledger: Ledger) -> float | None:
+def seed_noise(history: History) -> float | None:
     """The standard deviation over seeds, pooled over the configurations that were repeated to choose among them."""
-    groups = [ledger.promises(choosing_runs(c)) for c in ledger.candidates.values() if len(c.runs) > 1]
-    freedom = sum(len(group) - 1 for group in groups if group)
-    deviations = [merit - fmean(group) for group in groups for merit in group]
-    return math.hypot(*deviations) / math.sqrt(freedom) if freedom else None
+    groups = [history.smoothed_utilities(choosing_runs(c)) for c in history.candidates.values() if len(c.runs) > 1]
+    dof = sum(len(group) - 1 for group in groups if group)
+    deviations = [utility - fmean(group) for group in groups for utility in group]
+    return math.hypot(*deviations) / math.sqrt(dof) if dof else None
 
 
-def ranking(ledger: Ledger, caution: float = CAUTION) -> list[Candidate]:
+def ranking(history: History, lcb_z: float = LCB_Z) -> list[Candidate]:
     """The configurations that may win, best first. Confirmation runs take no part.
 
     One that still lacks some of its repeats comes after those that have them, and one with failed runs after those
     with a smaller share of them.
     """
-    doubt = caution * (seed_noise(ledger) or 0.0) if ledger.repeats == 1 else 0.0
+    penalty = lcb_z * (seed_noise(history) or 0.0) if history.repeats == 1 else 0.0
     keyed = []
-    for candidate in ledger.candidates.values():
+    for candidate in history.candidates.values():
         runs = choosing_runs(candidate)
-        if merits := ledger.promises(runs):
-            has_repeats = sum(run.result is not None for run in runs) >= ledger.repeats
-            success = len(merits) / (len(merits) + ledger.failures(runs))
-            keyed.append(((has_repeats, success, fmean(merits) - doubt / math.sqrt(len(merits))), candidate))
+        if utilities := history.smoothed_utilities(runs):
+            has_repeats = sum(run.result is not None for run in runs) >= history.repeats
+            success = len(utilities) / (len(utilities) + history.failures(runs))
+            keyed.append(((has_repeats, success, fmean(utilities) - penalty / math.sqrt(len(utilities))), candidate))
     return [candidate for _, candidate in sorted(keyed, key=lambda pair: pair[0], reverse=True)]
 
 
-def tuned_winner(ledger: Ledger, caution: float = CAUTION) -> Candidate | None:
+def tuned_winner(history: History, lcb_z: float = LCB_Z) -> Candidate | None:
     """The best configuration but the defaults. Once it is being confirmed, only failure or more search unseats it."""
-    for run in reversed(ledger.launched):
+    for run in reversed(history.launched):
         if run.plan.role is not Role.CONFIRM:
             break
-        if run.plan.params and not _failed_confirmation(ledger, confirmed := ledger.candidates[run.plan.candidate]):
+        if run.plan.params and not _failed_confirmation(history, confirmed := history.candidates[run.plan.candidate]):
             return confirmed
-    tuned = [candidate for candidate in ranking(ledger, caution) if candidate.params]
+    tuned = [candidate for candidate in ranking(history, lcb_z) if candidate.params]
     return next(
-        (candidate for candidate in tuned if not _failed_confirmation(ledger, candidate)), tuned[0] if tuned else None
+        (candidate for candidate in tuned if not _failed_confirmation(history, candidate)), tuned[0] if tuned else None
     )
 
 
-def _failed_confirmation(ledger: Ledger, candidate: Candidate) -> bool:
+def _failed_confirmation(history: History, candidate: Candidate) -> bool:
     runs = confirming_runs(candidate)
-    return 0 < ledger.failures(runs) == len(runs)
+    return 0 < history.failures(runs) == len(runs)
 
 
-def standing_of(ledger: Ledger, candidate: Candidate) -> Standing | None:
-    scored = [run for run in candidate.runs if ledger.merit(run) is not None]
+def config_score_of(history: History, candidate: Candidate) -> ConfigScore | None:
+    scored = [run for run in candidate.runs if history.utility(run) is not None]
     if not scored:
         return None
-    fresh = ledger.merits(confirming_runs(candidate))
-    return Standing(
+    fresh = history.utilities(confirming_runs(candidate))
+    return ConfigScore(
         candidate.params,
-        [ledger.sign * merit for merit in fresh or ledger.merits(scored)],
-        ledger.failures(candidate.runs),
+        [history.sign * utility for utility in fresh or history.utilities(scored)],
+        history.failures(candidate.runs),
         bool(fresh),
-        max(scored, key=lambda run: ledger.merit(run) or 0.0),
+        max(scored, key=lambda run: history.utility(run) or 0.0),
     )
 
 
-def conclude(ledger: Ledger, caution: float = CAUTION) -> Conclusion | None:
-    candidates = (tuned_winner(ledger, caution), ledger.candidates.get("{}"))
-    tuned, defaults = (standing_of(ledger, candidate) if candidate else None for candidate in candidates)
+def compare(history: History, lcb_z: float = LCB_Z) -> Comparison | None:
+    candidates = (tuned_winner(history, lcb_z), history.candidates.get("{}"))
+    tuned, defaults = (config_score_of(history, candidate) if candidate else None for candidate in candidates)
     if not (tuned and defaults):
         best = tuned or defaults
-        return Conclusion(best, tuned, defaults, None) if best else None
-    gain = ledger.sign * (tuned.score - defaults.score)
+        return Comparison(best, tuned, defaults, None) if best else None
+    gain = history.sign * (tuned.score - defaults.score)
     if gain < 0 or (tuned.failures >= len(tuned.scores) and not defaults.failures):
-        return Conclusion(defaults, tuned, defaults, "defaults_won")
-    return Conclusion(tuned, tuned, defaults, _weigh(gain, tuned, defaults))
+        return Comparison(defaults, tuned, defaults, "defaults_won")
+    return Comparison(tuned, tuned, defaults, _weigh(gain, tuned, defaults))
 
 
-def _weigh(gain: float, tuned: Standing, defaults: Standing) -> str:
+def _weigh(gain: float, tuned: ConfigScore, defaults: ConfigScore) -> str:
     """Welch's test at 95%."""
     if tuned.spread is None or defaults.spread is None or not tuned.is_confirmed:
         return "too_few_seeds"
     errors = [(side.spread or 0.0) ** 2 / len(side.scores) for side in (tuned, defaults)]
     weights = sum(error**2 / (len(side.scores) - 1) for error, side in zip(errors, (tuned, defaults), strict=True))
-    freedom = sum(errors) ** 2 / weights if weights else 1
-    critical = min(t for degrees, t in _CRITICAL_T.items() if degrees <= max(1, round(freedom)))
+    dof = sum(errors) ** 2 / weights if weights else 1
+    critical = min(t for degrees, t in _CRITICAL_T.items() if degrees <= max(1, round(dof)))
     return "gain" if gain > critical * math.sqrt(sum(errors)) else "within_noise"

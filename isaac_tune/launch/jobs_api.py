@@ -14,7 +14,7 @@ from typing import Any
 from ray.job_submission import JobSubmissionClient
 
 from isaac_tune.errors import ConfigError, IsaacTuneError
-from isaac_tune.launch.remote_command import Payload, plain_name
+from isaac_tune.launch.remote_command import RemoteCommand, plain_name
 from isaac_tune.process.own_variables import environment_with
 from isaac_tune.process.signals import StopRequest
 
@@ -37,27 +37,27 @@ class RayJob:
         ):
             self._client = JobSubmissionClient(self.address)
 
-    def submit(self, payload: Payload, python: str, upload: bool) -> str | None:
+    def submit(self, remote_command: RemoteCommand, python: str, upload: bool) -> str | None:
         """Gives the folder of the results, on the cluster. It is not the uploaded one, which Ray deletes."""
         results = None
-        if payload.is_ours:
+        if remote_command.is_ours:
             given = (
-                payload.value_of("--output_dir")
-                or f"{'sweeps' if payload.resumes else 'tasks'}/{plain_name(payload.name, 100)}"
+                remote_command.value_of("--output_dir")
+                or f"{'sweeps' if remote_command.resumes else 'tasks'}/{plain_name(remote_command.name, 100)}"
             )
             results = given if given.startswith(("/", "~")) else str(_RESULTS / given)
-            payload = payload.with_flag("--ray_address", "auto").with_flag("--output_dir", results)
-        if upload and payload.file_flag and (path := payload.value_of(payload.file_flag)):
+            remote_command = remote_command.with_flag("--ray_address", "auto").with_flag("--output_dir", results)
+        if upload and remote_command.file_flag and (path := remote_command.value_of(remote_command.file_flag)):
             if (inside := os.path.relpath(Path(path).expanduser())).startswith(".."):
                 raise ConfigError(f"{path} lies outside the current folder, which is what is uploaded. Move it here.")
-            payload = payload.with_flag(payload.file_flag, inside)
+            remote_command = remote_command.with_flag(remote_command.file_flag, inside)
         environment: dict[str, Any] = {
             "env_vars": {"PYTHONUNBUFFERED": "1", "RAY_JOB_STOP_WAIT_TIME_S": str(_SECONDS_TO_END_RUNS)}
         }
         environment |= {"working_dir": ".", "excludes": _NOT_UPLOADED} if upload else {}
         with self._explained():
             self.id = self._client.submit_job(
-                entrypoint=f"exec {shlex.join(payload.argv(python))}", runtime_env=environment
+                entrypoint=f"exec {shlex.join(remote_command.argv(python))}", runtime_env=environment
             )
         return results
 

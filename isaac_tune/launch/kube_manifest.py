@@ -13,7 +13,7 @@ from typing import Any
 
 from isaac_tune.config.typed_text import read_text
 from isaac_tune.errors import ConfigError
-from isaac_tune.launch.remote_command import Payload
+from isaac_tune.launch.remote_command import RemoteCommand
 from isaac_tune.resources import NODE_TYPES_VARIABLE
 
 SHIPPED_AT = PurePosixPath("/etc/isaac-tune")
@@ -54,9 +54,9 @@ class KubeJob:
         return f"{self.name}-files"
 
 
-def output_dir(job: KubeJob, payload: Payload) -> str:
+def output_dir(job: KubeJob, remote_command: RemoteCommand) -> str:
     """Each retry gets a new cluster, so only the volume keeps anything."""
-    given = payload.value_of("--output_dir") or f"{'sweeps' if payload.resumes else 'tasks'}/{job.name}"
+    given = remote_command.value_of("--output_dir") or f"{'sweeps' if remote_command.resumes else 'tasks'}/{job.name}"
     path = PurePosixPath(job.mount_path, given)
     if ".." in path.parts or not path.is_relative_to(job.mount_path):
         raise ConfigError(
@@ -65,22 +65,24 @@ def output_dir(job: KubeJob, payload: Payload) -> str:
     return str(path)
 
 
-def manifests(job: KubeJob, payload: Payload) -> list[Manifest]:
+def manifests(job: KubeJob, remote_command: RemoteCommand) -> list[Manifest]:
     files = {}
-    if payload.is_ours:
-        payload = payload.with_flag("--ray_address", "auto").with_flag("--output_dir", output_dir(job, payload))
-    if payload.file_flag and (path := payload.value_of(payload.file_flag)):
+    if remote_command.is_ours:
+        remote_command = remote_command.with_flag("--ray_address", "auto").with_flag(
+            "--output_dir", output_dir(job, remote_command)
+        )
+    if remote_command.file_flag and (path := remote_command.value_of(remote_command.file_flag)):
         files = _shipped_files(Path(path).expanduser())
-        payload = payload.with_flag(payload.file_flag, str(SHIPPED_AT / next(iter(files))))
-    argv = payload.argv(job.python)
+        remote_command = remote_command.with_flag(remote_command.file_flag, str(SHIPPED_AT / next(iter(files))))
+    argv = remote_command.argv(job.python)
     if shlex.join(argv) != " ".join(argv):  # KubeRay and Ray each hand the entry point to a shell
-        if not payload.is_ours or shlex.quote(job.python) != job.python:
+        if not remote_command.is_ours or shlex.quote(job.python) != job.python:
             raise ConfigError("KubeRay cannot carry spaces or quotes in this command. Put it in a script in the image.")
-        files[_ARGUMENTS_FILE] = json.dumps({"arguments": payload.words})
+        files[_ARGUMENTS_FILE] = json.dumps({"arguments": remote_command.words})
         argv = [job.python, "-m", "isaac_tune", f"@{SHIPPED_AT / _ARGUMENTS_FILE}"]
     spec = {
         "entrypoint": " ".join(argv),
-        "backoffLimit": job.retries if payload.resumes else 0,
+        "backoffLimit": job.retries if remote_command.resumes else 0,
         "shutdownAfterJobFinishes": True,
         "rayClusterSpec": _cluster(job),
     }

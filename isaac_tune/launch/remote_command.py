@@ -9,7 +9,7 @@ from isaac_tune.trainers.command import flag_value
 
 
 @dataclass(frozen=True)
-class Payload:
+class RemoteCommand:
     words: tuple[str, ...]
     name: str
     file_flag: str | None = None
@@ -27,7 +27,7 @@ class Payload:
         respelt = [flag + word[len(flag) :] if _is_flag(word, flag) else word for word in self.words]
         return flag_value(respelt, flag)
 
-    def with_flag(self, flag: str, value: str) -> Payload:
+    def with_flag(self, flag: str, value: str) -> RemoteCommand:
         """The flag, in place of any that was given."""
         kept = [
             word

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from isaac_tune.errors import IsaacTuneError
-from isaac_tune.launch.remote_command import Payload
+from isaac_tune.launch.remote_command import RemoteCommand
 from isaac_tune.launch.slurm_grant import gpus_by_node_list
 from isaac_tune.launch.slurm_script import JOB_FILES
 from isaac_tune.process.signals import StopRequest
@@ -33,7 +33,7 @@ class _Agent:
     nodes: list[str]
 
 
-class Board:
+class Rendezvous:
     """Notes that the job's processes leave each other on the shared file system."""
 
     def __init__(self, folder: Path) -> None:
@@ -53,26 +53,28 @@ class Board:
             return ["exit"]
 
 
-def run_in_allocation(payload: Payload, ready_timeout: float, requeues: int | None, say: Callable[[str], None]) -> int:
+def run_in_allocation(
+    remote_command: RemoteCommand, ready_timeout: float, requeues: int | None, say: Callable[[str], None]
+) -> int:
     """The command's exit code. `requeues` is how often the job may be requeued; None if the job is not ours."""
     job_id = os.environ["SLURM_JOB_ID"]
     restarts = int(os.environ.get("SLURM_RESTART_COUNT") or 0)
     if requeues is not None and restarts > requeues:
         raise IsaacTuneError(f"the job was restarted {restarts} times, past --max_requeues. Submit it again to resume.")
     JOB_FILES.mkdir(parents=True, exist_ok=True)
-    board = Board(Path(tempfile.mkdtemp(prefix=f"job-{job_id}-", dir=JOB_FILES)).resolve())
+    rendezvous = Rendezvous(Path(tempfile.mkdtemp(prefix=f"job-{job_id}-", dir=JOB_FILES)).resolve())
     try:
         with StopRequest().listening() as stop:
-            agents = _start_agents(board, payload, ready_timeout)
+            agents = _start_agents(rendezvous, remote_command, ready_timeout)
             while any(agent.process.poll() is None for agent in agents):
-                if stop.signal_number and "stop" not in board.names():
-                    board.post("stop", signal=stop.signal_number)
-                _watch_agents(agents, board)
+                if stop.signal_number and "stop" not in rendezvous.names():
+                    rendezvous.post("stop", signal=stop.signal_number)
+                _watch_agents(agents, rendezvous)
                 time.sleep(0.2)
-        ending = board.read("exit")
+        ending = rendezvous.read("exit")
         code: int = ending["code"] if ending else 1
     finally:
-        shutil.rmtree(board.folder, ignore_errors=True)
+        shutil.rmtree(rendezvous.folder, ignore_errors=True)
     if stop.signal_number == signal.SIGUSR1 and code == 128 + signal.SIGUSR1 and requeues is not None:
         if restarts < requeues:
             say(f"The time limit is near. Requeue {restarts + 1} of at most {requeues}.")
@@ -82,19 +84,19 @@ def run_in_allocation(payload: Payload, ready_timeout: float, requeues: int | No
     return code
 
 
-def _watch_agents(agents: list[_Agent], board: Board) -> None:
+def _watch_agents(agents: list[_Agent], rendezvous: Rendezvous) -> None:
     """Tell those that wait for one that has died."""
     ended = [agent for agent in agents if agent.process.poll() is not None]
-    notes = board.names()  # only now, so that it holds the last notes of those that have ended
+    notes = rendezvous.names()  # only now, so that it holds the last notes of those that have ended
     if agents[0] in ended and "exit" not in notes:
-        board.post("exit", code=1)
+        rendezvous.post("exit", code=1)
     for agent in ended:
         for node in agent.nodes:
             if f"ready-{node}" not in notes and f"failed-{node}" not in notes:
-                board.post(f"failed-{node}")
+                rendezvous.post(f"failed-{node}")
 
 
-def _start_agents(board: Board, payload: Payload, ready_timeout: float) -> list[_Agent]:
+def _start_agents(rendezvous: Rendezvous, remote_command: RemoteCommand, ready_timeout: float) -> list[_Agent]:
     """The head's process first. In a batch job it runs outside of srun, which answers SIGTERM by killing its step."""
     nodes = _scontrol("show", "hostnames", os.environ["SLURM_JOB_NODELIST"]).split()
     if not nodes:
@@ -103,8 +105,8 @@ def _start_agents(board: Board, payload: Payload, ready_timeout: float) -> list[
         )
     here = None if "SLURM_STEP_ID" in os.environ else os.environ.get("SLURMD_NODENAME")
     head = here or nodes[0]
-    board.post("job", words=payload.words, nodes=nodes, head=head, ready_timeout=ready_timeout)
-    program = [sys.executable, "-m", "isaac_tune.launch.slurm_node", str(board.folder)]
+    rendezvous.post("job", words=remote_command.words, nodes=nodes, head=head, ready_timeout=ready_timeout)
+    program = [sys.executable, "-m", "isaac_tune.launch.slurm_node", str(rendezvous.folder)]
     # The head has a process to itself, whose end shows that the head is gone.
     gpus_of = _gpus_by_node()
     launchers: list[tuple[list[str], list[str]]] = [([], [head])] if here else list(_steps([head], gpus_of))

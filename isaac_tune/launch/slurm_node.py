@@ -16,9 +16,9 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from isaac_tune.errors import IsaacTuneError
-from isaac_tune.launch.remote_command import Payload
+from isaac_tune.launch.remote_command import RemoteCommand
 from isaac_tune.launch.slurm_grant import address_toward, free_port, own_address, read_grant
-from isaac_tune.launch.slurm_job import TOKEN_VARIABLE, Board
+from isaac_tune.launch.slurm_job import TOKEN_VARIABLE, Rendezvous
 from isaac_tune.process.signals import StopRequest
 from isaac_tune.text import count, duration
 
@@ -32,9 +32,9 @@ class _Stopped(Exception):
 
 
 class _Node:
-    def __init__(self, board: Board, stop: StopRequest) -> None:
-        self._board, self._stop = board, stop
-        self._job = board.read("job") or {}
+    def __init__(self, rendezvous: Rendezvous, stop: StopRequest) -> None:
+        self._rendezvous, self._stop = rendezvous, stop
+        self._job = rendezvous.read("job") or {}
         self._deadline = time.monotonic() + self._job["ready_timeout"]
         self._name = os.environ.get("SLURMD_NODENAME") or socket.gethostname()
         self._grant = read_grant(os.environ, self._job["nodes"].index(self._name))
@@ -56,10 +56,10 @@ class _Node:
             code = 128 + (self._signal() or 0)
         except IsaacTuneError as error:
             print(f"error: {error}", file=sys.stderr)
-            self._board.post(f"failed-{self._name}")
+            self._rendezvous.post(f"failed-{self._name}")
         finally:
             if self._is_head:
-                self._board.post("exit", code=code)
+                self._rendezvous.post("exit", code=code)
 
     def _lead(self, temp_dir: str) -> int:
         nodes = len(self._job["nodes"])
@@ -67,23 +67,23 @@ class _Node:
         port = free_port(host)
         address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
         self._start_ray(temp_dir, host, "--head", f"--port={port}", "--include-dashboard=false")
-        self._board.post("head", host=host, address=address)
+        self._rendezvous.post("head", host=host, address=address)
 
         def ready() -> list[str]:
-            return [name.removeprefix("ready-") for name in self._board.names() if name.startswith("ready-")]
+            return [name.removeprefix("ready-") for name in self._rendezvous.names() if name.startswith("ready-")]
 
         self._wait(lambda: len(ready()) == nodes, lambda: f"only {', '.join(ready())} of the {nodes} nodes joined")
         print(f"Ray is up on {count(nodes, 'node')}: {', '.join(sorted(ready()))}.")
-        payload = Payload(tuple(self._job["words"]), "")
-        if payload.is_ours:
-            payload = payload.with_flag("--ray_address", address)
-        return self._run(payload.argv(sys.executable), address)
+        remote_command = RemoteCommand(tuple(self._job["words"]), "")
+        if remote_command.is_ours:
+            remote_command = remote_command.with_flag("--ray_address", address)
+        return self._run(remote_command.argv(sys.executable), address)
 
     def _follow(self, temp_dir: str) -> int:
-        self._wait(lambda: bool(self._board.read("head")), lambda: "the head node did not start")
-        head = self._board.read("head") or {}
+        self._wait(lambda: bool(self._rendezvous.read("head")), lambda: "the head node did not start")
+        head = self._rendezvous.read("head") or {}
         self._start_ray(temp_dir, address_toward(head["host"]), f"--address={head['address']}")
-        while "exit" not in self._board.names():  # the head decides when a signal has been dealt with
+        while "exit" not in self._rendezvous.names():  # the head decides when a signal has been dealt with
             time.sleep(0.5)
         return 0
 
@@ -104,7 +104,7 @@ class _Node:
                 start.main(flags, standalone_mode=False)
         except Exception as error:
             raise IsaacTuneError(f"Ray did not start on {self._name}: {error}") from None
-        self._board.post(f"ready-{self._name}")
+        self._rendezvous.post(f"ready-{self._name}")
 
     def _run(self, argv: list[str], address: str) -> int:
         try:
@@ -120,11 +120,11 @@ class _Node:
         return code if code >= 0 else 128 - code
 
     def _signal(self) -> int | None:
-        return self._stop.signal_number or (self._board.read("stop") or {}).get("signal")
+        return self._stop.signal_number or (self._rendezvous.read("stop") or {}).get("signal")
 
     def _wait(self, is_done: Callable[[], bool], problem: Callable[[], str]) -> None:
         while not is_done():
-            names = self._board.names()
+            names = self._rendezvous.names()
             if self._signal() or "exit" in names:
                 raise _Stopped
             if any(name.startswith("failed-") for name in names):
@@ -153,4 +153,4 @@ def _quiet_logging() -> Iterator[None]:
 
 if __name__ == "__main__":
     with StopRequest().listening() as request:
-        _Node(Board(Path(sys.argv[1])), request).serve()
+        _Node(Rendezvous(Path(sys.argv[1])), request).serve()

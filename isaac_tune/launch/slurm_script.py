@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from isaac_tune.errors import ConfigError
-from isaac_tune.launch.remote_command import Payload, plain_name
+from isaac_tune.launch.remote_command import RemoteCommand, plain_name
 
 JOB_FILES = Path("logs", "slurm")
 
@@ -47,19 +47,25 @@ def read_sbatch_options(words: Sequence[str]) -> Options:
     return options
 
 
-def batch_script(options: Options, setup: Sequence[str], own_flags: Sequence[str], payload: Payload) -> str:
+def batch_script(
+    options: Options, setup: Sequence[str], own_flags: Sequence[str], remote_command: RemoteCommand
+) -> str:
     given = dict(options)
-    ours: Options = [("--job-name", plain_name(payload.name, 60)), ("--no-kill", None), ("--open-mode", "append")]
+    ours: Options = [
+        ("--job-name", plain_name(remote_command.name, 60)),
+        ("--no-kill", None),
+        ("--open-mode", "append"),
+    ]
     if not any(name.startswith("--ntasks") for name in given):
         ours.append(("--ntasks-per-node", "1"))
     if "--no-requeue" not in given and "--requeue" not in given:
-        ours.append(("--requeue" if payload.resumes else "--no-requeue", None))  # anything else would start over
-    if payload.resumes:
+        ours.append(("--requeue" if remote_command.resumes else "--no-requeue", None))  # anything else would start over
+    if remote_command.resumes:
         warning = min(_WARNING_SECONDS, _seconds(given.get("--time")) // 4 or _WARNING_SECONDS)
         ours.append(("--signal", f"B:USR1@{warning}"))
     directives = [_directive(*option) for option in [*options, *(option for option in ours if option[0] not in given)]]
     command = shlex.join(
-        [sys.executable, "-m", "isaac_tune", "slurm", "--in_batch_job", *own_flags, "--", *payload.words]
+        [sys.executable, "-m", "isaac_tune", "slurm", "--in_batch_job", *own_flags, "--", *remote_command.words]
     )
     return "\n".join(
         ["#!/bin/bash -l" if setup else "#!/bin/bash", *directives, "", "set -e", *setup, f"exec {command}", ""]

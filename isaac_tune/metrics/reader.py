@@ -28,7 +28,7 @@ def parse_metric(metric: str) -> Expression | None:
     return Expression(metric) if re.search(r"\{[^{}]+\}", metric) else None
 
 
-class Objective:
+class MetricReader:
     """Turns scalars into points of the objective. Without a metric, the first of `fallbacks` to be logged is it."""
 
     def __init__(self, metric: str | None, fallbacks: Sequence[str]) -> None:

@@ -13,7 +13,7 @@ _STRETCHES = 10
 _FADE = 0.6
 
 
-def steadied(score: float, values: Sequence[float]) -> float:
+def smoothed_score(score: float, values: Sequence[float]) -> float:
     """The score, drawn toward the level of the curve's later stretches.
 
     A jagged curve's last points are partly luck. That level lags, which would bias a reported score, but lags for every

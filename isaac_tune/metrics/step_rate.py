@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 
-class Pace:
+class StepRate:
     def __init__(self) -> None:
         self._first: tuple[float, int] | None = None
         self._last: tuple[float, int] | None = None

@@ -22,7 +22,7 @@ _SET_FOR_A_JOB = {
     "PYTHONBREAKPOINT": "ray.util.rpdb.set_trace",
     "RAY_EXPERIMENTAL_NOSET_CUDA_VISIBLE_DEVICES": "1",
 }
-_SHARE_OF_A_RUN = ("CUDA_VISIBLE_DEVICES", "OMP_NUM_THREADS", "PYTHONUNBUFFERED")
+_RESOURCE_VARIABLES = ("CUDA_VISIBLE_DEVICES", "OMP_NUM_THREADS", "PYTHONUNBUFFERED")
 _PATH_ADDED_BY_RAY = re.compile(r"/ray/(thirdparty_files|pickle5_files|_private/\w+|core/libjemalloc\.so)")
 
 
@@ -58,6 +58,6 @@ def trainer_environment(
 
 def for_containers(environment: Mapping[str, str], wanted: Mapping[str, str], argv: Sequence[str]) -> dict[str, str]:
     """Under --containall or --cleanenv, Apptainer lets a variable in only under a second name."""
-    names = [name for name in (*_SHARE_OF_A_RUN, *wanted) if name in environment]
+    names = [name for name in (*_RESOURCE_VARIABLES, *wanted) if name in environment]
     runtimes = {os.path.basename(word).upper() for word in argv} & {"APPTAINER", "SINGULARITY"}
     return {f"{runtime}ENV_{name}": environment[name] for runtime in runtimes for name in names}

@@ -32,17 +32,19 @@ _FORBIDDEN = (
 
 
 @dataclass(frozen=True)
-class Sighting:
+class StackSample:
     place: str | None = None
     problem: str | None = None
     is_cause: bool = False
     """Whether the line holds things up by itself, and does not just wait for another process."""
 
 
-def find_waiting_line(members: Sequence[psutil.Process]) -> Sighting:
+def find_waiting_line(members: Sequence[psutil.Process]) -> StackSample:
     py_spy = shutil.which("py-spy", path=os.pathsep.join([os.path.dirname(sys.executable), os.environ.get("PATH", "")]))
     if py_spy is None:
-        return Sighting(problem="py-spy is not installed, so the line where a trainer waits is not known. Install it.")
+        return StackSample(
+            problem="py-spy is not installed, so the line where a trainer waits is not known. Install it."
+        )
     pythons = list(filter(_is_python_worker, members))
     pythons = pythons[:1] + pythons[1:][-(_MOST_PROCESSES - 1) :]
     with ThreadPoolExecutor(4) as pool:
@@ -51,11 +53,11 @@ def find_waiting_line(members: Sequence[psutil.Process]) -> Sighting:
     for process, dump in reversed(list(zip(pythons, dumps, strict=True))):  # of equals, the last started wins
         votes.update(_user_lines(process, dump))
     if not votes:
-        return Sighting(
+        return StackSample(
             problem=_FORBIDDEN if any(re.search("(?i)permission|not permitted", dump) for dump in dumps) else None
         )
     is_cause, _, place = max(votes, key=lambda vote: (*vote[:2], votes[vote]))
-    return Sighting(place, is_cause=is_cause)
+    return StackSample(place, is_cause=is_cause)
 
 
 def _is_python_worker(process: psutil.Process) -> bool:

@@ -13,8 +13,8 @@ import psutil
 
 from isaac_tune.model import Usage
 from isaac_tune.process.gpus import Gpus
-from isaac_tune.process.stacks import Sighting, find_waiting_line
-from isaac_tune.process.throttle import Chore
+from isaac_tune.process.stacks import StackSample, find_waiting_line
+from isaac_tune.process.throttle import Throttle
 
 IDLE_SECONDS = 10.0
 _IDLE_CPUS = 0.25  # a trainer's own Ray keeps about a tenth of a core busy while it does nothing
@@ -49,14 +49,14 @@ class UsageMeter:
         self._first, self._measured = _Sample(0.0), time.monotonic()
         self._window = deque([self._first])
         self._training_since: _Sample | None = None
-        self._sampling = Chore(share=0.005, first_pause=_SECONDS_BETWEEN_SAMPLES / 2)
+        self._sampling = Throttle(duty_cycle=0.005, first_pause=_SECONDS_BETWEEN_SAMPLES / 2)
         self._cpu_total = 0.0
         self._memory = 0
         self._gpu_memory: int | None = None
         self._gpu_memory_total: int | None = None
         self._is_idle = self._knows_gpu_use = False
         self._looks, self._next_look = 0, 0.0
-        self._sighting = Sighting()
+        self._stack_sample = StackSample()
 
     def sample(self, is_training: bool, may_be_idle: bool) -> None:
         if not self._sampling.is_due:
@@ -69,7 +69,7 @@ class UsageMeter:
             self._training_since = self._window[-1]
         while now - self._window[1].time >= IDLE_SECONDS:
             self._window.popleft()
-        wants_a_look = not (self._sighting.is_cause or self._sighting.problem) and self._looks < _MOST_LOOKS
+        wants_a_look = not (self._stack_sample.is_cause or self._stack_sample.problem) and self._looks < _MOST_LOOKS
         if may_be_idle and wants_a_look and now >= self._next_look and self._has_been_idle():
             self._is_idle, self._looks, self._next_look = True, self._looks + 1, now + IDLE_SECONDS
             is_last = self._looks == _MOST_LOOKS
@@ -99,9 +99,9 @@ class UsageMeter:
 
     def look_at_stacks(self, members: Sequence[psutil.Process], is_last: bool = True) -> None:
         """A trainer that only waits for its workers may still be starting them, so that is worth another look."""
-        sighting = find_waiting_line(members)
-        if is_last or sighting.is_cause or sighting.problem:
-            self._sighting = sighting
+        stack_sample = find_waiting_line(members)
+        if is_last or stack_sample.is_cause or stack_sample.problem:
+            self._stack_sample = stack_sample
 
     def usage(self, startup_seconds: float | None, steps_per_second: float | None) -> Usage:
         last = self._window[-1]
@@ -118,8 +118,8 @@ class UsageMeter:
             startup_seconds=_rounded(startup_seconds),
             steps_per_second=_rounded(steps_per_second),
             is_idle=self._is_idle,
-            waits_at=self._sighting.place,
-            stacks_problem=self._sighting.problem,
+            waits_at=self._stack_sample.place,
+            stacks_problem=self._stack_sample.problem,
         )
 
     def _has_been_idle(self) -> bool:

@@ -76,9 +76,9 @@ def _startup(runs: list[Run]) -> Iterator[str]:
         for run in runs
         if run.usage and run.usage.startup_seconds and run.outcome is Outcome.COMPLETED
     ]
-    share, seconds = _usual(start / whole for start, whole in timed if whole), _usual(start for start, _ in timed)
-    if share and seconds and share >= 0.25 and seconds >= 2:
+    fraction, seconds = _usual(start / whole for start, whole in timed if whole), _usual(start for start, _ in timed)
+    if fraction and seconds and fraction >= 0.25 and seconds >= 2:
         yield (
-            f"{share:.0%} of each run is start-up ({duration(seconds)}). Cache what the trainer compiles or "
+            f"{fraction:.0%} of each run is start-up ({duration(seconds)}). Cache what the trainer compiles or "
             "downloads, or run more at once, so that one trains while another starts."
         )

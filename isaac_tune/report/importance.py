@@ -9,57 +9,59 @@ from statistics import fmean
 import optuna
 from optuna.importance import PedAnovaImportanceEvaluator, get_param_importances
 
-from isaac_tune.history.history import Ledger
+from isaac_tune.history.history import History
 from isaac_tune.report.optuna_space import OptunaSpace
 from isaac_tune.report.parameters import Parameter
 from isaac_tune.text import count
 
 _FEWEST_CONFIGURATIONS = 6
 _FEWEST_GOOD = 2
-_GOOD_SHARE = 0.25
+_GOOD_FRACTION = 0.25
 _TRUSTED_FROM = 30
 _TRUSTED_FOR_EACH_PARAMETER = 10
 
 
 @dataclass(frozen=True)
 class Importance:
-    shares: dict[str, float]
+    importances: dict[str, float]
     """By key, the largest first. They add up to 1; empty where nothing can be said."""
     caution: str | None
 
 
-def importance_of(ledger: Ledger, parameters: list[Parameter]) -> Importance:
+def importance_of(history: History, parameters: list[Parameter]) -> Importance:
     """Only ranks count, so a configuration that was stopped or failed takes part too: as one of the worst."""
     searched = [parameter for parameter in parameters if parameter.is_searched]
     if len(searched) < 2:
         return Importance({}, "Importance compares parameters, and fewer than two were searched.")
     tried = [
-        (candidate.params, fmean(merits) if (merits := ledger.merits(candidate.runs)) else None)
-        for candidate in ledger.candidates.values()
+        (candidate.params, fmean(utilities) if (utilities := history.utilities(candidate.runs)) else None)
+        for candidate in history.candidates.values()
         if any(run.result for run in candidate.runs) and all(each.key in candidate.params for each in searched)
     ]
-    merits_known = [merit for _, merit in tried if merit is not None]
-    if len(tried) < _FEWEST_CONFIGURATIONS or len(merits_known) < _FEWEST_GOOD:
+    known_utilities = [utility for _, utility in tried if utility is not None]
+    if len(tried) < _FEWEST_CONFIGURATIONS or len(known_utilities) < _FEWEST_GOOD:
         return Importance(
             {},
             f"Too few runs: it takes {_FEWEST_CONFIGURATIONS} configurations, {_FEWEST_GOOD} of them completed.",
         )
-    worst = min(merits_known) - abs(min(merits_known)) - 1
-    ranked = sorted(((params, worst if merit is None else merit) for params, merit in tried), key=lambda pair: -pair[1])
-    good = min(len(merits_known), max(_FEWEST_GOOD, round(_GOOD_SHARE * len(tried))))
+    worst = min(known_utilities) - abs(min(known_utilities)) - 1
+    ranked = sorted(
+        ((params, worst if utility is None else utility) for params, utility in tried), key=lambda pair: -pair[1]
+    )
+    good = min(len(known_utilities), max(_FEWEST_GOOD, round(_GOOD_FRACTION * len(tried))))
     if ranked[good - 1][1] == ranked[-1][1]:
         return Importance({}, "Too many configurations scored the same to tell which parameter matters.")
 
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     study, space = optuna.create_study(direction="maximize"), OptunaSpace(searched)
-    study.add_trials(space.trial(params, value=merit) for params, merit in ranked)
+    study.add_trials(space.trial(params, value=utility) for params, utility in ranked)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         evaluator = PedAnovaImportanceEvaluator(target_quantile=(good - 0.5) / len(tried))
-        shares = get_param_importances(study, evaluator=evaluator)
+        importances = get_param_importances(study, evaluator=evaluator)
     wanted = max(_TRUSTED_FROM, _TRUSTED_FOR_EACH_PARAMETER * len(searched))
     caution = (
         f"Only {count(len(tried), 'configuration')} for {count(len(searched), 'parameter')}: "
         f"this order may well be chance. About {wanted} would make it worth acting on."
     )
-    return Importance(shares, caution if len(tried) < wanted else None)
+    return Importance(importances, caution if len(tried) < wanted else None)

@@ -14,8 +14,8 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from isaac_tune.history.history import Ledger, ledger_of
-from isaac_tune.history.ranking import conclude
+from isaac_tune.history.history import History, history_of
+from isaac_tune.history.ranking import compare
 from isaac_tune.model import Outcome
 from isaac_tune.report.wording import outcome_counts, params_text
 from isaac_tune.store.state import Run, SweepState
@@ -91,10 +91,10 @@ class TableDisplay(Display):
             table.add_column(title, no_wrap=True, min_width=len(title))
         table.add_column("values", no_wrap=True, ratio=1)
         for run in state.running()[: max(1, self._live.console.height - 6)]:
-            progress, share = run.live and run.live.progress, _share_done(run)
+            progress, fraction = run.live and run.live.progress, _fraction_done(run)
             table.add_row(
                 run.id,
-                "starting" if not run.curve.count else "" if share is None else ProgressBar(1, share, width=12),
+                "starting" if not run.curve.count else "" if fraction is None else ProgressBar(1, fraction, width=12),
                 str(progress.last_step) if progress and progress.last_step is not None else "-",
                 number(run.curve.values[-1] if run.curve.count else None),
                 duration(max(0.0, time.time() - run.launched)),
@@ -114,33 +114,35 @@ def _ending(run: Run) -> str:
     return f"run {run.id} {run.outcome} after {duration(run.seconds)}{score}{reason}"
 
 
-def _share_done(run: Run) -> float | None:
+def _fraction_done(run: Run) -> float | None:
     return min(1.0, run.curve.steps[-1] / run.length) if run.length and run.curve.count else None
 
 
 def _overview(state: SweepState, planned_runs: float) -> str:
-    ledger = ledger_of(state)
+    history = history_of(state)
     planned = f" of {planned_runs:.0f}" if planned_runs != float("inf") else ""
-    parts = [f"{len(ledger.ended)}{planned} runs done ({outcome_counts(run.outcome for run in state.runs.values())})"]
-    if conclusion := conclude(ledger):
-        parts.append(f"best so far {number(conclusion.best.score)}")
-    if (left := seconds_left(state, ledger, planned_runs, time.time())) is not None:
+    parts = [f"{len(history.ended)}{planned} runs done ({outcome_counts(run.outcome for run in state.runs.values())})"]
+    if comparison := compare(history):
+        parts.append(f"best so far {number(comparison.best.score)}")
+    if (left := seconds_left(state, history, planned_runs, time.time())) is not None:
         parts.append(f"about {duration(left)} left")
     return ", ".join(parts)
 
 
-def seconds_left(state: SweepState, ledger: Ledger, planned_runs: float, now: float) -> float | None:
+def seconds_left(state: SweepState, history: History, planned_runs: float, now: float) -> float | None:
     """From the mean time of the runs so far; before any has ended, from the pace of those in flight."""
-    times = [run.seconds for run in ledger.ended]
-    times = times or [(now - run.launched) / share for run in ledger.running if (share := _share_done(run) or 0) > 0.05]
+    times = [run.seconds for run in history.ended]
+    times = times or [
+        (now - run.launched) / fraction for run in history.running if (fraction := _fraction_done(run) or 0) > 0.05
+    ]
     budget = state.settings.get("time_budget")
     estimates = [max(0.0, budget - state.seconds_at(now))] if budget else []
     if compute := state.settings.get("compute_budget"):
-        used = state.compute + sum(now - run.launched for run in ledger.running)
+        used = state.compute + sum(now - run.launched for run in history.running)
         estimates.append(max(0.0, compute - used) / max(1, state.slots))
     if times and planned_runs != float("inf"):
         usual = fmean(times)
-        in_flight = [max(0.0, usual - (now - run.launched)) for run in ledger.running]
-        work = sum(in_flight) + usual * max(0, planned_runs - ledger.spent)
+        in_flight = [max(0.0, usual - (now - run.launched)) for run in history.running]
+        work = sum(in_flight) + usual * max(0, planned_runs - history.runs_used)
         estimates.append(max([work / max(1, state.slots), *in_flight]))
     return min(estimates, default=None)

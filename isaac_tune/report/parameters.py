@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from isaac_tune.arithmetic import Expression
-from isaac_tune.config.space import Choice, Dimension, Drawn, Entry, Range, Space
+from isaac_tune.config.space import Choice, Dimension, Entry, Range, SampleFrom, Space
 from isaac_tune.config.space_syntax import parse_entry
 from isaac_tune.config.trainer import SECTIONS
 from isaac_tune.model import canonical, is_number
@@ -15,7 +15,7 @@ from isaac_tune.report.wording import short_names
 from isaac_tune.store.state import SweepState
 
 _MOST_INFERRED_CHOICES = 8
-_EDGE_SHARE = 0.05
+_EDGE_FRACTION = 0.05
 
 
 @dataclass(frozen=True)
@@ -46,9 +46,9 @@ class Parameter:
         if not is_number(value):
             return None
         if isinstance(declared, Range) and declared.size > 2:
-            margin = max(_EDGE_SHARE, 1 / declared.size)
-            share = declared.to_unit(value)
-            at_low, at_high = share < margin or value <= declared.low, share > 1 - margin or value >= declared.high
+            margin = max(_EDGE_FRACTION, 1 / declared.size)
+            unit = declared.to_unit(value)
+            at_low, at_high = unit < margin or value <= declared.low, unit > 1 - margin or value >= declared.high
         elif isinstance(declared, Choice) and declared.size > 2 and all(map(is_number, declared.values)):
             at_low, at_high = value <= min(declared.values), value >= max(declared.values)
         else:
@@ -60,7 +60,7 @@ def recorded_space(settings: Mapping[str, Any]) -> Space:
     """The space without its constraints. It cannot draw what the user's own code drew."""
     return Space(
         {
-            key: Drawn(lambda _values, _seed: {}) if spelling == {"drawn": True} else parse_entry(spelling)
+            key: SampleFrom(lambda _values, _seed: {}) if spelling == {"drawn": True} else parse_entry(spelling)
             for section in SECTIONS
             for key, spelling in settings.get(section, {}).items()
         }

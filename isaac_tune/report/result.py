@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from isaac_tune.history.history import Ledger, ledger_of
-from isaac_tune.history.ranking import Standing, conclude
+from isaac_tune.history.history import History, history_of
+from isaac_tune.history.ranking import ConfigScore, compare
 from isaac_tune.model import Outcome, Usage
 from isaac_tune.report.findings import findings
 from isaac_tune.store.paths import SweepFolder
@@ -82,11 +82,13 @@ def read_result(output_dir: str | os.PathLike[str]) -> SweepResult:
 
 def summarise(snapshot: Snapshot) -> SweepResult:
     state, folder = snapshot.state, snapshot.folder
-    ledger = ledger_of(state)
-    conclusion = conclude(ledger)
-    standings = (conclusion.best, conclusion.tuned, conclusion.defaults) if conclusion else (None,) * 3
-    best, tuned, defaults = (_best(folder, standing, ledger) if standing else None for standing in standings)
-    metrics = (run.result.metric for run in ledger.ended if run.result and run.result.metric)
+    history = history_of(state)
+    comparison = compare(history)
+    config_scores = (comparison.best, comparison.tuned, comparison.defaults) if comparison else (None,) * 3
+    best, tuned, defaults = (
+        _best(folder, config_score, history) if config_score else None for config_score in config_scores
+    )
+    metrics = (run.result.metric for run in history.ended if run.result and run.result.metric)
     return SweepResult(
         name=state.settings.get("name", folder.root.name),
         dir=folder.root,
@@ -98,24 +100,24 @@ def summarise(snapshot: Snapshot) -> SweepResult:
         best=best,
         tuned=tuned,
         defaults=defaults,
-        verdict=conclusion.verdict if conclusion else None,
+        verdict=comparison.verdict if comparison else None,
         findings=findings(state),
         runs=[_summary(folder, run) for run in state.runs.values()],
     )
 
 
-def _best(folder: SweepFolder, standing: Standing, ledger: Ledger) -> Best:
-    run, caveat = standing.best_run, None
-    if ledger.ends_are_unknown:
+def _best(folder: SweepFolder, config_score: ConfigScore, history: History) -> Best:
+    run, caveat = config_score.best_run, None
+    if history.ends_are_unknown:
         caveat = "No run is known to have reached its end, so the runs that got furthest were ranked."
-    elif standing.failures:
-        caveat = f"{standing.failures} of this configuration's runs failed; its score leaves them out."
+    elif config_score.failures:
+        caveat = f"{config_score.failures} of this configuration's runs failed; its score leaves them out."
     return Best(
-        params=standing.params,
-        score=standing.score,
-        scores=standing.scores,
-        spread=standing.spread,
-        confirmed=standing.is_confirmed,
+        params=config_score.params,
+        score=config_score.score,
+        scores=config_score.scores,
+        spread=config_score.spread,
+        confirmed=config_score.is_confirmed,
         run_id=run.id,
         checkpoint=_summary(folder, run).checkpoint,
         command=run.command,

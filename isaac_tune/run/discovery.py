@@ -14,7 +14,7 @@ from pathlib import Path
 import psutil
 
 from isaac_tune.metrics.event_file import is_event_file
-from isaac_tune.process.throttle import Chore
+from isaac_tune.process.throttle import Throttle
 from isaac_tune.run.workdir import named_paths
 
 _WRITER_IN_NAME = re.compile(r"tfevents\.\d+\.(?P<host>.+?)\.(?P<pid>\d+)\.\d+(?:\.v2)?$")
@@ -50,7 +50,7 @@ class LogFinder:
         self._held_open: set[Path] = set()
         self._foreign: set[Path] = set()
         self._unclaimed_since: dict[Path, float] = {}
-        self._wide_search = Chore(share=0.02, first_pause=_PATIENCE_SECONDS)
+        self._wide_search = Throttle(duty_cycle=0.02, first_pause=_PATIENCE_SECONDS)
 
     def note_process(self, pid: int) -> None:
         self._pids.add(pid)

@@ -36,7 +36,7 @@ class Limit(Enum):
 
 
 @dataclass(frozen=True)
-class Verdict:
+class RunEnding:
     outcome: Outcome
     reason: str | None = None
     cause: Cause | None = None
@@ -78,19 +78,19 @@ class Evidence:
         return seen is not None and self.tracker.last_wall_time <= seen
 
 
-def judge_exit(evidence: Evidence, exit_: Exit) -> Verdict:
+def judge_exit(evidence: Evidence, exit_: Exit) -> RunEnding:
     """The trainer ended without being asked to."""
     tracker, code = evidence.tracker, exit_.code
     if exit_.by_machine:
-        return judge_request(evidence, Verdict(Outcome.INTERRUPTED, "its job was ended from outside", Cause.MACHINE))
+        return judge_request(evidence, RunEnding(Outcome.INTERRUPTED, "its job was ended from outside", Cause.MACHINE))
     if evidence.diverged:
         return _diverged(evidence)
     if code != 0:
         if evidence.announced_end and evidence.has_objective and not evidence.ended_in_traceback:
-            return Verdict(Outcome.COMPLETED, f"trained to its end, then failed to shut down: {_ending(code)}")
+            return RunEnding(Outcome.COMPLETED, f"trained to its end, then failed to shut down: {_describe_exit(code)}")
         return _crashed(evidence, code)
     if evidence.trained_to_end:
-        return Verdict(Outcome.COMPLETED)
+        return RunEnding(Outcome.COMPLETED)
     if evidence.ended_in_traceback or (evidence.output.traceback_time and tracker.is_short):
         return _crashed(evidence, code)
     if not evidence.has_objective:
@@ -98,61 +98,63 @@ def judge_exit(evidence: Evidence, exit_: Exit) -> Verdict:
     if tracker.is_short:
         reason = f"exited with code 0 at step {tracker.position:,} of {tracker.length:,.0f}"
         # Isaac Lab exits 0 when it is interrupted. Another trainer may have had its own reason to stop.
-        return Verdict(Outcome.COMPLETED if tracker.profile is OTHER_TRAINER else Outcome.CRASHED, reason)
-    return Verdict(Outcome.COMPLETED)
+        return RunEnding(Outcome.COMPLETED if tracker.profile is OTHER_TRAINER else Outcome.CRASHED, reason)
+    return RunEnding(Outcome.COMPLETED)
 
 
-def judge_limit(evidence: Evidence, limit: Limit, amount: float) -> Verdict:
+def judge_limit(evidence: Evidence, limit: Limit, amount: float) -> RunEnding:
     """The monitor ended the trainer at a limit of `amount` seconds or lines."""
     if limit is Limit.BANNER_LINES:
         reason = f"no log banner in its first {count(int(amount), 'line')} (max_lines_to_search_experiment_logs)"
-        return Verdict(Outcome.NO_LOGS, reason, logs_missing=True)
+        return RunEnding(Outcome.NO_LOGS, reason, logs_missing=True)
     if evidence.diverged:
         return _diverged(evidence)
     if evidence.trained_to_end:
-        return Verdict(Outcome.COMPLETED, "trained to its end, then hung and was ended")
+        return RunEnding(Outcome.COMPLETED, "trained to its end, then hung and was ended")
     if evidence.ended_in_traceback and limit is not Limit.TOTAL:
         return _crashed(evidence, None)
     if limit is Limit.TOTAL:
-        return Verdict(Outcome.TIMED_OUT, f"ran past its run_timeout of {duration(amount)}")
+        return RunEnding(Outcome.TIMED_OUT, f"ran past its run_timeout of {duration(amount)}")
     if limit is Limit.STARTUP:
         return _no_logs(evidence, f"{duration(amount)} had passed (process_response_timeout)")
     if not evidence.has_objective:
         return _no_logs(evidence, f"it froze for {duration(amount)}")
-    return Verdict(Outcome.FROZEN, f"logged nothing new for {duration(amount)} after step {evidence.tracker.last_step}")
+    return RunEnding(
+        Outcome.FROZEN, f"logged nothing new for {duration(amount)} after step {evidence.tracker.last_step}"
+    )
 
 
-def judge_request(evidence: Evidence, requested: Verdict) -> Verdict:
+def judge_request(evidence: Evidence, requested: RunEnding) -> RunEnding:
     """The trainer was ended on request, but a run that got to its end anyway is not thrown away."""
     if evidence.diverged and (requested.outcome is Outcome.STOPPED or evidence.trained_to_end):
         return _diverged(evidence)
     if evidence.trained_to_end:
-        return Verdict(Outcome.COMPLETED, "trained to its end, but was ended before it exited")
+        return RunEnding(Outcome.COMPLETED, "trained to its end, but was ended before it exited")
     return requested
 
 
-def _diverged(evidence: Evidence) -> Verdict:
+def _diverged(evidence: Evidence) -> RunEnding:
     tracker = evidence.tracker
-    reason = f"{tracker.objective.metric} ended {tracker.curve.values[-1]} at step {tracker.last_step}"
+    reason = f"{tracker.reader.metric} ended {tracker.curve.values[-1]} at step {tracker.last_step}"
     exception = evidence.output.exception if evidence.ended_in_traceback else None
-    return Verdict(Outcome.DIVERGED, f"{reason}: {exception}" if exception else reason)
+    return RunEnding(Outcome.DIVERGED, f"{reason}: {exception}" if exception else reason)
 
 
-def _crashed(evidence: Evidence, code: int | None) -> Verdict:
+def _crashed(evidence: Evidence, code: int | None) -> RunEnding:
     output = evidence.output
     lines = output.last_lines()
     exception = output.exception if evidence.ended_in_traceback or not code or code == 1 else None
     clues = [exception] if exception else lines[-5:]
     if clue := next(filter(_MACHINE_FAULT.search, clues), None):
-        return Verdict(Outcome.INTERRUPTED, clue.strip(), Cause.MACHINE)
+        return RunEnding(Outcome.INTERRUPTED, clue.strip(), Cause.MACHINE)
     if clue := next(filter(_OUT_OF_MEMORY.search, clues), None):
         reason = f"out of memory: {clue.strip()}"
     elif code and _signal_name(code):
-        reason = _ending(code)
+        reason = _describe_exit(code)
     else:
-        reason = exception or ": ".join([_ending(code), *lines[-1:]])
+        reason = exception or ": ".join([_describe_exit(code), *lines[-1:]])
     never_announced = not (evidence.found_files or output.directories or output.names)
-    return Verdict(Outcome.CRASHED, shorten(reason, 300), logs_missing=never_announced)
+    return RunEnding(Outcome.CRASHED, shorten(reason, 300), logs_missing=never_announced)
 
 
 def _signal_name(code: int) -> str | None:
@@ -161,7 +163,7 @@ def _signal_name(code: int) -> str | None:
     return signal.Signals(number).name if 0 < number < 32 else None
 
 
-def _ending(code: int | None) -> str:
+def _describe_exit(code: int | None) -> str:
     if code is None:
         return "hung after a traceback"
     name = _signal_name(code)
@@ -170,17 +172,17 @@ def _ending(code: int | None) -> str:
     return f"killed by {name}" if name else f"exited with code {code}"
 
 
-def _no_logs(evidence: Evidence, when: str) -> Verdict:
+def _no_logs(evidence: Evidence, when: str) -> RunEnding:
     tags = list(evidence.tracker.latest)
-    objective = evidence.tracker.objective
+    reader = evidence.tracker.reader
     if not tags:
         missing = "its event file held no scalar" if evidence.found_files else "no TensorBoard event file was found"
-        return Verdict(Outcome.NO_LOGS, f"{missing} when {when}", logs_missing=True)
-    if objective.metric is None:
+        return RunEnding(Outcome.NO_LOGS, f"{missing} when {when}", logs_missing=True)
+    if reader.metric is None:
         problem = "no known reward tag was logged. Set `metric`."
-    elif name := next(iter(objective.missing()), None):
+    elif name := next(iter(reader.missing()), None):
         problem = f"metric {name!r} was never logged.{did_you_mean(name, tags)}"
     else:
-        problem = f"the tags of {objective.metric!r} never gave a value."
+        problem = f"the tags of {reader.metric!r} never gave a value."
     seen = shorten(", ".join(sorted(tags)), 600)
-    return Verdict(Outcome.NO_LOGS, f"{problem} The run logged {count(len(tags), 'tag')}: {seen}", logs_missing=True)
+    return RunEnding(Outcome.NO_LOGS, f"{problem} The run logged {count(len(tags), 'tag')}: {seen}", logs_missing=True)

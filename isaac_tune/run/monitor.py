@@ -13,11 +13,11 @@ from isaac_tune.model import DEFAULT_FREEZE_SECONDS, Outcome, Progress, RunResul
 from isaac_tune.process.capped_log import CappedLog
 from isaac_tune.process.console import OutputScanner
 from isaac_tune.process.environment import for_containers, trainer_environment
-from isaac_tune.process.throttle import Chore
+from isaac_tune.process.throttle import Throttle
 from isaac_tune.process.tree import Exit, ProcessTree
 from isaac_tune.process.usage import UsageMeter
 from isaac_tune.run.discovery import LogFinder
-from isaac_tune.run.ending import Evidence, Limit, Verdict, judge_exit, judge_limit, judge_request
+from isaac_tune.run.ending import Evidence, Limit, RunEnding, judge_exit, judge_limit, judge_request
 from isaac_tune.run.results import build_result, store_result
 from isaac_tune.run.spec import RunSpec
 from isaac_tune.run.tracker import Tracker
@@ -36,14 +36,14 @@ class RunMonitor:
     def __init__(self, spec: RunSpec) -> None:
         self._spec = spec
         self._result: RunResult | None = None
-        self._judge: Callable[[Evidence], Verdict] | None = None
+        self._judge: Callable[[Evidence], RunEnding] | None = None
         self._end_lines_when_asked: int | None = None
         self._reported_points = 0
         self._last_scalar: float | None = None
         self._startup_seconds: float | None = None
         self._key_problems: list[str] = []
         self._longest_wait = 0.0
-        self._search = Chore(share=0.05)
+        self._search = Throttle(duty_cycle=0.05)
         self.output = OutputScanner()
         self.tracker = Tracker(spec.argv, spec.metric, spec.expected_end)
 
@@ -94,12 +94,12 @@ class RunMonitor:
     def has_exited(self) -> bool:
         return self._process.wait(0) is not None
 
-    def end(self, requested: Verdict) -> None:
+    def end(self, requested: RunEnding) -> None:
         """Begin to end the trainer. A later `poll` gives the result."""
         if self._judge is None and not self.has_exited:
             self._ask_to_end(partial(judge_request, requested=requested))
 
-    def close(self, requested: Verdict) -> RunResult:
+    def close(self, requested: RunEnding) -> RunResult:
         """End the trainer if it still runs, and wait until nothing of it is left."""
         self.end(requested)
         while not isinstance(result := self.poll(), RunResult):
@@ -135,9 +135,7 @@ class RunMonitor:
             self._longest_wait = max(self._longest_wait, now - (self._last_scalar or now))
             if self._last_scalar is None:
                 self._startup_seconds = now - self._began
-                self._key_problems = list(
-                    key_problems(self.tracker.settings, self._spec.override_keys, self._spec.argv)
-                )
+                self._key_problems = list(key_problems(self.tracker.config, self._spec.override_keys, self._spec.argv))
             self._last_scalar = now
 
     def _enforce_limits(self) -> None:
@@ -146,12 +144,12 @@ class RunMonitor:
         self._read(final=False, must_search=True)  # the scalars may have gone on in a file that is not known yet
         if passed := self._passed_limit():
             # What the trainer prints as it is ended must not change the verdict, so that is fixed now.
-            verdict = judge_limit(self._evidence(), *passed)
-            if verdict.outcome in (Outcome.FROZEN, Outcome.NO_LOGS):
+            ending = judge_limit(self._evidence(), *passed)
+            if ending.outcome in (Outcome.FROZEN, Outcome.NO_LOGS):
                 self._meter.look_at_stacks(self._process.members())
             # SIGINT lets a trainer that hangs after its work flush what it has buffered.
             self._ask_to_end(
-                lambda evidence: judge_limit(evidence, *passed) if evidence.trained_to_end else verdict,
+                lambda evidence: judge_limit(evidence, *passed) if evidence.trained_to_end else ending,
                 signal.SIGINT if self._evidence().trained_to_end else signal.SIGTERM,
             )
 
@@ -192,7 +190,7 @@ class RunMonitor:
         end_lines = self.output.end_lines if self._end_lines_when_asked is None else self._end_lines_when_asked
         return Evidence(self.tracker, self.output, bool(self._finder.files), self._spec.needs_metric, end_lines)
 
-    def _ask_to_end(self, judge: Callable[[Evidence], Verdict], first_signal: int = signal.SIGTERM) -> None:
+    def _ask_to_end(self, judge: Callable[[Evidence], RunEnding], first_signal: int = signal.SIGTERM) -> None:
         self._judge, self._end_lines_when_asked = judge, self.output.end_lines
         self._process.end(first_signal)
 
@@ -207,8 +205,8 @@ class RunMonitor:
             dict(tracker.latest),
             tracker.last_step,
             tracker.length,
-            tracker.objective.metric,
-            tracker.settings.dumped_values(self._spec.dumped_keys),
+            tracker.reader.metric,
+            tracker.config.dumped_values(self._spec.dumped_keys),
             self._key_problems,
             self._usage(),
         )
@@ -219,10 +217,10 @@ class RunMonitor:
     def _conclude(self, exit_: Exit) -> RunResult:
         evidence = self._evidence()
         if self._missed_banner_limit() and exit_.code == 0:
-            verdict = judge_limit(evidence, Limit.BANNER_LINES, self._spec.limits.banner_lines or 0)
+            ending = judge_limit(evidence, Limit.BANNER_LINES, self._spec.limits.banner_lines or 0)
         else:
-            verdict = self._judge(evidence) if self._judge and not exit_.unasked else judge_exit(evidence, exit_)
-        result = build_result(self._spec, evidence, verdict, exit_.code, self._started, time.time())
+            ending = self._judge(evidence) if self._judge and not exit_.unasked else judge_exit(evidence, exit_)
+        result = build_result(self._spec, evidence, ending, exit_.code, self._started, time.time())
         result = replace(result, usage=self._usage())
         store_result(self._spec, result)
         unlink_project(self._spec.folder.work)

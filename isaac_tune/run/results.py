@@ -11,7 +11,7 @@ from isaac_tune.model import Outcome, RunResult
 from isaac_tune.process.console import OutputScanner
 from isaac_tune.process.tree import Exit
 from isaac_tune.run.discovery import event_files_under
-from isaac_tune.run.ending import Evidence, Verdict, judge_exit, judge_request
+from isaac_tune.run.ending import Evidence, RunEnding, judge_exit, judge_request
 from isaac_tune.run.spec import RunSpec
 from isaac_tune.run.tracker import Tracker
 from isaac_tune.store.files import write_json
@@ -20,30 +20,30 @@ from isaac_tune.trainers.checkpoints import latest_checkpoint
 
 
 def build_result(
-    spec: RunSpec, evidence: Evidence, verdict: Verdict, exit_code: int | None, started: float, ended: float
+    spec: RunSpec, evidence: Evidence, ending: RunEnding, exit_code: int | None, started: float, ended: float
 ) -> RunResult:
     tracker, folder = evidence.tracker, spec.folder
     score = score_curve(tracker.curve.values, spec.score)
     places = [place for place in (tracker.log_dir, folder.work) if place]
     checkpoints = (latest_checkpoint(place, tracker.profile.checkpoints) for place in places)
-    went_wrong = verdict.outcome not in (Outcome.COMPLETED, Outcome.STOPPED)
+    went_wrong = ending.outcome not in (Outcome.COMPLETED, Outcome.STOPPED)
     return RunResult(
-        verdict.outcome,
-        verdict.reason,
-        verdict.cause,
+        ending.outcome,
+        ending.reason,
+        ending.cause,
         score=score if score is not None and math.isfinite(score) else None,
         last_step=tracker.last_step,
         exit_code=exit_code,
         started=started,
         ended=ended,
-        metric=tracker.objective.metric,
+        metric=tracker.reader.metric,
         curve=tracker.curve.condensed(),
         length=tracker.length,
-        logs_missing=verdict.logs_missing,
+        logs_missing=ending.logs_missing,
         last_lines=evidence.output.last_lines() if went_wrong else (),
         log_dir=folder.relative(tracker.log_dir),
         checkpoint=folder.relative(next(filter(None, checkpoints), None)),
-        dumped=tracker.settings.dumped_values(spec.dumped_keys),
+        dumped=tracker.config.dumped_values(spec.dumped_keys),
     )
 
 
@@ -69,15 +69,15 @@ def salvage_result(spec: RunSpec, started: float) -> RunResult | None:
     evidence = Evidence(tracker, output, bool(files), spec.needs_metric, output.end_lines)
     exit_code = _noted_exit_code(folder.exit_code)
     if exit_code is None:
-        verdict = judge_request(evidence, Verdict(Outcome.INTERRUPTED))
+        ending = judge_request(evidence, RunEnding(Outcome.INTERRUPTED))
     else:
-        verdict = judge_exit(evidence, Exit(exit_code))
+        ending = judge_exit(evidence, Exit(exit_code))
     # Logs elsewhere, and the order of a traceback and the last scalar, were the watcher's to see. A trainer that lost
     # its watcher also lost the reader of its output, and may have died of that.
-    is_unsure = verdict.outcome is Outcome.CRASHED and not (exit_code and output.exception)
-    if verdict.outcome in (Outcome.INTERRUPTED, Outcome.NO_LOGS) or is_unsure:
+    is_unsure = ending.outcome is Outcome.CRASHED and not (exit_code and output.exception)
+    if ending.outcome in (Outcome.INTERRUPTED, Outcome.NO_LOGS) or is_unsure:
         return None
-    return build_result(spec, evidence, verdict, exit_code, started, max(started, ended, tracker.last_wall_time))
+    return build_result(spec, evidence, ending, exit_code, started, max(started, ended, tracker.last_wall_time))
 
 
 def _noted_exit_code(path: Path) -> int | None:

@@ -9,10 +9,10 @@ from operator import itemgetter
 from pathlib import Path
 
 from isaac_tune.metrics.event_file import EventFile
-from isaac_tune.metrics.reader import THROUGHPUT, Objective
-from isaac_tune.metrics.step_rate import Pace
+from isaac_tune.metrics.reader import THROUGHPUT, MetricReader
+from isaac_tune.metrics.step_rate import StepRate
 from isaac_tune.model import Curve
-from isaac_tune.trainers.config_dump import RunSettings, find_dump_folder
+from isaac_tune.trainers.config_dump import TrainerConfig, find_dump_folder
 from isaac_tune.trainers.profiles import OTHER_TRAINER, Profile, profile_of_command, profile_of_log_path
 
 
@@ -27,8 +27,8 @@ class Tracker:
         self._argv = argv
         self._expected_end = expected_end
         self.profile: Profile = profile_of_command(argv) or OTHER_TRAINER
-        self.objective = Objective(metric, (*self.profile.reward_tags, *OTHER_TRAINER.reward_tags))
-        self.settings = RunSettings(argv, None)
+        self.reader = MetricReader(metric, (*self.profile.reward_tags, *OTHER_TRAINER.reward_tags))
+        self.config = TrainerConfig(argv, None)
         self.log_dir: Path | None = None
         self.latest: dict[str, float] = {}
         self.last_step: int | None = None
@@ -41,7 +41,7 @@ class Tracker:
         self._objective_is_clock = False
         self._measures_throughput = metric == THROUGHPUT
         self._env_steps_per_step = 1
-        self.pace = Pace()
+        self.step_rate = StepRate()
 
     def follow(self, paths: Iterable[Path]) -> None:
         self._files += map(EventFile, paths)
@@ -56,7 +56,7 @@ class Tracker:
             latest[tag] = value
             if is_clock and step > self._clock:
                 self._advance(wall_time, step)
-            if is_objective and (point := self.objective.take(tag, value)) is not None:
+            if is_objective and (point := self.reader.take(tag, value)) is not None:
                 self._add_point(step if is_clock else self._clock or len(self._values), step, point)
         if wall_time is None:
             return False
@@ -73,7 +73,7 @@ class Tracker:
 
     @property
     def env_steps_per_second(self) -> float | None:
-        rate = self.pace.steps_per_second
+        rate = self.step_rate.steps_per_second
         return rate and rate * self._env_steps_per_step
 
     @property
@@ -95,7 +95,7 @@ class Tracker:
 
     def _advance(self, wall_time: float, step: int) -> None:
         self._clock, self._stride = step, (step - self._clock if self._clock or self._values else 0)
-        if (rate := self.pace.advance(wall_time, step)) and self._measures_throughput:
+        if (rate := self.step_rate.advance(wall_time, step)) and self._measures_throughput:
             self._add_point(step, step, rate * self._env_steps_per_step)
 
     def _add_point(self, position: int, own_step: int, value: float) -> None:
@@ -106,14 +106,14 @@ class Tracker:
     def _meet(self, tag: str) -> tuple[bool, bool]:
         if not self._uses:
             self._learn_about_run()  # by its first scalar, a trainer has dumped its configuration
-        is_objective, is_clock = self.objective.follows(tag), bool(self.profile.progress_tags.search(tag))
+        is_objective, is_clock = self.reader.follows(tag), bool(self.profile.progress_tags.search(tag))
         self._measures_throughput &= not is_objective  # the trainer logs a tag of that name itself
         if self.profile is OTHER_TRAINER and not self._objective_is_clock and is_objective and is_clock:
             # An unknown trainer's other tags may count in any unit.
             self._objective_is_clock = True
             self._uses = {other: (used, False) for other, (used, _) in self._uses.items()}
             self._clock = self._stride = 0
-            self.pace = Pace()
+            self.step_rate = StepRate()
         self._uses[tag] = (is_objective, is_clock and (is_objective or not self._objective_is_clock))
         return self._uses[tag]
 
@@ -125,6 +125,6 @@ class Tracker:
             self.log_dir = self.log_dir.parent
         if self.profile is OTHER_TRAINER and dump_folder:
             self.profile = profile_of_log_path(str(first_file)) or OTHER_TRAINER
-        self.settings = RunSettings(self._argv, dump_folder)
-        self._declared_end = self.profile.last_step(self.settings.look_up)
-        self._env_steps_per_step = self.profile.env_steps_per_step(self.settings.look_up)
+        self.config = TrainerConfig(self._argv, dump_folder)
+        self._declared_end = self.profile.last_step(self.config.look_up)
+        self._env_steps_per_step = self.profile.env_steps_per_step(self.config.look_up)

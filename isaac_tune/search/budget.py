@@ -6,7 +6,7 @@ import math
 from statistics import median
 
 from isaac_tune.config.sweep import Sweep, run_budget
-from isaac_tune.history.history import RECENT, Ledger
+from isaac_tune.history.history import RECENT, History
 from isaac_tune.store.state import SweepState
 
 _SLOWER_THAN_USUAL = 1.15
@@ -15,8 +15,8 @@ _SLOWER_THAN_USUAL = 1.15
 class Budget:
     """Until a run has completed, its time is not known, and the limits of time hold nothing back."""
 
-    def __init__(self, sweep: Sweep, state: SweepState, ledger: Ledger, now: float) -> None:
-        times = [run.seconds for run in ledger.completed[-RECENT // 4 :]]
+    def __init__(self, sweep: Sweep, state: SweepState, history: History, now: float) -> None:
+        times = [run.seconds for run in history.completed[-RECENT // 4 :]]
         self._usual = max(1e-6, median(times)) if times else 1e-6
         self._slots = state.slots
         runs, compute, time = (
@@ -24,12 +24,12 @@ class Budget:
         )
         self.total = min(runs, compute / self._usual, time * state.slots / self._usual)
         """The whole budget, in full runs."""
-        self.runs_left = runs - ledger.spent
+        self.runs_left = runs - history.runs_used
         used = state.compute if sweep.compute_budget else 0.0
-        promised = sum(max(self._usual, now - run.launched) for run in ledger.running)
+        promised = sum(max(self._usual, now - run.launched) for run in history.running)
         self._compute_left = (compute - used - promised) / self._usual + 1e-6
         self._rounds_left = (time - state.seconds_at(now)) / self._usual
-        self.may_be_refunded = bool(sweep.compute_budget and ledger.running and self.runs_left > 0)
+        self.may_be_refunded = bool(sweep.compute_budget and history.running and self.runs_left > 0)
         """Whether a run in flight may yet cost less than was set aside for it."""
 
     def room(self, keeping: int = 0) -> float:

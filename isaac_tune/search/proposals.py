@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import chain, islice
 
 from isaac_tune.config.space import MAX_GRID_POINTS, Space
-from isaac_tune.history.history import Ledger
+from isaac_tune.history.history import History
 from isaac_tune.model import Params, canonical
 
 _SAMPLER_TRIES = 8
@@ -15,7 +15,7 @@ _RANDOM_TRIES = 5000
 _DRAWN_TRIES = 200
 
 
-Job = Callable[[], Params | None]
+Proposal = Callable[[], Params | None]
 """Gives a new configuration, or None if there is none. It has its own copy of all that it needs from the state."""
 
 
@@ -26,21 +26,21 @@ class ProposalPending(Exception):
 class Proposer:
     """Does a proposal's work at once. The driver has one that does it aside."""
 
-    def propose(self, number: int, prepare: Callable[[], Job]) -> Params | None:
+    def propose(self, number: int, prepare: Callable[[], Proposal]) -> Params | None:
         """The sweep's `number`th configuration."""
         return prepare()()
 
 
-class Taken:
+class SeenConfigs:
     """The configurations that were launched. Two that differ only in variables are one to the trainer."""
 
     def __init__(self, variables: Collection[str]) -> None:
         self._variables, self._keys, self._seen = variables, set[str](), 0
 
-    def catch_up(self, ledger: Ledger) -> Taken:
-        for candidate in islice(reversed(ledger.candidates.values()), len(ledger.candidates) - self._seen):
+    def catch_up(self, history: History) -> SeenConfigs:
+        for candidate in islice(reversed(history.candidates.values()), len(history.candidates) - self._seen):
             self.add(candidate.params)
-        self._seen = len(ledger.candidates)
+        self._seen = len(history.candidates)
         return self
 
     def add(self, params: Params) -> None:
@@ -54,20 +54,20 @@ class Taken:
 
 
 def first_new(
-    space: Space, points: Iterable[Params], taken: Taken, seed: int, tries: int | None = _SAMPLER_TRIES
+    space: Space, points: Iterable[Params], seen: SeenConfigs, seed: int, tries: int | None = _SAMPLER_TRIES
 ) -> Params | None:
     """A sampler that keeps repeating itself gives way to chance. None means that the space is used up."""
-    chance = random.Random(seed)
-    for point in chain(islice(points, tries), _by_chance(space, chance)):
-        params = space.configure(point, chance.getrandbits(31))
-        if params is not None and params not in taken:
+    rng = random.Random(seed)
+    for point in chain(islice(points, tries), _by_chance(space, rng)):
+        params = space.configure(point, rng.getrandbits(31))
+        if params is not None and params not in seen:
             return params
     return None
 
 
-def _by_chance(space: Space, chance: random.Random) -> Iterator[Params]:
-    is_countable = space.size <= MAX_GRID_POINTS and not space.is_drawn
-    for _ in range(_SAMPLER_TRIES if is_countable else _DRAWN_TRIES if space.is_drawn else _RANDOM_TRIES):
-        yield space.point_from_unit([chance.random() for _ in space.dimensions])
+def _by_chance(space: Space, rng: random.Random) -> Iterator[Params]:
+    is_countable = space.size <= MAX_GRID_POINTS and not space.has_sample_from
+    for _ in range(_SAMPLER_TRIES if is_countable else _DRAWN_TRIES if space.has_sample_from else _RANDOM_TRIES):
+        yield space.point_from_unit([rng.random() for _ in space.dimensions])
     if is_countable:
-        yield from map(space.point_at, chance.sample(range(int(space.size)), int(space.size)))
+        yield from map(space.point_at, rng.sample(range(int(space.size)), int(space.size)))

@@ -6,64 +6,66 @@ from itertools import islice
 from statistics import fmean
 
 from isaac_tune.config.space import Space
-from isaac_tune.history.history import RECENT, Candidate, Ledger
+from isaac_tune.history.history import RECENT, Candidate, History
 from isaac_tune.model import NoRun, Params, RunPlan
 from isaac_tune.search.budget import Budget
-from isaac_tune.search.proposals import Job, Proposer, Taken, first_new
+from isaac_tune.search.proposals import Proposal, Proposer, SeenConfigs, first_new
 from isaac_tune.search.seeds import Seeds
 
 
 class _Repeating:
     def __init__(self, space: Space, seeds: Seeds, repeats: int, proposer: Proposer) -> None:
         self._space, self._seeds, self._repeats, self._proposer = space, seeds, repeats, proposer
-        self._taken = Taken(space.variables)
+        self._seen_configs = SeenConfigs(space.variables)
 
-    def next_run(self, ledger: Ledger, budget: Budget) -> RunPlan | NoRun:
-        for candidate in islice(reversed(ledger.candidates.values()), RECENT if self._repeats > 1 else 0):
+    def next_run(self, history: History, budget: Budget) -> RunPlan | NoRun:
+        for candidate in islice(reversed(history.candidates.values()), RECENT if self._repeats > 1 else 0):
             done = len(candidate.runs) + candidate.abandoned if self._seeds.first is None else len(candidate.seeds)
             if done < self._repeats:
                 return RunPlan(candidate.params, self._seeds.for_search(done))
-        self._taken.catch_up(ledger)
-        params = self._proposer.propose(len(ledger.candidates), lambda: self._prepare(ledger))
+        self._seen_configs.catch_up(history)
+        params = self._proposer.propose(len(history.candidates), lambda: self._prepare(history))
         return NoRun.NO_MORE if params is None else RunPlan(params, self._seeds.for_search(0))
 
-    def _prepare(self, ledger: Ledger) -> Job:
+    def _prepare(self, history: History) -> Proposal:
         raise NotImplementedError
 
 
 class Grid(_Repeating):
     _cursor = 0
 
-    def _prepare(self, ledger: Ledger) -> Job:
+    def _prepare(self, history: History) -> Proposal:
         return self._first_untried
 
     def _first_untried(self) -> Params | None:
         while self._cursor < self._space.size:
             params = self._space.configure(self._space.point_at(self._cursor), self._seeds.for_proposal(self._cursor))
-            if params is not None and params not in self._taken:
+            if params is not None and params not in self._seen_configs:
                 return params
             self._cursor += 1
         return None
 
 
 class Tpe(_Repeating):
-    def _prepare(self, ledger: Ledger) -> Job:
-        candidates = ledger.candidates.values()
-        worst = min(ledger.merits(ledger.ended), default=0.0)
-        observed = [(c.params, _mean_merit(ledger, c, worst)) for c in candidates if any(run.result for run in c.runs)]
+    def _prepare(self, history: History) -> Proposal:
+        candidates = history.candidates.values()
+        worst = min(history.utilities(history.ended), default=0.0)
+        observed = [
+            (c.params, _mean_utility(history, c, worst)) for c in candidates if any(run.result for run in c.runs)
+        ]
         pending = [c.params for c in candidates if c.runs and not any(run.result for run in c.runs)]
-        seed, turn = self._seeds.for_proposal(len(candidates)), self._space.turn(len(candidates))
+        seed, fixed_part = self._seeds.for_proposal(len(candidates)), self._space.round_robin_point(len(candidates))
 
         def propose() -> Params | None:
             from isaac_tune.search.samplers.tpe import propose_by_tpe  # no other strategy need wait for Optuna to load
 
-            points = (point | turn for point in propose_by_tpe(self._space, observed, pending, seed))
-            return first_new(self._space, points, self._taken, seed)
+            points = (point | fixed_part for point in propose_by_tpe(self._space, observed, pending, seed))
+            return first_new(self._space, points, self._seen_configs, seed)
 
         return propose
 
 
-def _mean_merit(ledger: Ledger, candidate: Candidate, worst: float) -> float | None:
+def _mean_utility(history: History, candidate: Candidate, worst: float) -> float | None:
     """A failed repeat counts as the sweep's worst score."""
-    merits = ledger.merits(candidate.runs)
-    return fmean(merits + [worst] * ledger.failures(candidate.runs)) if merits else None
+    utilities = history.utilities(candidate.runs)
+    return fmean(utilities + [worst] * history.failures(candidate.runs)) if utilities else None

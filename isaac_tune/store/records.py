@@ -31,7 +31,7 @@ RESULT_KEYS = {
     "checkpoint": "checkpoint",
     "dumped": "dumped",
     "usage": "usage",
-    "hopeless_at": "hopeless_at",
+    "hopeless_at": "pruned_at",
 }
 USAGE_KEYS = {
     "cpus": "cpus",

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from isaac_tune.errors import ConfigError
 from isaac_tune.model import Cause, Outcome, Progress, RunResult
-from isaac_tune.store.claim import is_claimed
+from isaac_tune.store.driver_lock import has_driver
 from isaac_tune.store.files import read_json, write_json
 from isaac_tune.store.journal import read_journal
 from isaac_tune.store.paths import RunFolder, SweepFolder
@@ -28,8 +28,8 @@ class Snapshot:
 
 
 def read_snapshot(folder: SweepFolder) -> Snapshot:
-    claimed = is_claimed(folder)  # asked first: a driver that ends in between has closed its journal by then
-    if not folder.journal.is_file() and not claimed:
+    is_running = has_driver(folder)  # asked first: a driver that ends in between has closed its journal by then
+    if not folder.journal.is_file() and not is_running:
         inside = sorted(str(journal.parent) for journal in folder.root.glob("*/journal.jsonl"))
         hint = f"Did you mean {' or '.join(inside[:5])}?" if inside else "Give the sweep's --output_dir."
         raise ConfigError(f"{folder.root} holds no sweep: it has no {folder.journal.name}. {hint}")
@@ -38,9 +38,9 @@ def read_snapshot(folder: SweepFolder) -> Snapshot:
     for run in state.running():
         if run.live and run.id in live:
             run.live.add(_decode_progress(live[run.id]))
-        if not claimed:
+        if not is_running:
             run.finish(read_own_result(folder.run(run.id)) or lost_result(run, DRIVER_GONE, Cause.SWEEP))
-    if claimed:
+    if is_running:
         return Snapshot(folder, state, "running", state.seconds_at(time.time()) if state.settings else 0.0)
     return Snapshot(folder, state, state.closed or "interrupted", state.seconds)
 

@@ -90,7 +90,7 @@ class SweepState:
     closed: str | None = None
     """How the latest invocation ended: finished, interrupted or failed. None while it runs, or if it was killed."""
     closing_reason: str | None = None
-    is_void: bool = False
+    is_invalid: bool = False
     """Whether it was ended for a mistake that leaves its runs worthless."""
     seconds: float = 0.0
     """Time spent up to the latest record, over all invocations."""
@@ -118,7 +118,7 @@ class SweepState:
             run.finish(replace(run.result, checkpoint=None))
         elif kind == "close":
             self.closed, self.closing_reason = record["state"], record["reason"]
-            self.is_void = record.get("void", False)
+            self.is_invalid = record.get("void", False)
 
     @property
     def compute(self) -> float:
@@ -137,7 +137,7 @@ class SweepState:
     def _open(self, record: Record) -> None:
         self.settings, self.seed, self.project_dir = record["sweep"], record["seed"], record["project_dir"]
         self.closed = self.closing_reason = None
-        self.is_void = False
+        self.is_invalid = False
         self.revision += 1
         if record["afresh"] or not self.created:
             self.created = record["time"]

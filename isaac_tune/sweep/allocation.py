@@ -6,31 +6,31 @@ import math
 from collections.abc import Sequence
 
 from isaac_tune.config.sweep import Sweep
-from isaac_tune.config.units import SMALLEST_SHARE, in_countable_parts
+from isaac_tune.config.units import SMALLEST_AMOUNT, in_countable_parts
 from isaac_tune.errors import ConfigError
-from isaac_tune.resources import NodeInfo, Share
+from isaac_tune.resources import NodeInfo, Resources
 
 _CPU_RUNS_PER_NODE = 4
 
 
-def share_for(sweep: Sweep, nodes: Sequence[NodeInfo], growing: bool) -> Share:
+def resources_for(sweep: Sweep, nodes: Sequence[NodeInfo], growing: bool) -> Resources:
     cpus, gpus = sweep.cpus_per_trial, sweep.gpus_per_trial
     if sweep.num_workers_per_node:
-        part = _share_of_node(nodes, sweep.num_workers_per_node)
+        part = _part_of_node(nodes, sweep.num_workers_per_node)
         cpus, gpus = part.cpus if cpus is None else cpus, part.gpus if gpus is None else gpus
-    return choose_share(nodes, cpus, gpus, sweep.max_concurrent, growing)
+    return choose_resources(nodes, cpus, gpus, sweep.max_concurrent, growing)
 
 
-def _share_of_node(nodes: Sequence[NodeInfo], runs: int) -> Share:
+def _part_of_node(nodes: Sequence[NodeInfo], runs: int) -> Resources:
     """A part of the largest node."""
     node = max(nodes, key=lambda node: (node.gpus, node.cpus))
     gpus = node.gpus // runs or (node.gpus and 1 / math.ceil(runs / node.gpus))
-    return Share(node.cpus / runs or 1.0, gpus)
+    return Resources(node.cpus / runs or 1.0, gpus)
 
 
-def choose_share(
+def choose_resources(
     nodes: Sequence[NodeInfo], cpus: float | None, gpus: float | None, at_once: int | None, growing: bool
-) -> Share:
+) -> Resources:
     """By default one run per GPU, or a quarter of a node without one; smaller if `at_once` runs need that."""
     total_gpus = sum(int(node.gpus) for node in nodes)
     if gpus is None:
@@ -39,20 +39,20 @@ def choose_share(
     gpus = _round_down(gpus)
     if cpus is None:
         cpus = _cpus_for([node for node in nodes if node.cpus and node.gpus >= gpus], gpus, at_once, growing)
-    share = Share(_round_down(cpus) or (0.0 if gpus else SMALLEST_SHARE), gpus)
-    if not growing and not any(share.fits_on(node) for node in nodes):
+    resources = Resources(_round_down(cpus) or (0.0 if gpus else SMALLEST_AMOUNT), gpus)
+    if not growing and not any(resources.fits_on(node) for node in nodes):
         raise ConfigError(
-            f"a run asks for {share}, more than any node has: {', '.join(map(str, nodes))}. "
+            f"a run asks for {resources}, more than any node has: {', '.join(map(str, nodes))}. "
             "Lower --cpus_per_trial or --gpus_per_trial."
         )
-    return share
+    return resources
 
 
 def _cpus_for(nodes: Sequence[NodeInfo], gpus: float, at_once: int | None, growing: bool) -> float:
     if not nodes:
         return 1.0
     if gpus:  # few enough that no GPU waits for CPUs
-        return min(node.cpus / Share(0, gpus).fits_on(node) for node in nodes)
+        return min(node.cpus / Resources(0, gpus).fits_on(node) for node in nodes)
     smallest = min(node.cpus for node in nodes)
     if at_once is None or growing:
         return min(smallest, max(1.0, smallest // _CPU_RUNS_PER_NODE))
@@ -60,7 +60,7 @@ def _cpus_for(nodes: Sequence[NodeInfo], gpus: float, at_once: int | None, growi
     return next(
         cpus
         for cpus in largest_first
-        if cpus <= smallest and sum(Share(cpus, 0).fits_on(node) for node in nodes) >= at_once
+        if cpus <= smallest and sum(Resources(cpus, 0).fits_on(node) for node in nodes) >= at_once
     )
 
 

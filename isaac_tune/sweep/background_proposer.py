@@ -8,7 +8,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, wait
 
 from isaac_tune.model import Params
-from isaac_tune.search.proposals import Job, ProposalPending, Proposer
+from isaac_tune.search.proposals import Proposal, ProposalPending, Proposer
 
 _USUAL_SECONDS = 0.1
 _SLOW_SECONDS = 0.5
@@ -26,7 +26,7 @@ class BackgroundProposer(Proposer):
     def is_working(self) -> bool:
         return self._answer.running()
 
-    def propose(self, number: int, prepare: Callable[[], Job]) -> Params | None:
+    def propose(self, number: int, prepare: Callable[[], Proposal]) -> Params | None:
         if number != self._number and not self.is_working:
             self._number, self._answer = number, Future()
             self._answer.set_running_or_notify_cancel()
@@ -36,10 +36,10 @@ class BackgroundProposer(Proposer):
             raise ProposalPending
         return self._answer.result()
 
-    def _work(self, job: Job, answer: Future[Params | None]) -> None:
+    def _work(self, proposal: Proposal, answer: Future[Params | None]) -> None:
         began = time.monotonic()
         try:
-            params = job()
+            params = proposal()
         except Exception as error:
             answer.set_exception(error)
         else:

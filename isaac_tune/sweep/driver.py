@@ -11,12 +11,12 @@ from dataclasses import replace
 
 from isaac_tune.config.sweep import planned_runs
 from isaac_tune.errors import IsaacTuneError, StorageError, SweepFailedError, SweepInterrupted
-from isaac_tune.history.history import ledger_of
+from isaac_tune.history.history import history_of
 from isaac_tune.model import Cause, NoRun, Outcome, Progress, RunPlan, RunResult
 from isaac_tune.process.signals import StopRequest
 from isaac_tune.report.live import Display
 from isaac_tune.report.observers import Observer
-from isaac_tune.run.ending import Verdict
+from isaac_tune.run.ending import RunEnding
 from isaac_tune.search.planner import Planner
 from isaac_tune.store.snapshot import encode_progress, lost_result, publish_progress
 from isaac_tune.store.state import Run
@@ -25,7 +25,7 @@ from isaac_tune.sweep.failures import FailureWatch, MistakenKeyError, no_usable_
 from isaac_tune.sweep.lost_runs import LostRuns, recover_result
 from isaac_tune.sweep.retention import losing_runs
 from isaac_tune.sweep.session import Session
-from isaac_tune.sweep.slot_table import Roster
+from isaac_tune.sweep.slot_table import SlotTable
 from isaac_tune.sweep.slots import (
     LONGEST_START_DELAY,
     ClusterLost,
@@ -49,14 +49,14 @@ class Driver:
         self._sweep, self._state = session.sweep, session.state
         self._proposer = BackgroundProposer()
         self._planner = Planner(self._sweep, self._state.seed, proposer=self._proposer)
-        self._chores = ThreadPoolExecutor(1, "chores")  # a slow disk must not hold up the loop
+        self._background = ThreadPoolExecutor(1, "chores")  # a slow disk must not hold up the loop
         self._published: Future[None] | None = None
         self._failures = FailureWatch(session.folder, self._sweep.max_log_extraction_errors)
-        self._slots = Roster()
+        self._slots = SlotTable()
         self._lost = LostRuns(session.folder)
         self._named_waits: set[str] = set()
         self._ending: set[str] = set()
-        self._hopeless_at: dict[str, float] = {}
+        self._pruned_at: dict[str, float] = {}
         self._answer: RunPlan | NoRun | None = None
         """The planner's answer for the next free slot, until a run starts or ends. NOT_YET is never kept."""
         self._error: IsaacTuneError | None = None
@@ -94,14 +94,14 @@ class Driver:
         try:
             for run in self._state.running():
                 self._settle_lost(run, self._wind_down_reason or "the sweep ended", Cause.SWEEP)
-            if self._error is None and not ledger_of(self._state).ranked:
+            if self._error is None and not history_of(self._state).eligible:
                 self._error = no_usable_run(list(self._state.runs.values()), session.folder)
             self._retain_checkpoints(sweep_is_over=self._error is None)
             session.journal.append("close", **self._closing())
             session.journal.flush()
         except StorageError as error:
             self._error = self._error if isinstance(self._error, StorageError) else error
-        self._chores.shutdown()
+        self._background.shutdown()
         if self._error:
             raise self._error
 
@@ -131,8 +131,10 @@ class Driver:
             if event.progress:
                 self._take_progress(run, event.progress, is_last=event.result is not None)
             if event.result:
-                if rested := self._slots.release(run.id, event.result):
-                    self._display.note(f"warning: a slot on {rested.node} keeps failing, and is rested for a while.")
+                if quarantined := self._slots.release(run.id, event.result):
+                    self._display.note(
+                        f"warning: a slot on {quarantined.node} keeps failing, and is rested for a while."
+                    )
                 self._take_result(run, event.result)
         elif isinstance(event, SlotLost):
             self._lose_slot(event)
@@ -156,10 +158,10 @@ class Driver:
         if run.id in self._ending:
             return
         if not is_last and (reason := next(filter(None, reasons), None)):
-            self._end_run(run.id, Verdict(Outcome.STOPPED, reason, Cause.STOPPER))
-        elif progress.points and (hopeless := self._planner.judge(self._state, run)):
-            self._hopeless_at[run.id] = hopeless.mark  # for a run that is over too, so that timing changes no proposal
-            self._end_run(run.id, Verdict(Outcome.STOPPED, hopeless.reason, Cause.POLICY))
+            self._end_run(run.id, RunEnding(Outcome.STOPPED, reason, Cause.STOPPER))
+        elif progress.points and (decision := self._planner.judge(self._state, run)):
+            self._pruned_at[run.id] = decision.rung  # for a run that is over too, so that timing changes no proposal
+            self._end_run(run.id, RunEnding(Outcome.STOPPED, decision.reason, Cause.PRUNER))
 
     def _take_result(self, run: Run, result: RunResult) -> None:
         self._check_for_signal()
@@ -169,13 +171,13 @@ class Driver:
             # A scheduler signals every process of a job at once.
             reason = self._wind_down_reason
             result = replace(result, outcome=Outcome.INTERRUPTED, reason=reason, cause=Cause.SWEEP, logs_missing=False)
-        self._session.record_end(run, replace(result, hopeless_at=self._hopeless_at.pop(run.id, None)))
+        self._session.record_end(run, replace(result, pruned_at=self._pruned_at.pop(run.id, None)))
         self._ending.discard(run.id)
         self._answer = None
         self._display.run_ended(run)
         for observer in self._observers:
             observer.run_ended(run)
-        if error := self._failures.check(run, self._state.slots, bool(ledger_of(self._state).ranked)):
+        if error := self._failures.check(run, self._state.slots, bool(history_of(self._state).eligible)):
             self.abort(error)
         self._retain_checkpoints(sweep_is_over=False)
 
@@ -199,7 +201,7 @@ class Driver:
 
     def _fill_slots(self, pool: SlotPool) -> None:
         self._slots.admit_new(except_on={self._state.runs[run_id].node for run_id in self._lost})
-        self._slots.wake_rested()
+        self._slots.release_quarantined()
         while self._slots.free and not self._wind_down_reason and time.monotonic() >= self._next_start:
             plan = self._next_run()
             if plan is NoRun.NO_MORE:
@@ -223,10 +225,10 @@ class Driver:
         for observer in self._observers:
             observer.run_started(run)
 
-    def _end_run(self, run_id: str, verdict: Verdict) -> None:
+    def _end_run(self, run_id: str, ending: RunEnding) -> None:
         if run_id not in self._ending:
             self._ending.add(run_id)
-            self._slots.busy[run_id].end(run_id, verdict)
+            self._slots.busy[run_id].end(run_id, ending)
 
     def _check_for_signal(self) -> None:
         if number := self._stop.signal_number:
@@ -242,23 +244,23 @@ class Driver:
             self._wind_down("the time budget ran out")
         for observer in self._observers:
             if reason := observer.reason_to_end_sweep():
-                self._wind_down(reason, verdict=Verdict(Outcome.STOPPED, reason, Cause.STOPPER))
+                self._wind_down(reason, ending=RunEnding(Outcome.STOPPED, reason, Cause.STOPPER))
 
-    def _wind_down(self, reason: str, error: IsaacTuneError | None = None, verdict: Verdict | None = None) -> None:
+    def _wind_down(self, reason: str, error: IsaacTuneError | None = None, ending: RunEnding | None = None) -> None:
         if self._wind_down_reason is None:
             self._wind_down_reason, self._error = reason, error
             self._deadline = time.monotonic() + _WIND_DOWN_SECONDS
             if self._slots.busy:
                 self._display.note(f"Ending the runs in flight: {reason}.")
             for run_id in self._slots.busy:
-                self._end_run(run_id, verdict or Verdict(Outcome.INTERRUPTED, reason, Cause.SWEEP))
+                self._end_run(run_id, ending or RunEnding(Outcome.INTERRUPTED, reason, Cause.SWEEP))
 
     def _retain_checkpoints(self, sweep_is_over: bool) -> None:
         if self._sweep.keep_checkpoints != "all":
             keep = int(self._sweep.keep_checkpoints.split()[1])
             for run in losing_runs(self._state, self._session.folder, keep, sweep_is_over):
                 self._session.journal.append("checkpoints_deleted", run=run.id)
-                self._chores.submit(delete_checkpoints, self._session.folder.run(run.id).work)
+                self._background.submit(delete_checkpoints, self._session.folder.run(run.id).work)
 
     def _refresh(self, pool: SlotPool) -> None:
         state, journal = self._state, self._session.journal
@@ -266,14 +268,14 @@ class Driver:
         if self._wind_down_reason or self._answer is NoRun.NO_MORE:
             pool.want(len(self._slots.busy))
         else:
-            unspent = planned_runs(self._sweep) - ledger_of(state).spent
+            unspent = planned_runs(self._sweep) - history_of(state).runs_used
             pool.want(int(min(max(1, len(self._slots.busy) + unspent), self._sweep.max_concurrent or 10**6)))
         slots = max(1, len(self._slots.busy), min(pool.capacity(), self._sweep.max_concurrent or 10**6))
         if slots != state.slots or time.time() - state.last_time > _TICK_SECONDS:
             journal.append("slots", slots=slots)  # repeated so that a killed driver's time is counted
         if self._published is None or self._published.done():
             progress = encode_progress([state.runs[run_id] for run_id in self._slots.busy])
-            self._published = self._chores.submit(publish_progress, self._session.folder, progress)
+            self._published = self._background.submit(publish_progress, self._session.folder, progress)
         if not self._slots.is_empty or time.monotonic() > self._next_complaint:
             self._next_complaint = time.monotonic() + _SECONDS_WITHOUT_A_SLOT
             if self._slots.is_empty:

@@ -10,7 +10,7 @@ from typing import Any
 
 from isaac_tune.config.trainer import SECTIONS
 from isaac_tune.errors import ConfigError
-from isaac_tune.history.history import ledger_of
+from isaac_tune.history.history import history_of
 from isaac_tune.metrics.reader import sanitise_tag
 from isaac_tune.model import Cause, Outcome, canonical
 from isaac_tune.run.spec import RunSpec
@@ -27,13 +27,13 @@ from isaac_tune.trainers.profiles import profile_of_command
 _IDENTITY = ("mode", "score", "strategy", "repeat_run_count", "seed_arg")
 
 
-def must_start_afresh(state: SweepState, settings: dict[str, Any], folder: SweepFolder) -> bool:
+def must_restart(state: SweepState, settings: dict[str, Any], folder: SweepFolder) -> bool:
     """A sweep with nothing to lose starts over after a change or a failure. Any other refuses a change."""
-    if not state.runs or state.is_void:
-        return state.is_void
+    if not state.runs or state.is_invalid:
+        return state.is_invalid
     changes = differences(state, settings)
     if not state.with_outcome(Outcome.COMPLETED):
-        return bool(changes) or (state.closed == "failed" and not ledger_of(state).ranked)
+        return bool(changes) or (state.closed == "failed" and not history_of(state).eligible)
     if changes:
         listing = "".join(f"\n  {change}" for change in changes)
         raise ConfigError(

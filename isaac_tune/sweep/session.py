@@ -13,16 +13,16 @@ from pathlib import Path
 
 from isaac_tune.config.sweep import Sweep, describe_sweep, trainer_of
 from isaac_tune.errors import ConfigError
-from isaac_tune.history.history import ledger_of
+from isaac_tune.history.history import history_of
 from isaac_tune.model import Outcome, RunPlan, RunResult
 from isaac_tune.process.signals import StopRequest
 from isaac_tune.run.spec import RunSpec
-from isaac_tune.store.claim import Claim
+from isaac_tune.store.driver_lock import DriverLock
 from isaac_tune.store.journal import Journal
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.records import FORMAT_VERSION, encode_plan, encode_result
 from isaac_tune.store.state import Run, SweepState
-from isaac_tune.sweep.resume import must_start_afresh, settle_open_runs
+from isaac_tune.sweep.resume import must_restart, settle_open_runs
 from isaac_tune.sweep.run_specs import RunSpecs
 
 
@@ -54,7 +54,7 @@ def seed_for(state: SweepState, given: int | None) -> int:
 def open_session(sweep: Sweep, folder: SweepFolder, project_dir: Path, stop: StopRequest) -> Iterator[Session]:
     if folder.runs.exists() and not folder.journal.exists() and not folder.lock.exists():
         raise ConfigError(f"{folder.runs} exists, but is not a sweep's. Choose another --output_dir.")
-    with Claim(folder, stop.set), closing(Journal(folder.journal)) as journal:
+    with DriverLock(folder, stop.set), closing(Journal(folder.journal)) as journal:
         yield Session(sweep, folder, journal, project_dir)
 
 
@@ -64,14 +64,14 @@ class Session:
         self._specs = RunSpecs(sweep, folder, project_dir)
         state, settings = journal.state, describe_sweep(sweep)
         settle_open_runs(journal, folder, self._spec_as_launched)
-        self.is_afresh = must_start_afresh(state, settings, folder)
+        self.is_restart = must_restart(state, settings, folder)
         journal.append(
             "open",
             format=FORMAT_VERSION,
             sweep=settings,
             seed=seed_for(state, sweep.seed),
             project_dir=str(project_dir),
-            afresh=self.is_afresh,
+            afresh=self.is_restart,
         )
         self._last_id = max(map(int, [*state.runs, *state.set_aside, *folder.run_ids()]), default=0)
         self._learn_length(state.runs.values())
@@ -89,13 +89,13 @@ class Session:
 
     def record_end(self, run: Run, result: RunResult) -> None:
         self.journal.append("end", run=run.id, **encode_result(result))
-        is_first_to_complete = result.outcome is Outcome.COMPLETED and ledger_of(self.state).usual_end(run)[1] == 1
+        is_first_to_complete = result.outcome is Outcome.COMPLETED and history_of(self.state).usual_end(run)[1] == 1
         self._learn_length(self.state.runs.values() if is_first_to_complete else [run])
 
     def spec_for(self, run: Run, cpus: float | None = None, gpus: float | None = None) -> RunSpec:
-        ledger = ledger_of(self.state)
-        end, witnesses = ledger.usual_end(run)
-        keys = () if ledger.completed else trainer_of(self.sweep).keys("hydra_args")
+        history = history_of(self.state)
+        end, witnesses = history.usual_end(run)
+        keys = () if history.completed else trainer_of(self.sweep).keys("hydra_args")
         return replace(
             self._specs.spec(run), expected_end=end if witnesses > 1 else None, override_keys=keys, cpus=cpus, gpus=gpus
         )
@@ -106,9 +106,9 @@ class Session:
 
     def _learn_length(self, runs: Iterable[Run]) -> None:
         """Where a trainer declares no length, the completed runs show it, and with it which hangs came at the end."""
-        ledger = ledger_of(self.state)
+        history = history_of(self.state)
         for run in [run for run in runs if run.outcome is Outcome.FROZEN and run.length is None]:
-            if run.result and run.score is not None and run.curve.steps[-1] == ledger.usual_end(run)[0]:
+            if run.result and run.score is not None and run.curve.steps[-1] == history.usual_end(run)[0]:
                 reason = "got as far as the completed runs, then hung and was ended"
                 result = replace(run.result, outcome=Outcome.COMPLETED, reason=reason)
                 self.journal.append("end", run=run.id, **encode_result(result))

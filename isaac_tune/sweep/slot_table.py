@@ -10,10 +10,10 @@ from isaac_tune.model import Cause, RunResult
 from isaac_tune.sweep.slots import Slot
 
 _FAULTS_IN_A_ROW = 2
-_FIRST_REST_SECONDS = 60.0
+_FIRST_QUARANTINE_SECONDS = 60.0
 
 
-class Roster:
+class SlotTable:
     """A slot that keeps failing for a fault of the machine, such as a bad GPU, is rested.
 
     It is always the first to be free, so it would use up the retries of one configuration after another. It is held and
@@ -26,7 +26,7 @@ class Roster:
         """By run."""
         self._new: list[Slot] = []
         self._faults: Counter[Slot] = Counter()
-        self._resting_until: dict[Slot, float] = {}
+        self._quarantined_until: dict[Slot, float] = {}
 
     @property
     def is_empty(self) -> bool:
@@ -52,20 +52,22 @@ class Roster:
         if self.is_empty or extra < 0:
             self.free.append(slot)
             return None
-        self._resting_until[slot] = time.monotonic() + _FIRST_REST_SECONDS * 2 ** min(extra, 10)
+        self._quarantined_until[slot] = time.monotonic() + _FIRST_QUARANTINE_SECONDS * 2 ** min(extra, 10)
         return slot
 
-    def wake_rested(self) -> None:
-        rested = [slot for slot, until in self._resting_until.items() if self.is_empty or time.monotonic() >= until]
-        for slot in rested:
-            del self._resting_until[slot]
-        self.free += rested
+    def release_quarantined(self) -> None:
+        quarantined = [
+            slot for slot, until in self._quarantined_until.items() if self.is_empty or time.monotonic() >= until
+        ]
+        for slot in quarantined:
+            del self._quarantined_until[slot]
+        self.free += quarantined
 
     def lose(self, slot: Slot) -> str | None:
         """The run that it held."""
         self.free = [other for other in self.free if other is not slot]
         self._new = [other for other in self._new if other is not slot]
-        self._resting_until.pop(slot, None)
+        self._quarantined_until.pop(slot, None)
         run_id = next((run_id for run_id, other in self.busy.items() if other is slot), None)
         if run_id:
             del self.busy[run_id]

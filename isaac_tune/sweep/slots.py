@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from isaac_tune.model import Progress, RunResult
-from isaac_tune.run.ending import Verdict
+from isaac_tune.run.ending import RunEnding
 from isaac_tune.run.spec import RunSpec
 
 LONGEST_START_DELAY = 0.2
@@ -23,7 +23,7 @@ class Slot(Protocol):
 
     def start(self, run_id: str, spec: RunSpec) -> None: ...
 
-    def end(self, run_id: str, verdict: Verdict) -> None: ...
+    def end(self, run_id: str, ending: RunEnding) -> None: ...
 
     def close(self) -> None:
         """Its resources go back once those that it shares a worker with are closed too."""

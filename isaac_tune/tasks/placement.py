@@ -7,14 +7,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from isaac_tune.config.units import SMALLEST_SHARE
-from isaac_tune.resources import NodeInfo, Share
+from isaac_tune.config.units import SMALLEST_AMOUNT
+from isaac_tune.resources import NodeInfo, Resources
 from isaac_tune.tasks.spec import Node, Task
 from isaac_tune.text import did_you_mean
 
 _MOST_STEPS = 20_000
 _MOST_LISTED = 20
-_SLACK = SMALLEST_SHARE / 10
+_SLACK = SMALLEST_AMOUNT / 10
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Demand:
     def __str__(self) -> str:
         memory = f", with {self.memory / 2**30:.3g} GiB" if self.memory else ""
         place = f" on {self.node.wanted_host or f'node {self.node.wanted_id}'}" if self.is_pinned else ""
-        return f"{Share(self.cpus, self.gpus)}{memory}{place}"
+        return f"{Resources(self.cpus, self.gpus)}{memory}{place}"
 
 
 def matching_nodes(wanted: Node, nodes: Sequence[NodeInfo]) -> list[NodeInfo]:

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from isaac_tune.config import fields
-from isaac_tune.config.units import SMALLEST_SHARE, in_countable_parts
+from isaac_tune.config.units import SMALLEST_AMOUNT, in_countable_parts
 from isaac_tune.errors import ConfigError
 
 DEFAULT_OUTPUT_BYTES = 100 * 2**20
@@ -57,9 +57,9 @@ def _python_arguments(value: Any) -> Any:
     return words
 
 
-def _share(amount: float) -> float:
-    if 0 < amount < SMALLEST_SHARE:
-        raise ConfigError(f"{amount:g} is finer than Ray counts. Use 0, or at least {SMALLEST_SHARE}.")
+def _countable_amount(amount: float) -> float:
+    if 0 < amount < SMALLEST_AMOUNT:
+        raise ConfigError(f"{amount:g} is finer than Ray counts. Use 0, or at least {SMALLEST_AMOUNT}.")
     return in_countable_parts(amount) if amount < 1e9 else amount
 
 
@@ -70,8 +70,8 @@ class Task(fields.Section):
     py_args: Annotated[list[str], BeforeValidator(_python_arguments)] | None = None
     command: fields.Command | None = None
     env: fields.Variables = Field(default_factory=dict)
-    num_cpus: Annotated[fields.Amount, AfterValidator(_share)] | None = None
-    num_gpus: Annotated[fields.Amount, AfterValidator(_share), fields.GpuShare] = 0.0
+    num_cpus: Annotated[fields.Amount, AfterValidator(_countable_amount)] | None = None
+    num_gpus: Annotated[fields.Amount, AfterValidator(_countable_amount), fields.GpuAmount] = 0.0
     memory: fields.Size = 0
     node: Annotated[Node, BeforeValidator(_node)] = Field(default_factory=Node)
 
@@ -113,13 +113,13 @@ class TaskList(fields.Section):
     py_modules: Annotated[list[fields.Text], fields.OneOrMany] = Field(default_factory=list)
     max_output_size: fields.OutputSize = DEFAULT_OUTPUT_BYTES
 
-    def doubts(self) -> list[str]:
+    def warnings(self) -> list[str]:
         """What is allowed, but probably not meant."""
-        doubts = []
+        warnings = []
         for task in self.tasks:
             if 0 < task.memory < 2**20:
-                doubts.append(f"{task.name} reserves {task.memory} bytes of memory. Did you mean {task.memory}GiB?")
+                warnings.append(f"{task.name} reserves {task.memory} bytes of memory. Did you mean {task.memory}GiB?")
             words = task.py_args or task.command or []
             if "-c" not in words and (variable := re.search(r"\$(\{\w+\}|[A-Za-z_]\w*)", " ".join(words))):
-                doubts.append(f"{task.name} gets {variable[0]} as it is written: no shell expands it.")
-        return doubts
+                warnings.append(f"{task.name} gets {variable[0]} as it is written: no shell expands it.")
+        return warnings

@@ -59,7 +59,7 @@ def dig(tree: Any, path: Sequence[str]) -> Any:
     return tree
 
 
-class RunSettings:
+class TrainerConfig:
     def __init__(self, argv: Sequence[str], dump_folder: Path | None) -> None:
         self._argv = argv
         self.folder = dump_folder

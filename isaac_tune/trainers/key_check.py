@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterator
 
 from isaac_tune.text import did_you_mean
-from isaac_tune.trainers.config_dump import RunSettings
+from isaac_tune.trainers.config_dump import TrainerConfig
 
 _SHORTEST_TO_SUSPECT = 5
 
@@ -21,34 +21,34 @@ def checkable(keys: Collection[str]) -> list[str]:
     ]
 
 
-def key_problems(settings: RunSettings, keys: Collection[str], argv: Collection[str]) -> Iterator[str]:
+def key_problems(config: TrainerConfig, keys: Collection[str], argv: Collection[str]) -> Iterator[str]:
     """All that one run's dump can show, of the keys that it got and of those that it left out."""
     passed = {word.partition("=")[0].lstrip("+") for word in argv}
-    if settings.folder:
-        yield from missing_keys(settings, [key for key in checkable(keys) if key not in passed])
-        yield from misspelt_keys(settings, [key for key in checkable(keys) if key in passed])
+    if config.folder:
+        yield from missing_keys(config, [key for key in checkable(keys) if key not in passed])
+        yield from misspelt_keys(config, [key for key in checkable(keys) if key in passed])
 
 
-def missing_keys(settings: RunSettings, keys: Collection[str]) -> Iterator[str]:
+def missing_keys(config: TrainerConfig, keys: Collection[str]) -> Iterator[str]:
     """For keys that the run did not get: those that its dump lacks."""
     for key in keys:
         parts = key.split(".")
         try:
-            settings.dumped(key)
+            config.dumped(key)
         except KeyError as error:
             depth = error.args[0]
-            parent = settings.dumped(".".join(parts[:depth]))
+            parent = config.dumped(".".join(parts[:depth]))
             if depth > 1 or parent is not None:  # otherwise that section was not dumped at all
                 names = [str(name) for name in parent] if isinstance(parent, dict) else []
                 yield _not_a_key(key, did_you_mean(parts[depth], names))
 
 
-def misspelt_keys(settings: RunSettings, keys: Collection[str]) -> Iterator[str]:
+def misspelt_keys(config: TrainerConfig, keys: Collection[str]) -> Iterator[str]:
     """For keys that the run did get: those added at the end of their group, one slip away from a name in it."""
     for key in keys:
         group, _, name = key.rpartition(".")
         try:
-            names = [str(other) for other in settings.dumped(group).keys()]  # noqa: SIM118
+            names = [str(other) for other in config.dumped(group).keys()]  # noqa: SIM118
         except (KeyError, AttributeError):
             continue
         is_added_last = name in names and all(f"{group}.{later}" in keys for later in names[names.index(name) :])

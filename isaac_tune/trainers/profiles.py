@@ -67,7 +67,7 @@ class Profile:
     """Whether "Training time: ..." is printed only after a full run, and not after an interrupt too."""
     checkpoints: tuple[str, ...] = ("*.pt", "*.pth", "*.ckpt", "*.safetensors", "model*.zip")
     """Patterns of checkpoint names. The newest file of the first pattern that matches is the one to show."""
-    beaten_by_flags: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    overridden_by_flags: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """The overrides that each flag makes pointless."""
     adaptive_rate: AdaptiveRate | None = None
     batch_keys: tuple[str, ...] = ()
@@ -108,7 +108,7 @@ PROFILES = {
             last_step=_iterations("agent.max_iterations", first_step=0),
             end_line_is_proof=True,
             checkpoints=("model_*.pt",),
-            beaten_by_flags=_flags("agent.seed", "agent.max_iterations"),
+            overridden_by_flags=_flags("agent.seed", "agent.max_iterations"),
             adaptive_rate=AdaptiveRate(
                 "agent.algorithm.learning_rate",
                 "agent.algorithm.schedule",
@@ -126,7 +126,7 @@ PROFILES = {
             last_step=_timesteps("agent.trainer.timesteps", "agent.agent.rollouts"),
             end_line_is_proof=True,
             checkpoints=("agent_*.pt", "agent_*.pickle", "best_agent.*"),
-            beaten_by_flags=_flags("agent.seed", "agent.trainer.timesteps"),
+            overridden_by_flags=_flags("agent.seed", "agent.trainer.timesteps"),
             adaptive_rate=AdaptiveRate(
                 "agent.agent.learning_rate",
                 "agent.agent.learning_rate_scheduler",
@@ -147,7 +147,7 @@ PROFILES = {
             reward_tags=("rollout/ep_rew_mean",),
             last_step=_timesteps("agent.n_timesteps", "agent.n_steps", "env.scene.num_envs"),
             checkpoints=("model.zip", "model_*_steps.zip"),
-            beaten_by_flags=_flags("agent.seed", "agent.n_timesteps"),
+            overridden_by_flags=_flags("agent.seed", "agent.n_timesteps"),
         ),
         Profile(
             "rl_games",
@@ -166,7 +166,7 @@ PROFILES = {
             progress_tags=re.compile(r"/iter$|^Episode/"),
             end_line_is_proof=True,
             checkpoints=("last_*.pth", "*.pth"),
-            beaten_by_flags=_flags("agent.params.seed", "agent.params.config.max_epochs"),
+            overridden_by_flags=_flags("agent.params.seed", "agent.params.config.max_epochs"),
             adaptive_rate=AdaptiveRate(
                 "agent.params.config.learning_rate",
                 "agent.params.config.lr_schedule",
@@ -183,7 +183,7 @@ PROFILES = {
             reward_tags=("Train/mean_step_reward",),
             last_step=_iterations("agent.max_iterations", first_step=1),
             checkpoints=("model_*.pt",),
-            beaten_by_flags=_flags("agent.seed", "agent.max_iterations"),
+            overridden_by_flags=_flags("agent.seed", "agent.max_iterations"),
             adaptive_rate=AdaptiveRate(
                 "agent.learning_rate", "agent.desired_kl", None, ("agent.desired_kl: {choice: [null]}",)
             ),

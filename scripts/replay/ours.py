@@ -10,12 +10,12 @@ from simulated_driver import SimulatedDriver, Training
 
 from isaac_tune import Sweep
 from isaac_tune.config.sweep import starting_points_of
-from isaac_tune.history.history import ledger_of
-from isaac_tune.history.ranking import conclude
+from isaac_tune.history.history import history_of
+from isaac_tune.history.ranking import compare
 from isaac_tune.model import Params, Role, RunPlan, canonical
-from isaac_tune.search.auto.settings import Policy
+from isaac_tune.search.auto.settings import AutoSettings
 from isaac_tune.search.planner import Planner
-from isaac_tune.search.proposals import Job, Proposer
+from isaac_tune.search.proposals import Proposal, Proposer
 from isaac_tune.search.seeds import FRESH_OFFSET
 from isaac_tune.store.state import SweepState
 from replay import tables
@@ -58,7 +58,7 @@ class _NearestRow(Proposer):
     def __init__(self, table: Table, rows: dict[str, int]) -> None:
         self._table, self._rows, self._tried = table, rows, set(rows.values())
 
-    def propose(self, number: int, prepare: Callable[[], Job]) -> Params | None:
+    def propose(self, number: int, prepare: Callable[[], Proposal]) -> Params | None:
         wanted = prepare()() if len(self._tried) < len(self._table.configs) else None
         while wanted and (row := self._table.nearest(wanted, self._tried)) is not None:
             self._tried.add(row)
@@ -92,9 +92,11 @@ def replay_auto(repetition: Repetition, budget: float, from_defaults: bool = Fal
         seed = repetition.confirm_seeds[plan.seed - FRESH_OFFSET] if is_fresh else repetition.search_seeds[plan.seed]
         return table.returns[rows[plan.candidate], seed]
 
-    policy = Policy(**{"most_seeds": min(Policy.most_seeds, len(repetition.search_seeds))} | changes)
-    state = play(sweep, Planner(sweep, repetition.number, policy, _NearestRow(table, rows)), table.steps, curve_of)
+    auto_settings = AutoSettings(**{"max_seeds": min(AutoSettings.max_seeds, len(repetition.search_seeds))} | changes)
+    state = play(
+        sweep, Planner(sweep, repetition.number, auto_settings, _NearestRow(table, rows)), table.steps, curve_of
+    )
     cost = math.fsum(run.seconds for run in state.runs.values())
-    if (conclusion := conclude(ledger_of(state), policy.caution)) is None:
+    if (comparison := compare(history_of(state), auto_settings.lcb_z)) is None:
         return repetition.judge(None, 0.0, cost)
-    return repetition.judge(rows[canonical(conclusion.best.params)], conclusion.best.score, cost)
+    return repetition.judge(rows[canonical(comparison.best.params)], comparison.best.score, cost)

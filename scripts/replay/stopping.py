@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from isaac_tune import Sweep
-from isaac_tune.history.history import ledger_of
-from isaac_tune.history.ranking import conclude
-from isaac_tune.search.auto.settings import Policy
+from isaac_tune.history.history import history_of
+from isaac_tune.history.ranking import compare
+from isaac_tune.search.auto.settings import AutoSettings
 from isaac_tune.search.planner import Planner
 from replay.ours import play
 from replay.tables import Table
@@ -22,7 +22,7 @@ def replay_stopping(table: Table, repetitions: int) -> dict[str, Any]:
     return {"saved": 1 - trained, "winner_with_stopping": reward, "winner_without": reward_without}
 
 
-def _replay(table: Table, number: int, stops: bool, policy: Policy | None = None) -> tuple[float, float]:
+def _replay(table: Table, number: int, stops: bool, auto_settings: AutoSettings | None = None) -> tuple[float, float]:
     rows, seeds, _ = table.returns.shape
     order, seed = np.random.default_rng(number).permutation(rows).tolist(), number % seeds
     sweep = Sweep(
@@ -34,9 +34,9 @@ def _replay(table: Table, number: int, stops: bool, policy: Policy | None = None
         early_stopping=stops,
     )
     state = play(
-        sweep, Planner(sweep, number, policy), table.steps, lambda plan: table.returns[plan.params["row"], seed]
+        sweep, Planner(sweep, number, auto_settings), table.steps, lambda plan: table.returns[plan.params["row"], seed]
     )
-    conclusion = conclude(ledger_of(state))
-    assert conclusion
-    reward = np.delete(table.returns[conclusion.best.params["row"], :, -1], seed).mean()
+    comparison = compare(history_of(state))
+    assert comparison
+    reward = np.delete(table.returns[comparison.best.params["row"], :, -1], seed).mean()
     return float(np.mean([run.curve.steps[-1] for run in state.runs.values()])), float(reward)

@@ -44,12 +44,12 @@ class Table:
 
     def place(self, params: dict[str, float]) -> np.ndarray:
         """In the unit cube; NaN for a parameter that is not given."""
-        shares = []
+        units = []
         for name, known in self._values.items():
             scale = np.log if "loguniform" in self.space[name] else np.asarray
             low, high, value = scale([known[0], known[-1], np.clip(params.get(name, np.nan), known[0], known[-1])])
-            shares.append((value - low) / (high - low))
-        return np.array(shares)
+            units.append((value - low) / (high - low))
+        return np.array(units)
 
     def nearest(self, params: dict[str, float], tried: set[int]) -> int | None:
         distances = np.nansum((self._places - self.place(params)) ** 2, axis=1)

@@ -8,7 +8,7 @@ from isaac_tune.trial import chore
 def test_only_work_that_is_slow_twice_in_a_row_is_put_off(monkeypatch, costs, pause):
     clock = SimpleNamespace(now=0, monotonic=lambda: clock.now)
     monkeypatch.setattr(chore, "time", clock)
-    work = chore.Chore(share=0.01)
+    work = chore.Throttle(duty_cycle=0.01)
     for cost in costs:
         began = clock.now
         with work.turn(shortest_pause=1):

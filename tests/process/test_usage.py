@@ -8,7 +8,7 @@ import pytest
 from isaac_tune.model import Outcome
 from isaac_tune.process import stacks, usage
 from isaac_tune.process.gpus import GpuReading, Gpus
-from isaac_tune.run.ending import Verdict
+from isaac_tune.run.ending import RunEnding
 from tests.support.helpers import wait_until
 
 
@@ -64,7 +64,7 @@ def test_idle_run_is_named_while_it_goes_on(start_script, monkeypatch, tmp_path)
     monitor = start_script(WORKER)
     wait_until(lambda: monitor.poll().usage.waits_at)
     assert (monitor.poll().usage.is_idle, monitor.poll().usage.waits_at) == (True, f"{tmp_path}/trainer1.py:6 in step")
-    monitor.close(Verdict(Outcome.STOPPED))
+    monitor.close(RunEnding(Outcome.STOPPED))
 
 
 def test_system_that_forbids_tracing_is_explained(monkeypatch, tmp_path):

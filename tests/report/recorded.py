@@ -66,7 +66,7 @@ def record_ppo(folder, size, slots=4):
             lines = ["Traceback (most recent call last):", '  File "train.py", line 80, in main', error]
             fields = trained(quality(params), 20, outcome=Outcome.CRASHED, reason=error, last_lines=lines)
         elif quality(params) < 40 and size < 1000:
-            fields = trained(quality(params), 35, outcome=Outcome.STOPPED, cause=Cause.POLICY, reason="far behind")
+            fields = trained(quality(params), 35, outcome=Outcome.STOPPED, cause=Cause.PRUNER, reason="far behind")
         runs.append((RunPlan(params, 0), fields))
     winner = max(tried, key=quality)
     for seed in (1, 2, 3):

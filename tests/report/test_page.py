@@ -6,7 +6,7 @@ from selenium.webdriver import ActionChains
 from isaac_tune import Sweep
 from isaac_tune.cli.main import main
 from isaac_tune.model import Outcome, RunPlan, Usage
-from isaac_tune.store.claim import Claim
+from isaac_tune.store.driver_lock import DriverLock
 from isaac_tune.store.paths import SweepFolder
 from tests.report.recorded import MARKUP, record, record_odd, record_ppo
 from tests.support.helpers import wait_until
@@ -116,7 +116,7 @@ def test_running_sweep_shows_the_curves_of_its_runs_in_flight(tmp_path, open_rep
     folder = SweepFolder.at(record_ppo(tmp_path, 10, slots=1))
     folder.journal.write_text("".join(folder.journal.read_text().splitlines(keepends=True)[:6]))
     curve = {"steps": [0, 1], "values": [5, 6], "count": 2}
-    with Claim(folder, lambda *_: None):
+    with DriverLock(folder, lambda *_: None):
         progress = {"started": 1.0, "last_step": 1, "length": 9, "metric": "r", "curve": curve}
         folder.live.write_text(json.dumps({"0003": progress}))
         page = open_report(folder.root)

@@ -1,7 +1,7 @@
 import pytest
 
 from isaac_tune.config.space import Choice, Range
-from isaac_tune.history.history import ledger_of
+from isaac_tune.history.history import history_of
 from isaac_tune.model import Outcome, RunPlan, RunResult
 from isaac_tune.report.importance import importance_of
 from isaac_tune.report.parameters import Parameter, parameters_of
@@ -13,7 +13,7 @@ SPACE = {"noise": {"uniform": [0, 1]}, "x": {"uniform": [0, 1]}, "twice": {"expr
 
 def importance(behave, **settings):
     state = simulate(behave, SPACE, metric="r", strategy="tpe", **settings)
-    return importance_of(ledger_of(state), parameters_of(state))
+    return importance_of(history_of(state), parameters_of(state))
 
 
 @pytest.mark.parametrize(
@@ -35,20 +35,20 @@ def test_edge_of_a_range(dimension, value, edge):
 
 def test_parameter_that_decides_the_score_leads_and_derived_ones_take_no_part():
     found = importance(lambda plan: abs(plan.params["x"] - 0.3), num_samples=60, mode="min")
-    assert list(found.shares) == ["x", "noise"]
-    assert found.shares["x"] > 0.8
+    assert list(found.importances) == ["x", "noise"]
+    assert found.importances["x"] > 0.8
     assert found.caution is None
 
 
 def test_parameter_that_decides_whether_a_run_crashes_is_important():
     found = importance(lambda plan: 1.0 if plan.params["x"] < 0.2 else Outcome.CRASHED, num_samples=60)
-    assert found.shares["x"] > 0.8
+    assert found.importances["x"] > 0.8
 
 
 @pytest.mark.parametrize(("runs", "words"), [(3, "Too few runs"), (20, "scored the same")])
 def test_no_importance_is_made_up(runs, words):
     found = importance(lambda plan: 1.0, num_samples=runs)
-    assert found.shares == {}
+    assert found.importances == {}
     assert words in found.caution
 
 

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from isaac_tune.model import Cause, Outcome
-from isaac_tune.run.ending import Verdict
+from isaac_tune.run.ending import RunEnding
 from tests.support.helpers import wait_until
 
 TEN = ("--max_iterations", 10)
@@ -220,7 +220,7 @@ def test_fault_of_the_machine_is_not_held_against_the_configuration(run_script):
 def test_trainer_that_exits_0_when_it_is_stopped_has_not_completed(start_script):
     monitor = start_script("signal.signal(15, lambda *_: sys.exit(0)); Log().curve([1]); hang()")
     wait_until(lambda: monitor.poll().points)
-    result = monitor.close(Verdict(Outcome.STOPPED, "hopeless"))
+    result = monitor.close(RunEnding(Outcome.STOPPED, "hopeless"))
     assert (result.outcome, result.exit_code) == ("stopped", 0)
 
 

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from isaac_tune import ConfigError, Sweep
-from isaac_tune.history.history import ledger_of
-from isaac_tune.history.ranking import conclude
+from isaac_tune.history.history import history_of
+from isaac_tune.history.ranking import compare
 from isaac_tune.model import Outcome, Role
 from tests.support.helpers import ROOT
 from tests.support.simulation import simulate
@@ -41,32 +41,32 @@ def stopped(state):
 
 def test_defaults_run_first_and_both_they_and_the_winner_are_confirmed_on_fresh_seeds():
     state = simulate(lambda plan: x_of(plan) + noise(plan, 0.03), X, slots=4, num_samples=40, **SEEDED)
-    conclusion, confirming = conclude(ledger_of(state)), runs(state, Role.CONFIRM)
+    comparison, confirming = compare(history_of(state)), runs(state, Role.CONFIRM)
     assert (len(state.runs), runs(state)[0].plan.params) == (40, {})
     assert len({(run.plan.candidate, run.plan.seed) for run in runs(state)}) == 40
     assert not {run.plan.seed for run in confirming} & {run.plan.seed for run in runs(state) if run not in confirming}
-    assert conclusion.best.scores == [run.score for run in confirming if run.plan.params]
-    assert conclusion.defaults.scores == [run.score for run in confirming if not run.plan.params]
-    assert (len(conclusion.best.scores), len(conclusion.defaults.scores), conclusion.verdict) == (3, 3, "gain")
+    assert comparison.best.scores == [run.score for run in confirming if run.plan.params]
+    assert comparison.defaults.scores == [run.score for run in confirming if not run.plan.params]
+    assert (len(comparison.best.scores), len(comparison.defaults.scores), comparison.verdict) == (3, 3, "gain")
     assert runs(state, Role.RACE)
 
 
 def test_pure_noise_is_rarely_called_a_gain_and_its_score_is_not_inflated():
-    conclusions = [
-        conclude(ledger_of(simulate(lambda plan: noise(plan, 1), X, seed, num_samples=30, **SEEDED)))
+    comparisons = [
+        compare(history_of(simulate(lambda plan: noise(plan, 1), X, seed, num_samples=30, **SEEDED)))
         for seed in range(20)
     ]
-    verdicts = Counter(conclusion.verdict for conclusion in conclusions)
+    verdicts = Counter(comparison.verdict for comparison in comparisons)
     assert verdicts["gain"] <= 2
     assert min(verdicts["within_noise"], verdicts["defaults_won"]) >= 4
-    assert abs(fmean(conclusion.tuned.score for conclusion in conclusions)) < 0.4  # the best of 20 single runs: 1.9
+    assert abs(fmean(comparison.tuned.score for comparison in comparisons)) < 0.4  # the best of 20 single runs: 1.9
 
 
 def test_defaults_that_win_are_the_best():
-    conclusion = conclude(
-        ledger_of(simulate(lambda plan: plan.params.get("x", -5), X, num_samples=12, mode="min", **SEEDED))
+    comparison = compare(
+        history_of(simulate(lambda plan: plan.params.get("x", -5), X, num_samples=12, mode="min", **SEEDED))
     )
-    assert (conclusion.verdict, conclusion.best.params, conclusion.best.score) == ("defaults_won", {}, -5)
+    assert (comparison.verdict, comparison.best.params, comparison.best.score) == ("defaults_won", {}, -5)
 
 
 @pytest.mark.parametrize(
@@ -77,7 +77,7 @@ def test_late_riser_wins_but_a_lucky_end_does_not_and_the_reported_score_is_the_
     curves = {1: [6] * 10, 2: other}
     settings = {"run_defaults": False, "num_samples": 12, "score": rule, **SEEDED}
     state = simulate(lambda plan: list(enumerate(curves[plan.params["x"]], 1)), {"x": {"choice": [1, 2]}}, **settings)
-    best = conclude(ledger_of(state)).best
+    best = compare(history_of(state)).best
     assert (best.params, best.score) == ({"x": winner}, curves[winner][-1])
 
 
@@ -86,7 +86,7 @@ def test_race_unmasks_a_lucky_seed():
         return {1: 9.0 if plan.seed == 0 else 1.0, 2: 6.0, 3: 5.0}[plan.params["x"]] + noise(plan, 0.1)
 
     state = simulate(score, {"x": {"choice": [1, 2, 3]}}, run_defaults=False, num_samples=20, **SEEDED)
-    assert conclude(ledger_of(state)).best.params == {"x": 2}
+    assert compare(history_of(state)).best.params == {"x": 2}
 
 
 @pytest.mark.parametrize(("budget", "roles"), [(1, "d"), (2, "ds"), (5, "dsssc")])
@@ -97,7 +97,7 @@ def test_tiny_budget_degrades_sensibly(budget, roles):
 def test_without_a_seed_nothing_is_repeated_and_the_score_is_not_called_confirmed():
     state = simulate(x_of, X, num_samples=20)
     assert len({run.plan.candidate for run in runs(state)}) == 20
-    assert not conclude(ledger_of(state)).best.is_confirmed
+    assert not compare(history_of(state)).best.is_confirmed
 
 
 def test_defaults_that_cannot_run_are_not_tried_again():
@@ -119,7 +119,7 @@ def test_everything_fits_in_a_budget_of_time(limit, slots):
         else sum(run.seconds for run in runs(state))
     )
     assert 0.85 * seconds < used <= seconds + 1e-6
-    assert len(conclude(ledger_of(state)).best.scores) >= 3
+    assert len(compare(history_of(state)).best.scores) >= 3
     assert len(state.runs) > 40  # what stopping saved went into more search
 
 
@@ -144,7 +144,7 @@ def test_planner_that_is_rebuilt_for_every_run_decides_the_same():
             **SEEDED,
             **options,
         )
-        return [(run.plan, run.outcome, run.result.hopeless_at) for run in runs(state)]
+        return [(run.plan, run.outcome, run.result.pruned_at) for run in runs(state)]
 
     assert history(forgetful=True) == history()
 
@@ -153,7 +153,7 @@ def test_extension_searches_on_and_confirms_its_new_winner():
     first = simulate(x_of, X, num_samples=8, **SEEDED)
     assert len(simulate(x_of, X, state=first, num_samples=8, **SEEDED).runs) == 8
     state = simulate(x_of, X, state=first, num_samples=30, **SEEDED)
-    best = conclude(ledger_of(state)).best
+    best = compare(history_of(state)).best
     assert len({(run.plan.candidate, run.plan.seed) for run in runs(state)}) == 30
     assert (best.is_confirmed, best.score) == (True, max(run.score for run in runs(state)))
 
@@ -161,7 +161,7 @@ def test_extension_searches_on_and_confirms_its_new_winner():
 def test_hopeless_runs_are_stopped_unless_that_is_turned_off():
     state = simulate(rising, X, num_samples=30)
     assert len(stopped(state)) >= 5
-    assert conclude(ledger_of(state)).best.params["x"] == max(x_of(run.plan) for run in runs(state))
+    assert compare(history_of(state)).best.params["x"] == max(x_of(run.plan) for run in runs(state))
     assert not stopped(simulate(rising, X, num_samples=30, early_stopping=False))
 
 
@@ -187,7 +187,7 @@ def test_runs_are_compared_at_equal_progress(shape, declared):
 
 def test_curves_that_dip_before_they_rise_are_not_stopped_in_the_dip():
     state = simulate(lambda plan: [(step, x_of(plan) * (step - 12)) for step in range(1, 21)], X, num_samples=30)
-    assert {run.result.hopeless_at for run in stopped(state)} == {0.7}
+    assert {run.result.pruned_at for run in stopped(state)} == {0.7}
 
 
 def test_runs_that_tie_at_no_reward_are_stopped_once_others_have_found_some():
@@ -214,7 +214,7 @@ def test_search_leans_toward_the_trainers_defaults_and_recovers_when_they_are_po
         for seed in range(3)
     ]
     assert fmean(distance(run.plan.params, 0.1) for state in states for run in runs(state)[1:6]) < 0.7  # chance: 0.95
-    assert fmean(conclude(ledger_of(state)).best.score for state in states) > -0.2  # chance: about -0.35
+    assert fmean(compare(history_of(state)).best.score for state in states) > -0.2  # chance: about -0.35
 
 
 def test_defaults_behind_derived_values_are_leaned_toward_too():
@@ -274,5 +274,5 @@ def test_winner_that_fails_every_fresh_seed_does_not_win():
     def score(plan):
         return Outcome.DIVERGED if x_of(plan) == 3 and plan.role is Role.CONFIRM else x_of(plan)
 
-    best = conclude(ledger_of(simulate(score, {"x": {"choice": [1, 2, 3]}}, num_samples=30, **SEEDED))).best
+    best = compare(history_of(simulate(score, {"x": {"choice": [1, 2, 3]}}, num_samples=30, **SEEDED))).best
     assert (best.params, best.is_confirmed) == ({"x": 2}, True)

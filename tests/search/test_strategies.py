@@ -2,8 +2,8 @@ from statistics import fmean
 
 import pytest
 
-from isaac_tune.history.history import ledger_of
-from isaac_tune.history.ranking import conclude
+from isaac_tune.history.history import history_of
+from isaac_tune.history.ranking import compare
 from isaac_tune.model import Outcome, RunPlan, RunResult
 from isaac_tune.store.state import Run, SweepState
 from tests.support.simulation import simulate
@@ -53,7 +53,7 @@ def test_repeats_use_different_seeds_and_a_failed_one_counts_against_its_configu
     settings = {"strategy": "grid", "repeat_run_count": 3, "seed_arg": "--seed", "runner_args": {"--seed": 42}}
     state = simulate(score, {"x": {"choice": [9, 2]}}, **settings)
     assert [run.plan.seed for run in state.runs.values()] == [42, 43, 44] * 2
-    best = conclude(ledger_of(state)).best
+    best = compare(history_of(state)).best
     assert (best.params, best.score) == ({"x": 2}, 3)
 
 
@@ -70,6 +70,6 @@ def test_repeat_without_a_seed_that_was_interrupted_is_made_up_for():
         for n, (x, end) in enumerate(runs)
     }
     settings = {"strategy": "grid", "repeat_run_count": 2, "state": SweepState(runs=before)}
-    assert conclude(
-        ledger_of(simulate(lambda plan: plan.params["x"], {"x": {"choice": [9, 1]}}, **settings))
+    assert compare(
+        history_of(simulate(lambda plan: plan.params["x"], {"x": {"choice": [9, 1]}}, **settings))
     ).best.scores == [9, 9]

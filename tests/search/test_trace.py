@@ -9,8 +9,8 @@ import random
 
 import pytest
 
-from isaac_tune.history.history import ledger_of
-from isaac_tune.history.ranking import conclude
+from isaac_tune.history.history import history_of
+from isaac_tune.history.ranking import compare
 from isaac_tune.model import Outcome
 from tests.support.helpers import ROOT
 from tests.support.simulation import simulate
@@ -56,7 +56,7 @@ def trace(name):
         f"{run.plan.role.value} {run.plan.candidate} {run.plan.seed}: {run.outcome} after {run.curve.count}"
         for run in state.runs.values()
     ]
-    comparison = conclude(ledger_of(state))
+    comparison = compare(history_of(state))
     return [*lines, f"{comparison.verdict}: {json.dumps(comparison.best.params)} {comparison.best.score:.6f}"]
 
 

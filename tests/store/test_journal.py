@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 
 from isaac_tune import ConfigError, StorageError
 from isaac_tune.model import Curve, Outcome, RunPlan, RunResult
-from isaac_tune.store import claim
-from isaac_tune.store.claim import Claim, is_claimed
+from isaac_tune.store import driver_lock
+from isaac_tune.store.driver_lock import DriverLock, has_driver
 from isaac_tune.store.files import write_json
 from isaac_tune.store.journal import Journal, read_journal
 from isaac_tune.store.paths import SweepFolder
@@ -79,24 +79,24 @@ def test_full_disk_is_a_clear_error_and_leaves_the_journal_whole(tmp_path):
 def test_second_driver_is_refused_and_a_dead_one_blocks_nothing(tmp_path):
     folder = SweepFolder.at(tmp_path)
     holder = (
-        "import sys, time; from isaac_tune.store.claim import *\n"
-        "with Claim(SweepFolder.at(sys.argv[1])): print(flush=True); time.sleep(600)"
+        "import sys, time; from isaac_tune.store.driver_lock import *\n"
+        "with DriverLock(SweepFolder.at(sys.argv[1])): print(flush=True); time.sleep(600)"
     )
     with subprocess.Popen([sys.executable, "-c", holder, tmp_path], stdout=subprocess.PIPE) as first:
         first.stdout.readline()
-        assert is_claimed(folder)
+        assert has_driver(folder)
         with pytest.raises(
             ConfigError, match=f"another sweep is running .*process {first.pid} on {socket.gethostname()}"
         ):
-            Claim(folder).__enter__()
+            DriverLock(folder).__enter__()
         first.kill()
-    assert not is_claimed(folder)
-    with Claim(folder):
-        assert is_claimed(folder)
+    assert not has_driver(folder)
+    with DriverLock(folder):
+        assert has_driver(folder)
 
 
 def test_heartbeat_guards_a_folder_whose_locks_do_not_reach_other_hosts(tmp_path, monkeypatch):
-    monkeypatch.setattr(claim, "_SILENCE_OF_THE_DEAD", 3.0)
+    monkeypatch.setattr(driver_lock, "HEARTBEAT_TIMEOUT", 3.0)
     folder = SweepFolder.at(tmp_path)
 
     def beat():
@@ -112,8 +112,8 @@ def test_heartbeat_guards_a_folder_whose_locks_do_not_reach_other_hosts(tmp_path
     beat()
     heart.start()
     with pytest.raises(ConfigError, match="on elsewhere"):
-        Claim(folder).__enter__()
+        DriverLock(folder).__enter__()
     death.set()
     heart.join()
-    with Claim(folder):  # the beats have stopped
-        assert is_claimed(folder)
+    with DriverLock(folder):  # the beats have stopped
+        assert has_driver(folder)

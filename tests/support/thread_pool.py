@@ -13,13 +13,13 @@ class ThreadSlot:
 
     def __init__(self, events):
         self.events = events
-        self._verdicts = {}
+        self._endings = {}
 
     def start(self, run_id, spec):
         threading.Thread(target=self._watch, args=(run_id, spec), daemon=True).start()
 
-    def end(self, run_id, verdict):
-        self._verdicts[run_id] = verdict
+    def end(self, run_id, ending):
+        self._endings[run_id] = ending
 
     def close(self):
         pass
@@ -27,8 +27,8 @@ class ThreadSlot:
     def _watch(self, run_id, spec):
         monitor, report = RunMonitor(spec), None
         while not isinstance(report, RunResult):
-            if run_id in self._verdicts:
-                monitor.end(self._verdicts[run_id])
+            if run_id in self._endings:
+                monitor.end(self._endings[run_id])
             monitor.wait(0.03)
             report = monitor.poll()
             reports = (monitor.progress(), report) if isinstance(report, RunResult) else (report,)

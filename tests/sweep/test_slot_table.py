@@ -1,5 +1,5 @@
 from isaac_tune.model import Cause, Outcome, RunResult
-from isaac_tune.sweep.slot_table import Roster
+from isaac_tune.sweep.slot_table import SlotTable
 
 FAULT = RunResult(Outcome.INTERRUPTED, "ECC error", Cause.MACHINE)
 
@@ -12,13 +12,13 @@ class IdleSlot:
 
 
 def test_good_slot_stays_open_while_one_that_has_failed_holds_the_last_run():
-    roster, (bad, doubtful, good) = Roster(), (IdleSlot() for _ in range(3))
-    roster.free += [bad, doubtful]
+    table, (bad, doubtful, good) = SlotTable(), (IdleSlot() for _ in range(3))
+    table.free += [bad, doubtful]
     for run_id in "12":
-        roster.assign(run_id)
-        roster.release(run_id, FAULT)
-    roster.assign("3")
-    roster.free = [good, doubtful]
-    roster.close_spare()
+        table.assign(run_id)
+        table.release(run_id, FAULT)
+    table.assign("3")
+    table.free = [good, doubtful]
+    table.close_spare()
     assert (doubtful.is_closed, good.is_closed) == (True, False)
-    assert (roster.release("3", FAULT), roster.free) == (bad, [good])
+    assert (table.release("3", FAULT), table.free) == (bad, [good])

@@ -3,7 +3,7 @@
 import os
 import threading
 
-from isaac_tune.config.space import Drawn
+from isaac_tune.config.space import SampleFrom
 from isaac_tune.report.observers import Observer
 
 
@@ -25,7 +25,7 @@ def test_frozen_run_is_ended_and_recorded_while_the_sampler_is_busy(sweep):
             draws.append(len(draws) == 0 or release.event.wait(30))
         return {"x": len(draws), "fault": "freeze" if len(draws) == 1 else "none"}
 
-    drawn = {"x": Drawn(draw), "fault": Drawn(draw)}
+    drawn = {"x": SampleFrom(draw), "fault": SampleFrom(draw)}
     result = sweep(drawn, observers=[release], strategy="tpe", num_samples=2, data_freeze_threshold=2)
     assert (draws, [run.outcome for run in result.runs]) == ([True, True], ["frozen", "completed"])
 

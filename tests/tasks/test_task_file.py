@@ -78,7 +78,7 @@ def test_specific_chooses_between_hostname_and_node_id(load, node, host, node_id
 def test_arguments_stay_text_and_a_likely_slip_is_pointed_out(load):
     listed = load("""tasks: [{py_args: "a.py 'x; y' $HOME é", memory: 8}]""")
     assert listed.tasks[0].py_args == ["a.py", "x; y", "$HOME", "é"]
-    assert listed.doubts() == [
+    assert listed.warnings() == [
         "task-1 reserves 8 bytes of memory. Did you mean 8GiB?",
         "task-1 gets $HOME as it is written: no shell expands it.",
     ]

@@ -6,7 +6,7 @@ import pytest
 
 from isaac_tune import ConfigError
 from isaac_tune.cli.main import build_parser
-from isaac_tune.compat.job_shares import deal_jobs
+from isaac_tune.compat.job_resources import deal_jobs
 from isaac_tune.compat.job_text import split_jobs
 from isaac_tune.resources import NodeInfo
 

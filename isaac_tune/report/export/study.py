@@ -12,7 +12,7 @@ from optuna.storages.journal import BaseJournalBackend, JournalFileBackend, Jour
 from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState
 
-from isaac_tune.history.history import Ledger, ledger_of
+from isaac_tune.history.history import History, history_of
 from isaac_tune.model import Outcome
 from isaac_tune.report.optuna_space import OptunaSpace
 from isaac_tune.report.output import replacing
@@ -37,18 +37,18 @@ class _UnwrittenJournal(BaseJournalBackend):
 
 def write_study(path: Path, state: SweepState, result: SweepResult) -> None:
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    journal, space, ledger = _UnwrittenJournal(), OptunaSpace(parameters_of(state)), ledger_of(state)
+    journal, space, history = _UnwrittenJournal(), OptunaSpace(parameters_of(state)), history_of(state)
     direction = StudyDirection.MINIMIZE if result.mode == "min" else StudyDirection.MAXIMIZE
     study = optuna.create_study(storage=JournalStorage(journal), study_name=result.name, direction=direction)
     study.set_user_attr("metric", result.metric)
     study.set_user_attr("best_run", result.best and result.best.run_id)
-    study.add_trials(_trial(run, space, ledger) for run in state.runs.values())
+    study.add_trials(_trial(run, space, history) for run in state.runs.values())
     with replacing(path) as draft:
         JournalFileBackend(str(draft)).append_logs(journal.records)
 
 
-def _trial(run: Run, space: OptunaSpace, ledger: Ledger) -> FrozenTrial:
-    may_win, result = ledger.merit(run) is not None, run.result
+def _trial(run: Run, space: OptunaSpace, history: History) -> FrozenTrial:
+    may_win, result = history.utility(run) is not None, run.result
     otherwise = {None: TrialState.RUNNING, Outcome.STOPPED: TrialState.PRUNED}.get(run.outcome, TrialState.FAIL)
     points = zip(run.curve.steps, run.curve.values, strict=True)
     trial = space.trial(

@@ -19,7 +19,7 @@ from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.plugins.hparams import api_pb2, metadata, plugin_data_pb2
 
-from isaac_tune.history.history import ledger_of
+from isaac_tune.history.history import history_of
 from isaac_tune.metrics.event_file import checksum, is_event_file
 from isaac_tune.model import Outcome, Role, RunResult, is_number
 from isaac_tune.report.observers import Observer
@@ -60,7 +60,7 @@ class TensorBoardLog(Observer):
     def _queue(self, run: Run, unless_written: bool = False) -> None:
         if run.result is None or run.result.outcome is Outcome.INTERRUPTED:  # it is run again under another id
             return
-        may_win = run.id in ledger_of(self._state).ranked
+        may_win = run.id in history_of(self._state).eligible
         if self._queued.get(run.id) != (run.result.outcome, may_win):
             self._queued[run.id] = (run.result.outcome, may_win)
             self._writer.submit(self._write, run, run.result, may_win, unless_written)

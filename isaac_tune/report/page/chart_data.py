@@ -7,7 +7,7 @@ from collections import defaultdict
 from typing import Any
 
 from isaac_tune.config.space import Choice
-from isaac_tune.history.history import ledger_of
+from isaac_tune.history.history import history_of
 from isaac_tune.model import STORED_CURVE_POINTS, Curve, Usage, canonical
 from isaac_tune.report.importance import Importance
 from isaac_tune.report.parameters import Parameter
@@ -23,7 +23,7 @@ _FEWEST_CURVE_POINTS = 8
 def chart_data(
     state: SweepState, result: SweepResult, parameters: list[Parameter], importance: Importance, now: float
 ) -> dict[str, Any]:
-    ledger, names = ledger_of(state), {parameter.key: parameter.name for parameter in parameters}
+    history, names = history_of(state), {parameter.key: parameter.name for parameter in parameters}
     points = min(STORED_CURVE_POINTS, max(_FEWEST_CURVE_POINTS, _POINTS_OF_ALL_CURVES // max(1, len(result.runs))))
     origin = min((run.started for run in result.runs), default=0.0)
     spans = {run.id: (run.started, _end_of(run, now)) for run in result.runs}
@@ -40,7 +40,7 @@ def chart_data(
                 "reason": _text(summary.reason or "", 200),
                 "seed": summary.seed,
                 "score": _rounded(run.score, 8),
-                "mayWin": ledger.merit(run) is not None,
+                "mayWin": history.utility(run) is not None,
                 "isBest": best_run is not None and run.plan.candidate == best_run.plan.candidate,
                 "isBestTuned": result.tuned is not None and run.plan.candidate == canonical(result.tuned.params),
                 "isDefaults": not run.plan.params,
@@ -55,11 +55,11 @@ def chart_data(
         )
     return {
         "metric": _text(result.metric or "score", 60),
-        "sign": ledger.sign,
+        "sign": history.sign,
         "tuned": _standing(result.tuned),
         "defaults": _standing(result.defaults),
         "parameters": [_axis(parameter) for parameter in parameters],
-        "importance": [[_text(names[key], 40), share] for key, share in importance.shares.items()],
+        "importance": [[_text(names[key], 40), weight] for key, weight in importance.importances.items()],
         "slots": slot_names,
         "runs": runs,
     }

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import dataclass
 
-from isaac_tune.history.history import ledger_of
+from isaac_tune.history.history import history_of
 from isaac_tune.model import Cause, Outcome
 from isaac_tune.store.state import SweepState
 from isaac_tune.text import shorten, without_numbers
@@ -26,12 +26,12 @@ class FailureGroup:
 
 def failure_groups(state: SweepState) -> list[FailureGroup]:
     """The largest first. Causes are alike if they differ only in numbers, such as a size or an address."""
-    ranked, alike = ledger_of(state).ranked, defaultdict(list)
+    eligible, alike = history_of(state).eligible, defaultdict(list)
     for run in state.runs.values():
         result = run.result
         if (
             result
-            and run.id not in ranked
+            and run.id not in eligible
             and result.outcome is not Outcome.STOPPED
             and result.cause is not Cause.SWEEP
         ):

@@ -11,7 +11,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from isaac_tune.history.history import ledger_of
+from isaac_tune.history.history import history_of
 from isaac_tune.report.arguments import shell_line
 from isaac_tune.report.importance import importance_of
 from isaac_tune.report.output import replacing
@@ -41,7 +41,7 @@ def write_page(path: Path, snapshot: Snapshot) -> None:
 def render_page(snapshot: Snapshot) -> str:
     state, result, now = snapshot.state, summarise(snapshot), time.time()
     parameters = [parameter for parameter in parameters_of(state) if not parameter.is_constant]
-    importance = importance_of(ledger_of(state), parameters)
+    importance = importance_of(history_of(state), parameters)
     return (
         _environment()
         .get_template("page.html")

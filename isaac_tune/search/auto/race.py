@@ -5,32 +5,32 @@ from __future__ import annotations
 import math
 from statistics import fmean
 
-from isaac_tune.history.history import Candidate, Ledger
+from isaac_tune.history.history import Candidate, History
 from isaac_tune.history.ranking import choosing_runs, ranking, seed_noise
-from isaac_tune.search.auto.settings import Policy
+from isaac_tune.search.auto.settings import AutoSettings
 
 CONTENDERS = 8
-_HOPE = 1.5
+RACE_Z = 1.5
 
 
-def next_to_race(ledger: Ledger, policy: Policy) -> Candidate | None:
+def next_to_race(history: History, settings: AutoSettings) -> Candidate | None:
     """The contender that could most plausibly be the best. None once no other can catch the leader.
 
     Seeds in flight count as if they had ended, so free slots go to different contenders and none waits for a round.
     """
-    contenders = [candidate for candidate in ranking(ledger, caution=policy.caution) if candidate.params][:CONTENDERS]
+    contenders = [candidate for candidate in ranking(history, lcb_z=settings.lcb_z) if candidate.params][:CONTENDERS]
     if len(contenders) < 2:
         return None
     seeds = {candidate.key: len(choosing_runs(candidate)) for candidate in contenders}
-    noise = seed_noise(ledger)
+    noise = seed_noise(history)
     if noise is None:  # the first repeats show how much a seed matters
-        return next((candidate for candidate in contenders if seeds[candidate.key] < min(2, policy.most_seeds)), None)
+        return next((candidate for candidate in contenders if seeds[candidate.key] < min(2, settings.max_seeds)), None)
 
     def bound(candidate: Candidate, side: int) -> float:
-        mean = fmean(ledger.promises(choosing_runs(candidate)))
-        return mean + side * _HOPE * noise / math.sqrt(seeds[candidate.key])
+        mean = fmean(history.smoothed_utilities(choosing_runs(candidate)))
+        return mean + side * RACE_Z * noise / math.sqrt(seeds[candidate.key])
 
     leader, *others = contenders
-    threats = [other for other in others if bound(other, +1) > bound(leader, -1) and not ledger.failures(other.runs)]
-    open_to_more = [candidate for candidate in (leader, *threats) if seeds[candidate.key] < policy.most_seeds]
+    threats = [other for other in others if bound(other, +1) > bound(leader, -1) and not history.failures(other.runs)]
+    open_to_more = [candidate for candidate in (leader, *threats) if seeds[candidate.key] < settings.max_seeds]
     return max(open_to_more, key=lambda candidate: bound(candidate, +1), default=None) if threats else None

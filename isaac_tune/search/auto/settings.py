@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from isaac_tune.history.ranking import CAUTION
+from isaac_tune.history.ranking import LCB_Z
 
 
 @dataclass(frozen=True)
-class Policy:
-    marks: tuple[tuple[float, float], ...] = (
+class AutoSettings:
+    rungs: tuple[tuple[float, float], ...] = (
         (0.1, 0.75),
         (0.2, 0.55),
         (0.3, 0.4),
@@ -18,14 +18,14 @@ class Policy:
         (0.7, 0.16),
     )
     """The shares of its training at which a run is compared, each with the share of all runs that may go on from it."""
-    fewest_peers: int = 4
-    least_agreement: float = 0.2
+    min_peers: int = 4
+    min_rank_correlation: float = 0.2
     """A mark stops runs only while ranks there agree this well with later ranks."""
     uses_surrogate: bool = True
-    random_starts: int = 6
-    exploration: float = 1.0
-    lean: float = 8.0
+    startup_runs: int = 6
+    ucb_beta: float = 1.0
+    prior_weight: float = 8.0
     """How strongly the search keeps near the defaults and starting points. It fades with each run."""
-    race_share: float = 0.2
-    most_seeds: int = 4
-    caution: float = CAUTION
+    race_fraction: float = 0.2
+    max_seeds: int = 4
+    lcb_z: float = LCB_Z

@@ -13,7 +13,7 @@ from isaac_tune.model import Params, is_number
 _SCANNED_VALUES = 65
 
 
-class Geometry:
+class SpaceEncoder:
     """A point has one share for each dimension. Its features spread a choice without an order over several axes."""
 
     def __init__(self, space: Space) -> None:
@@ -26,19 +26,19 @@ class Geometry:
             for key, dimension in space.dimensions.items()
         }
 
-    def point(self, shares: np.ndarray) -> Params:
-        pairs = zip(self._dimensions.items(), shares, strict=True)
-        return {key: dimension.from_unit(float(share)) for (key, dimension), share in pairs}
+    def point(self, units: np.ndarray) -> Params:
+        pairs = zip(self._dimensions.items(), units, strict=True)
+        return {key: dimension.from_unit(float(unit)) for (key, dimension), unit in pairs}
 
-    def shares(self, params: Mapping[str, Any]) -> np.ndarray:
+    def units(self, params: Mapping[str, Any]) -> np.ndarray:
         """NaN where the params have no value that can be placed."""
         return np.array(
-            [_share(dimension, params[key]) if key in params else np.nan for key, dimension in self._dimensions.items()]
+            [_unit(dimension, params[key]) if key in params else np.nan for key, dimension in self._dimensions.items()]
         )
 
-    def features(self, shares: np.ndarray) -> np.ndarray:
+    def features(self, units: np.ndarray) -> np.ndarray:
         columns = []
-        for column, dimension in zip(shares.T, self._dimensions.values(), strict=True):
+        for column, dimension in zip(units.T, self._dimensions.values(), strict=True):
             if dimension.size < 64 and (isinstance(dimension, Choice) or not dimension.log):
                 # Two shares with one value are one point.
                 column = (np.minimum(np.floor(column * dimension.size), dimension.size - 1) + 0.5) / dimension.size
@@ -50,27 +50,27 @@ class Geometry:
                 columns.append(np.where(np.isnan(column), 0.5, column))
         return np.stack(columns, axis=1)
 
-    def shares_behind(self, values: Mapping[str, Any]) -> np.ndarray:
+    def invert(self, values: Mapping[str, Any]) -> np.ndarray:
         """The point whose params come closest to a trainer's own values, derived ones included."""
-        shares = self.shares(values)
+        units = self.units(values)
         if not values.keys() - self._dimensions.keys():
-            return shares
-        hidden = np.flatnonzero(np.isnan(shares))
-        found = np.nan_to_num(shares, nan=0.5)
+            return units
+        hidden = np.flatnonzero(np.isnan(units))
+        found = np.nan_to_num(units, nan=0.5)
         for axis in [*hidden, *hidden]:
             trials = np.repeat(found[None], _SCANNED_VALUES, axis=0)
             trials[:, axis] = np.linspace(0, 1, _SCANNED_VALUES)
             misses = [_mismatch(self._space.derive(self.point(trial)), values) for trial in trials]
             if min(misses) < max(misses):  # otherwise nothing that is known depends on this axis
-                shares[axis] = found[axis] = np.median(trials[np.array(misses) == min(misses), axis])
-        return shares
+                units[axis] = found[axis] = np.median(trials[np.array(misses) == min(misses), axis])
+        return units
 
 
 def _is_ordered_choice(dimension: Dimension) -> bool:
     return isinstance(dimension, Choice) and all(map(is_number, dimension.values))
 
 
-def _share(dimension: Dimension, value: Any) -> float:
+def _unit(dimension: Dimension, value: Any) -> float:
     if not isinstance(dimension, Choice):
         return dimension.to_unit(value) if is_number(value) else np.nan
     index = dimension.index(value)

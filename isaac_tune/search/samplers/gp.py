@@ -11,19 +11,19 @@ import numpy as np
 
 _ROOT_5 = np.sqrt(5.0)
 _FIT_STEPS = 12
-_USUAL_NOISE = 0.25
+_PRIOR_NOISE = 0.25
 
 
 @dataclass(frozen=True)
 class Kernel:
     """Matern 5/2."""
 
-    scales: np.ndarray
+    length_scales: np.ndarray
     signal: float = 1.0
-    noise: float = _USUAL_NOISE
+    noise: float = _PRIOR_NOISE
 
     def between(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-        left, right = left / self.scales, right / self.scales
+        left, right = left / self.length_scales, right / self.length_scales
         squares = (left**2).sum(1)[:, None] + (right**2).sum(1) - 2 * left @ right.T
         distance = _ROOT_5 * np.sqrt(np.maximum(squares, 0))
         return np.asarray(self.signal * (1 + distance + distance**2 / 3) * np.exp(-distance))
@@ -32,8 +32,8 @@ class Kernel:
 def fit_kernel(points: np.ndarray, targets: np.ndarray) -> Kernel:
     """The most probable kernel, under log-normal priors, by Adam. The targets are normal scores."""
     size, dimensions = points.shape
-    usual = np.log([0.4 * np.sqrt(dimensions)] * dimensions + [1.0, _USUAL_NOISE])
-    logs, momentum, energy = usual.copy(), np.zeros_like(usual), np.zeros_like(usual)
+    prior_mean = np.log([0.4 * np.sqrt(dimensions)] * dimensions + [1.0, _PRIOR_NOISE])
+    logs, momentum, second_moment = prior_mean.copy(), np.zeros_like(prior_mean), np.zeros_like(prior_mean)
     gaps = ((points[:, None] - points[None]) ** 2).reshape(size * size, dimensions)
     for step in range(1, _FIT_STEPS + 1):
         inverse_squares, (signal, noise) = np.exp(-2 * logs[:-2]), np.exp(logs[-2:])
@@ -42,11 +42,11 @@ def fit_kernel(points: np.ndarray, targets: np.ndarray) -> Kernel:
         covariance = (1 + distance + distance**2 / 3) * decay
         precision = np.linalg.inv(covariance + (noise + 1e-4) * np.eye(size))
         weights = precision @ targets
-        pull = (np.outer(weights, weights) - precision) / 2
-        by_scale = (pull * 5 / 3 * (1 + distance) * decay).ravel() @ gaps * inverse_squares
-        gradient = np.append(by_scale, [(pull * covariance).sum(), noise * np.trace(pull)]) - (logs - usual)
-        momentum, energy = 0.7 * momentum + 0.3 * gradient, 0.9 * energy + 0.1 * gradient**2
-        logs += 0.3 * momentum / (1 - 0.7**step) / (np.sqrt(energy / (1 - 0.9**step)) + 1e-8)
+        dl_dk = (np.outer(weights, weights) - precision) / 2
+        by_scale = (dl_dk * 5 / 3 * (1 + distance) * decay).ravel() @ gaps * inverse_squares
+        gradient = np.append(by_scale, [(dl_dk * covariance).sum(), noise * np.trace(dl_dk)]) - (logs - prior_mean)
+        momentum, second_moment = 0.7 * momentum + 0.3 * gradient, 0.9 * second_moment + 0.1 * gradient**2
+        logs += 0.3 * momentum / (1 - 0.7**step) / (np.sqrt(second_moment / (1 - 0.9**step)) + 1e-8)
     return Kernel(np.exp(logs[:-2]), *np.exp(logs[-2:]))
 
 

@@ -43,9 +43,9 @@ def propose_by_tpe(
         if (params := _encode(space, point)) is not None:
             study.add_trial(create_trial(params=params, distributions=distributions, **outcome))
 
-    for point, merit in _thinned(observed, seed):
+    for point, utility in _thinned(observed, seed):
         # TPE ignores failed trials, but ranks a pruned one without values below all others.
-        add(point, value=merit, state=TrialState.PRUNED if merit is None else TrialState.COMPLETE)
+        add(point, value=utility, state=TrialState.PRUNED if utility is None else TrialState.COMPLETE)
     for point in pending:
         add(point, state=TrialState.RUNNING)
     while True:

@@ -23,11 +23,11 @@ from isaac_tune.store.files import read_json, write_json
 from isaac_tune.store.paths import SweepFolder
 
 BEAT_SECONDS = 1.0
-_SILENCE_OF_THE_DEAD = 6.0
+HEARTBEAT_TIMEOUT = 6.0
 _CLOCK_ALLOWANCE = 30.0
 
 
-class Claim:
+class DriverLock:
     """Held by the driver while it runs. `on_stop_request` is called, from a thread, after `isaac-tune stop`."""
 
     def __init__(self, folder: SweepFolder, on_stop_request: Callable[[], None] = lambda: None) -> None:
@@ -36,7 +36,7 @@ class Claim:
         self._released = threading.Event()
         self._beater = threading.Thread(target=self._keep_beating, name="heartbeat", daemon=True)
 
-    def __enter__(self) -> Claim:
+    def __enter__(self) -> DriverLock:
         folder = self._folder
         try:
             folder.root.mkdir(parents=True, exist_ok=True)
@@ -45,7 +45,7 @@ class Claim:
             raise ConfigError(
                 f"cannot use {folder.root} as the sweep's folder: {error.strerror}. Choose another --output_dir."
             ) from None
-        if not _lock_soon(self._lock) or _still_beats(folder, _SILENCE_OF_THE_DEAD):
+        if not _lock_soon(self._lock) or _still_beats(folder, HEARTBEAT_TIMEOUT):
             os.close(self._lock)
             raise ConfigError(
                 f"another sweep is running in {folder.root} ({_owner(folder)}). "
@@ -76,7 +76,7 @@ class Claim:
                 self._on_stop_request()
 
 
-def is_claimed(folder: SweepFolder) -> bool:
+def has_driver(folder: SweepFolder) -> bool:
     """Whether a driver runs in the folder now. It changes nothing, and waits for a beat only if no lock tells."""
     with contextlib.suppress(OSError), folder.lock.open("rb") as lock:
         if not _try_lock(lock.fileno(), fcntl.LOCK_SH):
@@ -91,7 +91,7 @@ def ask_to_stop(folder: SweepFolder, patience: float = 90.0) -> None:
     except OSError as error:
         raise StorageError(f"cannot write {folder.stop_request}: {error.strerror}. Send the driver SIGTERM.") from None
     deadline = time.monotonic() + patience
-    while is_claimed(folder) and folder.stop_request.exists():
+    while has_driver(folder) and folder.stop_request.exists():
         if time.monotonic() > deadline:
             raise IsaacTuneError(f"the sweep's driver ({_owner(folder)}) does not answer. It is safe to kill it.")
         time.sleep(0.2)

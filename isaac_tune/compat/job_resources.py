@@ -36,14 +36,16 @@ def deal_jobs(commands: Sequence[str], flags: argparse.Namespace, nodes: Sequenc
         )
     workers = [_workers_of(node, position, flags) for position, node in enumerate(nodes)]
     # Where all workers are alike, a job need not wait for one node while another is free.
-    if not commands or any(shares[0] != workers[0][0] for shares in workers):
+    if not commands or any(allotments[0] != workers[0][0] for allotments in workers):
         workers = [
-            [share | {"node": {"node_id": node.id}} for share in shares]
-            for node, shares in zip(nodes, workers, strict=True)
+            [resources | {"node": {"node_id": node.id}} for resources in allotments]
+            for node, allotments in zip(nodes, workers, strict=True)
         ]
-    in_turn = [share for row in zip_longest(*workers) for share in row if share]
+    in_turn = [resources for row in zip_longest(*workers) for resources in row if resources]
     jobs = zip(commands or ["true"] * len(in_turn), cycle(in_turn))
-    tasks = [Task(name=f"job-{n}", command=shell_command(line), **share) for n, (line, share) in enumerate(jobs, 1)]
+    tasks = [
+        Task(name=f"job-{n}", command=shell_command(line), **resources) for n, (line, resources) in enumerate(jobs, 1)
+    ]
     return TaskList(tasks=tasks)
 
 
