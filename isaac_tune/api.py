@@ -89,13 +89,14 @@ def _drive_on_ray(
     driver: Driver, sweep: Sweep, address: str | None, display: Display, stop: StopRequest, cleanup: ExitStack
 ) -> None:
     # Imported here, so that a sweep that is refused or has nothing left to do never waits for Ray to load.
+    from isaac_tune.cluster import ray_internals
     from isaac_tune.cluster.connection import connect
     from isaac_tune.cluster.nodes import can_grow, growable_nodes, live_nodes
     from isaac_tune.cluster.pool import TunePool
 
     if stop.signal_number:
         return
-    with stop.keeping_handlers():
+    with ray_internals.keeping_signal_handlers(stop):
         cluster = cleanup.enter_context(connect(address))
     growing = not cluster.is_private and can_grow()
     resources = resources_for(sweep, live_nodes() + (growable_nodes() if growing else []), growing)

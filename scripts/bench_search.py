@@ -32,6 +32,7 @@ from replay.tables import Outcome, Repetition, Table
 from replay.tpe_sampler import TpeSampler
 
 from isaac_tune.search.auto.settings import AutoSettings
+from isaac_tune.search.samplers.gp_sampler import GpSettings
 
 BUDGETS = (25, 42, 126)
 DEFAULT_REPLAYS = 140
@@ -40,7 +41,7 @@ ABLATIONS: dict[str, dict[str, Any]] = {
     "no early stopping": {"early_stopping": False},
     "no rungs before 30%": {"rungs": AutoSettings.rungs[2:]},
     "no check that early ranks predict": {"min_rank_correlation": -1},
-    "no surrogate": {"uses_surrogate": False},
+    "no surrogate": {"gp": GpSettings(uses_surrogate=False)},
     "TPE as the surrogate": {},
     "no race": {"race_fraction": 0},
     "last value as score": {"score": "last"},

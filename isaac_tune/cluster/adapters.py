@@ -2,19 +2,28 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from ray import tune
 from ray.tune.experiment import Trial
 
-from isaac_tune.cluster.slot import MESSAGE_KEY
+from isaac_tune.cluster.slot import MESSAGE_KEY, Hello, Report
 
-if TYPE_CHECKING:
-    from isaac_tune.cluster.pool import TunePool
+
+class Pool(Protocol):
+    """What the adapters ask and tell. Tune calls them from its own thread."""
+
+    is_closing: bool
+
+    def add_worker_if_wanted(self, trial_id: str) -> int: ...
+
+    def take_news(self, trial_id: str, news: list[Hello | Report]) -> None: ...
+
+    def forget_worker(self, trial_id: str, error: BaseException | None = None) -> None: ...
 
 
 class _Adapter:
-    def __init__(self, pool: TunePool) -> None:
+    def __init__(self, pool: Pool) -> None:
         super().__init__()
         self._pool = pool
 

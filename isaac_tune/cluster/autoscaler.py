@@ -5,13 +5,12 @@ from __future__ import annotations
 import contextlib
 import json
 import os
-from pathlib import Path
 from typing import Any
 
-import psutil
 import ray
 import yaml
 
+from isaac_tune.cluster import ray_internals
 from isaac_tune.resources import NODE_TYPES_VARIABLE
 
 
@@ -29,9 +28,7 @@ def growable_node_types() -> dict[str, dict[str, float]] | None:
 def _launcher_config() -> dict[str, Any] | None:
     """The configuration of this cluster's autoscaler, if that runs on this machine."""
     port = ray.get_runtime_context().gcs_address.rpartition(":")[2]
-    for process in psutil.process_iter(["cmdline"]):
-        flags = dict(word.partition("=")[::2] for word in process.info["cmdline"] or ())
-        if "--autoscaling-config" in flags and flags.get("--gcs-address", "").endswith(f":{port}"):
-            with contextlib.suppress(OSError, yaml.YAMLError):
-                return dict(yaml.safe_load(Path(flags["--autoscaling-config"]).expanduser().read_text()))
+    for path in ray_internals.autoscaler_config_files(port):
+        with contextlib.suppress(OSError, yaml.YAMLError):
+            return dict(yaml.safe_load(path.read_text()))
     return None

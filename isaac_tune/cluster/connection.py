@@ -13,12 +13,10 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import ray
-from ray._private import ray_constants, services
-from ray._private.node import Node
 
+from isaac_tune.cluster import ray_internals
 from isaac_tune.cluster.reaper import Reaper
 from isaac_tune.errors import ConfigError
 from isaac_tune.process.own_variables import OWN_RAY_SETTINGS, environment_with
@@ -71,7 +69,7 @@ def started_cluster() -> str | None:
     """The address of a cluster from `ray start`. Ray's own `auto` would also pick another sweep's private Ray."""
     if (address := os.environ.get("RAY_ADDRESS", "auto")) not in ("auto", "local", "") and "://" not in address:
         return address
-    noted = ray._private.utils.read_ray_address()
+    noted = ray_internals.noted_address()
     return noted if noted and _answers(noted) else None
 
 
@@ -86,8 +84,7 @@ def _answers(address: str) -> bool:
 
 
 def _init(**options: Any) -> None:
-    # Under `uv run`, Ray would upload the whole project to its workers.
-    with warnings.catch_warnings(), mock.patch.object(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False):
+    with warnings.catch_warnings(), ray_internals.without_uv_upload():
         warnings.simplefilter("ignore", FutureWarning)
         ray.init(logging_level=logging.ERROR, log_to_driver=options.pop("log_to_driver", False), **options)
 
@@ -103,12 +100,7 @@ def starting_own_ray(loopback_only: bool) -> Iterator[str]:
     with (
         closing(Reaper(temp_dir)) as reaper,
         environment_with(OWN_RAY_SETTINGS | reach),
-        mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", not loopback_only),
-        mock.patch.object(services, "ConsolePopen", reaper.start),
-        # The dashboard's process starts even when the dashboard is off, and asks cloud metadata services where it
-        # runs. There is no public switch for that; tests/cluster/test_connection.py pins this one.
-        mock.patch.object(Node, "start_api_server"),
-        mock.patch.object(Node, "start_ray_client_server"),
+        ray_internals.quiet_node(loopback_only, reaper.start),
     ):
         yield temp_dir
 

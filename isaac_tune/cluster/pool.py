@@ -15,6 +15,7 @@ from typing import Any
 import ray
 from ray import tune
 
+from isaac_tune.cluster import ray_internals
 from isaac_tune.cluster.adapters import PoolStopper, Relay, WorkerOpener
 from isaac_tune.cluster.nodes import live_nodes
 from isaac_tune.cluster.slot import Hello, Report, SlotTrainable
@@ -24,14 +25,6 @@ from isaac_tune.run.ending import RunEnding
 from isaac_tune.run.spec import RunSpec
 from isaac_tune.sweep.slots import ClusterLost, Event, RunReported, SlotLost, SlotOpened
 
-# The journal is the sweep's record, so Tune's own logs and snapshots would be work for nothing.
-_TUNE_SETTINGS = {
-    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
-    "TUNE_GLOBAL_CHECKPOINT_S": "1000000000",
-    "TUNE_MAX_PENDING_TRIALS_PG": "100000",
-    "TUNE_RESULT_BUFFER_LENGTH": "1",
-    "RAY_AIR_NEW_OUTPUT": "0",
-}
 _ANSWER_SECONDS = 0.1
 _NODE_CHECK_SECONDS = 3.0
 
@@ -97,7 +90,10 @@ class TunePool:
     def running(self) -> Iterator[TunePool]:
         loggers = [logging.getLogger(name) for name in ("ray.tune", "ray.air", "ray.train")]
         levels = [logger.level for logger in loggers]
-        with environment_with(_TUNE_SETTINGS), tempfile.TemporaryDirectory(prefix="isaac-tune-") as storage:
+        with (
+            environment_with(ray_internals.TUNE_SETTINGS),
+            tempfile.TemporaryDirectory(prefix="isaac-tune-") as storage,
+        ):
             for logger in loggers:
                 logger.setLevel(logging.CRITICAL)  # a lost slot is reported by us, without a traceback
             thread = threading.Thread(target=self._fit, args=(storage,), name="tune", daemon=True)

@@ -12,6 +12,7 @@ from typing import Any
 import ray
 from ray import tune
 
+from isaac_tune.cluster import ray_internals
 from isaac_tune.errors import ConfigError
 from isaac_tune.metrics.reader import sanitise_tag
 from isaac_tune.model import Cause, Outcome, RunResult
@@ -73,9 +74,7 @@ class IsaacLabTuneTrainable(tune.Trainable):
 
     def _lasting_dir(self) -> Path:
         """The trial's folder under `storage_path`. In `logdir`, which is temporary, models would be lost."""
-        storage = getattr(self, "_storage", None)
-        is_on_disk = storage and storage.storage_filesystem.type_name == "local"
-        return Path(storage.trial_fs_path if storage and is_on_disk else self.logdir)
+        return ray_internals.trial_storage_dir(self) or Path(self.logdir)
 
     def _scalars(self, monitor: RunMonitor) -> dict[str, Any]:
         tracker = monitor.tracker

@@ -17,11 +17,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 from typing import Any
-from unittest import mock
 
 import numpy as np
-from ray.tune.search.sample import Domain
 
+from isaac_tune.cluster import ray_internals
 from isaac_tune.errors import ConfigError
 from isaac_tune.text import did_you_mean
 
@@ -83,7 +82,7 @@ class SweepModule:
         sys.path[:0] = [folder for folder in (str(path.resolve().parent), os.getcwd()) if folder not in sys.path]
         if not any(isinstance(finder, _OldNames) for finder in sys.meta_path):
             sys.meta_path.insert(0, _OldNames())
-        with seeded(seed), self._noting_samples():
+        with seeded(seed), ray_internals.noting_samples(self._note_sample):
             with self._as_the_users_mistake():
                 self._module = self._execute()
             self.cfg = getattr(self.build(class_name, "--cfg_class", object), "cfg", None)
@@ -120,16 +119,8 @@ class SweepModule:
                 f"{describe_failure(error)}\nThat came from loading {self._path}. Fix it there."
             ) from None
 
-    @contextmanager
-    def _noting_samples(self) -> Iterator[None]:
-        sample = Domain.sample
-
-        def noted(*arguments: Any, **options: Any) -> Any:
-            caller = traceback.extract_stack(limit=2)[0]
-            place = f"{os.path.relpath(caller.filename)}:{caller.lineno}"
-            if not caller.filename.startswith(_NOT_THE_USERS) and place not in self.frozen_at:
-                self.frozen_at.append(place)
-            return sample(*arguments, **options)
-
-        with mock.patch.object(Domain, "sample", noted):
-            yield
+    def _note_sample(self) -> None:
+        caller = traceback.extract_stack(limit=3)[0]  # above this method and the patched `.sample()`
+        place = f"{os.path.relpath(caller.filename)}:{caller.lineno}"
+        if not caller.filename.startswith(_NOT_THE_USERS) and place not in self.frozen_at:
+            self.frozen_at.append(place)

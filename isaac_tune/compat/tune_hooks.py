@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import math
-import threading
 import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from typing import Any
-from unittest import mock
 
 from ray import tune
 from ray.tune.experiment import Trial
 
+from isaac_tune.cluster import ray_internals
 from isaac_tune.cluster.trainable import EXTRACTION_ERROR_FLAG, SECONDS_PER_RESULT
 from isaac_tune.compat.loading import describe_failure
 from isaac_tune.config.sweep import Sweep, run_budget, trainer_of
@@ -23,17 +21,6 @@ from isaac_tune.model import Outcome
 from isaac_tune.report.live import Display
 from isaac_tune.report.observers import Observer
 from isaac_tune.store.state import Run, SweepState
-
-
-def _is_in(thread: threading.Thread, _level: object) -> bool:
-    return threading.current_thread() is thread
-
-
-class _ShownTrial(Trial):
-    """A run, as a reporter expects it. It has no folder of Tune's."""
-
-    local_path = None
-    local_experiment_path = "the sweep's folder"
 
 
 class TuneHooks(Observer):
@@ -67,9 +54,7 @@ class TuneHooks(Observer):
             for name in ("runner_args", "hydra_args")
         }
         searched = {f"{name}/{key}": values[key] for name in config for key in config[name] if key in run.plan.params}
-        trial = _ShownTrial(
-            "IsaacLabTuneTrainable", config=config, trial_id=run.id, evaluated_params=searched, stub=True
-        )
+        trial = ray_internals.stub_trial(run.id, config, searched)
         trial.status = Trial.RUNNING
         self._trials[run.id] = trial
 
@@ -95,10 +80,7 @@ class TuneHooks(Observer):
         trials = list(self._trials.values())
         with self._guarding(self._reporter):
             if self._reporter and trials and self._reporter.should_report(trials, done=done):
-                # Reporters print their table only if Tune is verbose, which its own thread must not be.
-                with mock.patch(
-                    "ray.tune.progress_reporter.has_verbosity", partial(_is_in, threading.current_thread())
-                ):
+                with ray_internals.verbose_reporters_in_this_thread():
                     self._reporter.report(trials, done)
 
     def sweep_ended(self) -> None:
@@ -112,7 +94,7 @@ class TuneHooks(Observer):
     def _next_result(self, run: Run) -> dict[str, Any]:
         trial = self._trials[run.id]
         result: dict[str, Any] = {sanitise_tag(tag): value for tag, value in self._latest.get(run.id, {}).items()}
-        trial.run_metadata.last_result = result
+        ray_internals.set_last_result(trial, result)
         self._results[run.id] += 1
         result.update(
             training_iteration=self._results[run.id],

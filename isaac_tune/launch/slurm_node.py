@@ -15,6 +15,7 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from isaac_tune.cluster import ray_internals
 from isaac_tune.errors import IsaacTuneError
 from isaac_tune.launch.remote_command import RemoteCommand
 from isaac_tune.launch.slurm_grant import address_toward, free_port, own_address, read_grant
@@ -88,8 +89,6 @@ class _Node:
         return 0
 
     def _start_ray(self, temp_dir: str, host: str, *role: str) -> None:
-        from ray.scripts.scripts import start
-
         grant = self._grant
         # Port 0 is any that is free, so that jobs can share a node.
         ports = ("min-worker", "max-worker", "dashboard-agent-listen")
@@ -100,8 +99,12 @@ class _Node:
             flags += [f"--memory={grant.memory}", f"--object-store-memory={store}"]
         chatter = io.StringIO()
         try:
-            with self._stop.keeping_handlers(), contextlib.redirect_stdout(chatter), _quiet_logging():
-                start.main(flags, standalone_mode=False)
+            with (
+                ray_internals.keeping_signal_handlers(self._stop),
+                contextlib.redirect_stdout(chatter),
+                _quiet_logging(),
+            ):
+                ray_internals.ray_start(flags)
         except Exception as error:
             raise IsaacTuneError(f"Ray did not start on {self._name}: {error}") from None
         self._rendezvous.post(f"ready-{self._name}")

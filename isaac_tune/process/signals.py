@@ -7,7 +7,6 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
-from unittest import mock
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1)
 
@@ -28,27 +27,16 @@ class StopRequest:
             self._previous = {number: signal.getsignal(number) for number in _STOP_SIGNALS}
         if self._previous.get(signal.SIGHUP) is signal.SIG_IGN:
             del self._previous[signal.SIGHUP]  # under nohup, a closed terminal is no request to stop
-        self._install()
+        self.install_handlers()
         try:
             yield self
         finally:
             for number, handler in self._previous.items():
                 signal.signal(number, signal.SIG_DFL if handler is None else handler)
 
-    @contextmanager
-    def keeping_handlers(self) -> Iterator[None]:
-        """Around a library call that installs its own handlers: keep it from doing so."""
-        install = signal.signal
+    def listens_to(self, number: int) -> bool:
+        return number in self._previous
 
-        def install_others(number: int, handler: Any) -> Any:
-            return self.set if number in self._previous else install(number, handler)
-
-        try:
-            with mock.patch.object(signal, "signal", install_others):
-                yield
-        finally:
-            self._install()  # Ray's native code installs one too, which aborts the process
-
-    def _install(self) -> None:
+    def install_handlers(self) -> None:
         for number in self._previous:
             signal.signal(number, self.set)

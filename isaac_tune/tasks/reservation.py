@@ -7,10 +7,10 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
-from ray._private.state import available_resources_per_node
 from ray.util.placement_group import PlacementGroup, placement_group, placement_group_table, remove_placement_group
 from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
 
+from isaac_tune.cluster import ray_internals
 from isaac_tune.resources import NodeInfo
 from isaac_tune.tasks.placement import Demand, Undecided, arrange, matching_nodes
 
@@ -19,7 +19,7 @@ _NODE_ID_LABEL = "ray.io/node-id"
 
 def free_parts(nodes: Sequence[NodeInfo]) -> list[NodeInfo]:
     """The nodes, each with only what nobody holds now."""
-    free = available_resources_per_node()
+    free = ray_internals.free_resources_by_node()
     return [
         dataclasses.replace(node, cpus=left.get("CPU", 0.0), gpus=left.get("GPU", 0.0), memory=left.get("memory", 0.0))
         for node in nodes

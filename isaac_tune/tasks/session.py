@@ -8,6 +8,7 @@ from typing import Any
 
 import ray
 
+from isaac_tune.cluster import ray_internals
 from isaac_tune.cluster.connection import connect, started_cluster
 from isaac_tune.errors import ConfigError
 from isaac_tune.process.signals import StopRequest
@@ -28,7 +29,7 @@ def task_session(address: str | None, pip: Sequence[str] = (), py_modules: Seque
         options["runtime_env"] = {**packages, "config": config}
     with StopRequest().listening() as stop, ExitStack() as connection:
         try:
-            with stop.keeping_handlers():
+            with ray_internals.keeping_signal_handlers(stop):
                 cluster = connection.enter_context(connect(address or started_cluster(), **options))
         except (ray.exceptions.RuntimeEnvSetupError, ValueError) as error:
             if isinstance(error, ConfigError) or not packages:

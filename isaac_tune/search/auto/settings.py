@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from isaac_tune.history.ranking import LCB_Z
+from isaac_tune.search.samplers.gp_sampler import GpSettings
 
 
 @dataclass(frozen=True)
@@ -21,11 +22,7 @@ class AutoSettings:
     min_peers: int = 4
     min_rank_correlation: float = 0.2
     """A mark stops runs only while ranks there agree this well with later ranks."""
-    uses_surrogate: bool = True
-    startup_runs: int = 6
-    ucb_beta: float = 1.0
-    prior_weight: float = 8.0
-    """How strongly the search keeps near the defaults and starting points. It fades with each run."""
+    gp: GpSettings = field(default_factory=GpSettings)
     race_fraction: float = 0.2
     max_seeds: int = 4
     lcb_z: float = LCB_Z

@@ -31,7 +31,7 @@ class Auto:
         self._runs_defaults = sweep.run_defaults and trainer.has_defaults
         self._starting_points = starting_points_of(sweep)
         self._encoder = SpaceEncoder(trainer.space)
-        self._sampler = GpSampler(self._encoder, settings)
+        self._sampler = GpSampler(self._encoder, settings.gp)
         self._seen_configs = SeenConfigs(trainer.space.variables)
         self._units: dict[str, np.ndarray] = {}
         self.pruner = Pruner(settings)

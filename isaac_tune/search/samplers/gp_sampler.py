@@ -1,12 +1,12 @@
-"""Where `auto` looks next: near the defaults at first, then where the surrogate is hopeful."""
+"""GP-UCB on rank scores, with a prior that favours the defaults and the starting points, as in piBO."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from isaac_tune.search.auto.settings import AutoSettings
 from isaac_tune.search.samplers.encoding import SpaceEncoder
 from isaac_tune.search.samplers.gp import Kernel, fit_kernel, predict
 
@@ -17,8 +17,18 @@ _MOST_FITTED = 80
 _NEAR = 0.15
 
 
+@dataclass(frozen=True)
+class GpSettings:
+    uses_surrogate: bool = True
+    startup_runs: int = 6
+    """How many configurations are drawn at random before the model is used."""
+    ucb_beta: float = 1.0
+    prior_weight: float = 8.0
+    """How strongly the search keeps near the prior points. It fades with each run."""
+
+
 class GpSampler:
-    def __init__(self, encoder: SpaceEncoder, settings: AutoSettings) -> None:
+    def __init__(self, encoder: SpaceEncoder, settings: GpSettings) -> None:
         self._encoder, self._settings = encoder, settings
 
     def propose(
