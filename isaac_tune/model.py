@@ -118,8 +118,8 @@ class Limits:
 class Curve:
     """The objective against training progress.
 
-    `count` is the number of points logged. Where fewer are held, each is the mean of an equal share of them, placed at
-    the last step of that share.
+    `count` is the number of points logged. Where fewer are held, each is the mean of one bin of them, placed at
+    the last step of that bin.
     """
 
     steps: Sequence[float] = ()
@@ -210,4 +210,4 @@ class RunResult:
     dumped: Mapping[str, Any] | None = None
     usage: Usage | None = None
     pruned_at: float | None = None
-    """The share of its training at which the policy gave it up. A quick run may complete all the same."""
+    """The fraction of its training at which the pruner gave it up. A quick run may complete all the same."""

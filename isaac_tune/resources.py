@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
+from isaac_tune.text import amount
+
 NODE_TYPES_VARIABLE = "ISAAC_TUNE_NODE_TYPES"
 """Set by `isaac-tune kube`: the resources of each kind of node that the cluster can add, by its name, as JSON."""
 
@@ -42,6 +44,6 @@ class Resources:
         return 1 if self.gpus else max(1, min(_MOST_SLOTS_PER_WORKER, math.floor(1 / self.cpus + 1e-9)))
 
     def __str__(self) -> str:
-        return f"{self.cpus:g} CPU{'s' * (self.cpus != 1)}" + f" and {self.gpus:g} GPU{'s' * (self.gpus != 1)}" * (
-            self.gpus > 0
-        )
+        if self.gpus:
+            return f"{amount(self.cpus, 'CPU')} and {amount(self.gpus, 'GPU')}"
+        return amount(self.cpus, "CPU")

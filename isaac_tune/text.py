@@ -40,6 +40,11 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def amount(number: float, noun: str) -> str:
+    """As `count`, for what may be a fraction."""
+    return f"{number:g} {noun}{'' if number == 1 else 's'}"
+
+
 def duration(seconds: float) -> str:
     if seconds < 10:
         return f"{seconds:.2g} s"

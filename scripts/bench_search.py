@@ -48,7 +48,7 @@ ABLATIONS: dict[str, dict[str, Any]] = {
     "no smoothing": {},
 }
 STAND_INS: dict[str, dict[str, Any]] = {
-    "TPE as the surrogate": {"search.auto.strategy.GpSampler": TpeSampler},
+    "TPE as the surrogate": {"search.auto.exploration.GpSampler": TpeSampler},
     "no smoothing": dict.fromkeys(
         ("history.lengths.smoothed_score", "history.history.smoothed_score"), lambda score, _values: score
     ),

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from isaac_tune.config.space import Choice
+from isaac_tune.config.space import Choice, Space
 from isaac_tune.config.sweep import Sweep, trainer_of
 from isaac_tune.model import Params, canonical
 from isaac_tune.text import count, shorten
@@ -36,22 +36,9 @@ def check_overrides(
             CheckMessage("warning", "It does not start without the overrides, so its keys are unproven.")
         ]
         return
-    messages = []
-    for key in keys:
-        entry = trainer.space.entries[key]
-        found = [CheckMessage("mistake", text) for text in missing_keys(default_config, [key])]
-        if not found and (known := default_config.dumped_values({key: key})):
-            options = entry.values if isinstance(entry, Choice) else [values[key]]
-            found = [message for option in options if (message := _compare_types(key, option, known[key]))][:1]
-        if not found and (arrived := given.dumped_values({key: key})) and not _holds(arrived[key], values[key]):
-            sent, seen = (shorten(canonical(value), 60) for value in (values[key], arrived[key]))
-            kind: Literal["warning", "mistake"] = "warning" if key in trainer.space.fixed else "mistake"
-            found = [
-                CheckMessage(
-                    kind, f"{key} was sent as {sent}, but the trainer used {seen}. A flag or the task overrides it."
-                )
-            ]
-        messages += found
+    messages = [
+        message for key in keys for message in _check_key(trainer.space, key, values[key], given, default_config)
+    ]
     yield from messages
     if not any(message.kind == "mistake" for message in messages):
         yield CheckMessage(
@@ -59,10 +46,34 @@ def check_overrides(
         )
 
 
+def _check_key(
+    space: Space, key: str, sent: Any, given: TrainerConfig, default_config: TrainerConfig
+) -> list[CheckMessage]:
+    if missing := list(missing_keys(default_config, [key])):
+        return [CheckMessage("mistake", text) for text in missing]
+
+    entry = space.entries[key]
+    if default := default_config.dumped_values({key: key}):
+        for option in entry.values if isinstance(entry, Choice) else [sent]:
+            if message := _compare_types(key, option, default[key]):
+                return [message]
+
+    arrived = given.dumped_values({key: key})
+    if not arrived or _holds(arrived[key], sent):
+        return []
+    used = _brief(arrived[key])
+    text = f"{key} was sent as {_brief(sent)}, but the trainer used {used}. A flag or the task overrides it."
+    return [CheckMessage("warning" if key in space.fixed else "mistake", text)]
+
+
+def _brief(value: Any) -> str:
+    return shorten(canonical(value), 60)
+
+
 def _compare_types(key: str, ours: Any, theirs: Any) -> CheckMessage | None:
     if ours is None or theirs is None or type(ours) is type(theirs) or (isinstance(ours, dict) and "verbatim" in ours):
         return None
-    sent, default = (shorten(canonical(value), 60) for value in (ours, theirs))
+    sent, default = _brief(ours), _brief(theirs)
     if isinstance(ours, int) and not isinstance(ours, bool) and isinstance(theirs, float):
         return CheckMessage("warning", f"{key} is a float, for which Isaac Lab 2.x refuses {sent}. Write {sent}.0.")
     if type(ours) is float and type(theirs) is int:

@@ -27,8 +27,9 @@ def execute(options: argparse.Namespace) -> int:
     snapshot = read_snapshot(SweepFolder.at(options.dir))
     result = summarise(snapshot)
     if result.best is None:
+        yet = " yet" if result.state == "running" else ""
         raise SweepFailedError(
-            f"no run has completed{' yet' * (result.state == 'running')}, so there is no best one. "
+            f"no run has completed{yet}, so there is no best one. "
             f"See `{shell_line(['isaac-tune', 'status', options.dir])}`."
         )
     arguments = arguments_of(snapshot.state.settings, result.best.params)

@@ -50,7 +50,9 @@ def execute(options: argparse.Namespace) -> int:
         shutil.rmtree(folder.root, ignore_errors=True)
         with contextlib.suppress(OSError):
             folder.root.parent.rmdir()
-    return 2 if "mistake" in kinds else 1 if "failed" in kinds else 0
+    if "mistake" in kinds:
+        return 2
+    return 1 if "failed" in kinds else 0
 
 
 def _scratch_folder() -> str:

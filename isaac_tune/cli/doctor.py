@@ -34,11 +34,6 @@ def execute(options: argparse.Namespace) -> int:
                 if theirs.get(name) != ours.get(name)
             ]
             is_well &= not odd
-            print(
-                printable(
-                    "\n    ".join(
-                        [f"  {node}, id {node.id}", *gpus, *(f"problem: {text}. Install the same." for text in odd)]
-                    )
-                )
-            )
+            problems = [f"problem: {text}. Install the same." for text in odd]
+            print(printable("\n    ".join([f"  {node}, id {node.id}", *gpus, *problems])))
     return 0 if is_well else 1

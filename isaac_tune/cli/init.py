@@ -26,9 +26,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(options: argparse.Namespace) -> int:
     is_old_checkout = Path("scripts/reinforcement_learning", options.rl_library, "train.py").is_file()
-    text = starting_sweep(
-        PROFILES[options.rl_library], options.task, options.isaac_lab or 3 - is_old_checkout, options.cpu
-    )
+    version = options.isaac_lab or (2 if is_old_checkout else 3)
+    text = starting_sweep(PROFILES[options.rl_library], options.task, version, options.cpu)
     try:
         with open(options.cfg_file, "x", encoding="utf-8") as file:
             file.write(text)

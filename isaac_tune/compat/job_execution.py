@@ -60,7 +60,9 @@ def execute_job(
 def _finished_output(job: JobProcess, name: str) -> JobOutput:
     code, text = job.wait(), job.output()
     if code:
-        text += "\n" * (text[-1:] not in ("", "\n")) + f"[{name} failed: {describe_exit(code)}]\n"
+        if text and not text.endswith("\n"):
+            text += "\n"
+        text += f"[{name} failed: {describe_exit(code)}]\n"
     output = JobOutput(text)
     output.returncode = code
     return output

@@ -53,7 +53,9 @@ def _workers_of(node: NodeInfo, position: int, flags: argparse.Namespace) -> lis
     """What is not given is the node's, split evenly: among `num_workers`, or as many as the given amounts allow."""
 
     def given(values: Sequence[float] | None) -> float | None:
-        return None if not values else values[position] if position < len(values) else max(values)
+        if not values:
+            return None
+        return values[position] if position < len(values) else max(values)
 
     gpus, cpus, ram_gb = map(given, (flags.gpu_per_worker, flags.cpu_per_worker, flags.ram_gb_per_worker))
     workers = int(given(flags.num_workers) or 1)

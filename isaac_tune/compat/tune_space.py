@@ -160,13 +160,20 @@ def _searched_parts(path: _Path, value: Any) -> Iterator[tuple[_Path, Any]]:
 
 def _range_form(domain: Any) -> dict[str, Any] | None:
     """The distribution as a sweep file would spell it, if it can. Tune's integers leave out their upper bound."""
-    sampler, is_integer = domain.get_sampler(), isinstance(domain, sample.Integer)
-    step = sampler.q if isinstance(sampler, sample.Quantized) else None
-    sampler = sampler.get_sampler() if step else sampler
-    if isinstance(sampler, sample.Uniform) and step and not (is_integer and step == 1):
+    is_integer = isinstance(domain, sample.Integer)
+    sampler = domain.get_sampler()
+    step = None
+    if isinstance(sampler, sample.Quantized):
+        step = sampler.q
+        sampler = sampler.get_sampler()
+    if is_integer and step == 1:
+        step = None
+    kind = "int" if is_integer else "uniform"
+    if isinstance(sampler, sample.Uniform) and step:
         low = round(math.ceil(domain.lower / step - 1e-9) * step, 12)
-        return {"int" if is_integer else "uniform": [low, domain.upper], "step": step}
-    if not isinstance(sampler, sample.Uniform | sample.LogUniform) or (step and not (is_integer and step == 1)):
+        return {kind: [low, domain.upper], "step": step}
+    if step or not isinstance(sampler, sample.Uniform | sample.LogUniform):
         return None
-    kind = "log" * isinstance(sampler, sample.LogUniform) + ("int" if is_integer else "uniform")
-    return {kind: [domain.lower, domain.upper - is_integer]}
+    if isinstance(sampler, sample.LogUniform):
+        kind = f"log{kind}"
+    return {kind: [domain.lower, domain.upper - 1 if is_integer else domain.upper]}

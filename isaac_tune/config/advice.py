@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from isaac_tune.config.space import Choice
 from isaac_tune.config.sweep import Sweep, run_budget, trainer_of
@@ -43,21 +44,29 @@ def _rejected_flags(trainer: TrainerCall, version: int | None) -> Iterator[str]:
 
 
 def _erased_rate(trainer: TrainerCall, real: TrainerConfig | None) -> Iterator[str]:
-    fixed, adaptive = trainer.space.fixed, trainer.profile and trainer.profile.adaptive_rate
+    adaptive = trainer.profile and trainer.profile.adaptive_rate
     keys = {key.lstrip("+"): key for key in trainer.keys("hydra_args")}
-    if not adaptive or adaptive.rate not in keys or keys[adaptive.rate] in fixed:
+    if not adaptive or adaptive.rate not in keys or keys[adaptive.rate] in trainer.space.fixed:
         return
-    if switch := keys.get(adaptive.switch):
-        entry = trainer.space.entries[switch]
-        values = entry.values if isinstance(entry, Choice) else [fixed[switch]] if switch in fixed else []
-        is_on, hedge = bool(values) and all(map(adaptive.is_on, values)), ""
+    schedule = "an adaptive schedule"
+    if adaptive.switch in keys:
+        values = _listed_values(trainer, keys[adaptive.switch])
+        is_on = bool(values) and all(map(adaptive.is_on, values))
+    elif real:
+        is_on = adaptive.is_on(real.look_up(adaptive.switch))
     else:
-        is_on, hedge = (
-            (adaptive.is_on(real.look_up(adaptive.switch)), "") if real else (True, ", which most tasks use,")
-        )
+        is_on = True
+        schedule += ", which most tasks use,"
     if is_on:
-        fix = " and ".join(adaptive.fix)
-        yield f"{adaptive.rate} is searched, but an adaptive schedule{hedge} erases it. Set {fix}."
+        yield f"{adaptive.rate} is searched, but {schedule} erases it. Set {' and '.join(adaptive.fix)}."
+
+
+def _listed_values(trainer: TrainerCall, key: str) -> list[Any]:
+    """Those of a choice or a fixed entry; none for a range or an expression."""
+    entry = trainer.space.entries[key]
+    if isinstance(entry, Choice):
+        return list(entry.values)
+    return [trainer.space.fixed[key]] if key in trainer.space.fixed else []
 
 
 def _reward_against_itself(sweep: Sweep, trainer: TrainerCall) -> Iterator[str]:

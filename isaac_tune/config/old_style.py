@@ -24,8 +24,9 @@ def old_runner_value(value: Any) -> Any:
         words = shlex.split(str(value))
     except ValueError:
         return str(value)
-    is_number = isinstance(value, int | float) and not isinstance(value, bool)
-    return value if is_number else words[0] if len(words) == 1 else words
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        return value
+    return words[0] if len(words) == 1 else words
 
 
 def old_hydra_value(value: Any) -> Any:

@@ -69,7 +69,7 @@ class Range:
         return self.at(min(max(round((value - self.low) / self.step), 0), int(self.size) - 1))
 
     def from_unit(self, unit: float) -> float:
-        """The value at a share of the range, on its own scale."""
+        """The value at a coordinate from 0 to 1, on its own scale."""
         low, high = self._scaled_ends
         position = low + unit * (high - low)
         value = math.exp(position) if self.log else position
@@ -84,7 +84,7 @@ class Range:
 
     @property
     def _scaled_ends(self) -> tuple[float, float]:
-        margin = (self.step or 0) / 2  # so that the two ends get a whole step's share
+        margin = (self.step or 0) / 2  # so that the two ends get a whole step's width
         low, high = self.low - margin, (self.at(int(self.size) - 1) if self.step else self.high) + margin
         return (math.log(low), math.log(high)) if self.log else (low, high)
 

@@ -102,11 +102,15 @@ def _range(kind: str, bounds: Any, step: Any) -> Range | Choice:
     log, integer = _RANGES[kind]
     if not isinstance(bounds, list | tuple) or len(bounds) != 2:
         example = "[2, 16]" if integer else "[0.001, 0.1]"
-        step_hint = "" if log else " A step goes beside them, as `step: ...`."
-        raise ConfigError(f"{kind} takes two numbers, like {{{kind}: {example}}}, with decimal points.{step_hint}")
+        message = f"{kind} takes two numbers, like {{{kind}: {example}}}, with decimal points."
+        if not log:
+            message += " A step goes beside them, as `step: ...`."
+        raise ConfigError(message)
 
     def number(value: Any) -> float:
-        return parse_count(plain_value(value)) if integer else float(parse_number(plain_value(value)))
+        if integer:
+            return parse_count(plain_value(value))
+        return float(parse_number(plain_value(value)))
 
     low, high = map(number, bounds)
     if low > high:
@@ -115,7 +119,10 @@ def _range(kind: str, bounds: Any, step: Any) -> Range | Choice:
         raise ConfigError(f"{kind} takes the values themselves, above 0, not {low:g}. Raise it, or use uniform.")
     if low == high:
         return Choice((low,))
-    step = number(step) if step is not None else 1 if integer else None
+    if step is not None:
+        step = number(step)
+    elif integer:
+        step = 1
     if step is not None and not (high - low) / 1e15 < step <= high - low:
         raise ConfigError(f"step {step:g} does not fit between {low:g} and {high:g}. Use one above 0 that does.")
     return Range(low, high, log, step, integer)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import random
 import re
+from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -12,7 +13,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from isaac_tune.arithmetic import Expression
 from isaac_tune.config import fields
-from isaac_tune.config.space import MAX_GRID_POINTS, Range
+from isaac_tune.config.space import MAX_GRID_POINTS, Range, Space
 from isaac_tune.config.trainer import SECTIONS, TrainerCall
 from isaac_tune.config.units import parse_count, parse_number
 from isaac_tune.errors import ConfigError
@@ -144,13 +145,10 @@ class Sweep(fields.Section):
             )
 
     def _check_feasible(self) -> None:
-        space, draws = self._trainer.space, random.Random(0)
-        is_small = space.size <= _FEASIBILITY_DRAWS and not space.has_sample_from
+        space = self._trainer.space
         problems = []
-        for index in range(int(space.size) if is_small else 100 if space.has_sample_from else _FEASIBILITY_DRAWS):
-            units = [draws.random() for _ in space.dimensions]
+        for index, point in enumerate(_points_to_try(space)):
             try:
-                point = space.point_at(index) if is_small else space.point_from_unit(units)
                 params = space.configure_or_explain(point, seed=index)
             except ConfigError as error:
                 problems.append(error)
@@ -159,6 +157,15 @@ class Sweep(fields.Section):
                 return
         message = f"no configuration is possible: {problems[0]} Loosen it, or widen the ranges."
         raise self._trainer.locate(ConfigError(message, problems[0].where))
+
+
+def _points_to_try(space: Space) -> Iterator[Params]:
+    if space.size <= _FEASIBILITY_DRAWS and not space.has_sample_from:
+        yield from map(space.point_at, range(int(space.size)))
+        return
+    rng = random.Random(0)
+    for _ in range(100 if space.has_sample_from else _FEASIBILITY_DRAWS):  # the user's function may be slow
+        yield space.point_from_unit([rng.random() for _ in space.dimensions])
 
 
 def trainer_of(sweep: Sweep) -> TrainerCall:

@@ -1,4 +1,4 @@
-"""What a sweep's runs amount to: the budget spent, the runs owed, and the runs of each configuration."""
+"""What a sweep's runs amount to: the budget used, the runs to retry, and the runs of each configuration."""
 
 from __future__ import annotations
 
@@ -79,27 +79,29 @@ class History:
         candidate.seeds.add(plan.seed)
         for runs in (candidate.runs, self.launched, self.running):
             runs.append(run)
-        retried = (
-            at
-            for at, to_retry in enumerate(self.to_retry)
-            if (to_retry.candidate, to_retry.seed) == (plan.candidate, plan.seed)
-        )
-        if (at := next(retried, None)) is not None:
-            del self.to_retry[at]
+        for index, waiting in enumerate(self.to_retry):
+            if (waiting.candidate, waiting.seed) == (plan.candidate, plan.seed):
+                del self.to_retry[index]
+                break
+
+    def _note_interruption(self, run: Run, is_counted: bool) -> None:
+        plan = run.plan
+        candidate = self.candidates[plan.candidate]
+        self.launched.remove(run)
+        candidate.runs.remove(run)
+        if is_counted:
+            self._faults[plan.candidate, plan.seed] += 1
+        if self._faults[plan.candidate, plan.seed] > MACHINE_RETRIES:
+            self.abandoned += 1
+            candidate.abandoned += 1
+        else:
+            self.to_retry.append(plan)
 
     def _note_end(self, run: Run, is_forgiven: bool = False) -> None:
-        """The machine's faults in an earlier invocation are forgiven: it may have been mended since."""
-        plan = run.plan
+        """The machine's faults in an earlier invocation are forgiven: it may have been fixed since."""
         self.running.remove(run)
         if run.result and run.result.outcome is Outcome.INTERRUPTED:
-            self.launched.remove(run)
-            self.candidates[plan.candidate].runs.remove(run)
-            self._faults[plan.candidate, plan.seed] += run.result.cause is Cause.MACHINE and not is_forgiven
-            if self._faults[plan.candidate, plan.seed] > MACHINE_RETRIES:
-                self.abandoned += 1
-                self.candidates[plan.candidate].abandoned += 1
-            else:
-                self.to_retry.append(plan)
+            self._note_interruption(run, is_counted=run.result.cause is Cause.MACHINE and not is_forgiven)
             return
         insort(self.ended, run, key=launch_order)
         if run.outcome is Outcome.COMPLETED:
@@ -108,6 +110,11 @@ class History:
             insort(self.completed, run, key=launch_order)
             self.eligible.add(run.id)
             self._ends.setdefault(length_settings(run), Counter()).update(run.curve.steps[-1:])
+
+    @property
+    def defaults(self) -> Candidate | None:
+        """The trainer's own configuration, with every searched argument left out."""
+        return self.candidates.get(canonical({}))
 
     def usual_end(self, run: Run) -> tuple[float | None, int]:
         """The step at which the completed runs like this one ended, if they all agree, and how many they are."""
@@ -124,7 +131,7 @@ class History:
         return self.sign * run.score if run.id in self.eligible and run.score is not None else None
 
     def smoothed_utility(self, run: Run) -> float | None:
-        """The merit that choices go by. `auto` steadies it, unless the trainer takes no seed or `score` is set."""
+        """The utility that choices go by. `auto` smooths it, unless the trainer takes no seed or `score` is set."""
         utility = self.utility(run)
         if utility is None or not self._smooths or run.plan.seed is None:
             return utility
@@ -140,7 +147,8 @@ class History:
 
     def failures(self, runs: list[Run]) -> int:
         """How many of these went wrong by themselves."""
-        return sum(run.outcome not in (None, Outcome.STOPPED) and self.utility(run) is None for run in runs)
+        ended_by_themselves = [run for run in runs if run.outcome not in (None, Outcome.STOPPED)]
+        return sum(self.utility(run) is None for run in ended_by_themselves)
 
 
 _HISTORIES: WeakKeyDictionary[SweepState, tuple[int, History]] = WeakKeyDictionary()
@@ -166,14 +174,15 @@ def launch_order(run: Run) -> int:
 
 def _furthest(ended: list[Run]) -> set[str]:
     """Of the runs whose end cannot be known, those that got furthest."""
-    reach = {
-        run.id: run.curve.steps[-1] / (run.length or 1)
-        for run in ended
-        if run.result
-        and run.score is not None
-        and (run.result.cause is Cause.STOPPER or (run.outcome is Outcome.FROZEN and run.length is None))
-    }
-    by_stopper = any(run.result and run.result.cause is Cause.STOPPER for run in ended)
-    # A Stopper acts between polls, so runs that it ends at one mark still differ by a few steps.
-    enough = max(reach.values(), default=0) * (0.75 if by_stopper else 0.99)
+    reach = {}
+    was_any_ended_by_stopper = False
+    for run in ended:
+        is_ended_by_stopper = run.result is not None and run.result.cause is Cause.STOPPER
+        may_have_hung_at_its_end = run.outcome is Outcome.FROZEN and run.length is None
+        was_any_ended_by_stopper |= is_ended_by_stopper
+        if run.score is not None and (is_ended_by_stopper or may_have_hung_at_its_end):
+            reach[run.id] = run.curve.steps[-1] / (run.length or 1)
+    # A Stopper acts between polls, so runs that it ends at one point still differ by a few steps.
+    tolerance = 0.75 if was_any_ended_by_stopper else 0.99
+    enough = tolerance * max(reach.values(), default=0)
     return {run_id for run_id, step in reach.items() if step >= enough}

@@ -1,4 +1,4 @@
-"""Runs at equal shares of their training, whatever their length or the unit of their steps."""
+"""Runs at equal fractions of their training, whatever their length or the unit of their steps."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ class Extent:
         return min(done / whole for done, whole in pairs if whole)
 
     def points_until(self, curve: Curve, fraction: float) -> int:
-        """How many of the curve's held points lie in that first share of the run."""
+        """How many of the curve's held points lie in that first fraction of the run."""
         by_steps = bisect_right(curve.steps, fraction * self.steps * (1 + 1e-9)) if self.steps else 0
         by_points = int(fraction * self.points * len(curve.values) / curve.count + 1e-9) if self.points else 0
         return max(by_steps, by_points)
@@ -72,7 +72,7 @@ def _agreed(ends: Sequence[float], reached: Sequence[float]) -> float | None:
 
 
 def value_at(curve: Curve, extent: Extent, rung: float) -> float | None:
-    """The run's score as it stood at the mark; NaN if it had diverged, and None if it had logged nothing yet."""
+    """The run's score as it stood at the rung; NaN if it had diverged, and None if it had logged nothing yet."""
     held = extent.points_until(curve, rung)
     if not held:
         return None

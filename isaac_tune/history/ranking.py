@@ -55,9 +55,14 @@ def confirming_runs(candidate: Candidate) -> list[Run]:
 
 def seed_noise(history: History) -> float | None:
     """The standard deviation over seeds, pooled over the configurations that were repeated to choose among them."""
-    groups = [history.smoothed_utilities(choosing_runs(c)) for c in history.candidates.values() if len(c.runs) > 1]
-    dof = sum(len(group) - 1 for group in groups if group)
-    deviations = [utility - fmean(group) for group in groups for utility in group]
+    deviations = []
+    dof = 0
+    for candidate in history.candidates.values():
+        if len(candidate.runs) < 2:
+            continue
+        utilities = history.smoothed_utilities(choosing_runs(candidate))
+        deviations += [utility - fmean(utilities) for utility in utilities]
+        dof += max(0, len(utilities) - 1)
     return math.hypot(*deviations) / math.sqrt(dof) if dof else None
 
 
@@ -65,17 +70,22 @@ def ranking(history: History, lcb_z: float = LCB_Z) -> list[Candidate]:
     """The configurations that may win, best first. Confirmation runs take no part.
 
     One that still lacks some of its repeats comes after those that have them, and one with failed runs after those
-    with a smaller share of them.
+    with a smaller fraction of them.
     """
-    penalty = lcb_z * (seed_noise(history) or 0.0) if history.repeats == 1 else 0.0
-    keyed = []
+    penalty = 0.0
+    if history.repeats == 1:
+        penalty = lcb_z * (seed_noise(history) or 0.0)
+    keys = {}
     for candidate in history.candidates.values():
         runs = choosing_runs(candidate)
-        if utilities := history.smoothed_utilities(runs):
-            has_repeats = sum(run.result is not None for run in runs) >= history.repeats
-            success = len(utilities) / (len(utilities) + history.failures(runs))
-            keyed.append(((has_repeats, success, fmean(utilities) - penalty / math.sqrt(len(utilities))), candidate))
-    return [candidate for _, candidate in sorted(keyed, key=lambda pair: pair[0], reverse=True)]
+        utilities = history.smoothed_utilities(runs)
+        if not utilities:
+            continue
+        has_repeats = sum(run.result is not None for run in runs) >= history.repeats
+        success_rate = len(utilities) / (len(utilities) + history.failures(runs))
+        lower_bound = fmean(utilities) - penalty / math.sqrt(len(utilities))
+        keys[candidate] = (has_repeats, success_rate, lower_bound)
+    return sorted(keys, key=keys.__getitem__, reverse=True)
 
 
 def tuned_winner(history: History, lcb_z: float = LCB_Z) -> Candidate | None:
@@ -83,12 +93,14 @@ def tuned_winner(history: History, lcb_z: float = LCB_Z) -> Candidate | None:
     for run in reversed(history.launched):
         if run.plan.role is not Role.CONFIRM:
             break
-        if run.plan.params and not _failed_confirmation(history, confirmed := history.candidates[run.plan.candidate]):
-            return confirmed
+        candidate = history.candidates[run.plan.candidate]
+        if candidate.params and not _failed_confirmation(history, candidate):
+            return candidate
     tuned = [candidate for candidate in ranking(history, lcb_z) if candidate.params]
-    return next(
-        (candidate for candidate in tuned if not _failed_confirmation(history, candidate)), tuned[0] if tuned else None
-    )
+    for candidate in tuned:
+        if not _failed_confirmation(history, candidate):
+            return candidate
+    return tuned[0] if tuned else None
 
 
 def _failed_confirmation(history: History, candidate: Candidate) -> bool:
@@ -96,7 +108,9 @@ def _failed_confirmation(history: History, candidate: Candidate) -> bool:
     return 0 < history.failures(runs) == len(runs)
 
 
-def config_score_of(history: History, candidate: Candidate) -> ConfigScore | None:
+def config_score_of(history: History, candidate: Candidate | None) -> ConfigScore | None:
+    if candidate is None:
+        return None
     scored = [run for run in candidate.runs if history.utility(run) is not None]
     if not scored:
         return None
@@ -111,13 +125,14 @@ def config_score_of(history: History, candidate: Candidate) -> ConfigScore | Non
 
 
 def compare(history: History, lcb_z: float = LCB_Z) -> Comparison | None:
-    candidates = (tuned_winner(history, lcb_z), history.candidates.get("{}"))
-    tuned, defaults = (config_score_of(history, candidate) if candidate else None for candidate in candidates)
+    tuned = config_score_of(history, tuned_winner(history, lcb_z))
+    defaults = config_score_of(history, history.defaults)
     if not (tuned and defaults):
         best = tuned or defaults
         return Comparison(best, tuned, defaults, None) if best else None
     gain = history.sign * (tuned.score - defaults.score)
-    if gain < 0 or (tuned.failures >= len(tuned.scores) and not defaults.failures):
+    is_unreliable = tuned.failures >= len(tuned.scores) and not defaults.failures
+    if gain < 0 or is_unreliable:
         return Comparison(defaults, tuned, defaults, "defaults_won")
     return Comparison(tuned, tuned, defaults, _weigh(gain, tuned, defaults))
 

@@ -41,10 +41,8 @@ class RayJob:
         """Gives the folder of the results, on the cluster. It is not the uploaded one, which Ray deletes."""
         results = None
         if remote_command.is_ours:
-            given = (
-                remote_command.value_of("--output_dir")
-                or f"{'sweeps' if remote_command.resumes else 'tasks'}/{plain_name(remote_command.name, 100)}"
-            )
+            kind = "sweeps" if remote_command.resumes else "tasks"
+            given = remote_command.value_of("--output_dir") or f"{kind}/{plain_name(remote_command.name, 100)}"
             results = given if given.startswith(("/", "~")) else str(_RESULTS / given)
             remote_command = remote_command.with_flag("--ray_address", "auto").with_flag("--output_dir", results)
         if upload and remote_command.file_flag and (path := remote_command.value_of(remote_command.file_flag)):
@@ -54,7 +52,8 @@ class RayJob:
         environment: dict[str, Any] = {
             "env_vars": {"PYTHONUNBUFFERED": "1", "RAY_JOB_STOP_WAIT_TIME_S": str(_SECONDS_TO_END_RUNS)}
         }
-        environment |= {"working_dir": ".", "excludes": _NOT_UPLOADED} if upload else {}
+        if upload:
+            environment |= {"working_dir": ".", "excludes": _NOT_UPLOADED}
         with self._explained():
             self.id = self._client.submit_job(
                 entrypoint=f"exec {shlex.join(remote_command.argv(python))}", runtime_env=environment

@@ -94,10 +94,8 @@ def manifests(job: KubeJob, remote_command: RemoteCommand) -> list[Manifest]:
 
 def _shipped_files(path: Path) -> dict[str, str]:
     """The file first. A Python sweep also brings the modules beside it that it imports, and those that they do."""
-    files, waiting = (
-        {re.sub(r"[^\w.-]", "_", path.name, flags=re.ASCII): read_text(path)},
-        [path] * (path.suffix == ".py"),
-    )
+    files = {re.sub(r"[^\w.-]", "_", path.name, flags=re.ASCII): read_text(path)}
+    waiting = [path] if path.suffix == ".py" else []
     for source in waiting:
         for line in re.findall(r"^\s*(?:from|import)\s+([\w, ]+)", read_text(source), re.MULTILINE):
             for sibling in (path.with_name(f"{name}.py") for name in re.findall(r"\w+", line)):

@@ -109,7 +109,8 @@ def sbatch(path: Path, wait: bool) -> tuple[str, subprocess.Popen[str]]:
     """The job's id, and the `sbatch` that ends with the job's exit code if it waits."""
     # Without stdbuf, sbatch would hold the id back until the job is over.
     unbuffered = ["stdbuf", "-oL"] if wait and shutil.which("stdbuf") else []
-    command = [*unbuffered, "sbatch", "--parsable", *["--wait"] * wait, str(path)]
+    flags = ["--parsable", "--wait"] if wait else ["--parsable"]
+    command = [*unbuffered, "sbatch", *flags, str(path)]
     # Inside an allocation, its own variables would reach the new job, and be taken for that job's.
     stale = [name for name in os.environ if "SLURM_JOB_ID" in os.environ and _DESCRIBES_A_JOB.match(name)]
     environment = {name: value for name, value in os.environ.items() if name not in stale}

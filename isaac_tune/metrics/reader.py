@@ -34,7 +34,12 @@ class MetricReader:
     def __init__(self, metric: str | None, fallbacks: Sequence[str]) -> None:
         self.metric = metric
         self._expression = parse_metric(metric) if metric else None
-        self._wanted = self._expression.names if self._expression else [metric] if metric else list(fallbacks)
+        if self._expression:
+            self._wanted = self._expression.names
+        elif metric:
+            self._wanted = [metric]
+        else:
+            self._wanted = list(fallbacks)
         self._name_of_tag: dict[str, str] = {}
         self._values: dict[str, float] = {}
         self._fresh: set[str] = set()

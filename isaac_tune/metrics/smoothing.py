@@ -9,25 +9,25 @@ from statistics import median
 
 from isaac_tune.model import Curve
 
-_STRETCHES = 10
-_FADE = 0.6
+_BINS = 10
+_DECAY = 0.6
 
 
 def smoothed_score(score: float, values: Sequence[float]) -> float:
-    """The score, drawn toward the level of the curve's later stretches.
+    """The score, moved toward an exponential moving average of the curve over ten bins.
 
-    A jagged curve's last points are partly luck. That level lags, which would bias a reported score, but lags for every
-    run. The score moves no further than the curve went both up and down of late, so a smooth curve keeps it; and no
-    further than its usual move, so one collapse or blow-up is not taken for noise.
+    A jagged curve's last points are partly luck. The average lags, which would bias a reported score, but it lags for
+    every run. The move is clipped twice. It is no larger than what the curve went both up and down in its second half,
+    so a smooth curve keeps its score. It is no larger than the median move, so one collapse is not taken for noise.
     """
     finite = list(filter(math.isfinite, values))
     if len(finite) < 3:
         return score
-    levels = Curve(finite, finite).condensed(_STRETCHES).values
-    moves = [later - earlier for earlier, later in pairwise(levels[-_STRETCHES // 2 - 1 :])]
+    levels = Curve(finite, finite).condensed(_BINS).values
+    moves = [later - earlier for earlier, later in pairwise(levels[-_BINS // 2 - 1 :])]
     up, down = sum(move for move in moves if move > 0), -sum(move for move in moves if move < 0)
-    slack = min(up, down, median(map(abs, moves)))
-    weights = [_FADE**age for age in range(len(levels))]
+    limit = min(up, down, median(map(abs, moves)))
+    weights = [_DECAY**age for age in range(len(levels))]
     level = sum(weight * level for weight, level in zip(weights, reversed(levels), strict=True)) / sum(weights)
-    drawn = min(max(level, score - slack), score + slack)
-    return drawn if math.isfinite(drawn) else score
+    clipped = min(max(level, score - limit), score + limit)
+    return clipped if math.isfinite(clipped) else score

@@ -1,4 +1,4 @@
-"""Recurring work that must take no more than a small share of the time."""
+"""Recurring work that must take no more than a small fraction of the time."""
 
 from __future__ import annotations
 

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from statistics import median
 
 from isaac_tune.model import Outcome, Usage
 from isaac_tune.store.state import Run, SweepState
-from isaac_tune.text import duration
+from isaac_tune.text import amount, duration
 
 _RECENT_RUNS = 200
 _NUMBER_WORDS = {2: "Two", 3: "Three", 4: "Four", 5: "Five", 6: "Six", 7: "Seven", 8: "Eight"}
@@ -22,19 +21,28 @@ def findings(state: SweepState) -> list[str]:
 
 
 def waiting(runs: list[Run]) -> Iterator[str]:
-    stuck = [(run, run.usage) for run in runs if run.usage and (run.usage.is_idle or run.outcome is Outcome.FROZEN)]
-    for (is_frozen, place), times in Counter(
-        (run.outcome is Outcome.FROZEN, usage.waits_at) for run, usage in stuck
-    ).most_common(3):
-        first = next(
-            run for run, usage in stuck if usage.waits_at == place and (run.outcome is Outcome.FROZEN) == is_frozen
-        )
-        who = f"Run {first.id}{f' and {times - 1} more' if times > 1 else ''}"
-        what = "froze" if is_frozen else "sat idle, with next to no CPU or GPU use for 10 s"
-        remedy = f", waiting at {place}. Remove that wait, or move it out of the training loop." if place else "."
-        yield f"{who} {what}{remedy}"
-    if problem := next((usage.stacks_problem for _, usage in stuck if usage.stacks_problem), None):
-        yield problem
+    ids_by_place: dict[tuple[bool, str | None], list[str]] = {}
+    stacks_problem = None
+    for run in runs:
+        is_frozen = run.outcome is Outcome.FROZEN
+        if run.usage and (run.usage.is_idle or is_frozen):
+            ids_by_place.setdefault((is_frozen, run.usage.waits_at), []).append(run.id)
+            stacks_problem = stacks_problem or run.usage.stacks_problem
+    most_common = sorted(ids_by_place.items(), key=lambda item: -len(item[1]))
+    for (is_frozen, place), run_ids in most_common[:3]:
+        yield _waiting_text(run_ids, is_frozen, place)
+    if stacks_problem:
+        yield stacks_problem
+
+
+def _waiting_text(run_ids: list[str], is_frozen: bool, place: str | None) -> str:
+    who = f"Run {run_ids[0]}"
+    if len(run_ids) > 1:
+        who += f" and {len(run_ids) - 1} more"
+    what = "froze" if is_frozen else "sat idle, with next to no CPU or GPU use for 10 s"
+    if place is None:
+        return f"{who} {what}."
+    return f"{who} {what}, waiting at {place}. Remove that wait, or move it out of the training loop."
 
 
 def _usual(values: Iterable[float | None]) -> float | None:
@@ -46,7 +54,7 @@ def _cpus(usages: list[Usage]) -> Iterator[str]:
     used, given = _usual(usage.cpus for usage in usages), _usual(usage.cpus_given for usage in usages)
     if used is None or not given:
         return
-    uses = f"A run uses {used:.1f} of its {given:g} CPU{'s' * (given != 1)}."
+    uses = f"A run uses {used:.1f} of its {amount(given, 'CPU')}."
     if used < given / 4 and given >= 1 and not any(usage.gpus_given for usage in usages):  # a GPU run needs few
         yield f"{uses} Give the trainer more workers or environments, or lower cpus_per_trial to run more at once."
     elif used > 1.5 * max(1.0, given):

@@ -8,7 +8,7 @@ import time
 from statistics import fmean
 from typing import TextIO
 
-from rich.console import Console, Group
+from rich.console import Console, Group, RenderableType
 from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Table
@@ -91,21 +91,23 @@ class TableDisplay(Display):
             table.add_column(title, no_wrap=True, min_width=len(title))
         table.add_column("values", no_wrap=True, ratio=1)
         for run in state.running()[: max(1, self._live.console.height - 6)]:
-            progress, fraction = run.live and run.live.progress, _fraction_done(run)
-            table.add_row(
-                run.id,
-                "starting" if not run.curve.count else "" if fraction is None else ProgressBar(1, fraction, width=12),
-                str(progress.last_step) if progress and progress.last_step is not None else "-",
-                number(run.curve.values[-1] if run.curve.count else None),
-                duration(max(0.0, time.time() - run.launched)),
-                Text(printable(params_text(run.plan.params))),
-            )
+            table.add_row(*_cells(run))
         with contextlib.suppress(OSError):
             self._live.update(Group(Text(), table, Text(_overview(state, planned_runs), "bold")), refresh=True)
 
     def close(self) -> None:
         with contextlib.suppress(OSError):
             self._live.stop()
+
+
+def _cells(run: Run) -> tuple[RenderableType, ...]:
+    elapsed = duration(max(0.0, time.time() - run.launched))
+    values = Text(printable(params_text(run.plan.params)))
+    if not (run.live and run.live.progress and run.curve.count):
+        return run.id, "starting", "-", "-", elapsed, values
+    fraction = _fraction_done(run)
+    bar = "" if fraction is None else ProgressBar(1, fraction, width=12)
+    return run.id, bar, str(run.live.progress.last_step), number(run.curve.values[-1]), elapsed, values
 
 
 def _ending(run: Run) -> str:

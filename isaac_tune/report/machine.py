@@ -30,13 +30,15 @@ def machine_lines() -> list[str]:
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     no_gpu = "none found" + ("" if visible is None else f" (CUDA_VISIBLE_DEVICES={visible!r})")
     cpus, memory, disk = len(os.sched_getaffinity(0)), psutil.virtual_memory().total, shutil.disk_usage(".").free
-    return [
+    lines = [
         f"Here: {socket.gethostname()}, {cpus} CPUs, {memory / 2**30:.0f} GiB, {disk / 2**30:.0f} GiB of disk",
         *(f"GPU: {gpu}" for gpu in Gpus(visible).describe() or [no_gpu]),
         f"Versions: {', '.join(f'{name} {version}' for name, version in versions().items())}",
         f"Programs: {', '.join(filter(None, map(shutil.which, _PROGRAMS))) or 'no Isaac Lab, Slurm or kubectl'}",
-        *(["Stacks: to name an idle run's line, run `sudo sysctl kernel.yama.ptrace_scope=0`"] * _forbids_tracing()),
     ]
+    if _forbids_tracing():
+        lines.append("Stacks: to name an idle run's line, run `sudo sysctl kernel.yama.ptrace_scope=0`")
+    return lines
 
 
 def _forbids_tracing() -> bool:

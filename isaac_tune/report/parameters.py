@@ -53,7 +53,9 @@ class Parameter:
             at_low, at_high = value <= min(declared.values), value >= max(declared.values)
         else:
             return None
-        return "lower" if at_low else "upper" if at_high else None
+        if at_low:
+            return "lower"
+        return "upper" if at_high else None
 
 
 def recorded_space(settings: Mapping[str, Any]) -> Space:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -126,22 +126,27 @@ def _best(folder: SweepFolder, config_score: ConfigScore, history: History) -> B
 
 
 def _summary(folder: SweepFolder, run: Run) -> RunSummary:
-    result, directory = run.result, folder.run(run.id).root
-    source = result or (run.live and run.live.progress)
-    return RunSummary(
+    directory = folder.run(run.id).root
+    summary = RunSummary(
         id=run.id,
         params=run.plan.params,
         seed=run.plan.seed,
         role=run.plan.role.value,
         outcome=run.outcome,
-        reason=result.reason if result else None,
+        reason=None,
         score=run.score,
-        last_step=source.last_step if source else None,
-        exit_code=result.exit_code if result else None,
-        started=(source and source.started) or run.launched,
-        ended=result.ended if result else None,
+        last_step=run.latest.last_step if run.latest else None,
+        exit_code=None,
+        started=(run.latest and run.latest.started) or run.launched,
+        ended=None,
         node=run.node,
         usage=run.usage,
         dir=directory,
-        checkpoint=directory / result.checkpoint if result and result.checkpoint else None,
+        checkpoint=None,
+    )
+    if run.result is None:
+        return summary
+    checkpoint = directory / run.result.checkpoint if run.result.checkpoint else None
+    return replace(
+        summary, reason=run.result.reason, exit_code=run.result.exit_code, ended=run.result.ended, checkpoint=checkpoint
     )

@@ -49,14 +49,17 @@ def outcome_counts(outcomes: Iterable[Outcome | None]) -> str:
 def headline(result: SweepResult) -> str:
     counts = outcome_counts(run.outcome for run in result.runs)
     runs = f"{count(len(result.runs), 'run')} in {duration(result.seconds)}"
-    return (
-        f"Sweep {result.name} {'is ' * (result.state == 'running')}{result.state}: {runs}{counts and f' ({counts})'}."
-    )
+    if counts:
+        runs += f" ({counts})"
+    state = "is running" if result.state == "running" else result.state
+    return f"Sweep {result.name} {state}: {runs}."
 
 
 def closing_lines(result: SweepResult) -> list[str]:
-    findings = [f"Finding: {finding}" for finding in result.findings]
-    return [*findings, *[""] * bool(findings), *best_lines(result)]
+    lines = [f"Finding: {finding}" for finding in result.findings]
+    if lines:
+        lines.append("")
+    return lines + best_lines(result)
 
 
 def best_lines(result: SweepResult) -> list[str]:

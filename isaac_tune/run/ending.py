@@ -159,7 +159,12 @@ def _crashed(evidence: Evidence, code: int | None) -> RunEnding:
 
 def _signal_name(code: int) -> str | None:
     """A wrapper script reports its child's signal N as 128 + N, and a Python one as 256 - N."""
-    number = -code if code < 0 else 256 - code if code in (245, 247, 250) else code - 128
+    if code < 0:
+        number = -code
+    elif code in (245, 247, 250):
+        number = 256 - code
+    else:
+        number = code - 128
     return signal.Signals(number).name if 0 < number < 32 else None
 
 

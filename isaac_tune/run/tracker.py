@@ -108,14 +108,19 @@ class Tracker:
             self._learn_about_run()  # by its first scalar, a trainer has dumped its configuration
         is_objective, is_clock = self.reader.follows(tag), bool(self.profile.progress_tags.search(tag))
         self._measures_throughput &= not is_objective  # the trainer logs a tag of that name itself
-        if self.profile is OTHER_TRAINER and not self._objective_is_clock and is_objective and is_clock:
-            # An unknown trainer's other tags may count in any unit.
-            self._objective_is_clock = True
-            self._uses = {other: (used, False) for other, (used, _) in self._uses.items()}
-            self._clock = self._stride = 0
-            self.step_rate = StepRate()
-        self._uses[tag] = (is_objective, is_clock and (is_objective or not self._objective_is_clock))
+        if self._objective_is_clock:
+            is_clock = is_clock and is_objective
+        elif self.profile is OTHER_TRAINER and is_objective and is_clock:
+            self._count_by_objective_alone()
+        self._uses[tag] = (is_objective, is_clock)
         return self._uses[tag]
+
+    def _count_by_objective_alone(self) -> None:
+        """An unknown trainer's other tags may count in any unit."""
+        self._objective_is_clock = True
+        self._uses = {tag: (is_objective, False) for tag, (is_objective, _) in self._uses.items()}
+        self._clock = self._stride = 0
+        self.step_rate = StepRate()
 
     def _learn_about_run(self) -> None:
         first_file = self._files[0].path

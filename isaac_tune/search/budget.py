@@ -16,28 +16,40 @@ class Budget:
     """Until a run has completed, its time is not known, and the limits of time hold nothing back."""
 
     def __init__(self, sweep: Sweep, state: SweepState, history: History, now: float) -> None:
-        times = [run.seconds for run in history.completed[-RECENT // 4 :]]
-        self._usual = max(1e-6, median(times)) if times else 1e-6
+        max_runs = run_budget(sweep) or math.inf
+        max_compute = sweep.compute_budget or math.inf
+        max_time = sweep.time_budget or math.inf
+        run_seconds = _seconds_of_a_full_run(history)
         self._slots = state.slots
-        runs, compute, time = (
-            limit or math.inf for limit in (run_budget(sweep), sweep.compute_budget, sweep.time_budget)
-        )
-        self.total = min(runs, compute / self._usual, time * state.slots / self._usual)
+
+        self.total = min(max_runs, max_compute / run_seconds, max_time * state.slots / run_seconds)
         """The whole budget, in full runs."""
-        self.runs_left = runs - history.runs_used
-        used = state.compute if sweep.compute_budget else 0.0
-        promised = sum(max(self._usual, now - run.launched) for run in history.running)
-        self._compute_left = (compute - used - promised) / self._usual + 1e-6
-        self._rounds_left = (time - state.seconds_at(now)) / self._usual
+        self.runs_left = max_runs - history.runs_used
         self.may_be_refunded = bool(sweep.compute_budget and history.running and self.runs_left > 0)
         """Whether a run in flight may yet cost less than was set aside for it."""
 
+        used = state.compute if sweep.compute_budget else 0.0  # the sum costs time in a long sweep
+        set_aside = sum(max(run_seconds, now - run.launched) for run in history.running)
+        self._compute_left = (max_compute - used - set_aside) / run_seconds + 1e-6
+        self._rounds_left = (max_time - state.seconds_at(now)) / run_seconds
+
     def room(self, keeping: int = 0) -> float:
         """The runs that can still start, if `keeping` more must follow once they have ended."""
-        rounds = self._rounds_left - 1 - math.ceil(keeping / self._slots) * _SLOWER_THAN_USUAL
-        by_time = 1 + rounds * self._slots if rounds >= 0 else 0
+        spare_rounds = self._rounds_left - 1 - self._rounds_for(keeping)
+        if spare_rounds < 0:
+            by_time = 0.0
+        else:
+            by_time = 1 + spare_rounds * self._slots
         return min(self.runs_left - keeping, self._compute_left - keeping, by_time)
 
     def can_wait(self, before: int) -> bool:
         """Whether `before` runs would still fit in the time if they started a little later."""
-        return self._rounds_left > math.ceil(before / self._slots) * _SLOWER_THAN_USUAL
+        return self._rounds_left > self._rounds_for(before)
+
+    def _rounds_for(self, runs: int) -> float:
+        return math.ceil(runs / self._slots) * _SLOWER_THAN_USUAL
+
+
+def _seconds_of_a_full_run(history: History) -> float:
+    times = [run.seconds for run in history.completed[-RECENT // 4 :]]
+    return max(1e-6, median(times or [0.0]))

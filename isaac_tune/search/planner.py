@@ -5,7 +5,7 @@ from __future__ import annotations
 from isaac_tune.config.sweep import Sweep, trainer_of
 from isaac_tune.history.history import history_of
 from isaac_tune.model import NoRun, RunPlan
-from isaac_tune.search.auto.pruner import PruneDecision
+from isaac_tune.search.auto.pruner import PruneDecision, Pruner
 from isaac_tune.search.auto.settings import AutoSettings
 from isaac_tune.search.auto.strategy import Auto
 from isaac_tune.search.budget import Budget
@@ -22,14 +22,18 @@ class Planner:
         trainer = trainer_of(sweep)
         first_seed = seed % 1_000_000 if trainer.first_seed is None else trainer.first_seed
         seeds = Seeds(seed, first_seed if trainer.seed_key else None)
-        self._sweep, proposer = sweep, proposer or Proposer()
+        proposer = proposer or Proposer()
+        self._sweep = sweep
         self._strategy: Auto | Grid | Tpe
-        if sweep.strategy == "auto":
-            self._strategy = Auto(sweep, seeds, settings or AutoSettings(), proposer)
+        self._pruner: Pruner | None = None
+        if sweep.strategy == "grid":
+            self._strategy = Grid(trainer.space, seeds, sweep.repeat_run_count, proposer)
+        elif sweep.strategy == "tpe":
+            self._strategy = Tpe(trainer.space, seeds, sweep.repeat_run_count, proposer)
         else:
-            self._strategy = (Grid if sweep.strategy == "grid" else Tpe)(
-                trainer.space, seeds, sweep.repeat_run_count, proposer
-            )
+            self._strategy = Auto(sweep, seeds, settings or AutoSettings(), proposer)
+            if sweep.early_stopping:
+                self._pruner = self._strategy.pruner
 
     def next_run(self, state: SweepState, now: float) -> RunPlan | NoRun:
         """`now` is on the clock of the state's records."""
@@ -37,12 +41,15 @@ class Planner:
         budget = Budget(self._sweep, state, history, now)
         if budget.room() < 1:
             return NoRun.NOT_YET if budget.may_be_refunded else NoRun.NO_MORE
+        if history.to_retry:
+            return history.to_retry[0]
         try:
-            return history.to_retry[0] if history.to_retry else self._strategy.next_run(history, budget)
+            return self._strategy.next_run(history, budget)
         except ProposalPending:
             return NoRun.NOT_YET
 
     def judge(self, state: SweepState, run: Run) -> PruneDecision | None:
         """Whether a run in flight, which has just logged, should be stopped."""
-        pruner = self._strategy.pruner if isinstance(self._strategy, Auto) and self._sweep.early_stopping else None
-        return pruner.judge(history_of(state), run) if pruner and pruner.has_new_rung(run) else None
+        if self._pruner is None or not self._pruner.has_new_rung(run):
+            return None
+        return self._pruner.judge(history_of(state), run)

@@ -12,7 +12,7 @@ from isaac_tune.model import Params, canonical
 
 _SAMPLER_TRIES = 8
 _RANDOM_TRIES = 5000
-_DRAWN_TRIES = 200
+_SAMPLE_FROM_TRIES = 200
 
 
 Proposal = Callable[[], Params | None]
@@ -35,13 +35,14 @@ class SeenConfigs:
     """The configurations that were launched. Two that differ only in variables are one to the trainer."""
 
     def __init__(self, variables: Collection[str]) -> None:
-        self._variables, self._keys, self._seen = variables, set[str](), 0
+        self._variables = variables
+        self._keys: set[str] = set()
+        self._seen = 0
 
-    def catch_up(self, history: History) -> SeenConfigs:
+    def catch_up(self, history: History) -> None:
         for candidate in islice(reversed(history.candidates.values()), len(history.candidates) - self._seen):
             self.add(candidate.params)
         self._seen = len(history.candidates)
-        return self
 
     def add(self, params: Params) -> None:
         self._keys.add(self._key(params))
@@ -58,16 +59,23 @@ def first_new(
 ) -> Params | None:
     """A sampler that keeps repeating itself gives way to chance. None means that the space is used up."""
     rng = random.Random(seed)
-    for point in chain(islice(points, tries), _by_chance(space, rng)):
+    for point in chain(islice(points, tries), _random_points(space, rng)):
         params = space.configure(point, rng.getrandbits(31))
         if params is not None and params not in seen:
             return params
     return None
 
 
-def _by_chance(space: Space, rng: random.Random) -> Iterator[Params]:
-    is_countable = space.size <= MAX_GRID_POINTS and not space.has_sample_from
-    for _ in range(_SAMPLER_TRIES if is_countable else _DRAWN_TRIES if space.has_sample_from else _RANDOM_TRIES):
+def _random_points(space: Space, rng: random.Random) -> Iterator[Params]:
+    """A space that can be listed ends with every point, so that none is missed."""
+    can_be_listed = space.size <= MAX_GRID_POINTS and not space.has_sample_from
+    if can_be_listed:
+        draws = _SAMPLER_TRIES
+    elif space.has_sample_from:
+        draws = _SAMPLE_FROM_TRIES
+    else:
+        draws = _RANDOM_TRIES
+    for _ in range(draws):
         yield space.point_from_unit([rng.random() for _ in space.dimensions])
-    if is_countable:
+    if can_be_listed:
         yield from map(space.point_at, rng.sample(range(int(space.size)), int(space.size)))

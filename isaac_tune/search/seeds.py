@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import random
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 FRESH_OFFSET = 1000
@@ -25,3 +26,8 @@ class Seeds:
     def for_proposal(self, number: int) -> int:
         """A sampler that is rebuilt with one seed would repeat its first proposals."""
         return random.Random(f"{self.sweep_seed}/{number}").getrandbits(31)
+
+
+def first_unused(nth_seed: Callable[[int], int | None], used: Collection[int | None]) -> int | None:
+    seeds = map(nth_seed, range(len(used) + 1))
+    return next(seed for seed in seeds if seed not in used)

@@ -19,13 +19,19 @@ class _Repeating:
         self._seen_configs = SeenConfigs(space.variables)
 
     def next_run(self, history: History, budget: Budget) -> RunPlan | NoRun:
-        for candidate in islice(reversed(history.candidates.values()), RECENT if self._repeats > 1 else 0):
-            done = len(candidate.runs) + candidate.abandoned if self._seeds.first is None else len(candidate.seeds)
-            if done < self._repeats:
-                return RunPlan(candidate.params, self._seeds.for_search(done))
+        if self._repeats > 1:
+            for candidate in islice(reversed(history.candidates.values()), RECENT):
+                started = self._repeats_started(candidate)
+                if started < self._repeats:
+                    return RunPlan(candidate.params, self._seeds.for_search(started))
         self._seen_configs.catch_up(history)
         params = self._proposer.propose(len(history.candidates), lambda: self._prepare(history))
         return NoRun.NO_MORE if params is None else RunPlan(params, self._seeds.for_search(0))
+
+    def _repeats_started(self, candidate: Candidate) -> int:
+        if self._seeds.first is None:
+            return len(candidate.runs) + candidate.abandoned
+        return len(candidate.seeds)
 
     def _prepare(self, history: History) -> Proposal:
         raise NotImplementedError
@@ -50,16 +56,20 @@ class Tpe(_Repeating):
     def _prepare(self, history: History) -> Proposal:
         candidates = history.candidates.values()
         worst = min(history.utilities(history.ended), default=0.0)
-        observed = [
-            (c.params, _mean_utility(history, c, worst)) for c in candidates if any(run.result for run in c.runs)
-        ]
-        pending = [c.params for c in candidates if c.runs and not any(run.result for run in c.runs)]
-        seed, fixed_part = self._seeds.for_proposal(len(candidates)), self._space.round_robin_point(len(candidates))
+        observed = []
+        pending = []
+        for candidate in candidates:
+            if any(run.result for run in candidate.runs):
+                observed.append((candidate.params, _mean_utility(history, candidate, worst)))
+            elif candidate.runs:
+                pending.append(candidate.params)
+        seed = self._seeds.for_proposal(len(candidates))
+        round_robin = self._space.round_robin_point(len(candidates))
 
         def propose() -> Params | None:
             from isaac_tune.search.samplers.tpe import propose_by_tpe  # no other strategy need wait for Optuna to load
 
-            points = (point | fixed_part for point in propose_by_tpe(self._space, observed, pending, seed))
+            points = (point | round_robin for point in propose_by_tpe(self._space, observed, pending, seed))
             return first_new(self._space, points, self._seen_configs, seed)
 
         return propose

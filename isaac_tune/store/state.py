@@ -50,19 +50,23 @@ class Run:
         return self.result.curve if self.result else Curve()
 
     @property
+    def latest(self) -> RunResult | Progress | None:
+        """The last that was heard of the run."""
+        if self.live:
+            return self.live.progress
+        return self.result
+
+    @property
     def length(self) -> float | None:
-        source = self.result or (self.live and self.live.progress)
-        return source.length if source else None
+        return self.latest.length if self.latest else None
 
     @property
     def dumped(self) -> Mapping[str, Any] | None:
-        source = self.result or (self.live and self.live.progress)
-        return source.dumped if source else None
+        return self.latest.dumped if self.latest else None
 
     @property
     def usage(self) -> Usage | None:
-        source = self.result or (self.live and self.live.progress)
-        return source.usage if source else None
+        return self.latest.usage if self.latest else None
 
     @property
     def seconds(self) -> float:

@@ -133,7 +133,7 @@ class Driver:
             if event.result:
                 if quarantined := self._slots.release(run.id, event.result):
                     self._display.note(
-                        f"warning: a slot on {quarantined.node} keeps failing, and is rested for a while."
+                        f"warning: a slot on {quarantined.node} keeps failing, and is not used for a while."
                     )
                 self._take_result(run, event.result)
         elif isinstance(event, SlotLost):

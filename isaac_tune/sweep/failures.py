@@ -6,7 +6,7 @@ import re
 from collections import Counter
 
 from isaac_tune.errors import ConfigError, IsaacTuneError, SweepFailedError, TooManyLogExtractionErrors
-from isaac_tune.model import Cause, Outcome, Role
+from isaac_tune.model import Cause, Outcome, Role, RunResult
 from isaac_tune.process.console import DIRECTORY_BANNER, NAME_BANNER
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.state import Run
@@ -41,36 +41,54 @@ class FailureWatch:
         if result is None or result.cause is Cause.SWEEP:
             return None
         if result.cause is Cause.MACHINE:
-            self._machine_faults += 1
-            if self._machine_faults >= _MACHINE_FAULTS_IN_A_ROW + 2 * slots:  # one lost node takes many runs with it
-                lost = f"{self._machine_faults} runs in a row were lost to faults of the machine."
-                return SweepFailedError(
-                    f"{lost} Mend it, then run the same command.\n{describe_run(run, self._folder)}"
-                )
-            return None
+            return self._count_machine_fault(run, slots)
         self._machine_faults = 0
         if run.plan.role is Role.DEFAULTS and result.outcome is Outcome.CRASHED:
-            # The trainer may just need its searched arguments. That shows once another run gets further.
-            self._doubtful_errors = int(result.logs_missing)
-            self._crashes[without_numbers(result.reason or "")] += not result.logs_missing
+            self._note_crash_of_defaults(result)
         elif result.logs_missing:
-            self._extraction_errors += 1 + self._doubtful_errors
-            self._doubtful_errors = 0
-            if self._extraction_errors > self._max_extraction_errors:
-                return TooManyLogExtractionErrors(
-                    f"LogExtractionError in {count(self._extraction_errors, 'run')}, more than the "
-                    f"{self._max_extraction_errors} that --max_log_extraction_errors allows.\n"
-                    + describe_run(run, self._folder)
-                )
+            return self._count_extraction_error(run)
         elif result.outcome is not Outcome.CRASHED:
             self._doubtful_errors = 0
         elif not has_usable_run:
-            kind = without_numbers(result.reason or "")
-            self._crashes[kind] += 1
-            if self._crashes[kind] >= LIKE_CRASHES:
-                alike = f"{LIKE_CRASHES} runs crashed alike before any completed."
-                return SweepFailedError(f"{alike} Fix the cause and run again.\n{describe_run(run, self._folder)}")
+            return self._count_crash(run, result)
         return None
+
+    def _count_machine_fault(self, run: Run, slots: int) -> IsaacTuneError | None:
+        self._machine_faults += 1
+        if self._machine_faults < _MACHINE_FAULTS_IN_A_ROW + 2 * slots:  # one lost node takes many runs with it
+            return None
+        return SweepFailedError(
+            f"{self._machine_faults} runs in a row were lost to faults of the machine. "
+            f"Fix it, then run the same command.\n{describe_run(run, self._folder)}"
+        )
+
+    def _note_crash_of_defaults(self, result: RunResult) -> None:
+        """The trainer may just need its searched arguments. That shows once another run gets further."""
+        if result.logs_missing:
+            self._doubtful_errors = 1
+        else:
+            self._doubtful_errors = 0
+            self._crashes[without_numbers(result.reason or "")] += 1
+
+    def _count_extraction_error(self, run: Run) -> IsaacTuneError | None:
+        self._extraction_errors += 1 + self._doubtful_errors
+        self._doubtful_errors = 0
+        if self._extraction_errors <= self._max_extraction_errors:
+            return None
+        return TooManyLogExtractionErrors(
+            f"LogExtractionError in {count(self._extraction_errors, 'run')}, more than the "
+            f"{self._max_extraction_errors} that --max_log_extraction_errors allows.\n{describe_run(run, self._folder)}"
+        )
+
+    def _count_crash(self, run: Run, result: RunResult) -> IsaacTuneError | None:
+        kind = without_numbers(result.reason or "")
+        self._crashes[kind] += 1
+        if self._crashes[kind] < LIKE_CRASHES:
+            return None
+        return SweepFailedError(
+            f"{LIKE_CRASHES} runs crashed alike before any completed. "
+            f"Fix the cause and run again.\n{describe_run(run, self._folder)}"
+        )
 
 
 def no_usable_run(runs: list[Run], folder: SweepFolder) -> SweepFailedError:
@@ -86,12 +104,17 @@ def describe_run(run: Run, folder: SweepFolder) -> str:
     result = run.result
     if result is None:
         return f"Run {run.id} is still going."
-    lines = [f"Run {run.id} ended {result.outcome}{' (a LogExtractionError)' * result.logs_missing}"]
-    if not any((result.reason or "").endswith(line.strip()) for line in result.last_lines):
-        lines[0] += f": {result.reason}"
-    output = folder.run(run.id).output
-    place = f"{output}{'' if output.exists() else f' on the node {run.node}'}"
-    lines += [f"Its last lines, from {place}:", indent(result.last_lines)] if result.last_lines else []
+    headline = f"Run {run.id} ended {result.outcome}"
+    if result.logs_missing:
+        headline += " (a LogExtractionError)"
+    is_reason_in_output = any((result.reason or "").endswith(line.strip()) for line in result.last_lines)
+    if not is_reason_in_output:
+        headline += f": {result.reason}"
+    lines = [headline]
+    if result.last_lines:
+        output = folder.run(run.id).output
+        place = output if output.exists() else f"{output} on the node {run.node}"
+        lines += [f"Its last lines, from {place}:", indent(result.last_lines)]
     if _WANTS_A_GPU.search(result.reason or ""):
         lines.append("It found no GPU. `isaac-tune doctor` shows this machine's; `init --cpu` writes a sweep for none.")
     elif result.logs_missing and result.log_dir is None:

@@ -28,7 +28,9 @@ class RunSpecs:
     def spec(self, run: Run) -> RunSpec:
         sweep, folder, project = self._sweep, self._folder, self._project_dir
         prefix = self._container(folder.run(run.id).work)
-        own_paths = [folder.runs, folder.journal, folder.tensorboard] + [folder.root] * (folder.root != project)
+        own_paths = [folder.runs, folder.journal, folder.tensorboard]
+        if folder.root != project:
+            own_paths.append(folder.root)
         return RunSpec(
             prefix + run.command[len(prefix) :],
             folder.run(run.id),

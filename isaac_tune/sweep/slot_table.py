@@ -1,4 +1,4 @@
-"""Which of the driver's slots are new, free, busy or resting."""
+"""Which of the driver's slots are new, free, busy or quarantined."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _FIRST_QUARANTINE_SECONDS = 60.0
 
 
 class SlotTable:
-    """A slot that keeps failing for a fault of the machine, such as a bad GPU, is rested.
+    """A slot that keeps failing for a fault of the machine, such as a bad GPU, is quarantined.
 
     It is always the first to be free, so it would use up the retries of one configuration after another. It is held and
     not closed, or Ray would hand out the same GPU again.
@@ -45,7 +45,7 @@ class SlotTable:
         self.busy[run_id] = self.free.pop(0)
 
     def release(self, run_id: str, result: RunResult) -> Slot | None:
-        """The run's slot, if it rests after this result. Each further fault doubles the rest."""
+        """The run's slot, if this result puts it in quarantine. Each further fault doubles the time."""
         slot = self.busy.pop(run_id)
         self._faults[slot] = self._faults[slot] + 1 if result.cause is Cause.MACHINE else 0
         extra = self._faults[slot] - _FAULTS_IN_A_ROW

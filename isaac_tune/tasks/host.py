@@ -79,7 +79,7 @@ class TaskHost:
         environment = trainer_environment(os.environ, {}, launch.cpus, launch.gpus)
         if "PYTHONPATH" in variables and "PYTHONPATH" in environment:  # which is how `py_modules` are found
             variables["PYTHONPATH"] += os.pathsep + environment["PYTHONPATH"]
-        argv = [*[sys.executable] * launch.follows_python, *launch.words]
+        argv = [sys.executable, *launch.words] if launch.follows_python else list(launch.words)
         self._process = ProcessTree(argv, directory, environment | variables, self._spool.put)
         return Report()
 

@@ -52,7 +52,12 @@ def judge(exit_: Exit, output: OutputScanner) -> tuple[Ending, str]:
     # Isaac Sim exits 0 after an exception, once it has logged its shutdown. Another program may have recovered,
     # as torchrun does when its peer leaves the exit barrier first.
     is_unfinished_training = output.directories and not output.end_lines
-    telling = last_lines if is_unfinished_training else [] if output.exception_was_logged else last_lines[-1:]
+    if is_unfinished_training:
+        telling = last_lines
+    elif output.exception_was_logged:
+        telling = []
+    else:
+        telling = last_lines[-1:]
     if any(output.exception[:100] in line for line in telling):
         return Ending.FAILED, f"it exited 0 after a traceback: {output.exception}"
     return Ending.SUCCEEDED, f"it printed a traceback on the way: {output.exception}"

@@ -41,16 +41,35 @@ def format_override(key: str, value: Any) -> str:
     value = plain_value(value)
     if key.startswith("~") and value is None:
         return key
+    has_prefix = key[0] in "+~"
     if isinstance(value, dict) and list(value) == ["verbatim"] and "\0" not in str(value["verbatim"]):
-        needs_hydra = "${" in str(value["verbatim"]) and key[0] not in "+~"
-        return f"{'++' * needs_hydra}{key}={value['verbatim']}"
-    if key in _NAME_LISTS and isinstance(value, str | list):
-        names = ",".join(map(str, value)) if isinstance(value, list) else re.sub(r"\s*,\s*", ",", value)
-        if re.fullmatch(r"\w+(,\w+)*", names) and (isinstance(value, list) or "," in names):
-            return f"{key}={names}"
-    is_plain = key[0] in "+~" or (_reads_the_same(value, nested=False) and not _LIST_INDEX.search(key))
-    is_bare = isinstance(value, str) and _BARE_TEXT.fullmatch(value) and _first_word(value) not in _RESERVED_WORDS
-    return f"{'' if is_plain else '++'}{key}={value if is_bare else _hydra_text(value)}"
+        text = str(value["verbatim"])
+        needs_hydra = "${" in text
+    elif names := _name_list(key, value):
+        text = names
+        needs_hydra = False
+    else:
+        text = value if _is_bare_text(value) else _hydra_text(value)
+        needs_hydra = not _reads_the_same(value, nested=False) or bool(_LIST_INDEX.search(key))
+    if needs_hydra and not has_prefix:
+        return f"++{key}={text}"
+    return f"{key}={text}"
+
+
+def _name_list(key: str, value: Any) -> str | None:
+    if key not in _NAME_LISTS:
+        return None
+    if isinstance(value, list):
+        names = ",".join(map(str, value))
+    elif isinstance(value, str) and "," in value:
+        names = re.sub(r"\s*,\s*", ",", value)
+    else:
+        return None
+    return names if re.fullmatch(r"\w+(,\w+)*", names) else None
+
+
+def _is_bare_text(value: Any) -> bool:
+    return isinstance(value, str) and bool(_BARE_TEXT.fullmatch(value)) and _first_word(value) not in _RESERVED_WORDS
 
 
 def _first_word(text: str) -> str:

@@ -81,9 +81,11 @@ def _environment() -> Environment:
 
 
 def _heading(result: SweepResult) -> str:
+    is_running = result.state == "running"
     if result.best is None:
-        return f"No run has completed{' yet' * (result.state == 'running')}"
-    return _HEADINGS.get(result.verdict or "", "The best configuration") + " so far" * (result.state == "running")
+        return "No run has completed yet" if is_running else "No run has completed"
+    heading = _HEADINGS.get(result.verdict or "", "The best configuration")
+    return f"{heading} so far" if is_running else heading
 
 
 def _edges(result: SweepResult, parameters: list[Parameter]) -> dict[str, str]:

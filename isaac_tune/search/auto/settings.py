@@ -1,4 +1,4 @@
-"""The constants of `strategy: auto`. docs/search.md shows what each part earns, by turning it off here."""
+"""The constants of `strategy: auto`. docs/benchmarks.md shows what each part earns, by turning it off here."""
 
 from __future__ import annotations
 
@@ -18,10 +18,10 @@ class AutoSettings:
         (0.55, 0.22),
         (0.7, 0.16),
     )
-    """The shares of its training at which a run is compared, each with the share of all runs that may go on from it."""
+    """Each fraction of training at which runs are compared, with the fraction of all runs that may go on from it."""
     min_peers: int = 4
     min_rank_correlation: float = 0.2
-    """A mark stops runs only while ranks there agree this well with later ranks."""
+    """A rung stops runs only while ranks there agree this well with later ranks."""
     gp: GpSettings = field(default_factory=GpSettings)
     race_fraction: float = 0.2
     max_seeds: int = 4

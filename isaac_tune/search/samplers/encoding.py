@@ -14,17 +14,11 @@ _SCANNED_VALUES = 65
 
 
 class SpaceEncoder:
-    """A point has one share for each dimension. Its features spread a choice without an order over several axes."""
+    """A point has a coordinate for each dimension. Its features encode a choice without an order as one-hot."""
 
     def __init__(self, space: Space) -> None:
         self._space = space
-        # Numbers are put in order, so that a near share is a near value.
-        self._dimensions = {
-            key: Choice(tuple(sorted(dimension.values)))
-            if _is_ordered_choice(dimension) and isinstance(dimension, Choice)
-            else dimension
-            for key, dimension in space.dimensions.items()
-        }
+        self._dimensions = {key: _in_order(dimension) for key, dimension in space.dimensions.items()}
 
     def point(self, units: np.ndarray) -> Params:
         pairs = zip(self._dimensions.items(), units, strict=True)
@@ -40,7 +34,7 @@ class SpaceEncoder:
         columns = []
         for column, dimension in zip(units.T, self._dimensions.values(), strict=True):
             if dimension.size < 64 and (isinstance(dimension, Choice) or not dimension.log):
-                # Two shares with one value are one point.
+                # Two coordinates with one value are one point.
                 column = (np.minimum(np.floor(column * dimension.size), dimension.size - 1) + 0.5) / dimension.size
             if isinstance(dimension, Choice) and not _is_ordered_choice(dimension) and dimension.size > 2:
                 columns += [
@@ -64,6 +58,13 @@ class SpaceEncoder:
             if min(misses) < max(misses):  # otherwise nothing that is known depends on this axis
                 units[axis] = found[axis] = np.median(trials[np.array(misses) == min(misses), axis])
         return units
+
+
+def _in_order(dimension: Dimension) -> Dimension:
+    """A choice of numbers is sorted, so that a near coordinate is a near value."""
+    if isinstance(dimension, Choice) and _is_ordered_choice(dimension):
+        return Choice(tuple(sorted(dimension.values)))
+    return dimension
 
 
 def _is_ordered_choice(dimension: Dimension) -> bool:

@@ -29,40 +29,51 @@ class GpSettings:
 
 class GpSampler:
     def __init__(self, encoder: SpaceEncoder, settings: GpSettings) -> None:
-        self._encoder, self._settings = encoder, settings
+        self._encoder = encoder
+        self._settings = settings
 
     def propose(
         self, tried: np.ndarray, scores: np.ndarray, pending: np.ndarray, prior_points: Sequence[np.ndarray], seed: int
     ) -> Iterator[np.ndarray]:
-        """Shares of each dimension, the most promising first. `tried` is in the order of launch."""
-        rng, dimensions = np.random.default_rng(seed), tried.shape[1]
-        near_priors = [_around(prior_point, rng, _POOL // len(prior_points) + 1, _NEAR) for prior_point in prior_points]
-        anywhere = rng.random((_POOL, dimensions))
-        if len(tried) < self._settings.startup_runs or not self._settings.uses_surrogate:
-            leans = (
-                prior_points
-                and self._settings.prior_weight
-                and (len(tried) + len(pending)) % 3 != 0
-                and len(tried) < self._settings.startup_runs
-            )
-            return iter(rng.permutation(np.vstack(near_priors)) if leans else anywhere)
-        near_best = [_around(tried[at], rng, _POOL // 8, _NEAR) for at in np.argsort(-scores, kind="stable")[:8]]
+        """Points of the unit cube, the most promising first. `tried` is in the order of launch."""
+        rng = np.random.default_rng(seed)
+        near_priors = [_around(point, rng, _POOL // len(prior_points) + 1, _NEAR) for point in prior_points]
+        anywhere = rng.random((_POOL, tried.shape[1]))
+
+        if len(tried) < self._settings.startup_runs:
+            is_priors_turn = (len(tried) + len(pending)) % 3 != 0
+            if near_priors and self._settings.prior_weight and is_priors_turn:
+                return iter(rng.permutation(np.vstack(near_priors)))
+            return iter(anywhere)
+        if not self._settings.uses_surrogate:
+            return iter(anywhere)
+
+        best = tried[np.argsort(-scores, kind="stable")[:8]]
+        near_best = [_around(point, rng, _POOL // 8, _NEAR) for point in best]
         pool = np.vstack([anywhere, *near_best, *near_priors])
+        acquisition = self._ucb(pool, tried, scores, pending)
+        if prior_points:
+            acquisition -= self._settings.prior_weight / len(tried) * _distance_to_nearest(pool, prior_points)
+        return iter(pool[np.argsort(-acquisition)])
+
+    def _ucb(self, pool: np.ndarray, tried: np.ndarray, scores: np.ndarray, pending: np.ndarray) -> np.ndarray:
+        """The upper confidence bound of each point of the pool."""
         features = self._encoder.features
         kept = _kept(scores)
-        mean, std = predict(
-            self._kernel(tried, scores), features(tried[kept]), scores[kept], features(pending), features(pool)
-        )
-        acquisition = mean + self._settings.ucb_beta * std
-        if prior_points:
-            distance = np.min([np.nansum((pool - prior_point) ** 2, axis=1) for prior_point in prior_points], axis=0)
-            acquisition -= self._settings.prior_weight / len(tried) * distance / np.sqrt(dimensions)
-        return iter(pool[np.argsort(-acquisition)])
+        kernel = self._kernel(tried, scores)
+        mean, std = predict(kernel, features(tried[kept]), scores[kept], features(pending), features(pool))
+        return np.asarray(mean + self._settings.ucb_beta * std)
 
     def _kernel(self, tried: np.ndarray, scores: np.ndarray) -> Kernel:
         """Fitted to an even sample of the runs. That takes as long as several proposals, but keeps them stateless."""
         sample = np.unique(np.linspace(0, len(tried) - 1, _MOST_FITTED).round().astype(int))
         return fit_kernel(self._encoder.features(tried[sample]), scores[sample])
+
+
+def _distance_to_nearest(pool: np.ndarray, points: Sequence[np.ndarray]) -> np.ndarray:
+    """Squared, over the axes on which a point is known, and scaled to the cube's diagonal."""
+    distances = [np.nansum((pool - point) ** 2, axis=1) for point in points]
+    return np.asarray(np.min(distances, axis=0) / np.sqrt(pool.shape[1]))
 
 
 def _around(centre: np.ndarray, rng: np.random.Generator, count: int, spread: float) -> np.ndarray:

@@ -1,0 +1,75 @@
+"""Confirmation: the winner and the defaults run on held-out seeds, which took no part in the choice."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from isaac_tune.history.history import Candidate, History
+from isaac_tune.history.ranking import confirming_runs, tuned_winner
+from isaac_tune.model import NoRun, Role, RunPlan
+from isaac_tune.search.budget import Budget
+from isaac_tune.search.seeds import Seeds, first_unused
+
+_SEEDS_FROM_BUDGET = ((100, 4), (30, 3), (12, 2), (5, 1))
+_LEAST_BUDGET_TO_CONFIRM_DEFAULTS = 8
+
+
+@dataclass(frozen=True)
+class ReservedRuns:
+    winner: int
+    """All that a winner gets."""
+    defaults: int
+    """Those that the defaults still lack."""
+
+
+class Confirmation:
+    def __init__(self, confirm_runs: int | None, seeds: Seeds, lcb_z: float) -> None:
+        self._confirm_runs = confirm_runs
+        self._seeds = seeds
+        self._lcb_z = lcb_z
+
+    def reserved_runs(self, history: History, budget: Budget) -> ReservedRuns:
+        seeds = self._seeds_for_each(budget)
+        defaults = history.defaults
+        if defaults is None or budget.total < _LEAST_BUDGET_TO_CONFIRM_DEFAULTS:
+            return ReservedRuns(winner=seeds, defaults=0)
+        if history.failures(defaults.runs[:1]):
+            return ReservedRuns(winner=seeds, defaults=0)
+        return ReservedRuns(winner=seeds, defaults=max(0, seeds - len(confirming_runs(defaults))))
+
+    def next_run(
+        self, history: History, budget: Budget, reserved: ReservedRuns, is_budget_used: bool
+    ) -> RunPlan | NoRun:
+        """`is_budget_used` says that the search ended for its budget, and not for lack of configurations."""
+        winner = tuned_winner(history, self._lcb_z)
+        started = len(confirming_runs(winner)) if winner else 0
+        missing = max(0, reserved.winner - started)
+
+        # The defaults depend on no choice, so they fill the slots while the last contenders finish.
+        if history.defaults and reserved.defaults and budget.room() >= 1 + missing:
+            return self._plan(history.defaults)
+
+        is_choice_open = any(run.plan.role is not Role.CONFIRM for run in history.running)
+        if is_choice_open and not started and budget.can_wait(before=max(1, reserved.winner)):
+            return NoRun.NOT_YET
+
+        # A winner that was confirmed before the sweep was extended gets the runs that were kept for a new one.
+        has_leftovers = is_budget_used and self._confirm_runs is None and budget.runs_left <= reserved.winner
+        if winner and reserved.winner and (missing or has_leftovers):
+            return self._plan(winner)
+        return NoRun.NOT_YET if is_choice_open else NoRun.NO_MORE
+
+    def _seeds_for_each(self, budget: Budget) -> int:
+        if self._seeds.first is None:
+            return 0
+        if self._confirm_runs is not None:
+            third_of_budget = int(min(budget.total, 1e6)) // 3
+            return min(self._confirm_runs, third_of_budget)
+        for least_budget, seeds in _SEEDS_FROM_BUDGET:
+            if budget.total >= least_budget:
+                return seeds
+        return 0
+
+    def _plan(self, candidate: Candidate) -> RunPlan:
+        seed = first_unused(self._seeds.for_confirmation, candidate.seeds)
+        return RunPlan(candidate.params, seed, Role.CONFIRM)

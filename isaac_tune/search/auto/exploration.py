@@ -1,0 +1,86 @@
+"""The next new configuration: a starting point, or the sampler's proposal from the runs so far."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from isaac_tune.config.sweep import Sweep, starting_points_of, trainer_of
+from isaac_tune.history.history import History
+from isaac_tune.model import Params, Role, RunPlan, canonical
+from isaac_tune.search.auto.rank_scores import rank_scores
+from isaac_tune.search.auto.rungs import Rungs
+from isaac_tune.search.proposals import Proposal, Proposer, SeenConfigs, first_new
+from isaac_tune.search.samplers.encoding import SpaceEncoder
+from isaac_tune.search.samplers.gp_sampler import GpSampler, GpSettings
+from isaac_tune.search.seeds import Seeds
+from isaac_tune.store.state import Run
+
+
+class Exploration:
+    def __init__(self, sweep: Sweep, seeds: Seeds, settings: GpSettings, rungs: Rungs, proposer: Proposer) -> None:
+        self._space = trainer_of(sweep).space
+        self._starting_points = starting_points_of(sweep)
+        self._seeds = seeds
+        self._rungs = rungs
+        self._proposer = proposer
+        self._encoder = SpaceEncoder(self._space)
+        self._sampler = GpSampler(self._encoder, settings)
+        self._seen = SeenConfigs(self._space.variables)
+        self._units: dict[str, np.ndarray] = {}
+        """Each configuration's point in the unit cube."""
+        self._default_units: np.ndarray | None = None
+        """Known once the trainer has dumped its default values."""
+
+    def next_params(self, history: History) -> Params | None:
+        """None once the space is used up."""
+        for point in self._starting_points:
+            if canonical(point) not in history.candidates:
+                return point
+        return self._proposer.propose(len(history.candidates), lambda: self._prepare(history))
+
+    def _prepare(self, history: History) -> Proposal:
+        number = len(history.candidates)
+        seed = self._seeds.for_proposal(number)
+        self._seen.catch_up(history)
+        self._learn_default_values(history)
+        if not self._space.dimensions:
+            return lambda: first_new(self._space, [], self._seen, seed)
+
+        scores = rank_scores(history, self._rungs)
+        if self._default_units is None:
+            scores = {run: score for run, score in scores.items() if run.plan.params}
+        tried = self._matrix(list(scores))
+        targets = np.array(list(scores.values()))
+        pending = self._matrix([run for run in history.running if run.plan.role is Role.SEARCH])
+        prior_points = self._prior_points()
+        round_robin = self._space.round_robin_point(number)
+
+        def propose() -> Params | None:
+            best_first = self._sampler.propose(tried, targets, pending, prior_points, seed)
+            points = (self._encoder.point(units) | round_robin for units in best_first)
+            return first_new(self._space, points, self._seen, seed, tries=None)
+
+        return propose
+
+    def _learn_default_values(self, history: History) -> None:
+        defaults = history.defaults
+        if defaults is None or not defaults.runs or not defaults.runs[0].dumped:
+            return
+        values = dict(defaults.runs[0].dumped)
+        self._seen.add(values)  # the defaults, spelt out, are no new configuration
+        if self._default_units is None and self._space.dimensions:
+            self._default_units = self._encoder.invert(values)
+
+    def _prior_points(self) -> list[np.ndarray]:
+        points = [self._units_of(RunPlan(params)) for params in ({}, *self._starting_points)]
+        return [units for units in points if not np.isnan(units).all()]
+
+    def _matrix(self, runs: list[Run]) -> np.ndarray:
+        return np.reshape([self._units_of(run.plan) for run in runs], (-1, len(self._space.dimensions)))
+
+    def _units_of(self, plan: RunPlan) -> np.ndarray:
+        if not plan.params and self._default_units is not None:
+            return self._default_units
+        if plan.candidate not in self._units:
+            self._units[plan.candidate] = self._encoder.units(plan.params)
+        return self._units[plan.candidate]

@@ -1,0 +1,73 @@
+"""Rungs, as in ASHA: the fractions of training at which runs are compared, and each run's value there."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from isaac_tune.history.history import RECENT, History
+from isaac_tune.history.lengths import Extent, Lengths, value_at
+from isaac_tune.model import Outcome, Role
+from isaac_tune.store.state import Run
+
+START = 0.0
+END = 1.0
+RungValues = dict[float, float]
+"""A run's smoothed utility at each rung that it reached. At `START` it is its first value, and at `END` its score."""
+
+
+class Rungs:
+    """Holds only what it can work out again from the history."""
+
+    def __init__(self, fractions: Sequence[float]) -> None:
+        self.fractions = fractions
+        self._cache: dict[str, tuple[object, RungValues]] = {}
+        self._lengths = Lengths([])
+        self._runs_in_lengths = 0
+
+    def values(self, history: History, run: Run) -> RungValues:
+        if self._runs_in_lengths != len(history.ended):
+            self._lengths = Lengths(history.ended[-RECENT:])
+            self._runs_in_lengths = len(history.ended)
+        extent = self._lengths.of(run)
+        version = (extent, run.outcome, run.id in history.eligible, run.result or run.curve.count)
+        if run.id not in self._cache or self._cache[run.id][0] != version:
+            self._cache[run.id] = (version, self._measure(history, run, extent))
+        return self._cache[run.id][1]
+
+    def _measure(self, history: History, run: Run, extent: Extent | None) -> RungValues:
+        values = {}
+        if extent and run.curve.count:
+            values[START] = history.sign * run.curve.values[0]
+            reached = _fraction_reached(run, extent)
+            for rung in self.fractions:
+                value = value_at(run.curve, extent, rung) if rung <= reached else None
+                if value is not None:
+                    values[rung] = -math.inf if math.isnan(value) else history.sign * value
+        final = history.smoothed_utility(run)
+        if final is not None and run.result and run.result.pruned_at is None:
+            values[END] = final
+        return values
+
+
+def _fraction_reached(run: Run, extent: Extent) -> float:
+    if run.result and run.result.pruned_at:
+        return run.result.pruned_at  # what it logged between that decision and its death depends on timing
+    if run.outcome is Outcome.COMPLETED:
+        return END
+    return extent.fraction_done(run.curve) + 1e-9
+
+
+def first_seed_runs(runs: list[Run]) -> list[Run]:
+    """Further seeds go to leaders only, and would raise the bar for everyone else."""
+    return [run for run in runs if run.plan.role in (Role.SEARCH, Role.DEFAULTS)]
+
+
+def ranks(values: list[float]) -> np.ndarray:
+    """From 0, with ties sharing their mean rank."""
+    ordered = np.sort(values)
+    first = np.searchsorted(ordered, values, "left")
+    last = np.searchsorted(ordered, values, "right") - 1
+    return np.asarray((first + last) / 2)
