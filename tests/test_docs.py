@@ -11,7 +11,7 @@ import pytest
 
 import isaac_tune
 from isaac_tune import Sweep, load_sweep
-from isaac_tune.cli.main import parse
+from isaac_tune.cli.main import build_parser, parse
 from tests.support.helpers import ROOT, SUPPORT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -80,3 +80,9 @@ def test_python_examples_run(project, monkeypatch):
     assert done.returncode == 0, done.stderr
     assert "0004 completed" in done.stdout
     assert "'hydra_args': {'x': 0." in done.stdout
+
+
+def test_every_key_has_a_description_and_its_flag_shows_it_with_the_real_default():
+    assert [key for key, field in Sweep.model_fields.items() if not field.description] == []
+    shown = " ".join(build_parser("run").format_help().split())
+    assert f"{Sweep.model_fields['max_log_extraction_errors'].description} Default: 10." in shown

@@ -21,7 +21,7 @@ from isaac_tune.text import did_you_mean, printable
 # Each is a module of this package with `add_arguments` and `execute`, loaded only when it is asked for.
 COMMANDS = {
     "init": "write a starting sweep for an Isaac Lab library and task",
-    "check": "try a sweep with two very short runs, before it gets the night",
+    "check": "check a sweep with two very short runs, before you run it",
     "run": "run a sweep, or resume it",
     "demo": "tune a small PPO on a cartpole, in about three minutes",
     "status": "show a sweep's runs and its best configuration",

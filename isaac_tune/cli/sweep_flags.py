@@ -3,46 +3,45 @@
 from __future__ import annotations
 
 import argparse
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from isaac_tune.config.sweep import Sweep
 from isaac_tune.errors import ConfigError
 
-if TYPE_CHECKING:
-    from isaac_tune.config.sweep import Sweep
-
+# The keys that have a flag, each with what its value looks like.
 _SETTINGS = {
     "search": {
-        "metric": ("TAG", "the TensorBoard tag to optimise; known for Isaac Lab's libraries"),
-        "mode": ("max|min", "whether higher or lower is better (default: max)"),
-        "score": ("RULE", "auto, last, a share such as 20%%, or a count such as '10 points'"),
-        "strategy": ("auto|tpe|grid", "how configurations are chosen (default: auto)"),
-        "num_samples": ("N", "the most runs to launch (default: 40, or the whole grid)"),
-        "time_budget": ("TIME", "the most time to spend, such as 8h"),
-        "compute_budget": ("TIME", "the most time for all runs together, such as 40h of GPUs"),
-        "early_stopping": ("on|off", "whether auto stops hopeless runs (default: on)"),
-        "run_defaults": ("on|off", "whether auto runs the trainer's defaults first (default: on)"),
-        "confirm_runs": ("N", "fresh seeds for the winner and for the defaults (default: 1 to 4, by the budget)"),
-        "repeat_run_count": ("K", "run each configuration on K seeds, and average"),
-        "seed": ("N", "the sweep's seed (default: a random one, which resuming keeps)"),
-        "seed_arg": ("ARG", "how the trainer takes a seed: --seed_arg=--seed, seed= or none"),
+        "metric": "TAG",
+        "mode": "max|min",
+        "score": "RULE",
+        "strategy": "auto|tpe|grid",
+        "num_samples": "N",
+        "time_budget": "TIME",
+        "compute_budget": "TIME",
+        "early_stopping": "on|off",
+        "run_defaults": "on|off",
+        "confirm_runs": "N",
+        "repeat_run_count": "K",
+        "seed": "N",
+        "seed_arg": "ARG",
     },
     "slots": {
-        "container": ("CMD", "words to put before the trainer's command, such as 'apptainer exec --nv lab.sif'"),
-        "max_concurrent": ("N", "runs at a time (default: one per GPU, or per share of the CPUs)"),
-        "cpus_per_trial": ("X", "CPUs for each run; may be a fraction"),
-        "gpus_per_trial": ("X", "GPUs for each run; may be a fraction"),
-        "num_workers_per_node": ("N", "give each run this share of a node's CPUs and GPUs"),
-        "start_interval": ("TIME", "the least time between two starts"),
+        "container": "CMD",
+        "max_concurrent": "N",
+        "cpus_per_trial": "X",
+        "gpus_per_trial": "X",
+        "num_workers_per_node": "N",
+        "start_interval": "TIME",
     },
     "limits": {
-        "process_response_timeout": ("TIME", "time allowed until a run's first scalar (default: 600)"),
-        "data_freeze_threshold": ("TIME", "time allowed without a new scalar (default: 300, more for a slow run)"),
-        "run_timeout": ("TIME", "time allowed for one run"),
-        "exit_grace": ("TIME", "time allowed to save and exit after the last step (default: 20)"),
-        "max_log_extraction_errors": ("N", "runs whose logs may go missing before the sweep fails (default: 10)"),
-        "max_lines_to_search_experiment_logs": ("N", "lines of output within which the log banner must come"),
-        "max_output_size": ("SIZE", "console output kept for each run (default: 10MiB)"),
-        "keep_checkpoints": ("RULE", "all, or 'best N' to delete the others' checkpoints"),
+        "process_response_timeout": "TIME",
+        "data_freeze_threshold": "TIME",
+        "run_timeout": "TIME",
+        "exit_grace": "TIME",
+        "max_log_extraction_errors": "N",
+        "max_lines_to_search_experiment_logs": "N",
+        "max_output_size": "SIZE",
+        "keep_checkpoints": "RULE",
     },
 }
 
@@ -84,9 +83,19 @@ def add_sweep_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--mlflow_uri", metavar="URI", help="also log parameters, curves and outcomes to MLflow")
     for title, settings in _SETTINGS.items():
         group = parser.add_argument_group(title)
-        for name, (metavar, purpose) in settings.items():
+        for name, metavar in settings.items():
             flag = "--data-freeze-threshold" if name == "data_freeze_threshold" else f"--{name}"
-            group.add_argument(flag, metavar=metavar, help=purpose)
+            group.add_argument(flag, metavar=metavar, help=_help(name))
+
+
+def _help(name: str) -> str:
+    field = Sweep.model_fields[name]
+    text = str(field.description).replace("%", "%%")
+    if field.default is None:
+        return text
+    if isinstance(field.default, bool):
+        return f"{text} Default: {'on' if field.default else 'off'}."
+    return f"{text} Default: {field.default}."
 
 
 def given_settings(options: argparse.Namespace) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
 from isaac_tune.arithmetic import Expression
 from isaac_tune.config import fields
@@ -68,46 +68,84 @@ class Sweep(fields.Section):
     'max'
     """
 
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
     name: fields.Text = "sweep"
+    """The sweep's name. Its folder is `sweeps/<name>`."""
     command: fields.Command
+    """The program and its first arguments. No shell runs it."""
     container: fields.Command | None = None
+    """Words to put before the trainer's command, such as 'apptainer exec --nv lab.sif'."""
     runner_args: fields.Entries = Field(default_factory=dict)
+    """The trainer's flags, each fixed or searched."""
     hydra_args: fields.Entries = Field(default_factory=dict)
+    """Overrides that are passed as `key=value`, each fixed or searched."""
     variables: fields.Entries = Field(default_factory=dict)
+    """Values for expressions to use. The trainer does not get them."""
     constraints: Annotated[list[fields.Text], fields.OneOrMany] = Field(default_factory=list)
+    """Expressions that every sampled configuration must satisfy."""
     env: fields.Variables = Field(default_factory=dict)
+    """Environment variables for the trainer."""
     private_dirs: Annotated[list[fields.Text], fields.OneOrMany] = Field(default_factory=list)
+    """Folders of the project that each run has to itself."""
 
     metric: Annotated[fields.Text, AfterValidator(_metric)] | None = None
+    """The TensorBoard tag to optimise. By default, the reward of a known library."""
     mode: Annotated[Literal["max", "min"], BeforeValidator(_mode)] = "max"
+    """Whether higher or lower is better."""
     score: Annotated[str, BeforeValidator(normalise_rule)] = "auto"
+    """How a curve becomes a score: auto, last, a part such as 20%, or a count such as '10 points'."""
 
     strategy: Annotated[Literal["auto", "tpe", "grid"], fields.Word] = "auto"
+    """How configurations are chosen."""
     num_samples: fields.PositiveCount | None = None
+    """The most runs to launch. By default 40, unless a grid or another budget sets the limit."""
     time_budget: fields.PositiveSeconds | None = None
+    """The most time to spend, such as 8h."""
     repeat_run_count: fields.PositiveCount = 1
+    """Run each configuration on this many seeds, and average."""
     compute_budget: fields.PositiveSeconds | None = None
+    """The most time for all runs together, such as 40h of GPUs."""
     starting_points: Annotated[list[fields.Entries], fields.OneOrMany] = Field(default_factory=list)
+    """Configurations to try first."""
     run_defaults: bool = True
+    """Whether auto runs the trainer's defaults first."""
     early_stopping: bool = True
+    """Whether auto stops hopeless runs."""
     confirm_runs: fields.Count | None = None
+    """Fresh seeds for the winner and for the defaults. By default 1 to 4, by the budget."""
     seed: fields.Count | None = None
+    """The sweep's seed. By default a random one, which resuming keeps."""
     seed_arg: Annotated[str, BeforeValidator(_seed_arg)] | None = None
+    """How the trainer takes a seed: a flag (--seed_arg=--seed), an override (seed=), or none."""
 
     max_concurrent: fields.PositiveCount | None = None
+    """Runs at a time. By default, as many as fit."""
     cpus_per_trial: fields.Amount | None = None
+    """CPUs for each run. It may be a fraction."""
     gpus_per_trial: Annotated[fields.Amount, fields.GpuAmount] | None = None
+    """GPUs for each run. It may be a fraction."""
     num_workers_per_node: fields.PositiveCount | None = None
+    """Split a node's CPUs and GPUs among this many runs."""
     start_interval: fields.Seconds = 0.0
+    """The least time between two starts."""
 
     process_response_timeout: fields.PositiveSeconds = DEFAULT_STARTUP_SECONDS
+    """Time allowed until a run's first scalar."""
     data_freeze_threshold: fields.PositiveSeconds | None = None
+    """Time allowed without a new scalar. By default 300 s, or more for a slow run."""
     run_timeout: fields.PositiveSeconds | None = None
+    """Time allowed for one run."""
     exit_grace: fields.PositiveSeconds | None = None
+    """Time allowed to save and exit after the last step. By default 20 s."""
     max_log_extraction_errors: fields.Count = 10
+    """How many runs' logs may go missing before the sweep fails."""
     max_lines_to_search_experiment_logs: fields.PositiveCount | None = None
+    """Lines of output within which the log banner must come."""
     max_output_size: fields.OutputSize = DEFAULT_OUTPUT_BYTES
+    """Console output that is kept for each run."""
     keep_checkpoints: Annotated[str, BeforeValidator(_kept_checkpoints)] = "all"
+    """Whose checkpoints to keep: all, or 'best N' to delete the others."""
 
     if TYPE_CHECKING:  # the arguments are in the file's syntax, not of the types that they are read into
 
