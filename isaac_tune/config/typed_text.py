@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-import codecs
 import re
+from json import detect_encoding
 from pathlib import Path
+
+from bs4 import UnicodeDammit
 
 from isaac_tune.errors import ConfigError
 
@@ -31,18 +33,9 @@ def read_text(path: Path) -> str:
         raise ConfigError(f"cannot read {path}: {error.strerror}. Check the path.") from None
     if len(data) > MAX_BYTES:
         raise ConfigError(f"{path} is larger than the limit of {MAX_BYTES // 1024} KiB. Is it the right file?")
-    return re.sub(r"\r+\n|\r", "\n", _decode(data)).rstrip("\x1a\0")
-
-
-def _decode(data: bytes) -> str:
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16", errors="replace")
-    if data[1:8:2] == b"\0\0\0\0" or data[0:8:2] == b"\0\0\0\0":
-        return data.decode("utf-16-le" if data[0] else "utf-16-be", errors="replace")
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return data.decode("cp1252", errors="replace")
+    # The first encoding that fits. A statistical guess would misread some valid UTF-8.
+    text = UnicodeDammit(data, user_encodings=[detect_encoding(data), "cp1252"]).unicode_markup or ""
+    return re.sub(r"\r+\n|\r", "\n", text).rstrip("\x1a\0")
 
 
 def plain_yaml(text: str) -> str:

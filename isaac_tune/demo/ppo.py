@@ -5,7 +5,6 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from isaac_tune.demo.adam import Adam
 from isaac_tune.demo.cartpole import NUM_OBSERVATIONS, Cartpole
 from isaac_tune.demo.episodes import RecentEpisodes
 from isaac_tune.demo.policy import ActorCritic
@@ -27,7 +26,7 @@ class PPO:
         self.policy = ActorCritic(NUM_OBSERVATIONS, agent.actor.hidden_dims, agent.critic.hidden_dims)
         self._algorithm = agent.algorithm
         self._horizon = agent.num_steps_per_env
-        self._optimizer = Adam(self.policy.parameters(), agent.algorithm.learning_rate, agent.algorithm.max_grad_norm)
+        self._optimizer = torch.optim.Adam(self.policy.parameters(), agent.algorithm.learning_rate, fused=True)
         self._env = Cartpole(settings.env)
         self._episodes = RecentEpisodes(settings.env.num_envs)
 
@@ -81,5 +80,8 @@ class PPO:
         loss = surrogate + algorithm.value_loss_coef * value_error - algorithm.entropy_coef * entropy
         if not loss.isfinite():
             raise FloatingPointError(f"training diverged: the loss is {loss.item()}. Lower the learning rate")
-        self._optimizer.descend(loss)
+        self._optimizer.zero_grad()
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(self.policy.parameters(), algorithm.max_grad_norm, foreach=True)
+        self._optimizer.step()
         return torch.stack([surrogate, value_error, entropy]).detach()

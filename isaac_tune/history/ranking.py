@@ -13,9 +13,6 @@ from isaac_tune.store.state import Run
 LCB_Z = 0.5
 """Standard errors taken off a mean when the winner is chosen, so that one lucky seed does not beat several."""
 
-# Student's t for 95% on both sides, by degrees of freedom.
-_CRITICAL_T = {1: 12.71, 2: 4.30, 3: 3.18, 4: 2.78, 5: 2.57, 6: 2.45, 8: 2.31, 12: 2.18, 20: 2.09}
-
 
 @dataclass(frozen=True)
 class ConfigScore:
@@ -141,8 +138,14 @@ def _weigh(gain: float, tuned: ConfigScore, defaults: ConfigScore) -> str:
     """Welch's test at 95%."""
     if tuned.spread is None or defaults.spread is None or not tuned.is_confirmed:
         return "too_few_seeds"
-    errors = [(side.spread or 0.0) ** 2 / len(side.scores) for side in (tuned, defaults)]
-    weights = sum(error**2 / (len(side.scores) - 1) for error, side in zip(errors, (tuned, defaults), strict=True))
-    dof = sum(errors) ** 2 / weights if weights else 1
-    critical = min(t for degrees, t in _CRITICAL_T.items() if degrees <= max(1, round(dof)))
-    return "gain" if gain > critical * math.sqrt(sum(errors)) else "within_noise"
+    from scipy.special import stdtrit  # here, so that only a sweep with a verdict waits for SciPy to load
+
+    tuned_error = tuned.spread / math.sqrt(len(tuned.scores))
+    defaults_error = defaults.spread / math.sqrt(len(defaults.scores))
+    error = math.hypot(tuned_error, defaults_error)
+    if not error:
+        return "gain" if gain > 0 else "within_noise"
+    tuned_term = (tuned_error / error) ** 4 / (len(tuned.scores) - 1)
+    defaults_term = (defaults_error / error) ** 4 / (len(defaults.scores) - 1)
+    dof = 1 / (tuned_term + defaults_term)
+    return "gain" if gain > stdtrit(dof, 0.975) * error else "within_noise"

@@ -62,6 +62,12 @@ def test_file_reads_the_same_however_it_was_saved_or_typed(load, saved):
     assert describe_sweep(load(saved)) == describe_sweep(load(CLEAN))
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("word", ["caféмодель", "Größeλ", "实验🙂"])
+def test_text_in_mixed_scripts_is_never_taken_for_another_encoding(load, word, encoding):
+    assert load(f"command: {word}".encode(encoding)).command == [word]
+
+
 @pytest.mark.parametrize(
     ("old", "new", "line", "fix"),
     [

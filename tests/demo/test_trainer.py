@@ -11,7 +11,6 @@ import torch
 import yaml
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from isaac_tune.demo.adam import Adam
 from isaac_tune.demo.ppo import PPO
 from isaac_tune.demo.settings import compose_settings
 
@@ -89,15 +88,3 @@ def test_impossible_value_is_named():
 def test_divergence_is_an_error():
     with pytest.raises(FloatingPointError, match="diverged"):
         reward_curve("agent.algorithm.learning_rate=1e6", iterations=3)
-
-
-def test_adam_takes_the_steps_of_torchs_own():
-    ours, theirs = (torch.nn.Parameter(torch.tensor([1.0, -0.5])) for _ in range(2))
-    adam, reference = Adam([ours], learning_rate=0.1, max_grad_norm=1.0), torch.optim.Adam([theirs], lr=0.1)
-    for _ in range(20):
-        adam.descend(ours.square().sum())
-        reference.zero_grad()
-        theirs.square().sum().backward()
-        torch.nn.utils.clip_grad_norm_([theirs], 1.0)
-        reference.step()
-    torch.testing.assert_close(ours, theirs)
