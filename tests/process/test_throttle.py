@@ -1,14 +1,15 @@
 from types import SimpleNamespace
 
 import pytest
-from isaac_tune.trial import chore
+
+from isaac_tune.process import throttle
 
 
 @pytest.mark.parametrize(("costs", "pause"), [([0, 2], 1), ([2], 1), ([2, 3], 200), ([2, 3, 0], 1)])
 def test_only_work_that_is_slow_twice_in_a_row_is_put_off(monkeypatch, costs, pause):
     clock = SimpleNamespace(now=0, monotonic=lambda: clock.now)
-    monkeypatch.setattr(chore, "time", clock)
-    work = chore.Throttle(duty_cycle=0.01)
+    monkeypatch.setattr(throttle, "time", clock)
+    work = throttle.Throttle(duty_cycle=0.01)
     for cost in costs:
         began = clock.now
         with work.turn(shortest_pause=1):

@@ -10,7 +10,7 @@ def nodes(*sizes):
 
 
 @pytest.mark.parametrize(
-    ("cluster", "at_once", "share", "slots"),
+    ("cluster", "at_once", "resources", "slots"),
     [
         (nodes((2, 0)), None, Resources(1, 0), 2),
         (nodes((128, 0)), None, Resources(32, 0), 4),
