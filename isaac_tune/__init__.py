@@ -23,13 +23,14 @@ if TYPE_CHECKING:
     from isaac_tune.cluster.trainable import IsaacLabTuneTrainable
     from isaac_tune.config.sweep import Sweep
     from isaac_tune.config.sweep_file import load_sweep
-    from isaac_tune.model import Outcome, Usage
+    from isaac_tune.model import CodeVersion, Outcome, Usage
     from isaac_tune.report.result import Best, RunSummary, SweepResult, read_result
 
 __version__ = "0.1.0"
 
 __all__ = [
     "Best",
+    "CodeVersion",
     "ConfigError",
     "IsaacLabTuneTrainable",
     "IsaacTuneError",
@@ -50,6 +51,7 @@ __all__ = [
 
 _MODULE_OF = {
     "Best": "report.result",
+    "CodeVersion": "model",
     "IsaacLabTuneTrainable": "cluster.trainable",
     "Outcome": "model",
     "RunSummary": "report.result",

@@ -6,11 +6,13 @@ import os
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from isaac_tune.config.advice import advice_on
 from isaac_tune.config.sweep import Sweep
 from isaac_tune.config.sweep_file import load_sweep
-from isaac_tune.errors import IsaacTuneError
+from isaac_tune.errors import IsaacTuneError, SweepFailedError
+from isaac_tune.history.history import history_of
 from isaac_tune.process.signals import StopRequest
 from isaac_tune.report.live import Display, open_display
 from isaac_tune.report.loggers.mlflow import MlflowLog
@@ -23,6 +25,11 @@ from isaac_tune.sweep.allocation import resources_for
 from isaac_tune.sweep.driver import Driver
 from isaac_tune.sweep.session import Session, default_folder, open_session, require_program
 from isaac_tune.text import count
+
+if TYPE_CHECKING:
+    from isaac_tune.cluster.connection import Cluster
+
+_RESTARTS_WITHOUT_PROGRESS = 3
 
 
 def run_sweep(
@@ -56,6 +63,7 @@ def conduct_sweep(
     if ray_address is None:
         require_program(sweep, project_dir)
     with StopRequest().listening() as stop, open_session(sweep, folder, project_dir, stop) as session:
+        sweep = session.sweep
         _greet(session, display)
         for warning in advice_on(sweep, project_dir):
             display.note(f"warning: {warning}")
@@ -67,7 +75,7 @@ def conduct_sweep(
                 cleanup.callback(observer.sweep_ended)
             try:
                 if driver.has_work():
-                    _drive_on_ray(driver, sweep, ray_address, display, stop, cleanup)
+                    _drive_on_ray(driver, session, ray_address, display, stop, cleanup)
             except IsaacTuneError as error:
                 driver.abort(error)
             driver.finish()  # before Ray shuts down, which can take long or fail
@@ -86,21 +94,40 @@ def _greet(session: Session, display: Display) -> None:
 
 
 def _drive_on_ray(
-    driver: Driver, sweep: Sweep, address: str | None, display: Display, stop: StopRequest, cleanup: ExitStack
+    driver: Driver, session: Session, address: str | None, display: Display, stop: StopRequest, cleanup: ExitStack
 ) -> None:
     # Imported here, so that a sweep that is refused or has nothing left to do never waits for Ray to load.
     from isaac_tune.cluster import ray_internals
     from isaac_tune.cluster.connection import connect
+
+    restarts = 0
+    while not stop.signal_number:
+        attempt = cleanup.enter_context(ExitStack())
+        with ray_internals.keeping_signal_handlers(stop):
+            cluster = attempt.enter_context(connect(address))
+        completed = len(history_of(session.state).completed)
+        error = _drive_on(cluster, driver, session.sweep, display, attempt)
+        restarts = 1 if len(history_of(session.state).completed) > completed else restarts + 1
+        if error is None:
+            return
+        if not cluster.is_private or restarts > _RESTARTS_WITHOUT_PROGRESS:
+            raise error
+        display.note(f"warning: {str(error).splitlines()[0]} Starting it again.")
+        attempt.close()
+
+
+def _drive_on(
+    cluster: Cluster, driver: Driver, sweep: Sweep, display: Display, cleanup: ExitStack
+) -> SweepFailedError | None:
     from isaac_tune.cluster.nodes import can_grow, growable_nodes, live_nodes
     from isaac_tune.cluster.pool import TunePool
 
-    if stop.signal_number:
-        return
-    with ray_internals.keeping_signal_handlers(stop):
-        cluster = cleanup.enter_context(connect(address))
     growing = not cluster.is_private and can_grow()
     resources = resources_for(sweep, live_nodes() + (growable_nodes() if growing else []), growing)
-    pool = TunePool(resources, asks_for_more=not cluster.is_private)
+    try:
+        pool = TunePool(resources, asks_for_more=not cluster.is_private)
+    except ConnectionError as error:
+        return SweepFailedError(f"Ray failed: {error}")
     at_once = min(pool.capacity(), sweep.max_concurrent or pool.capacity())
     display.note(f"Using {cluster.description}: {count(at_once, 'run')} at a time, each with {resources}.")
-    driver.run(cleanup.enter_context(pool.running()))
+    return driver.run(cleanup.enter_context(pool.running()))

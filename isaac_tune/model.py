@@ -19,6 +19,8 @@ STORED_CURVE_POINTS = 100
 
 DEFAULT_FREEZE_SECONDS = 300.0
 DEFAULT_STARTUP_SECONDS = 600.0
+FIRST_STARTUP_SECONDS = 2700.0
+"""Until a node has logged once: Isaac Sim's first start compiles shaders for over ten minutes."""
 DEFAULT_EXIT_GRACE = 20.0
 DEFAULT_OUTPUT_BYTES = 10 * 2**20
 
@@ -84,6 +86,14 @@ def plain_value(value: Any) -> Any:
     raise ConfigError(f"a {type(value).__name__} cannot go on a command line. Use numbers, text, lists and dicts.")
 
 
+def mean(values: Sequence[float]) -> float:
+    """Without overflow, however large the values."""
+    try:
+        return math.fsum(values) / len(values)
+    except OverflowError:
+        return sum(value / len(values) for value in values)
+
+
 def is_number(value: Any) -> bool:
     """A finite one, and no boolean."""
     return isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value)
@@ -110,8 +120,35 @@ class Limits:
     startup: float = DEFAULT_STARTUP_SECONDS
     total: float | None = None
     exit_grace: float = DEFAULT_EXIT_GRACE
+    trusts_length: bool = False
+    """Whether the grace applies at the declared length before any other run has shown that to be the end."""
     banner_lines: int | None = None
     output_bytes: int = DEFAULT_OUTPUT_BYTES
+
+
+@dataclass(frozen=True)
+class OtherEnds:
+    """What the sweep's other runs show about where a run will end."""
+
+    learned: float | None = None
+    """The position at which all completed runs like it ended."""
+    declared_holds: bool = False
+    """Whether a run has completed at its declared length."""
+    furthest_undeclared: float = 0.0
+    """The furthest position of a run that had no declared length, or went past it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class CodeVersion:
+    """The project's code when a run started."""
+
+    id: str
+    """Equal for equal contents. The sweep's `code/<id>.diff` has the uncommitted changes."""
+    commit: str | None = None
+    uncommitted: list[str] = field(default_factory=list)
+    """The files that differed from the commit."""
+    changed: list[str] = field(default_factory=list)
+    """The files that differed from those of the run before."""
 
 
 @dataclass(frozen=True)
@@ -140,7 +177,7 @@ class Curve:
 
 def _finite_mean(values: Sequence[float]) -> float:
     finite = [value for value in values if math.isfinite(value)]
-    return sum(value / len(finite) for value in finite) if finite else math.nan
+    return mean(finite) if finite else math.nan
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -185,6 +222,13 @@ class Progress:
     key_problems: Sequence[str] = ()
     """Overrides that reach no real key, by that dump."""
     usage: Usage | None = None
+    start: float = 0.0
+    """The training progress at which it began."""
+    step_rate: float | None = None
+    """Training progress a second."""
+    replaces_points: bool = False
+    """Whether `points` are the whole curve, because earlier ones turned out to be something else."""
+    warnings: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -211,3 +255,16 @@ class RunResult:
     usage: Usage | None = None
     pruned_at: float | None = None
     """The fraction of its training at which the pruner gave it up. A quick run may complete all the same."""
+    start: float = 0.0
+    reach: float | None = None
+    """The training progress that it got to, which may lie past the curve's last point."""
+    reached_end: bool = False
+    """Whether more than its exit code shows that it trained to its end."""
+    hung: bool = False
+    """Whether it completed without exiting."""
+    seconds: float | None = None
+    """How long it held its slot, without any suspension."""
+    warnings: Sequence[str] = ()
+    """What was unclear about it."""
+    overwritten: Sequence[str] = ()
+    """Files of the project that changed while it could write to them."""

@@ -3,7 +3,7 @@
     scripts/loopback-only python scripts/chaos.py [--kills 100] [--seed 0]
 
 The trainer's true score is its `x`, and it keeps a ledger of its own of what it started and finished. Exit code 1 means
-that a run was lost, repeated or misreported, or that a process was left behind.
+that a run was lost, repeated or misreported, that a process was left behind, or that a byte of the project changed.
 """
 
 from __future__ import annotations
@@ -40,10 +40,20 @@ class Sweep:
         self.seen: set[psutil.Process] = set()
         self.strays = 0
         hydra_args = {"x": {"int": [1, runs]}, "delay": 0.15, "daemon": "polite", "ledger": str(folder / "ledger")}
+        hydra_args["overwrites"] = "checkpoints/best.pt"
         settings = {"command": [sys.executable, str(TRAINER)], "runner_args": {"--max_iterations": STEPS}}
         settings |= {"hydra_args": hydra_args, "metric": "reward", "strategy": "grid", "max_concurrent": 2}
         folder.mkdir()
         (folder / "sweep.yaml").write_text(json.dumps(settings))
+        (folder / "checkpoints").mkdir()
+        (folder / "checkpoints/best.pt").write_text("the user's own model")
+        (folder / "dataset.bin").write_bytes(bytes(20 * 2**20))  # too large to be copied
+        self.project_before = self.project_files()
+
+    def project_files(self) -> dict[Path, bytes | None]:
+        ours = ("out", "ledger", "driver.log")
+        paths = (path for path in self.folder.rglob("*") if path.relative_to(self.folder).parts[0] not in ours)
+        return {path: path.read_bytes() if path.is_file() else None for path in paths}
 
     def entries(self, *events: str) -> list[dict[str, Any]]:
         ledger = self.folder / "ledger"
@@ -117,6 +127,7 @@ class Sweep:
         pid_of_run = {Path(entry["cwd"]).parent.name: entry["pid"] for entry in self.entries("start")}
         finished = Counter(entry["x"] for entry in self.entries("end") if entry["pid"] not in self.killed_trainers)
         faults: Counter[str] = Counter(lost=0, repeated=0, misreported=0, strays=self.strays)
+        faults["project_files_changed"] = len(self.project_before.items() ^ self.project_files().items())
         for x in range(1, self.runs + 1):
             runs = [run for run in result.runs if run.params["x"] == x]
             final = [run for run in runs if run.outcome != "interrupted"]

@@ -13,7 +13,7 @@ from isaac_tune.config.sweep import describe_sweep
 from isaac_tune.metrics.scoring import score_curve
 from isaac_tune.model import Cause, Outcome, Progress, RunPlan, RunResult
 from isaac_tune.search.planner import Planner
-from isaac_tune.store.records import FORMAT_VERSION, encode_plan, encode_result
+from isaac_tune.store.records import BASE_FORMAT, encode_plan, encode_result
 from isaac_tune.store.state import Run, SweepState
 
 
@@ -45,9 +45,7 @@ class SimulatedDriver:
         self._sweep = sweep
         self._state = state or SweepState()
         self._now = self._state.last_time
-        self._record(
-            "open", format=FORMAT_VERSION, sweep=describe_sweep(sweep), seed=seed, project_dir="", afresh=False
-        )
+        self._record("open", format=BASE_FORMAT, sweep=describe_sweep(sweep), seed=seed, project_dir="", afresh=False)
         self._record("slots", slots=slots)
         self._fill_slots()
         while self._events:
@@ -66,7 +64,7 @@ class SimulatedDriver:
 
     def _fill_slots(self) -> None:
         while len(self._events) < self._state.slots:
-            plan = self._planner().next_run(self._state, self._now)
+            plan = self._planner().next_run(self._state, self._state.seconds_at(self._now))
             if not isinstance(plan, RunPlan):
                 return
             run_id = f"{len(self._state.runs) + 1:05d}"

@@ -79,7 +79,7 @@ def start_script(project, tmp_path):
                 RunFolder(tmp_path / "runs" / str(number)),
                 project,
                 metric=metric,
-                limits=Limits(**{"startup": 60.0} | limits),
+                limits=Limits(**{"startup": 60.0, "trusts_length": "exit_grace" in limits} | limits),
                 environment={"PYTHONPATH": str(SUPPORT)},
                 **{"score": "last"} | (options or {}),
             )
@@ -132,6 +132,19 @@ def sweep(project):
             for observer in observers:
                 observer.sweep_ended()
         return read_result(folder.root)
+
+    return run
+
+
+@pytest.fixture
+def script_sweep(sweep, project):
+    """A sweep of a few lines of Python, which are the project's own train.py."""
+
+    def run(source, hydra_args, **settings):
+        head = "import os, signal, sys, time\nfrom trainer_kit import *\nx = arg('x', '0')\n"
+        (project / "train.py").write_text(head + textwrap.dedent(source))
+        usual = {"command": [sys.executable, "train.py"], "env": {"PYTHONPATH": str(SUPPORT)}, "slots": 1}
+        return sweep(hydra_args, **usual | settings)
 
     return run
 

@@ -10,4 +10,4 @@ def test_short_chaos_loses_repeats_and_misreports_nothing():
     assert done.returncode == 0, done.stdout + done.stderr
     report = json.loads(done.stdout)
     assert sum(report["kills"].values()) == 5
-    assert [report[fault] for fault in ("lost", "repeated", "misreported", "strays")] == [0, 0, 0, 0]
+    assert not any(report[fault] for fault in ("lost", "repeated", "misreported", "strays", "project_files_changed"))

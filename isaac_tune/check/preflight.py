@@ -8,18 +8,21 @@ import re
 import shlex
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from isaac_tune.check.overrides import CheckMessage, check_overrides
-from isaac_tune.config.advice import advice_on
+from isaac_tune.config.advice import advice_on, unseen_device
 from isaac_tune.config.sweep import Sweep, planned_runs, trainer_of
+from isaac_tune.extent.span import Extent
+from isaac_tune.history.durations import training_seconds_left
 from isaac_tune.model import Outcome, Params, RunPlan, RunResult
 from isaac_tune.process.gpus import Gpus
 from isaac_tune.report.findings import waiting
 from isaac_tune.resources import NodeInfo
 from isaac_tune.run.ending import RunEnding
 from isaac_tune.run.monitor import RunMonitor
+from isaac_tune.run.spec import RunSpec
 from isaac_tune.search.proposals import SeenConfigs, first_new
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.state import Run
@@ -61,7 +64,10 @@ class Check:
         plan = RunPlan(params, trainer.first_seed or 1)
         run = Run("0001", plan, specs.command(plan))
         yield CheckMessage("command", shlex.join(run.command))
-        monitor = RunMonitor(specs.spec(run))
+        if problem := unseen_device(self.sweep):
+            yield CheckMessage("mistake", problem)
+            return
+        monitor = RunMonitor(self._in_last_slot(specs.spec(run)))
         result = _watch(monitor, self._has_shown_enough)
         run.finish(result)
         yield from self._judge_run(run, result, monitor)
@@ -78,9 +84,15 @@ class Check:
             CheckMessage("warning", text)
             for text in advice_on(self.sweep, self.project_dir, given if dump_folder else None)
         )
-        yield from (CheckMessage("warning", text) for text in waiting([run]))
+        yield from (CheckMessage("warning", text) for text in [*result.warnings, *waiting([run])])
         if not any(message.kind in ("failed", "mistake") for message in self.messages):
             yield CheckMessage("estimate", self._estimate(_seconds_for_a_run(result, monitor)))
+
+    def _in_last_slot(self, spec: RunSpec) -> RunSpec:
+        """Some faults show only on a GPU other than the first."""
+        resources = resources_for(self.sweep, [_this_node()], growing=True)
+        own_gpus = _visible_gpus()[-math.ceil(resources.gpus) :] if resources.gpus else []
+        return replace(spec, cpus=resources.cpus, gpus=resources.gpus, visible_gpus=",".join(own_gpus))
 
     def _has_shown_enough(self, monitor: RunMonitor, seconds_logging: float) -> bool:
         points = monitor.tracker.curve.count
@@ -111,9 +123,10 @@ class Check:
     def _default_config(self, specs: RunSpecs, tried: Run) -> TrainerConfig | None:
         """The dump of a run without overrides. It is ended as soon as that is written, and may crash after."""
         command = [word for word in tried.command if not _OVERRIDE_TO_LEAVE_OUT.match(word)]
-        spec = specs.spec(Run("0002", tried.plan, command))
+        spec = self._in_last_slot(specs.spec(Run("0002", tried.plan, command)))
+        began = time.time()
         monitor = RunMonitor(spec)
-        _watch(monitor, lambda *_: bool(monitor.tracker.latest) or _has_finished_dump(spec.folder.work))
+        _watch(monitor, lambda *_: bool(monitor.tracker.latest) or _has_finished_dump(spec.folder.work, began))
         folder = _dump_folder(monitor, spec.folder.work)
         return TrainerConfig(command, folder) if folder else None
 
@@ -121,7 +134,7 @@ class Check:
         sweep, runs = self.sweep, planned_runs(self.sweep)
         if seconds is None:
             return "The run's length is not known, so neither is the sweep's. --max_iterations would tell it."
-        here = NodeInfo("", "", len(os.sched_getaffinity(0)), len(Gpus(os.environ.get("CUDA_VISIBLE_DEVICES"))))
+        here = _this_node()
         # As if the cluster could grow: the sweep may be meant for larger nodes than this one.
         slots = sweep.max_concurrent or max(1, resources_for(sweep, [here], growing=True).fits_on(here))
         runs = min(
@@ -137,6 +150,17 @@ class Check:
             f"A full run takes about {duration(seconds)}. {count(max(1, int(runs)), 'run')} take "
             f"{hours:.2f} hours of compute: about {duration(wall)} with {slots} at a time.{saving}"
         )
+
+
+def _visible_gpus() -> list[str]:
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    if visible is None:
+        return [str(index) for index in range(len(Gpus(None)))]
+    return [name for name in visible.replace(",", " ").split() if name != "-1"]
+
+
+def _this_node() -> NodeInfo:
+    return NodeInfo("", "", len(os.sched_getaffinity(0)), len(_visible_gpus()))
 
 
 def _watch(monitor: RunMonitor, is_enough: Callable[[RunMonitor, float], bool]) -> RunResult:
@@ -156,10 +180,13 @@ def _dumps_under(work: Path) -> list[Path]:
     return [Path(folder) for folder, _, names in os.walk(work) if folder.endswith("/params") and "agent.yaml" in names]
 
 
-def _has_finished_dump(work: Path) -> bool:
-    return any(
-        all(time.time() - file.stat().st_mtime > 1 for file in folder.iterdir()) for folder in _dumps_under(work)
-    )
+def _has_finished_dump(work: Path, began: float) -> bool:
+    """The view also holds the dumps of the user's own earlier runs."""
+    for folder in _dumps_under(work):
+        last_write = max(file.stat().st_mtime for file in folder.iterdir())
+        if began < last_write < time.time() - 1:
+            return True
+    return False
 
 
 def _dump_folder(monitor: RunMonitor, work: Path) -> Path | None:
@@ -167,7 +194,8 @@ def _dump_folder(monitor: RunMonitor, work: Path) -> Path | None:
 
 
 def _seconds_for_a_run(result: RunResult, monitor: RunMonitor) -> float | None:
-    so_far, step_rate = (result.ended or 0) - (result.started or 0), monitor.tracker.step_rate.steps_per_second
+    so_far, tracker = result.seconds or 0.0, monitor.tracker
     if result.outcome is Outcome.COMPLETED:
         return so_far
-    return so_far + (result.length - monitor.tracker.position) / step_rate if result.length and step_rate else None
+    left = training_seconds_left(Extent(result.start, result.length), tracker.curve, tracker.step_rate.steps_per_second)
+    return None if left is None else so_far + left

@@ -10,6 +10,7 @@ from isaac_tune.report.arguments import arguments_of, as_shell, as_yaml, shell_l
 from isaac_tune.report.result import summarise
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.snapshot import read_snapshot
+from isaac_tune.text import printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -41,4 +42,6 @@ def execute(options: argparse.Namespace) -> int:
         print("note: the sweep has not finished; this is the best so far.", file=sys.stderr)
     if result.verdict == "defaults_won":
         print("note: the defaults won, so no searched argument is set.", file=sys.stderr)
+    for warning in [*result.warnings, *(result.best.caveat or "").splitlines()]:
+        print(f"warning: {printable(warning)}", file=sys.stderr)
     return 0

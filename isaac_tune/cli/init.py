@@ -20,14 +20,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--cpu", action="store_true", help="train without a GPU")
     parser.add_argument(
-        "--isaac_lab", type=int, choices=(2, 3), help="its major version (default: 2 in a 2.x checkout)"
+        "--isaac_lab", type=int, choices=(2, 3), help="its major version (default: what this folder shows)"
     )
 
 
 def execute(options: argparse.Namespace) -> int:
-    is_old_checkout = Path("scripts/reinforcement_learning", options.rl_library, "train.py").is_file()
-    version = options.isaac_lab or (2 if is_old_checkout else 3)
-    text = starting_sweep(PROFILES[options.rl_library], options.task, version, options.cpu)
+    text = starting_sweep(PROFILES[options.rl_library], options.task, options.isaac_lab, options.cpu, Path.cwd())
     try:
         with open(options.cfg_file, "x", encoding="utf-8") as file:
             file.write(text)

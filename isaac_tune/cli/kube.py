@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import argparse
+import importlib.metadata
 import re
 import shlex
+import sys
 
 import yaml
 
@@ -15,7 +17,7 @@ from isaac_tune.launch.kube_manifest import LONGEST_NAME, KubeJob, WorkerGroup, 
 from isaac_tune.launch.kubectl import apply_job, kubectl_words
 from isaac_tune.launch.remote_command import plain_name
 
-_GROUP_FLAGS = {"num_workers": "1", "cpu_per_worker": "8", "gpu_per_worker": "1", "ram_gb_per_worker": "16"}
+_GROUP_FLAGS = {"num_workers": "1", "cpu_per_worker": "8", "gpu_per_worker": "1", "ram_gb_per_worker": "32"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,6 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--retries", metavar="N", default=KubeJob.retries, help="of a failed sweep (default: %(default)s)"
     )
+    parser.add_argument("--ray_version", metavar="V", help="of the image's Ray (default: that of this machine)")
     parser.add_argument("--env", action="append", default=[], metavar="NAME=VALUE", help="a variable for every pod")
     workers = parser.add_argument_group("worker groups (one for each position; a single value serves all)")
     for name, default in _GROUP_FLAGS.items():
@@ -53,6 +56,7 @@ def execute(options: argparse.Namespace) -> int:
         volume_claim=options.volume_claim,
         groups=_groups(options),
         head=_group("1", options.num_head_cpu, "0", options.head_ram_gb),
+        ray_version=_checked_ray_version(options.ray_version or importlib.metadata.version("ray")),
         namespace=options.namespace,
         mount_path="/" + options.mount_path.strip("/"),
         workdir=options.workdir,
@@ -81,6 +85,15 @@ def _checked_name(name: str) -> str:
     if not re.fullmatch(r"[a-z]([-a-z0-9]*[a-z0-9])?", name) or len(name) > LONGEST_NAME:
         raise ConfigError(f"KubeRay does not take the name {name!r}. Use {plain_name(name, LONGEST_NAME)!r}.")
     return name
+
+
+def _checked_ray_version(version: str) -> str:
+    match = re.fullmatch(r"(\d+)\.(\d+)(\.\w+)?", version)
+    if not match or (int(match[1]), int(match[2])) < (2, 52):
+        raise ConfigError(f"--ray_version {version}: give the image's version of Ray, 2.52.0 or later.")
+    if (int(match[1]), int(match[2])) < (2, 53):
+        print(f"warning: for Ray {version}, KubeRay's probes need `wget` in the image.", file=sys.stderr)
+    return version if match[3] else f"{version}.0"
 
 
 def _groups(options: argparse.Namespace) -> list[WorkerGroup]:

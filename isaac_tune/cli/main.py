@@ -15,6 +15,7 @@ from pathlib import Path
 from isaac_tune import __version__
 from isaac_tune.cli.flags import Parser
 from isaac_tune.errors import ConfigError, IsaacTuneError, SweepInterrupted
+from isaac_tune.process.isaac_sim_paths import ignore_isaac_sim_paths
 from isaac_tune.store.files import read_json
 from isaac_tune.text import did_you_mean, printable
 
@@ -40,6 +41,7 @@ COMMANDS = {
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Exit codes: 0 done, 1 failed, 2 bad input, 128+N ended by signal N."""
+    ignore_isaac_sim_paths()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -23,6 +23,7 @@ _SETTINGS = {
         "confirm_runs": "N",
         "repeat_run_count": "K",
         "seed": "N",
+        "set_aside_before": "RUN",
         "seed_arg": "ARG",
     },
     "slots": {
@@ -30,6 +31,7 @@ _SETTINGS = {
         "max_concurrent": "N",
         "cpus_per_trial": "X",
         "gpus_per_trial": "X",
+        "mask_gpus": "on|off",
         "num_workers_per_node": "N",
         "start_interval": "TIME",
     },

@@ -18,11 +18,13 @@ import ray
 
 from isaac_tune.cluster import ray_internals
 from isaac_tune.cluster.reaper import Reaper
-from isaac_tune.errors import ConfigError
+from isaac_tune.errors import ConfigError, IsaacTuneError
 from isaac_tune.process.own_variables import OWN_RAY_SETTINGS, environment_with
+from isaac_tune.text import shorten
 
 _LONGEST_TEMP_ROOT = 20  # Ray adds about 85 bytes, and a socket's path may have 107
 _TOKEN_OF_THIS_PROCESS = secrets.token_hex(32)  # Ray reads a token once
+_START_ATTEMPTS = 3
 _OBJECT_STORE_BYTES = 128 * 2**20
 
 
@@ -122,15 +124,32 @@ def _token_unless_there_is_one(temp_dir: str) -> dict[str, str]:
 
 @contextmanager
 def _private_ray(options: Mapping[str, Any]) -> Iterator[None]:
-    with starting_own_ray(loopback_only=True) as temp_dir, environment_with(_token_unless_there_is_one(temp_dir)):
-        try:
-            _init(
-                address="local",
-                include_dashboard=False,
-                object_store_memory=_OBJECT_STORE_BYTES,
-                _temp_dir=temp_dir,
-                **options,
-            )
-            yield
-        finally:
-            ray.shutdown()
+    for attempts_left in reversed(range(_START_ATTEMPTS)):
+        with starting_own_ray(loopback_only=True) as temp_dir, environment_with(_token_unless_there_is_one(temp_dir)):
+            try:
+                if _start_private(temp_dir, options, may_try_again=attempts_left > 0):
+                    yield
+                    return
+            finally:
+                ray.shutdown()
+
+
+def _start_private(temp_dir: str, options: Mapping[str, Any], may_try_again: bool) -> bool:
+    try:
+        _init(
+            address="local",
+            include_dashboard=False,
+            object_store_memory=_OBJECT_STORE_BYTES,
+            _temp_dir=temp_dir,
+            **options,
+        )
+    except Exception as error:  # Ray raises a bare one when its node takes over 30 s to start
+        if "runtime_env" in options and isinstance(error, ValueError | ray.exceptions.RuntimeEnvSetupError):
+            raise
+        if not may_try_again:
+            raise IsaacTuneError(
+                f"Ray did not start in {_START_ATTEMPTS} attempts: {shorten(str(error).strip(), 300)}\n"
+                "The machine may be overloaded, or its temporary folder full. Fix that, then run the same command."
+            ) from None
+        return False
+    return True

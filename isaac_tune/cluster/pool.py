@@ -19,6 +19,7 @@ from isaac_tune.cluster import ray_internals
 from isaac_tune.cluster.adapters import PoolStopper, Relay, WorkerOpener
 from isaac_tune.cluster.nodes import live_nodes
 from isaac_tune.cluster.slot import Hello, Report, SlotTrainable
+from isaac_tune.model import OtherEnds
 from isaac_tune.process.own_variables import environment_with
 from isaac_tune.resources import Resources
 from isaac_tune.run.ending import RunEnding
@@ -42,6 +43,9 @@ class _RemoteSlot:
 
     def end(self, run_id: str, ending: RunEnding) -> None:
         self.actor.end_run.remote(run_id, ending)
+
+    def inform(self, run_id: str, other_ends: OtherEnds) -> None:
+        self.actor.inform_run.remote(run_id, other_ends)
 
     def close(self) -> None:
         self.is_closed = True

@@ -18,8 +18,9 @@ import ray
 from ray import tune
 
 from isaac_tune.cluster.trainable import ENDED_BY_TUNE, POLL_SECONDS, starting_dir
-from isaac_tune.model import Cause, Outcome, Progress, RunResult
+from isaac_tune.model import Cause, OtherEnds, Outcome, Progress, RunResult
 from isaac_tune.process.priority import raylet_pid
+from isaac_tune.project.view import remove_view
 from isaac_tune.run.ending import RunEnding
 from isaac_tune.run.monitor import RunMonitor
 from isaac_tune.run.spec import RunSpec
@@ -60,12 +61,17 @@ class SlotTrainable(tune.Trainable):
         try:
             self._monitors[run_id] = RunMonitor(spec)
         except OSError as error:
+            remove_view(spec.folder)
             reason = f"the node {socket.gethostname()} could not start it: {error}"
             self._end(run_id, None, RunResult(Outcome.INTERRUPTED, reason, Cause.MACHINE, ended=time.time()))
 
     def end_run(self, run_id: str, ending: RunEnding) -> None:
         if monitor := self._monitors.get(run_id):
             monitor.end(ending)
+
+    def inform_run(self, run_id: str, other_ends: OtherEnds) -> None:
+        if monitor := self._monitors.get(run_id):
+            monitor.tracker.other_ends = other_ends
 
     def close_slot(self) -> None:
         self._open_slots -= 1

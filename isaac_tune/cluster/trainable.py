@@ -14,6 +14,7 @@ from ray import tune
 
 from isaac_tune.cluster import ray_internals
 from isaac_tune.errors import ConfigError
+from isaac_tune.extent.learned import may_have_finished
 from isaac_tune.metrics.reader import sanitise_tag
 from isaac_tune.model import Cause, Outcome, RunResult
 from isaac_tune.run.ending import RunEnding
@@ -85,8 +86,7 @@ class IsaacLabTuneTrainable(tune.Trainable):
 
     def _last_result_of(self, monitor: RunMonitor, result: RunResult) -> dict[str, Any]:
         scalars = self._scalars(monitor)
-        may_have_finished = result.outcome is Outcome.FROZEN and result.length is None
-        if result.outcome is not Outcome.COMPLETED and not may_have_finished:
+        if result.outcome is not Outcome.COMPLETED and not may_have_finished(result):
             # Without `metric`, any of these may be what the user's Tuner ranks by.
             metrics = (
                 [self._spec.metric]

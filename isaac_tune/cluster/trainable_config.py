@@ -11,6 +11,7 @@ from isaac_tune.config.old_style import DEFAULT_WORKFLOW, LOCAL_PYTHON_CMD, old_
 from isaac_tune.config.space import Fixed
 from isaac_tune.config.sweep import Sweep, limits_of, trainer_of
 from isaac_tune.model import plain_value
+from isaac_tune.project.view import ViewRules
 from isaac_tune.run.spec import RunSpec
 from isaac_tune.store.paths import RunFolder
 
@@ -29,7 +30,8 @@ def read_trial_config(config: Mapping[str, Any], folder: RunFolder, project_dir:
         trainer_of(sweep).argv({}),
         folder,
         project_dir,
-        private_paths=[project_dir / name for name in sweep.private_dirs],
+        view=ViewRules(private=sweep.private_dirs, shared=sweep.shared_dirs),
+        masks_gpus=sweep.mask_gpus,
         metric=sweep.metric,
         needs_metric=sweep.metric is not None,
         limits=limits_of(sweep),

@@ -13,7 +13,7 @@ import sys
 import sysconfig
 import traceback
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -44,6 +44,14 @@ class _OldNames(importlib.abc.MetaPathFinder, importlib.abc.Loader):
 
     def exec_module(self, module: ModuleType) -> None:
         sys.modules[module.__name__] = importlib.import_module(f"isaac_tune.{module.__name__.rpartition('.')[2]}")
+
+
+def _folders_of_old_tuner(sweep_file: Path) -> Iterator[str]:
+    """Python put the old script's own folder on the path, so sweep files import from there."""
+    for folder in (*sweep_file.resolve().parents, Path.cwd() / "scripts/reinforcement_learning/ray"):
+        with suppress(OSError):
+            if _SIGN_OF_THE_OLD["tuner"] in (folder / "tuner.py").read_bytes():
+                yield str(folder)
 
 
 @contextmanager
@@ -79,7 +87,8 @@ class SweepModule:
         if not path.is_file():
             raise ConfigError(f"cannot read {path}: no such file. Check the path.")
         # They stay in place: a function of the file may import a sibling later.
-        sys.path[:0] = [folder for folder in (str(path.resolve().parent), os.getcwd()) if folder not in sys.path]
+        folders = dict.fromkeys([str(path.resolve().parent), os.getcwd(), *_folders_of_old_tuner(path)])
+        sys.path[:0] = [folder for folder in folders if folder not in sys.path]
         if not any(isinstance(finder, _OldNames) for finder in sys.meta_path):
             sys.meta_path.insert(0, _OldNames())
         with seeded(seed), ray_internals.noting_samples(self._note_sample):

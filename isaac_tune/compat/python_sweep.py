@@ -20,7 +20,7 @@ from isaac_tune.compat.loading import SweepModule
 from isaac_tune.compat.tune_hooks import TuneHooks
 from isaac_tune.compat.tune_space import TuneSpace
 from isaac_tune.config.space import Fixed
-from isaac_tune.config.sweep import Sweep
+from isaac_tune.config.sweep import Sweep, with_file
 from isaac_tune.config.units import parse_count
 from isaac_tune.errors import ConfigError
 from isaac_tune.report.live import LineDisplay, open_display
@@ -80,6 +80,7 @@ def load_python_sweep(args: argparse.Namespace) -> PythonSweep:
         loaded = _translate(module.cfg, args, folder, seed, module.frozen_at)
     except ConfigError as error:
         raise ConfigError(f"{args.cfg_file}: {error}") from None
+    with_file(loaded.sweep, Path(args.cfg_file).expanduser())
     if args.stopper:
         loaded.stopper = module.build(args.stopper, "--stopper", tune.Stopper)
     if args.progress_reporter:

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from isaac_tune.config.seeding import USUAL_SEED_KEYS
 from isaac_tune.config.space import Choice
 from isaac_tune.config.sweep import Sweep, run_budget, trainer_of
 from isaac_tune.config.trainer import TrainerCall
+from isaac_tune.text import count
 from isaac_tune.trainers.command import flag_value
 from isaac_tune.trainers.config_dump import TrainerConfig
-from isaac_tune.trainers.isaac_lab import FLAGS_GONE_IN_3, major_version
+from isaac_tune.trainers.devices import named_devices
+from isaac_tune.trainers.isaac_lab import FLAGS_GONE_IN_3, major_version, script_takes
 
 _REWARD_WEIGHT = re.compile(r"env\..*(rew_scale|reward\w*(scale|weight)|rewards\..+\.weight)")
 
@@ -20,12 +24,17 @@ _REWARD_WEIGHT = re.compile(r"env\..*(rew_scale|reward\w*(scale|weight)|rewards\
 def advice_on(sweep: Sweep, project_dir: Path, real: TrainerConfig | None = None) -> list[str]:
     """With a real run's settings, it need not guess at the task's defaults."""
     trainer = trainer_of(sweep)
+    version = major_version(sweep.command, project_dir)
     return [
-        *_rejected_flags(trainer, major_version(sweep.command, project_dir)),
+        *_rejected_flags(trainer, version),
+        *_sparse_logs(sweep, trainer, project_dir),
         *_erased_rate(trainer, real),
         *_ignored_values(trainer),
         *_reward_against_itself(sweep, trainer),
         *_wasted_repeats(sweep, trainer),
+        *_searched_seeds(trainer),
+        *_renderer_on_wrong_gpu(sweep, trainer, version),
+        *filter(None, [unseen_device(sweep)]),
     ]
 
 
@@ -39,7 +48,12 @@ def _rejected_flags(trainer: TrainerCall, version: int | None) -> Iterator[str]:
         yield f"Isaac Lab 3.0 renamed its tasks: {task} may now be {task.removesuffix('-v0')}."
     if version == 2 and flag_value(argv, "--rl_library"):
         yield "Isaac Lab 2.x rejects --rl_library. Name the library's own train.py instead."
-    if trainer.profile and trainer.profile.name == "sb3" and not flag_value(argv, "--log_interval"):
+
+
+def _sparse_logs(sweep: Sweep, trainer: TrainerCall, project_dir: Path) -> Iterator[str]:
+    if not trainer.profile or trainer.profile.name != "sb3" or flag_value(trainer.argv({}), "--log_interval"):
+        return
+    if script_takes(sweep.command, project_dir, "--log_interval"):
         yield "sb3 logs only every 100,000 steps, so a short run logs nothing. Set --log_interval."
 
 
@@ -95,3 +109,22 @@ def _wasted_repeats(sweep: Sweep, trainer: TrainerCall) -> Iterator[str]:
         yield "repeats get no seed of their own, so a deterministic trainer would repeat itself. Set seed_arg."
     if budget and budget % repeats and budget < trainer.space.size * repeats:
         yield f"{budget} runs are no multiple of {repeats} repeats, so the last configuration gets too few."
+
+
+def _searched_seeds(trainer: TrainerCall) -> Iterator[str]:
+    for key in USUAL_SEED_KEYS:
+        if key in trainer.space.dimensions and trainer.space.dimensions[key].size > 1:
+            yield f"{key} is searched like any parameter, so the luckiest seed will win. List the seeds under `seeds`."
+
+
+def _renderer_on_wrong_gpu(sweep: Sweep, trainer: TrainerCall, version: int | None) -> Iterator[str]:
+    if version == 2 and sweep.mask_gpus and {"--enable_cameras", "--video"} & set(trainer.argv({})):
+        yield "Isaac Lab 2.x renders on the wrong GPU when GPUs are masked. With several, set `mask_gpus: false`."
+
+
+def unseen_device(sweep: Sweep) -> str | None:
+    gpus = max(1, math.ceil(sweep.gpus_per_trial or 0))
+    index = max(named_devices(trainer_of(sweep).argv({})), default=0)
+    if index < gpus or (sweep.num_workers_per_node and sweep.gpus_per_trial is None):
+        return None
+    return f"cuda:{index} is named, but a run gets {count(gpus, 'GPU')}, numbered from 0. Write cuda:0."

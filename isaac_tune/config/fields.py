@@ -10,6 +10,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError
 
+from isaac_tune.config.typography import plain_command
 from isaac_tune.config.units import parse_count, parse_duration, parse_number, parse_size
 from isaac_tune.errors import ConfigError
 from isaac_tune.text import did_you_mean, shorten
@@ -38,7 +39,7 @@ def _text(value: Any) -> Any:
 def split_command(value: Any) -> Any:
     """A command's words. No shell runs it, so a shell's syntax is refused and not passed on in silence."""
     if isinstance(value, str):
-        text = value.replace("\\\n", " ")
+        text = plain_command(value.replace("\\\n", " "))
         try:
             # A backslash that continued a line stays behind as a stray word once YAML has folded the lines.
             words = shlex.split(re.sub(r"\s\\\s", " ", text))

@@ -38,7 +38,11 @@ def old_hydra_value(value: Any) -> Any:
         return {key: old_hydra_value(item) for key, item in value.items()}
     if not isinstance(value, str) or not value:
         return value
-    if quoted_for_a_shell := re.fullmatch(r"'([^']*)'|\"([^\"]*)\"", value):
+    if "{" in value and re.fullmatch(r"'.*'", value, re.DOTALL):
+        # The old script put this in single quotes. The value's own undid those, and a shell read the rest.
+        with contextlib.suppress(ValueError):
+            (value,) = shlex.split(f"'{value}'") if value[1] in "\"'" else [value[1:-1]]
+    elif quoted_for_a_shell := re.fullmatch(r"'([^']*)'|\"([^\"]*)\"", value):
         value = quoted_for_a_shell[1] or quoted_for_a_shell[2] or ""
     return verbatim(value) if "${" in value else _parse_as_hydra(value)
 

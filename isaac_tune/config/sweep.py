@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import math
+import os
 import random
 import re
 from collections.abc import Iterator
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
 from isaac_tune.arithmetic import Expression
 from isaac_tune.config import fields
+from isaac_tune.config.seeding import Seeding
 from isaac_tune.config.space import MAX_GRID_POINTS, Range, Space
 from isaac_tune.config.trainer import SECTIONS, TrainerCall
 from isaac_tune.config.units import parse_count, parse_number
@@ -23,11 +26,13 @@ from isaac_tune.model import (
     DEFAULT_EXIT_GRACE,
     DEFAULT_OUTPUT_BYTES,
     DEFAULT_STARTUP_SECONDS,
+    FIRST_STARTUP_SECONDS,
     Limits,
     Params,
     plain_value,
 )
 from isaac_tune.text import did_you_mean
+from isaac_tune.trainers.devices import named_devices
 
 DEFAULT_NUM_SAMPLES = 40
 _FEASIBILITY_DRAWS = 5000
@@ -87,7 +92,9 @@ class Sweep(fields.Section):
     env: fields.Variables = Field(default_factory=dict)
     """Environment variables for the trainer."""
     private_dirs: Annotated[list[fields.Text], fields.OneOrMany] = Field(default_factory=list)
-    """Folders of the project that each run has to itself."""
+    """Folders of the project that start empty for each run."""
+    shared_dirs: Annotated[list[fields.Text], fields.OneOrMany] = Field(default_factory=list)
+    """Folders of the project that all runs read and write in place, such as a cache."""
 
     metric: Annotated[fields.Text, AfterValidator(_metric)] | None = None
     """The TensorBoard tag to optimise. By default, the reward of a known library."""
@@ -116,6 +123,10 @@ class Sweep(fields.Section):
     """Fresh seeds for the winner and for the defaults. By default 1 to 4, by the budget."""
     seed: fields.Count | None = None
     """The sweep's seed. By default a random one, which resuming keeps."""
+    seeds: Annotated[list[fields.Count], fields.OneOrMany] = Field(default_factory=list)
+    """Run each configuration on these seeds, and average."""
+    set_aside_before: fields.Count | None = None
+    """Leave the runs before this one out of the sweep, as after a change of code. 0 brings them back."""
     seed_arg: Annotated[str, BeforeValidator(_seed_arg)] | None = None
     """How the trainer takes a seed: a flag (--seed_arg=--seed), an override (seed=), or none."""
 
@@ -125,13 +136,15 @@ class Sweep(fields.Section):
     """CPUs for each run. It may be a fraction."""
     gpus_per_trial: Annotated[fields.Amount, fields.GpuAmount] | None = None
     """GPUs for each run. It may be a fraction."""
+    mask_gpus: bool = True
+    """Whether a run sees only its own GPUs. If off, it sees all, and its device arguments name its own."""
     num_workers_per_node: fields.PositiveCount | None = None
     """Split a node's CPUs and GPUs among this many runs."""
     start_interval: fields.Seconds = 0.0
     """The least time between two starts."""
 
     process_response_timeout: fields.PositiveSeconds = DEFAULT_STARTUP_SECONDS
-    """Time allowed until a run's first scalar."""
+    """Time allowed until a run's first scalar. Unless you set it, a node's first start may take 45 minutes."""
     data_freeze_threshold: fields.PositiveSeconds | None = None
     """Time allowed without a new scalar. By default 300 s, or more for a slow run."""
     run_timeout: fields.PositiveSeconds | None = None
@@ -152,8 +165,13 @@ class Sweep(fields.Section):
         def __init__(self, /, **settings: Any) -> None: ...
 
     def _check(self) -> None:
-        if self.strategy == "auto" and self.repeat_run_count > 1:
+        self.__dict__["_given"] = {name: getattr(self, name) for name in self.model_fields_set}
+        if self._trainer.seeds:
+            self.__dict__.update(seeds=self._trainer.seeds, repeat_run_count=len(self._trainer.seeds))
+        if self.strategy == "auto" and (self.repeat_run_count > 1 or self.seeds):
             self.__dict__["strategy"] = "tpe"  # `auto` decides on repeats itself, so a fixed count rules it out
+        self._check_folders()
+        self._check_devices()
         self._check_grid()
         self._check_feasible()
         starting_points_of(self)
@@ -166,7 +184,23 @@ class Sweep(fields.Section):
                 constraints.append(Expression(source))
             except ConfigError as error:
                 raise ConfigError(f"constraints: {error}", ("constraints", index)) from None
-        return TrainerCall(self.command, {name: getattr(self, name) for name in SECTIONS}, constraints, self.seed_arg)
+        sections = {name: getattr(self, name) for name in SECTIONS}
+        seeding = Seeding(self.seed_arg, self.seeds, may_be_searched=isinstance(self, _SweepThatSearchesSeeds))
+        return TrainerCall(self.command, sections, constraints, seeding, names_device=not self.mask_gpus)
+
+    def _check_folders(self) -> None:
+        for index, name in enumerate(self.shared_dirs):
+            path = os.path.normpath(name)
+            if os.path.isabs(path) or path.partition("/")[0] in (".", ".."):
+                message = f"shared_dirs: {name!r} is not inside the project. Name a folder of it, such as `cache`."
+                raise ConfigError(message, ("shared_dirs", index))
+            if path in map(os.path.normpath, self.private_dirs):
+                raise ConfigError(f"shared_dirs: {name!r} is in private_dirs too. Keep one.", ("shared_dirs", index))
+
+    def _check_devices(self) -> None:
+        if not self.mask_gpus and not named_devices(self._trainer.argv({})):
+            message = "mask_gpus is off, but no argument names a device. Add one whose value is `cuda`."
+            raise ConfigError(message, ("mask_gpus",))
 
     def _check_grid(self) -> None:
         space = self._trainer.space
@@ -197,6 +231,25 @@ class Sweep(fields.Section):
         raise self._trainer.locate(ConfigError(message, problems[0].where))
 
 
+class _SweepThatSearchesSeeds(Sweep):
+    """What a list of seeds among the arguments meant to 0.1."""
+
+
+def searching_seeds(sweep: Sweep) -> Sweep:
+    """The same file, for a folder in which 0.1 searched the seeds like any parameter."""
+    return with_file(_SweepThatSearchesSeeds(**sweep.__dict__["_given"]), file_of(sweep))
+
+
+def with_file(sweep: Sweep, path: Path | None) -> Sweep:
+    sweep.__dict__["_file"] = path and path.absolute()
+    return sweep
+
+
+def file_of(sweep: Sweep) -> Path | None:
+    path: Path | None = sweep.__dict__.get("_file")
+    return path
+
+
 def _points_to_try(space: Space) -> Iterator[Params]:
     if space.size <= _FEASIBILITY_DRAWS and not space.has_sample_from:
         yield from map(space.point_at, range(int(space.size)))
@@ -224,7 +277,7 @@ def _starting_point(sweep: Sweep, given: dict[str, Any]) -> Params:
     """What it leaves out stays at the trainer's default, but for a choice of one."""
     space = trainer_of(sweep).space
     point = {key: dimension.at(0) for key, dimension in space.dimensions.items() if dimension.size == 1}
-    if sweep.strategy != "auto":
+    if sweep.strategy != "auto" and not sweep.seeds:
         raise ConfigError("they need strategy: auto, without repeat_run_count. Change that, or remove them.")
     searched = [key for key in space.entries if key not in space.fixed]
     for key, value in given.items():
@@ -242,14 +295,19 @@ def _starting_point(sweep: Sweep, given: dict[str, Any]) -> Params:
     return params
 
 
-def limits_of(sweep: Sweep) -> Limits:
+def limits_of(sweep: Sweep, is_first_start: bool = True) -> Limits:
+    """`is_first_start` until a run has logged on the node."""
+    startup = sweep.process_response_timeout
+    if is_first_start and "process_response_timeout" not in sweep.model_fields_set:
+        startup = FIRST_STARTUP_SECONDS
     # Someone who expects a scalar every few seconds does not want to wait long for an exit either.
     grace = min(DEFAULT_EXIT_GRACE, max(DEFAULT_EXIT_GRACE / 2, sweep.data_freeze_threshold or math.inf))
     return Limits(
         freeze=sweep.data_freeze_threshold,
-        startup=sweep.process_response_timeout,
+        startup=startup,
         total=sweep.run_timeout,
         exit_grace=sweep.exit_grace or grace,
+        trusts_length=sweep.exit_grace is not None,
         banner_lines=sweep.max_lines_to_search_experiment_logs,
         output_bytes=sweep.max_output_size,
     )

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from isaac_tune.config.fields import normalise_keys, with_spelling
-from isaac_tune.config.sweep import Sweep
+from isaac_tune.config.sweep import Sweep, with_file
 from isaac_tune.config.yaml_file import read_yaml
 from isaac_tune.errors import ConfigError
 
@@ -20,7 +20,7 @@ def load_sweep(path: str | os.PathLike[str], /, **settings: Any) -> Sweep:
         raise file.locate(ConfigError("a sweep file holds `key: value` entries, starting with `command: ...`."))
     try:
         given = normalise_keys(file.content) | overrides
-        return Sweep(**given | {"name": given.get("name") or file.path.stem})
+        return with_file(Sweep(**given | {"name": given.get("name") or file.path.stem}), file.path)
     except ConfigError as error:
         if error.where and error.where[0] in overrides:
             raise

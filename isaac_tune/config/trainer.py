@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from isaac_tune.arithmetic import Expression
-from isaac_tune.config.space import Choice, Entry, Fixed, Space
+from isaac_tune.config.seeding import USUAL_SEED_KEYS, Seeding, listed_seeds
+from isaac_tune.config.space import Choice, Entry, Fixed, SampleFrom, Space
 from isaac_tune.config.space_syntax import describe_entry, flatten, parse_entry
 from isaac_tune.errors import ConfigError
 from isaac_tune.model import Params
@@ -18,26 +19,37 @@ SECTIONS = ("runner_args", "hydra_args", "variables")
 
 
 class TrainerCall:
-    """`seed_arg` is a flag such as `--seed`, an override such as `seed=`, `none`, or None for the trainer's usual."""
-
     def __init__(
         self,
         command: Sequence[str],
         sections: Mapping[str, Mapping[str, Any]],
         constraints: Sequence[Expression],
-        seed_arg: str | None,
+        seeding: Seeding,
+        names_device: bool = False,
     ) -> None:
+        """With `names_device`, a known library is given the arguments that name its device."""
         self._command = list(command)
         self._where: dict[str, tuple[str, ...]] = {}
+        self.seeds = list(dict.fromkeys(seeding.seeds))
+        self.seed_entry: str | None = None
+        """The entry that listed the seeds, and so is no part of the space."""
         entries = {key: entry for name in SECTIONS for key, entry in self._parse_section(name, sections[name]).items()}
+        seed_arg = seeding.arg
+        if not seeding.may_be_searched and (key := self._take_seeds(entries, constraints, seed_arg)):
+            seed_arg = key
         try:
             self.space = Space(entries, constraints, self.keys("variables"))
         except ConfigError as error:
             raise self.locate(error) from None
+        self._device_args: dict[str, str] = {}
         fixed_words = self._arguments({})
         self.profile = profile_of_command(fixed_words)
         self.is_isaac_lab = is_isaac_lab(fixed_words)
+        if names_device and self.profile:
+            self._add_device_args(self.profile.device_keys, fixed_words)
         self.seed_key, self.first_seed = self._seeding(seed_arg)
+        if self.seeds and self.seed_key is None:
+            raise ConfigError("seeds: the trainer takes no seed. Set seed_arg, such as `seed_arg: --seed`.", ("seeds",))
         self._refuse_overridden_keys()
 
     def argv(self, params: Params, seed: int | None = None) -> list[str]:
@@ -74,8 +86,9 @@ class TrainerCall:
         values = self.space.fixed | params
         runner = {key: values[key] for key in self.keys("runner_args") if key in values}
         hydra = {key: values[key] for key in self.keys("hydra_args") if key in values}
-        for key in params.keys() - self._where.keys():  # the seed
-            (runner if key.startswith("-") else hydra)[key] = params[key]
+        seed = {key: value for key, value in params.items() if key not in self._where}
+        for key, value in (seed | self._device_args).items():
+            (runner if key.startswith("-") else hydra)[key] = value
         return build_command(self._command, runner, hydra)
 
     def _parse_section(self, section: str, content: Mapping[str, Any]) -> dict[str, Entry]:
@@ -91,6 +104,30 @@ class TrainerCall:
                 raise ConfigError(f"{key}: {error}", where) from None
             self._where[key] = where
         return entries
+
+    def _add_device_args(self, keys: Sequence[str], fixed_words: Sequence[str]) -> None:
+        words = [word.lstrip("+") for word in fixed_words]
+        given = {key.lstrip("+") for key in self._where}
+        self._device_args = {
+            key: "cuda:0" for key in keys if key.lstrip("+") not in given and not flag_value(words, key.lstrip("+"))
+        }
+
+    def _take_seeds(self, entries: dict[str, Entry], rules: Sequence[Expression], seed_arg: str | None) -> str | None:
+        """Take a searched seed out of the entries, and give its key. One that other values depend on stays."""
+        expressions = [*rules, *(entry for entry in entries.values() if isinstance(entry, Expression))]
+        is_used = any("seed" in name for expression in expressions for name in expression.names)
+        if seed_arg == "none" or is_used or any(isinstance(entry, SampleFrom) for entry in entries.values()):
+            return None
+        for key in [(seed_arg or "").rstrip("="), *USUAL_SEED_KEYS]:
+            seeds = listed_seeds(entries[key]) if key in entries and self._where[key][0] != "variables" else None
+            if seeds is None:
+                continue
+            if self.seeds:
+                raise ConfigError(f"{key} lists seeds, and so does `seeds`. Keep one.", self._where[key])
+            self.seeds, self.seed_entry = seeds, key
+            del entries[key], self._where[key]
+            return key
+        return None
 
     def overridden_by(self, flag: str) -> list[str]:
         """The sweep's overrides that Isaac Lab would ignore in favour of the flag."""

@@ -9,7 +9,8 @@ from typing import Any
 
 import yaml
 
-from isaac_tune.config.typed_text import plain_yaml, read_text
+from isaac_tune.config.typed_text import read_text
+from isaac_tune.config.typography import plain_yaml
 from isaac_tune.errors import ConfigError
 
 MAX_DEPTH = 20

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from bisect import insort
 from collections import Counter
 from collections.abc import Mapping
@@ -11,11 +10,11 @@ from itertools import islice
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from isaac_tune.extent.learned import LearnedEnds
 from isaac_tune.metrics.smoothing import smoothed_score
 from isaac_tune.model import Cause, Outcome, Params, RunPlan, canonical
 from isaac_tune.store.state import Run, SweepState
 
-_MAY_SET_THE_LENGTH = re.compile(r"iter|step|epoch|horizon|length|num_envs|rollout|episode|frames|duration|budget")
 MACHINE_RETRIES = 2
 RECENT = 200
 """How many of the latest runs stand for all, where every run's decision would otherwise look at every other."""
@@ -31,6 +30,12 @@ class Candidate:
     seeds: set[int | None] = field(default_factory=set)
     """Every seed that was launched, whatever came of it."""
     abandoned: int = 0
+
+    @property
+    def has_lost_its_checkpoints(self) -> bool:
+        """Whether `keep_checkpoints` deleted them, when the sweep had ended with another winner."""
+        holders = [run for run in self.runs if run.outcome in (None, Outcome.COMPLETED)]
+        return bool(holders) and all(run.are_checkpoints_deleted for run in holders)
 
 
 class History:
@@ -50,9 +55,9 @@ class History:
         """Interrupted runs that are to be run again."""
         self.abandoned = 0
         self.eligible: set[str] = set()
-        """The runs that may win: the completed ones, or failing any, see `ends_are_unknown`."""
-        self.ends_are_unknown = False
-        self._ends: dict[str, Counter[float]] = {}
+        """The runs that may win: the completed ones, and any that got further than those."""
+        self.ends = LearnedEnds([])
+        self._unfinished: set[str] = set()
         self._faults: Counter[tuple[str, int | None]] = Counter()
         self._seen = 0
         self._smooths = settings.get("strategy") == settings.get("score") == "auto"
@@ -68,9 +73,19 @@ class History:
             if run.result:
                 self._note_end(run, is_forgiven=number < state.runs_before)
         self._seen = len(state.runs)
-        if not self.completed and len(self.ended) > ended_before:
-            self.eligible = _furthest(self.ended)
-            self.ends_are_unknown = bool(self.eligible)
+        if len(self.ended) > ended_before:
+            self._learn_ends()
+
+    def _learn_ends(self) -> None:
+        self.ends = LearnedEnds(self.ended[-RECENT:])
+        self.eligible -= self._unfinished
+        self._unfinished = self.ends.furthest_unfinished()
+        self.eligible |= self._unfinished
+
+    @property
+    def ends_are_unknown(self) -> bool:
+        """Whether runs that did not complete may win, because none that did got as far."""
+        return bool(self._unfinished)
 
     def _note_launch(self, run: Run) -> None:
         plan = run.plan
@@ -105,21 +120,13 @@ class History:
             return
         insort(self.ended, run, key=launch_order)
         if run.outcome is Outcome.COMPLETED:
-            if not self.completed:
-                self.eligible, self.ends_are_unknown = set(), False
             insort(self.completed, run, key=launch_order)
             self.eligible.add(run.id)
-            self._ends.setdefault(length_settings(run), Counter()).update(run.curve.steps[-1:])
 
     @property
     def defaults(self) -> Candidate | None:
         """The trainer's own configuration, with every searched argument left out."""
         return self.candidates.get(canonical({}))
-
-    def usual_end(self, run: Run) -> tuple[float | None, int]:
-        """The step at which the completed runs like this one ended, if they all agree, and how many they are."""
-        ends = self._ends.get(length_settings(run), Counter())
-        return next(iter(ends)) if len(ends) == 1 else None, ends.total()
 
     @property
     def runs_used(self) -> int:
@@ -163,26 +170,5 @@ def history_of(state: SweepState) -> History:
     return history
 
 
-def length_settings(run: Run) -> str:
-    """The run's values for the searched keys whose names suggest that they set its length."""
-    return canonical({key: value for key, value in run.plan.params.items() if _MAY_SET_THE_LENGTH.search(key)})
-
-
 def launch_order(run: Run) -> int:
     return int(run.id)
-
-
-def _furthest(ended: list[Run]) -> set[str]:
-    """Of the runs whose end cannot be known, those that got furthest."""
-    reach = {}
-    was_any_ended_by_stopper = False
-    for run in ended:
-        is_ended_by_stopper = run.result is not None and run.result.cause is Cause.STOPPER
-        may_have_hung_at_its_end = run.outcome is Outcome.FROZEN and run.length is None
-        was_any_ended_by_stopper |= is_ended_by_stopper
-        if run.score is not None and (is_ended_by_stopper or may_have_hung_at_its_end):
-            reach[run.id] = run.curve.steps[-1] / (run.length or 1)
-    # A Stopper acts between polls, so runs that it ends at one point still differ by a few steps.
-    tolerance = 0.75 if was_any_ended_by_stopper else 0.99
-    enough = tolerance * max(reach.values(), default=0)
-    return {run_id for run_id, step in reach.items() if step >= enough}

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from statistics import fmean, stdev
+from statistics import stdev
 
 from isaac_tune.history.history import Candidate, History
-from isaac_tune.model import Params, Role
+from isaac_tune.model import Params, Role, mean
 from isaac_tune.store.state import Run
 
 LCB_Z = 0.5
@@ -26,7 +26,7 @@ class ConfigScore:
 
     @property
     def score(self) -> float:
-        return fmean(self.scores)
+        return mean(self.scores)
 
     @property
     def spread(self) -> float | None:
@@ -58,7 +58,7 @@ def seed_noise(history: History) -> float | None:
         if len(candidate.runs) < 2:
             continue
         utilities = history.smoothed_utilities(choosing_runs(candidate))
-        deviations += [utility - fmean(utilities) for utility in utilities]
+        deviations += [utility - mean(utilities) for utility in utilities]
         dof += max(0, len(utilities) - 1)
     return math.hypot(*deviations) / math.sqrt(dof) if dof else None
 
@@ -80,7 +80,7 @@ def ranking(history: History, lcb_z: float = LCB_Z) -> list[Candidate]:
             continue
         has_repeats = sum(run.result is not None for run in runs) >= history.repeats
         success_rate = len(utilities) / (len(utilities) + history.failures(runs))
-        lower_bound = fmean(utilities) - penalty / math.sqrt(len(utilities))
+        lower_bound = mean(utilities) - penalty / math.sqrt(len(utilities))
         keys[candidate] = (has_repeats, success_rate, lower_bound)
     return sorted(keys, key=keys.__getitem__, reverse=True)
 
@@ -117,7 +117,7 @@ def config_score_of(history: History, candidate: Candidate | None) -> ConfigScor
         [history.sign * utility for utility in fresh or history.utilities(scored)],
         history.failures(candidate.runs),
         bool(fresh),
-        max(scored, key=lambda run: history.utility(run) or 0.0),
+        max(scored, key=lambda run: (not run.are_checkpoints_deleted, history.utility(run) or 0.0)),
     )
 
 

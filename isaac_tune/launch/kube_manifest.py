@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib.metadata
 import json
 import re
 import shlex
@@ -40,6 +39,8 @@ class KubeJob:
     volume_claim: str
     groups: Sequence[WorkerGroup]
     head: WorkerGroup
+    ray_version: str
+    """The image's. KubeRay picks its health probes by it."""
     namespace: str | None = None
     mount_path: str = "/mnt/results"
     workdir: str | None = None
@@ -121,7 +122,7 @@ def _cluster(job: KubeJob) -> Manifest:
     head["spec"]["volumes"].append({"name": "files", "configMap": {"name": job.config_map}})
     head["spec"]["containers"][0]["volumeMounts"].append({"name": "files", "mountPath": str(SHIPPED_AT)})
     return {
-        "rayVersion": importlib.metadata.version("ray"),
+        "rayVersion": job.ray_version,
         "authOptions": {"mode": "token"},
         "enableInTreeAutoscaling": job.autoscale,
         "headGroupSpec": {

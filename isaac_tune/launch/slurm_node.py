@@ -20,6 +20,7 @@ from isaac_tune.errors import IsaacTuneError
 from isaac_tune.launch.remote_command import RemoteCommand
 from isaac_tune.launch.slurm_grant import address_toward, free_port, own_address, read_grant
 from isaac_tune.launch.slurm_job import TOKEN_VARIABLE, Rendezvous
+from isaac_tune.process.isaac_sim_paths import with_isaac_sim_paths
 from isaac_tune.process.signals import StopRequest
 from isaac_tune.text import count, duration
 
@@ -78,7 +79,8 @@ class _Node:
         remote_command = RemoteCommand(tuple(self._job["words"]), "")
         if remote_command.is_ours:
             remote_command = remote_command.with_flag("--ray_address", address)
-        return self._run(remote_command.argv(sys.executable), address)
+        environment = dict(os.environ) if remote_command.is_ours else with_isaac_sim_paths(os.environ)
+        return self._run(remote_command.argv(sys.executable), environment | {"RAY_ADDRESS": address})
 
     def _follow(self, temp_dir: str) -> int:
         self._wait(lambda: bool(self._rendezvous.read("head")), lambda: "the head node did not start")
@@ -109,9 +111,9 @@ class _Node:
             raise IsaacTuneError(f"Ray did not start on {self._name}: {error}") from None
         self._rendezvous.post(f"ready-{self._name}")
 
-    def _run(self, argv: list[str], address: str) -> int:
+    def _run(self, argv: list[str], environment: dict[str, str]) -> int:
         try:
-            command = subprocess.Popen(argv, env=os.environ | {"RAY_ADDRESS": address})
+            command = subprocess.Popen(argv, env=environment)
         except OSError as error:
             print(f"error: cannot run {argv[0]!r}: {error.strerror}.", file=sys.stderr)
             return 127

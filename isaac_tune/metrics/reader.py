@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from pathlib import Path
 
 from isaac_tune.arithmetic import Expression, ExpressionError
 
@@ -40,26 +41,30 @@ class MetricReader:
             self._wanted = [metric]
         else:
             self._wanted = list(fallbacks)
-        self._name_of_tag: dict[str, str] = {}
+        self._tag_of_name: dict[str, str] = {}
         self._values: dict[str, float] = {}
         self._fresh: set[str] = set()
 
-    def follows(self, new_tag: str) -> bool:
-        """Whether the objective needs this tag. Ask once, when the tag first appears."""
+    def name_of(self, tag: str, folder: Path) -> str | None:
+        """The name by which the metric asks for this tag, if it does. The name may start with the tag's folder."""
+        folders = folder.parts[1:]
+        spellings = {"/".join([*folders[start:], tag]) for start in range(len(folders) + 1)}
+        spellings |= {sanitise_tag(spelling) for spelling in spellings}
+        if self.metric is None:
+            spellings = {tag, sanitise_tag(tag)}
         for name in self._wanted:
-            if name in (new_tag, sanitise_tag(new_tag)) and name not in self._name_of_tag.values():
-                self._name_of_tag[new_tag] = name
+            if name in spellings and self._tag_of_name.setdefault(name, tag) == tag:
                 if self.metric is None:
-                    self.metric, self._wanted = new_tag, [name]
-                return True
-        return False
+                    self.metric, self._wanted = tag, [name]
+                return name
+        return None
 
-    def take(self, tag: str, value: float) -> float | None:
+    def take(self, name: str, value: float) -> float | None:
         """The next point, if this scalar completes one: an expression waits until each of its tags has a new value."""
         if self._expression is None:
             return value
-        self._values[self._name_of_tag[tag]] = value
-        self._fresh.add(tag)
+        self._values[name] = value
+        self._fresh.add(name)
         if len(self._fresh) < len(self._wanted):
             return None
         self._fresh.clear()
@@ -69,4 +74,4 @@ class MetricReader:
             return math.nan
 
     def missing(self) -> Iterable[str]:
-        return [name for name in self._wanted if name not in self._name_of_tag.values()]
+        return [name for name in self._wanted if name not in self._tag_of_name]

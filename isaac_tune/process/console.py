@@ -14,9 +14,8 @@ NAME_BANNER = "Exact experiment name requested from command line: "
 
 _DIRECTORY = re.compile(r"Logging experiment in directory:?[ \t]*(.+?)\s*(?=Exact experiment name|$)")
 _NAME = re.compile(r"Exact experiment name requested from command line:?[ \t]*(.+?)\s*(?=\[INFO\]|$)")
-_END_OF_TRAINING = re.compile(r"Training time: [\d.]+ seconds")
 _TRACEBACK = "Traceback (most recent call last)"
-_WORTH_A_LOOK = ("xperiment", "Training time", _TRACEBACK)
+_WORTH_A_LOOK = ("xperiment", _TRACEBACK)
 _WRAPPER_ERROR = re.compile(r"ChildFailedError|CalledProcessError")
 _TIME_OF_DAY = re.compile(r"\d\d:\d\d:\d\d")
 _LONGEST_LINE = 8192
@@ -26,12 +25,14 @@ _KEPT_LINES = 40
 class OutputScanner:
     """Follows output for the banners, the end of training, tracebacks and the last lines."""
 
-    def __init__(self) -> None:
+    def __init__(self, end_line: re.Pattern[str] | None = None) -> None:
+        self._end_line = end_line
         self.directories: list[str] = []
         self.names: list[str] = []
         self.line_count = 0
         self.first_banner_line: int | None = None
-        self.end_lines = 0
+        self.end_lines: list[tuple[float, str]] = []
+        """The latest lines that match `end_line`, each with the time at which it was read."""
         self.traceback_time: float | None = None
         self.exception: str | None = None
         self.exception_was_logged = False
@@ -48,7 +49,7 @@ class OutputScanner:
         self._partial = text[cut:][-_LONGEST_LINE:]
         whole = without_escapes(text[:cut])
         lines = whole.replace("\r", "\n").split("\n")
-        if self._traceback_prefix is None and not any(phrase in whole for phrase in _WORTH_A_LOOK):
+        if self._traceback_prefix is None and not self._is_worth_a_look(whole):
             self._recent.extend(line for line in lines[-4 * _KEPT_LINES :] if line.strip())
             self.line_count += whole.count("\n")
             return
@@ -61,12 +62,16 @@ class OutputScanner:
         lines = [*self._recent.copy(), without_escapes(self._partial)]  # a prompt has no newline
         return [shorten(line.rstrip(), 300) for line in lines if line.strip()][-count:]
 
+    def _is_worth_a_look(self, text: str) -> bool:
+        return any(phrase in text for phrase in _WORTH_A_LOOK) or bool(self._end_line and self._end_line.search(text))
+
     def _read_line(self, line: str, number: int) -> None:
         for pattern, found in ((_DIRECTORY, self.directories), (_NAME, self.names)):
             if (match := pattern.search(line)) and match.group(1) not in found and len(found) < 16:
                 found.append(match.group(1))
                 self.first_banner_line = self.first_banner_line or number
-        self.end_lines += bool(_END_OF_TRAINING.search(line))
+        if self._end_line and self._end_line.search(line):
+            self.end_lines = [*self.end_lines[-_KEPT_LINES:], (time.time(), line)]
         self._follow_traceback(line)
         self._recent.append(line)
 

@@ -1,11 +1,11 @@
-"""The world that a trainer starts in: as if the user had started it, but for its share of the node."""
+"""The world that a trainer starts in: as if the user had started it, but for its CPUs and GPUs."""
 
 from __future__ import annotations
 
-import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
+from isaac_tune.process.isaac_sim_paths import with_isaac_sim_paths
 from isaac_tune.process.own_variables import MLFLOW_CLIENT_SETTINGS, OWN_RAY_SETTINGS
 
 _SET_BY_RAY_OR_US = re.compile(
@@ -22,7 +22,7 @@ _SET_FOR_A_JOB = {
     "PYTHONBREAKPOINT": "ray.util.rpdb.set_trace",
     "RAY_EXPERIMENTAL_NOSET_CUDA_VISIBLE_DEVICES": "1",
 }
-_RESOURCE_VARIABLES = ("CUDA_VISIBLE_DEVICES", "OMP_NUM_THREADS", "PYTHONUNBUFFERED")
+_COMMON_TERMINALS = ("xterm", "xterm-256color", "linux", "vt100", "screen", "screen-256color")
 _PATH_ADDED_BY_RAY = re.compile(r"/ray/(thirdparty_files|pickle5_files|_private/\w+|core/libjemalloc\.so)")
 
 
@@ -42,8 +42,9 @@ def variables_to_restore(environment: Mapping[str, str]) -> dict[str, str]:
 def trainer_environment(
     inherited: Mapping[str, str], wanted: Mapping[str, str], cpus: float | None, gpus: float | None
 ) -> dict[str, str]:
-    """A worker's variables without Ray's, plus the run's share. A share of None leaves that resource alone."""
+    """A worker's variables without Ray's, plus the run's resources. An amount of None leaves that resource alone."""
     environment = {name: value for name, value in inherited.items() if not _SET_BY_RAY_OR_US.fullmatch(name)}
+    environment = with_isaac_sim_paths(environment)
     for name in ("PYTHONPATH", "LD_PRELOAD"):
         entries = [entry for entry in environment.pop(name, "").split(":") if not _PATH_ADDED_BY_RAY.search(entry)]
         if any(entries):
@@ -53,11 +54,6 @@ def trainer_environment(
     if gpus == 0:
         environment["CUDA_VISIBLE_DEVICES"] = ""  # Ray leaves it unset, which shows them all
     environment["PYTHONUNBUFFERED"] = "1"  # piped output would otherwise hold the banners back
+    if environment.get("TERM") not in _COMMON_TERMINALS:
+        environment["TERM"] = "xterm"  # isaaclab.sh runs `tabs 4`, and exits if that fails
     return environment | dict(wanted)
-
-
-def for_containers(environment: Mapping[str, str], wanted: Mapping[str, str], argv: Sequence[str]) -> dict[str, str]:
-    """Under --containall or --cleanenv, Apptainer lets a variable in only under a second name."""
-    names = [name for name in (*_RESOURCE_VARIABLES, *wanted) if name in environment]
-    runtimes = {os.path.basename(word).upper() for word in argv} & {"APPTAINER", "SINGULARITY"}
-    return {f"{runtime}ENV_{name}": environment[name] for runtime in runtimes for name in names}

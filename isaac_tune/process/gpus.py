@@ -38,6 +38,10 @@ class Gpus:
     def __len__(self) -> int:
         return len(self._handles)
 
+    def indices(self) -> list[int]:
+        found = [self._ask("DeviceGetIndex", handle) for handle in self._handles]
+        return [index for index in found if index is not None]
+
     def describe(self) -> list[str]:
         return [self._description(handle) for handle in self._handles]
 

@@ -16,10 +16,16 @@ class StopRequest:
 
     def __init__(self) -> None:
         self.signal_number: int | None = None
+        self.was_asked = False
+        """Whether `isaac-tune stop` made the request, so that no trainer got a signal."""
         self._previous: dict[int, Any] = {}
 
     def set(self, number: int = signal.SIGTERM, _frame: object = None) -> None:
         self.signal_number = self.signal_number or number
+
+    def ask(self) -> None:
+        self.was_asked = self.was_asked or self.signal_number is None
+        self.set()
 
     @contextmanager
     def listening(self) -> Iterator[StopRequest]:

@@ -37,6 +37,7 @@ class StackSample:
     problem: str | None = None
     is_cause: bool = False
     """Whether the line holds things up by itself, and does not just wait for another process."""
+    is_importing: bool = False
 
 
 def find_waiting_line(members: Sequence[psutil.Process]) -> StackSample:
@@ -57,7 +58,7 @@ def find_waiting_line(members: Sequence[psutil.Process]) -> StackSample:
             problem=_FORBIDDEN if any(re.search("(?i)permission|not permitted", dump) for dump in dumps) else None
         )
     is_cause, _, place = max(votes, key=lambda vote: (*vote[:2], votes[vote]))
-    return StackSample(place, is_cause=is_cause)
+    return StackSample(place, is_cause=is_cause, is_importing=any("importlib._bootstrap" in dump for dump in dumps))
 
 
 def _is_python_worker(process: psutil.Process) -> bool:

@@ -19,6 +19,7 @@ from isaac_tune.process.throttle import Throttle
 IDLE_SECONDS = 10.0
 _IDLE_CPUS = 0.25  # a trainer's own Ray keeps about a tenth of a core busy while it does nothing
 _IDLE_GPU = 0.05
+_MOST_HELD_UP = 0.5
 _MOST_LOOKS = 4
 _SECONDS_BETWEEN_SAMPLES = 1.0
 
@@ -30,6 +31,8 @@ class _Sample:
     time: float
     cpu_seconds: float = 0.0
     gpu_seconds: float = 0.0
+    held_up_seconds: float = 0.0
+    """In which it wanted to run, but waited for a CPU or a disk."""
 
     def rates_since(self, earlier: _Sample) -> tuple[float, float]:
         seconds = self.time - earlier.time
@@ -71,9 +74,8 @@ class UsageMeter:
             self._window.popleft()
         wants_a_look = not (self._stack_sample.is_cause or self._stack_sample.problem) and self._looks < _MOST_LOOKS
         if may_be_idle and wants_a_look and now >= self._next_look and self._has_been_idle():
-            self._is_idle, self._looks, self._next_look = True, self._looks + 1, now + IDLE_SECONDS
-            is_last = self._looks == _MOST_LOOKS
-            threading.Thread(target=self.look_at_stacks, args=(members, is_last), name="stacks", daemon=True).start()
+            self._next_look = now + IDLE_SECONDS
+            threading.Thread(target=self._look_at_idle, args=(members, is_training), name="stacks", daemon=True).start()
 
     def skip_interval(self) -> None:
         """Let the time since the last sample count toward no rate."""
@@ -95,13 +97,22 @@ class UsageMeter:
         cpu_seconds = last.cpu_seconds + max(0.0, cpu_total - self._cpu_total)
         gpu_seconds = last.gpu_seconds + ((reading and reading.busy) or 0.0) * seconds
         self._cpu_total, self._memory = cpu_total, max(self._memory, memory)
-        return _Sample(last.time + seconds, cpu_seconds, gpu_seconds)
+        is_held_up = cpu_seconds - last.cpu_seconds < _IDLE_CPUS * seconds and any(map(_wants_to_run, members))
+        held_up_seconds = last.held_up_seconds + (seconds if is_held_up else 0.0)
+        return _Sample(last.time + seconds, cpu_seconds, gpu_seconds, held_up_seconds)
 
-    def look_at_stacks(self, members: Sequence[psutil.Process], is_last: bool = True) -> None:
-        """A trainer that only waits for its workers may still be starting them, so that is worth another look."""
-        stack_sample = find_waiting_line(members)
-        if is_last or stack_sample.is_cause or stack_sample.problem:
-            self._stack_sample = stack_sample
+    def look_at_stacks(self, members: Sequence[psutil.Process]) -> None:
+        self._stack_sample = find_waiting_line(members)
+
+    def _look_at_idle(self, members: Sequence[psutil.Process], is_training: bool) -> None:
+        sample = find_waiting_line(members)
+        if sample.is_importing or not (is_training or sample.place or sample.problem):
+            return  # a slow start, as from a network disk, is no wait of the user's
+        self._is_idle = True
+        self._looks += 1
+        # A trainer that only waits for its workers may still be starting them, so that is worth another look.
+        if self._looks == _MOST_LOOKS or sample.is_cause or sample.problem:
+            self._stack_sample = sample
 
     def usage(self, startup_seconds: float | None, steps_per_second: float | None) -> Usage:
         last = self._window[-1]
@@ -126,8 +137,17 @@ class UsageMeter:
         first, last = self._window[0], self._window[-1]
         if last.time - first.time < IDLE_SECONDS or (self._gpus and not self._knows_gpu_use):
             return False
+        if last.held_up_seconds - first.held_up_seconds > _MOST_HELD_UP * (last.time - first.time):
+            return False
         cpus, gpu = last.rates_since(first)
         return cpus < min(_IDLE_CPUS, (self._cpus_given or 1) / 2) and gpu < _IDLE_GPU
+
+
+def _wants_to_run(process: psutil.Process) -> bool:
+    try:
+        return process.status() in (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP, psutil.STATUS_STOPPED)
+    except psutil.Error:
+        return False
 
 
 def _rounded(value: float | None) -> float | None:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import warnings
 from dataclasses import dataclass
-from statistics import fmean
 
 import optuna
 from optuna.importance import PedAnovaImportanceEvaluator, get_param_importances
 
 from isaac_tune.history.history import History
+from isaac_tune.model import mean
 from isaac_tune.report.optuna_space import OptunaSpace
 from isaac_tune.report.parameters import Parameter
 from isaac_tune.text import count
@@ -34,7 +34,7 @@ def importance_of(history: History, parameters: list[Parameter]) -> Importance:
     if len(searched) < 2:
         return Importance({}, "Importance compares parameters, and fewer than two were searched.")
     tried = [
-        (candidate.params, fmean(utilities) if (utilities := history.utilities(candidate.runs)) else None)
+        (candidate.params, mean(utilities) if (utilities := history.utilities(candidate.runs)) else None)
         for candidate in history.candidates.values()
         if any(run.result for run in candidate.runs) and all(each.key in candidate.params for each in searched)
     ]

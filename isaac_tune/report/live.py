@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import sys
 import time
-from statistics import fmean
 from typing import TextIO
 
 from rich.console import Console, Group, RenderableType
@@ -36,7 +35,7 @@ class Display:
     def run_ended(self, run: Run) -> None:
         pass
 
-    def refresh(self, state: SweepState, planned_runs: float) -> None:
+    def refresh(self, state: SweepState, planned_runs: float, seconds_left: float | None) -> None:
         pass
 
     def close(self) -> None:
@@ -66,10 +65,10 @@ class LineDisplay(Display):
     def run_ended(self, run: Run) -> None:
         self.note(_ending(run))
 
-    def refresh(self, state: SweepState, planned_runs: float) -> None:
+    def refresh(self, state: SweepState, planned_runs: float, seconds_left: float | None) -> None:
         if time.monotonic() >= self._next_summary:
             self._next_summary = time.monotonic() + _SECONDS_BETWEEN_LOG_LINES
-            self.note(_overview(state, planned_runs))
+            self.note(_overview(state, planned_runs, seconds_left))
 
 
 class TableDisplay(Display):
@@ -85,28 +84,30 @@ class TableDisplay(Display):
         styles = {Outcome.COMPLETED: "", Outcome.STOPPED: "dim", Outcome.INTERRUPTED: "yellow"}
         self.note(_ending(run), styles.get(run.outcome or Outcome.COMPLETED, "red"))
 
-    def refresh(self, state: SweepState, planned_runs: float) -> None:
+    def refresh(self, state: SweepState, planned_runs: float, seconds_left: float | None) -> None:
         table = Table(box=None, pad_edge=False, expand=True)
         for title in ("run", "progress", "step", "latest", "time"):
             table.add_column(title, no_wrap=True, min_width=len(title))
         table.add_column("values", no_wrap=True, ratio=1)
         for run in state.running()[: max(1, self._live.console.height - 6)]:
-            table.add_row(*_cells(run))
+            table.add_row(*_cells(run, history_of(state)))
         with contextlib.suppress(OSError):
-            self._live.update(Group(Text(), table, Text(_overview(state, planned_runs), "bold")), refresh=True)
+            self._live.update(
+                Group(Text(), table, Text(_overview(state, planned_runs, seconds_left), "bold")), refresh=True
+            )
 
     def close(self) -> None:
         with contextlib.suppress(OSError):
             self._live.stop()
 
 
-def _cells(run: Run) -> tuple[RenderableType, ...]:
+def _cells(run: Run, history: History) -> tuple[RenderableType, ...]:
     elapsed = duration(max(0.0, time.time() - run.launched))
     values = Text(printable(params_text(run.plan.params)))
     if not (run.live and run.live.progress and run.curve.count):
         return run.id, "starting", "-", "-", elapsed, values
-    fraction = _fraction_done(run)
-    bar = "" if fraction is None else ProgressBar(1, fraction, width=12)
+    extent = history.ends.extent_of(run)
+    bar = ProgressBar(1, min(1.0, extent.fraction_done(run.curve)), width=12) if extent else ""
     return run.id, bar, str(run.live.progress.last_step), number(run.curve.values[-1]), elapsed, values
 
 
@@ -116,35 +117,12 @@ def _ending(run: Run) -> str:
     return f"run {run.id} {run.outcome} after {duration(run.seconds)}{score}{reason}"
 
 
-def _fraction_done(run: Run) -> float | None:
-    return min(1.0, run.curve.steps[-1] / run.length) if run.length and run.curve.count else None
-
-
-def _overview(state: SweepState, planned_runs: float) -> str:
+def _overview(state: SweepState, planned_runs: float, seconds_left: float | None) -> str:
     history = history_of(state)
     planned = f" of {planned_runs:.0f}" if planned_runs != float("inf") else ""
     parts = [f"{len(history.ended)}{planned} runs done ({outcome_counts(run.outcome for run in state.runs.values())})"]
     if comparison := compare(history):
         parts.append(f"best so far {number(comparison.best.score)}")
-    if (left := seconds_left(state, history, planned_runs, time.time())) is not None:
-        parts.append(f"about {duration(left)} left")
+    if seconds_left is not None:
+        parts.append(f"about {duration(seconds_left)} left")
     return ", ".join(parts)
-
-
-def seconds_left(state: SweepState, history: History, planned_runs: float, now: float) -> float | None:
-    """From the mean time of the runs so far; before any has ended, from the pace of those in flight."""
-    times = [run.seconds for run in history.ended]
-    times = times or [
-        (now - run.launched) / fraction for run in history.running if (fraction := _fraction_done(run) or 0) > 0.05
-    ]
-    budget = state.settings.get("time_budget")
-    estimates = [max(0.0, budget - state.seconds_at(now))] if budget else []
-    if compute := state.settings.get("compute_budget"):
-        used = state.compute + sum(now - run.launched for run in history.running)
-        estimates.append(max(0.0, compute - used) / max(1, state.slots))
-    if times and planned_runs != float("inf"):
-        usual = fmean(times)
-        in_flight = [max(0.0, usual - (now - run.launched)) for run in history.running]
-        work = sum(in_flight) + usual * max(0, planned_runs - history.runs_used)
-        estimates.append(max([work / max(1, state.slots), *in_flight]))
-    return min(estimates, default=None)

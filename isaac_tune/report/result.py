@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from isaac_tune.history.history import History, history_of
-from isaac_tune.history.ranking import ConfigScore, compare
-from isaac_tune.model import Outcome, Usage
+from isaac_tune.history.ranking import Comparison, ConfigScore, compare
+from isaac_tune.model import CodeVersion, Outcome, Usage
 from isaac_tune.report.findings import findings
+from isaac_tune.report.warnings import caveats, sweep_warnings
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.snapshot import Snapshot, read_snapshot
 from isaac_tune.store.state import Run
@@ -35,6 +36,9 @@ class RunSummary:
     usage: Usage | None
     dir: Path
     checkpoint: Path | None
+    code: CodeVersion | None = None
+    warnings: list[str] = field(default_factory=list)
+    """What was unclear about it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,6 +77,8 @@ class SweepResult:
     findings: list[str]
     """How the runs used the machine, where that could be better, and what to do."""
     runs: list[RunSummary]
+    warnings: list[str] = field(default_factory=list)
+    """All that was doubtful, dropped or switched off, and what to do about it."""
 
 
 def read_result(output_dir: str | os.PathLike[str]) -> SweepResult:
@@ -84,10 +90,11 @@ def summarise(snapshot: Snapshot) -> SweepResult:
     state, folder = snapshot.state, snapshot.folder
     history = history_of(state)
     comparison = compare(history)
-    config_scores = (comparison.best, comparison.tuned, comparison.defaults) if comparison else (None,) * 3
-    best, tuned, defaults = (
-        _best(folder, config_score, history) if config_score else None for config_score in config_scores
-    )
+    best = tuned = defaults = None
+    if comparison:
+        best = _best(folder, history, comparison, comparison.best)
+        tuned = _best(folder, history, comparison, comparison.tuned) if comparison.tuned else None
+        defaults = _best(folder, history, comparison, comparison.defaults) if comparison.defaults else None
     metrics = (run.result.metric for run in history.ended if run.result and run.result.metric)
     return SweepResult(
         name=state.settings.get("name", folder.root.name),
@@ -102,16 +109,13 @@ def summarise(snapshot: Snapshot) -> SweepResult:
         defaults=defaults,
         verdict=comparison.verdict if comparison else None,
         findings=findings(state),
+        warnings=sweep_warnings(state, history),
         runs=[_summary(folder, run) for run in state.runs.values()],
     )
 
 
-def _best(folder: SweepFolder, config_score: ConfigScore, history: History) -> Best:
-    run, caveat = config_score.best_run, None
-    if history.ends_are_unknown:
-        caveat = "No run is known to have reached its end, so the runs that got furthest were ranked."
-    elif config_score.failures:
-        caveat = f"{config_score.failures} of this configuration's runs failed; its score leaves them out."
+def _best(folder: SweepFolder, history: History, comparison: Comparison, config_score: ConfigScore) -> Best:
+    run = config_score.best_run
     return Best(
         params=config_score.params,
         score=config_score.score,
@@ -121,7 +125,7 @@ def _best(folder: SweepFolder, config_score: ConfigScore, history: History) -> B
         run_id=run.id,
         checkpoint=_summary(folder, run).checkpoint,
         command=run.command,
-        caveat=caveat,
+        caveat="\n".join(caveats(history, comparison, run)) or None,
     )
 
 
@@ -143,6 +147,8 @@ def _summary(folder: SweepFolder, run: Run) -> RunSummary:
         usage=run.usage,
         dir=directory,
         checkpoint=None,
+        code=run.code,
+        warnings=list(run.latest.warnings) if run.latest else [],
     )
     if run.result is None:
         return summary

@@ -57,6 +57,7 @@ def headline(result: SweepResult) -> str:
 
 def closing_lines(result: SweepResult) -> list[str]:
     lines = [f"Finding: {finding}" for finding in result.findings]
+    lines += [f"warning: {warning}" for warning in result.warnings]
     if lines:
         lines.append("")
     return lines + best_lines(result)

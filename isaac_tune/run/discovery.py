@@ -15,7 +15,7 @@ import psutil
 
 from isaac_tune.metrics.event_file import is_event_file
 from isaac_tune.process.throttle import Throttle
-from isaac_tune.run.workdir import named_paths
+from isaac_tune.project.arguments import named_paths
 
 _WRITER_IN_NAME = re.compile(r"tfevents\.\d+\.(?P<host>.+?)\.(?P<pid>\d+)\.\d+(?:\.v2)?$")
 _OTHER_PROCESS_IDS = {"apptainer", "docker", "enroot", "podman", "singularity", "srun"}

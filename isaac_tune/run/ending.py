@@ -2,28 +2,18 @@
 
 from __future__ import annotations
 
-import math
-import re
 import signal
 from dataclasses import dataclass
 from enum import Enum, auto
 
 from isaac_tune.model import Cause, Outcome
-from isaac_tune.process.console import OutputScanner
 from isaac_tune.process.tree import Exit
-from isaac_tune.run.tracker import Tracker
+from isaac_tune.run.blame import MACHINE_FAULT, OUT_OF_MEMORY, PORT_IN_USE
+from isaac_tune.run.evidence import Evidence
 from isaac_tune.text import count, did_you_mean, duration, shorten
 from isaac_tune.trainers.profiles import OTHER_TRAINER
 
-_OUT_OF_MEMORY = re.compile(
-    r"out of memory|OutOfMemory|\bMemoryError|bad_alloc|can't allocate memory|Cannot allocate memory|"
-    r"CUBLAS_STATUS_ALLOC_FAILED|OUT_OF_DEVICE_MEMORY|RESOURCE_EXHAUSTED|Failed to allocate \d+ bytes",
-    re.IGNORECASE,
-)
-_MACHINE_FAULT = re.compile(
-    r"uncorrectable (ECC|NVLink) error|busy or unavailable|fallen off the bus|Driver/library version mismatch|"
-    r"No space left on device|Disk quota exceeded|Stale file handle|Input/output error"
-)
+_AT_EARLIER_END = "where it would end if its length counts from step 0, but its steps began later than that."
 
 
 class Limit(Enum):
@@ -41,64 +31,40 @@ class RunEnding:
     reason: str | None = None
     cause: Cause | None = None
     logs_missing: bool = False
-
-
-@dataclass(frozen=True)
-class Evidence:
-    tracker: Tracker
-    output: OutputScanner
-    found_files: bool
-    needs_metric: bool
-    end_lines: int
-    """How often it said that training was over, before it was asked to end."""
-
-    @property
-    def announced_end(self) -> bool:
-        tracker = self.tracker
-        is_credible = tracker.profile.end_line_is_proof or not (tracker.is_short or self.ended_in_traceback)
-        return self.end_lines == 1 and is_credible
-
-    @property
-    def trained_to_end(self) -> bool:
-        return self.has_objective and (self.tracker.has_reached_end or self.announced_end)
-
-    @property
-    def has_objective(self) -> bool:
-        return bool(self.tracker.curve.count if self.needs_metric else self.tracker.latest)
-
-    @property
-    def diverged(self) -> bool:
-        values = self.tracker.curve.values
-        return bool(values) and not math.isfinite(values[-1])
-
-    @property
-    def ended_in_traceback(self) -> bool:
-        """A trainer that logs on after a traceback has handled it."""
-        seen = self.output.traceback_time
-        return seen is not None and self.tracker.last_wall_time <= seen
+    warning: str | None = None
+    hung: bool = False
 
 
 def judge_exit(evidence: Evidence, exit_: Exit) -> RunEnding:
     """The trainer ended without being asked to."""
-    tracker, code = evidence.tracker, exit_.code
+    code = exit_.code
     if exit_.by_machine:
         return judge_request(evidence, RunEnding(Outcome.INTERRUPTED, "its job was ended from outside", Cause.MACHINE))
     if evidence.diverged:
         return _diverged(evidence)
-    if code != 0:
-        if evidence.announced_end and evidence.has_objective and not evidence.ended_in_traceback:
-            return RunEnding(Outcome.COMPLETED, f"trained to its end, then failed to shut down: {_describe_exit(code)}")
-        return _crashed(evidence, code)
-    if evidence.trained_to_end:
-        return RunEnding(Outcome.COMPLETED)
-    if evidence.ended_in_traceback or (evidence.output.traceback_time and tracker.is_short):
-        return _crashed(evidence, code)
+    if code == 0:
+        return _judge_clean_exit(evidence)
+    if evidence.seems_finished and evidence.announced_end and not evidence.ended_in_traceback:
+        return RunEnding(Outcome.COMPLETED, f"trained to its end, then failed to shut down: {_describe_exit(code)}")
+    return _crashed(evidence, code)
+
+
+def _judge_clean_exit(evidence: Evidence) -> RunEnding:
+    extent = evidence.extent
+    where = f"at step {extent.position.current:,} of {extent.length or 0:,}"
+    if evidence.seems_finished:
+        reason = f"said that training was over; its last scalar is {where}" if extent.is_short else None
+        return RunEnding(Outcome.COMPLETED, reason)
+    if evidence.ended_in_traceback or (evidence.output.traceback_time and extent.is_short):
+        return _crashed(evidence, 0)
     if not evidence.has_objective:
         return _no_logs(evidence, "it exited")
-    if tracker.is_short:
-        reason = f"exited with code 0 at step {tracker.position:,} of {tracker.length:,.0f}"
+    if extent.is_short:
         # Isaac Lab exits 0 when it is interrupted. Another trainer may have had its own reason to stop.
-        return RunEnding(Outcome.COMPLETED if tracker.profile is OTHER_TRAINER else Outcome.CRASHED, reason)
+        outcome = Outcome.COMPLETED if evidence.tracker.profile is OTHER_TRAINER else Outcome.CRASHED
+        return RunEnding(outcome, f"exited with code 0 {where}")
+    if extent.is_at_earlier_end and extent.declared and extent.declared.after_resume == "additional":
+        return RunEnding(Outcome.COMPLETED, warning=f"It exited {_AT_EARLIER_END}")
     return RunEnding(Outcome.COMPLETED)
 
 
@@ -109,28 +75,43 @@ def judge_limit(evidence: Evidence, limit: Limit, amount: float) -> RunEnding:
         return RunEnding(Outcome.NO_LOGS, reason, logs_missing=True)
     if evidence.diverged:
         return _diverged(evidence)
-    if evidence.trained_to_end:
-        return RunEnding(Outcome.COMPLETED, "trained to its end, then hung and was ended")
-    if evidence.ended_in_traceback and limit is not Limit.TOTAL:
-        return _crashed(evidence, None)
+    if evidence.seems_finished:
+        return _hung_at_end(evidence)
     if limit is Limit.TOTAL:
         return RunEnding(Outcome.TIMED_OUT, f"ran past its run_timeout of {duration(amount)}")
+    if evidence.ended_in_traceback:
+        return _crashed(evidence, None)
     if limit is Limit.STARTUP:
         return _no_logs(evidence, f"{duration(amount)} had passed (process_response_timeout)")
     if not evidence.has_objective:
         return _no_logs(evidence, f"it froze for {duration(amount)}")
-    return RunEnding(
-        Outcome.FROZEN, f"logged nothing new for {duration(amount)} after step {evidence.tracker.last_step}"
-    )
+    if evidence.extent.is_at_earlier_end:
+        warning = f"It hung {_AT_EARLIER_END}"
+        return RunEnding(Outcome.COMPLETED, "reached its length, then hung and was ended", warning=warning, hung=True)
+    reason = f"logged nothing new for {duration(amount)} after step {evidence.tracker.last_step}"
+    return RunEnding(Outcome.FROZEN, reason)
+
+
+def _hung_at_end(evidence: Evidence) -> RunEnding:
+    warning = None
+    if evidence.conflict:
+        warning = f"It hung where it seemed to have finished, but {evidence.conflict}."
+    return RunEnding(Outcome.COMPLETED, "trained to its end, then hung and was ended", warning=warning, hung=True)
 
 
 def judge_request(evidence: Evidence, requested: RunEnding) -> RunEnding:
     """The trainer was ended on request, but a run that got to its end anyway is not thrown away."""
-    if evidence.diverged and (requested.outcome is Outcome.STOPPED or evidence.trained_to_end):
+    has_finished = evidence.seems_finished and not evidence.conflict
+    if evidence.diverged and (requested.outcome is Outcome.STOPPED or has_finished):
         return _diverged(evidence)
-    if evidence.trained_to_end:
-        return RunEnding(Outcome.COMPLETED, "trained to its end, but was ended before it exited")
-    return requested
+    if not has_finished:
+        return requested
+    warning = None
+    if not evidence.is_surely_finished and requested.outcome is not Outcome.STOPPED:
+        warning = "It was ended at its declared length, before any run had shown that no further phase follows."
+    return RunEnding(
+        Outcome.COMPLETED, "trained to its end, but was ended before it exited", warning=warning, hung=True
+    )
 
 
 def _diverged(evidence: Evidence) -> RunEnding:
@@ -145,9 +126,11 @@ def _crashed(evidence: Evidence, code: int | None) -> RunEnding:
     lines = output.last_lines()
     exception = output.exception if evidence.ended_in_traceback or not code or code == 1 else None
     clues = [exception] if exception else lines[-5:]
-    if clue := next(filter(_MACHINE_FAULT.search, clues), None):
+    if clue := next(filter(MACHINE_FAULT.search, clues), None):
         return RunEnding(Outcome.INTERRUPTED, clue.strip(), Cause.MACHINE)
-    if clue := next(filter(_OUT_OF_MEMORY.search, clues), None):
+    if clue := next(filter(PORT_IN_USE.search, clues), None):
+        return RunEnding(Outcome.INTERRUPTED, f"a port that it needs was taken: {clue.strip()}", Cause.MACHINE)
+    if clue := next(filter(OUT_OF_MEMORY.search, clues), None):
         reason = f"out of memory: {clue.strip()}"
     elif code and _signal_name(code):
         reason = _describe_exit(code)

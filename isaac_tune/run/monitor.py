@@ -9,25 +9,27 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
+from isaac_tune.clock import AwakeClock
 from isaac_tune.model import DEFAULT_FREEZE_SECONDS, Outcome, Progress, RunResult, Usage
 from isaac_tune.process.capped_log import CappedLog
 from isaac_tune.process.console import OutputScanner
-from isaac_tune.process.environment import for_containers, trainer_environment
 from isaac_tune.process.throttle import Throttle
 from isaac_tune.process.tree import Exit, ProcessTree
 from isaac_tune.process.usage import UsageMeter
+from isaac_tune.project.view import ProjectView, remove_view
 from isaac_tune.run.discovery import LogFinder
-from isaac_tune.run.ending import Evidence, Limit, RunEnding, judge_exit, judge_limit, judge_request
+from isaac_tune.run.ending import Limit, RunEnding, judge_exit, judge_limit, judge_request
+from isaac_tune.run.evidence import Evidence
+from isaac_tune.run.launch import prepare_launch
 from isaac_tune.run.results import build_result, store_result
 from isaac_tune.run.spec import RunSpec
 from isaac_tune.run.tracker import Tracker
-from isaac_tune.run.workdir import ALWAYS_PRIVATE, anchor_paths, link_project, unlink_project
 from isaac_tune.trainers.key_check import key_problems
+from isaac_tune.trainers.profiles import ANY_END_LINE
 
 _PACE_FACTOR = 5
 _SEARCH_SECONDS = 3.0
 _LONGEST_SAVE = 600.0
-_LONGEST_GAP_BETWEEN_POLLS = 5.0
 
 
 class RunMonitor:
@@ -37,33 +39,29 @@ class RunMonitor:
         self._spec = spec
         self._result: RunResult | None = None
         self._judge: Callable[[Evidence], RunEnding] | None = None
-        self._end_lines_when_asked: int | None = None
+        self._end_lines_when_asked: list[tuple[float, str]] | None = None
         self._reported_points = 0
+        self._reported_version: object = None
         self._last_scalar: float | None = None
         self._startup_seconds: float | None = None
         self._key_problems: list[str] = []
         self._longest_wait = 0.0
+        self._suspensions = 0
         self._search = Throttle(duty_cycle=0.05)
-        self.output = OutputScanner()
-        self.tracker = Tracker(spec.argv, spec.metric, spec.expected_end)
 
-        folder, project = spec.folder, spec.project_dir
-        private = [*(project / name for name in ALWAYS_PRIVATE), *spec.private_paths, folder.root]
-        link_project(project, folder.work, private, spec.argv)
-        environment = trainer_environment(os.environ, spec.environment, spec.cpus, spec.gpus)
+        folder = spec.folder
+        self._view = ProjectView(spec.project_dir, folder, spec.view, spec.argv)
+        launch = prepare_launch(spec)
         self._log = CappedLog(folder.output, spec.limits.output_bytes)
         self._started = time.time()
-        self._began = self._last_read = time.monotonic()
+        self._clock = AwakeClock()
+        self.output = OutputScanner(ANY_END_LINE)
+        self.tracker = Tracker(spec.argv, spec.metric, self._started)
+        self.tracker.other_ends = spec.other_ends
         self._finder = LogFinder(folder.work, spec.argv, self._started)
-        self._process = ProcessTree(
-            anchor_paths(spec.argv, project),
-            folder.work,
-            for_containers(environment, spec.environment, spec.argv) | environment | {"PWD": str(folder.work)},
-            self._take_output,
-            folder.exit_code,
-        )
+        self._process = ProcessTree(launch.argv, folder.work, launch.environment, self._take_output, folder.exit_code)
         self._finder.note_process(self._process.pid)
-        self._meter = UsageMeter(self._process.members, spec.cpus, spec.gpus, environment.get("CUDA_VISIBLE_DEVICES"))
+        self._meter = UsageMeter(self._process.members, spec.cpus, spec.gpus, launch.own_gpus)
 
     def poll(self) -> Progress | RunResult:
         if self._result:
@@ -75,8 +73,9 @@ class RunMonitor:
             return self._result
         if self._judge is None:
             self._meter.sample(
-                is_training=self._last_scalar is not None, may_be_idle=not self._evidence().trained_to_end
+                is_training=self._last_scalar is not None, may_be_idle=not self._evidence().seems_finished
             )
+            self._view.watch.look_now_and_then()
             self._enforce_limits()
         return self.progress()
 
@@ -86,7 +85,7 @@ class RunMonitor:
         while not self._finder.files and (left := deadline - time.monotonic()) > 0:
             # A short-lived child may be the one that writes the logs, so look often until they are found.
             self._finder.observe(self._process.members())
-            if self._process.wait(min(left, max(0.02, (time.monotonic() - self._began) / 20))):
+            if self._process.wait(min(left, max(0.02, self._clock.now() / 20))):
                 return
         self._process.wait(deadline - time.monotonic())
 
@@ -103,7 +102,7 @@ class RunMonitor:
         """End the trainer if it still runs, and wait until nothing of it is left."""
         self.end(requested)
         while not isinstance(result := self.poll(), RunResult):
-            self._process.wait(None)
+            self._process.wait(1.0)
         return result
 
     def _take_output(self, data: bytes) -> None:
@@ -113,15 +112,13 @@ class RunMonitor:
             self._log.close()
         self.output.feed(data)
 
-    def _discount_suspension(self) -> None:
+    def _now(self) -> float:
         """When a scheduler suspends the job, the trainer stands still with us. That is no freeze, and no idling."""
-        now = time.monotonic()
-        suspended, self._last_read = now - self._last_read - _LONGEST_GAP_BETWEEN_POLLS, now
-        if suspended > 0:
+        now = self._clock.now()
+        if self._clock.suspensions != self._suspensions:
+            self._suspensions = self._clock.suspensions
             self._meter.skip_interval()
-            self._began += suspended
-            if self._last_scalar is not None:
-                self._last_scalar += suspended
+        return now
 
     def _read(self, final: bool, must_search: bool = False) -> None:
         if final or must_search or self._search.is_due:
@@ -129,44 +126,57 @@ class RunMonitor:
                 self._finder.observe(self._process.members())
                 self.tracker.follow(self._finder.search(list(self.output.directories), list(self.output.names), final))
         has_new_scalars = self.tracker.read(final)
-        self._discount_suspension()  # after the reading, in which it may have begun
-        if has_new_scalars:
-            now = time.monotonic()
-            self._longest_wait = max(self._longest_wait, now - (self._last_scalar or now))
-            if self._last_scalar is None:
-                self._startup_seconds = now - self._began
-                self._key_problems = list(key_problems(self.tracker.config, self._spec.override_keys, self._spec.argv))
-            self._last_scalar = now
+        now = self._now()  # after the reading, in which a suspension may have begun
+        if not has_new_scalars:
+            return
+        if self._last_scalar is None:
+            self._startup_seconds = now
+            self._key_problems = list(key_problems(self.tracker.config, self._spec.override_keys, self._spec.argv))
+        else:
+            self._longest_wait = max(self._longest_wait, now - self._last_scalar)
+        self._last_scalar = now
 
     def _enforce_limits(self) -> None:
         if self._passed_limit() is None:
             return
         self._read(final=False, must_search=True)  # the scalars may have gone on in a file that is not known yet
-        if passed := self._passed_limit():
-            # What the trainer prints as it is ended must not change the verdict, so that is fixed now.
-            ending = judge_limit(self._evidence(), *passed)
-            if ending.outcome in (Outcome.FROZEN, Outcome.NO_LOGS):
-                self._meter.look_at_stacks(self._process.members())
-            # SIGINT lets a trainer that hangs after its work flush what it has buffered.
-            self._ask_to_end(
-                lambda evidence: judge_limit(evidence, *passed) if evidence.trained_to_end else ending,
-                signal.SIGINT if self._evidence().trained_to_end else signal.SIGTERM,
-            )
+        passed = self._passed_limit()
+        if passed is None:
+            return
+        # What the trainer prints as it is ended must not change the outcome, so that is fixed now.
+        ending = judge_limit(self._evidence(), *passed)
+        if ending.outcome in (Outcome.FROZEN, Outcome.NO_LOGS):
+            self._meter.look_at_stacks(self._process.members())
+
+        def judge(evidence: Evidence) -> RunEnding:
+            return judge_limit(evidence, *passed) if evidence.seems_finished else ending
+
+        # SIGINT lets a trainer that hangs after its work flush what it has buffered.
+        self._ask_to_end(judge, signal.SIGINT if ending.hung else signal.SIGTERM)
 
     def _passed_limit(self) -> tuple[Limit, float] | None:
-        limits, now = self._spec.limits, time.monotonic()
+        limits, now = self._spec.limits, self._now()
         if self._missed_banner_limit():
             return Limit.BANNER_LINES, limits.banner_lines or 0
-        if limits.total is not None and now - self._began > limits.total:
+        if limits.total is not None and now > limits.total:
             return Limit.TOTAL, limits.total
-        if self._last_scalar is not None and self._evidence().trained_to_end:
-            silence, grace = now - self._last_scalar, max(limits.exit_grace, 2 * self._longest_wait)
-            is_saving = silence < _LONGEST_SAVE and silence > grace and self._seconds_since_write() < limits.exit_grace
-            return (Limit.SILENCE, grace) if silence > grace and not is_saving else None
         if self._last_scalar is None:
-            return (Limit.STARTUP, limits.startup) if now - self._began > limits.startup else None
-        freeze = limits.freeze or max(DEFAULT_FREEZE_SECONDS, _PACE_FACTOR * self._longest_wait)
-        return (Limit.SILENCE, freeze) if now - self._last_scalar > freeze else None
+            return (Limit.STARTUP, limits.startup) if now > limits.startup else None
+        silence = now - self._last_scalar
+        evidence = self._evidence()
+        if evidence.is_surely_finished:
+            allowed = max(limits.exit_grace, 2 * self._longest_wait)
+        else:
+            allowed = limits.freeze or max(DEFAULT_FREEZE_SECONDS, _PACE_FACTOR * self._longest_wait)
+        if silence <= allowed or (evidence.seems_finished and self._is_saving(silence)):
+            return None
+        return Limit.SILENCE, allowed
+
+    def _is_saving(self, silence: float) -> bool:
+        if silence >= _LONGEST_SAVE:
+            return False
+        # Files from before the last scalar are no sign of a save.
+        return self._seconds_since_write() < min(self._spec.limits.exit_grace, silence)
 
     def _missed_banner_limit(self) -> bool:
         limit, output = self._spec.limits.banner_lines, self.output
@@ -188,7 +198,9 @@ class RunMonitor:
 
     def _evidence(self) -> Evidence:
         end_lines = self.output.end_lines if self._end_lines_when_asked is None else self._end_lines_when_asked
-        return Evidence(self.tracker, self.output, bool(self._finder.files), self._spec.needs_metric, end_lines)
+        found_files = bool(self._finder.files)
+        spec = self._spec
+        return Evidence(self.tracker, self.output, found_files, spec.needs_metric, end_lines, spec.limits.trusts_length)
 
     def _ask_to_end(self, judge: Callable[[Evidence], RunEnding], first_signal: int = signal.SIGTERM) -> None:
         self._judge, self._end_lines_when_asked = judge, self.output.end_lines
@@ -196,23 +208,33 @@ class RunMonitor:
 
     def progress(self) -> Progress:
         """What is new since the last `poll`. After a result, that is the run's last points."""
-        tracker, curve, first = self.tracker, self.tracker.curve, self._reported_points
-        self._reported_points = curve.count
-        points = list(zip(curve.steps[first:], curve.values[first:], strict=True))
+        tracker, curve, extent = self.tracker, self.tracker.curve, self.tracker.extent
+        is_replaced = self._reported_points > 0 and tracker.curve_version != self._reported_version
+        first = 0 if is_replaced else self._reported_points
+        last = 0 if tracker.is_backdated else curve.count  # no run is pruned for what may be another's curve
+        self._reported_points, self._reported_version = last, tracker.curve_version
         return Progress(
             self._started,
-            points,
+            list(zip(curve.steps[first:last], curve.values[first:last], strict=True)),
             dict(tracker.latest),
             tracker.last_step,
-            tracker.length,
+            extent.length,
             tracker.reader.metric,
             tracker.config.dumped_values(self._spec.dumped_keys),
             self._key_problems,
             self._usage(),
+            start=extent.start,
+            step_rate=tracker.step_rate.steps_per_second,
+            replaces_points=is_replaced,
+            warnings=[*tracker.rival_warnings(), *self._view.watch.warnings()],
         )
 
     def _usage(self) -> Usage:
-        return self._meter.usage(self._startup_seconds, self.tracker.env_steps_per_second)
+        usage = self._meter.usage(self._startup_seconds, self.tracker.env_steps_per_second)
+        if usage.waits_at is None:
+            return usage
+        # The user edits the project's file, and not the run's copy of it.
+        return replace(usage, waits_at=usage.waits_at.replace(str(self._spec.folder.work), str(self._spec.project_dir)))
 
     def _conclude(self, exit_: Exit) -> RunResult:
         evidence = self._evidence()
@@ -220,8 +242,16 @@ class RunMonitor:
             ending = judge_limit(evidence, Limit.BANNER_LINES, self._spec.limits.banner_lines or 0)
         else:
             ending = self._judge(evidence) if self._judge and not exit_.unasked else judge_exit(evidence, exit_)
+        watch = self._view.watch
+        watch.look()
+        remove_view(self._spec.folder)  # first, so that no file of the user's is taken for the run's checkpoint
         result = build_result(self._spec, evidence, ending, exit_.code, self._started, time.time())
-        result = replace(result, usage=self._usage())
+        result = replace(
+            result,
+            usage=self._usage(),
+            seconds=round(self._clock.now(), 4),
+            warnings=[*result.warnings, *watch.warnings()],
+            overwritten=watch.changed,
+        )
         store_result(self._spec, result)
-        unlink_project(self._spec.folder.work)
         return result

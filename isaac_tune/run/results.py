@@ -11,18 +11,20 @@ from isaac_tune.model import Outcome, RunResult
 from isaac_tune.process.console import OutputScanner
 from isaac_tune.process.tree import Exit
 from isaac_tune.run.discovery import event_files_under
-from isaac_tune.run.ending import Evidence, RunEnding, judge_exit, judge_request
+from isaac_tune.run.ending import RunEnding, judge_exit, judge_request
+from isaac_tune.run.evidence import Evidence
 from isaac_tune.run.spec import RunSpec
 from isaac_tune.run.tracker import Tracker
 from isaac_tune.store.files import write_json
-from isaac_tune.store.records import FORMAT_VERSION, encode_result
+from isaac_tune.store.records import BASE_FORMAT, encode_result
 from isaac_tune.trainers.checkpoints import latest_checkpoint
+from isaac_tune.trainers.profiles import ANY_END_LINE
 
 
 def build_result(
     spec: RunSpec, evidence: Evidence, ending: RunEnding, exit_code: int | None, started: float, ended: float
 ) -> RunResult:
-    tracker, folder = evidence.tracker, spec.folder
+    tracker, extent, folder = evidence.tracker, evidence.extent, spec.folder
     score = score_curve(tracker.curve.values, spec.score)
     places = [place for place in (tracker.log_dir, folder.work) if place]
     checkpoints = (latest_checkpoint(place, tracker.profile.checkpoints) for place in places)
@@ -38,7 +40,12 @@ def build_result(
         ended=ended,
         metric=tracker.reader.metric,
         curve=tracker.curve.condensed(),
-        length=tracker.length,
+        length=extent.length,
+        start=extent.start,
+        reach=extent.reach if extent.points else None,
+        reached_end=evidence.seems_finished,
+        hung=ending.hung,
+        warnings=[*tracker.warnings(), *filter(None, [ending.warning])],
         logs_missing=ending.logs_missing,
         last_lines=evidence.output.last_lines() if went_wrong else (),
         log_dir=folder.relative(tracker.log_dir),
@@ -48,7 +55,7 @@ def build_result(
 
 
 def store_result(spec: RunSpec, result: RunResult) -> None:
-    content = {"format": FORMAT_VERSION, "launch": dict(spec.launch_record), "result": encode_result(result)}
+    content = {"format": BASE_FORMAT, "launch": dict(spec.launch_record), "result": encode_result(result)}
     with contextlib.suppress(OSError):  # the driver gets the result all the same
         write_json(spec.folder.result, content)
 
@@ -56,7 +63,9 @@ def store_result(spec: RunSpec, result: RunResult) -> None:
 def salvage_result(spec: RunSpec, started: float) -> RunResult | None:
     """The result of a run that finished just as its watcher died. None if its files do not show that it did."""
     folder = spec.folder
-    output, tracker = OutputScanner(), Tracker(spec.argv, spec.metric, spec.expected_end)
+    output = OutputScanner(ANY_END_LINE)
+    tracker = Tracker(spec.argv, spec.metric, started)
+    tracker.other_ends = spec.other_ends
     try:
         output.feed(folder.output.read_bytes())
         ended = folder.output.stat().st_mtime
@@ -66,7 +75,7 @@ def salvage_result(spec: RunSpec, started: float) -> RunResult | None:
     files = sorted(event_files_under(folder.work))
     tracker.follow(files)
     tracker.read(final=True)
-    evidence = Evidence(tracker, output, bool(files), spec.needs_metric, output.end_lines)
+    evidence = Evidence(tracker, output, bool(files), spec.needs_metric, output.end_lines, spec.limits.trusts_length)
     exit_code = _noted_exit_code(folder.exit_code)
     if exit_code is None:
         ending = judge_request(evidence, RunEnding(Outcome.INTERRUPTED))

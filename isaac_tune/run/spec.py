@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from isaac_tune.model import Limits
+from isaac_tune.model import Limits, OtherEnds
+from isaac_tune.project.view import ViewRules
 from isaac_tune.store.paths import RunFolder
 
 
@@ -16,21 +17,23 @@ class RunSpec:
     argv: Sequence[str]
     folder: RunFolder
     project_dir: Path
-    private_paths: Sequence[Path] = ()
-    """Paths in the project that the run does not share, beyond the usual log folders."""
+    view: ViewRules = field(default_factory=ViewRules)
     metric: str | None = None
     needs_metric: bool = True
     """If not, any scalar will do when there is no `metric`."""
     score: str = "auto"
     limits: Limits = field(default_factory=Limits)
-    expected_end: float | None = None
-    """Where the sweep's completed runs ended, for a trainer that declares no length."""
+    other_ends: OtherEnds = field(default_factory=OtherEnds)
     dumped_keys: Mapping[str, str] = field(default_factory=dict)
     """For each key whose value the driver wants to know, its key in the trainer's dumped configuration."""
     override_keys: Sequence[str] = ()
     """Keys to look for in that dump, whether the command has them or leaves them to their defaults."""
     cpus: float | None = None
     gpus: float | None = None
+    masks_gpus: bool = True
+    """If not, the trainer sees every GPU, and the devices in its arguments are renamed to the run's own."""
+    visible_gpus: str | None = None
+    """Where no Ray has set CUDA_VISIBLE_DEVICES to the run's GPUs."""
     environment: Mapping[str, str] = field(default_factory=dict)
     launch_record: Mapping[str, Any] = field(default_factory=dict)
     """Stored with the result, so that the run's folder alone tells what was run."""

@@ -2,18 +2,33 @@
 
 from __future__ import annotations
 
-import heapq
-from array import array
 from collections.abc import Iterable, Sequence
-from operator import itemgetter
+from dataclasses import dataclass
 from pathlib import Path
 
-from isaac_tune.metrics.event_file import EventFile
+from isaac_tune.extent.own import Declared, OwnExtent
+from isaac_tune.extent.position import Position
 from isaac_tune.metrics.reader import THROUGHPUT, MetricReader
 from isaac_tune.metrics.step_rate import StepRate
-from isaac_tune.model import Curve
+from isaac_tune.model import Curve, OtherEnds
+from isaac_tune.run.curve_builder import CurveBuilder, Point
+from isaac_tune.run.own_scalars import OwnScalars
+from isaac_tune.run.writers import ReadAgain, Writers
+from isaac_tune.trainers.command import names_checkpoint
 from isaac_tune.trainers.config_dump import TrainerConfig, find_dump_folder
 from isaac_tune.trainers.profiles import OTHER_TRAINER, Profile, profile_of_command, profile_of_log_path
+
+
+@dataclass(slots=True)
+class _Series:
+    """One tag in one event file."""
+
+    name: str | None
+    """Its name in the metric, if it is part of that."""
+    counts_steps: bool
+    """Whether its step may be training progress, and not seconds."""
+    sets_position: bool
+    last_step: int = -1
 
 
 class Tracker:
@@ -23,107 +38,153 @@ class Tracker:
     another unit than the run's length, it is the step of the library's progress tags at that moment.
     """
 
-    def __init__(self, argv: Sequence[str], metric: str | None, expected_end: float | None = None) -> None:
-        self._argv = argv
-        self._expected_end = expected_end
+    def __init__(self, argv: Sequence[str], metric: str | None, started: float = 0.0) -> None:
         self.profile: Profile = profile_of_command(argv) or OTHER_TRAINER
-        self.reader = MetricReader(metric, (*self.profile.reward_tags, *OTHER_TRAINER.reward_tags))
         self.config = TrainerConfig(argv, None)
+        self.other_ends = OtherEnds()
         self.log_dir: Path | None = None
         self.latest: dict[str, float] = {}
-        self.last_step: int | None = None
-        self.last_wall_time = 0.0
-        self._files: list[EventFile] = []
-        self._uses: dict[str, tuple[bool, bool]] = {}
-        self._steps, self._values = array("d"), array("d")
-        self._declared_end: float | None = None
-        self._clock = self._stride = 0
-        self._objective_is_clock = False
-        self._measures_throughput = metric == THROUGHPUT
-        self._env_steps_per_step = 1
-        self.step_rate = StepRate()
+        self._argv = argv
+        self._metric = metric
+        self._names_checkpoint = names_checkpoint(argv)
+        self._scalars = OwnScalars(started)
+        self._writers = Writers()
+        self._readings = 0
+        self._start_over()
 
     def follow(self, paths: Iterable[Path]) -> None:
-        self._files += map(EventFile, paths)
+        self._scalars.follow(paths)
 
     def read(self, final: bool = False) -> bool:
         """Take in what is new, and say whether there was any scalar."""
-        streams = [file.read_new(final) for file in self._files]
-        scalars = streams[0] if len(streams) == 1 else heapq.merge(*streams, key=itemgetter(0))
-        wall_time, latest = None, self.latest
-        for wall_time, tag, step, value in scalars:
-            is_objective, is_clock = self._uses.get(tag) or self._meet(tag)
-            latest[tag] = value
-            if is_clock and step > self._clock:
-                self._advance(wall_time, step)
-            if is_objective and (point := self.reader.take(tag, value)) is not None:
-                self._add_point(step if is_clock else self._clock or len(self._values), step, point)
-        if wall_time is None:
-            return False
-        self.last_wall_time = max(self.last_wall_time, wall_time)
-        return True
+        self._writers.begin_reading()
+        while True:
+            try:
+                return self._read(final)
+            except ReadAgain:
+                self._scalars.rewind()
+                self._writers.forget_points()
+                self._start_over()
+
+    @property
+    def extent(self) -> OwnExtent:
+        other_steps = [
+            series.last_step
+            for tags in self._series.values()
+            for series in tags.values()
+            if series.counts_steps and not series.sets_position
+        ]
+        points = len(self._builder)
+        return OwnExtent(self._position, self._declared, other_steps, points, self.other_ends, self._names_checkpoint)
 
     @property
     def curve(self) -> Curve:
-        return Curve(self._steps, self._values, len(self._values))
+        return self._builder.curve(self.extent.counts_points)
 
     @property
-    def position(self) -> int:
-        return self._clock
+    def curve_version(self) -> tuple[int, bool]:
+        """It changes when points that the curve had are no longer the same."""
+        return self._readings, self.extent.counts_points
+
+    @property
+    def last_step(self) -> int | None:
+        return self._builder.last_step
+
+    @property
+    def steps_held(self) -> int:
+        """How many steps of the metric have come at an earlier step, and may be the start of a new phase."""
+        return self._builder.steps_held
+
+    @property
+    def is_backdated(self) -> bool:
+        return self._scalars.are_backdated
 
     @property
     def env_steps_per_second(self) -> float | None:
         rate = self.step_rate.steps_per_second
         return rate and rate * self._env_steps_per_step
 
-    @property
-    def length(self) -> float | None:
-        """Where the run should end. One that goes well past it counts in another unit, or began from a checkpoint."""
-        end = self._declared_end
-        return end if end is not None and self._clock <= end + max(1, self._stride) else None
+    def rival_warnings(self) -> list[str]:
+        return self._writers.warnings()
 
-    @property
-    def has_reached_end(self) -> bool:
-        if self.length is None:
-            return bool(self._values) and self._steps[-1] == self._expected_end
-        return bool(self._values) and self._clock >= self.length
+    def warnings(self) -> list[str]:
+        warnings = [*self.rival_warnings(), *self._builder.warnings()]
+        if self.is_backdated:
+            warnings.append("All of its scalars are dated before it started, so they may be those of an earlier run.")
+        return warnings
 
-    @property
-    def is_short(self) -> bool:
-        """Whether it is known to lack more than the last gap between two logged points."""
-        return self.length is not None and self._clock + max(1, self._stride or self._clock) <= self.length
+    def _start_over(self) -> None:
+        self._readings += 1
+        self.latest.clear()
+        self.reader = MetricReader(self._metric, (*self.profile.reward_tags, *OTHER_TRAINER.reward_tags))
+        self.last_wall_time = 0.0
+        self.last_point_time = 0.0
+        self._series: dict[Path, dict[str, _Series]] = {}
+        self._declared: Declared | None = None
+        self._env_steps_per_step = 1
+        self._metric_sets_position = False
+        self._measures_throughput = self._metric == THROUGHPUT
+        self._count_afresh()
 
-    def _advance(self, wall_time: float, step: int) -> None:
-        self._clock, self._stride = step, (step - self._clock if self._clock or self._values else 0)
-        if (rate := self.step_rate.advance(wall_time, step)) and self._measures_throughput:
-            self._add_point(step, step, rate * self._env_steps_per_step)
-
-    def _add_point(self, position: int, own_step: int, value: float) -> None:
-        self.last_step = own_step
-        self._steps.append(position)
-        self._values.append(value)
-
-    def _meet(self, tag: str) -> tuple[bool, bool]:
-        if not self._uses:
-            self._learn_about_run()  # by its first scalar, a trainer has dumped its configuration
-        is_objective, is_clock = self.reader.follows(tag), bool(self.profile.progress_tags.search(tag))
-        self._measures_throughput &= not is_objective  # the trainer logs a tag of that name itself
-        if self._objective_is_clock:
-            is_clock = is_clock and is_objective
-        elif self.profile is OTHER_TRAINER and is_objective and is_clock:
-            self._count_by_objective_alone()
-        self._uses[tag] = (is_objective, is_clock)
-        return self._uses[tag]
-
-    def _count_by_objective_alone(self) -> None:
-        """An unknown trainer's other tags may count in any unit."""
-        self._objective_is_clock = True
-        self._uses = {tag: (is_objective, False) for tag, (is_objective, _) in self._uses.items()}
-        self._clock = self._stride = 0
+    def _count_afresh(self) -> None:
+        self._position = Position()
+        self._builder = CurveBuilder(self._position)
         self.step_rate = StepRate()
 
-    def _learn_about_run(self) -> None:
-        first_file = self._files[0].path
+    def _read(self, final: bool) -> bool:
+        wall_time = None
+        current_path = None
+        latest = self.latest
+        for (wall_time, tag, step, value), path in self._scalars.read_new(final):
+            if path is not current_path:
+                current_path = path
+                tags = self._series.setdefault(path, {})
+            series = tags.get(tag) or self._meet(path, tag)
+            if series.name and not self._writers.accepts(path, series.name, step, wall_time):
+                continue
+            latest[tag] = value
+            if step < series.last_step and series.counts_steps:
+                self._position.has_stepped_back = True
+            series.last_step = step
+            if series.sets_position and step > self._position.highest_step:
+                self._advance(wall_time, step)
+            if series.name and (point := self.reader.take(series.name, value)) is not None:
+                self._builder.add(Point(step, point, series.sets_position))
+                self.last_point_time = wall_time
+        if wall_time is None:
+            return False
+        self.last_wall_time = max(self.last_wall_time, wall_time)
+        return True
+
+    def _advance(self, wall_time: float, step: int) -> None:
+        self._position.advance(step)
+        rate = self.step_rate.advance(wall_time, self._position.current)
+        if rate and self._measures_throughput:
+            self._builder.add(Point(step, rate * self._env_steps_per_step, is_position=True))
+
+    def _meet(self, path: Path, tag: str) -> _Series:
+        if not self.latest:
+            self._learn_about_run(path)  # by its first scalar, a trainer has dumped its configuration
+        name = self.reader.name_of(tag, path.parent)
+        counts_steps = bool(self.profile.progress_tags.search(tag))
+        if name and self._measures_throughput:  # the trainer logs a tag of that name itself
+            self._measures_throughput = False
+            self._builder = CurveBuilder(self._position)
+        if name and self.profile is OTHER_TRAINER and counts_steps and not self._metric_sets_position:
+            self._count_by_metric_alone()
+        sets_position = counts_steps and (bool(name) or not self._metric_sets_position)
+        self._series[path][tag] = _Series(name, counts_steps, sets_position)
+        return self._series[path][tag]
+
+    def _count_by_metric_alone(self) -> None:
+        """An unknown trainer's other tags may count in any unit."""
+        self._metric_sets_position = True
+        for tags in self._series.values():
+            for series in tags.values():
+                series.sets_position = False
+        self._count_afresh()
+
+    def _learn_about_run(self, first_file: Path) -> None:
         dump_folder = find_dump_folder(first_file)
         self.log_dir = dump_folder or first_file.parent
         if self.log_dir.name in ("summaries", "PPO_1"):
@@ -131,5 +192,6 @@ class Tracker:
         if self.profile is OTHER_TRAINER and dump_folder:
             self.profile = profile_of_log_path(str(first_file)) or OTHER_TRAINER
         self.config = TrainerConfig(self._argv, dump_folder)
-        self._declared_end = self.profile.last_step(self.config.look_up)
+        end = self.profile.last_step(self.config.look_up)
+        self._declared = None if end is None else Declared(end, self.profile.length_after_resume)
         self._env_steps_per_step = self.profile.env_steps_per_step(self.config.look_up)

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import math
-from statistics import median
 
 from isaac_tune.config.sweep import Sweep, run_budget
-from isaac_tune.history.history import RECENT, History
+from isaac_tune.history.durations import completed_run_seconds
+from isaac_tune.history.history import History
 from isaac_tune.store.state import SweepState
 
 _SLOWER_THAN_USUAL = 1.15
@@ -15,11 +15,11 @@ _SLOWER_THAN_USUAL = 1.15
 class Budget:
     """Until a run has completed, its time is not known, and the limits of time hold nothing back."""
 
-    def __init__(self, sweep: Sweep, state: SweepState, history: History, now: float) -> None:
+    def __init__(self, sweep: Sweep, state: SweepState, history: History, spent: float) -> None:
         max_runs = run_budget(sweep) or math.inf
         max_compute = sweep.compute_budget or math.inf
         max_time = sweep.time_budget or math.inf
-        run_seconds = _seconds_of_a_full_run(history)
+        run_seconds = max(1e-6, completed_run_seconds(history) or 0.0)
         self._slots = state.slots
 
         self.total = min(max_runs, max_compute / run_seconds, max_time * state.slots / run_seconds)
@@ -29,9 +29,9 @@ class Budget:
         """Whether a run in flight may yet cost less than was set aside for it."""
 
         used = state.compute if sweep.compute_budget else 0.0  # the sum costs time in a long sweep
-        set_aside = sum(max(run_seconds, now - run.launched) for run in history.running)
+        set_aside = sum(max(run_seconds, spent - run.launched_at) for run in history.running)
         self._compute_left = (max_compute - used - set_aside) / run_seconds + 1e-6
-        self._rounds_left = (max_time - state.seconds_at(now)) / run_seconds
+        self._rounds_left = (max_time - spent) / run_seconds
 
     def room(self, keeping: int = 0) -> float:
         """The runs that can still start, if `keeping` more must follow once they have ended."""
@@ -48,8 +48,3 @@ class Budget:
 
     def _rounds_for(self, runs: int) -> float:
         return math.ceil(runs / self._slots) * _SLOWER_THAN_USUAL
-
-
-def _seconds_of_a_full_run(history: History) -> float:
-    times = [run.seconds for run in history.completed[-RECENT // 4 :]]
-    return max(1e-6, median(times or [0.0]))

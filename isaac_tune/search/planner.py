@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from isaac_tune.config.sweep import Sweep, trainer_of
+from isaac_tune.config.sweep import Sweep, planned_runs, trainer_of
+from isaac_tune.history.durations import seconds_left
 from isaac_tune.history.history import history_of
 from isaac_tune.model import NoRun, RunPlan
 from isaac_tune.search.auto.pruner import PruneDecision, Pruner
@@ -21,24 +22,24 @@ class Planner:
     ) -> None:
         trainer = trainer_of(sweep)
         first_seed = seed % 1_000_000 if trainer.first_seed is None else trainer.first_seed
-        seeds = Seeds(seed, first_seed if trainer.seed_key else None)
+        seeds = Seeds(seed, first_seed if trainer.seed_key else None, trainer.seeds)
         proposer = proposer or Proposer()
         self._sweep = sweep
         self._strategy: Auto | Grid | Tpe
         self._pruner: Pruner | None = None
         if sweep.strategy == "grid":
-            self._strategy = Grid(trainer.space, seeds, sweep.repeat_run_count, proposer)
+            self._strategy = Grid(sweep, seeds, proposer)
         elif sweep.strategy == "tpe":
-            self._strategy = Tpe(trainer.space, seeds, sweep.repeat_run_count, proposer)
+            self._strategy = Tpe(sweep, seeds, proposer)
         else:
             self._strategy = Auto(sweep, seeds, settings or AutoSettings(), proposer)
             if sweep.early_stopping:
                 self._pruner = self._strategy.pruner
 
-    def next_run(self, state: SweepState, now: float) -> RunPlan | NoRun:
-        """`now` is on the clock of the state's records."""
+    def next_run(self, state: SweepState, spent: float) -> RunPlan | NoRun:
+        """`spent` is the seconds that the sweep has spent."""
         history = history_of(state)
-        budget = Budget(self._sweep, state, history, now)
+        budget = Budget(self._sweep, state, history, spent)
         if budget.room() < 1:
             return NoRun.NOT_YET if budget.may_be_refunded else NoRun.NO_MORE
         if history.to_retry:
@@ -48,8 +49,14 @@ class Planner:
         except ProposalPending:
             return NoRun.NOT_YET
 
+    def seconds_left(self, state: SweepState, spent: float) -> float | None:
+        history = history_of(state)
+        runs = max(0.0, planned_runs(self._sweep) - history.runs_used)
+        full_runs = runs
+        if self._pruner and isinstance(self._strategy, Auto):
+            full_runs = self._strategy.full_runs_left(history, Budget(self._sweep, state, history, spent))
+        return seconds_left(state, history, spent, runs, full_runs)
+
     def judge(self, state: SweepState, run: Run) -> PruneDecision | None:
         """Whether a run in flight, which has just logged, should be stopped."""
-        if self._pruner is None or not self._pruner.has_new_rung(run):
-            return None
-        return self._pruner.judge(history_of(state), run)
+        return self._pruner.judge(history_of(state), run) if self._pruner else None

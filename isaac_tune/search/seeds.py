@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 FRESH_OFFSET = 1000
@@ -16,8 +16,12 @@ class Seeds:
     sweep_seed: int
     first: int | None
     """None when the trainer takes no seed."""
+    listed: Sequence[int] = ()
+    """The user's own, which come first."""
 
     def for_search(self, repeat: int) -> int | None:
+        if repeat < len(self.listed):
+            return self.listed[repeat]
         return None if self.first is None else self.first + repeat
 
     def for_confirmation(self, repeat: int) -> int | None:

@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 from itertools import islice
-from statistics import fmean
 
-from isaac_tune.config.space import Space
+from isaac_tune.config.sweep import Sweep, starting_points_of, trainer_of
 from isaac_tune.history.history import RECENT, Candidate, History
-from isaac_tune.model import NoRun, Params, RunPlan
+from isaac_tune.model import NoRun, Params, RunPlan, canonical, mean
 from isaac_tune.search.budget import Budget
 from isaac_tune.search.proposals import Proposal, Proposer, SeenConfigs, first_new
 from isaac_tune.search.seeds import Seeds
 
 
 class _Repeating:
-    def __init__(self, space: Space, seeds: Seeds, repeats: int, proposer: Proposer) -> None:
-        self._space, self._seeds, self._repeats, self._proposer = space, seeds, repeats, proposer
-        self._seen_configs = SeenConfigs(space.variables)
+    def __init__(self, sweep: Sweep, seeds: Seeds, proposer: Proposer) -> None:
+        self._space = trainer_of(sweep).space
+        self._starting_points = starting_points_of(sweep)
+        self._repeats = sweep.repeat_run_count
+        self._seeds = seeds
+        self._proposer = proposer
+        self._seen_configs = SeenConfigs(self._space.variables)
 
     def next_run(self, history: History, budget: Budget) -> RunPlan | NoRun:
         if self._repeats > 1:
@@ -24,6 +27,9 @@ class _Repeating:
                 started = self._repeats_started(candidate)
                 if started < self._repeats:
                     return RunPlan(candidate.params, self._seeds.for_search(started))
+        for point in self._starting_points:
+            if canonical(point) not in history.candidates:
+                return RunPlan(point, self._seeds.for_search(0))
         self._seen_configs.catch_up(history)
         params = self._proposer.propose(len(history.candidates), lambda: self._prepare(history))
         return NoRun.NO_MORE if params is None else RunPlan(params, self._seeds.for_search(0))
@@ -78,4 +84,4 @@ class Tpe(_Repeating):
 def _mean_utility(history: History, candidate: Candidate, worst: float) -> float | None:
     """A failed repeat counts as the sweep's worst score."""
     utilities = history.utilities(candidate.runs)
-    return fmean(utilities + [worst] * history.failures(candidate.runs)) if utilities else None
+    return mean(utilities + [worst] * history.failures(candidate.runs)) if utilities else None

@@ -18,6 +18,7 @@ from typing import Any
 
 import psutil
 
+from isaac_tune.clock import AwakeClock
 from isaac_tune.errors import ConfigError, IsaacTuneError, StorageError
 from isaac_tune.store.files import read_json, write_json
 from isaac_tune.store.paths import SweepFolder
@@ -33,6 +34,8 @@ class DriverLock:
     def __init__(self, folder: SweepFolder, on_stop_request: Callable[[], None] = lambda: None) -> None:
         self._folder = folder
         self._on_stop_request = on_stop_request
+        self.clock = AwakeClock()
+        """Each beat reads it, so it runs on while the driver is busy."""
         self._released = threading.Event()
         self._beater = threading.Thread(target=self._keep_beating, name="heartbeat", daemon=True)
 
@@ -71,6 +74,7 @@ class DriverLock:
 
     def _keep_beating(self) -> None:
         while not self._released.wait(BEAT_SECONDS):
+            self.clock.now()
             self._beat()
             if os.path.exists(self._folder.stop_request):
                 self._on_stop_request()

@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any
 
+from isaac_tune.clock import AwakeClock
 from isaac_tune.errors import ConfigError, StorageError
 from isaac_tune.store.records import FORMAT_VERSION, Record
 from isaac_tune.store.state import SweepState
@@ -57,8 +58,10 @@ def _apply(state: SweepState, line: bytes, place: str) -> None:
 class Journal:
     """The driver's end of the journal. `state` is always the fold of what was appended."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, clock: AwakeClock | None = None) -> None:
         self._path = path
+        self._clock = clock or AwakeClock()
+        self._last_append = self._clock.now()
         self.state, self._size = _fold(path)
         try:
             self._file = os.open(path, os.O_WRONLY | os.O_CREAT, 0o666)
@@ -74,12 +77,20 @@ class Journal:
 
         What a kill or a power cut then takes off the end, each run's own folder makes up for.
         """
-        record: Record = {"type": kind, "time": time.time(), **content}
+        record: Record = {"type": kind, "time": time.time(), "elapsed": self._take_elapsed(), **content}
         line = json.dumps(record, separators=(",", ":")).encode() + b"\n"
         patience = _PATIENCE_SECONDS if self._written.done() else 0
         self._written = self._writer.submit(self._write, line)
         self.flush(patience)
         self.state.apply(json.loads(line))  # as a reader would see it, so that a resumed sweep decides the same
+
+    def seconds_spent(self) -> float:
+        """Over all invocations, up to now."""
+        return self.state.seconds + self._clock.now() - self._last_append
+
+    def _take_elapsed(self) -> float:
+        before, self._last_append = self._last_append, self._clock.now()
+        return round(self._last_append - before, 4)
 
     def flush(self, seconds: float | None = None) -> None:
         wait([self._written], seconds)

@@ -30,6 +30,11 @@ class RunFolder:
         """The trainer's working directory."""
         return self.root / "work"
 
+    @property
+    def view(self) -> Path:
+        """What a running run's view of the project consists of, and the short paths that its links go through."""
+        return self.root / ".view"
+
     def relative(self, path: Path | None) -> str | None:
         """A path as it is stored: relative when it lies inside, so that the folder can move."""
         if path is None:
@@ -74,6 +79,11 @@ class SweepFolder:
     def tensorboard(self) -> Path:
         """The ended runs under readable names. It can be rebuilt from the rest."""
         return self.root / "tensorboard"
+
+    @property
+    def code(self) -> Path:
+        """The versions of the project's code that runs started with."""
+        return self.root / "code"
 
     def run(self, run_id: str) -> RunFolder:
         return RunFolder(self.runs / run_id)

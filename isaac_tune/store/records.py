@@ -6,9 +6,11 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from isaac_tune.model import Cause, Curve, Outcome, Role, RunPlan, RunResult, Usage
+from isaac_tune.model import Cause, CodeVersion, Curve, Outcome, Role, RunPlan, RunResult, Usage
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""The newest that can be read. A sweep is written in the oldest format that holds the features it uses."""
+BASE_FORMAT = 1
 
 Record = dict[str, Any]
 
@@ -32,7 +34,15 @@ RESULT_KEYS = {
     "dumped": "dumped",
     "usage": "usage",
     "hopeless_at": "pruned_at",
+    "start": "start",
+    "reach": "reach",
+    "reached_end": "reached_end",
+    "hung": "hung",
+    "seconds": "seconds",
+    "warnings": "warnings",
+    "overwritten": "overwritten",
 }
+CODE_KEYS = {"id": "id", "commit": "commit", "uncommitted": "uncommitted", "changed": "changed"}
 USAGE_KEYS = {
     "cpus": "cpus",
     "cpus_given": "cpus_given",
@@ -81,12 +91,22 @@ def decode_usage(record: Record | None) -> Usage | None:
     return Usage(**_by_field(record, USAGE_KEYS)) if record else None
 
 
+def encode_code(code: CodeVersion | None) -> Record | None:
+    return _by_key(code, CODE_KEYS) if code else None
+
+
+def decode_code(record: Record | None) -> CodeVersion | None:
+    return CodeVersion(**_by_field(record, CODE_KEYS)) if record else None
+
+
 def encode_result(result: RunResult) -> Record:
     return _by_key(result, RESULT_KEYS) | {
         "outcome": result.outcome.value,
         "cause": result.cause and result.cause.value,
         "curve": encode_curve(result.curve),
         "last_lines": list(result.last_lines),
+        "warnings": list(result.warnings),
+        "overwritten": list(result.overwritten),
         "usage": encode_usage(result.usage),
     }
 

@@ -75,6 +75,7 @@ def lost_result(run: Run, reason: str, cause: Cause, ended: float | None = None)
         metric=progress.metric,
         curve=run.curve.condensed(),
         length=progress.length,
+        start=progress.start,
     )
 
 
@@ -83,6 +84,7 @@ def _encode_progress(run: Run, progress: Progress) -> Record:
         "started": progress.started,
         "last_step": progress.last_step,
         "length": progress.length,
+        "start": progress.start,
         "metric": progress.metric,
         "curve": encode_curve(run.curve.condensed()),
         "usage": encode_usage(progress.usage),
@@ -100,4 +102,5 @@ def _decode_progress(record: Record) -> Progress:
         record["length"],
         record["metric"],
         usage=decode_usage(record.get("usage")),
+        start=record.get("start", 0.0),
     )

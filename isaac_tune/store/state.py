@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from isaac_tune.model import Curve, Outcome, Progress, RunPlan, RunResult, Usage
-from isaac_tune.store.records import Record, decode_plan, decode_result
+from isaac_tune.model import CodeVersion, Curve, Outcome, Progress, RunPlan, RunResult, Usage
+from isaac_tune.store.records import Record, decode_code, decode_plan, decode_result
 
 
 @dataclass
@@ -18,8 +18,13 @@ class LiveRun:
     steps: array[float] = field(default_factory=lambda: array("d"))
     values: array[float] = field(default_factory=lambda: array("d"))
     progress: Progress | None = None
+    version: int = 0
+    """Counts how often the curve was replaced."""
 
     def add(self, progress: Progress) -> None:
+        if progress.replaces_points:
+            self.steps, self.values = array("d"), array("d")
+            self.version += 1
         self.steps.extend(step for step, _ in progress.points)
         self.values.extend(value for _, value in progress.points)
         self.progress = progress
@@ -34,6 +39,10 @@ class Run:
     launched: float = 0.0
     result: RunResult | None = None
     live: LiveRun | None = field(default_factory=LiveRun)
+    launched_at: float = 0.0
+    """The seconds that the sweep had spent by then."""
+    code: CodeVersion | None = None
+    are_checkpoints_deleted: bool = False
 
     @property
     def outcome(self) -> Outcome | None:
@@ -61,6 +70,16 @@ class Run:
         return self.latest.length if self.latest else None
 
     @property
+    def start(self) -> float:
+        return self.latest.start if self.latest else 0.0
+
+    @property
+    def reach(self) -> float:
+        if self.result and self.result.reach is not None:
+            return self.result.reach
+        return self.curve.steps[-1] if self.curve.count else 0.0
+
+    @property
     def dumped(self) -> Mapping[str, Any] | None:
         return self.latest.dumped if self.latest else None
 
@@ -73,6 +92,8 @@ class Run:
         """How long the run held its slot; 0 while it runs."""
         if self.result is None or self.result.ended is None:
             return 0.0
+        if self.result.seconds is not None:
+            return self.result.seconds
         return max(0.0, self.result.ended - (self.result.started or self.launched))
 
     def finish(self, result: RunResult) -> None:
@@ -91,6 +112,8 @@ class SweepState:
     runs: dict[str, Run] = field(default_factory=dict)
     set_aside: dict[str, Run] = field(default_factory=dict)
     """Runs from before the sweep was started afresh. None of them completed."""
+    outdated: dict[str, Run] = field(default_factory=dict)
+    """Runs that the user set aside, with `set_aside_before`."""
     closed: str | None = None
     """How the latest invocation ended: finished, interrupted or failed. None while it runs, or if it was killed."""
     closing_reason: str | None = None
@@ -107,19 +130,20 @@ class SweepState:
     def apply(self, record: Record) -> None:
         kind, now = record["type"], record["time"]
         if kind != "open":
-            self.seconds += max(0.0, now - self.last_time)
+            self.seconds += record.get("elapsed", max(0.0, now - self.last_time))
         self.last_time = now
         if kind == "open":
             self._open(record)
         elif kind == "slots":
             self.slots = record["slots"]
         elif kind == "launch":
-            self.runs[record["run"]] = Run(record["run"], decode_plan(record), record["command"], record["node"], now)
+            self._launch(record)
         elif kind == "end" and record["run"] in self.runs:
             self.revision += self.runs[record["run"]].result is not None
             self.runs[record["run"]].finish(decode_result(record))
         elif kind == "checkpoints_deleted" and (run := self.runs.get(record["run"])) and run.result:
             run.finish(replace(run.result, checkpoint=None))
+            run.are_checkpoints_deleted = True
         elif kind == "close":
             self.closed, self.closing_reason = record["state"], record["reason"]
             self.is_invalid = record.get("void", False)
@@ -138,6 +162,18 @@ class SweepState:
     def with_outcome(self, outcome: Outcome) -> list[Run]:
         return [run for run in self.runs.values() if run.result and run.result.outcome is outcome]
 
+    def _launch(self, record: Record) -> None:
+        run = Run(record["run"], decode_plan(record), record["command"], record["node"], record["time"])
+        run.launched_at = self.seconds
+        run.code = decode_code(record.get("code"))
+        self.runs[run.id] = run
+
+    def _set_aside_before(self, number: int) -> None:
+        """A lower number than last time brings runs back."""
+        runs = sorted((self.outdated | self.runs).values(), key=lambda run: int(run.id))
+        self.outdated = {run.id: run for run in runs if int(run.id) < number}
+        self.runs = {run.id: run for run in runs if int(run.id) >= number}
+
     def _open(self, record: Record) -> None:
         self.settings, self.seed, self.project_dir = record["sweep"], record["seed"], record["project_dir"]
         self.closed = self.closing_reason = None
@@ -146,6 +182,8 @@ class SweepState:
         if record["afresh"] or not self.created:
             self.created = record["time"]
         if record["afresh"]:
-            self.set_aside.update(self.runs)
-            self.runs, self.seconds = {}, 0.0
+            self.set_aside |= self.outdated | self.runs
+            self.runs, self.outdated, self.seconds = {}, {}, 0.0
+        if record["sweep"].get("set_aside_before") is not None:
+            self._set_aside_before(record["sweep"]["set_aside_before"])
         self.runs_before = len(self.runs)

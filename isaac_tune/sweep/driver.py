@@ -12,18 +12,22 @@ from dataclasses import replace
 from isaac_tune.config.sweep import planned_runs
 from isaac_tune.errors import IsaacTuneError, StorageError, SweepFailedError, SweepInterrupted
 from isaac_tune.history.history import history_of
-from isaac_tune.model import Cause, NoRun, Outcome, Progress, RunPlan, RunResult
+from isaac_tune.model import Cause, NoRun, OtherEnds, Outcome, Progress, RunPlan, RunResult
 from isaac_tune.process.signals import StopRequest
 from isaac_tune.report.live import Display
 from isaac_tune.report.observers import Observer
+from isaac_tune.report.warnings import FIXED_PORT, code_change_text
+from isaac_tune.run.blame import is_port_conflict
 from isaac_tune.run.ending import RunEnding
 from isaac_tune.search.planner import Planner
 from isaac_tune.store.snapshot import encode_progress, lost_result, publish_progress
 from isaac_tune.store.state import Run
 from isaac_tune.sweep.background_proposer import BackgroundProposer
+from isaac_tune.sweep.excuses import as_interrupted
 from isaac_tune.sweep.failures import FailureWatch, MistakenKeyError, no_usable_run
 from isaac_tune.sweep.lost_runs import LostRuns, recover_result
 from isaac_tune.sweep.retention import losing_runs
+from isaac_tune.sweep.reviewer import Reviewer
 from isaac_tune.sweep.session import Session
 from isaac_tune.sweep.slot_table import SlotTable
 from isaac_tune.sweep.slots import (
@@ -31,6 +35,7 @@ from isaac_tune.sweep.slots import (
     ClusterLost,
     Event,
     RunReported,
+    Slot,
     SlotLost,
     SlotOpened,
     SlotPool,
@@ -54,7 +59,11 @@ class Driver:
         self._failures = FailureWatch(session.folder, self._sweep.max_log_extraction_errors)
         self._slots = SlotTable()
         self._lost = LostRuns(session.folder)
-        self._named_waits: set[str] = set()
+        self._reviewer = Reviewer(session, display)
+        self._warnings: set[str] = set()
+        self._other_ends: dict[str, OtherEnds] = {}
+        """What each run in flight was last told."""
+        self._cluster_error: SweepFailedError | None = None
         self._ending: set[str] = set()
         self._pruned_at: dict[str, float] = {}
         self._answer: RunPlan | NoRun | None = None
@@ -69,8 +78,9 @@ class Driver:
     def has_work(self) -> bool:
         return self._next_run() is not NoRun.NO_MORE
 
-    def run(self, pool: SlotPool) -> None:
-        """Return when the sweep is over, one way or another. `finish` tells which."""
+    def run(self, pool: SlotPool) -> SweepFailedError | None:
+        """Return when the sweep is over, and `finish` tells how; or return an error when the pool's cluster is lost."""
+        self._slots, self._cluster_error = SlotTable(), None
         self._refresh(pool)
         while self._goes_on():
             if event := pool.next_event(timeout=self._patience()):
@@ -83,6 +93,7 @@ class Driver:
                 event.handled.set()
             if time.monotonic() >= self._next_refresh:
                 self._refresh(pool)
+        return None if self._wind_down_reason else self._cluster_error
 
     def abort(self, error: IsaacTuneError) -> None:
         self._wind_down("the sweep failed", error)
@@ -114,7 +125,7 @@ class Driver:
     def _goes_on(self) -> bool:
         if self._wind_down_reason:
             return bool(self._slots.busy or self._lost) and time.monotonic() < self._deadline
-        return bool(self._slots.busy or self._lost) or self.has_work()
+        return bool(self._slots.busy or self._lost) or (self._cluster_error is None and self.has_work())
 
     def _patience(self) -> float:
         until_next_start = self._next_start - time.monotonic()
@@ -135,15 +146,18 @@ class Driver:
                     self._display.note(
                         f"warning: a slot on {quarantined.node} keeps failing, and is not used for a while."
                     )
+                if is_port_conflict(event.result) and self._slots.runs_one_at_a_time(run.node):
+                    self._warn(f"{FIXED_PORT} Runs on {run.node} now go one at a time.")
                 self._take_result(run, event.result)
         elif isinstance(event, SlotLost):
             self._lose_slot(event)
         elif isinstance(event, ClusterLost):
             for run_id in self._slots.busy:
                 self._lost.add(run_id, "its cluster was lost")
-            self._slots.busy.clear()
-            error = SweepFailedError(f"Ray failed: {event.reason}\nFinished runs are kept: run the same command again.")
-            self._wind_down("the cluster went away", error)
+            self._slots = SlotTable()
+            self._cluster_error = SweepFailedError(
+                f"Ray failed: {event.reason}\nFinished runs are kept: run the same command again."
+            )
 
     def _take_progress(self, run: Run, progress: Progress, is_last: bool) -> None:
         if run.live is None:
@@ -151,9 +165,10 @@ class Driver:
         run.live.add(progress)
         if progress.key_problems:
             self.abort(MistakenKeyError("\n".join(progress.key_problems)))
-        if progress.usage and progress.usage.waits_at and progress.usage.waits_at not in self._named_waits:
-            self._named_waits.add(progress.usage.waits_at)
-            self._display.note(f"warning: run {run.id} waits at {progress.usage.waits_at}")
+        if progress.usage and progress.usage.waits_at:
+            self._warn(f"waits at {progress.usage.waits_at}", subject=f"run {run.id} ")
+        for warning in progress.warnings:
+            self._warn(warning, subject=f"run {run.id}: ")
         reasons = [observer.run_progressed(run) for observer in self._observers]
         if run.id in self._ending:
             return
@@ -165,21 +180,38 @@ class Driver:
 
     def _take_result(self, run: Run, result: RunResult) -> None:
         self._check_for_signal()
-        number = self._stop.signal_number or 0
-        died_with_us = result.outcome is Outcome.CRASHED and result.exit_code in (-number, 128 + number, -15, 143)
-        if number and (died_with_us or result.cause is Cause.MACHINE):
+        if self._stop.signal_number and result.cause is Cause.MACHINE:
             # A scheduler signals every process of a job at once.
-            reason = self._wind_down_reason
-            result = replace(result, outcome=Outcome.INTERRUPTED, reason=reason, cause=Cause.SWEEP, logs_missing=False)
+            result = as_interrupted(result, str(self._wind_down_reason), Cause.SWEEP)
         self._session.record_end(run, replace(result, pruned_at=self._pruned_at.pop(run.id, None)))
         self._ending.discard(run.id)
+        self._other_ends.pop(run.id, None)
         self._answer = None
         self._display.run_ended(run)
+        for warning in result.warnings:
+            self._warn(warning, subject=f"run {run.id}: ")
+        self._reviewer.review_end(run)
+        self._check_for_signal()
         for observer in self._observers:
             observer.run_ended(run)
         if error := self._failures.check(run, self._state.slots, bool(history_of(self._state).eligible)):
             self.abort(error)
+        self._inform_running()
         self._retain_checkpoints(sweep_is_over=False)
+
+    def _inform_running(self) -> None:
+        ends = history_of(self._state).ends
+        for run_id, slot in self._slots.busy.items():
+            other_ends = ends.for_monitor(self._state.runs[run_id])
+            if run_id in self._other_ends and other_ends != self._other_ends[run_id]:
+                self._other_ends[run_id] = other_ends
+                slot.inform(run_id, other_ends)
+
+    def _warn(self, text: str, subject: str = "") -> None:
+        """Once, for the first run that it is true of."""
+        if text not in self._warnings:
+            self._warnings.add(text)
+            self._display.note(f"warning: {subject}{text}")
 
     def _lose_slot(self, event: SlotLost) -> None:
         if event.slot is None:
@@ -189,6 +221,9 @@ class Driver:
                 raise SweepFailedError(f"Ray cannot start a worker: {event.reason}\n{fix}")
         elif run_id := self._slots.lose(event.slot):
             self._lost.add(run_id, event.reason)
+        if event.slot:
+            self._reviewer.review_job_end(event.reason, Cause.MACHINE, event.slot.node)
+            self._answer = None
 
     def _settle_lost(self, run: Run, reason: str, cause: Cause) -> None:
         recovered = recover_result(run, self._session.spec_for(run))
@@ -196,28 +231,35 @@ class Driver:
 
     def _next_run(self) -> RunPlan | NoRun:
         if self._answer in (None, NoRun.NOT_YET):
-            self._answer = self._planner.next_run(self._state, time.time())
+            self._answer = self._planner.next_run(self._state, self._session.journal.seconds_spent())
         return self._answer or NoRun.NOT_YET
 
     def _fill_slots(self, pool: SlotPool) -> None:
         self._slots.admit_new(except_on={self._state.runs[run_id].node for run_id in self._lost})
         self._slots.release_quarantined()
-        while self._slots.free and not self._wind_down_reason and time.monotonic() >= self._next_start:
+        while (slot := self._slots.next_free()) and self._may_start():
             plan = self._next_run()
             if plan is NoRun.NO_MORE:
                 pool.want(len(self._slots.busy))
                 self._slots.close_spare()
             if not isinstance(plan, RunPlan):
                 return
-            self._start(plan)
+            self._start(plan, slot)
             if self._proposer.is_slow and self._state.slots > 1:
                 self._next_run()  # better a proposal that misses the latest result than a slot that waits for one
 
-    def _start(self, plan: RunPlan) -> None:
-        slot = self._slots.free[0]
+    def _may_start(self) -> bool:
+        return not self._wind_down_reason and not self._reviewer.breakage and time.monotonic() >= self._next_start
+
+    def _start(self, plan: RunPlan, slot: Slot) -> None:
         run = self._session.record_launch(plan, slot.node)
-        slot.start(run.id, self._session.spec_for(run, slot.cpus, slot.gpus))
-        self._slots.assign(run.id)
+        spec = self._session.spec_for(run, slot.cpus, slot.gpus)
+        slot.start(run.id, spec)
+        self._slots.assign(run.id, slot)
+        self._other_ends[run.id] = spec.other_ends
+        if run.code and run.code.changed:
+            self._warn(code_change_text(run))
+            self._reviewer.review_code_change()
         self._answer = None
         if self._sweep.start_interval:
             self._next_start = time.monotonic() + self._sweep.start_interval + LONGEST_START_DELAY
@@ -234,14 +276,17 @@ class Driver:
         if number := self._stop.signal_number:
             name = signal.Signals(number).name
             resume = f"Finished runs are kept in {self._session.folder.root}. To resume, run the same command again."
-            self._wind_down(
-                f"the sweep was stopped by {name}", SweepInterrupted(f"stopped by {name}. {resume}", number)
-            )
+            reason = f"the sweep was stopped by {name}"
+            self._wind_down(reason, SweepInterrupted(f"stopped by {name}. {resume}", number))
+            if number != signal.SIGINT and not self._stop.was_asked:  # those two reach the driver alone
+                self._reviewer.review_job_end(reason, Cause.SWEEP)
 
     def _check_for_an_end(self) -> None:
         self._check_for_signal()
-        if self._state.seconds_at(time.time()) >= (self._sweep.time_budget or math.inf):
+        if self._session.journal.seconds_spent() >= (self._sweep.time_budget or math.inf):
             self._wind_down("the time budget ran out")
+        if self._reviewer.is_project_broken() and not (self._slots.busy or self._lost):
+            self._wind_down("the project was broken", self._reviewer.breakage)
         for observer in self._observers:
             if reason := observer.reason_to_end_sweep():
                 self._wind_down(reason, ending=RunEnding(Outcome.STOPPED, reason, Cause.STOPPER))
@@ -280,6 +325,8 @@ class Driver:
             self._next_complaint = time.monotonic() + _SECONDS_WITHOUT_A_SLOT
             if self._slots.is_empty:
                 self._display.note("Waiting for a slot: the cluster is in use, or its nodes are still to come.")
-        self._display.refresh(state, planned_runs(self._sweep))
+        self._display.refresh(
+            state, planned_runs(self._sweep), self._planner.seconds_left(state, journal.seconds_spent())
+        )
         for observer in self._observers:
             observer.tick()

@@ -6,9 +6,9 @@ import time
 from collections.abc import Iterable, Iterator
 
 from isaac_tune.model import RunResult
+from isaac_tune.project.view import remove_view
 from isaac_tune.run.results import salvage_result
 from isaac_tune.run.spec import RunSpec
-from isaac_tune.run.workdir import unlink_project
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.snapshot import read_own_result
 from isaac_tune.store.state import Run
@@ -51,6 +51,8 @@ class LostRuns:
 
 def recover_result(run: Run, spec: RunSpec) -> RunResult | None:
     """What the run's folder shows, if the run got to an end of its own."""
-    result = read_own_result(spec.folder) or salvage_result(spec, run.launched)
-    unlink_project(spec.folder.work)
+    result = read_own_result(spec.folder)
+    if result is None:
+        remove_view(spec.folder)
+        result = salvage_result(spec, run.launched)
     return result

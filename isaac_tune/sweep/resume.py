@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from isaac_tune.config.sweep import Sweep, searching_seeds, trainer_of
 from isaac_tune.config.trainer import SECTIONS
 from isaac_tune.errors import ConfigError
 from isaac_tune.history.history import history_of
@@ -17,10 +18,12 @@ from isaac_tune.run.spec import RunSpec
 from isaac_tune.store.files import read_json
 from isaac_tune.store.journal import Journal
 from isaac_tune.store.paths import SweepFolder
-from isaac_tune.store.records import decode_plan, encode_plan, encode_result
+from isaac_tune.store.records import decode_code, decode_plan, encode_result
 from isaac_tune.store.snapshot import DRIVER_GONE, lost_result
 from isaac_tune.store.state import Run, SweepState
+from isaac_tune.sweep.excuses import as_interrupted, may_have_died_with_job
 from isaac_tune.sweep.lost_runs import LostRuns, recover_result
+from isaac_tune.sweep.run_specs import launch_record
 from isaac_tune.text import shorten
 from isaac_tune.trainers.profiles import profile_of_command
 
@@ -41,6 +44,13 @@ def must_restart(state: SweepState, settings: dict[str, Any], folder: SweepFolde
             "Undo the change to resume it, or choose another --output_dir."
         )
     return False
+
+
+def as_first_run(sweep: Sweep, state: SweepState) -> Sweep:
+    """A folder in which the seed was searched, as 0.1 did, keeps that meaning."""
+    key = trainer_of(sweep).seed_entry
+    was_searched = any(key in run.plan.params for run in state.with_outcome(Outcome.COMPLETED))
+    return searching_seeds(sweep) if was_searched else sweep
 
 
 def differences(state: SweepState, settings: dict[str, Any]) -> list[str]:
@@ -67,6 +77,7 @@ def _identity(settings: dict[str, Any]) -> dict[str, Any]:
         "library": getattr(profile_of_command(settings["command"]), "name", None),
         "metric": sanitise_tag(metric) if metric and "{" not in metric else metric,
         **{key: settings.get(key) for key in _IDENTITY},
+        "seeds": settings.get("seeds", []),
         **{key: entry for section in SECTIONS for key, entry in settings[section].items()},
     }
 
@@ -74,14 +85,17 @@ def _identity(settings: dict[str, Any]) -> dict[str, Any]:
 def settle_open_runs(journal: Journal, folder: SweepFolder, spec_of: Callable[[Run], RunSpec]) -> None:
     """Give every run that the last driver left open its end, and adopt those that a power cut took off the journal."""
     state = journal.state
+    dated_back = {"time": state.last_time, "elapsed": 0}  # the time between two drivers is not spent
     for run_id in folder.run_ids() if state.settings else ():
-        if run_id not in state.runs and run_id not in state.set_aside:
+        if not any(run_id in runs for runs in (state.runs, state.outdated, state.set_aside)):
             launch = (read_json(folder.run(run_id).result) or {}).get("launch", {})
             with contextlib.suppress(KeyError, TypeError, ValueError):
-                plan, command, node = encode_plan(decode_plan(launch)), launch["command"], launch["node"]
-                journal.append("launch", time=state.last_time, run=run_id, **plan, command=command, node=node)
+                run = Run(run_id, decode_plan(launch), launch["command"], launch["node"])
+                run.code = decode_code(launch.get("code"))
+                journal.append("launch", **dated_back, run=run_id, **launch_record(run))
     LostRuns(folder, (run.id for run in state.running() if folder.run(run.id).root.exists())).wait_until_quiet()
     for run in state.running():
         result = recover_result(run, spec_of(run)) or lost_result(run, DRIVER_GONE, Cause.SWEEP)
-        # Dated back, so that the time between the two drivers is not counted as spent.
-        journal.append("end", time=state.last_time, run=run.id, **encode_result(result))
+        if result.length and may_have_died_with_job(result):
+            result = as_interrupted(result, DRIVER_GONE, Cause.SWEEP)
+        journal.append("end", **dated_back, run=run.id, **encode_result(result))

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from isaac_tune.config.sweep import Sweep, limits_of, trainer_of
 from isaac_tune.model import Role, RunPlan
 from isaac_tune.process.environment import variables_to_restore
+from isaac_tune.project.view import ViewRules
 from isaac_tune.run.spec import RunSpec
 from isaac_tune.store.paths import SweepFolder
-from isaac_tune.store.records import encode_plan
+from isaac_tune.store.records import Record, encode_code, encode_plan
 from isaac_tune.store.state import Run
 
 
@@ -25,24 +27,33 @@ class RunSpecs:
         """As the user would run it in the project."""
         return self._container(self._project_dir) + trainer_of(self._sweep).argv(plan.params, plan.seed)
 
-    def spec(self, run: Run) -> RunSpec:
+    def spec(self, run: Run, earlier: Sequence[Run] = ()) -> RunSpec:
         sweep, folder, project = self._sweep, self._folder, self._project_dir
         prefix = self._container(folder.run(run.id).work)
-        own_paths = [folder.runs, folder.journal, folder.tensorboard]
-        if folder.root != project:
-            own_paths.append(folder.root)
+        if folder.root == project:
+            hidden = [folder.runs, folder.journal, folder.tensorboard, folder.code, folder.live, folder.heartbeat]
+            hidden += [folder.lock, folder.stop_request]
+        else:
+            hidden = [folder.root]
+        has_logged = {other.node for other in earlier if other.curve.count}
+        overwritten = {path for other in earlier if other.result for path in other.result.overwritten}
         return RunSpec(
             prefix + run.command[len(prefix) :],
             folder.run(run.id),
             project,
-            private_paths=[*own_paths, *(project / name for name in sweep.private_dirs)],
+            view=ViewRules(hidden, sweep.private_dirs, sweep.shared_dirs, sorted(overwritten)),
+            masks_gpus=sweep.mask_gpus,
             metric=sweep.metric,
             score=sweep.score,
-            limits=limits_of(sweep),
+            limits=limits_of(sweep, is_first_start=run.node not in has_logged),
             dumped_keys=trainer_of(sweep).dumped_keys() if run.plan.role is Role.DEFAULTS else {},
             environment=self._environment,
-            launch_record={**encode_plan(run.plan), "command": run.command, "node": run.node},
+            launch_record=launch_record(run),
         )
 
     def _container(self, work: Path) -> list[str]:
         return [word.replace("{work}", str(work)) for word in self._sweep.container or ()]
+
+
+def launch_record(run: Run) -> Record:
+    return {**encode_plan(run.plan), "command": run.command, "node": run.node, "code": encode_code(run.code)}

@@ -6,24 +6,26 @@ import os
 import random
 import re
 import shutil
-from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from isaac_tune.config.sweep import Sweep, describe_sweep, trainer_of
+from isaac_tune.config.sweep import Sweep, describe_sweep, file_of, trainer_of
 from isaac_tune.errors import ConfigError
-from isaac_tune.history.history import history_of
-from isaac_tune.model import Outcome, RunPlan, RunResult
+from isaac_tune.history.history import RECENT, history_of
+from isaac_tune.model import CodeVersion, Outcome, RunPlan, RunResult
 from isaac_tune.process.signals import StopRequest
+from isaac_tune.project.code_versions import CodeVersions
 from isaac_tune.run.spec import RunSpec
 from isaac_tune.store.driver_lock import DriverLock
 from isaac_tune.store.journal import Journal
 from isaac_tune.store.paths import SweepFolder
-from isaac_tune.store.records import FORMAT_VERSION, encode_plan, encode_result
+from isaac_tune.store.records import BASE_FORMAT, encode_result
 from isaac_tune.store.state import Run, SweepState
-from isaac_tune.sweep.resume import must_restart, settle_open_runs
-from isaac_tune.sweep.run_specs import RunSpecs
+from isaac_tune.sweep.excuses import as_broken_project, crashed_under_replaced_code
+from isaac_tune.sweep.resume import as_first_run, must_restart, settle_open_runs
+from isaac_tune.sweep.run_specs import RunSpecs, launch_record
 
 
 def default_folder(name: str) -> Path:
@@ -54,61 +56,92 @@ def seed_for(state: SweepState, given: int | None) -> int:
 def open_session(sweep: Sweep, folder: SweepFolder, project_dir: Path, stop: StopRequest) -> Iterator[Session]:
     if folder.runs.exists() and not folder.journal.exists() and not folder.lock.exists():
         raise ConfigError(f"{folder.runs} exists, but is not a sweep's. Choose another --output_dir.")
-    with DriverLock(folder, stop.set), closing(Journal(folder.journal)) as journal:
+    is_new = not folder.root.exists()
+    with DriverLock(folder, stop.ask) as lock, closing(Journal(folder.journal, lock.clock)) as journal:
+        if is_new:
+            with suppress(OSError):  # so that neither `git add` nor a trainer's record of the code takes in the runs
+                (folder.root / ".gitignore").write_text("*\n")
         yield Session(sweep, folder, journal, project_dir)
 
 
 class Session:
     def __init__(self, sweep: Sweep, folder: SweepFolder, journal: Journal, project_dir: Path) -> None:
-        self.sweep, self.folder, self.journal, self.project_dir = sweep, folder, journal, project_dir
-        self._specs = RunSpecs(sweep, folder, project_dir)
-        state, settings = journal.state, describe_sweep(sweep)
+        state = journal.state
+        self.sweep = as_first_run(sweep, state)
+        self.folder = folder
+        self.journal = journal
+        self._specs = RunSpecs(self.sweep, folder, project_dir)
+        self._code = CodeVersions(project_dir, folder, file_of(sweep))
         settle_open_runs(journal, folder, self._spec_as_launched)
-        self.is_restart = must_restart(state, settings, folder)
-        journal.append(
-            "open",
-            format=FORMAT_VERSION,
-            sweep=settings,
-            seed=seed_for(state, sweep.seed),
-            project_dir=str(project_dir),
-            afresh=self.is_restart,
-        )
-        self._last_id = max(map(int, [*state.runs, *state.set_aside, *folder.run_ids()]), default=0)
-        self._learn_length(state.runs.values())
+        self._last_id = max(map(int, [*state.runs, *state.outdated, *state.set_aside, *folder.run_ids()]), default=0)
+        self._open(project_dir)
+        self._revise_hangs()
+        self.excuse_replaced_code()
 
     @property
     def state(self) -> SweepState:
         return self.journal.state
 
+    def _open(self, project_dir: Path) -> None:
+        state, settings = self.state, describe_sweep(self.sweep)
+        first_kept = self.sweep.set_aside_before or 0
+        if first_kept > self._last_id + 1:
+            raise ConfigError(
+                f"set_aside_before is {first_kept}, but this sweep's next run is {self._last_id + 1}. Lower it."
+            )
+        self.is_restart = must_restart(state, settings, self.folder)
+        self.journal.append(
+            "open",
+            format=2 if first_kept or state.outdated else BASE_FORMAT,  # format 1 would rank the runs set aside
+            sweep=settings,
+            seed=seed_for(state, self.sweep.seed),
+            project_dir=str(project_dir),
+            afresh=self.is_restart,
+        )
+
+    def current_code(self) -> CodeVersion:
+        latest = next(reversed(self.state.runs.values()), None)
+        return self._code.current(latest.code if latest else None)
+
     def record_launch(self, plan: RunPlan, node: str) -> Run:
         self._last_id += 1
-        run_id = f"{self._last_id:04d}"
-        command = self._specs.command(plan)
-        self.journal.append("launch", run=run_id, **encode_plan(plan), command=command, node=node)
-        return self.state.runs[run_id]
+        run = Run(f"{self._last_id:04d}", plan, self._specs.command(plan), node, code=self.current_code())
+        self.journal.append("launch", run=run.id, **launch_record(run))
+        return self.state.runs[run.id]
 
     def record_end(self, run: Run, result: RunResult) -> None:
+        """A second record for one run replaces the first."""
         self.journal.append("end", run=run.id, **encode_result(result))
-        is_first_to_complete = result.outcome is Outcome.COMPLETED and history_of(self.state).usual_end(run)[1] == 1
-        self._learn_length(self.state.runs.values() if is_first_to_complete else [run])
+        if result.outcome in (Outcome.COMPLETED, Outcome.FROZEN):
+            self._revise_hangs()
+
+    def excuse_replaced_code(self) -> list[Run]:
+        history = history_of(self.state)
+        if not any(run.outcome is Outcome.CRASHED for run in history.ended):
+            return []
+        runs = crashed_under_replaced_code(history, self.current_code())
+        for run in runs:
+            assert run.result
+            self.record_end(run, as_broken_project(run.result))
+        return runs
 
     def spec_for(self, run: Run, cpus: float | None = None, gpus: float | None = None) -> RunSpec:
         history = history_of(self.state)
-        end, witnesses = history.usual_end(run)
-        keys = () if history.completed else trainer_of(self.sweep).keys("hydra_args")
         return replace(
-            self._specs.spec(run), expected_end=end if witnesses > 1 else None, override_keys=keys, cpus=cpus, gpus=gpus
+            self._specs.spec(run, history.launched[-RECENT:]),
+            other_ends=history.ends.for_monitor(run),
+            override_keys=() if history.completed else trainer_of(self.sweep).keys("hydra_args"),
+            cpus=cpus,
+            gpus=gpus,
         )
 
     def _spec_as_launched(self, run: Run) -> RunSpec:
         """This invocation's settings may yet be refused, so the last one's judge its runs."""
         return replace(self.spec_for(run), metric=self.state.settings["metric"], score=self.state.settings["score"])
 
-    def _learn_length(self, runs: Iterable[Run]) -> None:
-        """Where a trainer declares no length, the completed runs show it, and with it which hangs came at the end."""
+    def _revise_hangs(self) -> None:
+        """The completed runs show where runs end, and with that which hangs came at the end."""
         history = history_of(self.state)
-        for run in [run for run in runs if run.outcome is Outcome.FROZEN and run.length is None]:
-            if run.result and run.score is not None and run.curve.steps[-1] == history.usual_end(run)[0]:
-                reason = "got as far as the completed runs, then hung and was ended"
-                result = replace(run.result, outcome=Outcome.COMPLETED, reason=reason)
-                self.journal.append("end", run=run.id, **encode_result(result))
+        for run in history.ended[-RECENT:]:
+            if revised := history.ends.revised_result(run):
+                self.journal.append("end", run=run.id, **encode_result(revised))

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Container
 
 from isaac_tune.model import Cause, RunResult
+from isaac_tune.run.blame import is_port_conflict
 from isaac_tune.sweep.slots import Slot
 
 _FAULTS_IN_A_ROW = 2
@@ -24,6 +25,7 @@ class SlotTable:
         self.free: list[Slot] = []
         self.busy: dict[str, Slot] = {}
         """By run."""
+        self._port_conflicts: Counter[str | None] = Counter()
         self._new: list[Slot] = []
         self._faults: Counter[Slot] = Counter()
         self._quarantined_until: dict[Slot, float] = {}
@@ -40,14 +42,27 @@ class SlotTable:
         self.free += [slot for slot in self._new if slot.node not in except_on]
         self._new = [slot for slot in self._new if slot.node in except_on]
 
-    def assign(self, run_id: str) -> None:
-        """Give the run the first free slot."""
-        self.busy[run_id] = self.free.pop(0)
+    def next_free(self) -> Slot | None:
+        occupied = {slot.node for slot in self.busy.values() if self.runs_one_at_a_time(slot.node)}
+        return next((slot for slot in self.free if slot.node not in occupied), None)
+
+    def runs_one_at_a_time(self, node: str | None) -> bool:
+        """One taken port may be chance. Two show that the trainer always asks for the same."""
+        return self._port_conflicts[node] > 1
+
+    def assign(self, run_id: str, slot: Slot) -> None:
+        self.free.remove(slot)
+        self.busy[run_id] = slot
 
     def release(self, run_id: str, result: RunResult) -> Slot | None:
         """The run's slot, if this result puts it in quarantine. Each further fault doubles the time."""
         slot = self.busy.pop(run_id)
-        self._faults[slot] = self._faults[slot] + 1 if result.cause is Cause.MACHINE else 0
+        if is_port_conflict(result):
+            self._port_conflicts[slot.node] += 1
+        elif result.cause is Cause.MACHINE:
+            self._faults[slot] += 1
+        else:
+            self._faults[slot] = 0
         extra = self._faults[slot] - _FAULTS_IN_A_ROW
         if self.is_empty or extra < 0:
             self.free.append(slot)

@@ -6,7 +6,7 @@ import threading
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from isaac_tune.model import Progress, RunResult
+from isaac_tune.model import OtherEnds, Progress, RunResult
 from isaac_tune.run.ending import RunEnding
 from isaac_tune.run.spec import RunSpec
 
@@ -24,6 +24,8 @@ class Slot(Protocol):
     def start(self, run_id: str, spec: RunSpec) -> None: ...
 
     def end(self, run_id: str, ending: RunEnding) -> None: ...
+
+    def inform(self, run_id: str, other_ends: OtherEnds) -> None: ...
 
     def close(self) -> None:
         """Its resources go back once those that it shares a worker with are closed too."""

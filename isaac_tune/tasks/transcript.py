@@ -14,6 +14,7 @@ from pathlib import Path
 from isaac_tune.process.capped_log import CappedLog
 from isaac_tune.process.console import OutputScanner
 from isaac_tune.text import printable, without_escapes
+from isaac_tune.trainers.profiles import ANY_END_LINE
 
 _LONGEST_LINE = 1 << 16
 _UNFINISHED_LINE_SECONDS = 2.0
@@ -66,7 +67,7 @@ class Echo:
 class Transcript:
     def __init__(self, name: str, path: Path, limit: int, is_live: bool) -> None:
         """Raises `OSError`."""
-        self.scanner = OutputScanner()
+        self.scanner = OutputScanner(ANY_END_LINE)
         self._log = CappedLog(path, limit)
         self._echo = Echo(name) if is_live else None
 

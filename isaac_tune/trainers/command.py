@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from itertools import zip_longest
 from typing import Any
@@ -10,6 +11,10 @@ from typing import Any
 from isaac_tune.errors import ConfigError
 from isaac_tune.model import plain_value
 from isaac_tune.trainers.hydra import format_override
+
+_ASKS_FOR_EARLIER_RUN = re.compile(
+    r"(?=-|[\w.+]+=)[\w.+-]*?(?<![a-z])(resume|load|checkpoint|ckpt|pretrained)(?![a-z])"
+)
 
 
 def build_command(command: Sequence[str], runner_args: Mapping[str, Any], hydra_args: Mapping[str, Any]) -> list[str]:
@@ -46,3 +51,8 @@ def flag_value(argv: Sequence[str], flag: str) -> str | None:
         elif word.startswith(f"{flag}="):
             found = word.partition("=")[2]
     return found
+
+
+def names_checkpoint(argv: Sequence[str]) -> bool:
+    """Whether an argument suggests that the trainer starts from an earlier run."""
+    return any(_ASKS_FOR_EARLIER_RUN.match(word) for word in argv[1:])

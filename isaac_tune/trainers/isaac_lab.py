@@ -27,3 +27,30 @@ def major_version(command: Sequence[str], project_dir: Path) -> int | None:
             if re.match(r"isaaclab-3\.", record.name):
                 return 3
     return None
+
+
+def script_takes(command: Sequence[str], project_dir: Path, flag: str) -> bool:
+    """True unless the command's own script is at hand, and lacks the flag."""
+    for script in (project_dir / word for word in command if word.endswith(".py")):
+        with contextlib.suppress(OSError):
+            return flag.encode() in script.read_bytes()
+    return True
+
+
+def find_training_command(library: str, version: int | None, project_dir: Path) -> tuple[int, str]:
+    """The major version, unless it is given, and the command that trains in this project."""
+    checkout_script = f"scripts/reinforcement_learning/{library}/train.py"
+    own_script = f"scripts/{library}/train.py"
+    has_checkout_script = (project_dir / checkout_script).is_file()
+    has_own_script = (project_dir / own_script).is_file()
+    if version is None:
+        version = major_version(["isaaclab.sh"], project_dir) or major_version(["python"], project_dir)
+    if version is None or version < 2:
+        version = 2 if has_checkout_script or has_own_script else 3
+    if version > 2:
+        is_uv_project = (project_dir / "uv.lock").is_file() and not shutil.which("isaaclab")
+        launcher = "uv run isaaclab" if is_uv_project else "isaaclab"
+        return 3, f"{launcher} train --rl_library {library}"
+    script = own_script if has_own_script and not has_checkout_script else checkout_script
+    is_external = (has_own_script or has_checkout_script) and not (project_dir / "isaaclab.sh").is_file()
+    return 2, f"{'python' if is_external else './isaaclab.sh -p'} {script} --headless"

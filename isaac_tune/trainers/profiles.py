@@ -6,7 +6,9 @@ import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
+
+_TRAINING_TIME = r"Training time: [\d.]+ seconds"
 
 Lookup = Callable[[str], Any]
 """A run's value for a flag such as `--max_iterations` or a key such as `agent.n_steps`; None if it is not known."""
@@ -63,8 +65,12 @@ class Profile:
     """The step of the progress tags at which training ends."""
     progress_tags: re.Pattern[str] = re.compile(r"^(?!.*/time$)")
     """Tags whose step is the library's measure of training progress. Others count seconds or another unit."""
+    length_after_resume: Literal["additional", "total", "unknown"] = "total"
+    """What the length counts in a run whose steps go on from a checkpoint's."""
+    end_line: re.Pattern[str] = re.compile(_TRAINING_TIME)
+    """What it prints when training is over."""
     end_line_is_proof: bool = False
-    """Whether "Training time: ..." is printed only after a full run, and not after an interrupt too."""
+    """Whether that is printed only after a full run, and not after an interrupt too."""
     checkpoints: tuple[str, ...] = ("*.pt", "*.pth", "*.ckpt", "*.safetensors", "model*.zip")
     """Patterns of checkpoint names. The newest file of the first pattern that matches is the one to show."""
     overridden_by_flags: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
@@ -72,6 +78,8 @@ class Profile:
     adaptive_rate: AdaptiveRate | None = None
     batch_keys: tuple[str, ...] = ()
     """The settings whose product is the environment steps in one step of progress."""
+    device_keys: tuple[str, ...] = ("--device", "agent.device")
+    """The arguments that together put a run on one GPU."""
     starting_lines: tuple[str, ...] = ()
     cpu_lines: tuple[str, ...] = ()
     """Lines of the sweep that `isaac-tune init` writes, and those that it adds for a CPU."""
@@ -106,6 +114,7 @@ PROFILES = {
             cpu_lines=("agent.device: cpu",),
             reward_tags=("Train/mean_reward", "Training/mean_reward"),
             last_step=_iterations("agent.max_iterations", first_step=0),
+            length_after_resume="additional",
             end_line_is_proof=True,
             checkpoints=("model_*.pt",),
             overridden_by_flags=_flags("agent.seed", "agent.max_iterations"),
@@ -118,6 +127,7 @@ PROFILES = {
         ),
         Profile(
             "skrl",
+            device_keys=("--device",),
             batch_keys=("env.scene.num_envs",),
             starting_lines=_ppo_lines(
                 "agent.agent", "learning_rate", "discount_factor", "entropy_loss_scale", "learning_epochs", "ratio_clip"
@@ -139,6 +149,7 @@ PROFILES = {
         ),
         Profile(
             "sb3",
+            device_keys=("--device", "++agent.device"),
             starting_lines=(
                 "--log_interval: 4096  # nothing is logged between two of these",
                 *_ppo_lines("agent", "learning_rate", "gamma", "ent_coef", "n_epochs", "clip_range"),
@@ -151,6 +162,7 @@ PROFILES = {
         ),
         Profile(
             "rl_games",
+            device_keys=("--device", "agent.params.config.device", "agent.params.config.device_name"),
             batch_keys=("env.scene.num_envs", "agent.params.config.horizon_length"),
             starting_lines=_ppo_lines(
                 "agent.params.config", "learning_rate", "gamma", "entropy_coef", "mini_epochs", "e_clip"
@@ -164,6 +176,8 @@ PROFILES = {
             reward_tags=("rewards/iter",),
             last_step=_iterations("agent.params.config.max_epochs", first_step=1),
             progress_tags=re.compile(r"/iter$|^Episode/"),
+            # Isaac Lab prints no line of its own up to 2.3.0, and Isaac Sim's exit loses the last scalars.
+            end_line=re.compile(rf"{_TRAINING_TIME}|MAX (EPOCHS|FRAMES) NUM!|Network won!|[Cc]ustom[ _]stop"),
             end_line_is_proof=True,
             checkpoints=("last_*.pth", "*.pth"),
             overridden_by_flags=_flags("agent.params.seed", "agent.params.config.max_epochs"),
@@ -195,7 +209,10 @@ OTHER_TRAINER = Profile(
     "other",
     reward_tags=tuple(tag for known in PROFILES.values() for tag in known.reward_tags),
     last_step=_iterations(None, first_step=0),
+    length_after_resume="unknown",
 )
+
+ANY_END_LINE = re.compile("|".join({profile.end_line.pattern for profile in PROFILES.values()}))
 
 _LIBRARY = "|".join(PROFILES)
 _LIBRARY_IN_COMMAND = re.compile(rf"--rl_library[ =]({_LIBRARY})\b|(?:^|[ /])({_LIBRARY})/train\w*\.py\b")

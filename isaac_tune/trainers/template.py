@@ -4,19 +4,27 @@ from __future__ import annotations
 
 import json
 import re
+from pathlib import Path
 
+from isaac_tune.trainers.isaac_lab import find_training_command, script_takes
 from isaac_tune.trainers.profiles import Profile
 
 
-def starting_sweep(profile: Profile, task: str, version: int, on_cpu: bool) -> str:
-    script = f"./isaaclab.sh -p scripts/reinforcement_learning/{profile.name}/train.py --headless"
+def starting_sweep(profile: Profile, task: str, version: int | None, on_cpu: bool, project_dir: Path) -> str:
+    version, command = find_training_command(profile.name, version, project_dir)
+    if version == 2 and task.startswith("Isaac-") and not re.search(r"-v\d+$", task):
+        task += "-v0"
     flags = [
         f"--task: {_text(task)}",
         "# --max_iterations: 300  # the task's own by default; shorter runs make a cheaper sweep",
     ]
     flags += ["--device: cpu", "--num_envs: 64"] if on_cpu else ["# --num_envs: 4096"]
     own = profile.starting_lines + (profile.cpu_lines if on_cpu else ())
-    flags += [line for line in own if line.startswith("--")]
+    flags += [
+        line
+        for line in own
+        if line.startswith("--") and script_takes(command.split(), project_dir, line.partition(":")[0])
+    ]
     overrides = [line for line in own if not line.startswith("--")]
     if profile.adaptive_rate:
         overrides[:0] = [
@@ -27,7 +35,7 @@ def starting_sweep(profile: Profile, task: str, version: int, on_cpu: bool) -> s
         [
             "# Try it with `isaac-tune check --cfg_file FILE`, then start it with `isaac-tune run --cfg_file FILE`.",
             f"name: {_text(f'{task}-{profile.name}'.lower())}",
-            f"command: {script if version == 2 else f'isaaclab train --rl_library {profile.name}'}",
+            f"command: {command}",
             "",
             "runner_args:  # the trainer's flags",
             *(f"  {line}" for line in flags),

@@ -1,4 +1,5 @@
 import ast
+import shlex
 import shutil
 import sys
 import textwrap
@@ -251,3 +252,17 @@ def test_old_file_runs_with_its_hooks_and_resumes_though_it_samples_as_it_loads(
     runs = status("sweeps/C")["runs"]
     assert [(run["outcome"], run["score"]) for run in runs] == [("stopped", 1), ("completed", 2), ("completed", 3)]
     assert runs[0]["last_step"] >= 10  # two seconds after the first result, not two polls
+
+
+def test_package_beside_the_old_tuner_can_be_imported(project):
+    (project / "ray_scripts/my").mkdir(parents=True)
+    (project / "ray_scripts/sweeps").mkdir()
+    (project / "ray_scripts/tuner.py").write_text("class JobCfg: ...")
+    (project / "ray_scripts/my/base.py").write_text("GAMMA = 0.9")
+    write(project / "ray_scripts/sweeps", hydra="{'gamma': GAMMA}", head="from my.base import GAMMA\n")
+    assert trainer_of(load(file="ray_scripts/sweeps/sweep.py").sweep).argv({})[-1] == "gamma=0.9"
+
+
+def test_dict_that_was_quoted_for_the_old_shell_arrives_as_a_dict(project):
+    write(project, hydra=repr({"net": shlex.quote('"{act:elu,sizes:[8,8]}"')}))
+    assert trainer_of(load().sweep).space.fixed["net"] == {"act": "elu", "sizes": [8, 8]}

@@ -1,4 +1,5 @@
 import contextlib
+import textwrap
 
 import pytest
 import yaml
@@ -7,6 +8,7 @@ from hypothesis import strategies as st
 
 from isaac_tune import ConfigError, Sweep, load_sweep
 from isaac_tune.config.sweep import describe_sweep, trainer_of
+from isaac_tune.config.typography import plain_yaml
 from isaac_tune.config.units import parse_duration
 from isaac_tune.config.yaml_file import read_yaml
 from tests.support.helpers import ROOT
@@ -206,3 +208,45 @@ def test_seed_is_passed_only_where_the_way_is_known(settings, argv):
 @pytest.mark.parametrize("path", sorted(ROOT.glob("configs/*.yaml")), ids=lambda path: path.name)
 def test_bundled_sweep_loads_and_names_its_library(path):
     assert trainer_of(load_sweep(path)).profile.name == path.stem
+
+
+@pytest.mark.parametrize("text", ["实验：一", "a “quoted” word", "x —y − z", "no\u00a0break", "note：x", "1−2"])
+@pytest.mark.parametrize(
+    "form",
+    [
+        "  note: {}",
+        "  note: {}  # why",
+        "  note: |-\n    {}",
+        "  note: >-\n\n    {}\n",
+        "  note: {{choice: [{}]}}",
+        "  note:\n    choice:\n    - {}",
+    ],
+)
+def test_value_arrives_as_it_was_typed(load, form, text):
+    entry = load(f"command: t\nhydra_args:\n{form.format(text)}\n  next: “y”\n").hydra_args
+    assert (entry["note"] in (text, f"\n{text}", {"choice": [text]}), entry["next"]) == (True, "y"), entry
+
+
+def test_block_of_text_keeps_what_would_be_syntax_elsewhere(load):
+    block = "key： “a”\n—flag\ttab\n\t[−1]\n"
+    assert load("command: t\nenv:\n  TEXT: |\n" + textwrap.indent(block, "    ")).env["TEXT"] == block
+
+
+def test_syntax_is_repaired_inside_brackets_and_around_keys(load):
+    sweep = load("command： t “a b”\u00a0—x\nrunner_args: {—task:\u00a0“A, B”,\u00a0--y: [−1.5,\n  ‘c’]}\n")
+    assert (sweep.command, sweep.runner_args) == (["t", "a b", "--x"], {"--task": "A, B", "--y": [-1.5, "c"]})
+
+
+@given(
+    st.recursive(
+        st.text("ab :#-'\"[]{},\n|>é：“”—−", max_size=8) | st.integers(),
+        lambda inner: (
+            st.lists(inner, max_size=3) | st.dictionaries(st.text("abc-_.", min_size=1, max_size=3), inner, max_size=3)
+        ),
+    ),
+    st.sampled_from([True, False, None]),
+    st.sampled_from(['"', "'"]),
+)
+def test_repair_changes_no_quoted_value_that_a_program_wrote(value, flow, style):
+    text = yaml.safe_dump({"key": value}, default_flow_style=flow, default_style=style, allow_unicode=True, width=30)
+    assert yaml.safe_load(plain_yaml(text)) == yaml.safe_load(text)

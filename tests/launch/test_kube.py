@@ -149,3 +149,14 @@ def test_job_is_applied_refused_while_it_runs_and_replaced_once_it_is_over(manif
     assert "status" not in json.loads(kubectl("get", "rayjob", "job", "-o", "json"))
     subprocess.run(printed.partition("delete:")[2].splitlines()[0], shell=True, check=True)
     assert kubectl("get", "rayjobs,configmaps", "-l", "app.kubernetes.io/instance=job") == ""
+
+
+def test_rays_version_is_the_images_and_a_worker_has_the_memory_that_isaac_lab_asks_for(manifests):
+    cluster = manifests("--ray_version 2.59")[1]["spec"]["rayClusterSpec"]
+    limits = cluster["workerGroupSpecs"][0]["template"]["spec"]["containers"][0]["resources"]["limits"]
+    assert (cluster["rayVersion"], limits["memory"]) == ("2.59.0", "32768Mi")
+
+
+def test_ray_whose_probes_need_wget_gets_a_warning(manifests, capsys):
+    assert main([*KUBE, "--dry-run", "--ray_version", "2.52.1", *RUN]) == 0
+    assert "wget" in capsys.readouterr().err

@@ -8,7 +8,8 @@ import psutil
 import pytest
 
 from isaac_tune.process import keeper
-from isaac_tune.process.environment import for_containers, trainer_environment, variables_to_restore
+from isaac_tune.process.containers import apptainer_variables
+from isaac_tune.process.environment import trainer_environment, variables_to_restore
 from isaac_tune.process.own_variables import OWN_RAY_SETTINGS
 from isaac_tune.process.tree import ProcessTree
 from tests.support.helpers import is_alive, wait_until
@@ -102,6 +103,7 @@ def test_trainer_gets_the_users_variables_and_not_rays():
         "OMP_NUM_THREADS": "2",
         "CUDA_VISIBLE_DEVICES": "",
         "PYTHONUNBUFFERED": "1",
+        "TERM": "xterm",
     }
 
 
@@ -113,11 +115,11 @@ def test_settings_of_a_slurm_jobs_ray_are_not_taken_for_the_users():
 
 def test_apptainer_is_told_the_runs_share_and_the_sweeps_variables_and_no_others():
     world, wanted = {"CUDA_VISIBLE_DEVICES": "2", "MINE": "7", "OTHER": "1"}, {"MINE": "7"}
-    assert for_containers(world, wanted, ["/usr/bin/apptainer", "exec", "--containall", "lab.sif"]) == {
+    assert apptainer_variables(world, wanted, ["/usr/bin/apptainer", "exec", "--containall", "lab.sif"]) == {
         "APPTAINERENV_CUDA_VISIBLE_DEVICES": "2",
         "APPTAINERENV_MINE": "7",
     }
-    assert for_containers(world, wanted, ["python", "train.py"]) == {}
+    assert apptainer_variables(world, wanted, ["python", "train.py"]) == {}
 
 
 def test_relative_paths_work_and_the_project_is_left_untouched(run_script, project, tmp_path):

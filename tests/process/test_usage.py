@@ -1,4 +1,5 @@
 import os
+import subprocess
 import sys
 from types import SimpleNamespace
 
@@ -100,3 +101,28 @@ def test_gpu_memory_is_the_runs_own_where_nvml_can_tell(monkeypatch, pids, is_sh
     assert Gpus("3").read(pids, is_shared) == GpuReading(None, memory, 100)
     monkeypatch.setattr(pynvml, "nvmlDeviceGetComputeRunningProcesses", lambda _: [])  # only the desktop draws
     assert Gpus("3").read({99}, is_shared).memory == 0
+
+
+def test_run_that_is_short_of_cpu_is_not_idle(start_script, finish, monkeypatch):
+    monkeypatch.setattr(usage, "IDLE_SECONDS", 1.5)
+    cpu = min(os.sched_getaffinity(0))
+    hog = subprocess.Popen([sys.executable, "-c", f"import os; os.sched_setaffinity(0, [{cpu}])\nwhile True: pass"])
+    source = f"""
+        Log().curve([1]); os.sched_setaffinity(0, [{cpu}]); os.nice(19); end = time.time() + 5
+        open("/proc/self/autogroup", "w").write("19") if os.path.exists("/proc/self/autogroup") else None
+        while time.time() < end: pass
+    """
+    try:
+        used = finish(start_script(source)).usage
+    finally:
+        hog.kill()
+        hog.wait()
+    assert (used.cpus < 0.25, used.is_idle) == (True, False)
+
+
+@can_trace
+def test_slow_import_is_not_idle(run_script, project, monkeypatch):
+    monkeypatch.setattr(usage, "IDLE_SECONDS", 1.5)
+    (project / "heavy.py").write_text("import time; time.sleep(5)")
+    used = run_script("sys.path.append('.'); import heavy; Log().curve([1])").usage
+    assert (used.is_idle, used.waits_at) == (False, None)

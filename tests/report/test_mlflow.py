@@ -79,6 +79,7 @@ def test_runs_reach_a_real_server_and_an_outage_only_delays_them(sweep, server, 
         ({"x": "9", "seed": "7"}, "crashed", "FAILED", "C"),
         ({"x": "2", "seed": "7"}, "completed", "FINISHED", "C"),
     ]
+    assert [run.data.metrics.get("score") for run in logged] == [1, None, 2]  # the crashed run cannot win
     for run, score in ((logged[0], 1), (logged[2], 2)):
         curve = client.get_metric_history(run.info.run_id, "Reward_/_Total_mean")
         assert sorted((point.step, point.value) for point in curve) == [(step, score) for step in range(5)]
@@ -99,7 +100,9 @@ def test_deleted_run_holds_up_no_other_and_our_client_settings_stay_ours(sweep, 
     sweep({"x": {"choice": [1, 2]}, "delay": 0.3}, slots=1, observers=[Deleter(), log])
     assert [(run.info.run_name, run.info.status) for run in client.search_runs([experiment])] == [("0002", "FINISHED")]
     assert "MLFLOW_HTTP_REQUEST_MAX_RETRIES" not in os.environ
-    assert trainer_environment({"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0"}, {}, None, None) == {"PYTHONUNBUFFERED": "1"}
+    assert trainer_environment({"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0"}, {}, None, None) == trainer_environment(
+        {}, {}, None, None
+    )
 
 
 def test_run_is_made_once_although_the_servers_answer_was_lost(sweep, server, monkeypatch):

@@ -203,9 +203,9 @@ def test_metric_whose_step_is_seconds_is_placed_by_the_iteration(run_script):
 def test_length_comes_from_the_configuration_that_the_library_dumps(run_script, library, agent, length):
     source = f"""
         os.makedirs("logs/{library}/run/params"); open("logs/{library}/run/params/agent.yaml", "w").write({agent!r})
-        Log("logs/{library}/run").curve([1])
+        Log("logs/{library}/run").curve([1], "reward/iter")
     """
-    assert run_script(source).length == length
+    assert run_script(source, metric="reward/iter").length == length
 
 
 def test_run_past_its_timeout_is_ended(run_script):

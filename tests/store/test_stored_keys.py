@@ -7,9 +7,17 @@ import shutil
 import pytest
 
 from isaac_tune import read_result
-from isaac_tune.model import Cause, Outcome, Role, RunResult, Usage
+from isaac_tune.model import Cause, CodeVersion, Outcome, Role, RunResult, Usage
 from isaac_tune.store.journal import read_journal
-from isaac_tune.store.records import RESULT_KEYS, USAGE_KEYS, decode_plan, decode_result, encode_plan, encode_result
+from isaac_tune.store.records import (
+    CODE_KEYS,
+    RESULT_KEYS,
+    USAGE_KEYS,
+    decode_plan,
+    decode_result,
+    encode_plan,
+    encode_result,
+)
 from tests.support.helpers import ROOT
 
 FIXTURE = ROOT / "tests/fixtures/format-1-every-key"
@@ -20,7 +28,7 @@ def records(kind):
     return [record for record in RECORDS if record["type"] == kind]
 
 
-@pytest.mark.parametrize(("kind", "keys"), [(RunResult, RESULT_KEYS), (Usage, USAGE_KEYS)])
+@pytest.mark.parametrize(("kind", "keys"), [(RunResult, RESULT_KEYS), (Usage, USAGE_KEYS), (CodeVersion, CODE_KEYS)])
 def test_every_field_has_a_stored_key(kind, keys):
     assert sorted(keys.values()) == sorted(field.name for field in dataclasses.fields(kind))
 

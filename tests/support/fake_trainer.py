@@ -52,6 +52,9 @@ if cfg.get("daemon"):
         os.write(tell, b".")
         hang()
     os.read(is_up, 1)
+if "overwrites" in cfg:
+    with open(cfg["overwrites"], "w") as model:
+        model.write("a run's model")
 banners(os.path.abspath("logs/fake"), "run")
 log = Log("logs/fake/run")
 for step in range(cfg["steps"]):

@@ -73,3 +73,31 @@ def status(folder):
     done = cli("status", folder, "--json")
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)
+
+
+def contents(folder, *skipped):
+    """Every file's bytes and every folder, but for those under the skipped names."""
+    paths = (path for path in folder.rglob("*") if not set(skipped) & set(path.relative_to(folder).parts))
+    return {str(path.relative_to(folder)): path.is_file() and path.read_bytes() for path in paths}
+
+
+def write_files(folder, files):
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+
+
+def git(folder, *arguments):
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
+    return subprocess.run(["git", *identity, *arguments], cwd=folder, check=True, capture_output=True).stdout.decode()
+
+
+def commit_all(folder):
+    git(folder, "init", "-q")
+    git(folder, "add", "-A")
+    git(folder, "commit", "-qm", "work")
+    return git(folder, "rev-parse", "HEAD").strip()
+
+
+def outcomes(result):
+    return [run.outcome for run in result.runs]

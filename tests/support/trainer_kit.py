@@ -3,6 +3,7 @@
 import os
 import socket
 import struct
+import sys
 import time
 
 from google_crc32c import value as crc32c
@@ -21,12 +22,12 @@ def varint(number):
     return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
 
 
-def scalar_record(tag, step, value):
+def scalar_record(tag, step, value, at=None):
     def field(key, content):
         return bytes([key]) + varint(len(content)) + content
 
     summary = field(0x0A, field(0x0A, tag.encode()) + b"\x15" + struct.pack("<f", value))
-    return record(b"\x09" + struct.pack("<d", time.time()) + b"\x10" + varint(step) + field(0x2A, summary))
+    return record(b"\x09" + struct.pack("<d", at or time.time()) + b"\x10" + varint(step) + field(0x2A, summary))
 
 
 def banners(root, name):
@@ -49,13 +50,23 @@ class Log:
         with open(self.path, "ab") as file:
             file.write(data)
 
-    def scalar(self, step, value, tag="reward"):
-        self.write(scalar_record(tag, step, value))
+    def scalar(self, step, value, tag="reward", at=None):
+        self.write(scalar_record(tag, step, value, at))
 
     def curve(self, values, tag="reward", delay=0.0, first_step=0):
         for step, value in enumerate(values, start=first_step):
             self.scalar(step, value, tag)
             time.sleep(delay)
+
+
+def arg(name, default=None):
+    """The value of `name=value` or `name value`, as a number if it is one."""
+    words = " ".join(sys.argv[1:]).replace("=", " ").split()
+    text = words[words.index(name) + 1] if name in words else default
+    try:
+        return float(text) if "." in text or "e" in text else int(text)
+    except (TypeError, ValueError):
+        return text
 
 
 def settle():

@@ -12,14 +12,10 @@ from isaac_tune.report.wording import best_lines
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.snapshot import read_snapshot
 from isaac_tune.sweep.slots import SlotLost, SlotOpened
-from tests.support.helpers import FAKE_TRAINER, SUPPORT, is_alive, ledger_entries, wait_until
+from tests.support.helpers import FAKE_TRAINER, SUPPORT, is_alive, ledger_entries, outcomes, wait_until
 from tests.support.thread_pool import ThreadSlot
 
 TEN = {"--max_iterations": 10}
-
-
-def outcomes(result):
-    return [run.outcome for run in result.runs]
 
 
 def test_grid_runs_every_combination_once_and_finds_the_best(sweep):

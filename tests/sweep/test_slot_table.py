@@ -15,9 +15,9 @@ def test_good_slot_stays_open_while_one_that_has_failed_holds_the_last_run():
     table, (bad, doubtful, good) = SlotTable(), (IdleSlot() for _ in range(3))
     table.free += [bad, doubtful]
     for run_id in "12":
-        table.assign(run_id)
+        table.assign(run_id, table.next_free())
         table.release(run_id, FAULT)
-    table.assign("3")
+    table.assign("3", table.next_free())
     table.free = [good, doubtful]
     table.close_spare()
     assert (doubtful.is_closed, good.is_closed) == (True, False)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib.util
 import logging
+import math
 import os
 import re
 import threading
@@ -11,10 +12,11 @@ import time
 from collections import deque
 from collections.abc import Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from isaac_tune.errors import ConfigError
+from isaac_tune.history.history import history_of
 from isaac_tune.metrics.reader import sanitise_tag
 from isaac_tune.model import Outcome
 from isaac_tune.process.own_variables import MLFLOW_CLIENT_SETTINGS, environment_with
@@ -45,6 +47,7 @@ class _Outbox:
     points: deque[_Point] = field(default_factory=lambda: deque(maxlen=_MOST_UNSENT_POINTS))
     has_ended: bool = False
     is_described: bool = False
+    may_win: bool = False
     is_refused: bool = False
     next_snapshot: float = 0.0
 
@@ -58,6 +61,9 @@ class MlflowLog(Observer):
         self._uri, self._experiment, self._tags, self._display = uri, experiment, dict(tags), display
         self._outboxes: dict[str, _Outbox] = {}
         self._remote_ids: dict[str, str] = {}
+        self._state = SweepState()
+        self._judged: dict[str, tuple[Outcome | None, bool]] = {}
+        self._scored: set[str] = set()
         self._wake, self._closing = threading.Event(), False
         self._last_success = time.monotonic()
         self._problem: str | None = None
@@ -65,9 +71,11 @@ class MlflowLog(Observer):
         self._thread = threading.Thread(target=self._keep_sending, name="mlflow", daemon=True)
 
     def sweep_started(self, state: SweepState) -> None:
+        self._state = state
         self._tags["sweep"] = f"{state.created:.6f}"
         for run in state.runs.values():
-            outbox = self._outboxes[run.id] = _Outbox(run, has_ended=True)
+            outbox = self._outboxes[run.id] = _Outbox(run)
+            self.run_ended(run)
             name, now = _name(run.result.metric if run.result else None), int(run.launched * 1000)
             outbox.points += [
                 (name, value, now, int(step)) for step, value in zip(run.curve.steps, run.curve.values, strict=True)
@@ -92,9 +100,20 @@ class MlflowLog(Observer):
             ]
 
     def run_ended(self, run: Run) -> None:
-        self._outboxes[run.id].has_ended = True
+        self._judged[run.id] = self._judgement(run)
+        outbox = self._outboxes[run.id]
+        outbox.may_win = self._judged[run.id][1]
+        outbox.has_ended = True
+
+    def _judgement(self, run: Run) -> tuple[Outcome | None, bool]:
+        return run.outcome, history_of(self._state).utility(run) is not None
 
     def sweep_ended(self) -> None:
+        for run_id, judgement in list(self._judged.items()):  # later runs can change how an earlier one is judged
+            run = self._state.runs[run_id]
+            if judgement != self._judgement(run):
+                outbox = self._outboxes.get(run_id) or _Outbox(run)
+                self._outboxes[run_id] = replace(outbox, has_ended=True, may_win=self._judgement(run)[1])
         self._closing, self._last_success = True, time.monotonic()
         self._wake.set()
         while self._thread.is_alive() and time.monotonic() - self._last_success < _PATIENCE_AT_THE_END:
@@ -137,8 +156,13 @@ class MlflowLog(Observer):
             for remote in page:
                 self._remote_ids[remote.info.run_name] = remote.info.run_id
                 outbox = self._outboxes.get(remote.info.run_name)
+                if "score" in remote.data.metrics:
+                    self._scored.add(remote.info.run_name)
                 if outbox and outbox.has_ended and remote.info.status != "RUNNING":
-                    del self._outboxes[outbox.run.id]
+                    outbox.points.clear()
+                    has_score = math.isfinite(remote.data.metrics.get("score", math.nan))
+                    if (remote.data.tags.get("outcome"), has_score) == (outbox.run.outcome, outbox.may_win):
+                        del self._outboxes[outbox.run.id]
         return client, experiment_id
 
     def _send_unless_refused(self, client: MlflowClient, experiment_id: str, outbox: _Outbox) -> None:
@@ -180,12 +204,20 @@ class MlflowLog(Observer):
             self._last_success = time.monotonic()
         if has_ended and (result := run.result):
             ended = int((result.ended or run.launched) * 1000)
-            score = [] if result.score is None else [Metric("score", result.score, ended, 0)]
+            score = []
+            if (
+                outbox.may_win and result.score is not None
+            ):  # or a run that crashed after a high score would top the table
+                score = [Metric("score", result.score, ended, 0)]
+                self._scored.add(run.id)
+            elif run.id in self._scored:  # MLflow cannot take a metric back
+                score = [Metric("score", math.nan, ended + 1, 1)]
             client.log_batch(
                 remote_id, score, tags=[RunTag("outcome", result.outcome.value), RunTag("reason", result.reason or "")]
             )
             client.set_terminated(remote_id, _STATUS.get(result.outcome, "FAILED"), ended)
-            del self._outboxes[run.id]
+            if self._outboxes.get(run.id) is outbox:
+                del self._outboxes[run.id]
         self._last_success = time.monotonic()
 
 

@@ -44,7 +44,7 @@ class TensorBoardLog(Observer):
         with contextlib.suppress(OSError):  # there is none yet
             for name in os.listdir(self._folder.tensorboard):
                 run_id = name.partition(" ")[0]
-                if (run := state.set_aside.get(run_id)) and name == run_name(run):
+                if (run := state.set_aside.get(run_id) or state.outdated.get(run_id)) and name == run_name(run):
                     self._writer.submit(shutil.rmtree, self._folder.tensorboard / name, ignore_errors=True)
         for run in state.runs.values():
             self._queue(run, unless_written=True)
@@ -58,9 +58,12 @@ class TensorBoardLog(Observer):
         self._writer.shutdown()
 
     def _queue(self, run: Run, unless_written: bool = False) -> None:
-        if run.result is None or run.result.outcome is Outcome.INTERRUPTED:  # it is run again under another id
+        if run.result is None:
             return
-        may_win = run.id in history_of(self._state).eligible
+        if run.result.outcome is Outcome.INTERRUPTED:  # it is run again under another id
+            self._writer.submit(shutil.rmtree, self._folder.tensorboard / run_name(run), ignore_errors=True)
+            return
+        may_win = history_of(self._state).utility(run) is not None
         if self._queued.get(run.id) != (run.result.outcome, may_win):
             self._queued[run.id] = (run.result.outcome, may_win)
             self._writer.submit(self._write, run, run.result, may_win, unless_written)

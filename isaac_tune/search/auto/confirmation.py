@@ -35,7 +35,7 @@ class Confirmation:
             return ReservedRuns(winner=seeds, defaults=0)
         if history.failures(defaults.runs[:1]):
             return ReservedRuns(winner=seeds, defaults=0)
-        return ReservedRuns(winner=seeds, defaults=max(0, seeds - len(confirming_runs(defaults))))
+        return ReservedRuns(winner=seeds, defaults=_missing_runs(defaults, seeds))
 
     def next_run(
         self, history: History, budget: Budget, reserved: ReservedRuns, is_budget_used: bool
@@ -43,7 +43,7 @@ class Confirmation:
         """`is_budget_used` says that the search ended for its budget, and not for lack of configurations."""
         winner = tuned_winner(history, self._lcb_z)
         started = len(confirming_runs(winner)) if winner else 0
-        missing = max(0, reserved.winner - started)
+        missing = _missing_runs(winner, reserved.winner) if winner else reserved.winner
 
         # The defaults depend on no choice, so they fill the slots while the last contenders finish.
         if history.defaults and reserved.defaults and budget.room() >= 1 + missing:
@@ -73,3 +73,9 @@ class Confirmation:
     def _plan(self, candidate: Candidate) -> RunPlan:
         seed = first_unused(self._seeds.for_confirmation, candidate.seeds)
         return RunPlan(candidate.params, seed, Role.CONFIRM)
+
+
+def _missing_runs(candidate: Candidate, seeds: int) -> int:
+    if seeds and candidate.has_lost_its_checkpoints:
+        return max(1, seeds - len(confirming_runs(candidate)))  # it may now win, and a winner needs one
+    return max(0, seeds - len(confirming_runs(candidate)))

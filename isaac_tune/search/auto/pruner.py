@@ -29,16 +29,9 @@ class Pruner:
         self._keep_fraction = dict(settings.rungs)
         self._last_judged: dict[str, float] = {}
 
-    def has_new_rung(self, run: Run) -> bool:
-        """A cheap test of whether `judge` could say anything new."""
-        if run.plan.role is not Role.SEARCH or not run.curve.count:
-            return False
-        if not run.length:
-            return True
-        next_rung = min(self._rungs_to_judge(run), default=math.inf)
-        return run.curve.steps[-1] >= next_rung * run.length * (1 - 1e-9)
-
     def judge(self, history: History, run: Run) -> PruneDecision | None:
+        if run.plan.role is not Role.SEARCH or not self._has_new_rung(history, run):
+            return None
         values = self._rungs.values(history, run)
         for rung in self._rungs_to_judge(run):
             if rung not in values:
@@ -50,6 +43,13 @@ class Pruner:
                 reason = f"at {rung:.0%} of its training, {better} of the {len(peers)} runs that got as far were better"
                 return PruneDecision(rung, reason)
         return None
+
+    def _has_new_rung(self, history: History, run: Run) -> bool:
+        """A cheap test, which most of a run's points do not pass."""
+        extent = history.ends.extent_of(run)
+        if extent is None or not run.curve.count:
+            return False
+        return extent.fraction_done(run.curve) + 1e-9 >= min(self._rungs_to_judge(run), default=math.inf)
 
     def _rungs_to_judge(self, run: Run) -> list[float]:
         return [rung for rung in self._rungs.fractions if rung > self._last_judged.get(run.id, START)]

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import math
-from statistics import fmean
 
 from isaac_tune.history.history import Candidate, History
 from isaac_tune.history.ranking import choosing_runs, ranking, seed_noise
+from isaac_tune.model import mean
 from isaac_tune.search.auto.settings import AutoSettings
 
 CONTENDERS = 8
@@ -29,8 +29,8 @@ def next_to_race(history: History, settings: AutoSettings) -> Candidate | None:
         return lacking[0] if lacking else None
 
     def bound(candidate: Candidate, side: int) -> float:
-        mean = fmean(history.smoothed_utilities(choosing_runs(candidate)))
-        return mean + side * RACE_Z * noise / math.sqrt(seeds[candidate.key])
+        average = mean(history.smoothed_utilities(choosing_runs(candidate)))
+        return average + side * RACE_Z * noise / math.sqrt(seeds[candidate.key])
 
     leader, *others = contenders
     reliable = [other for other in others if not history.failures(other.runs)]

@@ -7,9 +7,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from isaac_tune.history.history import RECENT, History
-from isaac_tune.history.lengths import Extent, Lengths, value_at
-from isaac_tune.model import Outcome, Role
+from isaac_tune.extent.span import Extent
+from isaac_tune.history.history import History
+from isaac_tune.metrics.scoring import score_curve
+from isaac_tune.metrics.smoothing import smoothed_score
+from isaac_tune.model import STORED_CURVE_POINTS, Curve, Outcome, Role
 from isaac_tune.store.state import Run
 
 START = 0.0
@@ -24,15 +26,15 @@ class Rungs:
     def __init__(self, fractions: Sequence[float]) -> None:
         self.fractions = fractions
         self._cache: dict[str, tuple[object, RungValues]] = {}
-        self._lengths = Lengths([])
-        self._runs_in_lengths = 0
 
     def values(self, history: History, run: Run) -> RungValues:
-        if self._runs_in_lengths != len(history.ended):
-            self._lengths = Lengths(history.ended[-RECENT:])
-            self._runs_in_lengths = len(history.ended)
-        extent = self._lengths.of(run)
-        version = (extent, run.outcome, run.id in history.eligible, run.result or run.curve.count)
+        extent = history.ends.extent_of(run)
+        version = (
+            extent,
+            run.outcome,
+            run.id in history.eligible,
+            run.result or (run.curve.count, run.live and run.live.version),
+        )
         if run.id not in self._cache or self._cache[run.id][0] != version:
             self._cache[run.id] = (version, self._measure(history, run, extent))
         return self._cache[run.id][1]
@@ -43,13 +45,24 @@ class Rungs:
             values[START] = history.sign * run.curve.values[0]
             reached = _fraction_reached(run, extent)
             for rung in self.fractions:
-                value = value_at(run.curve, extent, rung) if rung <= reached else None
+                value = _value_at(run.curve, extent, rung) if rung <= reached else None
                 if value is not None:
                     values[rung] = -math.inf if math.isnan(value) else history.sign * value
         final = history.smoothed_utility(run)
         if final is not None and run.result and run.result.pruned_at is None:
             values[END] = final
         return values
+
+
+def _value_at(curve: Curve, extent: Extent, rung: float) -> float | None:
+    """The run's score as it stood at the rung; NaN if it had diverged, and None if it had logged nothing yet."""
+    held = extent.points_until(curve, rung)
+    if not held:
+        return None
+    # A live curve is brought to the resolution at which the others are stored.
+    so_far = Curve(curve.steps[:held], curve.values[:held], held).condensed(math.ceil(STORED_CURVE_POINTS * rung) + 1)
+    score = score_curve(so_far.values, "auto")
+    return math.nan if score is None else smoothed_score(score, so_far.values)
 
 
 def _fraction_reached(run: Run, extent: Extent) -> float:

@@ -39,6 +39,13 @@ class Auto:
             plan = self._search(history) or self._race(history)
         return plan or self._confirmation.next_run(history, budget, reserved, is_budget_used=False)
 
+    def full_runs_left(self, history: History, budget: Budget) -> float:
+        """About how many of the runs to come are for the race and confirmation, which are never pruned."""
+        if self._seeds.first is None:
+            return 0
+        reserved = self._confirmation.reserved_runs(history, budget)
+        return reserved.winner + reserved.defaults + self._settings.race_fraction * budget.total
+
     def _search(self, history: History) -> RunPlan | None:
         params = self._exploration.next_params(history)
         if params is None:

@@ -1,0 +1,132 @@
+"""Undoing what word processors and web pages do to YAML's syntax. The inside of a value is left alone."""
+
+from __future__ import annotations
+
+import re
+
+_ODD_SPACES = "\t\u00a0\u202f\u2009\u3000"
+_INVISIBLE = "\u200b\ufeff"
+_SPACE = f"[ {_ODD_SPACES}{_INVISIBLE}]"
+_AS_SPACES = str.maketrans(dict.fromkeys(_ODD_SPACES, " ") | dict.fromkeys(_INVISIBLE))
+
+_STRAIGHT_QUOTED = r"""(?:"(?:[^"\\]|\\.)*"|'(?:[^']|'')*')"""
+_CURLY_QUOTED = r"(?:[\u201c\u201e](?P<double>[^\u201c\u201d\"\\]*)[\u201c\u201d]|\u2018(?P<single>[^\u2019']*)\u2019)"
+_LONG_DASH = r"[\u2013\u2014]-?(?=[A-Za-z])"
+_NUMBER = re.compile(r"[-+\u2212]?(\d+\.?\d*|\.\d+)([eE][-+\u2212]?\d+)?")
+
+_CODE_FENCE = re.compile(r"^```\w* *$", re.MULTILINE)
+_START = re.compile(rf"(?P<indent>{_SPACE}*)(?P<dashes>(?:-{_SPACE}+)*)")
+_KEY = re.compile(
+    rf"(?P<key>{_STRAIGHT_QUOTED}|[^\s#\[{{'\"][^#\uff1a]*?){_SPACE}*:(?:{_SPACE}+|$)|"
+    rf"(?P<ascii_key>[-+~\u2013\u2014]*[A-Za-z_][A-Za-z0-9_.-]*)\uff1a{_SPACE}*"
+)
+_VALUE_AND_COMMENT = re.compile(
+    rf"(?P<value>{_STRAIGHT_QUOTED}|{_CURLY_QUOTED}|.*?){_SPACE}*(?P<comment>(?<={_SPACE})#.*)?"
+)
+_BLOCK_HEADER = re.compile(r"(?:[&!]\S+ +)*[|>][-+\d]*")
+_FLOW_ITEM = re.compile(
+    rf"{_SPACE}*(?:(?P<item>{_STRAIGHT_QUOTED}|{_CURLY_QUOTED})|(?P<key>[A-Za-z_][A-Za-z0-9_.-]*)\uff1a(?={_SPACE}|\[|\d)|"
+    rf"(?P<comment>#.*)|(?P<mark>[\[\]{{}},]|:(?={_SPACE}|$))|(?P<plain>(?:(?!:{_SPACE}|{_SPACE}#|:$)[^\[\]{{}},])+))"
+)
+_COMMAND_PART = re.compile(
+    rf"{_STRAIGHT_QUOTED}|(?<![^\s=])(?P<curly>{_CURLY_QUOTED})|(?<!\S)(?P<dash>{_LONG_DASH})|{_SPACE}"
+)
+
+
+def plain_yaml(text: str) -> str:
+    """With the same lines, so that their numbers still hold."""
+    text = _CODE_FENCE.sub("", text)
+    tab_width = min(map(len, re.findall(r"^( +)[^\s#]", text, re.MULTILINE)), default=2)
+    return "\n".join(map(_Repair(tab_width).line, text.split("\n")))
+
+
+def plain_command(text: str) -> str:
+    """A command's spaces, quotes and the dashes of its flags are syntax too."""
+
+    def repair(match: re.Match[str]) -> str:
+        if match["curly"]:
+            return _straightened(match)
+        if match["dash"]:
+            return "--"
+        return match[0] if len(match[0]) > 1 else match[0].translate(_AS_SPACES)
+
+    return _COMMAND_PART.sub(repair, text)
+
+
+class _Repair:
+    def __init__(self, tab_width: int) -> None:
+        self._tab_width = tab_width
+        self._open_brackets = 0
+        self._text_below: int | None = None
+        """Lines that are indented further than this go on with a text."""
+        self._text_indent: str | None = None
+
+    def line(self, line: str) -> str:
+        start = _START.match(line)
+        assert start
+        indent = start["indent"].expandtabs(self._tab_width).translate(_AS_SPACES)
+        body = line[len(start["indent"]) :]
+        if self._text_below is not None and (not body or len(indent) > self._text_below):
+            return self._text_line(line, start["indent"])
+        self._text_below = self._text_indent = None
+        if self._open_brackets:
+            return indent + self._flow(body)
+        dashes = start["dashes"].translate(_AS_SPACES)
+        return indent + dashes + self._entry(line[start.end() :], len(indent), len(dashes))
+
+    def _text_line(self, line: str, indent: str) -> str:
+        """Only the indentation of the text's first line is syntax."""
+        if not line.strip():
+            return line.lstrip("\t") if self._text_indent is None or "\t" in self._text_indent else line
+        if self._text_indent is None:
+            self._text_indent = indent
+        own = self._text_indent if line.startswith(self._text_indent) else indent
+        return own.expandtabs(self._tab_width).translate(_AS_SPACES) + line[len(own) :]
+
+    def _entry(self, text: str, indent: int, dashes: int) -> str:
+        key = _KEY.match(text)
+        is_text_item = key and key["ascii_key"] and dashes and not key[0][-1].isspace()
+        if key is None or is_text_item:
+            return self._value(text, indent if dashes else None)
+        return f"{_plain_key(key['key'] or key['ascii_key'])}: {self._value(text[key.end() :], indent + dashes)}"
+
+    def _value(self, text: str, column: int | None) -> str:
+        if text.startswith(("[", "{")):
+            return self._flow(text)
+        if text.startswith("#"):
+            return text
+        parts = _VALUE_AND_COMMENT.fullmatch(text)
+        assert parts
+        value = parts["value"]
+        is_left_open = value.startswith(("'", '"')) and not re.fullmatch(_STRAIGHT_QUOTED, value)
+        if _BLOCK_HEADER.fullmatch(value) or is_left_open:
+            self._text_below = column
+        return text if is_left_open else f"{_plain_scalar(value)} {parts['comment'] or ''}".rstrip(" ")
+
+    def _flow(self, text: str) -> str:
+        return _FLOW_ITEM.sub(self._flow_item, text.rstrip(f" {_ODD_SPACES}"))
+
+    def _flow_item(self, match: re.Match[str]) -> str:
+        if mark := match["mark"]:
+            self._open_brackets = max(0, self._open_brackets + (mark in "[{") - (mark in "]}"))
+            return f"{mark} " if mark in ":," else mark
+        if match["key"]:
+            return f"{match['key']}: "
+        if match["comment"]:
+            return f" {match['comment']}"
+        item = (match["item"] or match["plain"]).strip(f" {_ODD_SPACES}{_INVISIBLE}")
+        return _plain_scalar(re.sub(f"^{_LONG_DASH}(?=[\\w.-]+$)", "--", item))
+
+
+def _plain_key(key: str) -> str:
+    return _plain_scalar(re.sub(f"^{_LONG_DASH}", "--", key).translate(_AS_SPACES))
+
+
+def _plain_scalar(value: str) -> str:
+    if quoted := re.fullmatch(_CURLY_QUOTED, value):
+        return _straightened(quoted)
+    return value.replace("\u2212", "-") if _NUMBER.fullmatch(value) else value
+
+
+def _straightened(match: re.Match[str]) -> str:
+    return f"'{match['single']}'" if match["double"] is None else f'"{match["double"]}"'

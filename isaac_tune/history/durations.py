@@ -1,0 +1,70 @@
+"""How long runs take, and so how long the sweep still will. Start-up and training are estimated apart."""
+
+from __future__ import annotations
+
+import heapq
+import math
+from statistics import fmean, median
+
+from isaac_tune.extent.span import Extent
+from isaac_tune.history.history import RECENT, History
+from isaac_tune.model import Curve, Role
+from isaac_tune.store.state import Run, SweepState
+
+_MOST_SCHEDULED = 200
+
+
+def training_seconds_left(extent: Extent, curve: Curve, step_rate: float | None) -> float | None:
+    """From the pace since the first scalar, so that start-up is not taken for training."""
+    if not (curve.count and extent.end and step_rate):
+        return None
+    return max(0.0, extent.end - curve.steps[-1]) / step_rate
+
+
+def completed_run_seconds(history: History) -> float | None:
+    times = [run.seconds for run in history.completed[-RECENT // 4 :]]
+    return median(times) if times else None
+
+
+def seconds_left(state: SweepState, history: History, spent: float, runs: float, full_runs: float) -> float | None:
+    """`runs` are still to be launched. Of those, `full_runs` cannot be stopped early."""
+    limits = []
+    if time_budget := state.settings.get("time_budget"):
+        limits.append(max(0.0, time_budget - spent))
+    if compute_budget := state.settings.get("compute_budget"):
+        used = state.compute + sum(spent - run.launched_at for run in history.running)
+        limits.append(max(0.0, compute_budget - used) / max(1, state.slots))
+    if math.isfinite(runs):
+        needed = _seconds_for(history, spent, state.slots, int(runs), int(min(runs, full_runs)))
+        if needed is not None:
+            limits.append(needed)
+    return min(limits, default=None)
+
+
+def _seconds_for(history: History, spent: float, slots: int, runs: int, full_runs: int) -> float | None:
+    totals = {run: total for run in history.running if (total := _projected_seconds(history, run, spent))}
+    full = completed_run_seconds(history) or (median(totals.values()) if totals else None)
+    if full is None:
+        return None
+    busy = [max(0.0, totals.get(run, full) - (spent - run.launched_at)) for run in history.running]
+
+    # The runs in flight count too: those that have ended are the shorter ones.
+    searches = [run.seconds for run in history.ended[-20:] if run.plan.role is Role.SEARCH]
+    searches += [total for run, total in totals.items() if run.plan.role is Role.SEARCH]
+    search = fmean(searches) if searches else full
+
+    free_at = sorted(busy + [0.0] * max(0, slots - len(busy))) or [0.0]
+    scheduled = ([search] * min(runs - full_runs, _MOST_SCHEDULED)) + [full] * min(full_runs, _MOST_SCHEDULED)
+    for seconds in scheduled:
+        heapq.heapreplace(free_at, free_at[0] + seconds)
+    unscheduled = search * (runs - full_runs) + full * full_runs - sum(scheduled)
+    return max(free_at) + unscheduled / len(free_at)
+
+
+def _projected_seconds(history: History, run: Run, spent: float) -> float | None:
+    """How long a run in flight will have taken at its end."""
+    extent = history.ends.extent_of(run)
+    if extent is None or run.live is None or run.live.progress is None:
+        return None
+    left = training_seconds_left(extent, run.curve, run.live.progress.step_rate)
+    return None if left is None else spent - run.launched_at + left

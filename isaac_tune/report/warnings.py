@@ -1,0 +1,160 @@
+"""All that was doubtful, demoted, dropped or switched off in a sweep, each with what to do about it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+from isaac_tune.history.history import RECENT, Candidate, History
+from isaac_tune.history.ranking import Comparison, choosing_runs
+from isaac_tune.model import Outcome, Role, mean
+from isaac_tune.run.blame import is_port_conflict
+from isaac_tune.store.state import Run, SweepState
+from isaac_tune.text import count, listing, number, shorten
+
+FIXED_PORT = (
+    "Runs crashed because a port was taken, and were tried again. Let the trainer take its port from MASTER_PORT, "
+    "which is a free one for each run."
+)
+_MOST_OF_A_KIND = 5
+_RUNS_BEFORE_PRUNING_IS_MISSED = 6
+
+
+def sweep_warnings(state: SweepState, history: History) -> list[str]:
+    return [
+        *_code_changes(state),
+        *_doubts_about_runs(history),
+        *_dropped_runs(state, history),
+        *_pruning_off(state, history),
+        *_checkpoints_not_found(state, history),
+    ]
+
+
+def caveats(history: History, comparison: Comparison, best_run: Run) -> list[str]:
+    """What weakens the claim of this run's configuration."""
+    candidate = history.candidates[best_run.plan.candidate]
+    notes = []
+    if history.ends_are_unknown:
+        if history.completed:
+            notes.append("Runs that hung got further than any that completed, so they were ranked too.")
+        else:
+            notes.append("No run is known to have reached its end, so the runs that got furthest were ranked.")
+    if failures := history.failures(candidate.runs):
+        notes.append(f"{failures} of this configuration's runs failed; its score leaves them out.")
+    if best_run.outcome is Outcome.COMPLETED and (end := history.ends.further_end(best_run)):
+        notes.append(
+            f"Run {best_run.id} ended at step {best_run.reach:,.0f}, short of {end:,.0f}, so its score is from earlier "
+            "in training. Its output.log may say why."
+        )
+    if best_run.are_checkpoints_deleted:
+        notes.append("Its checkpoints were deleted while another configuration led. Train it again to get one.")
+    if comparison.best.best_run is best_run:
+        notes += _demotions(history, comparison)
+    return notes
+
+
+def code_change_text(run: Run) -> str:
+    assert run.code
+    return (
+        f"The project changed before run {run.id}: {listing(run.code.changed)}. Scores from before and after are "
+        f"ranked together. To rank only the later ones, run again with --set_aside_before {run.id}."
+    )
+
+
+def _code_changes(state: SweepState) -> Iterator[str]:
+    """Only those between runs that count: a change that broke the project, and was undone, is none."""
+    counted: str | None = None
+    changed: dict[str, None] = {}
+    texts = []
+    for run in state.runs.values():
+        if run.code is None:
+            continue
+        changed |= dict.fromkeys(run.code.changed)
+        if run.outcome is Outcome.INTERRUPTED:
+            continue
+        if counted not in (None, run.code.id) and changed:
+            texts.append(code_change_text(replace(run, code=replace(run.code, changed=list(changed)))))
+        counted, changed = run.code.id, {}
+    if len(texts) > _MOST_OF_A_KIND:
+        yield f"The project changed {len(texts)} times. `status --json` has each run's code."
+    yield from texts[-_MOST_OF_A_KIND:]
+
+
+def _doubts_about_runs(history: History) -> Iterator[str]:
+    runs_by_text: dict[str, list[str]] = {}
+    for run in history.ended:
+        for text in run.result.warnings if run.result else ():
+            runs_by_text.setdefault(text, []).append(run.id)
+    for text, run_ids in list(runs_by_text.items())[: 2 * _MOST_OF_A_KIND]:
+        yield f"{_runs(run_ids)}: {text}"
+    if short := [run.id for run in history.completed[-RECENT:] if history.ends.further_end(run)]:
+        yield f"{_runs(short)} ended well short of the full length, and may win all the same. See the output.log."
+
+
+def _dropped_runs(state: SweepState, history: History) -> Iterator[str]:
+    if state.outdated:
+        yield f"{_runs(list(state.outdated))} set aside. --set_aside_before 0 undoes that."
+    if any(run.result and is_port_conflict(run.result) for run in state.runs.values()):
+        yield FIXED_PORT
+    if history.abandoned:
+        yield (
+            f"Given up after three faults of the machine: {count(history.abandoned, 'run')}. "
+            "The same command tries again."
+        )
+    defaults = history.defaults
+    if defaults and defaults.runs and history.failures(defaults.runs) == len(defaults.runs):
+        yield f"The defaults failed, so there is nothing to compare with: {_last_reason(defaults)}"
+
+
+def _pruning_off(state: SweepState, history: History) -> Iterator[str]:
+    if state.settings.get("strategy") != "auto" or not state.settings.get("early_stopping", True):
+        return
+    searches = [run for run in history.ended if run.plan.role is Role.SEARCH and run.curve.count > 1]
+    if len(searches) < _RUNS_BEFORE_PRUNING_IS_MISSED or any(run.result and run.result.pruned_at for run in searches):
+        return
+    if history.ends.extent_of(Run("next", searches[-1].plan)) is None and not searches[-1].length:
+        yield (
+            "No run could be stopped early, because their length is not known: none is declared, and the completed "
+            "runs end at different steps."
+        )
+    else:
+        yield "No run was stopped early: early ranks did not predict the final ones, or no run fell clearly behind."
+
+
+def _checkpoints_not_found(state: SweepState, history: History) -> Iterator[str]:
+    if state.settings.get("keep_checkpoints", "all") == "all" or not history.completed:
+        return
+    if not any(run.are_checkpoints_deleted or (run.result and run.result.checkpoint) for run in history.ended):
+        yield "keep_checkpoints deleted nothing: no file of any run matches the known checkpoint patterns."
+
+
+def _demotions(history: History, comparison: Comparison) -> Iterator[str]:
+    """Configurations that scored above the winner, and lost for another reason than their score."""
+    winner = history.candidates[comparison.best.best_run.plan.candidate]
+    to_beat = _mean_utility(history, winner)
+    better = [each for each in history.candidates.values() if _mean_utility(history, each) > to_beat]
+    failed = [each for each in better if history.failures(each.runs)]
+    for candidate in sorted(failed, key=lambda each: -_mean_utility(history, each))[:_MOST_OF_A_KIND]:
+        yield (
+            f"The configuration of run {candidate.runs[0].id} scored better, "
+            f"{number(history.sign * _mean_utility(history, candidate))}, but was demoted because "
+            f"{history.failures(candidate.runs)} of its {len(candidate.runs)} runs failed: {_last_reason(candidate)}"
+        )
+    for candidate in better:
+        if candidate not in failed and not history.running and len(candidate.runs) < history.repeats:
+            yield f"The configuration of run {candidate.runs[0].id} scored better, but lacks some of its repeats."
+
+
+def _mean_utility(history: History, candidate: Candidate) -> float:
+    utilities = history.utilities(choosing_runs(candidate))
+    return mean(utilities) if utilities else -math.inf
+
+
+def _last_reason(candidate: Candidate) -> str:
+    failed = [run.result for run in candidate.runs if run.result and run.outcome is not Outcome.COMPLETED]
+    return shorten((failed[-1].reason or failed[-1].outcome.value) if failed else "it has no score", 160)
+
+
+def _runs(run_ids: list[str]) -> str:
+    return f"Run {run_ids[0]}" if len(run_ids) == 1 else f"Runs {listing(run_ids)}"

@@ -1,0 +1,57 @@
+"""The very words and variables that a trainer starts with, on the node and in the view where it runs."""
+
+from __future__ import annotations
+
+import os
+import socket
+from dataclasses import dataclass
+
+from isaac_tune.process.containers import apptainer_variables, with_docker_flags
+from isaac_tune.process.environment import trainer_environment
+from isaac_tune.process.gpus import Gpus
+from isaac_tune.project.arguments import anchor_paths
+from isaac_tune.project.uv import anchor_uv_project, uv_variables
+from isaac_tune.run.spec import RunSpec
+from isaac_tune.trainers.devices import with_devices
+
+
+@dataclass(frozen=True)
+class Launch:
+    argv: list[str]
+    environment: dict[str, str]
+    own_gpus: str | None
+    """As a value of CUDA_VISIBLE_DEVICES, whether the trainer gets that or not."""
+
+
+def prepare_launch(spec: RunSpec) -> Launch:
+    project, work = spec.project_dir, spec.folder.work
+    port = str(_free_port())  # or parallel runs of torch.distributed would meet on 29500
+    own = {"MASTER_PORT": port, "PET_MASTER_PORT": port, **uv_variables(spec.argv, project)}
+    if spec.visible_gpus is not None:
+        own["CUDA_VISIBLE_DEVICES"] = spec.visible_gpus
+    environment = trainer_environment(os.environ, own | dict(spec.environment), spec.cpus, spec.gpus)
+    environment["PWD"] = str(work)
+    argv = anchor_uv_project(anchor_paths(spec.argv, project, work), project)
+
+    own_gpus = environment.get("CUDA_VISIBLE_DEVICES")
+    if own_gpus and not spec.masks_gpus:
+        del environment["CUDA_VISIBLE_DEVICES"]
+        environment["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID"  # the order of NVML, and so of Ray
+        argv = with_devices(argv, _indices(own_gpus))
+
+    environment = apptainer_variables(environment, spec.environment, argv) | environment
+    return Launch(with_docker_flags(argv, environment), environment, own_gpus)
+
+
+def _indices(visible: str) -> list[int]:
+    names = [name.strip() for name in visible.split(",")]
+    indices = [int(name) for name in names] if all(map(str.isdigit, names)) else Gpus(visible).indices()
+    if len(indices) != len(names):
+        raise OSError(f"mask_gpus is off, but the index of the GPU {visible} is not known")
+    return indices
+
+
+def _free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])

@@ -1,0 +1,92 @@
+"""Several event files that log one tag: parts of one curve, or rival curves that must not be blended."""
+
+from __future__ import annotations
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from isaac_tune.text import shorten
+
+_EVALUATION_FOLDER = re.compile(r"(?<![a-z])(val|valid|validation|eval|evaluation|test)(?![a-z])", re.IGNORECASE)
+
+
+class ReadAgain(Exception):
+    """Points that were taken turned out to be out of order, or another curve's."""
+
+
+@dataclass
+class _Part:
+    path: Path
+    first_time: float
+    last_step: int
+
+
+class Writers:
+    """A file that starts after another has ended goes on with its curve. Files that log side by side are rivals.
+
+    Of two rivals, training comes before evaluation, and then the first path in the alphabet, as rank 0 is.
+    """
+
+    def __init__(self) -> None:
+        self._parts: dict[str, list[_Part]] = {}
+        self._left_out: set[tuple[str, Path]] = set()
+        self._candidates: dict[str, set[Path]] = {}
+        self._may_reorder = True
+
+    def begin_reading(self) -> None:
+        self._may_reorder = True
+
+    def forget_points(self) -> None:
+        self._parts.clear()
+
+    def accepts(self, path: Path, tag: str, step: int, wall_time: float) -> bool:
+        """Raises `ReadAgain`."""
+        parts = self._parts.setdefault(tag, [])
+        if parts and parts[-1].path is path:
+            parts[-1].last_step = step
+            return True
+        if (tag, path) in self._left_out:
+            return False
+        if parts and not self._continues(parts, path, tag, step, wall_time):
+            return False
+        parts.append(_Part(path, wall_time, step))
+        return True
+
+    def warnings(self) -> list[str]:
+        return [self._warning(tag, paths) for tag, paths in self._candidates.items() if self._parts.get(tag)]
+
+    def _continues(self, parts: list[_Part], path: Path, tag: str, step: int, wall_time: float) -> bool:
+        latest = parts[-1]
+        if wall_time < latest.first_time and self._may_reorder:  # its writer had buffered it
+            self._may_reorder = False
+            raise ReadAgain
+        is_side_by_side = any(part.path == path for part in parts)
+        is_rival = is_side_by_side or _is_evaluation(path) != _is_evaluation(latest.path)
+        if is_rival or (step <= latest.last_step and path.parent != latest.path.parent):
+            self._candidates.setdefault(tag, set()).update((path, latest.path))
+        if not is_rival:
+            return True
+        loser = max(path, latest.path, key=lambda rival: (_is_evaluation(rival), rival))
+        self._left_out.add((tag, loser))
+        if any(part.path == loser for part in parts):
+            raise ReadAgain
+        return False
+
+    def _warning(self, tag: str, paths: set[Path]) -> str:
+        folders = sorted({path.parent for path in paths})
+        if len(folders) == 1:
+            return f"Several writers log {tag} into one folder, and only the first was scored. Let one process log it."
+        root = os.path.commonpath(folders)
+        names = {folder: folder.name if str(folder) == root else os.path.relpath(folder, root) for folder in folders}
+        scored = dict.fromkeys(names.get(part.path.parent, part.path.parent.name) for part in self._parts[tag])
+        choices = shorten(", ".join(f"{name}/{tag}" for name in names.values()), 400)
+        return (
+            f"{tag} is logged in {len(folders)} folders, and the curve is that of {', then '.join(scored)}. "
+            f"To choose, set `metric` to one of: {choices}."
+        )
+
+
+def _is_evaluation(path: Path) -> bool:
+    return bool(_EVALUATION_FOLDER.search(path.parent.name))

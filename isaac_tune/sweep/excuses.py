@@ -1,0 +1,96 @@
+"""Failures that turn out not to be their configuration's. Such a run counts as interrupted, and is run again."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from isaac_tune.history.history import RECENT, History, launch_order
+from isaac_tune.model import Cause, CodeVersion, Outcome, RunResult
+from isaac_tune.run.blame import BROKEN_CODE, OUT_OF_MEMORY
+from isaac_tune.store.state import Run, SweepState
+from isaac_tune.text import without_numbers
+
+PROJECT_BROKEN = "the project was broken: "
+_SIGNALLED = re.compile(r"\bSIG(TERM|INT|HUP|USR1)\b|SignalException|KeyboardInterrupt")
+
+
+def as_interrupted(result: RunResult, reason: str, cause: Cause) -> RunResult:
+    return replace(result, outcome=Outcome.INTERRUPTED, reason=reason, cause=cause, logs_missing=False)
+
+
+def as_broken_project(result: RunResult) -> RunResult:
+    return as_interrupted(result, f"{PROJECT_BROKEN}{result.reason}", Cause.SWEEP)
+
+
+def may_have_died_with_job(result: RunResult) -> bool:
+    """A scheduler signals every process of a job, and a trainer may trap that and exit 0 before we hear of it."""
+    if result.outcome not in (Outcome.COMPLETED, Outcome.CRASHED, Outcome.NO_LOGS) or result.reached_end:
+        return False
+    return result.exit_code == 0 or bool(_SIGNALLED.search(result.reason or ""))
+
+
+def died_with_job(just_ended: Sequence[Run], history: History) -> list[Run]:
+    """Of the runs that ended about when the job was signalled, those that nothing shows to have finished."""
+    suspects = [run for run in just_ended if run.result and may_have_died_with_job(run.result)]
+    # A signal reaches all at once. So a run is cleared by one that started after its end, and had time to train.
+    last_start = max((run.launched for run in just_ended if run.curve.count), default=0.0)
+    suspects = [run for run in suspects if run.result and (run.result.ended or last_start) >= last_start]
+    real_ends = {run.reach for run in history.completed[-RECENT:] if run not in suspects}
+    return [run for run in suspects if run.reach not in real_ends or run.outcome is not Outcome.COMPLETED]
+
+
+def broken_project_runs(latest: Run, state: SweepState, history: History) -> list[Run]:
+    """The crashes like this one since the project last worked, if they show that it no longer does."""
+    if not history.completed or not _may_be_projects_fault(latest):
+        return []
+    working = [run for run in history.ended[-RECENT:] if _has_worked(run)]
+    since = max(map(launch_order, working), default=0)
+    alike = [
+        run for run in history.ended[-RECENT:] if launch_order(run) > since and crash_kind(run) == crash_kind(latest)
+    ]
+    completed_before = {run.plan.candidate for run in history.completed}
+    proven = {run.plan.candidate for run in alike} & completed_before
+    is_code_error = bool(BROKEN_CODE.search(crash_kind(latest)))
+    if len(proven) > 1 or (proven and is_code_error):
+        return alike
+
+    # The rest could be these configurations' own fault, so it stops the sweep only once.
+    if any(_was_excused_like(run, latest) for run in state.runs.values()):
+        return []
+    is_code_untried = latest.code is not None and latest.code.id not in _code_ids(history.launched, _has_worked)
+    is_code_untried &= any(run.code for run in working)
+    if is_code_untried and (proven or len(alike) > 1):
+        return alike
+    return alike if is_code_error and len(alike) > 2 else []
+
+
+def crashed_under_replaced_code(history: History, current: CodeVersion) -> list[Run]:
+    """Crashes under a version of the code that nothing ever worked under, and that has been changed since."""
+    sound = _code_ids(history.launched, _has_worked) | {current.id}
+    return [run for run in history.ended if run.code and run.code.id not in sound and _may_be_projects_fault(run)]
+
+
+def crash_kind(run: Run) -> str:
+    if run.result is None or run.result.outcome is not Outcome.CRASHED:
+        return ""
+    return without_numbers(run.result.reason or "")
+
+
+def _may_be_projects_fault(run: Run) -> bool:
+    return bool(crash_kind(run)) and not OUT_OF_MEMORY.search(crash_kind(run))
+
+
+def _has_worked(run: Run) -> bool:
+    return run.outcome in (Outcome.COMPLETED, Outcome.STOPPED) or (run.outcome is None and run.curve.count > 0)
+
+
+def _code_ids(runs: Sequence[Run], is_wanted: Callable[[Run], bool]) -> set[str]:
+    return {run.code.id for run in runs if run.code and is_wanted(run)}
+
+
+def _was_excused_like(run: Run, latest: Run) -> bool:
+    if run.result is None or (run.code and run.code.id) != (latest.code and latest.code.id):
+        return False
+    return without_numbers(run.result.reason or "") == PROJECT_BROKEN + crash_kind(latest)
