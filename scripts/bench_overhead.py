@@ -11,7 +11,7 @@ import json
 import tempfile
 from pathlib import Path
 
-from overhead import scale, slots, watching
+from overhead import scale, slots, view, watching
 
 PARTS = {
     part.__name__: part
@@ -22,6 +22,7 @@ PARTS = {
         watching.watch,
         watching.latency,
         slots.start,
+        view.view,
         scale.commands,
         scale.driver,
         slots.many,

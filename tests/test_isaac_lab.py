@@ -1,5 +1,6 @@
 """Sweeps of real Isaac Lab 3.0 on a CPU. docs/development.md says how to run them."""
 
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -7,7 +8,7 @@ import yaml
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from isaac_tune.trainers.config_dump import TrainerConfig, find_dump_folder
-from tests.support.helpers import cli, status
+from tests.support.helpers import cli, commit_all, contents, status, write_files
 
 pytestmark = pytest.mark.isaac_lab
 
@@ -135,3 +136,59 @@ def test_throughput_picks_the_number_of_environments(project):
         (event_file,) = Path(run["dir"]).rglob("events.out.*")
         own = [point.value for point in EventAccumulator(str(event_file)).Reload().Scalars("Perf/total_fps")[-5:]]
         assert run["score"] == pytest.approx(sum(own) / 5, rel=0.3)
+
+
+LIKE_ISAAC_SIM = """
+import os, sys
+from isaaclab.cli import train
+from rl_games.torch_runner import Runner
+
+run = Runner.run
+Runner.run = lambda *args: (run(*args), sys.stdout.flush(), os._exit(0))
+train(["--rl_library", "rl_games", *sys.argv[1:]])
+"""
+
+
+@pytest.mark.parametrize("goal", [{}, {f"{RL_GAMES}.score_to_win": -100, f"{RL_GAMES}.save_best_after": 4}])
+def test_rl_games_that_exits_as_isaac_sim_does_has_completed(project, goal):
+    (project / "train.py").write_text(LIKE_ISAAC_SIM)
+    sweep = {"command": "python train.py", "runner_args": FLAGS, "hydra_args": LIBRARIES["rl_games"][2] | goal}
+    (project / "sweep.yaml").write_text(yaml.safe_dump(sweep | {"strategy": "grid"}))
+    done = cli("run", "--cfg_file", "sweep.yaml", "--output_dir", "out")
+    assert (done.returncode, status("out")["runs"][0]["outcome"]) == (0, "completed"), done.stdout + done.stderr
+    assert "Training time" not in (project / "out/runs/0001/output.log").read_text()
+
+
+IN_A_REPOSITORY = """
+import sys
+from isaaclab.cli import train
+from rsl_rl.runners import OnPolicyRunner
+
+add = OnPolicyRunner.add_git_repo_to_log
+OnPolicyRunner.add_git_repo_to_log = lambda runner, _: add(runner, __file__)
+train(["--rl_library", "rsl_rl", *sys.argv[1:]])
+"""
+
+
+@pytest.mark.parametrize("folder", ["out", "../out"])
+def test_rsl_rl_fine_tunes_from_logs_and_stores_the_users_own_diff(project, folder):
+    write_files(project, {"train.py": IN_A_REPOSITORY, "notes.txt": "old\n", ".gitignore": "logs\noutputs\n"})
+    commit_all(project)
+    write_files(project, {"notes.txt": "new\n"})
+    by_hand = [str(word) for pair in FLAGS.items() for word in pair]
+    subprocess.run(["python", "train.py", *by_hand, "agent.device=cpu"], check=True, capture_output=True)
+    (earlier,) = Path("logs/rsl_rl").glob("*/*")
+    before = contents(project / "logs")
+    sweep = {"command": "python train.py", "runner_args": FLAGS | {"--checkpoint": str(earlier)}, "strategy": "grid"}
+    (project / "sweep.yaml").write_text(yaml.safe_dump(sweep | {"hydra_args": {"agent.device": "cpu"}}))
+    done = cli("run", "--cfg_file", "sweep.yaml", "--output_dir", folder)
+    assert done.returncode == 0, done.stdout + done.stderr
+    (run,) = status(folder)["runs"]
+    assert (run["outcome"], run["last_step"], run["warnings"], contents(project / "logs")) == (
+        "completed",
+        18,
+        [],
+        before,
+    )
+    (diff,) = [path.read_text() for path in Path(run["dir"]).rglob("*.diff")]
+    assert ("-old\n+new" in diff, "deleted" in diff) == (True, False)
