@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from isaac_tune.config.space import Choice, Space
 from isaac_tune.config.sweep import Sweep, trainer_of
 from isaac_tune.model import Params, canonical
+from isaac_tune.space.dimensions import Choice
+from isaac_tune.space.space import Space
 from isaac_tune.text import count, shorten
 from isaac_tune.trainers.config_dump import TrainerConfig
 from isaac_tune.trainers.key_check import checkable, missing_keys, misspelt_keys

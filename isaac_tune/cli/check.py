@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(options: argparse.Namespace) -> int:
     from isaac_tune.check.overrides import CheckMessage
     from isaac_tune.check.preflight import Check
-    from isaac_tune.config.units import parse_duration
+    from isaac_tune.inputs.units import parse_duration
     from isaac_tune.store.paths import SweepFolder
     from isaac_tune.sweep.session import require_program
 

@@ -6,10 +6,10 @@ import argparse
 import shlex
 from pathlib import Path
 
+from isaac_tune.config.starting_sweep import starting_sweep
 from isaac_tune.errors import ConfigError
 from isaac_tune.process.gpus import Gpus
 from isaac_tune.trainers.profiles import PROFILES
-from isaac_tune.trainers.template import starting_sweep
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

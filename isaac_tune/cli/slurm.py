@@ -8,7 +8,7 @@ import sys
 from functools import partial
 
 from isaac_tune.cli.remote_command import accept_remote_command, read_remote_command
-from isaac_tune.config.units import parse_count, parse_duration
+from isaac_tune.inputs.units import parse_count, parse_duration
 from isaac_tune.launch.slurm_script import batch_script, read_sbatch_options, require_slurm, save_script, sbatch
 
 _DEFAULTS = {"max_requeues": "5", "ready_timeout": "5m"}

@@ -6,13 +6,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from isaac_tune.config.fields import normalise_keys
 from isaac_tune.config.old_style import DEFAULT_WORKFLOW, LOCAL_PYTHON_CMD, old_hydra_value, old_runner_value
-from isaac_tune.config.space import Fixed
 from isaac_tune.config.sweep import Sweep, limits_of, trainer_of
+from isaac_tune.inputs.fields import normalise_keys
 from isaac_tune.model import plain_value
 from isaac_tune.project.view import ViewRules
 from isaac_tune.run.spec import RunSpec
+from isaac_tune.space.entries import Fixed
 from isaac_tune.store.paths import RunFolder
 
 

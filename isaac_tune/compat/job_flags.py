@@ -6,8 +6,8 @@ import argparse
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from isaac_tune.config.units import parse_count, parse_number
 from isaac_tune.errors import ConfigError
+from isaac_tune.inputs.units import parse_count, parse_number
 
 
 def _at_least(parse: Callable[[object], float], minimum: int) -> Callable[[str], float]:

@@ -7,9 +7,9 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from isaac_tune.config.fields import split_command
 from isaac_tune.config.old_style import DEFAULT_WORKFLOW, LOCAL_PYTHON_CMD, REMOTE_ROOT
 from isaac_tune.errors import ConfigError
+from isaac_tune.inputs.fields import split_command
 from isaac_tune.trainers.profiles import profile_of_command
 
 

@@ -19,14 +19,14 @@ from isaac_tune.compat.launcher import Launcher, choose_launcher
 from isaac_tune.compat.loading import SweepModule
 from isaac_tune.compat.tune_hooks import TuneHooks
 from isaac_tune.compat.tune_space import TuneSpace
-from isaac_tune.config.space import Fixed
 from isaac_tune.config.sweep import Sweep, with_file
-from isaac_tune.config.units import parse_count
 from isaac_tune.errors import ConfigError
+from isaac_tune.inputs.units import parse_count
 from isaac_tune.report.live import LineDisplay, open_display
 from isaac_tune.report.loggers.mlflow import MlflowLog
 from isaac_tune.report.observers import Observer
 from isaac_tune.report.result import SweepResult
+from isaac_tune.space.entries import Fixed
 from isaac_tune.store.journal import read_journal
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.sweep.session import default_folder, seed_for

@@ -14,10 +14,11 @@ from ray.tune.search import sample
 from isaac_tune.arithmetic import ExpressionError
 from isaac_tune.compat.loading import describe_failure, seeded
 from isaac_tune.config.old_style import old_hydra_value, old_runner_value
-from isaac_tune.config.space import Choice, Dimension, Entry, Fixed, SampleFrom
-from isaac_tune.config.space_syntax import parse_entry
 from isaac_tune.errors import ConfigError
 from isaac_tune.model import Params, plain_value
+from isaac_tune.space.dimensions import Choice, Dimension
+from isaac_tune.space.entries import Entry, Fixed, SampleFrom
+from isaac_tune.space.syntax import parse_entry
 
 _Path = tuple[Any, ...]
 _READERS: dict[str, Callable[[Any], Any]] = {"runner_args": old_runner_value, "hydra_args": old_hydra_value}

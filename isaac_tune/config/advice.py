@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from isaac_tune.config.seeding import USUAL_SEED_KEYS
-from isaac_tune.config.space import Choice
 from isaac_tune.config.sweep import Sweep, run_budget, trainer_of
 from isaac_tune.config.trainer import TrainerCall
+from isaac_tune.space.dimensions import Choice
 from isaac_tune.text import count
 from isaac_tune.trainers.command import flag_value
 from isaac_tune.trainers.config_dump import TrainerConfig

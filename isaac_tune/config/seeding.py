@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from isaac_tune.config.space import Choice, Entry, Range
+from isaac_tune.space.dimensions import Choice, Range
+from isaac_tune.space.entries import Entry
 
 USUAL_SEED_KEYS = ("--seed", "seed", "+seed", "++seed", "agent.seed", "agent.params.seed")
 _LONGEST_RANGE_TO_LIST = 10

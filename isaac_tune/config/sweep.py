@@ -14,12 +14,11 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
 from isaac_tune.arithmetic import Expression
-from isaac_tune.config import fields
 from isaac_tune.config.seeding import Seeding
-from isaac_tune.config.space import MAX_GRID_POINTS, Range, Space
 from isaac_tune.config.trainer import SECTIONS, TrainerCall
-from isaac_tune.config.units import parse_count, parse_number
 from isaac_tune.errors import ConfigError
+from isaac_tune.inputs import fields
+from isaac_tune.inputs.units import parse_count, parse_number
 from isaac_tune.metrics.reader import parse_metric
 from isaac_tune.metrics.scoring import normalise_rule
 from isaac_tune.model import (
@@ -31,6 +30,8 @@ from isaac_tune.model import (
     Params,
     plain_value,
 )
+from isaac_tune.space.dimensions import Range
+from isaac_tune.space.space import MAX_GRID_POINTS, Space
 from isaac_tune.text import did_you_mean
 from isaac_tune.trainers.devices import named_devices
 

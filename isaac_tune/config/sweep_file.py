@@ -6,10 +6,10 @@ import os
 from pathlib import Path
 from typing import Any
 
-from isaac_tune.config.fields import normalise_keys, with_spelling
 from isaac_tune.config.sweep import Sweep, with_file
-from isaac_tune.config.yaml_file import read_yaml
 from isaac_tune.errors import ConfigError
+from isaac_tune.inputs.fields import normalise_keys, with_spelling
+from isaac_tune.inputs.yaml_file import read_yaml
 
 
 def load_sweep(path: str | os.PathLike[str], /, **settings: Any) -> Sweep:

@@ -7,10 +7,12 @@ from typing import Any
 
 from isaac_tune.arithmetic import Expression
 from isaac_tune.config.seeding import USUAL_SEED_KEYS, Seeding, listed_seeds
-from isaac_tune.config.space import Choice, Entry, Fixed, SampleFrom, Space
-from isaac_tune.config.space_syntax import describe_entry, flatten, parse_entry
 from isaac_tune.errors import ConfigError
 from isaac_tune.model import Params
+from isaac_tune.space.dimensions import Choice
+from isaac_tune.space.entries import Entry, Fixed, SampleFrom
+from isaac_tune.space.space import Space
+from isaac_tune.space.syntax import describe_entry, flatten, parse_entry
 from isaac_tune.trainers.command import build_command, flag_value, format_runner_arg
 from isaac_tune.trainers.hydra import format_override
 from isaac_tune.trainers.profiles import PROFILES, is_isaac_lab, profile_of_command

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from isaac_tune.config.typed_text import read_text
 from isaac_tune.errors import ConfigError
+from isaac_tune.inputs.typed_text import read_text
 from isaac_tune.launch.remote_command import RemoteCommand
 from isaac_tune.resources import NODE_TYPES_VARIABLE
 

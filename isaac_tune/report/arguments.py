@@ -10,10 +10,10 @@ from typing import Any
 
 import yaml
 
-from isaac_tune.config.space import Fixed
-from isaac_tune.config.space_syntax import describe_entry
 from isaac_tune.model import Params
 from isaac_tune.report.parameters import recorded_space
+from isaac_tune.space.entries import Fixed
+from isaac_tune.space.syntax import describe_entry
 from isaac_tune.trainers.command import build_command
 
 

@@ -7,9 +7,9 @@ from typing import Any
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 from optuna.trial import FrozenTrial, create_trial
 
-from isaac_tune.config.space import Choice
 from isaac_tune.model import Params, canonical, is_number
 from isaac_tune.report.parameters import Parameter
+from isaac_tune.space.dimensions import Choice
 
 
 class OptunaSpace:

@@ -7,11 +7,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from isaac_tune.arithmetic import Expression
-from isaac_tune.config.space import Choice, Dimension, Entry, Range, SampleFrom, Space
-from isaac_tune.config.space_syntax import parse_entry
 from isaac_tune.config.trainer import SECTIONS
 from isaac_tune.model import canonical, is_number
 from isaac_tune.report.wording import short_names
+from isaac_tune.space.dimensions import Choice, Dimension, Range
+from isaac_tune.space.entries import Entry, SampleFrom
+from isaac_tune.space.space import Space
+from isaac_tune.space.syntax import parse_entry
 from isaac_tune.store.state import SweepState
 
 _MOST_INFERRED_CHOICES = 8

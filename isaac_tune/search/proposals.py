@@ -6,9 +6,9 @@ import random
 from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import chain, islice
 
-from isaac_tune.config.space import MAX_GRID_POINTS, Space
 from isaac_tune.history.history import History
 from isaac_tune.model import Params, canonical
+from isaac_tune.space.space import MAX_GRID_POINTS, Space
 
 _SAMPLER_TRIES = 8
 _RANDOM_TRIES = 5000

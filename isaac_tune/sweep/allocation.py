@@ -6,8 +6,8 @@ import math
 from collections.abc import Sequence
 
 from isaac_tune.config.sweep import Sweep
-from isaac_tune.config.units import SMALLEST_AMOUNT, in_countable_parts
 from isaac_tune.errors import ConfigError
+from isaac_tune.inputs.units import SMALLEST_AMOUNT, in_countable_parts
 from isaac_tune.resources import NodeInfo, Resources
 
 _CPU_RUNS_PER_NODE = 4

@@ -6,9 +6,9 @@ import os
 import re
 from pathlib import Path
 
-from isaac_tune.config.typed_text import read_text
-from isaac_tune.config.yaml_file import YamlFile, read_yaml
 from isaac_tune.errors import ConfigError
+from isaac_tune.inputs.typed_text import read_text
+from isaac_tune.inputs.yaml_file import YamlFile, read_yaml
 from isaac_tune.tasks.packages import resolve_modules, resolve_requirements
 from isaac_tune.tasks.spec import TaskList
 

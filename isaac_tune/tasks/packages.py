@@ -7,8 +7,8 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from isaac_tune.config.typed_text import read_text
 from isaac_tune.errors import ConfigError
+from isaac_tune.inputs.typed_text import read_text
 
 
 def _find(entry: str, folders: Sequence[Path]) -> Path | None:

@@ -8,9 +8,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from isaac_tune.config import fields
-from isaac_tune.config.units import SMALLEST_AMOUNT, in_countable_parts
 from isaac_tune.errors import ConfigError
+from isaac_tune.inputs import fields
+from isaac_tune.inputs.units import SMALLEST_AMOUNT, in_countable_parts
 
 DEFAULT_OUTPUT_BYTES = 100 * 2**20
 

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from isaac_tune.config.space import Range, Space
 from isaac_tune.search.samplers.tpe import propose_by_tpe
+from isaac_tune.space.dimensions import Range
+from isaac_tune.space.space import Space
 
 
 class TpeSampler:

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from isaac_tune import ConfigError, Sweep, load_sweep
 from isaac_tune.config.sweep import describe_sweep, trainer_of
-from isaac_tune.config.typography import plain_yaml
-from isaac_tune.config.units import parse_duration
-from isaac_tune.config.yaml_file import read_yaml
+from isaac_tune.inputs.typography import plain_yaml
+from isaac_tune.inputs.units import parse_duration
+from isaac_tune.inputs.yaml_file import read_yaml
 from tests.support.helpers import ROOT
 
 CLEAN = """\

@@ -1,10 +1,10 @@
 import pytest
 
-from isaac_tune.config.space import Choice, Range
 from isaac_tune.history.history import history_of
 from isaac_tune.model import Outcome, RunPlan, RunResult
 from isaac_tune.report.importance import importance_of
 from isaac_tune.report.parameters import Parameter, parameters_of
+from isaac_tune.space.dimensions import Choice, Range
 from isaac_tune.store.state import Run, SweepState
 from tests.support.simulation import simulate
 

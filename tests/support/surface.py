@@ -13,7 +13,7 @@ import pydantic
 
 import isaac_tune
 from isaac_tune.cli.main import COMMANDS, build_parser
-from isaac_tune.config.fields import Section
+from isaac_tune.inputs.fields import Section
 from isaac_tune.tasks.spec import Node, Task, TaskList
 
 _NO_PROMISE = (pydantic.BaseModel, Section, abc.ABC, Exception, BaseException)

@@ -3,8 +3,8 @@
 import os
 import threading
 
-from isaac_tune.config.space import SampleFrom
 from isaac_tune.report.observers import Observer
+from isaac_tune.space.entries import SampleFrom
 
 
 class Release(Observer):

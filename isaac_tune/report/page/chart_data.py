@@ -6,13 +6,13 @@ import math
 from collections import defaultdict
 from typing import Any
 
-from isaac_tune.config.space import Choice
 from isaac_tune.history.history import history_of
 from isaac_tune.model import STORED_CURVE_POINTS, Curve, Usage, canonical
 from isaac_tune.report.importance import Importance
 from isaac_tune.report.parameters import Parameter
 from isaac_tune.report.result import Best, RunSummary, SweepResult
 from isaac_tune.report.wording import exact_text, outcome_word
+from isaac_tune.space.dimensions import Choice
 from isaac_tune.store.state import SweepState
 from isaac_tune.text import duration, printable, shorten
 

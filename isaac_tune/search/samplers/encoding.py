@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from isaac_tune.config.space import Choice, Dimension, Space
 from isaac_tune.model import Params, is_number
+from isaac_tune.space.dimensions import Choice, Dimension
+from isaac_tune.space.space import Space
 
 _SCANNED_VALUES = 65
 

@@ -11,8 +11,9 @@ import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution
 from optuna.trial import TrialState, create_trial
 
-from isaac_tune.config.space import Choice, Space
 from isaac_tune.model import Params
+from isaac_tune.space.dimensions import Choice
+from isaac_tune.space.space import Space
 
 _MOST_OBSERVATIONS = 200
 _BEST_KEPT = 50

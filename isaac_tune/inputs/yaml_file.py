@@ -9,9 +9,9 @@ from typing import Any
 
 import yaml
 
-from isaac_tune.config.typed_text import read_text
-from isaac_tune.config.typography import plain_yaml
 from isaac_tune.errors import ConfigError
+from isaac_tune.inputs.typed_text import read_text
+from isaac_tune.inputs.typography import plain_yaml
 
 MAX_DEPTH = 20
 MAX_VALUES = 50_000

@@ -6,10 +6,11 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from isaac_tune.arithmetic import Expression
-from isaac_tune.config.space import Choice, Entry, Fixed, Range, SampleFrom
-from isaac_tune.config.units import parse_count, parse_number
 from isaac_tune.errors import ConfigError
+from isaac_tune.inputs.units import parse_count, parse_number
 from isaac_tune.model import canonical, plain_value
+from isaac_tune.space.dimensions import Choice, Range
+from isaac_tune.space.entries import Entry, Fixed, SampleFrom
 from isaac_tune.text import did_you_mean, shorten
 
 _RANGES = {"uniform": (False, False), "loguniform": (True, False), "int": (False, True), "logint": (True, True)}

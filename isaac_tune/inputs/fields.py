@@ -10,9 +10,9 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError
 
-from isaac_tune.config.typography import plain_command
-from isaac_tune.config.units import parse_count, parse_duration, parse_number, parse_size
 from isaac_tune.errors import ConfigError
+from isaac_tune.inputs.typography import plain_command
+from isaac_tune.inputs.units import parse_count, parse_duration, parse_number, parse_size
 from isaac_tune.text import did_you_mean, shorten
 
 _SHELL_OPERATOR = re.compile(r"&&?|\|\|?|;|[12&]?>>?(&[12])?|<")

@@ -1,0 +1,1 @@
+"""The search space, and how a sweep file spells it."""
