@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from isaac_tune.config.advice import advice_on
-from isaac_tune.config.sweep import Sweep
+from isaac_tune.config.sweep import Sweep, notes_of
 from isaac_tune.config.sweep_file import load_sweep
 from isaac_tune.errors import IsaacTuneError, SweepFailedError
 from isaac_tune.history.history import history_of
@@ -63,8 +63,10 @@ def conduct_sweep(
     if ray_address is None:
         require_program(sweep, project_dir)
     with StopRequest().listening() as stop, open_session(sweep, folder, project_dir, stop) as session:
-        sweep = session.sweep
         _greet(session, display)
+        for note in notes_of(sweep):
+            display.note(f"note: {note}")
+        sweep = session.sweep
         for warning in advice_on(sweep, project_dir):
             display.note(f"warning: {warning}")
         observers = [TensorBoardLog(folder), *observers]

@@ -26,6 +26,11 @@ class ExpressionError(ConfigError):
     """An expression cannot be read, or has no value for the given inputs."""
 
 
+def plain_name(key: str) -> str:
+    """What an expression calls a key: `--num-envs` is `num_envs`."""
+    return key.lstrip("-+$").replace("-", "_")
+
+
 def _divisor(number: int, limit: float) -> int:
     """The largest divisor of `number` that is at most `limit`."""
     if not isinstance(number, int) or not 1 <= number <= _MAX_DIVIDEND or not limit >= 1:

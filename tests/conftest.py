@@ -16,6 +16,7 @@ from isaac_tune.run.spec import RunSpec
 from isaac_tune.store.paths import RunFolder, SweepFolder
 from isaac_tune.sweep.driver import Driver
 from isaac_tune.sweep.session import open_session
+from isaac_tune.trainers.resolution import resolve
 from tests.support.helpers import SUPPORT, fake_sweep, wait_until
 from tests.support.ray_cluster import RayCluster
 from tests.support.thread_pool import ThreadPool
@@ -67,17 +68,19 @@ def start_script(project, tmp_path):
     """Start a few lines of Python as a trainer, under the real monitor."""
     count = iter(range(1, 100))
 
-    def start(source, *arguments, metric="reward", wrapper=(), options=None, **limits):
+    def start(source, *arguments, metric="reward", wrapper=(), options=None, trainer=None, **limits):
         number = next(count)
         script = tmp_path / f"trainer{number}.py"
         script.write_text(
             "import os, signal, subprocess, sys, time\nfrom trainer_kit import *\n" + textwrap.dedent(source)
         )
+        argv = [*wrapper, sys.executable, str(script), *map(str, arguments)]
         return RunMonitor(
             RunSpec(
-                [*wrapper, sys.executable, str(script), *map(str, arguments)],
+                argv,
                 RunFolder(tmp_path / "runs" / str(number)),
                 project,
+                resolve(argv, trainer),
                 metric=metric,
                 limits=Limits(**{"startup": 60.0, "trusts_length": "exit_grace" in limits} | limits),
                 environment={"PYTHONPATH": str(SUPPORT)},

@@ -7,7 +7,9 @@ import pytest
 import yaml
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from isaac_tune.trainers.config_dump import TrainerConfig, find_dump_folder
+from isaac_tune.run.dumps import find_dump
+from isaac_tune.trainers.resolution import built_in
+from isaac_tune.trainers.trainer_config import TrainerConfig
 from tests.support.helpers import cli, commit_all, contents, status, write_files
 
 pytestmark = pytest.mark.isaac_lab
@@ -44,6 +46,10 @@ LIBRARIES = {
 FLAGS = {"--task": "Isaac-Cartpole-Direct", "--device": "cpu", "--num_envs": 64, "--max_iterations": 10}
 
 
+def dumped_config(event_file):
+    return TrainerConfig([], find_dump(built_in("isaac_lab"), event_file, None, 0).tree)
+
+
 @pytest.mark.parametrize("library", LIBRARIES)
 def test_sweep_completes_with_tensorboards_own_last_values(project, library):
     tag, rate_key, fixed = LIBRARIES[library]
@@ -70,7 +76,7 @@ def test_sweep_completes_with_tensorboards_own_last_values(project, library):
             last.step,
         )
         assert Path(run["checkpoint"]).is_file()
-        dumped = TrainerConfig([], find_dump_folder(event_file)).dumped
+        dumped = dumped_config(event_file).dumped
         assert {key: dumped(key) for key in fixed | run["params"]} == fixed | run["params"]
 
 
@@ -98,7 +104,7 @@ def test_python_sweep_of_the_old_kind_runs_with_no_further_flag(project):
         (event_file,) = Path(run["dir"]).rglob("events.out.*")
         assert run["score"] == EventAccumulator(str(event_file)).Reload().Scalars("rewards/time")[-1].value
         ((key, units),) = run["params"].items()
-        assert TrainerConfig([], find_dump_folder(event_file)).dumped(key) == units
+        assert dumped_config(event_file).dumped(key) == units
 
 
 @pytest.mark.parametrize("library", LIBRARIES)

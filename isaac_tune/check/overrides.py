@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from isaac_tune.config.sweep import Sweep, trainer_of
 from isaac_tune.model import Params, canonical
 from isaac_tune.space.dimensions import Choice
 from isaac_tune.space.space import Space
 from isaac_tune.text import count, shorten
-from isaac_tune.trainers.config_dump import TrainerConfig
-from isaac_tune.trainers.key_check import checkable, missing_keys, misspelt_keys
+from isaac_tune.trainers.key_check import missing_keys, misspelt_keys
+from isaac_tune.trainers.trainer_config import TrainerConfig
 
 _KINDS = {bool: "true or false", int: "a number", float: "a number", str: "text", list: "a list", dict: "a dict"}
 
@@ -26,20 +25,17 @@ class CheckMessage:
 
 
 def check_overrides(
-    sweep: Sweep, params: Params, given: TrainerConfig, default_config: TrainerConfig | None
+    space: Space, keys: Collection[str], params: Params, given: TrainerConfig, default_config: TrainerConfig | None
 ) -> Iterator[CheckMessage]:
     """`given` is from a run with these params, and `default_config` from one with no override."""
-    trainer = trainer_of(sweep)
-    keys, values = checkable(trainer.keys("hydra_args")), trainer.space.fixed | params
+    values = space.fixed | params
     if default_config is None:
         messages = [CheckMessage("mistake", text) for text in misspelt_keys(given, keys)]
         yield from messages or [
             CheckMessage("warning", "It does not start without the overrides, so its keys are unproven.")
         ]
         return
-    messages = [
-        message for key in keys for message in _check_key(trainer.space, key, values[key], given, default_config)
-    ]
+    messages = [message for key in keys for message in _check_key(space, key, values[key], given, default_config)]
     yield from messages
     if not any(message.kind == "mistake" for message in messages):
         yield CheckMessage(

@@ -7,11 +7,12 @@ import os
 import re
 import shlex
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from isaac_tune.check.overrides import CheckMessage, check_overrides
+from isaac_tune.check.unknown_trainer import describe_trainer
 from isaac_tune.config.advice import advice_on, unseen_device
 from isaac_tune.config.sweep import Sweep, planned_runs, trainer_of
 from isaac_tune.extent.span import Extent
@@ -20,6 +21,7 @@ from isaac_tune.model import Outcome, Params, RunPlan, RunResult
 from isaac_tune.process.gpus import Gpus
 from isaac_tune.report.findings import waiting
 from isaac_tune.resources import NodeInfo
+from isaac_tune.run.dumps import dump_under
 from isaac_tune.run.ending import RunEnding
 from isaac_tune.run.monitor import RunMonitor
 from isaac_tune.run.spec import RunSpec
@@ -30,10 +32,10 @@ from isaac_tune.sweep.allocation import resources_for
 from isaac_tune.sweep.failures import describe_run
 from isaac_tune.sweep.run_specs import RunSpecs
 from isaac_tune.text import count, did_you_mean, duration, number, shorten
-from isaac_tune.trainers.config_dump import TrainerConfig
+from isaac_tune.trainers.key_check import checkable
+from isaac_tune.trainers.trainer_config import TrainerConfig
 
-# The device stays: without it, rsl_rl on a CPU dies before it dumps anything.
-_OVERRIDE_TO_LEAVE_OUT = re.compile(r"[+~]*(agent|env)\.(?!([\w.]+\.)?device(_name)?=)")
+_NAMES_A_DEVICE = re.compile(r"([\w.]+\.)?device(_name)?=")
 _ENOUGH_POINTS = 5
 _ENOUGH_SECONDS = 10.0
 
@@ -59,7 +61,8 @@ class Check:
         trainer, specs = trainer_of(self.sweep), RunSpecs(self.sweep, self.folder, self.project_dir)
         space = trainer.space
         params: Params = (
-            first_new(space, [space.point_from_unit([0.5] * len(space.dimensions))], SeenConfigs(()), 0) or {}
+            first_new(space, [space.point_from_unit([0.5] * len(space.dimensions))], SeenConfigs(trainer.identity), 0)
+            or {}
         )
         plan = RunPlan(params, trainer.first_seed or 1)
         run = Run("0001", plan, specs.command(plan))
@@ -71,21 +74,27 @@ class Check:
         result = _watch(monitor, self._has_shown_enough)
         run.finish(result)
         yield from self._judge_run(run, result, monitor)
-        dump_folder = _dump_folder(monitor, self.folder.run(run.id).work)
-        given = TrainerConfig(run.command, dump_folder)
-        if dump_folder and trainer.keys("hydra_args"):
+        profile, work = monitor.tracker.profile, self.folder.run(run.id).work
+        given = _config_of(monitor, work, result.started or 0.0)
+        keys = checkable(given, profile.config_dump, trainer.keys("hydra_args"))
+        keys = [key for key in keys if key in space.fixed | params]
+        if keys:
             yield CheckMessage("note", "Starting it once more without the overrides, to see which keys really exist.")
-            yield from check_overrides(self.sweep, params, given, self._default_config(specs, run))
-        elif trainer.keys("hydra_args") and result.outcome in (Outcome.COMPLETED, Outcome.STOPPED):
+            yield from check_overrides(
+                space, keys, params, given, self._default_config(specs, run, profile.config_dump)
+            )
+        elif trainer.keys("hydra_args") and not given.dump and result.outcome in (Outcome.COMPLETED, Outcome.STOPPED):
             yield CheckMessage(
                 "note", "It dumps no params/*.yaml, so refusing an unknown key is left to it, as Hydra does."
             )
         yield from (
             CheckMessage("warning", text)
-            for text in advice_on(self.sweep, self.project_dir, given if dump_folder else None)
+            for text in advice_on(self.sweep, self.project_dir, given if given.dump else None)
         )
         yield from (CheckMessage("warning", text) for text in [*result.warnings, *waiting([run])])
         if not any(message.kind in ("failed", "mistake") for message in self.messages):
+            if not profile.is_library:
+                yield from describe_trainer(trainer, monitor.tracker, result, work, self.project_dir)
             yield CheckMessage("estimate", self._estimate(_seconds_for_a_run(result, monitor)))
 
     def _in_last_slot(self, spec: RunSpec) -> RunSpec:
@@ -120,20 +129,22 @@ class Check:
             f"or raise --patience if it comes late. The tags: {shorten(', '.join(sorted(tracker.latest)), 600)}",
         )
 
-    def _default_config(self, specs: RunSpecs, tried: Run) -> TrainerConfig | None:
+    def _default_config(self, specs: RunSpecs, tried: Run, sections: Collection[str]) -> TrainerConfig | None:
         """The dump of a run without overrides. It is ended as soon as that is written, and may crash after."""
-        command = [word for word in tried.command if not _OVERRIDE_TO_LEAVE_OUT.match(word)]
+        prefixes = tuple(f"{section}." for section in sections)
+        # The device stays: without it, a trainer on a CPU may die before it dumps anything.
+        command = [word for word in tried.command if not _is_override(word.lstrip("+~"), prefixes)]
         spec = self._in_last_slot(specs.spec(Run("0002", tried.plan, command)))
-        began = time.time()
+        work, began = spec.folder.work, time.time()
         monitor = RunMonitor(spec)
-        _watch(monitor, lambda *_: bool(monitor.tracker.latest) or _has_finished_dump(spec.folder.work, began))
-        folder = _dump_folder(monitor, spec.folder.work)
-        return TrainerConfig(command, folder) if folder else None
+        _watch(monitor, lambda *_: bool(monitor.tracker.latest) or _has_dumped(monitor, work, began))
+        config = _config_of(monitor, work, began)
+        return config if config.dump else None
 
     def _estimate(self, seconds: float | None) -> str:
         sweep, runs = self.sweep, planned_runs(self.sweep)
         if seconds is None:
-            return "The run's length is not known, so neither is the sweep's. --max_iterations would tell it."
+            return "The run's length is not known, so neither is the sweep's."
         here = _this_node()
         # As if the cluster could grow: the sweep may be meant for larger nodes than this one.
         slots = sweep.max_concurrent or max(1, resources_for(sweep, [here], growing=True).fits_on(here))
@@ -176,21 +187,22 @@ def _watch(monitor: RunMonitor, is_enough: Callable[[RunMonitor, float], bool]) 
     return result
 
 
-def _dumps_under(work: Path) -> list[Path]:
-    return [Path(folder) for folder, _, names in os.walk(work) if folder.endswith("/params") and "agent.yaml" in names]
+def _is_override(word: str, prefixes: tuple[str, ...]) -> bool:
+    return word.startswith(prefixes) and not _NAMES_A_DEVICE.match(word)
 
 
-def _has_finished_dump(work: Path, began: float) -> bool:
-    """The view also holds the dumps of the user's own earlier runs."""
-    for folder in _dumps_under(work):
-        last_write = max(file.stat().st_mtime for file in folder.iterdir())
-        if began < last_write < time.time() - 1:
-            return True
-    return False
+def _has_dumped(monitor: RunMonitor, work: Path, began: float) -> bool:
+    """Whether its dump is there, and has been left alone for a second."""
+    profile = monitor.tracker.profile
+    if not dump_under(profile, work, began).tree:
+        return False
+    return not dump_under(profile, work, time.time() - 1).tree
 
 
-def _dump_folder(monitor: RunMonitor, work: Path) -> Path | None:
-    return monitor.tracker.config.folder or next((params.parent for params in _dumps_under(work)), None)
+def _config_of(monitor: RunMonitor, work: Path, began: float) -> TrainerConfig:
+    """A trainer that never logged may have dumped all the same."""
+    config = monitor.tracker.config
+    return config if config.dump else replace(config, dump=dump_under(monitor.tracker.profile, work, began).tree)
 
 
 def _seconds_for_a_run(result: RunResult, monitor: RunMonitor) -> float | None:

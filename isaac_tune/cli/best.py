@@ -5,8 +5,9 @@ from __future__ import annotations
 import argparse
 import sys
 
+from isaac_tune.config.recorded import RecordedSweep
 from isaac_tune.errors import SweepFailedError
-from isaac_tune.report.arguments import arguments_of, as_shell, as_yaml, shell_line
+from isaac_tune.report.arguments import as_shell, as_yaml, shell_line
 from isaac_tune.report.result import summarise
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.snapshot import read_snapshot
@@ -33,11 +34,13 @@ def execute(options: argparse.Namespace) -> int:
             f"no run has completed{yet}, so there is no best one. "
             f"See `{shell_line(['isaac-tune', 'status', options.dir])}`."
         )
-    arguments = arguments_of(snapshot.state.settings, result.best.params)
+    recorded, params = RecordedSweep(snapshot.state.settings), result.best.params
     if options.format == "command":
         print(shell_line(result.best.command))
     else:
-        print(as_yaml(arguments) if options.format == "yaml" else as_shell(arguments))
+        print(as_yaml(recorded, params) if options.format == "yaml" else as_shell(recorded, params))
+    if options.format == "shell" and recorded.call(params).env:
+        print("note: it also needs variables, which --format command shows.", file=sys.stderr)
     if result.state != "finished":
         print("note: the sweep has not finished; this is the best so far.", file=sys.stderr)
     if result.verdict == "defaults_won":

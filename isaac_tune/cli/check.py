@@ -22,6 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(options: argparse.Namespace) -> int:
     from isaac_tune.check.overrides import CheckMessage
     from isaac_tune.check.preflight import Check
+    from isaac_tune.config.sweep import notes_of
     from isaac_tune.inputs.units import parse_duration
     from isaac_tune.store.paths import SweepFolder
     from isaac_tune.sweep.session import require_program
@@ -38,6 +39,8 @@ def execute(options: argparse.Namespace) -> int:
             say(CheckMessage("warning" if note.startswith("warning") else "note", note.partition(": ")[2]))
     else:
         sweep, project_dir = load_yaml_sweep(options), Path.cwd()
+        for note in notes_of(sweep):
+            say(CheckMessage("note", note))
     require_program(sweep, project_dir)
     patience, folder = parse_duration(options.patience), SweepFolder.at(_scratch_folder())
     check = Check(sweep, folder, project_dir, patience, say)

@@ -11,10 +11,11 @@ from isaac_tune.errors import ConfigError
 # The keys that have a flag, each with what its value looks like.
 _SETTINGS = {
     "search": {
+        "trainer": "PROFILE",
         "metric": "TAG",
         "mode": "max|min",
         "score": "RULE",
-        "strategy": "auto|tpe|grid",
+        "strategy": "auto|tpe|grid|random",
         "num_samples": "N",
         "time_budget": "TIME",
         "compute_budget": "TIME",
@@ -59,7 +60,9 @@ _PYTHON_FLAGS = {
 
 
 def add_file_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--cfg_file", metavar="F", required=True, help="a YAML or Python sweep; a flag beats its keys")
+    parser.add_argument(
+        "--cfg_file", metavar="F", required=True, help="a YAML, W&B or Python sweep; a flag beats its keys"
+    )
     group = parser.add_argument_group("Python sweeps")
     for name, (metavar, purpose) in _PYTHON_FLAGS.items():
         choices = ("local", "remote") if name == "run_mode" else None

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from isaac_tune.config.old_style import DEFAULT_WORKFLOW, LOCAL_PYTHON_CMD, old_hydra_value, old_runner_value
-from isaac_tune.config.sweep import Sweep, limits_of, trainer_of
+from isaac_tune.config.sweep import Sweep, fixed_env, limits_of, trainer_of
 from isaac_tune.inputs.fields import normalise_keys
 from isaac_tune.model import plain_value
 from isaac_tune.project.view import ViewRules
@@ -26,14 +26,19 @@ def read_trial_config(config: Mapping[str, Any], folder: RunFolder, project_dir:
         read = read_old if is_old_style else plain_value
         settings[section] = {key: Fixed(read(value)) for key, value in (settings.get(section) or {}).items()}
     sweep = Sweep(**settings)
+    trainer = trainer_of(sweep)
+    call = trainer.call({})
     return RunSpec(
-        trainer_of(sweep).argv({}),
+        call.argv,
         folder,
         project_dir,
-        view=ViewRules(private=sweep.private_dirs, shared=sweep.shared_dirs),
+        trainer.resolved,
+        values=trainer.space.fixed,
+        files=call.files,
+        view=ViewRules(private=sweep.private_dirs, shared=sweep.shared_dirs, always_copied=list(call.files)),
         masks_gpus=sweep.mask_gpus,
         metric=sweep.metric,
         needs_metric=sweep.metric is not None,
         limits=limits_of(sweep),
-        environment=sweep.env,
+        environment=fixed_env(sweep) | call.env,
     )

@@ -10,7 +10,7 @@ from pathlib import Path
 from isaac_tune.config.old_style import DEFAULT_WORKFLOW, LOCAL_PYTHON_CMD, REMOTE_ROOT
 from isaac_tune.errors import ConfigError
 from isaac_tune.inputs.fields import split_command
-from isaac_tune.trainers.profiles import profile_of_command
+from isaac_tune.trainers.resolution import recognise
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,8 @@ def choose_launcher(python_cmd: str | None, workflow: str | None, run_mode: str 
     if has_script:
         return Launcher([*(LOCAL_PYTHON_CMD.split() if has_launcher else [sys.executable]), *script], here, "local")
     # Isaac Lab 3.0 has one command in place of the scripts of each library.
-    if (profile := profile_of_command(script)) and shutil.which("isaaclab"):
+    profile = recognise(script)
+    if profile.is_library and shutil.which("isaaclab"):
         return Launcher(["isaaclab", "train", "--rl_library", profile.name, *script[1:]], here, "local")
     if has_launcher:
         return Launcher([*LOCAL_PYTHON_CMD.split(), *script], here, "local")

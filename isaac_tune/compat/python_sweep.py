@@ -31,7 +31,7 @@ from isaac_tune.store.journal import read_journal
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.sweep.session import default_folder, seed_for
 from isaac_tune.trainers.isaac_lab import FLAGS_GONE_IN_3, major_version
-from isaac_tune.trainers.profiles import profile_of_command
+from isaac_tune.trainers.resolution import recognise
 
 _OLD_NUM_SAMPLES = 100
 _OLD_REPEATS = 3
@@ -131,10 +131,10 @@ def _translate(
     fixed_words = [
         str(word) for key, entry in space.sections["runner_args"].items() for word in (key, getattr(entry, "value", ""))
     ]
-    profile = profile_of_command([*launcher.command, *fixed_words])
+    profile = recognise([*launcher.command, *fixed_words])
     defaults = {
         "name": given.get("cfg_class", "sweep"),
-        "metric": OLD_METRIC if profile is None or profile.name == "rl_games" else None,
+        "metric": OLD_METRIC if not profile.is_library or profile.reward_tags[0] == OLD_METRIC else None,
         "seed_arg": "--seed",
         "data_freeze_threshold": given.get("process_response_timeout"),
         "num_samples": None if settings["strategy"] == "grid" or "time_budget" in given else _OLD_NUM_SAMPLES,

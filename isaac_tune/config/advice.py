@@ -8,15 +8,20 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from isaac_tune.arithmetic import plain_name
+from isaac_tune.config.lookalikes import unsearched_syntax
 from isaac_tune.config.seeding import USUAL_SEED_KEYS
 from isaac_tune.config.sweep import Sweep, run_budget, trainer_of
 from isaac_tune.config.trainer import TrainerCall
+from isaac_tune.errors import ConfigError
+from isaac_tune.inputs.yaml_file import MAX_DEPTH
+from isaac_tune.project.written_files import read_values
 from isaac_tune.space.dimensions import Choice
-from isaac_tune.text import count
+from isaac_tune.text import count, did_you_mean
 from isaac_tune.trainers.command import flag_value
-from isaac_tune.trainers.config_dump import TrainerConfig
 from isaac_tune.trainers.devices import named_devices
 from isaac_tune.trainers.isaac_lab import FLAGS_GONE_IN_3, major_version, script_takes
+from isaac_tune.trainers.trainer_config import TrainerConfig
 
 _REWARD_WEIGHT = re.compile(r"env\..*(rew_scale|reward\w*(scale|weight)|rewards\..+\.weight)")
 
@@ -27,7 +32,10 @@ def advice_on(sweep: Sweep, project_dir: Path, real: TrainerConfig | None = None
     version = major_version(sweep.command, project_dir)
     return [
         *_rejected_flags(trainer, version),
-        *_sparse_logs(sweep, trainer, project_dir),
+        *_missing_flags(sweep, trainer, project_dir),
+        *unsearched_syntax(sweep.command, trainer),
+        *_ignored_false(trainer),
+        *_new_keys_in_files(trainer, project_dir),
         *_erased_rate(trainer, real),
         *_ignored_values(trainer),
         *_reward_against_itself(sweep, trainer),
@@ -50,16 +58,48 @@ def _rejected_flags(trainer: TrainerCall, version: int | None) -> Iterator[str]:
         yield "Isaac Lab 2.x rejects --rl_library. Name the library's own train.py instead."
 
 
-def _sparse_logs(sweep: Sweep, trainer: TrainerCall, project_dir: Path) -> Iterator[str]:
-    if not trainer.profile or trainer.profile.name != "sb3" or flag_value(trainer.argv({}), "--log_interval"):
+def _missing_flags(sweep: Sweep, trainer: TrainerCall, project_dir: Path) -> Iterator[str]:
+    given = {plain_name(word.partition("=")[0]) for word in [*trainer.argv({}), *trainer.keys("runner_args")]}
+    for flag, warning in trainer.profile.needed_flags.items():
+        if plain_name(flag) not in given and script_takes(sweep.command, project_dir, flag):
+            yield warning
+
+
+def _ignored_false(trainer: TrainerCall) -> Iterator[str]:
+    if "arguments" in trainer.profile.model_fields_set:
         return
-    if script_takes(sweep.command, project_dir, "--log_interval"):
-        yield "sb3 logs only every 100,000 steps, so a short run logs nothing. Set --log_interval."
+    for flag in trainer.keys("runner_args"):
+        entry = trainer.space.entries[flag]
+        is_own_flag = trainer.layout.places[flag][1:] == (flag,) and flag.startswith("--")
+        if is_own_flag and isinstance(entry, Choice) and any(value is False for value in entry.values):
+            yield (
+                f"false leaves {flag} out, so both choices train alike if it is on by default. If the trainer takes "
+                f"--no-{flag[2:]}, set `trainer: {{arguments: tyro}}`; for `{flag} False`, "
+                "`{arguments: {booleans: words}}`; and if all is well, `{arguments: argparse}`."
+            )
+
+
+def _new_keys_in_files(trainer: TrainerCall, project_dir: Path) -> Iterator[str]:
+    for key in trainer.keys("files"):
+        _, name, *path = trainer.layout.places[key]
+        try:
+            tree = read_values(project_dir / name) if path else {}
+        except OSError as error:
+            raise ConfigError(f"files: {error}.") from None
+        if tree and ".".join(path) not in (known := list(_dotted_keys(tree))):
+            yield f"{name} has no {'.'.join(path)}, so it is added.{did_you_mean('.'.join(path), known)}"
+
+
+def _dotted_keys(tree: dict[str, Any], depth: int = 0) -> Iterator[str]:
+    for key, value in tree.items():
+        yield str(key)
+        if isinstance(value, dict) and depth < MAX_DEPTH:
+            yield from (f"{key}.{inner}" for inner in _dotted_keys(value, depth + 1))
 
 
 def _erased_rate(trainer: TrainerCall, real: TrainerConfig | None) -> Iterator[str]:
-    adaptive = trainer.profile and trainer.profile.adaptive_rate
-    keys = {key.lstrip("+"): key for key in trainer.keys("hydra_args")}
+    adaptive = trainer.profile.adaptive_rate
+    keys = {plain_name(key): key for key in trainer.keys("hydra_args") + trainer.keys("runner_args")}
     if not adaptive or adaptive.rate not in keys or keys[adaptive.rate] in trainer.space.fixed:
         return
     schedule = "an adaptive schedule"
@@ -72,7 +112,7 @@ def _erased_rate(trainer: TrainerCall, real: TrainerConfig | None) -> Iterator[s
         is_on = True
         schedule += ", which most tasks use,"
     if is_on:
-        yield f"{adaptive.rate} is searched, but {schedule} erases it. Set {' and '.join(adaptive.fix)}."
+        yield f"{keys[adaptive.rate]} is searched, but {schedule} erases it. Set {' and '.join(adaptive.fix_lines)}."
 
 
 def _listed_values(trainer: TrainerCall, key: str) -> list[Any]:
@@ -84,9 +124,8 @@ def _listed_values(trainer: TrainerCall, key: str) -> list[Any]:
 
 
 def _reward_against_itself(sweep: Sweep, trainer: TrainerCall) -> Iterator[str]:
-    weights = [
-        key for key in trainer.keys("hydra_args") if key not in trainer.space.fixed and _REWARD_WEIGHT.search(key)
-    ]
+    arguments = trainer.keys("hydra_args") + trainer.keys("runner_args")
+    weights = [key for key in arguments if key not in trainer.space.fixed and _REWARD_WEIGHT.search(key)]
     if weights and (sweep.metric is None or re.search(r"rew|return", sweep.metric, re.IGNORECASE)):
         yield (
             f"reward weights ({', '.join(weights)}) are searched against the reward itself, so the largest would win "
@@ -96,8 +135,8 @@ def _reward_against_itself(sweep: Sweep, trainer: TrainerCall) -> Iterator[str]:
 
 def _ignored_values(trainer: TrainerCall) -> Iterator[str]:
     space = trainer.space
-    for flag in ("--num_envs", "--max_iterations"):
-        if flag in space.entries or flag_value(trainer.argv({}), flag):
+    for flag in trainer.profile.flag_keys:
+        if flag != trainer.profile.seed_arg and trainer.is_given(flag):
             yield from (f"{key} has no effect, because {flag} wins over it." for key in trainer.overridden_by(flag))
     if not space.dimensions and not space.has_sample_from:
         yield "nothing is searched: the sweep has one configuration."

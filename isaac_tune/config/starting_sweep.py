@@ -1,56 +1,119 @@
-"""The sweep file that `isaac-tune init` writes."""
+"""The sweep file that `isaac-tune init` writes: for a known trainer, or from another tool's file."""
 
 from __future__ import annotations
 
 import json
 import re
+import shlex
 from pathlib import Path
+from typing import Any
 
+from isaac_tune.config.foreign.hydra_sweeper import convert_hydra_sweeper, sweeper_of
+from isaac_tune.config.foreign.wandb import convert_wandb_sweep, is_wandb_sweep
+from isaac_tune.config.sweep import Sweep
+from isaac_tune.errors import ConfigError
+from isaac_tune.inputs.fields import split_command
+from isaac_tune.inputs.yaml_file import read_yaml
+from isaac_tune.inputs.yaml_text import yaml_line
+from isaac_tune.text import printable
 from isaac_tune.trainers.isaac_lab import find_training_command, script_takes
-from isaac_tune.trainers.profiles import Profile
+from isaac_tune.trainers.profile import Profile
+from isaac_tune.trainers.resolution import recognise
+
+_HEAD = "# Try it with `isaac-tune check --cfg_file FILE`, then start it with `isaac-tune run --cfg_file FILE`."
+_GUESSED_COMMAND = "python train.py"
 
 
-def starting_sweep(profile: Profile, task: str, version: int | None, on_cpu: bool, project_dir: Path) -> str:
-    version, command = find_training_command(profile.name, version, project_dir)
-    if version == 2 and task.startswith("Isaac-") and not re.search(r"-v\d+$", task):
-        task += "-v0"
-    flags = [
-        f"--task: {_text(task)}",
-        "# --max_iterations: 300  # the task's own by default; shorter runs make a cheaper sweep",
-    ]
-    flags += ["--device: cpu", "--num_envs: 64"] if on_cpu else ["# --num_envs: 4096"]
-    own = profile.starting_lines + (profile.cpu_lines if on_cpu else ())
-    flags += [
-        line
-        for line in own
-        if line.startswith("--") and script_takes(command.split(), project_dir, line.partition(":")[0])
-    ]
-    overrides = [line for line in own if not line.startswith("--")]
+def starting_sweep(
+    profile: Profile, task: str | None, command: str | None, version: int | None, on_cpu: bool, project_dir: Path
+) -> str:
+    init = profile.init
+    assert init
+    task = task or init.task
+    if init.command:
+        command = command or init.command.replace("{task}", shlex.quote(task))
+    else:
+        version, found = find_training_command(profile.name, version, project_dir)
+        command = command or found
+        if version == 2 and task.startswith("Isaac-") and not re.search(r"-v\d+$", task):
+            task += "-v0"
+    words = split_command(command)
+    flags = [*init.runner_args, *(init.cpu_runner_args if on_cpu else init.gpu_runner_args)]
+    flags = [line.replace("{task}", _text(task)) for line in flags]
+    flags = [line for line in flags if not _is_lacked(profile, line.partition(":")[0], words, project_dir)]
+    overrides = [*init.hydra_args, *(init.cpu_hydra_args if on_cpu else ())]
     if profile.adaptive_rate:
-        overrides[:0] = [
-            "# An adaptive schedule would overwrite the tuned rate. As a choice of one, this spares the defaults run.",
-            *profile.adaptive_rate.fix,
-        ]
-    return "\n".join(
-        [
-            "# Try it with `isaac-tune check --cfg_file FILE`, then start it with `isaac-tune run --cfg_file FILE`.",
-            f"name: {_text(f'{task}-{profile.name}'.lower())}",
-            f"command: {command}",
-            "",
-            "runner_args:  # the trainer's flags",
-            *(f"  {line}" for line in flags),
-            "",
+        fix = profile.adaptive_rate.fix_lines
+        comment = (
+            "# An adaptive schedule would overwrite the tuned rate. As a choice of one, this spares the defaults run."
+        )
+        if fix[0].startswith("-"):
+            flags += [comment, *fix]
+        else:
+            overrides[:0] = [comment, *fix]
+    is_recognised = recognise(words).name == profile.name
+    lines = [
+        _HEAD,
+        f"name: {_text(f'{task}-{profile.name}'.lower())}",
+        f"command: {_command_text(command)}",
+        *([] if is_recognised else [f"trainer: {profile.name}"]),
+        "",
+        *_section("runner_args:  # the trainer's flags", flags),
+        *_section(
             "variables:  # searched, but not passed to the trainer",
-            "  one_minus_gamma: {loguniform: [0.002, 0.05]}  # 0.99 and 0.995 differ as much as 0.9 and 0.95",
-            "",
-            "hydra_args:  # a fixed value, or one of choice, uniform, loguniform, int and expr",
-            *(f"  {line}" for line in overrides),
-            "",
-            f"# metric: {profile.reward_tags[0]}  # the default; any TensorBoard tag will do",
-            "num_samples: 40  # runs in all; or replace it with `time_budget: 8h`",
-            "",
-        ]
-    )
+            ["one_minus_gamma: {loguniform: [0.002, 0.05]}  # 0.99 and 0.995 differ as much as 0.9 and 0.95"],
+        ),
+        *_section("hydra_args:  # a fixed value, or one of choice, uniform, loguniform, int and expr", overrides),
+        f"# metric: {profile.reward_tags[0]}  # the default; any TensorBoard tag will do",
+        "num_samples: 40  # runs in all; or replace it with `time_budget: 8h`",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def converted_sweep(path: Path, command: str | None) -> tuple[str, list[str]]:
+    """The text, and what it does differently from the file."""
+    file = read_yaml(path)
+    content = file.content if isinstance(file.content, dict) else {}
+    try:
+        if is_wandb_sweep(content):
+            conversion = convert_wandb_sweep(content, Sweep.model_fields)
+        elif sweeper := sweeper_of(content):
+            conversion = convert_hydra_sweeper(content, sweeper)
+        else:
+            raise ConfigError("this is no W&B sweep, with `parameters`, and has no `hydra.sweeper.params`.")
+    except ConfigError as error:
+        raise file.locate(error) from None
+    notes, settings = conversion.notes, {"command": _GUESSED_COMMAND} | conversion.settings
+    if command:
+        settings["command"] = command
+    elif "command" not in conversion.settings:
+        notes.append(f"The file names no program, so `command` is a guess: {_GUESSED_COMMAND}. Correct it.")
+    try:
+        Sweep(**settings)
+    except ConfigError as error:
+        raise file.locate(conversion.in_file(error)) from None
+    lines = [_HEAD, *(f"# {' '.join(printable(note).split())}" for note in notes)]
+    for key, value in settings.items():
+        lines += _entry_lines(key, value)
+    return "\n".join(lines) + "\n", notes
+
+
+def _entry_lines(key: str, value: Any) -> list[str]:
+    if not isinstance(value, dict):
+        return [f"{key}: {yaml_line(value)}"]
+    return [f"{key}:", *(f"  {yaml_line(name)}: {yaml_line(item)}" for name, item in value.items())]
+
+
+def _is_lacked(profile: Profile, flag: str, command: list[str], project_dir: Path) -> bool:
+    return flag in profile.needed_flags and not script_takes(command, project_dir, flag)
+
+
+def _section(head: str, lines: list[str]) -> list[str]:
+    return [head, *(f"  {line}" for line in lines), ""] if lines else []
+
+
+def _command_text(command: str) -> str:
+    return command if re.fullmatch(r"[\w./][\w ./=-]*", command) else json.dumps(command)
 
 
 def _text(text: str) -> str:

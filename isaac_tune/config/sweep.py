@@ -6,7 +6,7 @@ import math
 import os
 import random
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -15,7 +15,7 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
 from isaac_tune.arithmetic import Expression
 from isaac_tune.config.seeding import Seeding
-from isaac_tune.config.trainer import SECTIONS, TrainerCall
+from isaac_tune.config.trainer import TrainerCall
 from isaac_tune.errors import ConfigError
 from isaac_tune.inputs import fields
 from isaac_tune.inputs.units import parse_count, parse_number
@@ -32,8 +32,10 @@ from isaac_tune.model import (
 )
 from isaac_tune.space.dimensions import Range
 from isaac_tune.space.space import MAX_GRID_POINTS, Space
+from isaac_tune.space.syntax import is_form, parse_entry
 from isaac_tune.text import did_you_mean
 from isaac_tune.trainers.devices import named_devices
+from isaac_tune.trainers.profile import SeedArg
 
 DEFAULT_NUM_SAMPLES = 40
 _FEASIBILITY_DRAWS = 5000
@@ -51,11 +53,19 @@ def _metric(metric: str) -> str:
     return metric.strip()
 
 
-def _seed_arg(value: Any) -> str:
-    text = "none" if value is False else str(value).strip()
-    if not re.fullmatch(r"(?i:none)|--?\w[\w-]*=?|\+{0,2}\w[\w.]*=", text):
-        raise ConfigError(f"{value!r} is not a way to pass a seed. Use a flag (--seed), an override (seed=), or none.")
-    return "none" if text.lower() == "none" else text
+def _environment(value: Any) -> Any:
+    """Fixed variables become text. Searched ones stay as they are written."""
+    searched = {name: item for name, item in fields.read_entries(value).items() if is_form(item)}
+    fixed = fields.read_variables({name: "" if name in searched else item for name, item in value.items()})
+    for name, item in fixed.items():
+        if isinstance(item, Mapping | list):
+            parse_entry(item)  # it knows the usual slips
+            raise ConfigError(f"{name} takes text, or a way to search. Put this value in quotes.", (name,))
+    return {name: str(fields.read_text(item)) for name, item in fixed.items()} | searched
+
+
+def _profile_source(value: Any) -> Any:
+    return plain_value(value) if isinstance(value, Mapping) else str(value).strip()
 
 
 def _kept_checkpoints(value: Any) -> str:
@@ -80,6 +90,8 @@ class Sweep(fields.Section):
     """The sweep's name. Its folder is `sweeps/<name>`."""
     command: fields.Command
     """The program and its first arguments. No shell runs it."""
+    trainer: Annotated[Any, BeforeValidator(_profile_source)] = None
+    """The trainer's profile: a built-in's name, a file, or fields. By default, what the command shows."""
     container: fields.Command | None = None
     """Words to put before the trainer's command, such as 'apptainer exec --nv lab.sif'."""
     runner_args: fields.Entries = Field(default_factory=dict)
@@ -90,8 +102,10 @@ class Sweep(fields.Section):
     """Values for expressions to use. The trainer does not get them."""
     constraints: Annotated[list[fields.Text], fields.OneOrMany] = Field(default_factory=list)
     """Expressions that every sampled configuration must satisfy."""
-    env: fields.Variables = Field(default_factory=dict)
-    """Environment variables for the trainer."""
+    env: Annotated[dict[str, Any], BeforeValidator(_environment)] = Field(default_factory=dict)
+    """Environment variables for the trainer, each fixed or searched."""
+    files: fields.Entries = Field(default_factory=dict)
+    """Configuration files to write for each run: the values to set in each, or its text."""
     private_dirs: Annotated[list[fields.Text], fields.OneOrMany] = Field(default_factory=list)
     """Folders of the project that start empty for each run."""
     shared_dirs: Annotated[list[fields.Text], fields.OneOrMany] = Field(default_factory=list)
@@ -104,7 +118,7 @@ class Sweep(fields.Section):
     score: Annotated[str, BeforeValidator(normalise_rule)] = "auto"
     """How a curve becomes a score: auto, last, a part such as 20%, or a count such as '10 points'."""
 
-    strategy: Annotated[Literal["auto", "tpe", "grid"], fields.Word] = "auto"
+    strategy: Annotated[Literal["auto", "tpe", "grid", "random"], fields.Word] = "auto"
     """How configurations are chosen."""
     num_samples: fields.PositiveCount | None = None
     """The most runs to launch. By default 40, unless a grid or another budget sets the limit."""
@@ -119,7 +133,7 @@ class Sweep(fields.Section):
     run_defaults: bool = True
     """Whether auto runs the trainer's defaults first."""
     early_stopping: bool = True
-    """Whether auto stops hopeless runs."""
+    """Whether auto stops hopeless runs. If you turn it on, random does too."""
     confirm_runs: fields.Count | None = None
     """Fresh seeds for the winner and for the defaults. By default 1 to 4, by the budget."""
     seed: fields.Count | None = None
@@ -128,7 +142,7 @@ class Sweep(fields.Section):
     """Run each configuration on these seeds, and average."""
     set_aside_before: fields.Count | None = None
     """Leave the runs before this one out of the sweep, as after a change of code. 0 brings them back."""
-    seed_arg: Annotated[str, BeforeValidator(_seed_arg)] | None = None
+    seed_arg: SeedArg | None = None
     """How the trainer takes a seed: a flag (--seed_arg=--seed), an override (seed=), or none."""
 
     max_concurrent: fields.PositiveCount | None = None
@@ -167,6 +181,9 @@ class Sweep(fields.Section):
 
     def _check(self) -> None:
         self.__dict__["_given"] = {name: getattr(self, name) for name in self.model_fields_set}
+        if self.seeds and self.repeat_run_count not in (1, len(self._trainer.seeds)):
+            message = f"repeat_run_count is {self.repeat_run_count}, but `seeds` lists another number. Remove it."
+            raise ConfigError(message, ("repeat_run_count",))
         if self._trainer.seeds:
             self.__dict__.update(seeds=self._trainer.seeds, repeat_run_count=len(self._trainer.seeds))
         if self.strategy == "auto" and (self.repeat_run_count > 1 or self.seeds):
@@ -185,9 +202,10 @@ class Sweep(fields.Section):
                 constraints.append(Expression(source))
             except ConfigError as error:
                 raise ConfigError(f"constraints: {error}", ("constraints", index)) from None
-        sections = {name: getattr(self, name) for name in SECTIONS}
+        sections = {name: getattr(self, name) for name in ("runner_args", "hydra_args", "variables", "files")}
+        sections["searched_env"] = {name: value for name, value in self.env.items() if not isinstance(value, str)}
         seeding = Seeding(self.seed_arg, self.seeds, may_be_searched=isinstance(self, _SweepThatSearchesSeeds))
-        return TrainerCall(self.command, sections, constraints, seeding, names_device=not self.mask_gpus)
+        return TrainerCall(self.command, sections, constraints, seeding, self.trainer, names_device=not self.mask_gpus)
 
     def _check_folders(self) -> None:
         for index, name in enumerate(self.shared_dirs):
@@ -195,6 +213,11 @@ class Sweep(fields.Section):
             if os.path.isabs(path) or path.partition("/")[0] in (".", ".."):
                 message = f"shared_dirs: {name!r} is not inside the project. Name a folder of it, such as `cache`."
                 raise ConfigError(message, ("shared_dirs", index))
+            if written := next(
+                (file for file in self.files if f"{os.path.normpath(file)}/".startswith(f"{path}/")), None
+            ):
+                message = f"files: {written} lies in one of the shared_dirs, so runs would overwrite it. Move it."
+                raise ConfigError(message, ("files", written))
             if path in map(os.path.normpath, self.private_dirs):
                 raise ConfigError(f"shared_dirs: {name!r} is in private_dirs too. Keep one.", ("shared_dirs", index))
 
@@ -209,7 +232,7 @@ class Sweep(fields.Section):
             return
         if endless := next((key for key, dimension in space.dimensions.items() if math.isinf(dimension.size)), None):
             message = "a grid cannot cover a continuous range. Use choice or a step, or another strategy."
-            raise self._trainer.locate(ConfigError(message, (endless,)))
+            raise self._trainer.locate(ConfigError(message, (space.owners[endless],)))
         if space.size > MAX_GRID_POINTS:
             raise ConfigError(
                 f"the grid has {space.size:,} points, past the limit of {MAX_GRID_POINTS:,}. "
@@ -236,6 +259,10 @@ class _SweepThatSearchesSeeds(Sweep):
     """What a list of seeds among the arguments meant to 0.1."""
 
 
+def with_settings(sweep: Sweep, **settings: Any) -> Sweep:
+    return with_file(type(sweep)(**sweep.__dict__["_given"] | settings), file_of(sweep))
+
+
 def searching_seeds(sweep: Sweep) -> Sweep:
     """The same file, for a folder in which 0.1 searched the seeds like any parameter."""
     return with_file(_SweepThatSearchesSeeds(**sweep.__dict__["_given"]), file_of(sweep))
@@ -244,6 +271,16 @@ def searching_seeds(sweep: Sweep) -> Sweep:
 def with_file(sweep: Sweep, path: Path | None) -> Sweep:
     sweep.__dict__["_file"] = path and path.absolute()
     return sweep
+
+
+def with_notes(sweep: Sweep, notes: list[str]) -> Sweep:
+    sweep.__dict__["_notes"] = notes
+    return sweep
+
+
+def notes_of(sweep: Sweep) -> list[str]:
+    """Where it means something else than the other tool's file that it was read from."""
+    return list(sweep.__dict__.get("_notes", ()))
 
 
 def file_of(sweep: Sweep) -> Path | None:
@@ -271,7 +308,10 @@ def starting_points_of(sweep: Sweep) -> list[Params]:
             points.append(_starting_point(sweep, given))
         except ConfigError as error:
             raise ConfigError(f"starting_points: {error}", ("starting_points", index, *error.where)) from None
-    return points
+    distinct: dict[str, Params] = {}
+    for point in points:
+        distinct.setdefault(trainer_of(sweep).identity(point), point)
+    return list(distinct.values())
 
 
 def _starting_point(sweep: Sweep, given: dict[str, Any]) -> Params:
@@ -294,6 +334,15 @@ def _starting_point(sweep: Sweep, given: dict[str, Any]) -> Params:
         raise ConfigError(f"this one breaks the constraint {broken!r}. Change one of them.")
     trainer_of(sweep).argv(params)
     return params
+
+
+def fixed_env(sweep: Sweep) -> dict[str, str]:
+    return {name: value for name, value in sweep.env.items() if isinstance(value, str)}
+
+
+def stops_early(sweep: Sweep) -> bool:
+    is_asked_of_random = sweep.strategy == "random" and "early_stopping" in sweep.model_fields_set
+    return sweep.early_stopping and (sweep.strategy == "auto" or is_asked_of_random)
 
 
 def limits_of(sweep: Sweep, is_first_start: bool = True) -> Limits:
@@ -329,7 +378,13 @@ def planned_runs(sweep: Sweep) -> float:
 
 
 def describe_sweep(sweep: Sweep) -> dict[str, Any]:
-    """The settings for the journal. Variables' values stay out of it: they may be secrets."""
+    """The settings for the journal. Fixed variables' values stay out of it: they may be secrets."""
     settings = {name: getattr(sweep, name) for name in Sweep.model_fields}
-    sections = {name: sweep._trainer.describe(name) for name in SECTIONS}
-    return settings | sections | {"env": sorted(sweep.env), "starting_points": starting_points_of(sweep)}
+    trainer = trainer_of(sweep)
+    return {
+        **settings,
+        **trainer.layout.describe(without=trainer.seed_entry),
+        "env": sorted(sweep.env),
+        "starting_points": starting_points_of(sweep),
+        "profile": trainer.profile.model_dump(exclude={"init"}, exclude_defaults=True),
+    }

@@ -5,19 +5,19 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from isaac_tune.arithmetic import Expression
+from isaac_tune.arithmetic import Expression, plain_name
+from isaac_tune.config.call import Call, build_call, sent_values
+from isaac_tune.config.layout import Layout
 from isaac_tune.config.seeding import USUAL_SEED_KEYS, Seeding, listed_seeds
 from isaac_tune.errors import ConfigError
-from isaac_tune.model import Params
+from isaac_tune.model import Params, canonical
 from isaac_tune.space.dimensions import Choice
-from isaac_tune.space.entries import Entry, Fixed, SampleFrom
+from isaac_tune.space.entries import Fixed, SampleFrom
+from isaac_tune.space.parts import Derived, Parts
 from isaac_tune.space.space import Space
-from isaac_tune.space.syntax import describe_entry, flatten, parse_entry
-from isaac_tune.trainers.command import build_command, flag_value, format_runner_arg
-from isaac_tune.trainers.hydra import format_override
-from isaac_tune.trainers.profiles import PROFILES, is_isaac_lab, profile_of_command
-
-SECTIONS = ("runner_args", "hydra_args", "variables")
+from isaac_tune.trainers.argument_style import ArgumentStyle
+from isaac_tune.trainers.command import flag_value
+from isaac_tune.trainers.resolution import Resolved, resolve
 
 
 class TrainerCall:
@@ -27,123 +27,129 @@ class TrainerCall:
         sections: Mapping[str, Mapping[str, Any]],
         constraints: Sequence[Expression],
         seeding: Seeding,
+        trainer: Any = None,
         names_device: bool = False,
     ) -> None:
-        """With `names_device`, a known library is given the arguments that name its device."""
+        """`trainer` is the sweep's key. With `names_device`, a library gets the arguments that name its device."""
         self._command = list(command)
-        self._where: dict[str, tuple[str, ...]] = {}
+        self.resolved = _resolve(command, sections, trainer)
+        self.profile = self.resolved.profile
+        self.layout = Layout(sections, nests_overrides=self.profile.arguments.overrides == "python")
         self.seeds = list(dict.fromkeys(seeding.seeds))
         self.seed_entry: str | None = None
         """The entry that listed the seeds, and so is no part of the space."""
-        entries = {key: entry for name in SECTIONS for key, entry in self._parse_section(name, sections[name]).items()}
-        seed_arg = seeding.arg
-        if not seeding.may_be_searched and (key := self._take_seeds(entries, constraints, seed_arg)):
-            seed_arg = key
+        seed_arg = seeding.arg or self.profile.seed_arg
+        if not seeding.may_be_searched:
+            self._take_seeds(constraints, seed_arg)
+        entries = {key: entry for key, entry in self.layout.entries.items() if key != self.seed_entry}
         try:
             self.space = Space(entries, constraints, self.keys("variables"))
         except ConfigError as error:
             raise self.locate(error) from None
         self._device_args: dict[str, str] = {}
-        fixed_words = self._arguments({})
-        self.profile = profile_of_command(fixed_words)
-        self.is_isaac_lab = is_isaac_lab(fixed_words)
-        if names_device and self.profile:
-            self._add_device_args(self.profile.device_keys, fixed_words)
-        self.seed_key, self.first_seed = self._seeding(seed_arg)
+        self._check_writable()
+        if names_device:
+            self._add_device_args()
+        self.seed_key, self.first_seed = self._seeding(self.seed_entry or seed_arg)
         if self.seeds and self.seed_key is None:
             raise ConfigError("seeds: the trainer takes no seed. Set seed_arg, such as `seed_arg: --seed`.", ("seeds",))
         self._refuse_overridden_keys()
 
-    def argv(self, params: Params, seed: int | None = None) -> list[str]:
+    def call(self, params: Params, seed: int | None = None) -> Call:
         """Searched entries that `params` lacks are left to the trainer's defaults."""
-        return self._arguments(params if seed is None or not self.seed_key else params | {self.seed_key: seed})
+        values = sent_values(self.space.fixed, params, self.profile.arguments)
+        added: dict[str, Any] = dict(self._device_args)
+        if seed is not None and self.seed_key in self.layout.places:
+            values[self.seed_key] = seed
+        elif seed is not None and self.seed_key:
+            added = {self.seed_key: seed} | added
+        sections = self.layout.arrange(values)
+        for key, value in added.items():
+            sections["runner_args" if key.startswith("-") else "hydra_args"][key] = value
+        return build_call(self._command, sections, self.profile.arguments)
+
+    def argv(self, params: Params, seed: int | None = None) -> list[str]:
+        return self.call(params, seed).argv
+
+    def identity(self, params: Params) -> str:
+        """Equal for configurations that the trainer cannot tell apart."""
+        return canonical(vars(self.call(params)))
 
     def keys(self, section: str) -> list[str]:
-        return [key for key, where in self._where.items() if where[0] == section]
+        return [key for key in self.layout.keys(section) if key != self.seed_entry]
 
     def dumped_keys(self) -> dict[str, str]:
-        """For each searched or derived argument, where Isaac Lab's dumped configuration has its value."""
-        flags = self.profile.overridden_by_flags if self.profile else {}
-        keys = {key: key for key in self.keys("hydra_args")} | {
-            flag: flags[flag][0] for flag in self.keys("runner_args") if flag in flags
-        }
+        """For each searched or derived argument, where the dumped configuration has its value."""
+        keys = {key: key for key in self.keys("hydra_args")}
+        for flag in self.keys("runner_args"):
+            key = next(iter(self.profile.flag_keys.get(flag, ())), plain_name(flag))
+            if key not in self.profile.config_dump:
+                keys[flag] = key
         return {name: key for name, key in keys.items() if name not in self.space.fixed}
 
     @property
     def has_defaults(self) -> bool:
         """Whether the trainer can be expected to run with every searched argument left out."""
-        searched = [key for key in self.keys("runner_args") if key not in self.space.fixed]
-        return not any(key in ("--task", "--rl_library") or not key.startswith("-") for key in searched)
-
-    def describe(self, section: str) -> dict[str, Any]:
-        return {key: describe_entry(self.space.entries[key]) for key in self.keys(section)}
+        searched = [self.layout.places[key] for key in self.keys("runner_args") if key not in self.space.fixed]
+        return not any(place[1] in ("--task", "--rl_library") or not place[1].startswith("-") for place in searched)
 
     def locate(self, error: ConfigError) -> ConfigError:
         """An error about one of the space's keys, pointed at that key's place in the sweep."""
-        if error.where and (where := self._where.get(str(error.where[0]))):
-            return ConfigError(f"{error.where[0]}: {error}", where)
+        key = str(error.where[0]) if error.where else ""
+        if key in self.layout.places:
+            return ConfigError(f"{key}: {error}", self.layout.where(key))
         return error
 
-    def _arguments(self, params: Params) -> list[str]:
-        values = self.space.fixed | params
-        runner = {key: values[key] for key in self.keys("runner_args") if key in values}
-        hydra = {key: values[key] for key in self.keys("hydra_args") if key in values}
-        seed = {key: value for key, value in params.items() if key not in self._where}
-        for key, value in (seed | self._device_args).items():
-            (runner if key.startswith("-") else hydra)[key] = value
-        return build_command(self._command, runner, hydra)
+    def overridden_by(self, flag: str) -> list[str]:
+        """The sweep's overrides that the trainer would ignore in favour of the flag."""
+        return [key for key in self.keys("hydra_args") if key.lstrip("+") in self.profile.flag_keys.get(flag, ())]
 
-    def _parse_section(self, section: str, content: Mapping[str, Any]) -> dict[str, Entry]:
-        entries = {}
-        for path, value in flatten(content) if section == "hydra_args" else (((key,), content[key]) for key in content):
-            key, where = ".".join(path), (section, *path)
+    def is_given(self, flag: str) -> bool:
+        return flag in self.space.entries or flag_value(self.argv({}), flag) is not None
+
+    def _check_writable(self) -> None:
+        for key, entry in self.layout.entries.items():
+            section, name, *_ = self.layout.places[key]
             try:
-                if key in self._where:
-                    raise ConfigError(f"it is also set under {self._where[key][0]}. Keep one.")
-                entries[key] = entry = parse_entry(value)
-                _check_writable(section, key, entry)
+                if section == "runner_args" and name.startswith("-") and len(name.split()) > 1:
+                    raise ConfigError(
+                        "a flag is one word. Put a colon between it and its value, like `--task: Isaac-Cartpole`."
+                    )
+                for value in entry.values if isinstance(entry, Choice) else [self.space.fixed.get(key, 0)]:
+                    build_call([], self.layout.arrange({key: value}), self.profile.arguments)
             except ConfigError as error:
-                raise ConfigError(f"{key}: {error}", where) from None
-            self._where[key] = where
-        return entries
+                raise self.locate(ConfigError(str(error), (key,))) from None
 
-    def _add_device_args(self, keys: Sequence[str], fixed_words: Sequence[str]) -> None:
-        words = [word.lstrip("+") for word in fixed_words]
-        given = {key.lstrip("+") for key in self._where}
-        self._device_args = {
-            key: "cuda:0" for key in keys if key.lstrip("+") not in given and not flag_value(words, key.lstrip("+"))
-        }
+    def _add_device_args(self) -> None:
+        words = [word.lstrip("+") for word in self.argv({})]
+        given = {key.lstrip("+") for key in self.layout.places}
+        for key in self.profile.device_keys:
+            if key.lstrip("+") not in given and not flag_value(words, key.lstrip("+")):
+                self._device_args[key] = "cuda:0"
 
-    def _take_seeds(self, entries: dict[str, Entry], rules: Sequence[Expression], seed_arg: str | None) -> str | None:
-        """Take a searched seed out of the entries, and give its key. One that other values depend on stays."""
-        expressions = [*rules, *(entry for entry in entries.values() if isinstance(entry, Expression))]
-        is_used = any("seed" in name for expression in expressions for name in expression.names)
-        if seed_arg == "none" or is_used or any(isinstance(entry, SampleFrom) for entry in entries.values()):
-            return None
+    def _take_seeds(self, constraints: Sequence[Expression], seed_arg: str | None) -> None:
+        """A searched seed lists the seeds to repeat on, unless other values depend on it."""
+        parts = Parts(self.layout.entries)
+        rules = [*constraints, *(rule for rules in parts.conditions.values() for rule in rules)]
+        rules += [entry for entry in parts.entries.values() if isinstance(entry, Derived)]
+        is_used = any("seed" in name for rule in rules for name in rule.names)
+        if seed_arg == "none" or is_used or any(isinstance(entry, SampleFrom) for entry in parts.entries.values()):
+            return
+        arguments = self.keys("runner_args") + self.keys("hydra_args")
         for key in [(seed_arg or "").rstrip("="), *USUAL_SEED_KEYS]:
-            seeds = listed_seeds(entries[key]) if key in entries and self._where[key][0] != "variables" else None
+            seeds = listed_seeds(self.layout.entries[key]) if key in arguments else None
             if seeds is None:
                 continue
             if self.seeds:
-                raise ConfigError(f"{key} lists seeds, and so does `seeds`. Keep one.", self._where[key])
+                raise ConfigError(f"{key} lists seeds, and so does `seeds`. Keep one.", self.layout.where(key))
             self.seeds, self.seed_entry = seeds, key
-            del entries[key], self._where[key]
-            return key
-        return None
-
-    def overridden_by(self, flag: str) -> list[str]:
-        """The sweep's overrides that Isaac Lab would ignore in favour of the flag."""
-        profiles = [self.profile] if self.profile else list(PROFILES.values())
-        overridden = {key for profile in profiles for key in profile.overridden_by_flags.get(flag, ())}
-        if not self.is_isaac_lab:
-            overridden &= {"env.scene.num_envs"}  # specific enough to tell a script derived from Isaac Lab's
-        return [key for key in self.keys("hydra_args") if key.lstrip("+") in overridden]
+            return
 
     def _seeding(self, seed_arg: str | None) -> tuple[str | None, int | None]:
         """The key that takes a seed, and the seed that the sweep fixes, if it does: further seeds count on from it."""
-        if seed_arg == "none" or (seed_arg is None and not self.is_isaac_lab):
+        if seed_arg is None or seed_arg == "none":
             return None, None
-        key = (seed_arg or "--seed").rstrip("=")
+        key = seed_arg.rstrip("=")
         own_keys = [key, *self.overridden_by(key)]
         if any(own in self.space.entries and own not in self.space.fixed for own in own_keys):
             return None, None  # the seed is one of the searched values
@@ -151,19 +157,22 @@ class TrainerCall:
         return key, next((int(seed) for seed in map(str, given) if seed.isdecimal()), None)
 
     def _refuse_overridden_keys(self) -> None:
-        for flag in ("--num_envs", "--max_iterations", "--seed"):
+        for flag in self.profile.flag_keys:
             searched = [key for key in self.overridden_by(flag) if key not in self.space.fixed]
-            if searched and (flag in self.space.entries or flag_value(self._arguments({}), flag)):
+            if searched and self.is_given(flag):
                 message = f"it is searched, but {flag} is given too and wins over it. Search {flag}, or remove that."
                 raise self.locate(ConfigError(message, (searched[0],)))
 
 
-def _check_writable(section: str, key: str, entry: Entry) -> None:
-    values = entry.values if isinstance(entry, Choice) else [entry.value if isinstance(entry, Fixed) else 0]
-    for value in values:
-        if section == "hydra_args":
-            format_override(key, value)
-        elif section == "runner_args":
-            format_runner_arg(key, value)
-    if section == "runner_args" and key.startswith("-") and len(key.split()) > 1:
-        raise ConfigError("a flag is one word. Put a colon between it and its value, like `--task: Isaac-Cartpole`.")
+def _resolve(command: Sequence[str], sections: Mapping[str, Mapping[str, Any]], trainer: Any) -> Resolved:
+    """The command and the fixed flags say which trainer it is."""
+    flags = Layout({"runner_args": sections["runner_args"]})
+    fixed = {key: entry.value for key, entry in flags.entries.items() if isinstance(entry, Fixed)}
+    try:
+        words = build_call(command, flags.arrange(fixed), ArgumentStyle()).argv
+    except ConfigError:
+        words = list(command)  # the entry at fault is reported later, with its place
+    try:
+        return resolve(words, trainer)
+    except ConfigError as error:
+        raise ConfigError(f"trainer: {error}", ("trainer", *error.where)) from None

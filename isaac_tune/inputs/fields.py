@@ -28,7 +28,7 @@ def _at_least(parse: Callable[[object], float], minimum: float, inclusive: bool 
     return BeforeValidator(check)
 
 
-def _text(value: Any) -> Any:
+def read_text(value: Any) -> Any:
     is_textual = isinstance(value, int | float | os.PathLike) and not isinstance(value, bool)
     text = str(value) if is_textual else value
     if isinstance(text, str) and "\0" in text:
@@ -55,17 +55,19 @@ def split_command(value: Any) -> Any:
         raise ConfigError("give the program and its first arguments, like `isaaclab train --rl_library rsl_rl`.")
     if re.match(r"\w+=", str(value[0])):
         raise ConfigError(f"{value[0]!r} sets a variable, which needs a shell. Move it under `env`.")
-    return [_text(word) for word in value]
+    return [read_text(word) for word in value]
 
 
-def _entries(value: Any) -> Any:
+def read_entries(value: Any) -> Any:
     if value is not None and not isinstance(value, Mapping):
         raise ConfigError("this takes `key: value` entries, one to a line, with a space after each colon.")
     return {} if value is None else {str(key): item for key, item in value.items()}
 
 
-def _variables(value: Any) -> Any:
-    variables = {name: str(item).lower() if isinstance(item, bool) else item for name, item in _entries(value).items()}
+def read_variables(value: Any) -> Any:
+    variables = {
+        name: str(item).lower() if isinstance(item, bool) else item for name, item in read_entries(value).items()
+    }
     if odd := next((name for name in variables if not re.fullmatch(r"[^=\s\0]+", name)), None):
         raise ConfigError(f"{odd!r} cannot name a variable. Write `NAME: value`.")
     return {name: "" if item is None else item for name, item in variables.items()}
@@ -78,14 +80,14 @@ def _gpu_amount(amount: float) -> float:
 
 
 GpuAmount = AfterValidator(_gpu_amount)
-Text = Annotated[str, BeforeValidator(_text)]
+Text = Annotated[str, BeforeValidator(read_text)]
 Word = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 OneOrMany = BeforeValidator(
     lambda value: [] if value is None else value if isinstance(value, list | tuple) else [value]
 )
 Command = Annotated[list[str], BeforeValidator(split_command)]
-Entries = Annotated[dict[str, Any], BeforeValidator(_entries)]
-Variables = Annotated[dict[str, Text], BeforeValidator(_variables)]
+Entries = Annotated[dict[str, Any], BeforeValidator(read_entries)]
+Variables = Annotated[dict[str, Text], BeforeValidator(read_variables)]
 Count = Annotated[int, _at_least(parse_count, 0)]
 PositiveCount = Annotated[int, _at_least(parse_count, 1)]
 Amount = Annotated[float, _at_least(parse_number, 0)]

@@ -9,7 +9,7 @@ _INVISIBLE = "\u200b\ufeff"
 _SPACE = f"[ {_ODD_SPACES}{_INVISIBLE}]"
 _AS_SPACES = str.maketrans(dict.fromkeys(_ODD_SPACES, " ") | dict.fromkeys(_INVISIBLE))
 
-_STRAIGHT_QUOTED = r"""(?:"(?:[^"\\]|\\.)*"|'(?:[^']|'')*')"""
+_STRAIGHT_QUOTED = r"""(?:"(?:[^"\\]|\\.)*"|'(?:[^']|'')*'(?!'))"""
 _CURLY_QUOTED = r"(?:[\u201c\u201e](?P<double>[^\u201c\u201d\"\\]*)[\u201c\u201d]|\u2018(?P<single>[^\u2019']*)\u2019)"
 _LONG_DASH = r"[\u2013\u2014]-?(?=[A-Za-z])"
 _NUMBER = re.compile(r"[-+\u2212]?(\d+\.?\d*|\.\d+)([eE][-+\u2212]?\d+)?")
@@ -26,7 +26,7 @@ _VALUE_AND_COMMENT = re.compile(
 _BLOCK_HEADER = re.compile(r"(?:[&!]\S+ +)*[|>][-+\d]*")
 _FLOW_ITEM = re.compile(
     rf"{_SPACE}*(?:(?P<item>{_STRAIGHT_QUOTED}|{_CURLY_QUOTED})|(?P<key>[A-Za-z_][A-Za-z0-9_.-]*)\uff1a(?={_SPACE}|\[|\d)|"
-    rf"(?P<comment>#.*)|(?P<mark>[\[\]{{}},]|:(?={_SPACE}|$))|(?P<plain>(?:(?!:{_SPACE}|{_SPACE}#|:$)[^\[\]{{}},])+))"
+    rf"(?P<unclosed>['\"].*)|(?P<comment>#.*)|(?P<mark>[\[\]{{}},]|:(?={_SPACE}|$))|(?P<plain>(?:(?!:{_SPACE}|{_SPACE}#|:$)[^\[\]{{}},])+))"
 )
 _COMMAND_PART = re.compile(
     rf"{_STRAIGHT_QUOTED}|(?<![^\s=])(?P<curly>{_CURLY_QUOTED})|(?<!\S)(?P<dash>{_LONG_DASH})|{_SPACE}"
@@ -60,8 +60,12 @@ class _Repair:
         self._text_below: int | None = None
         """Lines that are indented further than this go on with a text."""
         self._text_indent: str | None = None
+        self._open_quote = ""
+        """Of a text inside brackets that goes on in the next line."""
 
     def line(self, line: str) -> str:
+        if self._open_quote:
+            return self._rest_of_quoted(line)
         start = _START.match(line)
         assert start
         indent = start["indent"].expandtabs(self._tab_width).translate(_AS_SPACES)
@@ -104,12 +108,23 @@ class _Repair:
         return text if is_left_open else f"{_plain_scalar(value)} {parts['comment'] or ''}".rstrip(" ")
 
     def _flow(self, text: str) -> str:
-        return _FLOW_ITEM.sub(self._flow_item, text.rstrip(f" {_ODD_SPACES}"))
+        return _FLOW_ITEM.sub(self._flow_item, text).rstrip("" if self._open_quote else f" {_ODD_SPACES}")
+
+    def _rest_of_quoted(self, line: str) -> str:
+        closed = re.match(_STRAIGHT_QUOTED, f"{self._open_quote} {line}")
+        if closed is None:
+            return line
+        self._open_quote = ""
+        end = closed.end() - 2
+        return line[:end] + self._flow(line[end:])
 
     def _flow_item(self, match: re.Match[str]) -> str:
         if mark := match["mark"]:
             self._open_brackets = max(0, self._open_brackets + (mark in "[{") - (mark in "]}"))
             return f"{mark} " if mark in ":," else mark
+        if match["unclosed"]:
+            self._open_quote = match["unclosed"][0]
+            return match["unclosed"]
         if match["key"]:
             return f"{match['key']}: "
         if match["comment"]:

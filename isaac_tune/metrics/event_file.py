@@ -5,6 +5,7 @@ A record is an 8-byte length, that length's checksum, the payload, and the paylo
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 import struct
@@ -14,7 +15,9 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
+from google.protobuf.message import DecodeError
 from google_crc32c import value as crc32c
+from tensorboard.compat.proto.event_pb2 import Event
 
 from isaac_tune.metrics.scalars import Scalar, ScalarDecoder
 
@@ -113,4 +116,14 @@ def _next_header(file: BinaryIO, offset: int, size: int) -> int | None:
             at = match.start()
             if _length_in(buffer[at : at + _HEADER.size]) is not None:
                 return start + at
+    return None
+
+
+def first_text(path: Path, tag: str) -> str | None:
+    """A text that was logged at the file's very start."""
+    with contextlib.suppress(OSError, DecodeError), path.open("rb") as file:
+        for payload in _good_records(file.read(_CHUNK))[0]:
+            for value in Event.FromString(payload).summary.value:
+                if value.tag in (tag, f"{tag}/text_summary") and value.tensor.string_val:
+                    return str(value.tensor.string_val[0].decode(errors="replace"))
     return None

@@ -42,7 +42,10 @@ def choose_copies(project: str, folders: Sequence[Folder], named: Collection[str
 
 def _by_risk(folders: Sequence[Folder], named: Collection[str]) -> Iterator[str]:
     """Those that an argument names, then models, then the rest; among those, the files of small folders first."""
-    writable = sorted((folder for folder in folders if not DATED.search(folder.path)), key=lambda each: len(each.files))
+    # A trainer that goes on from an earlier run's folder may save there again.
+    named_folders = {f"{folder}/" for path in named for folder in (path, os.path.dirname(path))}
+    writable = [folder for folder in folders if folder.path in named_folders or not DATED.search(folder.path)]
+    writable.sort(key=lambda each: len(each.files))
     kinds: tuple[list[str], ...] = ([], [], [], [])
     for folder in writable:
         is_data = bool(_DATA_FOLDER.search(folder.path))

@@ -38,7 +38,7 @@ class ViewRules:
     shared: Sequence[str] = ()
     """Folders and files that are the project's own, so that writes reach it."""
     always_copied: Sequence[str] = ()
-    """Files that an earlier run was seen to write to."""
+    """Files that an earlier run was seen to write to, or that are written for this one."""
 
 
 class ProjectView:

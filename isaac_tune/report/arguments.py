@@ -3,52 +3,31 @@
 from __future__ import annotations
 
 import os
-import re
 import shlex
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable
 
-import yaml
-
+from isaac_tune.config.call import sent_values
+from isaac_tune.config.recorded import RecordedSweep
+from isaac_tune.inputs.yaml_text import yaml_block
 from isaac_tune.model import Params
-from isaac_tune.report.parameters import recorded_space
 from isaac_tune.space.entries import Fixed
 from isaac_tune.space.syntax import describe_entry
-from isaac_tune.trainers.command import build_command
 
 
-class _Dumper(yaml.SafeDumper):
-    """Quotes the text `1e-4`, which a sweep file and OmegaConf would read as a number."""
-
-    def ignore_aliases(self, data: Any) -> bool:
-        return True
+def as_shell(recorded: RecordedSweep, params: Params) -> str:
+    return shell_line(recorded.call(params).argv)
 
 
-_Dumper.add_implicit_resolver(
-    "tag:yaml.org,2002:float", re.compile(r"[-+]?[\d_.]+[eE][-+]?\d+$"), list("-+.0123456789")
-)
-
-
-def arguments_of(settings: Mapping[str, Any], params: Params) -> dict[str, dict[str, Any]]:
-    """The fixed and the searched arguments. What `params` lacks is left to the trainer's defaults."""
-    values = recorded_space(settings).fixed | params
-    return {
-        section: {key: values[key] for key in settings.get(section, {}) if key in values}
-        for section in ("runner_args", "hydra_args")
-    }
-
-
-def as_shell(arguments: Mapping[str, Mapping[str, Any]]) -> str:
-    return shell_line(build_command([], arguments["runner_args"], arguments["hydra_args"]))
-
-
-def as_yaml(arguments: Mapping[str, Mapping[str, Any]]) -> str:
+def as_yaml(recorded: RecordedSweep, params: Params) -> str:
     """In a sweep file's own syntax."""
-    sections = {
-        section: {key: describe_entry(Fixed(value)) for key, value in values.items()}
-        for section, values in arguments.items()
-    }
-    return yaml.dump(sections, Dumper=_Dumper, sort_keys=False, width=10_000).rstrip("\n")
+    values = sent_values(recorded.space.fixed, params, recorded.style)
+    sections = recorded.layout.arrange({key: describe_entry(Fixed(value)) for key, value in values.items()})
+    shown = {name: sections[name] for name in ("runner_args", "hydra_args")}
+    if variables := recorded.call(params).env:
+        shown["env"] = variables
+    if sections["files"]:
+        shown["files"] = sections["files"]
+    return yaml_block(shown).rstrip("\n")
 
 
 def shell_line(words: Iterable[str]) -> str:

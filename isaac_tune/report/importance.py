@@ -30,7 +30,7 @@ class Importance:
 
 def importance_of(history: History, parameters: list[Parameter]) -> Importance:
     """Only ranks count, so a configuration that was stopped or failed takes part too: as one of the worst."""
-    searched = [parameter for parameter in parameters if parameter.is_searched]
+    searched = [parameter for parameter in parameters if parameter.is_searched and not parameter.is_conditional]
     if len(searched) < 2:
         return Importance({}, "Importance compares parameters, and fewer than two were searched.")
     tried = [

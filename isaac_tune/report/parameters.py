@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from isaac_tune.arithmetic import Expression
-from isaac_tune.config.trainer import SECTIONS
+from isaac_tune.config.recorded import RecordedSweep
 from isaac_tune.model import canonical, is_number
 from isaac_tune.report.wording import short_names
 from isaac_tune.space.dimensions import Choice, Dimension, Range
-from isaac_tune.space.entries import Entry, SampleFrom
-from isaac_tune.space.space import Space
-from isaac_tune.space.syntax import parse_entry
+from isaac_tune.space.parts import Derived, Simple
 from isaac_tune.store.state import SweepState
 
 _MOST_INFERRED_CHOICES = 8
@@ -25,13 +21,14 @@ class Parameter:
     key: str
     name: str
     """The key, as short as is unambiguous."""
-    declared: Entry
+    declared: Simple
     dimension: Dimension
     """Covers every value that a run had: a starting point may lie outside of what was declared."""
+    is_conditional: bool = False
 
     @property
     def is_derived(self) -> bool:
-        return isinstance(self.declared, Expression)
+        return isinstance(self.declared, Derived)
 
     @property
     def is_constant(self) -> bool:
@@ -60,30 +57,26 @@ class Parameter:
         return "upper" if at_high else None
 
 
-def recorded_space(settings: Mapping[str, Any]) -> Space:
-    """The space without its constraints. It cannot draw what the user's own code drew."""
-    return Space(
-        {
-            key: SampleFrom(lambda _values, _seed: {}) if spelling == {"drawn": True} else parse_entry(spelling)
-            for section in SECTIONS
-            for key, spelling in settings.get(section, {}).items()
-        }
-    )
-
-
 def parameters_of(state: SweepState) -> list[Parameter]:
     """Those that some run had a value for, in the sweep's own order."""
-    entries = recorded_space(state.settings).entries
+    space = RecordedSweep(state.settings).space
+    entries = space.entries
     seen: dict[str, list[Any]] = {key: [] for key in entries}
     for run in state.runs.values():
         for key, value in run.plan.params.items():
             seen.setdefault(key, []).append(value)
     names = short_names(key for key, values in seen.items() if values)
     declared = {key: entries.get(key, Choice(())) for key in names}
-    return [Parameter(key, name, declared[key], _covering(declared[key], seen[key])) for key, name in names.items()]
+    optional = set(space.conditions)
+    for params in {run.plan.candidate: run.plan.params for run in state.runs.values() if optional}.values():
+        optional |= space.inactive_keys(params)
+    return [
+        Parameter(key, name, declared[key], _covering(declared[key], seen[key]), key in optional)
+        for key, name in names.items()
+    ]
 
 
-def _covering(declared: Entry, values: list[Any]) -> Dimension:
+def _covering(declared: Simple, values: list[Any]) -> Dimension:
     are_numbers, are_integers = all(map(is_number, values)), all(isinstance(value, int) for value in values)
     if isinstance(declared, Range) and are_numbers:
         low, high = min(declared.low, *values), max(declared.high, *values)

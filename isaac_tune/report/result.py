@@ -7,7 +7,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from isaac_tune.history.history import History, history_of
+from isaac_tune.config.recorded import RecordedSweep
+from isaac_tune.history.history import history_of
 from isaac_tune.history.ranking import Comparison, ConfigScore, compare
 from isaac_tune.model import CodeVersion, Outcome, Usage
 from isaac_tune.report.findings import findings
@@ -15,6 +16,7 @@ from isaac_tune.report.warnings import caveats, sweep_warnings
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.snapshot import Snapshot, read_snapshot
 from isaac_tune.store.state import Run
+from isaac_tune.text import listing
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,9 +94,9 @@ def summarise(snapshot: Snapshot) -> SweepResult:
     comparison = compare(history)
     best = tuned = defaults = None
     if comparison:
-        best = _best(folder, history, comparison, comparison.best)
-        tuned = _best(folder, history, comparison, comparison.tuned) if comparison.tuned else None
-        defaults = _best(folder, history, comparison, comparison.defaults) if comparison.defaults else None
+        best = _best(snapshot, comparison, comparison.best)
+        tuned = _best(snapshot, comparison, comparison.tuned) if comparison.tuned else None
+        defaults = _best(snapshot, comparison, comparison.defaults) if comparison.defaults else None
     metrics = (run.result.metric for run in history.ended if run.result and run.result.metric)
     return SweepResult(
         name=state.settings.get("name", folder.root.name),
@@ -114,8 +116,14 @@ def summarise(snapshot: Snapshot) -> SweepResult:
     )
 
 
-def _best(folder: SweepFolder, history: History, comparison: Comparison, config_score: ConfigScore) -> Best:
-    run = config_score.best_run
+def _best(snapshot: Snapshot, comparison: Comparison, config_score: ConfigScore) -> Best:
+    folder, run = snapshot.folder, config_score.best_run
+    call = RecordedSweep(snapshot.state.settings).call(run.plan.params)
+    variables = [f"{name}={value}" for name, value in call.env.items()]
+    notes = caveats(history_of(snapshot.state), comparison, run)
+    if call.files:
+        place = folder.run(run.id).work
+        notes.append(f"To train it again, first copy {listing(list(call.files))} from {place} into your project.")
     return Best(
         params=config_score.params,
         score=config_score.score,
@@ -124,8 +132,8 @@ def _best(folder: SweepFolder, history: History, comparison: Comparison, config_
         confirmed=config_score.is_confirmed,
         run_id=run.id,
         checkpoint=_summary(folder, run).checkpoint,
-        command=run.command,
-        caveat="\n".join(caveats(history, comparison, run)) or None,
+        command=["env", *variables, *run.command] if variables else run.command,
+        caveat="\n".join(notes) or None,
     )
 
 

@@ -116,7 +116,7 @@ def _pruning_off(state: SweepState, history: History) -> Iterator[str]:
     if history.ends.extent_of(Run("next", searches[-1].plan)) is None and not searches[-1].length:
         yield (
             "No run could be stopped early, because their length is not known: none is declared, and the completed "
-            "runs end at different steps."
+            "runs end at different steps. Set `trainer: {length: ...}`."
         )
     else:
         yield "No run was stopped early: early ranks did not predict the final ones, or no run fell clearly behind."
@@ -126,7 +126,7 @@ def _checkpoints_not_found(state: SweepState, history: History) -> Iterator[str]
     if state.settings.get("keep_checkpoints", "all") == "all" or not history.completed:
         return
     if not any(run.are_checkpoints_deleted or (run.result and run.result.checkpoint) for run in history.ended):
-        yield "keep_checkpoints deleted nothing: no file of any run matches the known checkpoint patterns."
+        yield "keep_checkpoints deleted nothing: no file of any run matches. Set `trainer: {checkpoints: ...}`."
 
 
 def _demotions(history: History, comparison: Comparison) -> Iterator[str]:

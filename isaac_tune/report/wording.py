@@ -26,7 +26,7 @@ def exact_text(value: Any) -> str:
 
 def short_names(keys: Iterable[str]) -> dict[str, str]:
     """Each key's last part, unless another key ends the same."""
-    last_parts = {key: key.rpartition(".")[2].lstrip("-+") for key in keys}
+    last_parts = {key: key.rpartition(".")[2].lstrip("-+$") for key in keys}
     uses = Counter(last_parts.values())
     return {key: part if uses[part] == 1 else key for key, part in last_parts.items()}
 

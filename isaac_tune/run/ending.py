@@ -11,7 +11,6 @@ from isaac_tune.process.tree import Exit
 from isaac_tune.run.blame import MACHINE_FAULT, OUT_OF_MEMORY, PORT_IN_USE
 from isaac_tune.run.evidence import Evidence
 from isaac_tune.text import count, did_you_mean, duration, shorten
-from isaac_tune.trainers.profiles import OTHER_TRAINER
 
 _AT_EARLIER_END = "where it would end if its length counts from step 0, but its steps began later than that."
 
@@ -60,8 +59,7 @@ def _judge_clean_exit(evidence: Evidence) -> RunEnding:
     if not evidence.has_objective:
         return _no_logs(evidence, "it exited")
     if extent.is_short:
-        # Isaac Lab exits 0 when it is interrupted. Another trainer may have had its own reason to stop.
-        outcome = Outcome.COMPLETED if evidence.tracker.profile is OTHER_TRAINER else Outcome.CRASHED
+        outcome = Outcome.CRASHED if evidence.tracker.profile.short_exit_is_crash else Outcome.COMPLETED
         return RunEnding(outcome, f"exited with code 0 {where}")
     if extent.is_at_earlier_end and extent.declared and extent.declared.after_resume == "additional":
         return RunEnding(Outcome.COMPLETED, warning=f"It exited {_AT_EARLIER_END}")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,7 +11,6 @@ from functools import cached_property
 from isaac_tune.extent.own import OwnExtent
 from isaac_tune.process.console import OutputScanner
 from isaac_tune.run.tracker import Tracker
-from isaac_tune.trainers.profiles import OTHER_TRAINER
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Evidence:
     def announced_end(self) -> bool:
         """Whether it said that training was over, once for each phase, and has not trained since."""
         profile = self.tracker.profile
-        times = [time for time, line in self.end_lines if profile.end_line.search(line)]
+        times = [time for time, line in self.end_lines if profile.end_line and re.search(profile.end_line, line)]
         if len(times) < self.extent.position.phases:
             return False
         if self.tracker.last_point_time > times[-1] and not self.extent.is_at_end and not self.tracker.steps_held:
@@ -63,8 +63,8 @@ class Evidence:
         """Only then is it ended after `exit_grace`. Otherwise a silence may be a pause between two phases."""
         if not self.seems_finished or self.conflict:
             return False
-        is_isaac_lab = self.tracker.profile is not OTHER_TRAINER or bool(self.output.names)  # it trains once
-        return self.announced_end or self.extent.is_end_confirmed or is_isaac_lab or self.trusts_length
+        trains_once = self.tracker.profile.trains_once or bool(self.output.names)  # as scripts with that banner do
+        return self.announced_end or self.extent.is_end_confirmed or trains_once or self.trusts_length
 
     @property
     def diverged(self) -> bool:

@@ -17,6 +17,7 @@ from isaac_tune.process.throttle import Throttle
 from isaac_tune.process.tree import Exit, ProcessTree
 from isaac_tune.process.usage import UsageMeter
 from isaac_tune.project.view import ProjectView, remove_view
+from isaac_tune.project.written_files import write_files
 from isaac_tune.run.discovery import LogFinder
 from isaac_tune.run.ending import Limit, RunEnding, judge_exit, judge_limit, judge_request
 from isaac_tune.run.evidence import Evidence
@@ -25,7 +26,6 @@ from isaac_tune.run.results import build_result, store_result
 from isaac_tune.run.spec import RunSpec
 from isaac_tune.run.tracker import Tracker
 from isaac_tune.trainers.key_check import key_problems
-from isaac_tune.trainers.profiles import ANY_END_LINE
 
 _PACE_FACTOR = 5
 _SEARCH_SECONDS = 3.0
@@ -51,13 +51,13 @@ class RunMonitor:
 
         folder = spec.folder
         self._view = ProjectView(spec.project_dir, folder, spec.view, spec.argv)
+        write_files(folder.work, spec.project_dir, spec.files)
         launch = prepare_launch(spec)
         self._log = CappedLog(folder.output, spec.limits.output_bytes)
         self._started = time.time()
         self._clock = AwakeClock()
-        self.output = OutputScanner(ANY_END_LINE)
-        self.tracker = Tracker(spec.argv, spec.metric, self._started)
-        self.tracker.other_ends = spec.other_ends
+        self.output = OutputScanner(spec.trainer.end_line)
+        self.tracker = Tracker(spec, self._started)
         self._finder = LogFinder(folder.work, spec.argv, self._started)
         self._process = ProcessTree(launch.argv, folder.work, launch.environment, self._take_output, folder.exit_code)
         self._finder.note_process(self._process.pid)
@@ -131,7 +131,9 @@ class RunMonitor:
             return
         if self._last_scalar is None:
             self._startup_seconds = now
-            self._key_problems = list(key_problems(self.tracker.config, self._spec.override_keys, self._spec.argv))
+            self._key_problems = list(
+                key_problems(self.tracker.config, self.tracker.profile.config_dump, self._spec.override_keys)
+            )
         else:
             self._longest_wait = max(self._longest_wait, now - self._last_scalar)
         self._last_scalar = now

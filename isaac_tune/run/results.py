@@ -18,7 +18,6 @@ from isaac_tune.run.tracker import Tracker
 from isaac_tune.store.files import write_json
 from isaac_tune.store.records import BASE_FORMAT, encode_result
 from isaac_tune.trainers.checkpoints import latest_checkpoint
-from isaac_tune.trainers.profiles import ANY_END_LINE
 
 
 def build_result(
@@ -63,9 +62,8 @@ def store_result(spec: RunSpec, result: RunResult) -> None:
 def salvage_result(spec: RunSpec, started: float) -> RunResult | None:
     """The result of a run that finished just as its watcher died. None if its files do not show that it did."""
     folder = spec.folder
-    output = OutputScanner(ANY_END_LINE)
-    tracker = Tracker(spec.argv, spec.metric, started)
-    tracker.other_ends = spec.other_ends
+    output = OutputScanner(spec.trainer.end_line)
+    tracker = Tracker(spec, started)
     try:
         output.feed(folder.output.read_bytes())
         ended = folder.output.stat().st_mtime

@@ -9,7 +9,9 @@ from typing import Any
 
 from isaac_tune.model import Limits, OtherEnds
 from isaac_tune.project.view import ViewRules
+from isaac_tune.project.written_files import FileContent
 from isaac_tune.store.paths import RunFolder
+from isaac_tune.trainers.resolution import Resolved
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,11 @@ class RunSpec:
     argv: Sequence[str]
     folder: RunFolder
     project_dir: Path
+    trainer: Resolved
+    values: Mapping[str, Any] = field(default_factory=dict)
+    """The sweep's values for this run, which the profile's expressions may use."""
+    files: Mapping[str, FileContent] = field(default_factory=dict)
+    """What to write into the working directory first."""
     view: ViewRules = field(default_factory=ViewRules)
     metric: str | None = None
     needs_metric: bool = True

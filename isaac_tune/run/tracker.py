@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,13 +11,16 @@ from isaac_tune.extent.own import Declared, OwnExtent
 from isaac_tune.extent.position import Position
 from isaac_tune.metrics.reader import THROUGHPUT, MetricReader
 from isaac_tune.metrics.step_rate import StepRate
-from isaac_tune.model import Curve, OtherEnds
+from isaac_tune.model import Curve
 from isaac_tune.run.curve_builder import CurveBuilder, Point
+from isaac_tune.run.dumps import find_dump
 from isaac_tune.run.own_scalars import OwnScalars
+from isaac_tune.run.spec import RunSpec
 from isaac_tune.run.writers import ReadAgain, Writers
 from isaac_tune.trainers.command import names_checkpoint
-from isaac_tune.trainers.config_dump import TrainerConfig, find_dump_folder
-from isaac_tune.trainers.profiles import OTHER_TRAINER, Profile, profile_of_command, profile_of_log_path
+from isaac_tune.trainers.trainer_config import TrainerConfig
+
+_NOT_SECONDS = r"^(?!.*/time$)"
 
 
 @dataclass(slots=True)
@@ -38,15 +42,16 @@ class Tracker:
     another unit than the run's length, it is the step of the library's progress tags at that moment.
     """
 
-    def __init__(self, argv: Sequence[str], metric: str | None, started: float = 0.0) -> None:
-        self.profile: Profile = profile_of_command(argv) or OTHER_TRAINER
-        self.config = TrainerConfig(argv, None)
-        self.other_ends = OtherEnds()
+    def __init__(self, spec: RunSpec, started: float = 0.0) -> None:
+        self.profile = spec.trainer.profile
+        self.config = TrainerConfig(spec.argv, values=spec.values)
+        self.other_ends = spec.other_ends
         self.log_dir: Path | None = None
         self.latest: dict[str, float] = {}
-        self._argv = argv
-        self._metric = metric
-        self._names_checkpoint = names_checkpoint(argv)
+        self._spec = spec
+        self._started = started
+        self._metric = spec.metric
+        self._names_checkpoint = names_checkpoint(spec.argv)
         self._scalars = OwnScalars(started)
         self._writers = Writers()
         self._readings = 0
@@ -116,7 +121,7 @@ class Tracker:
     def _start_over(self) -> None:
         self._readings += 1
         self.latest.clear()
-        self.reader = MetricReader(self._metric, (*self.profile.reward_tags, *OTHER_TRAINER.reward_tags))
+        self.reader = MetricReader(self._metric, self.profile.reward_tags)
         self.last_wall_time = 0.0
         self.last_point_time = 0.0
         self._series: dict[Path, dict[str, _Series]] = {}
@@ -166,11 +171,11 @@ class Tracker:
         if not self.latest:
             self._learn_about_run(path)  # by its first scalar, a trainer has dumped its configuration
         name = self.reader.name_of(tag, path.parent)
-        counts_steps = bool(self.profile.progress_tags.search(tag))
+        counts_steps = bool(re.search(self.profile.progress_tags or _NOT_SECONDS, tag))
         if name and self._measures_throughput:  # the trainer logs a tag of that name itself
             self._measures_throughput = False
             self._builder = CurveBuilder(self._position)
-        if name and self.profile is OTHER_TRAINER and counts_steps and not self._metric_sets_position:
+        if name and self.profile.progress_tags is None and counts_steps and not self._metric_sets_position:
             self._count_by_metric_alone()
         sets_position = counts_steps and (bool(name) or not self._metric_sets_position)
         self._series[path][tag] = _Series(name, counts_steps, sets_position)
@@ -185,13 +190,14 @@ class Tracker:
         self._count_afresh()
 
     def _learn_about_run(self, first_file: Path) -> None:
-        dump_folder = find_dump_folder(first_file)
-        self.log_dir = dump_folder or first_file.parent
-        if self.log_dir.name in ("summaries", "PPO_1"):
+        spec = self._spec
+        dump = find_dump(self.profile, first_file, spec.folder.work, self._started)
+        if dump.log_dir:
+            self.profile = spec.trainer.by_log_path(str(first_file))
+        self.log_dir = dump.log_dir or first_file.parent
+        if self.profile.writer_folder and re.fullmatch(self.profile.writer_folder, self.log_dir.name):
             self.log_dir = self.log_dir.parent
-        if self.profile is OTHER_TRAINER and dump_folder:
-            self.profile = profile_of_log_path(str(first_file)) or OTHER_TRAINER
-        self.config = TrainerConfig(self._argv, dump_folder)
-        end = self.profile.last_step(self.config.look_up)
+        self.config = TrainerConfig(spec.argv, dump.tree, spec.values)
+        end = self.config.evaluate(self.profile.length)
         self._declared = None if end is None else Declared(end, self.profile.length_after_resume)
-        self._env_steps_per_step = self.profile.env_steps_per_step(self.config.look_up)
+        self._env_steps_per_step = self.config.evaluate(self.profile.env_steps) or 1

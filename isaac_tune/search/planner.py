@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from isaac_tune.config.sweep import Sweep, planned_runs, trainer_of
+from isaac_tune.config.sweep import Sweep, planned_runs, stops_early, trainer_of
 from isaac_tune.history.durations import seconds_left
 from isaac_tune.history.history import history_of
 from isaac_tune.model import NoRun, RunPlan
 from isaac_tune.search.auto.pruner import PruneDecision, Pruner
+from isaac_tune.search.auto.rungs import Rungs
 from isaac_tune.search.auto.settings import AutoSettings
 from isaac_tune.search.auto.strategy import Auto
 from isaac_tune.search.budget import Budget
 from isaac_tune.search.proposals import ProposalPending, Proposer
 from isaac_tune.search.seeds import Seeds
-from isaac_tune.search.strategies import Grid, Tpe
+from isaac_tune.search.strategies import Grid, Random, Tpe
 from isaac_tune.store.state import Run, SweepState
+
+_PLAIN_STRATEGIES: dict[str, type[Grid | Random | Tpe]] = {"grid": Grid, "random": Random, "tpe": Tpe}
 
 
 class Planner:
@@ -25,16 +28,15 @@ class Planner:
         seeds = Seeds(seed, first_seed if trainer.seed_key else None, trainer.seeds)
         proposer = proposer or Proposer()
         self._sweep = sweep
-        self._strategy: Auto | Grid | Tpe
-        self._pruner: Pruner | None = None
-        if sweep.strategy == "grid":
-            self._strategy = Grid(sweep, seeds, proposer)
-        elif sweep.strategy == "tpe":
-            self._strategy = Tpe(sweep, seeds, proposer)
+        self._strategy: Auto | Grid | Random | Tpe
+        settings = settings or AutoSettings()
+        if sweep.strategy == "auto":
+            self._strategy = Auto(sweep, seeds, settings, proposer)
+            pruner = self._strategy.pruner
         else:
-            self._strategy = Auto(sweep, seeds, settings or AutoSettings(), proposer)
-            if sweep.early_stopping:
-                self._pruner = self._strategy.pruner
+            self._strategy = _PLAIN_STRATEGIES[sweep.strategy](sweep, seeds, proposer)
+            pruner = Pruner(settings, Rungs([rung for rung, _ in settings.rungs]))
+        self._pruner = pruner if stops_early(sweep) else None
 
     def next_run(self, state: SweepState, spent: float) -> RunPlan | NoRun:
         """`spent` is the seconds that the sweep has spent."""

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import random
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 
+from isaac_tune.errors import ConfigError
 from isaac_tune.history.history import History
-from isaac_tune.model import Params, canonical
+from isaac_tune.model import Params
 from isaac_tune.space.space import MAX_GRID_POINTS, Space
 
 _SAMPLER_TRIES = 8
@@ -32,10 +34,10 @@ class Proposer:
 
 
 class SeenConfigs:
-    """The configurations that were launched. Two that differ only in variables are one to the trainer."""
+    """The configurations that were launched. Two with the same `identity` are one."""
 
-    def __init__(self, variables: Collection[str]) -> None:
-        self._variables = variables
+    def __init__(self, identity: Callable[[Params], str]) -> None:
+        self._key = identity
         self._keys: set[str] = set()
         self._seen = 0
 
@@ -45,13 +47,11 @@ class SeenConfigs:
         self._seen = len(history.candidates)
 
     def add(self, params: Params) -> None:
-        self._keys.add(self._key(params))
+        with contextlib.suppress(ConfigError):  # a trainer's dumped value may be one that we could never send
+            self._keys.add(self._key(params))
 
     def __contains__(self, params: Params) -> bool:
         return self._key(params) in self._keys
-
-    def _key(self, params: Params) -> str:
-        return canonical({key: value for key, value in params.items() if key not in self._variables})
 
 
 def first_new(

@@ -1,4 +1,4 @@
-"""The plain strategies: every configuration runs to full length, `repeat_run_count` times."""
+"""The plain strategies: every configuration runs `repeat_run_count` times."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ class _Repeating:
         self._repeats = sweep.repeat_run_count
         self._seeds = seeds
         self._proposer = proposer
-        self._seen_configs = SeenConfigs(self._space.variables)
+        self._seen_configs = SeenConfigs(trainer_of(sweep).identity)
 
     def next_run(self, history: History, budget: Budget) -> RunPlan | NoRun:
         if self._repeats > 1:
@@ -56,6 +56,12 @@ class Grid(_Repeating):
                 return params
             self._cursor += 1
         return None
+
+
+class Random(_Repeating):
+    def _prepare(self, history: History) -> Proposal:
+        seed = self._seeds.for_proposal(len(history.candidates))
+        return lambda: first_new(self._space, [], self._seen_configs, seed)
 
 
 class Tpe(_Repeating):

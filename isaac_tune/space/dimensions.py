@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import math
+from bisect import bisect_right
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
-from typing import Any
+from itertools import accumulate
+from statistics import NormalDist
+from typing import Any, ClassVar
 
 from isaac_tune.model import canonical
 
@@ -16,6 +19,8 @@ class Choice:
     values: tuple[Any, ...]
     round_robin: bool = False
     """Whether the search goes through the values in turn, and does not choose among them."""
+    weights: tuple[float, ...] | None = None
+    """How likely a random draw is to give each value."""
 
     @property
     def size(self) -> float:
@@ -28,11 +33,48 @@ class Choice:
         return self._indices.get(canonical(value))
 
     def from_unit(self, unit: float) -> Any:
-        return self.values[min(int(unit * len(self.values)), len(self.values) - 1)]
+        index = int(unit * len(self.values))
+        if self.weights:
+            index = bisect_right(list(accumulate(self.weights)), unit * sum(self.weights))
+        return self.values[min(index, len(self.values) - 1)]
 
     @cached_property
     def _indices(self) -> dict[str, int]:
         return {canonical(value): index for index, value in enumerate(self.values)}
+
+
+@dataclass(frozen=True)
+class Normal:
+    """A bell over a range that reaches `REACH` standard deviations to each side."""
+
+    REACH: ClassVar[float] = 3.0
+    mu: float
+    sigma: float
+
+    def quantile(self, unit: float) -> float:
+        """As a fraction of the range."""
+        tail = NormalDist().cdf(-self.REACH)
+        return 0.5 + NormalDist().inv_cdf(tail + unit * (1 - 2 * tail)) / (2 * self.REACH)
+
+    def cdf(self, fraction: float) -> float:
+        tail = NormalDist().cdf(-self.REACH)
+        return (NormalDist().cdf((fraction - 0.5) * 2 * self.REACH) - tail) / (1 - 2 * tail)
+
+
+@dataclass(frozen=True)
+class Beta:
+    a: float
+    b: float
+
+    def quantile(self, unit: float) -> float:
+        from scipy.special import betaincinv  # here, so that no other sweep waits for SciPy to load
+
+        return float(betaincinv(self.a, self.b, unit))
+
+    def cdf(self, fraction: float) -> float:
+        from scipy.special import betainc
+
+        return float(betainc(self.a, self.b, fraction))
 
 
 @dataclass(frozen=True)
@@ -44,6 +86,10 @@ class Range:
     log: bool = False
     step: float | None = None
     integer: bool = False
+    shape: Normal | Beta | None = None
+    """None if all parts of the range are equally likely."""
+    round_to: float | None = None
+    """A drawn value becomes the nearest multiple of this, which may lie just outside of the range."""
 
     @property
     def size(self) -> float:
@@ -63,8 +109,12 @@ class Range:
     def from_unit(self, unit: float) -> float:
         """The value at a coordinate from 0 to 1, on its own scale."""
         low, high = self._scaled_ends
-        position = low + unit * (high - low)
+        fraction = self.shape.quantile(unit) if self.shape else unit
+        position = low + fraction * (high - low)
         value = math.exp(position) if self.log else position
+        if self.round_to:
+            multiple = round(value / self.round_to) * Decimal(str(self.round_to))
+            return int(multiple) if isinstance(self.round_to, int) else float(multiple)
         # Six digits of the range's width are more than any search resolves, and easier to read.
         digits = 6 + (0 if self.log else max(0, round(math.log10(max(abs(low), abs(high)) / (high - low)))))
         return self.nearest(value if self.step else float(f"{value:.{digits}g}"))
@@ -72,7 +122,8 @@ class Range:
     def to_unit(self, value: float) -> float:
         low, high = self._scaled_ends
         value = min(max(value, self.low), self.high)
-        return ((math.log(value) if self.log else value) - low) / (high - low)
+        fraction = ((math.log(value) if self.log else value) - low) / (high - low)
+        return min(1.0, max(0.0, self.shape.cdf(fraction))) if self.shape else fraction
 
     @property
     def _scaled_ends(self) -> tuple[float, float]:

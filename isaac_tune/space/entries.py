@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from isaac_tune.arithmetic import Expression
 from isaac_tune.model import Params
 from isaac_tune.space.dimensions import Choice, Range
+from isaac_tune.space.template import Template
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,36 @@ class SampleFrom:
 @dataclass(frozen=True)
 class Fixed:
     value: Any
+    is_explicit: bool = field(default=False, compare=False)
+    """Whether it was written as `{value: ...}`, and so is meant as it stands, whatever it looks like."""
 
 
-Entry = Fixed | Choice | Range | Expression | SampleFrom
+@dataclass(frozen=True)
+class Nested:
+    """A list or a dict with something searched or derived in it."""
+
+    items: Sequence[Entry] | Mapping[str, Entry]
+
+
+@dataclass(frozen=True)
+class Branches:
+    """A choice of which some options are searched in turn."""
+
+    options: Sequence[Entry]
+
+
+@dataclass(frozen=True)
+class Scaled:
+    """Every number in a value, times one factor."""
+
+    value: Any
+    factor: Entry
+
+
+@dataclass(frozen=True)
+class Conditional:
+    entry: Entry
+    when: Expression
+
+
+Entry = Fixed | Choice | Range | Expression | Template | SampleFrom | Nested | Branches | Scaled | Conditional

@@ -2,21 +2,34 @@
 
 from __future__ import annotations
 
+import math
+import re
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 from isaac_tune.arithmetic import Expression
 from isaac_tune.errors import ConfigError
 from isaac_tune.inputs.units import parse_count, parse_number
 from isaac_tune.model import canonical, plain_value
-from isaac_tune.space.dimensions import Choice, Range
-from isaac_tune.space.entries import Entry, Fixed, SampleFrom
+from isaac_tune.space.dimensions import Beta, Choice, Normal, Range
+from isaac_tune.space.entries import Branches, Conditional, Entry, Fixed, Nested, SampleFrom, Scaled
+from isaac_tune.space.template import Template, placeholders
 from isaac_tune.text import did_you_mean, shorten
 
 _RANGES = {"uniform": (False, False), "loguniform": (True, False), "int": (False, True), "logint": (True, True)}
+_SHAPES = ("normal", "lognormal", "betavariate")
 _KINDS = ("choice", *_RANGES, "expr", "value")
+_OPTIONS = {
+    "choice": ("weights",),
+    "uniform": ("step", "roundto"),
+    "int": ("step",),
+    "scale": ("by",),
+    **dict.fromkeys(("loguniform", *_SHAPES), ("roundto",)),
+}
 _SPELLINGS = {"integer": "int", "choices": "choice", "loginteger": "logint"}
 _FROM_OTHER_TOOLS = {"values", "distribution", "gridsearch", "grid", "randint", "quniform", "range", "interval"}
+_PLAIN_KEY = re.compile(r"[+~]*[\w$/@-]+(\.[\w$/@-]+)*")
 _FORMS = "{choice: [a, b]}, {uniform: [low, high]}, {loguniform: [low, high]}, {int: [low, high]} or {expr: ...}"
 
 
@@ -26,44 +39,110 @@ def _kind(key: Any) -> str:
 
 
 def flatten(entries: Mapping[str, Any], path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
-    """Nested keys that lead to something searched are short for dotted ones."""
+    """Nested keys that lead to something searched are short for dotted ones. Patterns, as of joints, are no keys."""
     for key, value in entries.items():
-        if isinstance(value, Mapping) and not _is_form(value) and _holds_form(value):
+        if is_group(value) and all(_PLAIN_KEY.fullmatch(str(name)) for name in value):
             yield from flatten(value, (*path, key))
         else:
             yield (*path, key), value
 
 
-def _is_form(value: Any) -> bool:
+def is_group(value: Any) -> bool:
+    """Whether it is a dict that is no form itself, but leads to one."""
+    return isinstance(value, Mapping) and not is_form(value) and holds_form(value)
+
+
+def is_form(value: Any) -> bool:
+    return isinstance(value, Entry) or _kind_of(value) is not None
+
+
+def _kind_of(value: Any) -> str | None:
+    """A real dict may well have a key named `value`, `scale` or `template`, so those forms must match as a whole."""
     if not isinstance(value, Mapping):
-        return isinstance(value, Entry)
-    kinds = {_kind(key) for key in value}
-    is_value = "value" in kinds and len(kinds) == 1  # a real dict may well have a key named so
-    return is_value or bool(kinds & (set(_KINDS) - {"value"}))
+        return None
+    options = {_kind(key): option for key, option in value.items() if _kind(key) != "when"}
+    if kind := next((kind for kind in _KINDS if kind in options and kind != "value"), None):
+        return kind
+    if options.keys() == {"value"}:
+        return "value"
+    if options.keys() == {"scale", "by"}:
+        return "scale"
+    if options.keys() == {"template"} and isinstance(options["template"], str) and placeholders(options["template"]):
+        return "template"
+    shapes = list(options.keys() - {"roundto"})
+    if len(shapes) == 1 and shapes[0] in _SHAPES and _is_pair(options[shapes[0]]):
+        return shapes[0]
+    return None
 
 
-def _holds_form(value: Mapping[str, Any]) -> bool:
-    return any(_is_form(item) or (isinstance(item, Mapping) and _holds_form(item)) for item in value.values())
+def _is_pair(value: Any) -> bool:
+    return isinstance(value, list | tuple) and len(value) == 2
+
+
+def holds_form(value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        return any(map(_is_searched_item, value))
+    return isinstance(value, Mapping) and any(is_form(item) or holds_form(item) for item in value.values())
+
+
+def _is_searched_item(item: Any) -> bool:
+    """In a list, a dict is searched only if it can be nothing else: `{value: 1}` and `{int: 5}` stay dicts."""
+    kind = _kind_of(item)
+    if kind is None:
+        children = list(item.values()) if isinstance(item, Mapping) else item
+        return isinstance(item, Entry) or (isinstance(children, list | tuple) and holds_form(children))
+    options = {_kind(key): option for key, option in item.items()}
+    if kind == "value":
+        return "when" in options
+    return kind in ("expr", "scale", "template") or isinstance(options[kind], list | tuple)
 
 
 def parse_entry(value: Any) -> Entry:
     if isinstance(value, Entry):
         return value
-    if not _is_form(value):
+    kind = _kind_of(value)
+    if kind is None and holds_form(value):
+        return _nested(value)
+    if kind is None:
         _refuse_lookalike(value)
         return Fixed(plain_value(value))
     options = {_kind(key): option for key, option in value.items()}
-    kind = next(kind for kind in _KINDS if kind in options)
-    argument = options.pop(kind)
-    step = options.pop("step", None) if kind in ("uniform", "int") else None
-    if options:
-        extra = next(iter(options))
-        raise ConfigError(f"{extra!r} does not go with {kind}. Only uniform and int take an option, which is `step`.")
+    argument, when = options.pop(kind), options.pop("when", None)
+    if extra := next((key for key in value if _kind(key) in options.keys() - _OPTIONS.get(kind, ())), None):
+        allowed = [option.replace("roundto", "round_to") for option in (*_OPTIONS.get(kind, ()), "when")]
+        raise ConfigError(f"{extra!r} does not go with {kind}, which takes only: {', '.join(allowed)}.")
+    entry = _form(kind, argument, options)
+    return entry if when is None else Conditional(entry, Expression(str(when)))
+
+
+def _form(kind: str, argument: Any, options: Mapping[str, Any]) -> Entry:
     if kind == "value":
-        return Fixed(plain_value(argument))
+        return Fixed(plain_value(argument), is_explicit=True)
     if kind == "expr":
         return Expression(str(argument))
-    return _choice(argument) if kind == "choice" else _range(kind, argument, step)
+    if kind == "template":
+        return Template(argument)
+    if kind == "scale":
+        return Scaled(plain_value(argument), parse_entry(options["by"]))
+    if kind == "choice":
+        return _choice(argument, options.get("weights"))
+    dimension = _shaped(kind, argument) if kind in _SHAPES else _range(kind, argument, options.get("step"))
+    if options.get("roundto") is None or isinstance(dimension, Choice):
+        return dimension
+    round_to = parse_number(options["roundto"])
+    if round_to < 1e-100 or dimension.step:
+        raise ConfigError("round_to takes a number above 0, and does not go with step.")
+    return replace(dimension, round_to=round_to)
+
+
+def _nested(value: Any) -> Nested:
+    if isinstance(value, Mapping):
+        return Nested({str(key): parse_entry(item) for key, item in value.items()})
+    return Nested([_item(item) for item in value])
+
+
+def _item(item: Any) -> Entry:
+    return parse_entry(item) if _is_searched_item(item) else Fixed(plain_value(item))
 
 
 def _refuse_lookalike(value: Any) -> None:
@@ -90,13 +169,38 @@ def _refuse_lookalike(value: Any) -> None:
         _refuse_lookalike(item)
 
 
-def _choice(argument: Any) -> Choice:
+def _choice(argument: Any, weights: Any) -> Choice | Branches:
+    if isinstance(argument, list | tuple) and holds_form(argument) and weights is None:
+        options = {canonical(describe_entry(option)): option for option in map(_item, argument)}
+        return Branches(list(options.values()))
     values = plain_value(argument)
     if not isinstance(values, list) or not values:
         raise ConfigError("choice takes a list of at least one value, like {choice: [32, 64]}.")
     if {type(value) for value in values} == {int, float}:
         values = [float(value) for value in values]  # Isaac Lab 2.x refuses 0 for a float field
-    return Choice(tuple({canonical(value): value for value in values}.values()))
+    distinct = tuple({canonical(value): value for value in values}.values())
+    if weights is None:
+        return Choice(distinct)
+    if not isinstance(weights, list | tuple) or len(weights) != len(distinct) or holds_form(values):
+        raise ConfigError("weights takes one number for each value of the choice, and those must be plain and differ.")
+    numbers = tuple(map(parse_number, weights))
+    if min(numbers) <= 0:
+        raise ConfigError("a weight must be above 0. Remove a value that should never be drawn.")
+    return Choice(distinct, weights=numbers)
+
+
+def _shaped(kind: str, arguments: Any) -> Range:
+    first, second = (float(parse_number(plain_value(argument))) for argument in arguments)
+    if kind == "betavariate":
+        if min(first, second) <= 0:
+            raise ConfigError("betavariate takes two numbers above 0, like {betavariate: [2, 5]}.")
+        return Range(0.0, 1.0, shape=Beta(first, second))
+    low, high = first - Normal.REACH * second, first + Normal.REACH * second
+    if second <= abs(first) * 1e-12 or (kind == "lognormal" and max(-low, high) > 600):
+        raise ConfigError(f"{kind} takes a mean and a standard deviation above 0, like {{{kind}: [0, 1]}}.")
+    if kind == "lognormal":
+        return Range(math.exp(low), math.exp(high), log=True, shape=Normal(first, second))
+    return Range(low, high, shape=Normal(first, second))
 
 
 def _range(kind: str, bounds: Any, step: Any) -> Range | Choice:
@@ -131,14 +235,40 @@ def _range(kind: str, bounds: Any, step: Any) -> Range | Choice:
 
 def describe_entry(entry: Entry) -> Any:
     """The entry as a sweep file would spell it."""
-    if isinstance(entry, Fixed):
-        return {"value": entry.value} if isinstance(entry.value, dict) else entry.value
-    if isinstance(entry, Choice):
-        return {"choice": list(entry.values)}
-    if isinstance(entry, Expression):
-        return {"expr": entry.source}
-    if isinstance(entry, SampleFrom):
-        return {"drawn": True}
+    match entry:
+        case Fixed(value):
+            return {"value": value} if isinstance(value, dict) or holds_form(value) else value
+        case Choice(values=values, weights=weights):
+            return {"choice": list(values)} | ({"weights": list(weights)} if weights else {})
+        case Expression():
+            return {"expr": entry.source}
+        case Template():
+            return {"template": entry.source}
+        case SampleFrom():
+            return {"drawn": True}
+        case Nested(items) if isinstance(items, Mapping):
+            return {key: describe_entry(item) for key, item in items.items()}
+        case Nested(items):
+            return [_describe_item(item) for item in items if not isinstance(item, str)]
+        case Branches(options):
+            return {"choice": [_describe_item(option) for option in options]}
+        case Scaled(value, factor):
+            return {"scale": value, "by": describe_entry(factor)}
+        case Conditional(inner, when):
+            form = {"value": inner.value} if isinstance(inner, Fixed) else describe_entry(inner)
+            return form | {"when": when.source}
+    return _describe_range(entry) | ({"round_to": entry.round_to} if entry.round_to else {})
+
+
+def _describe_item(item: Entry) -> Any:
+    return item.value if isinstance(item, Fixed) else describe_entry(item)
+
+
+def _describe_range(entry: Range) -> dict[str, Any]:
+    if isinstance(entry.shape, Beta):
+        return {"betavariate": [entry.shape.a, entry.shape.b]}
+    if isinstance(entry.shape, Normal):
+        return {"lognormal" if entry.log else "normal": [entry.shape.mu, entry.shape.sigma]}
     kind = next(kind for kind, traits in _RANGES.items() if traits == (entry.log, entry.integer))
     has_own_step = entry.step is not None and not (entry.integer and entry.step == 1)
     return {kind: [entry.low, entry.high]} | ({"step": entry.step} if has_own_step else {})

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 
-from isaac_tune.config.sweep import planned_runs
+from isaac_tune.config.sweep import planned_runs, trainer_of
 from isaac_tune.errors import IsaacTuneError, StorageError, SweepFailedError, SweepInterrupted
 from isaac_tune.history.history import history_of
 from isaac_tune.model import Cause, NoRun, OtherEnds, Outcome, Progress, RunPlan, RunResult
@@ -302,10 +302,11 @@ class Driver:
 
     def _retain_checkpoints(self, sweep_is_over: bool) -> None:
         if self._sweep.keep_checkpoints != "all":
+            patterns = trainer_of(self._sweep).resolved.checkpoints
             keep = int(self._sweep.keep_checkpoints.split()[1])
             for run in losing_runs(self._state, self._session.folder, keep, sweep_is_over):
                 self._session.journal.append("checkpoints_deleted", run=run.id)
-                self._background.submit(delete_checkpoints, self._session.folder.run(run.id).work)
+                self._background.submit(delete_checkpoints, self._session.folder.run(run.id).work, patterns)
 
     def _refresh(self, pool: SlotPool) -> None:
         state, journal = self._state, self._session.journal

@@ -8,13 +8,14 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from isaac_tune.config.sweep import Sweep, searching_seeds, trainer_of
-from isaac_tune.config.trainer import SECTIONS
+from isaac_tune.config.recorded import RecordedSweep
+from isaac_tune.config.sweep import Sweep, searching_seeds, trainer_of, with_settings
 from isaac_tune.errors import ConfigError
 from isaac_tune.history.history import history_of
 from isaac_tune.metrics.reader import sanitise_tag
 from isaac_tune.model import Cause, Outcome, canonical
 from isaac_tune.run.spec import RunSpec
+from isaac_tune.space.syntax import describe_entry
 from isaac_tune.store.files import read_json
 from isaac_tune.store.journal import Journal
 from isaac_tune.store.paths import SweepFolder
@@ -25,7 +26,7 @@ from isaac_tune.sweep.excuses import as_interrupted, may_have_died_with_job
 from isaac_tune.sweep.lost_runs import LostRuns, recover_result
 from isaac_tune.sweep.run_specs import launch_record
 from isaac_tune.text import shorten
-from isaac_tune.trainers.profiles import profile_of_command
+from isaac_tune.trainers.resolution import recognise
 
 _IDENTITY = ("mode", "score", "strategy", "repeat_run_count", "seed_arg")
 
@@ -47,9 +48,14 @@ def must_restart(state: SweepState, settings: dict[str, Any], folder: SweepFolde
 
 
 def as_first_run(sweep: Sweep, state: SweepState) -> Sweep:
-    """A folder in which the seed was searched, as 0.1 did, keeps that meaning."""
+    """A folder from 0.1 keeps its meaning: that knew no trainer but Isaac Lab, and searched a seed like any value."""
+    completed = state.with_outcome(Outcome.COMPLETED)
+    was_generic = state.settings.get("profile", {}).get("name", "generic") == "generic"
+    init = trainer_of(sweep).profile.init
+    if completed and was_generic and sweep.trainer is None and init and init.command:
+        sweep = with_settings(sweep, trainer="generic")
     key = trainer_of(sweep).seed_entry
-    was_searched = any(key in run.plan.params for run in state.with_outcome(Outcome.COMPLETED))
+    was_searched = any(key in run.plan.params for run in completed)
     return searching_seeds(sweep) if was_searched else sweep
 
 
@@ -71,14 +77,16 @@ def differences(state: SweepState, settings: dict[str, Any]) -> list[str]:
 def _identity(settings: dict[str, Any]) -> dict[str, Any]:
     """The settings that decide what a score means. Where the programs lie does not: folders and machines change."""
     words = [os.path.basename(word) if word.startswith(("/", "./")) else word for word in settings["command"]]
-    metric = settings["metric"]
+    metric, recorded = settings["metric"], RecordedSweep(settings)
+    style = recorded.style.model_dump(exclude_defaults=True)
     return {
         "command": " ".join(re.sub(r"^python[\d.]*$", "python", word) for word in words),
-        "library": getattr(profile_of_command(settings["command"]), "name", None),
+        "library": recognise(settings["command"]).name,
+        "trainer's arguments": {key: value for key, value in style.items() if value != "isaac_lab"},
         "metric": sanitise_tag(metric) if metric and "{" not in metric else metric,
         **{key: settings.get(key) for key in _IDENTITY},
         "seeds": settings.get("seeds", []),
-        **{key: entry for section in SECTIONS for key, entry in settings[section].items()},
+        **{key: describe_entry(entry) for key, entry in recorded.layout.entries.items()},
     }
 
 

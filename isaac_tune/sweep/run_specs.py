@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from isaac_tune.config.sweep import Sweep, limits_of, trainer_of
+from isaac_tune.config.sweep import Sweep, fixed_env, limits_of, trainer_of
 from isaac_tune.model import Role, RunPlan
 from isaac_tune.process.environment import variables_to_restore
 from isaac_tune.project.view import ViewRules
@@ -21,7 +21,7 @@ class RunSpecs:
 
     def __init__(self, sweep: Sweep, folder: SweepFolder, project_dir: Path) -> None:
         self._sweep, self._folder, self._project_dir = sweep, folder, project_dir
-        self._environment = variables_to_restore(os.environ) | sweep.env
+        self._environment = variables_to_restore(os.environ) | fixed_env(sweep)
 
     def command(self, plan: RunPlan) -> list[str]:
         """As the user would run it in the project."""
@@ -37,19 +37,29 @@ class RunSpecs:
             hidden = [folder.root]
         has_logged = {other.node for other in earlier if other.curve.count}
         overwritten = {path for other in earlier if other.result for path in other.result.overwritten}
+        trainer = trainer_of(sweep)
+        call = trainer.call(run.plan.params, run.plan.seed)
         return RunSpec(
             prefix + run.command[len(prefix) :],
             folder.run(run.id),
             project,
-            view=ViewRules(hidden, sweep.private_dirs, sweep.shared_dirs, sorted(overwritten)),
+            trainer.resolved,
+            values=trainer.space.fixed | run.plan.params,
+            files=call.files,
+            view=ViewRules(hidden, sweep.private_dirs, sweep.shared_dirs, sorted({*overwritten, *call.files})),
             masks_gpus=sweep.mask_gpus,
             metric=sweep.metric,
             score=sweep.score,
             limits=limits_of(sweep, is_first_start=run.node not in has_logged),
-            dumped_keys=trainer_of(sweep).dumped_keys() if run.plan.role is Role.DEFAULTS else {},
-            environment=self._environment,
+            dumped_keys=trainer.dumped_keys() if run.plan.role is Role.DEFAULTS else {},
+            environment=self._wandb_names(run) | self._environment | call.env,
             launch_record=launch_record(run),
         )
+
+    def _wandb_names(self, run: Run) -> dict[str, str]:
+        """For a trainer that logs to W&B."""
+        names = {"WANDB_RUN_GROUP": self._sweep.name, "WANDB_NAME": f"{self._sweep.name}-{run.id}"}
+        return {variable: os.environ.get(variable, name) for variable, name in names.items()}
 
     def _container(self, work: Path) -> list[str]:
         return [word.replace("{work}", str(work)) for word in self._sweep.container or ()]

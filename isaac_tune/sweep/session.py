@@ -11,7 +11,8 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from isaac_tune.config.sweep import Sweep, describe_sweep, file_of, trainer_of
+from isaac_tune.config.recorded import RecordedSweep
+from isaac_tune.config.sweep import Sweep, describe_sweep, file_of, fixed_env, trainer_of
 from isaac_tune.errors import ConfigError
 from isaac_tune.history.history import RECENT, history_of
 from isaac_tune.model import CodeVersion, Outcome, RunPlan, RunResult
@@ -26,6 +27,7 @@ from isaac_tune.store.state import Run, SweepState
 from isaac_tune.sweep.excuses import as_broken_project, crashed_under_replaced_code
 from isaac_tune.sweep.resume import as_first_run, must_restart, settle_open_runs
 from isaac_tune.sweep.run_specs import RunSpecs, launch_record
+from isaac_tune.trainers.profile import Profile
 
 
 def default_folder(name: str) -> Path:
@@ -36,7 +38,7 @@ def require_program(sweep: Sweep, project_dir: Path) -> None:
     """For a sweep that runs on this machine alone."""
     program = (sweep.container or sweep.command)[0]
     path = str(project_dir / program) if "/" in program else program
-    if shutil.which(path, path=sweep.env.get("PATH")):
+    if shutil.which(path, path=fixed_env(sweep).get("PATH")):
         return
     if os.path.isfile(project_dir / program):
         fix = "Put its interpreter before it, as in `python train.py`, or make it executable and start it with ./"
@@ -90,9 +92,10 @@ class Session:
                 f"set_aside_before is {first_kept}, but this sweep's next run is {self._last_id + 1}. Lower it."
             )
         self.is_restart = must_restart(state, settings, self.folder)
+        has_runs_set_aside = bool(first_kept or state.outdated)  # format 1 would rank them
         self.journal.append(
             "open",
-            format=2 if first_kept or state.outdated else BASE_FORMAT,  # format 1 would rank the runs set aside
+            format=BASE_FORMAT if RecordedSweep(settings).fits_format_1 and not has_runs_set_aside else 2,
             sweep=settings,
             seed=seed_for(state, self.sweep.seed),
             project_dir=str(project_dir),
@@ -137,7 +140,10 @@ class Session:
 
     def _spec_as_launched(self, run: Run) -> RunSpec:
         """This invocation's settings may yet be refused, so the last one's judge its runs."""
-        return replace(self.spec_for(run), metric=self.state.settings["metric"], score=self.state.settings["score"])
+        spec, settings = self.spec_for(run), self.state.settings
+        if "profile" in settings:
+            spec = replace(spec, trainer=replace(spec.trainer, profile=Profile(**settings["profile"])))
+        return replace(spec, metric=settings["metric"], score=settings["score"])
 
     def _revise_hangs(self) -> None:
         """The completed runs show where runs end, and with that which hangs came at the end."""

@@ -14,7 +14,7 @@ from pathlib import Path
 from isaac_tune.process.capped_log import CappedLog
 from isaac_tune.process.console import OutputScanner
 from isaac_tune.text import printable, without_escapes
-from isaac_tune.trainers.profiles import ANY_END_LINE
+from isaac_tune.trainers.resolution import resolve
 
 _LONGEST_LINE = 1 << 16
 _UNFINISHED_LINE_SECONDS = 2.0
@@ -67,7 +67,7 @@ class Echo:
 class Transcript:
     def __init__(self, name: str, path: Path, limit: int, is_live: bool) -> None:
         """Raises `OSError`."""
-        self.scanner = OutputScanner(ANY_END_LINE)
+        self.scanner = OutputScanner(resolve([]).end_line)
         self._log = CappedLog(path, limit)
         self._echo = Echo(name) if is_live else None
 

@@ -17,9 +17,10 @@ from isaac_tune.text import shorten
 _BARE_TEXT = re.compile(r"[A-Za-z_/][A-Za-z0-9_./:-]*")
 _RESERVED_WORDS = {"true", "false", "null", "none", "inf", "nan"}
 _DICT_KEY = re.compile(r"[A-Za-z_][A-Za-z0-9_./*+-]*")
+_PATTERN_KEY = re.compile(r"(?![-+.\d_eE]*\d$)[-\w./*+?|$%@\\()\[\]:=, ]+", re.ASCII)  # but for numbers
 _KEY = re.compile(r"(\+\+?|~)?[A-Za-z0-9_$][A-Za-z0-9_$./@-]*")
 _LIST_INDEX = re.compile(r"\.\d+(\.|$)")
-_NAME_LISTS = ("presets", "physics", "renderer")  # Isaac Lab 3.0 splits these at commas and reads no quotes
+NAME_LISTS = ("presets", "physics", "renderer")  # Isaac Lab 3.0 splits these at commas and reads no quotes
 
 
 def verbatim(text: str) -> dict[str, str]:
@@ -27,13 +28,15 @@ def verbatim(text: str) -> dict[str, str]:
     return {"verbatim": text}
 
 
-def format_override(key: str, value: Any) -> str:
+def format_override(key: str, value: Any, reads_python_dicts: bool = False) -> str:
     """One command-line argument.
 
     >>> format_override("agent.hidden_dims", (64, 64))
     'agent.hidden_dims=[64,64]'
     >>> format_override("agent.convs", [{"filters": 8}])
     '++agent.convs=[{filters:8}]'
+    >>> format_override("env.stiffness", {".*_knee": 100.0}, reads_python_dicts=True)
+    "env.stiffness={'.*_knee': 100.0}"
     """
     if not _KEY.fullmatch(key):
         hint = "Flags belong in runner_args." if key.startswith("-") else "Write it like agent.algorithm.gamma."
@@ -45,6 +48,9 @@ def format_override(key: str, value: Any) -> str:
     if isinstance(value, dict) and list(value) == ["verbatim"] and "\0" not in str(value["verbatim"]):
         text = str(value["verbatim"])
         needs_hydra = "${" in text
+    elif reads_python_dicts and not has_prefix and _has_patterns(value) and not _LIST_INDEX.search(key):
+        text = repr(value)  # it replaces the task's dict. Merged, its patterns could match a joint twice
+        needs_hydra = False
     elif names := _name_list(key, value):
         text = names
         needs_hydra = False
@@ -56,8 +62,12 @@ def format_override(key: str, value: Any) -> str:
     return f"{key}={text}"
 
 
+def _has_patterns(value: Any) -> bool:
+    return isinstance(value, dict) and any(not _DICT_KEY.fullmatch(key) for key in value)
+
+
 def _name_list(key: str, value: Any) -> str | None:
-    if key not in _NAME_LISTS:
+    if key not in NAME_LISTS:
         return None
     if isinstance(value, list):
         names = ",".join(map(str, value))
@@ -101,9 +111,12 @@ def _hydra_text(value: Any) -> str:
 
 
 def _dict_key(key: str) -> str:
-    if not _DICT_KEY.fullmatch(key) or key.lower() in _RESERVED_WORDS:
-        raise ConfigError(f"Hydra cannot take {key!r} as a key inside a dict. Use letters, digits and underscores.")
-    return key
+    if not _PATTERN_KEY.fullmatch(key) or key.lower() in _RESERVED_WORDS:
+        raise ConfigError(
+            f"Hydra cannot take {key!r} as a key inside a dict. Rewrite it without ^, quotes and braces; "
+            'or give the dict as your trainer reads it, in {verbatim: "..."}.'
+        )
+    return re.sub(r"[\\()\[\]:=, ]", r"\\\g<0>", key)
 
 
 def _quoted(text: str) -> str:

@@ -6,27 +6,24 @@ import re
 from collections.abc import Collection, Iterator
 
 from isaac_tune.text import did_you_mean
-from isaac_tune.trainers.config_dump import TrainerConfig
+from isaac_tune.trainers.trainer_config import TrainerConfig
 
 _SHORTEST_TO_SUSPECT = 5
 
 
-def checkable(keys: Collection[str]) -> list[str]:
+def checkable(config: TrainerConfig, sections: Collection[str], keys: Collection[str]) -> list[str]:
     """A key with + or ~ means what it says, and one below another override may exist only once that is applied."""
+    prefixes = tuple(f"{section}." for section in sections if section in config.dump)
     bare = [key.lstrip("+~") for key in keys]
-    return [
-        key
-        for key in keys
-        if key.startswith(("agent.", "env.")) and not any(key.startswith(f"{other}.") for other in bare)
-    ]
+    return [key for key in keys if key.startswith(prefixes) and not any(key.startswith(f"{other}.") for other in bare)]
 
 
-def key_problems(config: TrainerConfig, keys: Collection[str], argv: Collection[str]) -> Iterator[str]:
+def key_problems(config: TrainerConfig, sections: Collection[str], keys: Collection[str]) -> Iterator[str]:
     """All that one run's dump can show, of the keys that it got and of those that it left out."""
-    passed = {word.partition("=")[0].lstrip("+") for word in argv}
-    if config.folder:
-        yield from missing_keys(config, [key for key in checkable(keys) if key not in passed])
-        yield from misspelt_keys(config, [key for key in checkable(keys) if key in passed])
+    passed = {word.partition("=")[0].lstrip("+") for word in config.argv}
+    keys = checkable(config, sections, keys)
+    yield from missing_keys(config, [key for key in keys if key not in passed])
+    yield from misspelt_keys(config, [key for key in keys if key in passed])
 
 
 def missing_keys(config: TrainerConfig, keys: Collection[str]) -> Iterator[str]:
@@ -38,9 +35,8 @@ def missing_keys(config: TrainerConfig, keys: Collection[str]) -> Iterator[str]:
         except KeyError as error:
             depth = error.args[0]
             parent = config.dumped(".".join(parts[:depth]))
-            if depth > 1 or parent is not None:  # otherwise that section was not dumped at all
-                names = [str(name) for name in parent] if isinstance(parent, dict) else []
-                yield _not_a_key(key, did_you_mean(parts[depth], names))
+            names = [str(name) for name in parent] if isinstance(parent, dict) else []
+            yield _not_a_key(key, did_you_mean(parts[depth], names))
 
 
 def misspelt_keys(config: TrainerConfig, keys: Collection[str]) -> Iterator[str]:

@@ -14,7 +14,10 @@ from statistics import median
 import psutil
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from isaac_tune.run.spec import RunSpec
 from isaac_tune.run.tracker import Tracker
+from isaac_tune.store.paths import RunFolder
+from isaac_tune.trainers.resolution import resolve
 from overhead.harness import PROGRAM, RUN, Row, Scratch, cpu_seconds, timed
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
@@ -30,7 +33,7 @@ def _records(count: int, first: int = 0) -> bytes:
 
 
 def _tracker(path: Path) -> Tracker:
-    tracker = Tracker([], "reward")
+    tracker = Tracker(RunSpec([], RunFolder(path.parent), path.parent, resolve([]), metric="reward"))
     tracker.follow([path])
     tracker.read()
     return tracker

@@ -9,7 +9,7 @@ from isaac_tune import ConfigError, load_sweep
 from isaac_tune.cli.main import main
 from isaac_tune.config.advice import advice_on
 from isaac_tune.config.sweep import starting_points_of, trainer_of
-from isaac_tune.trainers.profiles import PROFILES
+from isaac_tune.trainers.resolution import built_in, built_in_names
 from tests.support.helpers import LAB_TRAINER, cli, write_sweep
 
 RATE = {"agent.algorithm.learning_rate": {"loguniform": [1e-4, 1e-2]}}
@@ -96,7 +96,7 @@ def test_defaults_are_read_from_the_dump_and_not_run_twice(sweep):
     assert [run.params for run in result.runs] == [{}, {"agent.algorithm.learning_rate": 0.002}]
 
 
-@pytest.mark.parametrize("library", PROFILES)
+@pytest.mark.parametrize("library", [name for name in built_in_names() if built_in(name).is_library])
 @pytest.mark.parametrize("flags", [["--cpu"], ["--isaac_lab", "2"]])
 def test_init_writes_a_sweep_that_loads_without_a_warning(project, library, flags):
     assert main(["init", "--rl_library", library, "--task", "My: task #1", *flags]) == 0

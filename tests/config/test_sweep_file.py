@@ -3,7 +3,7 @@ import textwrap
 
 import pytest
 import yaml
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from isaac_tune import ConfigError, Sweep, load_sweep
@@ -247,6 +247,8 @@ def test_syntax_is_repaired_inside_brackets_and_around_keys(load):
     st.sampled_from([True, False, None]),
     st.sampled_from(['"', "'"]),
 )
+@example(["", -100, '::",'], True, '"')
+@example({"_": [-100, ": ["]}, True, '"')
 def test_repair_changes_no_quoted_value_that_a_program_wrote(value, flow, style):
     text = yaml.safe_dump({"key": value}, default_flow_style=flow, default_style=style, allow_unicode=True, width=30)
     assert yaml.safe_load(plain_yaml(text)) == yaml.safe_load(text)

@@ -18,11 +18,12 @@ from isaac_tune.run.spec import RunSpec
 from isaac_tune.store.paths import RunFolder, SweepFolder
 from isaac_tune.store.state import Run
 from isaac_tune.sweep.run_specs import RunSpecs
+from isaac_tune.trainers.resolution import resolve
 from tests.support.helpers import CLI, SUPPORT, write_files, write_sweep
 
 
 def launch_of(argv, project, **options):
-    return prepare_launch(RunSpec(argv, RunFolder(project / "run"), project, **options))
+    return prepare_launch(RunSpec(argv, RunFolder(project / "run"), project, resolve(argv), **options))
 
 
 @pytest.mark.parametrize("term", [None, "dumb", "unknown", "xterm-of-another-machine"])

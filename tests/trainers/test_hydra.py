@@ -97,7 +97,7 @@ def test_common_overrides_are_written_as_people_write_them(key, value, written):
     assert format_override(key, value) == written
 
 
-@pytest.mark.parametrize(("key", "value"), [("--flag", 1), ("a b", 1), ("a", {"b c": 1}), ("a", "\0"), ("a", object())])
+@pytest.mark.parametrize(("key", "value"), [("--flag", 1), ("a b", 1), ("a", {"^b": 1}), ("a", "\0"), ("a", object())])
 def test_what_hydra_cannot_take_is_refused(key, value):
     with pytest.raises(ConfigError):
         format_override(key, value)

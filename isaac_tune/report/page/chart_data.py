@@ -58,7 +58,7 @@ def chart_data(
         "sign": history.sign,
         "tuned": _standing(result.tuned),
         "defaults": _standing(result.defaults),
-        "parameters": [_axis(parameter) for parameter in parameters],
+        "parameters": [_axis(parameter) | {"isConditional": parameter.is_conditional} for parameter in parameters],
         "importance": [[_text(names[key], 40), weight] for key, weight in importance.importances.items()],
         "slots": slot_names,
         "runs": runs,

@@ -25,7 +25,7 @@ class Exploration:
         self._proposer = proposer
         self._encoder = SpaceEncoder(self._space)
         self._sampler = GpSampler(self._encoder, settings)
-        self._seen = SeenConfigs(self._space.variables)
+        self._seen = SeenConfigs(trainer_of(sweep).identity)
         self._units: dict[str, np.ndarray] = {}
         """Each configuration's point in the unit cube."""
         self._default_units: np.ndarray | None = None

@@ -31,6 +31,13 @@ class SpaceEncoder:
             [_unit(dimension, params[key]) if key in params else np.nan for key, dimension in self._dimensions.items()]
         )
 
+    def without_inactive(self, pool: np.ndarray) -> np.ndarray:
+        """NaN on each point's inactive axes, as for the runs that were tried: nothing differs along those."""
+        if not self._space.conditions:
+            return pool
+        inactive = [self._space.inactive_keys(self.point(units)) for units in pool]
+        return np.where([[key in keys for key in self._dimensions] for keys in inactive], np.nan, pool)
+
     def features(self, units: np.ndarray) -> np.ndarray:
         columns = []
         for column, dimension in zip(units.T, self._dimensions.values(), strict=True):
@@ -65,7 +72,7 @@ def _in_order(dimension: Dimension) -> Dimension:
     """A choice of numbers is sorted, so that a near coordinate is a near value."""
     if isinstance(dimension, Choice) and _is_ordered_choice(dimension):
         return Choice(tuple(sorted(dimension.values)))
-    return dimension
+    return Choice(dimension.values) if isinstance(dimension, Choice) else dimension  # weights are for random draws
 
 
 def _is_ordered_choice(dimension: Dimension) -> bool:

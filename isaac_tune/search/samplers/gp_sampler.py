@@ -51,9 +51,10 @@ class GpSampler:
         best = tried[np.argsort(-scores, kind="stable")[:8]]
         near_best = [_around(point, rng, _POOL // 8, _NEAR) for point in best]
         pool = np.vstack([anywhere, *near_best, *near_priors])
-        acquisition = self._ucb(pool, tried, scores, pending)
+        active = self._encoder.without_inactive(pool)
+        acquisition = self._ucb(active, tried, scores, pending)
         if prior_points:
-            acquisition -= self._settings.prior_weight / len(tried) * _distance_to_nearest(pool, prior_points)
+            acquisition -= self._settings.prior_weight / len(tried) * _distance_to_nearest(active, prior_points)
         return iter(pool[np.argsort(-acquisition)])
 
     def _ucb(self, pool: np.ndarray, tried: np.ndarray, scores: np.ndarray, pending: np.ndarray) -> np.ndarray:

@@ -36,13 +36,16 @@ def propose_by_tpe(
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", optuna.exceptions.ExperimentalWarning)
-        sampler = optuna.samplers.TPESampler(seed=seed, multivariate=True, constant_liar=True)
+        sampler = optuna.samplers.TPESampler(
+            seed=seed, multivariate=True, group=bool(space.conditions), constant_liar=True
+        )
     study = optuna.create_study(direction="maximize", sampler=sampler)
     optuna.logging.set_verbosity(verbosity)
 
     def add(point: Params, **outcome: Any) -> None:
         if (params := _encode(space, point)) is not None:
-            study.add_trial(create_trial(params=params, distributions=distributions, **outcome))
+            active = {key: distributions[key] for key in params}
+            study.add_trial(create_trial(params=params, distributions=active, **outcome))
 
     for point, utility in _thinned(observed, seed):
         # TPE ignores failed trials, but ranks a pruned one without values below all others.
@@ -58,11 +61,13 @@ def propose_by_tpe(
 
 
 def _encode(space: Space, point: Params) -> dict[str, Any] | None:
-    if not space.dimensions.keys() <= point.keys():
+    inactive = space.inactive_keys(point) if space.conditions else set()
+    if not space.dimensions.keys() - inactive <= point.keys():
         return None
     encoded = {
         key: dimension.index(point[key]) if isinstance(dimension, Choice) else dimension.to_unit(point[key])
         for key, dimension in space.dimensions.items()
+        if key not in inactive
     }
     return None if None in encoded.values() else encoded
 

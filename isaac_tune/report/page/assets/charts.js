@@ -18,7 +18,8 @@ function tooltip(run) {
     `<b>Run ${plain(run.id)}</b> ${run.outcome}${run.score === null ? "" : `, score ${numberText(run.score)}`}`,
     ...sweep.parameters
       .slice(0, run.isDefaults ? 0 : MOST_VALUES_IN_A_TOOLTIP)
-      .map(({ name }, index) => plain(`${name} = ${clipped(valueText(run, index), 40)}`)),
+      .map(({ name }, index) => plain(`${name} = ${clipped(valueText(run, index), 40)}`))
+      .filter((_, index) => !isInactive(run, index)),
     ...(run.isDefaults ? ["the defaults"] : []),
   ].join("<br>"));
 }

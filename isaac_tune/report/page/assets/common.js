@@ -35,7 +35,12 @@ function durationText(seconds) {
 
 function valueText(run, index, format = numberText) {
   const value = run.values[index];
-  return value === null ? "default" : (sweep.parameters[index].choices?.[value] ?? format(value));
+  if (value === null) return isInactive(run, index) ? "" : "default";
+  return sweep.parameters[index].choices?.[value] ?? format(value);
+}
+
+function isInactive(run, index) {
+  return run.values[index] === null && sweep.parameters[index].isConditional && !run.isDefaults;
 }
 
 /** A run's outcome, with all the ways to fail as one. */

@@ -78,7 +78,7 @@ function drawSelection() {
   const facts = [
     ["score", numberText(run.score)],
     ["reason", run.reason],
-    ...sweep.parameters.map(({ key }, index) => [key, valueText(run, index, String)]),
+    ...sweep.parameters.map(({ key }, index) => [key, valueText(run, index, String)]).filter((_, index) => !isInactive(run, index)),
     ["run", `${run.role}${run.seed === null ? "" : `, seed ${run.seed}`}, ${durationText(run.seconds)}`],
     ["used", run.usage],
     ["output", `runs/${run.id}/output.log`],

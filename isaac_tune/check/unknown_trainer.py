@@ -1,0 +1,88 @@
+"""For a trainer without a full profile: what was found, what is missing and what that costs, and the lines to add."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from isaac_tune.arithmetic import plain_name
+from isaac_tune.check.overrides import CheckMessage
+from isaac_tune.config.trainer import TrainerCall
+from isaac_tune.inputs.yaml_text import yaml_line
+from isaac_tune.model import Outcome, RunResult
+from isaac_tune.run.tracker import Tracker
+from isaac_tune.trainers.checkpoints import files_under
+from isaac_tune.trainers.resolution import built_in
+
+_SEED_FLAG = re.compile(r"""["'](--[\w.-]*seed)["']""")
+_NAMES_A_LENGTH = re.compile(r"(steps|iter\w*|epochs|frames|updates)$")
+_NAMES_A_TOTAL = re.compile(r"total|max|^(n_|num_)?(timesteps|iter\w*|steps)$")
+_NO_CHECKPOINT = re.compile(r"tfevents|\.(ya?ml|json|txt|log|csv|mp4|gif|png|diff|py|pyc)$")
+
+
+def describe_trainer(
+    trainer: TrainerCall, tracker: Tracker, result: RunResult, work: Path, project_dir: Path
+) -> Iterator[CheckMessage]:
+    lines = {}
+    if trainer.seed_key:
+        yield CheckMessage("ok", f"It gets its seed as {trainer.seed_key}.")
+    elif trainer.profile.seed_arg != "none":
+        yield CheckMessage("note", "No seed, so no race and no confirmation: the winner's score may be luck.")
+        lines["seed_arg"] = _seed_guess(trainer, project_dir)
+
+    if result.length is not None:
+        yield CheckMessage("ok", f"It will end at step {result.length:,.0f}.")
+    elif trainer.profile.length != built_in("generic").length:
+        yield CheckMessage("warning", f"`length` has no value for this run, or is below step {result.last_step}.")
+    else:
+        yield CheckMessage(
+            "note",
+            "No length, so no run is stopped early until three have completed, and a hang at exit costs the whole "
+            "freeze limit.",
+        )
+        lines["length"] = _length_guess(tracker, result)
+
+    if result.checkpoint:
+        yield CheckMessage("ok", f"Its checkpoint is found: {result.checkpoint.removeprefix('work/')}.")
+    elif trainer.profile.checkpoints == built_in("generic").checkpoints or result.outcome is Outcome.COMPLETED:
+        yet = "" if result.outcome is Outcome.COMPLETED else " so far"
+        yield CheckMessage("note", f"No checkpoint{yet}. Without one, the result names none, and none is deleted.")
+        lines["checkpoints"] = _checkpoint_guess(work)
+
+    if lines:
+        block = "".join(f"\n  {key}: {value}" for key, value in lines.items())
+        yield CheckMessage("note", f"To describe it, add this to the sweep, and correct the guesses:\ntrainer:{block}")
+
+
+def _seed_guess(trainer: TrainerCall, project_dir: Path) -> str:
+    if given := next((key for key in trainer.layout.places if plain_name(key).endswith("seed")), None):
+        return given if given.startswith("-") else f"{given}="
+    for script in (project_dir / word for word in trainer.argv({}) if word.endswith(".py")):
+        with contextlib.suppress(OSError):
+            if found := _SEED_FLAG.search(script.read_text(errors="replace")):
+                return found[1]
+    return "seed=  # or a flag, such as --seed" if trainer.keys("hydra_args") else "--seed"
+
+
+def _length_guess(tracker: Tracker, result: RunResult) -> str:
+    arguments = [word.partition("=")[0] for word in tracker.config.argv if word.startswith("-") or "=" in word]
+    names = [name for name in map(plain_name, arguments) if _NAMES_A_LENGTH.search(name)]
+    names.sort(key=lambda name: not _NAMES_A_TOTAL.search(name))
+    offset = " - 1" if tracker.extent.position.first == 0 else ""
+    for expression in (name + offset for name in names):
+        end = tracker.config.evaluate([expression])
+        if end is not None and end >= (result.reach or 0):
+            return expression
+    if result.outcome is Outcome.COMPLETED:
+        return f"{result.reach or 0:.0f}"
+    return "1000  # its last step: a number, or an expression over its arguments"
+
+
+def _checkpoint_guess(work: Path) -> str:
+    written = [path for path in files_under(work) if not _NO_CHECKPOINT.search(path.name)]
+    if not written:
+        return "out/model-{step}.pt  # in its working directory"
+    name = max(written, key=lambda path: path.stat().st_size).name
+    return yaml_line(re.sub(r"(?<![v\d])\d+(?=\D*$)", "{step}", name))

@@ -1,0 +1,75 @@
+"""All that a trainer is told of one configuration: its command line, its variables and its files."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import yaml
+
+from isaac_tune.config.layout import Sections
+from isaac_tune.project.written_files import FileContent
+from isaac_tune.trainers.argument_style import ArgumentStyle
+from isaac_tune.trainers.command import build_command
+
+_WANDB_CONFIG = "wandb-config.yaml"
+
+
+@dataclass(frozen=True)
+class Call:
+    argv: list[str]
+    env: dict[str, str]
+    files: dict[str, FileContent]
+
+
+def build_call(command: Sequence[str], sections: Sections, style: ArgumentStyle) -> Call:
+    if style.whole_floats == "int":
+        sections = _whole_floats_as_int(sections)
+    argv = build_command(command, sections["runner_args"], sections["hydra_args"], style)
+    env = {name: _variable_text(value) for name, value in sections["searched_env"].items() if value is not None}
+    files = {
+        name: content if isinstance(content, dict) else str(content) for name, content in sections["files"].items()
+    }
+    if style.wandb_config:
+        env["WANDB_SWEEP_PARAM_PATH"] = _WANDB_CONFIG
+        files[_WANDB_CONFIG] = _wandb_config(sections)
+    return Call(argv, env, dict(files))
+
+
+def sent_values(fixed: Mapping[str, Any], params: Mapping[str, Any], style: ArgumentStyle) -> dict[str, Any]:
+    """A fixed null is its flag alone, but a searched one stands for no value."""
+    if style.nulls == "omit":
+        params = {key: value for key, value in params.items() if value is not None or not _is_flag(key)}
+    return {**fixed, **params}
+
+
+def _is_flag(key: str) -> bool:
+    return key.startswith("-")
+
+
+def _variable_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def _whole_floats_as_int(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _whole_floats_as_int(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_whole_floats_as_int(item) for item in value]
+    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 1e21 else value
+
+
+def _wandb_config(sections: Sections) -> str:
+    values = dict(sections["variables"])
+    for key, value in (sections["runner_args"] | sections["hydra_args"]).items():
+        is_label = key in sections["runner_args"] and not _is_flag(key)
+        if not is_label:
+            values[key.lstrip("-+")] = value
+        elif isinstance(value, dict):
+            values |= value
+    for content in sections["files"].values():
+        if isinstance(content, dict):
+            values |= content
+    return yaml.safe_dump({"wandb_version": 1} | {name: {"value": value} for name, value in values.items()})

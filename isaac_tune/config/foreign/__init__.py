@@ -1,0 +1,1 @@
+"""Sweep files of other tools, read as our settings."""

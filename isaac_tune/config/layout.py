@@ -1,0 +1,90 @@
+"""Where each entry of a sweep goes: among the flags or the overrides, into the environment, or into a file."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from isaac_tune.errors import ConfigError
+from isaac_tune.space.entries import Entry
+from isaac_tune.space.syntax import describe_entry, flatten, is_form, is_group, parse_entry
+
+SECTIONS = ("runner_args", "hydra_args", "variables", "searched_env", "files")
+
+Place = tuple[str, ...]
+"""A section, and the keys that lead to an entry in it."""
+Sections = dict[str, dict[str, Any]]
+
+
+class Layout:
+    """Each entry has one key in the space: `--lr`, `agent.gamma`, `--hyperparams.gamma`, `$LR` or `config.yaml.lr`."""
+
+    def __init__(self, sections: Mapping[str, Mapping[str, Any]], nests_overrides: bool = False) -> None:
+        """With `nests_overrides`, a dict under `hydra_args` is one override, and not short for dotted keys."""
+        self.entries: dict[str, Entry] = {}
+        self.places: dict[str, Place] = {}
+        self._nests_overrides = nests_overrides
+        for section in SECTIONS:
+            for path, value in _leaves(section, sections.get(section) or {}):
+                self._add((section, *path), value)
+
+    def keys(self, section: str) -> list[str]:
+        return [key for key, place in self.places.items() if place[0] == section]
+
+    def arrange(self, values: Mapping[str, Any]) -> Sections:
+        """The values in their sections, nested as the sweep has them. An entry without a value is left out."""
+        sections: Sections = {section: {} for section in SECTIONS}
+        for key, (section, *path) in self.places.items():
+            if key not in values:
+                continue
+            if section == "hydra_args" and not self._nests_overrides:
+                path = [key]
+            group = sections[section]
+            for name in path[:-1]:
+                group = group.setdefault(name, {})
+            group[path[-1]] = values[key]
+        return sections
+
+    def describe(self, without: str | None = None) -> Sections:
+        return self.arrange({key: describe_entry(entry) for key, entry in self.entries.items() if key != without})
+
+    def where(self, key: str) -> Place:
+        """Its place in the sweep file."""
+        section, *path = self.places[key]
+        return (section.removeprefix("searched_"), *path)
+
+    def _add(self, place: Place, value: Any) -> None:
+        key = ("$" if place[0] == "searched_env" else "") + ".".join(place[1:])
+        earlier = self.places.get(key)
+        self.places[key] = place
+        try:
+            if earlier:
+                raise ConfigError(f"it is also set under {earlier[0]}. Keep one.")
+            self.entries[key] = parse_entry(value)
+        except ConfigError as error:
+            raise ConfigError(f"{key}: {error}", self.where(key)) from None
+
+
+def _leaves(section: str, content: Mapping[str, Any]) -> Iterator[tuple[Place, Any]]:
+    if section == "hydra_args":
+        yield from flatten(content)
+        return
+    for key, value in content.items():
+        if section == "files":
+            _check_file(key, value)
+        is_file_of_values = section == "files" and isinstance(value, Mapping) and not is_form(value)
+        if is_file_of_values or (section == "runner_args" and is_group(value)):
+            yield from flatten(value, (key,))
+        else:
+            yield (key,), value
+
+
+def _check_file(name: str, content: Any) -> None:
+    if os.path.isabs(name) or os.path.normpath(name).partition("/")[0] in (".", "..", "~") or "\0" in name:
+        raise ConfigError(f"files: {name!r} is not inside the project. Write a path like config.yaml.", ("files", name))
+    if not isinstance(content, str | Mapping | Entry):
+        raise ConfigError(f"{name}: give the values to set, or the text as {{template: ...}}.", ("files", name))
+    if isinstance(content, Mapping) and not is_form(content) and not name.endswith((".yaml", ".yml", ".json")):
+        message = f"{name}: values can be set in YAML and JSON files only. Write its text as {{template: ...}}."
+        raise ConfigError(message, ("files", name))

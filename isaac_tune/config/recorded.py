@@ -1,0 +1,59 @@
+"""A sweep's entries as its journal records them, for readers that do not have the sweep file."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from isaac_tune.arithmetic import Expression
+from isaac_tune.config.call import Call, build_call, sent_values
+from isaac_tune.config.layout import SECTIONS, Layout, Sections
+from isaac_tune.model import Params
+from isaac_tune.space.dimensions import Choice, Range
+from isaac_tune.space.entries import Entry, Fixed, SampleFrom
+from isaac_tune.space.space import Space
+from isaac_tune.trainers.profile import Profile
+
+
+class RecordedSweep:
+    """Its space has no constraints, and cannot draw what the user's own code drew."""
+
+    def __init__(self, settings: Mapping[str, Any]) -> None:
+        self._settings = settings
+        self.style = Profile(arguments=settings.get("profile", {}).get("arguments")).arguments
+        sections = {
+            name: {key: self._entry(spelling) for key, spelling in settings.get(name, {}).items()} for name in SECTIONS
+        }
+        self.layout = Layout(sections, nests_overrides=self.style.overrides == "python")
+        self.space = Space(self.layout.entries)
+
+    def sections(self, params: Params) -> Sections:
+        """The fixed and the searched values. What `params` lacks is left to the trainer's defaults."""
+        return self.layout.arrange(sent_values(self.space.fixed, params, self.style))
+
+    def call(self, params: Params) -> Call:
+        """Without the command, and without a seed."""
+        return build_call([], self.sections(params), self.style)
+
+    @property
+    def fits_format_1(self) -> bool:
+        """Whether 0.1 would read each entry, and write it as we do."""
+        is_usual_style = self.style.model_dump(exclude_defaults=True) in ({}, {"overrides": "isaac_lab"})
+        places = [place for place in self.layout.places.values() if place[0] != "hydra_args"]
+        has_usual_places = all(len(place) == 2 and place[0] in ("runner_args", "variables") for place in places)
+        return is_usual_style and has_usual_places and all(map(_is_in_format_1, self.layout.entries.values()))
+
+    def _entry(self, spelling: Any) -> Any:
+        if spelling == {"drawn": True}:
+            return SampleFrom(lambda _values, _seed: {})
+        if "profile" not in self._settings and isinstance(spelling, list):
+            return Fixed(spelling)  # 0.1 searched nothing inside a list
+        return spelling
+
+
+def _is_in_format_1(entry: Entry) -> bool:
+    if isinstance(entry, Choice):
+        return entry.weights is None
+    if isinstance(entry, Range):
+        return entry.shape is None and entry.round_to is None
+    return isinstance(entry, Fixed | Expression | SampleFrom)

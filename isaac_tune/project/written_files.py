@@ -1,0 +1,66 @@
+"""Configuration files that are written for one run, into its view of the project."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+FileContent = str | Mapping[str, Any]
+"""The whole text, or values to set in the project's own YAML or JSON file."""
+
+
+def write_files(work: Path, project: Path, files: Mapping[str, FileContent]) -> None:
+    """Raises `OSError`."""
+    for name, content in files.items():
+        text = content if isinstance(content, str) else _with_values(project / name, content)
+        path = work / name
+        if not path.parent.resolve().is_relative_to(work.resolve()):
+            raise OSError(f"{name} would be written into your project, through a shared folder. Move it out of that")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.unlink(missing_ok=True)  # it may be a link to the project's file
+        path.write_text(text, encoding="utf-8")
+
+
+def read_values(path: Path) -> dict[str, Any]:
+    """Empty if there is no such file. Raises `OSError`."""
+    if not path.is_file():
+        return {}
+    try:
+        content = json.loads(path.read_bytes()) if path.suffix == ".json" else yaml.safe_load(path.read_bytes())
+    except (ValueError, yaml.YAMLError, RecursionError) as error:
+        problem = " ".join(str(error).split())
+        raise OSError(f"cannot set values in {path} ({problem}). Mend it, or write it with `template`") from None
+    if not isinstance(content, dict | None):
+        raise OSError(f"cannot set values in {path}, which holds no `key: value` entries. Write it with `template`")
+    return content or {}
+
+
+def place_of(key: str, tree: Mapping[str, Any]) -> list[str]:
+    """A dotted key is a path if the file has its first part, and otherwise a name."""
+    first, dot, rest = key.partition(".")
+    if key in tree or not dot or not isinstance(tree.get(first), dict):
+        return [key]
+    return [first, *place_of(rest, tree[first])]
+
+
+def _with_values(base: Path, values: Mapping[str, Any]) -> str:
+    tree = _merged(read_values(base), values)
+    return json.dumps(tree, indent=2) + "\n" if base.suffix == ".json" else yaml.safe_dump(tree, sort_keys=False)
+
+
+def _merged(tree: Mapping[str, Any], values: Mapping[str, Any]) -> dict[str, Any]:
+    """A new dict, since YAML's aliases make several places share one."""
+    merged = dict(tree)
+    for key, value in values.items():
+        first, *rest = place_of(key, merged)
+        if rest:
+            merged[first] = _merged(merged[first], {".".join(rest): value})
+        elif isinstance(value, dict) and isinstance(merged.get(first), dict):
+            merged[first] = _merged(merged[first], value)
+        else:
+            merged[first] = value
+    return merged

@@ -1,0 +1,77 @@
+"""Finding and reading the configuration that a trainer records of itself."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from isaac_tune.metrics.event_file import first_text
+from isaac_tune.trainers.profile import Profile
+
+_LARGEST_DUMP = 5_000_000
+_TABLE_ROW = re.compile(r"^\|(\w[\w.]*)\|(.*)\|$", re.MULTILINE)
+
+
+class _DumpLoader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
+    """Reads Python's tags, such as `!!python/tuple`, as plain data."""
+
+
+def _plain_data(loader: yaml.SafeLoader, suffix: str, node: yaml.Node) -> Any:
+    if isinstance(node, yaml.SequenceNode) and suffix.endswith("OrderedDict"):
+        return dict(*loader.construct_sequence(node, deep=True))
+    if isinstance(node, yaml.SequenceNode):
+        return loader.construct_sequence(node, deep=True)
+    return loader.construct_mapping(node, deep=True) if isinstance(node, yaml.MappingNode) else node.value
+
+
+_DumpLoader.add_multi_constructor("", _plain_data)
+# YAML 1.1 takes 5e-4 for text, and rl_games' configurations carry it so.
+_DumpLoader.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"[-+]?\d+[eE][-+]?\d+$"), list("-+0123456789"))
+
+
+@dataclass(frozen=True)
+class Dump:
+    tree: dict[str, Any] = field(default_factory=dict)
+    log_dir: Path | None = None
+    """Set if it lies beside the events."""
+
+
+def find_dump(profile: Profile, event_file: Path, work: Path | None, since: float) -> Dump:
+    if profile.config_table:
+        rows = _TABLE_ROW.findall(first_text(event_file, profile.config_table) or "")
+        return Dump({name: _load(text) for name, text in rows[1:]})
+    for folder in event_file.parents[:2]:  # some libraries write their events one level below it
+        if any(next(folder.glob(pattern), None) for pattern in list(profile.config_dump.values())[:1]):
+            return Dump(_read(profile, folder, "", since=0), folder)
+    return dump_under(profile, work, since) if work else Dump()
+
+
+def dump_under(profile: Profile, work: Path, since: float) -> Dump:
+    """`since` leaves out the dumps of the user's own earlier runs, which the view holds too."""
+    return Dump(_read(profile, work, "**/", since))
+
+
+def _read(profile: Profile, folder: Path, prefix: str, since: float) -> dict[str, Any]:
+    tree: dict[str, Any] = {}
+    for section, pattern in profile.config_dump.items():
+        with contextlib.suppress(OSError, ValueError):
+            path = max(folder.glob(prefix + pattern), key=lambda path: path.stat().st_mtime)
+            status = path.stat()
+            if status.st_mtime < since or status.st_size > _LARGEST_DUMP:
+                continue
+            content = _load(path.read_bytes())
+            if isinstance(content, dict):
+                tree |= {section: content} if section else content
+    return tree
+
+
+def _load(text: str | bytes) -> Any:
+    try:
+        return None if text == "None" else yaml.load(text, _DumpLoader)
+    except (ValueError, TypeError, yaml.YAMLError, RecursionError):
+        return None

@@ -1,0 +1,10 @@
+# Any trainer that is not recognised. It may be derived from Isaac Lab's scripts, so their habits are looked for.
+name: generic
+flag_keys:
+  --num_envs: [env.scene.num_envs]
+length: "{--max_iterations} - 1"
+length_after_resume: unknown
+end_line: 'Training time: [\d.]+ seconds'
+checkpoints: ["*.pt", "*.pth", "*.ckpt", "*.safetensors", "model*.zip", best_model.zip, "*.cleanrl_model"]
+config_dump: {agent: params/agent.yaml, env: params/env.yaml}
+writer_folder: summaries|PPO_1

@@ -1,0 +1,20 @@
+# What Isaac Lab's training scripts have in common, and all that is known of one whose library is not.
+name: isaac_lab
+extends: generic
+recognised_by: '(^|[ /])isaaclab(\.sh)?( |$)'
+arguments: hydra
+if_command:
+  '--rl_library[ =]':  # Isaac Lab 3.0
+    arguments: {overrides: isaac_lab}
+seed_arg: --seed
+flag_keys:
+  --seed: [agent.seed, agent.params.seed, env.seed]
+  --max_iterations: [agent.max_iterations, agent.trainer.timesteps, agent.n_timesteps, agent.params.config.max_epochs]
+  --num_envs: [env.scene.num_envs]
+init:
+  task: Isaac-Cartpole
+  runner_args:
+    - "--task: {task}"
+    - "# --max_iterations: 300  # the task's own by default; shorter runs make a cheaper sweep"
+  gpu_runner_args: ["# --num_envs: 4096"]
+  cpu_runner_args: ["--device: cpu", "--num_envs: 64"]

@@ -1,0 +1,31 @@
+name: rsl_rl
+extends: isaac_lab
+recognised_by: '--rl_library[ =]rsl_rl\b|(^|[ /])rsl_rl/train\w*\.py\b'
+log_path: /logs/rsl_rl/
+flag_keys:
+  --seed: [agent.seed, env.seed]
+  --max_iterations: [agent.max_iterations]
+  --num_envs: [env.scene.num_envs]
+trains_once: true
+short_exit_is_crash: true
+device_keys: [--device, agent.device]
+reward_tags: [Train/mean_reward, Training/mean_reward]
+progress_tags: ^(?!.*/time$)  # those count seconds
+length: ["{--max_iterations} - 1", agent.max_iterations - 1]
+length_after_resume: additional
+env_steps: [env.scene.num_envs * agent.num_steps_per_env]
+end_line_is_proof: true
+checkpoints: model_{step}.pt
+adaptive_rate:
+  rate: agent.algorithm.learning_rate
+  switch: agent.algorithm.schedule
+  adaptive_values: [adaptive]
+  fix: {agent.algorithm.schedule: fixed}
+init:
+  hydra_args:
+    - "agent.algorithm.learning_rate: {loguniform: [1.0e-4, 5.0e-3]}"
+    - "agent.algorithm.gamma: {expr: 1 - one_minus_gamma}"
+    - "agent.algorithm.entropy_coef: {uniform: [0.0, 0.02]}"
+    - "agent.algorithm.num_learning_epochs: {int: [2, 10]}"
+    - "agent.algorithm.clip_param: {uniform: [0.1, 0.3]}"
+  cpu_hydra_args: ["agent.device: cpu"]

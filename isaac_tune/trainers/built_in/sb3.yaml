@@ -1,0 +1,32 @@
+name: sb3
+extends: isaac_lab
+recognised_by: '--rl_library[ =]sb3\b|(^|[ /])sb3/train\w*\.py\b'
+log_path: /logs/sb3/
+flag_keys:
+  --seed: [agent.seed, env.seed]
+  --max_iterations: [agent.n_timesteps]
+  --num_envs: [env.scene.num_envs]
+trains_once: true
+short_exit_is_crash: true
+device_keys: [--device, ++agent.device]
+needed_flags:
+  --log_interval: sb3 logs only every 100,000 steps, so a short run logs nothing. Set --log_interval.
+reward_tags: [rollout/ep_rew_mean]
+progress_tags: ^(?!.*/time$)  # those count seconds
+length:
+  - "{--max_iterations} * agent.n_steps * env.scene.num_envs"
+  - "{--max_iterations} * agent.n_steps * num_envs"
+  - agent.n_timesteps
+checkpoints: [model.zip, "model_{step}_steps.zip"]
+init:
+  hydra_args:
+    - "agent.learning_rate: {loguniform: [1.0e-4, 5.0e-3]}"
+    - "agent.gamma: {expr: 1 - one_minus_gamma}"
+    - "agent.ent_coef: {uniform: [0.0, 0.02]}"
+    - "agent.n_epochs: {int: [2, 10]}"
+    - "agent.clip_range: {uniform: [0.1, 0.3]}"
+  runner_args:
+    - "--task: {task}"
+    - "# --max_iterations: 300  # the task's own by default; shorter runs make a cheaper sweep"
+    - "--log_interval: 4096  # nothing is logged between two of these"
+  cpu_hydra_args: ["agent.device: cpu", "agent.batch_size: 256"]

@@ -1,0 +1,29 @@
+name: skrl
+extends: isaac_lab
+recognised_by: '--rl_library[ =]skrl\b|(^|[ /])skrl/train\w*\.py\b'
+log_path: /logs/skrl/
+flag_keys:
+  --seed: [agent.seed, env.seed]
+  --max_iterations: [agent.trainer.timesteps]
+  --num_envs: [env.scene.num_envs]
+trains_once: true
+short_exit_is_crash: true
+device_keys: [--device]
+reward_tags: [Reward / Total reward (mean)]
+progress_tags: ^(?!.*/time$)  # those count seconds
+length: ["{--max_iterations} * agent.agent.rollouts", agent.trainer.timesteps]
+env_steps: [env.scene.num_envs, num_envs]
+end_line_is_proof: true
+checkpoints: ["agent_{step}.pt", "agent_{step}.pickle", "best_agent.*"]
+adaptive_rate:
+  rate: agent.agent.learning_rate
+  switch: agent.agent.learning_rate_scheduler
+  adaptive_values: [KLAdaptiveLR]
+  fix: {agent.agent.learning_rate_scheduler: null, agent.agent.learning_rate_scheduler_kwargs: {}}
+init:
+  hydra_args:
+    - "agent.agent.learning_rate: {loguniform: [1.0e-4, 5.0e-3]}"
+    - "agent.agent.discount_factor: {expr: 1 - one_minus_gamma}"
+    - "agent.agent.entropy_loss_scale: {uniform: [0.0, 0.02]}"
+    - "agent.agent.learning_epochs: {int: [2, 10]}"
+    - "agent.agent.ratio_clip: {uniform: [0.1, 0.3]}"

@@ -1,0 +1,137 @@
+"""A trainer's profile: all that a sweep knows of it, as plain data. docs/trainers.md describes the keys."""
+
+from __future__ import annotations
+
+import re
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from isaac_tune.arithmetic import Expression
+from isaac_tune.errors import ConfigError
+from isaac_tune.inputs.fields import Entries, OneOrMany, Section, Text
+from isaac_tune.inputs.yaml_text import yaml_line
+from isaac_tune.trainers.argument_style import ArgumentStyle
+
+
+def read_seed_arg(value: Any) -> str:
+    text = "none" if value is False else str(value).strip()
+    if not re.fullmatch(r"(?i:none)|--?\w[\w.-]*=?|\+{0,2}\w[\w.]*=", text):
+        raise ConfigError(f"{value!r} is not a way to pass a seed. Use a flag (--seed), an override (seed=), or none.")
+    return "none" if text.lower() == "none" else text
+
+
+def _pattern(text: str) -> str:
+    try:
+        re.compile(text)
+    except (re.error, RecursionError, OverflowError) as error:
+        raise ConfigError(f"this is no regular expression: {error}. Put a \\ before a bracket or a star.") from None
+    return text
+
+
+def _expression(text: str) -> str:
+    return Expression(text).source
+
+
+def _inner_path(text: str) -> str:
+    if not text or text.startswith(("/", "~")) or ".." in text.split("/"):
+        raise ConfigError(f"{text!r} is not in the run's working directory. Write a path like `out/model.pt`.")
+    return text.removeprefix("./")
+
+
+def _dump_files(value: Any) -> Any:
+    return {"": value} if isinstance(value, str) else value
+
+
+_Pattern = Annotated[Text, AfterValidator(_pattern)]
+_Texts = Annotated[list[Text], OneOrMany]
+_InnerPath = Annotated[Text, AfterValidator(_inner_path)]
+_Alternatives = Annotated[list[Annotated[Text, AfterValidator(_expression)]], OneOrMany]
+"""Expressions over a run's arguments and dumped configuration. The first that has a value counts."""
+SeedArg = Annotated[str, BeforeValidator(read_seed_arg)]
+
+
+class AdaptiveRate(Section):
+    """A schedule that overwrites the learning rate."""
+
+    rate: Text
+    switch: Text
+    adaptive_values: list[Any] | None = None
+    """The values of `switch` that turn it on. None if any but null does."""
+    fix: Entries
+    """The values that turn it off."""
+
+    @property
+    def fix_lines(self) -> list[str]:
+        """For a sweep file. As choices of one, they leave the defaults run as the task ships."""
+        return [f"{key}: {yaml_line({'choice': [value]})}" for key, value in self.fix.items()]
+
+    def is_on(self, value: Any) -> bool:
+        return value is not None if self.adaptive_values is None else value in self.adaptive_values
+
+
+class StartingSweep(Section):
+    """What `isaac-tune init` writes."""
+
+    task: Text = ""
+    command: Text | None = None
+    """It may hold `{task}`. None for one of Isaac Lab's libraries, whose command depends on the project."""
+    runner_args: _Texts = Field(default_factory=list)
+    hydra_args: _Texts = Field(default_factory=list)
+    gpu_runner_args: _Texts = Field(default_factory=list)
+    cpu_runner_args: _Texts = Field(default_factory=list)
+    cpu_hydra_args: _Texts = Field(default_factory=list)
+
+
+class Profile(Section):
+    name: Text = "generic"
+    recognised_by: _Pattern | None = None
+    """What its command holds."""
+    log_path: _Pattern | None = None
+    """What the path of its event files holds."""
+
+    arguments: ArgumentStyle = Field(default_factory=ArgumentStyle)
+    seed_arg: SeedArg | None = None
+    flag_keys: dict[str, _Texts] = Field(default_factory=dict)
+    """For a flag, the keys of the configuration that it sets, whatever an override says."""
+    device_keys: _Texts = Field(default_factory=list)
+    """The arguments that together put a run on one GPU."""
+    needed_flags: dict[str, Text] = Field(default_factory=dict)
+    """Flags that a sweep should set, each with the warning for one that does not."""
+    adaptive_rate: AdaptiveRate | None = None
+
+    reward_tags: _Texts = Field(default_factory=list)
+    """The metric when none is given: the first of these that is logged."""
+    progress_tags: _Pattern | None = None
+    """The tags whose step is training progress. None if only the metric's own step is known to be."""
+    length: _Alternatives = Field(default_factory=list)
+    """The last step."""
+    length_after_resume: Literal["additional", "total", "unknown"] = "unknown"
+    """What the length counts in a run whose steps go on from a checkpoint's."""
+    env_steps: _Alternatives = Field(default_factory=list)
+    """The environment steps in one step of progress."""
+
+    end_line: _Pattern | None = None
+    """What it prints when training is over."""
+    end_line_is_proof: bool = False
+    """Whether that is printed only after a full run, and not after an interrupt too."""
+    trains_once: bool = False
+    """Whether no further phase can follow the last step."""
+    short_exit_is_crash: bool = False
+    """Whether it exits 0 when it is interrupted, and never stops early by itself."""
+
+    checkpoints: Annotated[list[_InnerPath], OneOrMany] = Field(default_factory=list)
+    """Patterns. The newest file of the first that matches is the one to show."""
+    config_dump: Annotated[dict[str, _InnerPath], BeforeValidator(_dump_files)] = Field(default_factory=dict)
+    """The files in which it records its configuration, by the key that each stands for."""
+    config_table: Text | None = None
+    """The TensorBoard text in which it does, as a table of names and values."""
+    writer_folder: _Pattern | None = None
+    """The name of a folder that holds only the events, inside the run's log folder."""
+
+    init: StartingSweep | None = None
+
+    @property
+    def is_library(self) -> bool:
+        """Whether it is of one trainer, and not of a family such as all of Isaac Lab's scripts."""
+        return self.progress_tags is not None and self.init is not None
