@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from isaac_tune.cluster.trainable import IsaacLabTuneTrainable
     from isaac_tune.config.sweep import Sweep
     from isaac_tune.config.sweep_file import load_sweep
-    from isaac_tune.model import CodeVersion, Outcome, Usage
+    from isaac_tune.model import CodeVersion, Continued, Outcome, Usage
     from isaac_tune.report.result import Best, RunSummary, SweepResult, read_result
 
 __version__ = "0.1.0"
@@ -32,6 +32,7 @@ __all__ = [
     "Best",
     "CodeVersion",
     "ConfigError",
+    "Continued",
     "IsaacLabTuneTrainable",
     "IsaacTuneError",
     "LogExtractionError",
@@ -52,6 +53,7 @@ __all__ = [
 _MODULE_OF = {
     "Best": "report.result",
     "CodeVersion": "model",
+    "Continued": "model",
     "IsaacLabTuneTrainable": "cluster.trainable",
     "Outcome": "model",
     "RunSummary": "report.result",

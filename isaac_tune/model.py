@@ -106,6 +106,8 @@ class RunPlan:
     params: Params
     seed: int | None = None
     role: Role = Role.SEARCH
+    parent: str | None = field(default=None, compare=False)
+    """The interrupted run that it goes on from, if a checkpoint allows."""
 
     @cached_property
     def candidate(self) -> str:
@@ -203,6 +205,19 @@ class Usage:
     """Why that line could not be found, and how to allow it."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class Continued:
+    """Where a run went on from."""
+
+    run: str
+    """The run that saved the checkpoint."""
+    step: int
+    gaps: list[list[float]] = field(default_factory=list)
+    """From and to which step the curve is a straight line, because a resume distorted or lost its points."""
+    earlier_seconds: float = 0.0
+    """How long it had taken to train up to the checkpoint."""
+
+
 @dataclass(frozen=True)
 class Progress:
     """What a live run has done since it was last asked."""
@@ -229,6 +244,7 @@ class Progress:
     replaces_points: bool = False
     """Whether `points` are the whole curve, because earlier ones turned out to be something else."""
     warnings: Sequence[str] = ()
+    continued: Continued | None = None
 
 
 @dataclass(frozen=True)
@@ -268,3 +284,6 @@ class RunResult:
     """What was unclear about it."""
     overwritten: Sequence[str] = ()
     """Files of the project that changed while it could write to them."""
+    continued: Continued | None = None
+    failed_to_continue: bool = False
+    """Whether the trainer did not take up the checkpoint, so that the next try starts over."""

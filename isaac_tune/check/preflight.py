@@ -12,6 +12,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from isaac_tune.check.overrides import CheckMessage, check_overrides
+from isaac_tune.check.preemption import cost_of_preemption
 from isaac_tune.check.unknown_trainer import describe_trainer
 from isaac_tune.config.advice import advice_on, unseen_device
 from isaac_tune.config.sweep import Sweep, planned_runs, trainer_of
@@ -95,6 +96,7 @@ class Check:
         if not any(message.kind in ("failed", "mistake") for message in self.messages):
             if not profile.is_library:
                 yield from describe_trainer(trainer, monitor.tracker, result, work, self.project_dir)
+            yield CheckMessage("note", cost_of_preemption(self.sweep, monitor.tracker))
             yield CheckMessage("estimate", self._estimate(_seconds_for_a_run(result, monitor)))
 
     def _in_last_slot(self, spec: RunSpec) -> RunSpec:

@@ -44,6 +44,7 @@ _SETTINGS = {
         "max_log_extraction_errors": "N",
         "max_lines_to_search_experiment_logs": "N",
         "max_output_size": "SIZE",
+        "continue_runs": "on|off",
         "keep_checkpoints": "RULE",
     },
 }

@@ -172,6 +172,8 @@ class Sweep(fields.Section):
     """Lines of output within which the log banner must come."""
     max_output_size: fields.OutputSize = DEFAULT_OUTPUT_BYTES
     """Console output that is kept for each run."""
+    continue_runs: bool = True
+    """Whether an interrupted run goes on from its checkpoint. If off, it starts over."""
     keep_checkpoints: Annotated[str, BeforeValidator(_kept_checkpoints)] = "all"
     """Whose checkpoints to keep: all, or 'best N' to delete the others."""
 

@@ -33,11 +33,15 @@ class OwnExtent:
     others: OtherEnds
     names_checkpoint: bool = False
     """Whether its command says that it starts from one."""
+    inherited_start: float | None = None
+    """For a continuation: where the first of its runs began."""
 
     @cached_property
     def counts_points(self) -> bool:
         """Whether there is no step to go by: no tag shows the progress, or its step never moves."""
         position = self.position
+        if self.inherited_start is not None:
+            return False
         return position.first is None or (self.points > 2 and not position.stride)
 
     @cached_property
@@ -51,7 +55,9 @@ class OwnExtent:
         return max([current, *(step for step in self.other_steps if _LEAST_PART_OF_REACH * step <= current)])
 
     @property
-    def start(self) -> int:
+    def start(self) -> float:
+        if self.inherited_start is not None:
+            return self.inherited_start
         first, stride = self.position.first or 0, self.position.first_stride
         after_resume = self.declared.after_resume if self.declared else "unknown"
         if self.counts_points or first <= 2 * stride or (after_resume == "total" and not self.names_checkpoint):

@@ -22,7 +22,7 @@ def training_seconds_left(extent: Extent, curve: Curve, step_rate: float | None)
 
 
 def completed_run_seconds(history: History) -> float | None:
-    times = [run.seconds for run in history.completed[-RECENT // 4 :]]
+    times = [run.whole_seconds for run in history.completed[-RECENT // 4 :]]
     return median(times) if times else None
 
 
@@ -49,7 +49,7 @@ def _seconds_for(history: History, spent: float, slots: int, runs: int, full_run
     busy = [max(0.0, totals.get(run, full) - (spent - run.launched_at)) for run in history.running]
 
     # The runs in flight count too: those that have ended are the shorter ones.
-    searches = [run.seconds for run in history.ended[-20:] if run.plan.role is Role.SEARCH]
+    searches = [run.whole_seconds for run in history.ended[-20:] if run.plan.role is Role.SEARCH]
     searches += [total for run, total in totals.items() if run.plan.role is Role.SEARCH]
     search = fmean(searches) if searches else full
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from bisect import insort
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -53,12 +53,14 @@ class History:
         """These four leave out the interrupted runs."""
         self.to_retry: list[RunPlan] = []
         """Interrupted runs that are to be run again."""
-        self.abandoned = 0
+        self.given_up: list[RunPlan] = []
+        """Those that the machine failed too often for this invocation."""
         self.eligible: set[str] = set()
         """The runs that may win: the completed ones, and any that got further than those."""
         self.ends = LearnedEnds([])
         self._unfinished: set[str] = set()
         self._faults: Counter[tuple[str, int | None]] = Counter()
+        self._continued_from: dict[tuple[str, int | None], int] = {}
         self._seen = 0
         self._smooths = settings.get("strategy") == settings.get("score") == "auto"
         self._smoothed: dict[str, float] = {}
@@ -104,13 +106,19 @@ class History:
         candidate = self.candidates[plan.candidate]
         self.launched.remove(run)
         candidate.runs.remove(run)
+        step = run.continued.step if run.continued else 0
+        if step > self._continued_from.get((plan.candidate, plan.seed), 0):  # it gets on in spite of the faults
+            self._continued_from[plan.candidate, plan.seed] = step
+            del self._faults[plan.candidate, plan.seed]
         if is_counted:
             self._faults[plan.candidate, plan.seed] += 1
+        has_failed = run.result is not None and run.result.failed_to_continue
+        retry = replace(plan, parent=None if has_failed else run.id)
         if self._faults[plan.candidate, plan.seed] > MACHINE_RETRIES:
-            self.abandoned += 1
+            self.given_up.append(retry)
             candidate.abandoned += 1
         else:
-            self.to_retry.append(plan)
+            self.to_retry.append(retry)
 
     def _note_end(self, run: Run, is_forgiven: bool = False) -> None:
         """The machine's faults in an earlier invocation are forgiven: it may have been fixed since."""
@@ -131,7 +139,7 @@ class History:
     @property
     def runs_used(self) -> int:
         """Runs counted against the budget. One that the machine failed every time counts once."""
-        return len(self.running) + len(self.ended) + self.abandoned
+        return len(self.running) + len(self.ended) + len(self.given_up)
 
     def utility(self, run: Run) -> float | None:
         """The score of a run that may win, signed so that higher is better."""

@@ -34,21 +34,25 @@ def score_curve(values: Sequence[float], rule: str) -> float | None:
         return None
     curve = np.asarray(values, dtype=float)
     curve = curve[np.isfinite(curve)]
-    if rule == "last":
-        window = 1
-    elif rule == "auto":
-        window = _window_for_noise(curve)
-    elif rule.endswith("%"):
-        window = math.ceil(len(curve) * float(rule[:-1]) / 100 - 1e-9)
-    else:
-        window = int(rule.split()[0])
+    window = _window_for_noise(curve) if rule == "auto" else longest_window(len(curve), rule)
     tail = curve[-max(1, window) :]
     return float(tail[-1] + np.mean(tail - tail[-1]))  # exact for a constant curve
 
 
+def longest_window(points: int, rule: str) -> int:
+    """The most points at a curve's end that its score may be taken from."""
+    if rule == "last":
+        return 1
+    if rule == "auto":
+        return max(1, round(_LONGEST_WINDOW * points))
+    if rule.endswith("%"):
+        return math.ceil(points * float(rule[:-1]) / 100 - 1e-9)
+    return int(rule.split()[0])
+
+
 def _window_for_noise(curve: np.ndarray) -> int:
     """The window with the least expected error: a longer one averages noise away, but lags behind a trend."""
-    longest = round(_LONGEST_WINDOW * len(curve))
+    longest = longest_window(len(curve), "auto")
     if longest < 2:
         return 1
     recent = curve[-max(longest, 5) :]

@@ -10,7 +10,7 @@ from typing import Any
 from isaac_tune.config.recorded import RecordedSweep
 from isaac_tune.history.history import history_of
 from isaac_tune.history.ranking import Comparison, ConfigScore, compare
-from isaac_tune.model import CodeVersion, Outcome, Usage
+from isaac_tune.model import CodeVersion, Continued, Outcome, Usage
 from isaac_tune.report.findings import findings
 from isaac_tune.report.warnings import caveats, sweep_warnings
 from isaac_tune.store.paths import SweepFolder
@@ -41,6 +41,7 @@ class RunSummary:
     code: CodeVersion | None = None
     warnings: list[str] = field(default_factory=list)
     """What was unclear about it."""
+    continued: Continued | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -156,6 +157,7 @@ def _summary(folder: SweepFolder, run: Run) -> RunSummary:
         dir=directory,
         checkpoint=None,
         code=run.code,
+        continued=run.continued,
         warnings=list(run.latest.warnings) if run.latest else [],
     )
     if run.result is None:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from isaac_tune.report.result import RunSummary, SweepResult
-from isaac_tune.report.wording import closing_lines, headline, outcome_word, params_text
+from isaac_tune.report.wording import closing_lines, headline, outcome_word, params_text, run_remark
 from isaac_tune.text import duration, number, shorten
 
 MOST_ROWS = 40
@@ -51,7 +51,7 @@ def _row(run: RunSummary) -> tuple[str, ...]:
         "-" if run.last_step is None else str(run.last_step),
         "-" if ended is None else duration(max(0.0, ended - run.started)),
         "-" if run.seed is None else str(run.seed),
-        params_text(run.params) + (f"  [{shorten(run.reason, 100)}]" if run.reason else ""),
+        params_text(run.params) + (f"  [{shorten(remark, 100)}]" if (remark := run_remark(run)) else ""),
     )
 
 

@@ -97,9 +97,11 @@ def _dropped_runs(state: SweepState, history: History) -> Iterator[str]:
         yield f"{_runs(list(state.outdated))} set aside. --set_aside_before 0 undoes that."
     if any(run.result and is_port_conflict(run.result) for run in state.runs.values()):
         yield FIXED_PORT
-    if history.abandoned:
+    for run in [run for run in state.runs.values() if run.result and run.result.failed_to_continue][:_MOST_OF_A_KIND]:
+        yield f"Run {run.id} {run.result and run.result.reason}. Its training was started over."
+    if history.given_up:
         yield (
-            f"Given up after three faults of the machine: {count(history.abandoned, 'run')}. "
+            f"Given up after three faults of the machine: {count(len(history.given_up), 'run')}. "
             "The same command tries again."
         )
     defaults = history.defaults

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from isaac_tune.model import Outcome, Params
-from isaac_tune.report.result import Best, SweepResult
+from isaac_tune.report.result import Best, RunSummary, SweepResult
 from isaac_tune.text import count, duration, number, shorten
 
 
@@ -39,6 +39,11 @@ def params_text(params: Params) -> str:
 
 def outcome_word(outcome: Outcome | None) -> str:
     return str(outcome or "running")
+
+
+def run_remark(run: RunSummary) -> str:
+    origin = f"continued from run {run.continued.run} at step {run.continued.step:,}" if run.continued else None
+    return "; ".join(filter(None, [origin, run.reason]))
 
 
 def outcome_counts(outcomes: Iterable[Outcome | None]) -> str:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from array import array
+from bisect import bisect_left
 from typing import NamedTuple
 
 from isaac_tune.extent.position import Position
 from isaac_tune.model import Curve
+from isaac_tune.run.lineage import Origin
 
 _POINTS_THAT_MAKE_A_PHASE = 3
 
@@ -21,12 +23,18 @@ class Point(NamedTuple):
 class CurveBuilder:
     """A point at an earlier step is held back. It is a stray unless more follow it, each at a later step."""
 
-    def __init__(self, position: Position) -> None:
+    def __init__(self, position: Position, origin: Origin | None = None) -> None:
         self.last_step: int | None = None
         self.held: list[Point] = []
         self._position = position
-        self._positions = array("d")
-        self._values = array("d")
+        self._positions = array("d", origin.steps if origin else ())
+        self._values = array("d", origin.values if origin else ())
+        self.gaps = [list(gap) for gap in origin.gaps] if origin else []
+        self.first_position: int | None = None
+        """That of the run's own first point."""
+        self.first_true_point: int | None = None if origin else 0
+        """Its place in the curve. None while a continuation has logged only distorted ones."""
+        self._distorted_until = origin.distorted_until if origin else -1
         self._strays = 0
 
     def __len__(self) -> int:
@@ -75,5 +83,25 @@ class CurveBuilder:
     def _append(self, point: Point) -> None:
         self.last_step = point.step
         position = self._position.of(point.step) if point.is_position else self._position.current
+        if self.first_true_point is None:
+            if self.first_position is None:
+                self.first_position = position
+            if position <= self._distorted_until:
+                return
+            self._join(position, point.value)
         self._positions.append(position)
         self._values.append(point.value)
+
+    def _join(self, position: int, value: float) -> None:
+        """A straight line leads from the inherited points to this one, so that the curve has its usual density."""
+        kept = bisect_left(self._positions, position)
+        del self._positions[kept:], self._values[kept:]
+        if kept > 1:
+            last, last_value = self._positions[-1], self._values[-1]
+            stride = max(1.0, (last - self._positions[0]) / (kept - 1))
+            parts = round((position - last) / stride)
+            if parts > 1 and (self._distorted_until >= 0 or parts > 2):
+                self.gaps.append([last, position])
+                self._positions.extend(last + (position - last) * part / parts for part in range(1, parts))
+                self._values.extend(last_value + (value - last_value) * part / parts for part in range(1, parts))
+        self.first_true_point = len(self._values)

@@ -8,7 +8,7 @@ from enum import Enum, auto
 
 from isaac_tune.model import Cause, Outcome
 from isaac_tune.process.tree import Exit
-from isaac_tune.run.blame import MACHINE_FAULT, OUT_OF_MEMORY, PORT_IN_USE
+from isaac_tune.run.blame import BROKEN_CODE, MACHINE_FAULT, OUT_OF_MEMORY, PORT_IN_USE
 from isaac_tune.run.evidence import Evidence
 from isaac_tune.text import count, did_you_mean, duration, shorten
 
@@ -32,6 +32,7 @@ class RunEnding:
     logs_missing: bool = False
     warning: str | None = None
     hung: bool = False
+    failed_to_continue: bool = False
 
 
 def judge_exit(evidence: Evidence, exit_: Exit) -> RunEnding:
@@ -110,6 +111,25 @@ def judge_request(evidence: Evidence, requested: RunEnding) -> RunEnding:
     return RunEnding(
         Outcome.COMPLETED, "trained to its end, but was ended before it exited", warning=warning, hung=True
     )
+
+
+def judge_continuation(evidence: Evidence, ending: RunEnding, may_start_over: bool) -> RunEnding:
+    """A trainer that does not take up its checkpoint says nothing about its configuration."""
+    tracker = evidence.tracker
+    if tracker.origin is None:
+        return ending
+    if tracker.ignored_its_checkpoint:
+        problem = "its steps began again. If they should, set `trainer: {steps_after_resume: restart}`"
+    elif tracker.latest or ending.cause or BROKEN_CODE.search(ending.reason or ""):
+        return ending
+    elif ending.outcome is Outcome.CRASHED and evidence.output.exception:
+        problem = evidence.output.exception
+    else:
+        problem = ": ".join(["it logged nothing", *evidence.output.last_lines(1)])
+    reason = f"could not go on from the checkpoint of run {tracker.origin.checkpoints[0].run}: {problem}"
+    if may_start_over:
+        return RunEnding(Outcome.INTERRUPTED, reason, Cause.SWEEP, failed_to_continue=True)
+    return RunEnding(Outcome.CRASHED, reason)
 
 
 def _diverged(evidence: Evidence) -> RunEnding:

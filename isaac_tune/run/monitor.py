@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 from isaac_tune.clock import AwakeClock
 from isaac_tune.model import DEFAULT_FREEZE_SECONDS, Outcome, Progress, RunResult, Usage
@@ -18,10 +19,12 @@ from isaac_tune.process.tree import Exit, ProcessTree
 from isaac_tune.process.usage import UsageMeter
 from isaac_tune.project.view import ProjectView, remove_view
 from isaac_tune.project.written_files import write_files
+from isaac_tune.run.continuation import prepare_continuation
 from isaac_tune.run.discovery import LogFinder
 from isaac_tune.run.ending import Limit, RunEnding, judge_exit, judge_limit, judge_request
 from isaac_tune.run.evidence import Evidence
 from isaac_tune.run.launch import prepare_launch
+from isaac_tune.run.lineage import write_lineage
 from isaac_tune.run.results import build_result, store_result
 from isaac_tune.run.spec import RunSpec
 from isaac_tune.run.tracker import Tracker
@@ -52,12 +55,18 @@ class RunMonitor:
         folder = spec.folder
         self._view = ProjectView(spec.project_dir, folder, spec.view, spec.argv)
         write_files(folder.work, spec.project_dir, spec.files)
-        launch = prepare_launch(spec)
+        continuation = prepare_continuation(spec)
+        if spec.length and not continuation.origin:
+            raise OSError(continuation.obstacle or "there is no checkpoint to go on from")
+        if spec.earlier:
+            write_lineage(folder, continuation.origin)
+        self._warnings = [f"It started over: {continuation.obstacle}."] if continuation.obstacle else []
+        launch = prepare_launch(replace(spec, argv=continuation.argv))
         self._log = CappedLog(folder.output, spec.limits.output_bytes)
         self._started = time.time()
         self._clock = AwakeClock()
         self.output = OutputScanner(spec.trainer.end_line)
-        self.tracker = Tracker(spec, self._started)
+        self.tracker = Tracker(spec, self._started, continuation.origin)
         self._finder = LogFinder(folder.work, spec.argv, self._started)
         self._process = ProcessTree(launch.argv, folder.work, launch.environment, self._take_output, folder.exit_code)
         self._finder.note_process(self._process.pid)
@@ -124,7 +133,7 @@ class RunMonitor:
         if final or must_search or self._search.is_due:
             with self._search.turn(_SEARCH_SECONDS if self.tracker.latest else 0.0):
                 self._finder.observe(self._process.members())
-                self.tracker.follow(self._finder.search(list(self.output.directories), list(self.output.names), final))
+                self._follow(self._finder.search(list(self.output.directories), list(self.output.names), final))
         has_new_scalars = self.tracker.read(final)
         now = self._now()  # after the reading, in which a suspension may have begun
         if not has_new_scalars:
@@ -138,7 +147,16 @@ class RunMonitor:
             self._longest_wait = max(self._longest_wait, now - self._last_scalar)
         self._last_scalar = now
 
+    def _follow(self, new_files: list[Path]) -> None:
+        self.tracker.follow(new_files)
+        outside = [path for path in self._finder.files if not path.is_relative_to(self._spec.folder.work)]
+        if new_files and outside:
+            write_lineage(self._spec.folder, self.tracker.origin, outside)
+
     def _enforce_limits(self) -> None:
+        if self.tracker.ignored_its_checkpoint:
+            self.end(RunEnding(Outcome.INTERRUPTED))
+            return
         if self._passed_limit() is None:
             return
         self._read(final=False, must_search=True)  # the scalars may have gone on in a file that is not known yet
@@ -213,7 +231,8 @@ class RunMonitor:
         tracker, curve, extent = self.tracker, self.tracker.curve, self.tracker.extent
         is_replaced = self._reported_points > 0 and tracker.curve_version != self._reported_version
         first = 0 if is_replaced else self._reported_points
-        last = 0 if tracker.is_backdated else curve.count  # no run is pruned for what may be another's curve
+        # No run is pruned for what may be another's curve, or while a resume distorts its own.
+        last = 0 if tracker.is_backdated or tracker.first_true_point is None else curve.count
         self._reported_points, self._reported_version = last, tracker.curve_version
         return Progress(
             self._started,
@@ -228,7 +247,8 @@ class RunMonitor:
             start=extent.start,
             step_rate=tracker.step_rate.steps_per_second,
             replaces_points=is_replaced,
-            warnings=[*tracker.rival_warnings(), *self._view.watch.warnings()],
+            warnings=[*self._warnings, *tracker.rival_warnings(), *self._view.watch.warnings()],
+            continued=tracker.continued,
         )
 
     def _usage(self) -> Usage:
@@ -252,8 +272,10 @@ class RunMonitor:
             result,
             usage=self._usage(),
             seconds=round(self._clock.now(), 4),
-            warnings=[*result.warnings, *watch.warnings()],
+            warnings=[*self._warnings, *result.warnings, *watch.warnings()],
             overwritten=watch.changed,
         )
+        if (origin := self.tracker.origin) and result.checkpoint != origin.copy:
+            (self._spec.folder.root / origin.copy).unlink(missing_ok=True)
         store_result(self._spec, result)
         return result

@@ -10,11 +10,10 @@ from isaac_tune.metrics.scoring import score_curve
 from isaac_tune.model import Outcome, RunResult
 from isaac_tune.process.console import OutputScanner
 from isaac_tune.process.tree import Exit
-from isaac_tune.run.discovery import event_files_under
-from isaac_tune.run.ending import RunEnding, judge_exit, judge_request
+from isaac_tune.run.ending import RunEnding, judge_continuation, judge_exit, judge_request
 from isaac_tune.run.evidence import Evidence
+from isaac_tune.run.replay import replay
 from isaac_tune.run.spec import RunSpec
-from isaac_tune.run.tracker import Tracker
 from isaac_tune.store.files import write_json
 from isaac_tune.store.records import BASE_FORMAT, encode_result
 from isaac_tune.trainers.checkpoints import latest_checkpoint
@@ -24,7 +23,14 @@ def build_result(
     spec: RunSpec, evidence: Evidence, ending: RunEnding, exit_code: int | None, started: float, ended: float
 ) -> RunResult:
     tracker, extent, folder = evidence.tracker, evidence.extent, spec.folder
-    score = score_curve(tracker.curve.values, spec.score)
+    ending = judge_continuation(evidence, ending, may_start_over=spec.length is None)
+    values, warnings = tracker.curve.values, [*tracker.warnings(), *filter(None, [ending.warning])]
+    if tracker.origin and tracker.first_true_point is None and ending.outcome is Outcome.COMPLETED:
+        warnings.append("It logged no undistorted point after it was continued, so its score is from before that.")
+    elif tracker.origin and tracker.origin.is_late:
+        values = values[tracker.first_true_point :]
+        warnings.append("It was continued so late that its score is from fewer points than the others'.")
+    score = score_curve(values, spec.score)
     places = [place for place in (tracker.log_dir, folder.work) if place]
     checkpoints = (latest_checkpoint(place, tracker.profile.checkpoints) for place in places)
     went_wrong = ending.outcome not in (Outcome.COMPLETED, Outcome.STOPPED)
@@ -44,7 +50,9 @@ def build_result(
         reach=extent.reach if extent.points else None,
         reached_end=evidence.seems_finished,
         hung=ending.hung,
-        warnings=[*tracker.warnings(), *filter(None, [ending.warning])],
+        warnings=warnings,
+        continued=tracker.continued,
+        failed_to_continue=ending.failed_to_continue,
         logs_missing=ending.logs_missing,
         last_lines=evidence.output.last_lines() if went_wrong else (),
         log_dir=folder.relative(tracker.log_dir),
@@ -63,17 +71,16 @@ def salvage_result(spec: RunSpec, started: float) -> RunResult | None:
     """The result of a run that finished just as its watcher died. None if its files do not show that it did."""
     folder = spec.folder
     output = OutputScanner(spec.trainer.end_line)
-    tracker = Tracker(spec, started)
     try:
         output.feed(folder.output.read_bytes())
         ended = folder.output.stat().st_mtime
     except OSError:
         return None
     output.feed(b"")
-    files = sorted(event_files_under(folder.work))
-    tracker.follow(files)
-    tracker.read(final=True)
-    evidence = Evidence(tracker, output, bool(files), spec.needs_metric, output.end_lines, spec.limits.trusts_length)
+    tracker = replay(spec, started)
+    evidence = Evidence(
+        tracker, output, bool(tracker.latest), spec.needs_metric, output.end_lines, spec.limits.trusts_length
+    )
     exit_code = _noted_exit_code(folder.exit_code)
     if exit_code is None:
         ending = judge_request(evidence, RunEnding(Outcome.INTERRUPTED))

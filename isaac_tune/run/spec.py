@@ -15,6 +15,17 @@ from isaac_tune.trainers.resolution import Resolved
 
 
 @dataclass(frozen=True)
+class EarlierRun:
+    id: str
+    folder: RunFolder
+    started: float
+    is_first: bool
+    """Whether it went on from no other."""
+    has_logged: bool = True
+    is_completed: bool = False
+
+
+@dataclass(frozen=True)
 class RunSpec:
     argv: Sequence[str]
     folder: RunFolder
@@ -24,6 +35,10 @@ class RunSpec:
     """The sweep's values for this run, which the profile's expressions may use."""
     files: Mapping[str, FileContent] = field(default_factory=dict)
     """What to write into the working directory first."""
+    earlier: Sequence[EarlierRun] = ()
+    """The runs whose checkpoints it may go on from, the latest first."""
+    length: int | None = None
+    """The step to train a completed run on to. Such a run never starts over."""
     view: ViewRules = field(default_factory=ViewRules)
     metric: str | None = None
     needs_metric: bool = True

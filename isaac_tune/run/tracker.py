@@ -11,9 +11,10 @@ from isaac_tune.extent.own import Declared, OwnExtent
 from isaac_tune.extent.position import Position
 from isaac_tune.metrics.reader import THROUGHPUT, MetricReader
 from isaac_tune.metrics.step_rate import StepRate
-from isaac_tune.model import Curve
+from isaac_tune.model import Continued, Curve
 from isaac_tune.run.curve_builder import CurveBuilder, Point
 from isaac_tune.run.dumps import find_dump
+from isaac_tune.run.lineage import Origin
 from isaac_tune.run.own_scalars import OwnScalars
 from isaac_tune.run.spec import RunSpec
 from isaac_tune.run.writers import ReadAgain, Writers
@@ -42,8 +43,9 @@ class Tracker:
     another unit than the run's length, it is the step of the library's progress tags at that moment.
     """
 
-    def __init__(self, spec: RunSpec, started: float = 0.0) -> None:
-        self.profile = spec.trainer.profile
+    def __init__(self, spec: RunSpec, started: float = 0.0, origin: Origin | None = None) -> None:
+        self.origin = origin
+        self.profile = spec.trainer.named(origin.profile) if origin else spec.trainer.profile
         self.config = TrainerConfig(spec.argv, values=spec.values)
         self.other_ends = spec.other_ends
         self.log_dir: Path | None = None
@@ -80,7 +82,34 @@ class Tracker:
             if series.counts_steps and not series.sets_position
         ]
         points = len(self._builder)
-        return OwnExtent(self._position, self._declared, other_steps, points, self.other_ends, self._names_checkpoint)
+        start = self.origin.start if self.origin else None
+        return OwnExtent(
+            self._position, self._declared, other_steps, points, self.other_ends, self._names_checkpoint, start
+        )
+
+    @property
+    def gaps(self) -> list[list[float]]:
+        return self._builder.gaps
+
+    @property
+    def first_true_point(self) -> int | None:
+        return self._builder.first_true_point
+
+    @property
+    def continued(self) -> Continued | None:
+        if self.origin is None:
+            return None
+        checkpoint = self.origin.checkpoints[0]
+        step = (self._builder.first_position or 0) if checkpoint.step is None else checkpoint.step
+        return Continued(run=checkpoint.run, step=step, gaps=list(self.gaps), earlier_seconds=checkpoint.seconds)
+
+    @property
+    def ignored_its_checkpoint(self) -> bool:
+        """Whether its steps should go on, and began nearer to the start than to the checkpoint."""
+        origin, first = self.origin, self._builder.first_position
+        if origin is None or origin.step is None or first is None or len(origin.steps) < 3:
+            return False
+        return first < (origin.steps[0] + origin.step) / 2
 
     @property
     def curve(self) -> Curve:
@@ -125,7 +154,8 @@ class Tracker:
         self.last_wall_time = 0.0
         self.last_point_time = 0.0
         self._series: dict[Path, dict[str, _Series]] = {}
-        self._declared: Declared | None = None
+        length = self.origin.length if self.origin else None
+        self._declared = None if length is None else Declared(length, "total")
         self._env_steps_per_step = 1
         self._metric_sets_position = False
         self._measures_throughput = self._metric == THROUGHPUT
@@ -133,18 +163,23 @@ class Tracker:
 
     def _count_afresh(self) -> None:
         self._position = Position()
-        self._builder = CurveBuilder(self._position)
+        if self.origin and self.origin.step:
+            self._position.advance(self.origin.step)
+        self._builder = CurveBuilder(self._position, self.origin)
         self.step_rate = StepRate()
 
     def _read(self, final: bool) -> bool:
         wall_time = None
         current_path = None
         latest = self.latest
+        offset = self.origin.offset if self.origin else 0
         for (wall_time, tag, step, value), path in self._scalars.read_new(final):
             if path is not current_path:
                 current_path = path
                 tags = self._series.setdefault(path, {})
             series = tags.get(tag) or self._meet(path, tag)
+            if offset and series.counts_steps:
+                step += offset
             if series.name and not self._writers.accepts(path, series.name, step, wall_time):
                 continue
             latest[tag] = value
@@ -174,7 +209,7 @@ class Tracker:
         counts_steps = bool(re.search(self.profile.progress_tags or _NOT_SECONDS, tag))
         if name and self._measures_throughput:  # the trainer logs a tag of that name itself
             self._measures_throughput = False
-            self._builder = CurveBuilder(self._position)
+            self._builder = CurveBuilder(self._position, self.origin)
         if name and self.profile.progress_tags is None and counts_steps and not self._metric_sets_position:
             self._count_by_metric_alone()
         sets_position = counts_steps and (bool(name) or not self._metric_sets_position)
@@ -192,12 +227,13 @@ class Tracker:
     def _learn_about_run(self, first_file: Path) -> None:
         spec = self._spec
         dump = find_dump(self.profile, first_file, spec.folder.work, self._started)
-        if dump.log_dir:
+        if dump.log_dir and not self.origin:
             self.profile = spec.trainer.by_log_path(str(first_file))
         self.log_dir = dump.log_dir or first_file.parent
         if self.profile.writer_folder and re.fullmatch(self.profile.writer_folder, self.log_dir.name):
             self.log_dir = self.log_dir.parent
         self.config = TrainerConfig(spec.argv, dump.tree, spec.values)
         end = self.config.evaluate(self.profile.length)
-        self._declared = None if end is None else Declared(end, self.profile.length_after_resume)
+        if end is not None and not self.origin:
+            self._declared = Declared(end, self.profile.length_after_resume)
         self._env_steps_per_step = self.config.evaluate(self.profile.env_steps) or 1

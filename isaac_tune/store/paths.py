@@ -26,6 +26,11 @@ class RunFolder:
         return self.root / "exit_code"
 
     @property
+    def lineage(self) -> Path:
+        """What a continuation needs besides the run's events and checkpoints."""
+        return self.root / "lineage.json"
+
+    @property
     def work(self) -> Path:
         """The trainer's working directory."""
         return self.root / "work"
@@ -84,6 +89,11 @@ class SweepFolder:
     def code(self) -> Path:
         """The versions of the project's code that runs started with."""
         return self.root / "code"
+
+    @property
+    def longer_runs(self) -> Path:
+        """Each folder in it is a sweep of its own, made by `isaac-tune continue`."""
+        return self.root / "continued"
 
     def run(self, run_id: str) -> RunFolder:
         return RunFolder(self.runs / run_id)

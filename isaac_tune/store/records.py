@@ -6,7 +6,7 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from isaac_tune.model import Cause, CodeVersion, Curve, Outcome, Role, RunPlan, RunResult, Usage
+from isaac_tune.model import Cause, CodeVersion, Continued, Curve, Outcome, Role, RunPlan, RunResult, Usage
 
 FORMAT_VERSION = 2
 """The newest that can be read. A sweep is written in the oldest format that holds the features it uses."""
@@ -41,7 +41,10 @@ RESULT_KEYS = {
     "seconds": "seconds",
     "warnings": "warnings",
     "overwritten": "overwritten",
+    "continued": "continued",
+    "failed_to_continue": "failed_to_continue",
 }
+CONTINUED_KEYS = {"run": "run", "step": "step", "gaps": "gaps", "earlier_seconds": "earlier_seconds"}
 CODE_KEYS = {"id": "id", "commit": "commit", "uncommitted": "uncommitted", "changed": "changed"}
 USAGE_KEYS = {
     "cpus": "cpus",
@@ -60,11 +63,11 @@ USAGE_KEYS = {
 
 
 def encode_plan(plan: RunPlan) -> Record:
-    return {"params": plan.params, "seed": plan.seed, "role": plan.role.value}
+    return {"params": plan.params, "seed": plan.seed, "role": plan.role.value, "parent": plan.parent}
 
 
 def decode_plan(record: Record) -> RunPlan:
-    return RunPlan(dict(record["params"]), record["seed"], Role(record["role"]))
+    return RunPlan(dict(record["params"]), record["seed"], Role(record["role"]), record.get("parent"))
 
 
 def encode_curve(curve: Curve) -> Record:
@@ -99,6 +102,14 @@ def decode_code(record: Record | None) -> CodeVersion | None:
     return CodeVersion(**_by_field(record, CODE_KEYS)) if record else None
 
 
+def encode_continued(continued: Continued | None) -> Record | None:
+    return _by_key(continued, CONTINUED_KEYS) if continued else None
+
+
+def decode_continued(record: Record | None) -> Continued | None:
+    return Continued(**_by_field(record, CONTINUED_KEYS)) if record else None
+
+
 def encode_result(result: RunResult) -> Record:
     return _by_key(result, RESULT_KEYS) | {
         "outcome": result.outcome.value,
@@ -108,6 +119,7 @@ def encode_result(result: RunResult) -> Record:
         "warnings": list(result.warnings),
         "overwritten": list(result.overwritten),
         "usage": encode_usage(result.usage),
+        "continued": encode_continued(result.continued),
     }
 
 
@@ -117,6 +129,7 @@ def decode_result(record: Record) -> RunResult:
         "cause": Cause(record["cause"]) if record.get("cause") else None,
         "curve": decode_curve(record["curve"]),
         "usage": decode_usage(record.get("usage")),
+        "continued": decode_continued(record.get("continued")),
     }
     return RunResult(**_by_field(record | decoded, RESULT_KEYS))
 

@@ -12,7 +12,16 @@ from isaac_tune.store.driver_lock import has_driver
 from isaac_tune.store.files import read_json, write_json
 from isaac_tune.store.journal import read_journal
 from isaac_tune.store.paths import RunFolder, SweepFolder
-from isaac_tune.store.records import Record, decode_curve, decode_result, decode_usage, encode_curve, encode_usage
+from isaac_tune.store.records import (
+    Record,
+    decode_continued,
+    decode_curve,
+    decode_result,
+    decode_usage,
+    encode_continued,
+    encode_curve,
+    encode_usage,
+)
 from isaac_tune.store.state import Run, SweepState
 
 DRIVER_GONE = "the sweep's driver went away"
@@ -76,6 +85,7 @@ def lost_result(run: Run, reason: str, cause: Cause, ended: float | None = None)
         curve=run.curve.condensed(),
         length=progress.length,
         start=progress.start,
+        continued=progress.continued,
     )
 
 
@@ -88,6 +98,7 @@ def _encode_progress(run: Run, progress: Progress) -> Record:
         "metric": progress.metric,
         "curve": encode_curve(run.curve.condensed()),
         "usage": encode_usage(progress.usage),
+        "continued": encode_continued(progress.continued),
     }
 
 
@@ -103,4 +114,5 @@ def _decode_progress(record: Record) -> Progress:
         record["metric"],
         usage=decode_usage(record.get("usage")),
         start=record.get("start", 0.0),
+        continued=decode_continued(record.get("continued")),
     )

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from isaac_tune.model import CodeVersion, Curve, Outcome, Progress, RunPlan, RunResult, Usage
+from isaac_tune.model import CodeVersion, Continued, Curve, Outcome, Progress, RunPlan, RunResult, Usage
 from isaac_tune.store.records import Record, decode_code, decode_plan, decode_result
 
 
@@ -96,6 +96,15 @@ class Run:
             return self.result.seconds
         return max(0.0, self.result.ended - (self.result.started or self.launched))
 
+    @property
+    def continued(self) -> Continued | None:
+        return self.latest.continued if self.latest else None
+
+    @property
+    def whole_seconds(self) -> float:
+        """How long it would have taken without an interruption."""
+        return self.seconds + (self.continued.earlier_seconds if self.continued else 0.0)
+
     def finish(self, result: RunResult) -> None:
         self.result, self.live = result, None
 
@@ -158,6 +167,14 @@ class SweepState:
 
     def running(self) -> list[Run]:
         return [run for run in self.runs.values() if run.result is None]
+
+    def ancestors(self, plan: RunPlan) -> list[Run]:
+        """The interrupted runs that lead up to it, the latest first."""
+        runs = []
+        while plan.parent in self.runs:
+            runs.append(self.runs[plan.parent])
+            plan = runs[-1].plan
+        return runs
 
     def with_outcome(self, outcome: Outcome) -> list[Run]:
         return [run for run in self.runs.values() if run.result and run.result.outcome is outcome]

@@ -162,6 +162,8 @@ class Driver:
     def _take_progress(self, run: Run, progress: Progress, is_last: bool) -> None:
         if run.live is None:
             return
+        if progress.continued and not run.continued:
+            self._display.note(f"run {run.id} goes on from run {progress.continued.run}'s checkpoint")
         run.live.add(progress)
         if progress.key_problems:
             self.abort(MistakenKeyError("\n".join(progress.key_problems)))
@@ -244,7 +246,10 @@ class Driver:
                 self._slots.close_spare()
             if not isinstance(plan, RunPlan):
                 return
-            self._start(plan, slot)
+            home = next((run.node for run in self._session.ancestors(plan)), None)
+            if home and not self._slots.has_slot_on(home) and time.monotonic() < self._slots.all_open_by:
+                return  # its checkpoint may be on that node alone
+            self._start(plan, self._slots.next_free(preferred_node=home) or slot)
             if self._proposer.is_slow and self._state.slots > 1:
                 self._next_run()  # better a proposal that misses the latest result than a slot that waits for one
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from isaac_tune.history.history import Candidate, History, history_of
 from isaac_tune.history.ranking import compare, config_score_of, ranking
+from isaac_tune.model import Outcome
 from isaac_tune.search.auto.race import CONTENDERS
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.state import Run, SweepState
@@ -23,10 +24,20 @@ def losing_runs(state: SweepState, folder: SweepFolder, keep: int, sweep_is_over
     if not sweep_is_over:
         keepers += _contenders(history, leaders, keep, is_auto=state.settings["strategy"] == "auto")
     kept = {config_score.best_run.id for keeper in keepers if (config_score := config_score_of(history, keeper))}
-    holders = [
-        run for run in state.runs.values() if run.result and run.result.checkpoint and run.result.checkpoint[0] != "/"
-    ]
+    if state.settings.get("continue_runs", True):
+        unfinished = [*history.to_retry, *history.given_up, *(run.plan for run in history.running)]
+        kept |= {run.id for plan in unfinished for run in state.ancestors(plan)}
+    holders = filter(_may_hold_checkpoints, state.runs.values())
     return [run for run in holders if run.id not in kept and folder.run(run.id).work.is_dir()]
+
+
+def _may_hold_checkpoints(run: Run) -> bool:
+    """A run that was lost had no chance to name its own."""
+    if run.result is None or run.are_checkpoints_deleted:
+        return False
+    if run.result.checkpoint is None:
+        return run.outcome is Outcome.INTERRUPTED and run.result.exit_code is None and run.curve.count > 0
+    return not run.result.checkpoint.startswith("/")
 
 
 def _contenders(history: History, leaders: list[Candidate], keep: int, is_auto: bool) -> list[Candidate]:

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from isaac_tune.config.sweep import Sweep, fixed_env, limits_of, trainer_of
-from isaac_tune.model import Role, RunPlan
+from isaac_tune.model import Outcome, Role, RunPlan
 from isaac_tune.process.environment import variables_to_restore
 from isaac_tune.project.view import ViewRules
-from isaac_tune.run.spec import RunSpec
+from isaac_tune.run.spec import EarlierRun, RunSpec
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.records import Record, encode_code, encode_plan
 from isaac_tune.store.state import Run
@@ -63,6 +63,17 @@ class RunSpecs:
 
     def _container(self, work: Path) -> list[str]:
         return [word.replace("{work}", str(work)) for word in self._sweep.container or ()]
+
+
+def as_earlier(run: Run, folder: SweepFolder) -> EarlierRun:
+    return EarlierRun(
+        run.id,
+        folder.run(run.id),
+        (run.result and run.result.started) or run.launched,
+        is_first=run.plan.parent is None,
+        has_logged=bool(run.curve.count),
+        is_completed=run.outcome is Outcome.COMPLETED,
+    )
 
 
 def launch_record(run: Run) -> Record:

@@ -26,7 +26,7 @@ from isaac_tune.store.records import BASE_FORMAT, encode_result
 from isaac_tune.store.state import Run, SweepState
 from isaac_tune.sweep.excuses import as_broken_project, crashed_under_replaced_code
 from isaac_tune.sweep.resume import as_first_run, must_restart, settle_open_runs
-from isaac_tune.sweep.run_specs import RunSpecs, launch_record
+from isaac_tune.sweep.run_specs import RunSpecs, as_earlier, launch_record
 from isaac_tune.trainers.profile import Profile
 
 
@@ -108,6 +108,8 @@ class Session:
 
     def record_launch(self, plan: RunPlan, node: str) -> Run:
         self._last_id += 1
+        if not self.ancestors(plan):
+            plan = replace(plan, parent=None)
         run = Run(f"{self._last_id:04d}", plan, self._specs.command(plan), node, code=self.current_code())
         self.journal.append("launch", run=run.id, **launch_record(run))
         return self.state.runs[run.id]
@@ -132,11 +134,17 @@ class Session:
         history = history_of(self.state)
         return replace(
             self._specs.spec(run, history.launched[-RECENT:]),
+            earlier=[as_earlier(earlier, self.folder) for earlier in self.ancestors(run.plan)],
             other_ends=history.ends.for_monitor(run),
             override_keys=() if history.completed else trainer_of(self.sweep).keys("hydra_args"),
             cpus=cpus,
             gpus=gpus,
         )
+
+    def ancestors(self, plan: RunPlan) -> list[Run]:
+        """Those that it may go on from."""
+        can_continue = any(profile.resume_args for profile in trainer_of(self.sweep).resolved.possible)
+        return self.state.ancestors(plan) if can_continue and self.sweep.continue_runs else []
 
     def _spec_as_launched(self, run: Run) -> RunSpec:
         """This invocation's settings may yet be refused, so the last one's judge its runs."""

@@ -11,6 +11,7 @@ from isaac_tune.run.blame import is_port_conflict
 from isaac_tune.sweep.slots import Slot
 
 _FAULTS_IN_A_ROW = 2
+_SECONDS_FOR_ALL_TO_OPEN = 10.0
 _FIRST_QUARANTINE_SECONDS = 60.0
 
 
@@ -25,6 +26,8 @@ class SlotTable:
         self.free: list[Slot] = []
         self.busy: dict[str, Slot] = {}
         """By run."""
+        self.all_open_by = 0.0
+        """When the slots of the nodes that were there at the start should have opened."""
         self._port_conflicts: Counter[str | None] = Counter()
         self._new: list[Slot] = []
         self._faults: Counter[Slot] = Counter()
@@ -36,15 +39,20 @@ class SlotTable:
 
     def add(self, slot: Slot) -> None:
         self._new.append(slot)
+        self.all_open_by = self.all_open_by or time.monotonic() + _SECONDS_FOR_ALL_TO_OPEN
+
+    def has_slot_on(self, node: str) -> bool:
+        return any(slot.node == node for slot in (*self.free, *self.busy.values()))
 
     def admit_new(self, except_on: Container[str | None]) -> None:
         """Where a lost run's trainer is still being ended, a new slot may have the very GPU that it occupies."""
         self.free += [slot for slot in self._new if slot.node not in except_on]
         self._new = [slot for slot in self._new if slot.node in except_on]
 
-    def next_free(self) -> Slot | None:
+    def next_free(self, preferred_node: str | None = None) -> Slot | None:
         occupied = {slot.node for slot in self.busy.values() if self.runs_one_at_a_time(slot.node)}
-        return next((slot for slot in self.free if slot.node not in occupied), None)
+        usable = [slot for slot in self.free if slot.node not in occupied]
+        return min(usable, key=lambda slot: slot.node != preferred_node, default=None)
 
     def runs_one_at_a_time(self, node: str | None) -> bool:
         """One taken port may be chance. Two show that the trainer always asks for the same."""

@@ -3,13 +3,20 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import os
 import re
+import shutil
+import zipfile
+import zlib
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
 
-_WILDCARDS = {"{step}": r"(?P<step>\d+)", "**/": r"(?:.*/)?", "*": r"[^/]*", "?": r"[^/]"}
+from isaac_tune.trainers.profile import CheckpointEdit
+
+_ZIP_START = b"PK\x03\x04"
+_WILDCARDS = {"{step}": r"(?<!\d)(?P<step>\d+)", "**/": r"(?:.*/)?", "*": r"[^/]*", "?": r"[^/]"}
 
 
 def latest_checkpoint(root: Path, patterns: Sequence[str]) -> Path | None:
@@ -25,6 +32,43 @@ def delete_checkpoints(root: Path, patterns: Sequence[str]) -> None:
         if any(_match(pattern, path.relative_to(root)) for pattern in patterns):
             with contextlib.suppress(OSError):
                 path.unlink()
+
+
+def step_in_name(path: Path, patterns: Sequence[str]) -> int | None:
+    matches = (_match(pattern, path) for pattern in patterns if "{step}" in pattern)
+    return next((int(match["step"]) for match in matches if match), None)
+
+
+def is_checkpoint(path: Path, pattern: str) -> bool:
+    return _match(pattern, path) is not None
+
+
+def is_whole(path: Path, last_member: str | None) -> bool:
+    """Trainers write in place, so a kill can tear a file. One that was cut after an inner zip passes for that zip."""
+    try:
+        with path.open("rb") as file:
+            head = file.read(len(_ZIP_START))
+            if not _ZIP_START.startswith(head):
+                return True
+            with zipfile.ZipFile(file) as archive:
+                return archive.testzip() is None and last_member in (None, *archive.namelist())
+    except (OSError, EOFError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error):
+        return False
+
+
+def copy_checkpoint(source: Path, target: Path, edit: CheckpointEdit | None) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    target.unlink(missing_ok=True)  # it may be a link into the project
+    if edit is None:
+        shutil.copy2(source, target)
+        return
+    with zipfile.ZipFile(source) as old, zipfile.ZipFile(target, "w") as new:
+        for member in old.infolist():
+            content = old.read(member)
+            new.writestr(
+                member, json.dumps(json.loads(content) | edit.values) if member.filename == edit.member else content
+            )
+    shutil.copystat(source, target)
 
 
 def files_under(root: Path) -> Iterator[Path]:

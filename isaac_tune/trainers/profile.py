@@ -9,9 +9,11 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from isaac_tune.arithmetic import Expression
 from isaac_tune.errors import ConfigError
-from isaac_tune.inputs.fields import Entries, OneOrMany, Section, Text
+from isaac_tune.inputs.fields import Entries, OneOrMany, Section, Text, split_command
 from isaac_tune.inputs.yaml_text import yaml_line
 from isaac_tune.trainers.argument_style import ArgumentStyle
+
+ARGUMENT_FIELD = re.compile(r"\{([^{}]+)\}")
 
 
 def read_seed_arg(value: Any) -> str:
@@ -39,6 +41,26 @@ def _inner_path(text: str) -> str:
     return text.removeprefix("./")
 
 
+def _argument(word: str) -> str:
+    for field in ARGUMENT_FIELD.findall(word):
+        for alternative in field.split("|"):
+            Expression(alternative)
+    return word
+
+
+def _words(value: Any) -> Any:
+    if isinstance(value, str):
+        return split_command(f"_ {value}")[1:]
+    if not isinstance(value, list):
+        return value
+    # Without quotes, YAML reads {checkpoint} as a dict.
+    return [f"{{{next(iter(word))}}}" if _is_bare_field(word) else word for word in value]
+
+
+def _is_bare_field(word: Any) -> bool:
+    return isinstance(word, dict) and list(word.values()) == [None]
+
+
 def _dump_files(value: Any) -> Any:
     return {"": value} if isinstance(value, str) else value
 
@@ -48,6 +70,7 @@ _Texts = Annotated[list[Text], OneOrMany]
 _InnerPath = Annotated[Text, AfterValidator(_inner_path)]
 _Alternatives = Annotated[list[Annotated[Text, AfterValidator(_expression)]], OneOrMany]
 """Expressions over a run's arguments and dumped configuration. The first that has a value counts."""
+_Arguments = Annotated[list[Annotated[Text, AfterValidator(_argument)]], BeforeValidator(_words)]
 SeedArg = Annotated[str, BeforeValidator(read_seed_arg)]
 
 
@@ -68,6 +91,23 @@ class AdaptiveRate(Section):
 
     def is_on(self, value: Any) -> bool:
         return value is not None if self.adaptive_values is None else value in self.adaptive_values
+
+
+class CheckpointEdit(Section):
+    """Values to set in the JSON member of a checkpoint's copy, where loading would bring back ones that mislead."""
+
+    member: Text
+    values: Entries
+
+
+class Play(Section):
+    """How the command that trained becomes one that plays a checkpoint."""
+
+    replace: _Pattern
+    """What makes a word of the command the training program."""
+    by: Text
+    keep_flags: _Texts = Field(default_factory=list)
+    args: _Arguments
 
 
 class StartingSweep(Section):
@@ -122,6 +162,26 @@ class Profile(Section):
 
     checkpoints: Annotated[list[_InnerPath], OneOrMany] = Field(default_factory=list)
     """Patterns. The newest file of the first that matches is the one to show."""
+    checkpoint_step: _Alternatives = Field(default_factory=list)
+    """The progress that a checkpoint holds, if that is not the `step` in its name."""
+    checkpoint_member: Text | None = None
+    """The last member that it writes into a checkpoint's zip."""
+    save_interval: _Alternatives = Field(default_factory=list)
+    """The progress between two checkpoints."""
+    save_interval_key: Text | None = None
+
+    resume_args: _Arguments = Field(default_factory=list)
+    """They replace arguments of the same name. Braces hold `checkpoint`, or an expression as `length` does."""
+    resume_drops: _Texts = Field(default_factory=list)
+    """Flags with a value that a continuation leaves out."""
+    resume_folder: Text | None = None
+    """For a trainer that takes no path: the checkpoint is put in a folder of this name, beside its run's."""
+    resume_edit: CheckpointEdit | None = None
+    steps_after_resume: Literal["go_on", "restart"] = "go_on"
+    resume_distortion: _Alternatives = Field(default_factory=list)
+    """For how much progress the metric is wrong after a resume."""
+    play: Play | None = None
+
     config_dump: Annotated[dict[str, _InnerPath], BeforeValidator(_dump_files)] = Field(default_factory=dict)
     """The files in which it records its configuration, by the key that each stands for."""
     config_table: Text | None = None

@@ -37,6 +37,9 @@ class Resolved:
         }
         return ends[max(ends)] if ends else self.profile
 
+    def named(self, name: str) -> Profile:
+        return next((profile for profile in self.possible if profile.name == name), self.profile)
+
     @property
     def possible(self) -> list[Profile]:
         return [self.profile, *self.fallbacks]

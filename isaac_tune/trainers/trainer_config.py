@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import json
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -43,15 +44,18 @@ class TrainerConfig:
             return text
         return next((value for key, value in self.values.items() if name in (key, plain_name(key))), None)
 
-    def evaluate(self, alternatives: Sequence[str]) -> int | None:
+    def evaluate(self, alternatives: Sequence[str], **known: float | None) -> int | None:
         """The first of these expressions that has a value. Trainers write "no limit" as a negative number."""
         for expression in map(Expression, alternatives):
             with contextlib.suppress(TypeError, ValueError, OverflowError):
-                inputs = {name: float(self.look_up(name)) for name in expression.names}
-                result = int(expression.evaluate(inputs))
+                inputs = {name: float(self._value_of(name, known)) for name in expression.names}
+                result: int = math.floor(expression.evaluate(inputs) + 1e-6)
                 if min([result, *inputs.values()]) >= 0:
                     return result
         return None
+
+    def _value_of(self, name: str, known: Mapping[str, Any]) -> Any:
+        return known[name] if name in known else self.look_up(name)
 
     def dumped_values(self, keys: Mapping[str, str]) -> dict[str, Any] | None:
         """The values of those keys that the dump has, under the caller's names. None if there is no dump."""

@@ -11,7 +11,7 @@ from isaac_tune.model import STORED_CURVE_POINTS, Curve, Usage, canonical
 from isaac_tune.report.importance import Importance
 from isaac_tune.report.parameters import Parameter
 from isaac_tune.report.result import Best, RunSummary, SweepResult
-from isaac_tune.report.wording import exact_text, outcome_word
+from isaac_tune.report.wording import exact_text, outcome_word, run_remark
 from isaac_tune.space.dimensions import Choice
 from isaac_tune.store.state import SweepState
 from isaac_tune.text import duration, printable, shorten
@@ -37,7 +37,7 @@ def chart_data(
                 "id": run.id,
                 "role": summary.role,
                 "outcome": outcome_word(run.outcome),
-                "reason": _text(summary.reason or "", 200),
+                "reason": _text(run_remark(summary), 200),
                 "seed": summary.seed,
                 "score": _rounded(run.score, 8),
                 "mayWin": history.utility(run) is not None,

@@ -45,7 +45,8 @@ class Rungs:
             values[START] = history.sign * run.curve.values[0]
             reached = _fraction_reached(run, extent)
             for rung in self.fractions:
-                value = _value_at(run.curve, extent, rung) if rung <= reached else None
+                is_known = rung <= reached and not _is_in_gap(run, extent, rung)
+                value = _value_at(run.curve, extent, rung) if is_known else None
                 if value is not None:
                     values[rung] = -math.inf if math.isnan(value) else history.sign * value
         final = history.smoothed_utility(run)
@@ -63,6 +64,13 @@ def _value_at(curve: Curve, extent: Extent, rung: float) -> float | None:
     so_far = Curve(curve.steps[:held], curve.values[:held], held).condensed(math.ceil(STORED_CURVE_POINTS * rung) + 1)
     score = score_curve(so_far.values, "auto")
     return math.nan if score is None else smoothed_score(score, so_far.values)
+
+
+def _is_in_gap(run: Run, extent: Extent, rung: float) -> bool:
+    if run.continued is None or extent.end is None:
+        return False
+    step = extent.start + rung * (extent.end - extent.start)
+    return any(after < step < before for after, before in run.continued.gaps)
 
 
 def _fraction_reached(run: Run, extent: Extent) -> float:

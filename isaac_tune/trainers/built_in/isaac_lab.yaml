@@ -11,6 +11,11 @@ flag_keys:
   --seed: [agent.seed, agent.params.seed, env.seed]
   --max_iterations: [agent.max_iterations, agent.trainer.timesteps, agent.n_timesteps, agent.params.config.max_epochs]
   --num_envs: [env.scene.num_envs]
+play:
+  replace: '(?<![^/])train(?=(\.py)?$)'
+  by: play
+  keep_flags: [--rl_library, --task, --agent, --algorithm, --ml_framework, --device, --num_envs]
+  args: [--checkpoint, "{checkpoint}"]
 init:
   task: Isaac-Cartpole
   runner_args:

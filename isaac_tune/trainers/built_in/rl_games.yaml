@@ -16,7 +16,13 @@ env_steps: [env.scene.num_envs * agent.params.config.horizon_length]
 # Isaac Lab prints no line of its own up to 2.3.0, and Isaac Sim's exit loses the last scalars.
 end_line: 'Training time: [\d.]+ seconds|MAX (EPOCHS|FRAMES) NUM!|Network won!|[Cc]ustom[ _]stop'
 end_line_is_proof: true
-checkpoints: ["last_*.pth", "*.pth"]
+checkpoints: ["last_*ep_{step}*rew_*.pth", "last_*.pth", "*.pth"]
+save_interval: agent.params.config.save_frequency
+save_interval_key: agent.params.config.save_frequency
+resume_args: [--checkpoint, "{checkpoint}", --max_iterations, "{length}"]
+resume_distortion:  # one episode, and the time that 100 more take
+  - env.episode_length_s / (env.sim.dt * env.decimation) * (1 + 100 / env.scene.num_envs) / agent.params.config.horizon_length
+  - length / 10
 adaptive_rate:
   rate: agent.params.config.learning_rate
   switch: agent.params.config.lr_schedule

@@ -16,6 +16,18 @@ length_after_resume: additional
 env_steps: [env.scene.num_envs * agent.num_steps_per_env]
 end_line_is_proof: true
 checkpoints: model_{step}.pt
+save_interval: agent.save_interval
+save_interval_key: agent.save_interval
+# It trains the checkpoint's iteration again. Isaac Lab 2.x takes no path, and starts over without --resume.
+resume_args: [--resume, --load_run, continued, --checkpoint, "{checkpoint_name}", --max_iterations, "{remaining + 1}"]
+resume_folder: continued
+resume_distortion:  # one episode, and the time that 100 more take
+  - env.episode_length_s / (env.sim.dt * env.decimation) * (1 + 100 / env.scene.num_envs) / agent.num_steps_per_env
+  - length / 10
+if_command:
+  '--rl_library[ =]':
+    resume_args: [--checkpoint, "{checkpoint}", --max_iterations, "{remaining + 1}"]
+    resume_folder: null
 adaptive_rate:
   rate: agent.algorithm.learning_rate
   switch: agent.algorithm.schedule

@@ -18,6 +18,17 @@ length:
   - "{--max_iterations} * agent.n_steps * num_envs"
   - agent.n_timesteps
 checkpoints: [model.zip, "model_{step}_steps.zip"]
+# It saves in the middle of a rollout, with the weights from the rollout before.
+checkpoint_step: [(step - 1) // (agent.n_steps * env.scene.num_envs) * agent.n_steps * env.scene.num_envs, step]
+checkpoint_member: system_info.txt
+save_interval: 1000 * env.scene.num_envs
+resume_args: [--checkpoint, "{checkpoint}", "agent.n_timesteps={remaining}.0"]
+resume_drops: [--max_iterations]
+resume_edit: {member: data, values: {tensorboard_log: logs/sb3/continued}}  # or it logs into the old run's folder
+steps_after_resume: restart
+resume_distortion:  # one episode, and the time that 100 more take
+  - env.episode_length_s / (env.sim.dt * env.decimation) * (env.scene.num_envs + 100)
+  - length / 10
 init:
   hydra_args:
     - "agent.learning_rate: {loguniform: [1.0e-4, 5.0e-3]}"

@@ -15,6 +15,20 @@ length: ["{--max_iterations} * agent.agent.rollouts", agent.trainer.timesteps]
 env_steps: [env.scene.num_envs, num_envs]
 end_line_is_proof: true
 checkpoints: ["agent_{step}.pt", "agent_{step}.pickle", "best_agent.*"]
+save_interval: [agent.agent.experiment.checkpoint_interval, length // 10]
+save_interval_key: agent.agent.experiment.checkpoint_interval
+resume_args:
+  - --checkpoint
+  - "{checkpoint}"
+  - "agent.trainer.timesteps={remaining}"
+  # As `auto`, these two would shrink with the shorter launch.
+  - "++agent.agent.experiment.write_interval={agent.agent.experiment.write_interval | max(1, length // 100)}"
+  - "++agent.agent.experiment.checkpoint_interval={agent.agent.experiment.checkpoint_interval | max(1, length // 10)}"
+resume_drops: [--max_iterations]
+steps_after_resume: restart
+resume_distortion:  # one episode
+  - env.episode_length_s / (env.sim.dt * env.decimation)
+  - length / 10
 adaptive_rate:
   rate: agent.agent.learning_rate
   switch: agent.agent.learning_rate_scheduler

@@ -1,0 +1,201 @@
+"""Going on from an earlier run: which of its checkpoints to load, and the command that does."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import zipfile
+from bisect import bisect_right
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from isaac_tune.errors import ConfigError
+from isaac_tune.metrics.scoring import longest_window
+from isaac_tune.run.lineage import Checkpoint, Origin, read_lineage
+from isaac_tune.run.replay import replay
+from isaac_tune.run.spec import EarlierRun, RunSpec
+from isaac_tune.trainers.checkpoint_commands import resume_command
+from isaac_tune.trainers.checkpoints import copy_checkpoint, files_under, is_checkpoint, is_whole, step_in_name
+
+_COPY_FOLDER = ".continued"
+_MOST_FALLBACKS = 1000
+_TRIES_BEFORE_A_LATE_CHECKPOINT = 2
+
+
+@dataclass(frozen=True)
+class Continuation:
+    argv: list[str]
+    origin: Origin | None = None
+    """None if the run starts over."""
+    obstacle: str | None = None
+    """Why it does, if there was training to keep."""
+
+
+def prepare_continuation(spec: RunSpec) -> Continuation:
+    """Once the run's view is built. It puts a copy of the checkpoint there."""
+    fresh = Continuation(list(spec.argv))
+    # One that has no lineage was ended before it began, or lies on another node.
+    earlier = next((run for run in spec.earlier if run.is_first or read_lineage(run.folder)), None)
+    if earlier is None:
+        return fresh
+    if not earlier.folder.work.is_dir():
+        return replace(
+            fresh, obstacle=f"the folder of run {earlier.id} is not on this node" if earlier.has_logged else None
+        )
+    try:
+        return _Parent(spec, earlier).continuation() or fresh
+    except (ConfigError, OSError, ValueError, zipfile.BadZipFile) as error:
+        return replace(fresh, obstacle=str(error))
+
+
+class _Parent:
+    def __init__(self, spec: RunSpec, earlier: EarlierRun) -> None:
+        self._spec, self._earlier = spec, earlier
+        self._tracker = tracker = replay(replace(spec, folder=earlier.folder), earlier.started)
+        self._profile = tracker.profile
+        self._curve = tracker.curve
+        learned = spec.other_ends.learned
+        self._length = spec.length or tracker.extent.length or (int(learned) if learned else None)
+
+    def continuation(self) -> Continuation | None:
+        """Raises `ConfigError` with the obstacle."""
+        checkpoints = self._checkpoints() if self._profile.resume_args and self._curve.count else []
+        if not checkpoints:
+            return None
+        if self._tracker.extent.counts_points or self._tracker.extent.position.phases > 1:
+            raise ConfigError(f"the steps of run {self._earlier.id} do not tell where its checkpoints lie")
+        distortion = self._distortion()
+        early = [each for each in checkpoints if self._spares_score(each, distortion)]
+        chosen = self._first_whole(early)
+        if self._is_stuck_at(chosen) or (chosen is None and self._spec.length):
+            late = [each for each in checkpoints if self._leaves_a_point(each, distortion)]
+            chosen = self._first_whole(late) or chosen
+        if chosen is None and early:
+            raise ConfigError(f"no checkpoint of run {self._earlier.id} is whole")
+        if chosen is None:
+            raise ConfigError(f"from any checkpoint of run {self._earlier.id}, the resume would distort its score")
+        return self._from(checkpoints[checkpoints.index(chosen) :], distortion, is_late=chosen not in early)
+
+    def _checkpoints(self) -> list[Checkpoint]:
+        """The latest first, with absolute paths."""
+        origin = self._tracker.origin
+        root = self._earlier.folder.root
+        inherited = (
+            [replace(each, path=os.path.normpath(root / each.path)) for each in origin.checkpoints] if origin else []
+        )
+        own = sorted(self._own_checkpoints(), key=lambda each: (each.step or 0, each.seconds), reverse=True)
+        return own + inherited
+
+    def _own_checkpoints(self) -> Iterator[Checkpoint]:
+        earlier, tracker, origin = self._earlier, self._tracker, self._tracker.origin
+        places = [earlier.folder.work]
+        if tracker.log_dir and not tracker.log_dir.is_relative_to(earlier.folder.work):
+            places.append(tracker.log_dir)
+        copy = earlier.folder.root / origin.copy if origin else None
+        seconds_before = origin.checkpoints[0].seconds if origin else 0.0
+        for path in (path for place in places for path in files_under(place) if path != copy):
+            with contextlib.suppress(OSError, LookupError):
+                step = self._step_of(path)
+                age = path.stat().st_mtime - earlier.started
+                if age > -1:  # otherwise it is a copy of one of the user's
+                    yield Checkpoint(earlier.id, str(path), step, round(seconds_before + max(0.0, age), 3))
+
+    def _step_of(self, path: Path) -> int | None:
+        """Raises `LookupError` for a file that is no checkpoint to go on from."""
+        profile, tracker = self._profile, self._tracker
+        named = step_in_name(path, profile.checkpoints)
+        if named is not None:
+            held = tracker.config.evaluate([*profile.checkpoint_step, "step"], step=named) or 0
+            return held + (tracker.origin.offset if tracker.origin else 0)
+        if not any(is_checkpoint(path, pattern) for pattern in self._final_patterns()):
+            raise LookupError
+        return int(tracker.extent.reach) if self._earlier.is_completed else None
+
+    def _final_patterns(self) -> list[str]:
+        """Beside numbered checkpoints, one without a number counts only as a completed run's last."""
+        patterns = self._profile.checkpoints
+        if not any("{step}" in pattern for pattern in patterns):
+            return patterns
+        return patterns[:1] if self._earlier.is_completed else []
+
+    def _distortion(self) -> int:
+        alternatives = self._profile.resume_distortion
+        distortion = self._tracker.config.evaluate(alternatives, length=self._length) if alternatives else 0
+        if distortion is None or (distortion and self._length is None):
+            raise ConfigError("its length, or for how long a resume distorts its score, is not known")
+        return distortion
+
+    @property
+    def _stride(self) -> float:
+        steps = self._curve.steps
+        return max(1.0, (steps[-1] - steps[0]) / max(1, len(steps) - 1))
+
+    def _spares_score(self, checkpoint: Checkpoint, distortion: int) -> bool:
+        """Whether every point that may be scored will be a true one."""
+        if checkpoint.step is None:
+            return not distortion and self._profile.steps_after_resume == "go_on"
+        if self._length is None:
+            return True
+        lacks_points = checkpoint.step > self._curve.steps[-1] + 2 * self._stride  # they were still in a buffer
+        if not distortion and not lacks_points:
+            return self._leaves_a_point(checkpoint, 0)
+        points = round((self._length - self._curve.steps[0]) / self._stride) + 1
+        scored_after = self._length - longest_window(points, self._spec.score) * self._stride
+        return checkpoint.step + distortion <= scored_after
+
+    def _leaves_a_point(self, checkpoint: Checkpoint, distortion: int) -> bool:
+        if checkpoint.step is None or self._length is None:
+            return False
+        return checkpoint.step + distortion + self._stride <= self._length
+
+    def _is_stuck_at(self, checkpoint: Checkpoint | None) -> bool:
+        """As under a time limit that is shorter than the way from there to the end."""
+        return self._tries_at(checkpoint) >= _TRIES_BEFORE_A_LATE_CHECKPOINT
+
+    def _tries_at(self, checkpoint: Checkpoint | None) -> int:
+        origin = self._tracker.origin
+        if origin is None or checkpoint is None:
+            return 0
+        is_no_further = checkpoint.step is not None and checkpoint.step <= (origin.step or 0)
+        return origin.tries if is_no_further else 0
+
+    def _first_whole(self, checkpoints: list[Checkpoint]) -> Checkpoint | None:
+        return next((each for each in checkpoints if is_whole(Path(each.path), self._profile.checkpoint_member)), None)
+
+    def _from(self, checkpoints: list[Checkpoint], distortion: int, is_late: bool) -> Continuation:
+        spec, tracker, chosen = self._spec, self._tracker, checkpoints[0]
+        copy = self._place_for(Path(chosen.path))
+        argv = resume_command(self._profile, tracker.config, copy, chosen.step, self._length)
+        copy_checkpoint(Path(chosen.path), copy, self._profile.resume_edit)
+        kept = self._curve.count if chosen.step is None else bisect_right(self._curve.steps, chosen.step)
+        origin = Origin(
+            checkpoints=[replace(each, path=self._stored(each.path)) for each in checkpoints[:_MOST_FALLBACKS]],
+            copy=str(copy.relative_to(spec.folder.root)),
+            profile=self._profile.name,
+            start=tracker.extent.start,
+            length=self._length,
+            offset=(chosen.step or 0) if self._profile.steps_after_resume == "restart" else 0,
+            distorted_until=(chosen.step or 0) + distortion if distortion else -1,
+            steps=self._curve.steps[:kept],
+            values=self._curve.values[:kept],
+            gaps=[gap for gap in tracker.gaps if chosen.step is None or gap[0] < chosen.step],
+            tries=_TRIES_BEFORE_A_LATE_CHECKPOINT if is_late else self._tries_at(chosen) + 1,
+            is_late=is_late,
+        )
+        return Continuation(argv, origin)
+
+    def _place_for(self, checkpoint: Path) -> Path:
+        """A copy, since a trainer may save over what it loaded."""
+        works = [folder for folder in checkpoint.parents if folder.name == "work" and folder.parent.name.isdigit()]
+        inner = checkpoint.relative_to(works[0]) if works else Path(checkpoint.name)
+        work, name = self._spec.folder.work, self._profile.resume_folder
+        place = work / inner.parent.parent / name / inner.name if name else work / _COPY_FOLDER / inner
+        if not place.parent.resolve().is_relative_to(work.resolve()):
+            raise ConfigError(f"{place.parent} is shared with your project, so the checkpoint cannot be put there")
+        return place
+
+    def _stored(self, path: str) -> str:
+        """So that the sweep's folder can move."""
+        is_inside = any(Path(path).is_relative_to(run.folder.root.parent) for run in self._spec.earlier)
+        return os.path.relpath(path, self._spec.folder.root) if is_inside else path

@@ -1,0 +1,95 @@
+"""`lineage.json`: what a run inherited from the one before it, and where it logged, for the one after it."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from isaac_tune.store.files import read_json, write_json
+from isaac_tune.store.paths import RunFolder
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    run: str
+    path: str
+    """Relative to the folder of the run that knows of it, unless it lies outside of the sweep."""
+    step: int | None
+    """The progress that it holds. None if only the steps that follow it will tell."""
+    seconds: float
+    """The training that went into it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Origin:
+    """Where a continuation begins."""
+
+    checkpoints: Sequence[Checkpoint]
+    """The one that it loads, and then the earlier ones that a later continuation could fall back on."""
+    copy: str
+    """The file that the trainer is given, relative to the run's folder."""
+    profile: str
+    start: float
+    length: int | None
+    offset: int
+    """What to add to the steps that it logs."""
+    distorted_until: float
+    steps: Sequence[float]
+    values: Sequence[float]
+    gaps: Sequence[Sequence[float]]
+    tries: int = 1
+    """How many continuations have begun at this checkpoint."""
+    is_late: bool = False
+    """Whether the distortion reaches the part that is scored."""
+
+    @property
+    def step(self) -> int | None:
+        return self.checkpoints[0].step
+
+
+@dataclass(frozen=True)
+class Lineage:
+    origin: Origin | None = None
+    event_files: Sequence[str] = field(default_factory=list)
+    """Those outside of its working directory."""
+
+
+# A field may be renamed; a stored key never is.
+_ORIGIN_KEYS = {
+    key: key for key in ("copy", "profile", "start", "length", "offset", "distorted_until", "gaps", "tries", "is_late")
+}
+
+
+def write_lineage(folder: RunFolder, origin: Origin | None, event_files: Sequence[Path] = ()) -> None:
+    with contextlib.suppress(OSError):  # a later continuation then begins further back
+        write_json(folder.lineage, {"origin": origin and _encode(origin), "event_files": list(map(str, event_files))})
+
+
+def read_lineage(folder: RunFolder) -> Lineage | None:
+    stored = read_json(folder.lineage)
+    try:
+        return Lineage(stored["origin"] and _decode(stored["origin"]), stored["event_files"]) if stored else None
+    except (KeyError, TypeError, ValueError):
+        return None
+
+
+def _encode(origin: Origin) -> dict[str, Any]:
+    return {
+        **{key: getattr(origin, name) for key, name in _ORIGIN_KEYS.items()},
+        "checkpoints": [[each.run, each.path, each.step, each.seconds] for each in origin.checkpoints],
+        "steps": list(origin.steps),
+        "values": [value if math.isfinite(value) else None for value in origin.values],
+    }
+
+
+def _decode(stored: dict[str, Any]) -> Origin:
+    return Origin(
+        **{name: stored[key] for key, name in _ORIGIN_KEYS.items()},
+        checkpoints=[Checkpoint(*each) for each in stored["checkpoints"]],
+        steps=stored["steps"],
+        values=[math.nan if value is None else value for value in stored["values"]],
+    )
