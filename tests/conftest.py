@@ -17,7 +17,7 @@ from isaac_tune.store.paths import RunFolder, SweepFolder
 from isaac_tune.sweep.driver import Driver
 from isaac_tune.sweep.session import open_session
 from isaac_tune.trainers.resolution import resolve
-from tests.support.helpers import SUPPORT, fake_sweep, wait_until
+from tests.support.helpers import SAVING_PROFILE, SAVING_TRAINER, SUPPORT, fake_sweep, wait_until
 from tests.support.ray_cluster import RayCluster
 from tests.support.thread_pool import ThreadPool
 
@@ -148,6 +148,22 @@ def script_sweep(sweep, project):
         (project / "train.py").write_text(head + textwrap.dedent(source))
         usual = {"command": [sys.executable, "train.py"], "env": {"PYTHONPATH": str(SUPPORT)}, "slots": 1}
         return sweep(hydra_args, **usual | settings)
+
+    return run
+
+
+@pytest.fixture
+def ledger(tmp_path):
+    return tmp_path / "ledger"
+
+
+@pytest.fixture
+def saving_sweep(sweep, ledger):
+    """A sweep of the trainer that goes on from checkpoints. It ends at step 99."""
+
+    def run(hydra_args, profile=None, **settings):
+        usual = {"command": SAVING_TRAINER, "runner_args": {"--last": 99}, "trainer": SAVING_PROFILE | (profile or {})}
+        return sweep(hydra_args | {"ledger": str(ledger)}, **usual | {"slots": 1} | settings)
 
     return run
 

@@ -12,6 +12,12 @@ SUPPORT = Path(__file__).parent
 ROOT = SUPPORT.parent.parent
 FAKE_TRAINER = [sys.executable, str(SUPPORT / "fake_trainer.py")]
 LAB_TRAINER = [sys.executable, str(SUPPORT / "lab_trainer.py"), "--rl_library", "rsl_rl"]
+SAVING_TRAINER = [sys.executable, str(SUPPORT / "saving_trainer.py")]
+SAVING_PROFILE = {
+    "length": "{--last}",
+    "checkpoints": "out/policy-{step}.weights",
+    "resume_args": ["--load", "{checkpoint}"],
+}
 CLI = [sys.executable, "-m", "isaac_tune"]
 
 

@@ -1,0 +1,71 @@
+"""A quick trainer that saves checkpoints and goes on from one. Its reward is `x` times the part that it has trained.
+
+What it has trained is known only from the checkpoint, so a wrong continuation shows in the score.
+"""
+
+import json
+import os
+import re
+import signal
+import sys
+import time
+import zipfile
+
+from trainer_kit import Log, arg
+
+x, last, every, ledger = arg("x", "1"), arg("--last", "99"), arg("every", "10"), arg("ledger")
+habits, checkpoint = str(arg("habits")), arg("--load")
+deaths = [int(step) for step in re.findall(r"\d+", str(arg("dies_at")))]
+
+
+def note(event, **more):
+    if ledger:
+        entry = {"event": event, "x": x, "pid": os.getpid(), "cwd": os.getcwd(), "time": time.time()}
+        with open(ledger, "a") as file:
+            file.write(json.dumps(entry | more) + "\n")
+
+
+def is_due_to_die(step):
+    """Once for each time that the step is listed."""
+    marks = [f"{ledger}.{x}.{index}" for index, at in enumerate(deaths) if at == step]
+    mark = next((mark for mark in marks if not os.path.exists(mark)), None)
+    if mark:
+        open(mark, "w").close()
+    return mark is not None
+
+
+def save(step):
+    os.makedirs("out", exist_ok=True)
+    name = "out/policy.weights" if "one_file" in habits else f"out/policy-{step - offset}.weights"
+    with zipfile.ZipFile(name, "w") as archive:
+        archive.writestr("state", json.dumps({"trained": step + 1, "x": x}))
+    return name
+
+
+note("start", argv=sys.argv[1:])
+first = 0
+if checkpoint and "cannot_load" in habits:
+    raise RuntimeError("size mismatch for actor.weight")
+if checkpoint and "ignores_checkpoint" not in habits:
+    state = json.loads(zipfile.ZipFile(checkpoint).read("state"))
+    assert state["x"] == x
+    first = state["trained"]
+if arg("--play"):
+    print(f"plays {first} steps of training")
+    sys.exit()
+
+log = Log()
+offset = first - 1 if first and "restarts" in habits else 0
+for step in range(first, last + 1):
+    time.sleep(arg("delay", "0"))
+    is_distorted = first and step < first + arg("distortion", "0")
+    log.scalar(step - offset, 0 if is_distorted else x * (step + 1) / 100)
+    note("step", step=step)
+    if (step + 1) % every == 0 or step == last:
+        saved = save(step)
+    if is_due_to_die(step):
+        if "tears" in habits:
+            os.truncate(saved, os.path.getsize(saved) - 9)
+        os.kill(os.getppid(), signal.SIGTERM)  # as when its job is preempted
+        time.sleep(60)
+note("end")
