@@ -23,6 +23,7 @@ from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.snapshot import Snapshot
 from isaac_tune.sweep.allocation import resources_for
 from isaac_tune.sweep.driver import Driver
+from isaac_tune.sweep.longer_runs import LongerRuns
 from isaac_tune.sweep.session import Session, default_folder, open_session, require_program
 from isaac_tune.text import count
 
@@ -59,15 +60,16 @@ def conduct_sweep(
     ray_address: str | None,
     display: Display,
     observers: Sequence[Observer],
+    longer_runs: LongerRuns | None = None,
 ) -> SweepResult:
     if ray_address is None:
         require_program(sweep, project_dir)
-    with StopRequest().listening() as stop, open_session(sweep, folder, project_dir, stop) as session:
+    with StopRequest().listening() as stop, open_session(sweep, folder, project_dir, stop, longer_runs) as session:
         _greet(session, display)
         for note in notes_of(sweep):
             display.note(f"note: {note}")
         sweep = session.sweep
-        for warning in advice_on(sweep, project_dir):
+        for warning in () if longer_runs else advice_on(sweep, project_dir):
             display.note(f"warning: {warning}")
         observers = [TensorBoardLog(folder), *observers]
         driver = Driver(session, display, stop, observers)
@@ -78,6 +80,8 @@ def conduct_sweep(
             try:
                 if driver.has_work():
                     _drive_on_ray(driver, session, ray_address, display, stop, cleanup)
+                elif session.news:
+                    display.note("No run is left to make. To try more, raise num_samples or the budget of time.")
             except IsaacTuneError as error:
                 driver.abort(error)
             driver.finish()  # before Ray shuts down, which can take long or fail
@@ -87,12 +91,21 @@ def conduct_sweep(
 
 def _greet(session: Session, display: Display) -> None:
     place, earlier = session.folder.root, len(session.state.runs)
-    if session.is_restart:
+    if session.longer_runs:
+        for run in session.longer_runs.runs:
+            display.note(f"Training run {run.source.id} on to step {run.length:,}, in {place}.")
+        for reason in session.longer_runs.left_out:
+            display.note(f"warning: {reason}")
+    elif session.is_restart:
         display.note(f"Starting {session.sweep.name} afresh in {place}: it has no run worth keeping.")
     elif earlier:
         display.note(f"Resuming {session.sweep.name} in {place} after {count(earlier, 'run')}.")
     else:
         display.note(f"Starting {session.sweep.name} in {place}, with seed {session.state.seed}.")
+    for line in session.news:
+        display.note(line)
+    for guide in session.state.guides:
+        display.note(f"Learning from {count(len(guide.params), 'run')} of {guide.source}.")
 
 
 def _drive_on_ray(

@@ -116,6 +116,26 @@ class RunPlan:
 
 
 @dataclass(frozen=True)
+class Revision:
+    """What a change of the space means for the runs so far. Each is named by its id."""
+
+    params: Mapping[str, Params]
+    """Those that are others in the new space, as when a fixed value has become a searched one."""
+    dumped: Mapping[str, Params]
+    """The trainer's own values for the keys that are now searched, for the runs of the defaults."""
+    outside: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Guide:
+    """What an earlier sweep, named in `learn_from`, found out."""
+
+    source: str
+    params: Sequence[Params]
+    rank_scores: Sequence[float]
+
+
+@dataclass(frozen=True)
 class Limits:
     freeze: float | None = None
     """Seconds without a new scalar. None adapts to the run's own pace."""

@@ -1,9 +1,10 @@
 """Kill a sweep's driver, workers, raylet and trainers at random moments, then check that it told the truth.
 
-    scripts/loopback-only python scripts/chaos.py [--kills 100] [--seed 0]
+    scripts/loopback-only python scripts/chaos.py [--kills 100] [--seed 0] [--continue_runs off]
 
-The trainer's true score is its `x`, and it keeps a ledger of its own of what it started and finished. Exit code 1 means
-that a run was lost, repeated or misreported, that a process was left behind, or that a byte of the project changed.
+The trainer's true score is its `x`. It saves 20 checkpoints, and keeps a ledger of its own of every step that it trains.
+Exit code 1 means that a run was lost, repeated or misreported, that a process was left behind, that a byte of the
+project changed, or that a tenth of the training was repeated in spite of the checkpoints.
 """
 
 from __future__ import annotations
@@ -24,24 +25,34 @@ from typing import Any
 import psutil
 
 from isaac_tune import read_result
+from isaac_tune.store.journal import read_journal
 
-TRAINER = Path(__file__).resolve().parent.parent / "tests" / "support" / "fake_trainer.py"
+TRAINER = Path(__file__).resolve().parent.parent / "tests" / "support" / "saving_trainer.py"
 VICTIMS = {"trainer": 7, "worker": 6, "keeper": 2, "driver": 3, "driver, politely": 1, "raylet": 1}
-STEPS = 8
+STEPS = 100
+MOST_REPEATED = 0.1
+PROFILE = {"length": "{--last}", "checkpoints": "out/policy-{step}.weights", "resume_args": ["--load", "{checkpoint}"]}
 KILLS_PER_SWEEP = 20
 STRAY_SECONDS = 15
 
 
 class Sweep:
-    def __init__(self, folder: Path, runs: int) -> None:
+    def __init__(self, folder: Path, runs: int, continue_runs: str) -> None:
         self.folder, self.runs = folder, runs
         self.killed_trainers: set[int] = set()
         self.driver: psutil.Popen | None = None
         self.seen: set[psutil.Process] = set()
         self.strays = 0
-        hydra_args = {"x": {"int": [1, runs]}, "delay": 0.15, "daemon": "polite", "ledger": str(folder / "ledger")}
+        hydra_args = {
+            "x": {"int": [1, runs]},
+            "delay": 0.012,
+            "every": STEPS // 20,
+            "habits": "daemon",
+            "ledger": str(folder / "ledger"),
+        }
         hydra_args["overwrites"] = "checkpoints/best.pt"
-        settings = {"command": [sys.executable, str(TRAINER)], "runner_args": {"--max_iterations": STEPS}}
+        settings = {"command": [sys.executable, str(TRAINER)], "runner_args": {"--last": STEPS - 1}}
+        settings |= {"trainer": PROFILE, "score": "last", "continue_runs": continue_runs}
         settings |= {"hydra_args": hydra_args, "metric": "reward", "strategy": "grid", "max_concurrent": 2}
         folder.mkdir()
         (folder / "sweep.yaml").write_text(json.dumps(settings))
@@ -124,6 +135,7 @@ class Sweep:
 
     def audit(self) -> Counter[str]:
         result = read_result(self.folder / "out")
+        curves = {run.id: run.curve for run in read_journal(self.folder / "out/journal.jsonl").runs.values()}
         pid_of_run = {Path(entry["cwd"]).parent.name: entry["pid"] for entry in self.entries("start")}
         finished = Counter(entry["x"] for entry in self.entries("end") if entry["pid"] not in self.killed_trainers)
         faults: Counter[str] = Counter(lost=0, repeated=0, misreported=0, strays=self.strays)
@@ -137,11 +149,17 @@ class Sweep:
             faults["repeated"] += len(final) > 1 or finished[x] > 1
             for run in final:
                 is_true_score = run.outcome == "completed" and (run.score, run.last_step) == (x, STEPS - 1)
+                is_true_score &= [round(value / x * STEPS) for value in curves[run.id].values] == [*range(1, STEPS + 1)]
                 is_true_crash = run.outcome == "crashed" and pid_of_run.get(run.id) in self.killed_trainers
                 faults["misreported"] += not (is_true_score or is_true_crash)
         best = max(run.score or 0 for run in result.runs if run.outcome == "completed")
         faults["misreported"] += result.best is None or result.best.score != best
         return faults
+
+    def training(self) -> Counter[str]:
+        steps = [(entry["x"], entry["step"]) for entry in self.entries("step")]
+        continued = sum(run.continued is not None for run in read_result(self.folder / "out").runs)
+        return Counter(steps=len(steps), repeated=len(steps) - len(set(steps)), continuations=continued)
 
 
 def torment(sweep: Sweep, kills: int, chance: random.Random) -> Counter[str]:
@@ -162,19 +180,25 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--kills", type=int, default=100)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--continue_runs", choices=("on", "off"), default="on")
     options = parser.parse_args()
     chance, root = random.Random(options.seed), Path(tempfile.mkdtemp(prefix="chaos-")).resolve()
     kills: Counter[str] = Counter()
     faults: Counter[str] = Counter()
+    training: Counter[str] = Counter()
     sweeps = runs = 0
     while (left := min(KILLS_PER_SWEEP, options.kills - kills.total())) > 0:
         sweeps += 1
-        sweep = Sweep(root / str(sweeps), runs=6 + 2 * left)
+        sweep = Sweep(root / str(sweeps), 6 + 2 * left, options.continue_runs)
         kills.update(torment(sweep, left, chance))
         faults.update(sweep.audit())
+        training.update(sweep.training())
         runs += sweep.runs
-    print(json.dumps({"kills": kills, "sweeps": sweeps, "configurations": runs, **faults, "folder": str(root)}))
-    return 1 if faults.total() else 0
+    repeated = training["repeated"] / training["steps"]
+    report = {"kills": kills, "sweeps": sweeps, "configurations": runs, **faults}
+    report |= {"continuations": training["continuations"], "training_repeated": round(repeated, 4), "folder": str(root)}
+    print(json.dumps(report))
+    return 1 if faults.total() or (options.continue_runs == "on" and repeated >= MOST_REPEATED) else 0
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ import heapq
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from isaac_tune import Sweep
@@ -13,8 +14,11 @@ from isaac_tune.config.sweep import describe_sweep
 from isaac_tune.metrics.scoring import score_curve
 from isaac_tune.model import Cause, Outcome, Progress, RunPlan, RunResult
 from isaac_tune.search.planner import Planner
-from isaac_tune.store.records import BASE_FORMAT, encode_plan, encode_result
+from isaac_tune.store.paths import SweepFolder
+from isaac_tune.store.records import BASE_FORMAT, encode_plan, encode_result, encode_revision
 from isaac_tune.store.state import Run, SweepState
+from isaac_tune.sweep.changes import Changes
+from isaac_tune.sweep.revision import revise
 
 
 @dataclass(frozen=True)
@@ -45,7 +49,18 @@ class SimulatedDriver:
         self._sweep = sweep
         self._state = state or SweepState()
         self._now = self._state.last_time
-        self._record("open", format=BASE_FORMAT, sweep=describe_sweep(sweep), seed=seed, project_dir="", afresh=False)
+        revision = None
+        if state and state.settings and Changes(state, describe_sweep(sweep)).of_space:
+            revision = encode_revision(revise(state, sweep, SweepFolder(Path())))
+        self._record(
+            "open",
+            format=BASE_FORMAT,
+            sweep=describe_sweep(sweep),
+            seed=seed,
+            project_dir="",
+            afresh=False,
+            revision=revision,
+        )
         self._record("slots", slots=slots)
         self._fill_slots()
         while self._events:
@@ -57,6 +72,7 @@ class SimulatedDriver:
                 self._fill_slots()
             else:
                 self._schedule(run, index + 1)
+        self._record("close", state="finished", reason=None)
         return self._state
 
     def _record(self, kind: str, **content: Any) -> None:

@@ -1,5 +1,9 @@
 """Sweeps of real Isaac Lab 3.0 on a CPU. docs/development.md says how to run them."""
 
+import contextlib
+import os
+import re
+import shlex
 import subprocess
 from pathlib import Path
 
@@ -7,10 +11,21 @@ import pytest
 import yaml
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from isaac_tune import read_result
 from isaac_tune.run.dumps import find_dump
 from isaac_tune.trainers.resolution import built_in
 from isaac_tune.trainers.trainer_config import TrainerConfig
-from tests.support.helpers import cli, commit_all, contents, status, write_files
+from tests.support.helpers import (
+    Background,
+    cli,
+    commit_all,
+    contents,
+    processes_below,
+    start_cli,
+    status,
+    wait_until,
+    write_files,
+)
 
 pytestmark = pytest.mark.isaac_lab
 
@@ -198,3 +213,66 @@ def test_rsl_rl_fine_tunes_from_logs_and_stores_the_users_own_diff(project, fold
     )
     (diff,) = [path.read_text() for path in Path(run["dir"]).rglob("*.diff")]
     assert ("-old\n+new" in diff, "deleted" in diff) == (True, False)
+
+
+# Short episodes keep the distortion after a resume short. For each: its overrides, its last step, its save interval.
+CONTINUED = {
+    "rsl_rl": ({"agent.save_interval": 5}, 49, 5),
+    "skrl": ({"agent.agent.experiment.checkpoint_interval": 80, "agent.agent.rollouts": 16}, 800, 80),
+    "sb3": ({"agent.n_steps": 64, "agent.n_epochs": 1}, 50 * 64 * 16, 16_000),
+    "rl_games": ({f"{RL_GAMES}.save_frequency": 5}, 50, 5),
+}
+
+
+def logged_steps(run, tag):
+    files = Path(run["dir"]).rglob("events.out.*")
+    return [point.step for file in files for point in EventAccumulator(str(file)).Reload().Scalars(tag)]
+
+
+@pytest.mark.parametrize("library", CONTINUED)
+def test_killed_sweep_goes_on_then_its_winner_trains_for_longer_and_plays(project, library):
+    overrides, last_step, interval = CONTINUED[library]
+    tag, _, fixed = LIBRARIES[library]
+    flags = FLAGS | {"--max_iterations": 50} | ({"--log_interval": 1024, "--num_envs": 16} if library == "sb3" else {})
+    sweep = {"command": f"isaaclab train --rl_library {library}", "runner_args": flags, "strategy": "grid"}
+    hydra_args = fixed | overrides | {"env.episode_length_s": 0.4, "env.sim.device": "cpu"}
+    (project / "sweep.yaml").write_text(yaml.safe_dump(sweep | {"hydra_args": hydra_args}))
+    command = ("run", "--cfg_file", "sweep.yaml", "--output_dir", "out")
+    with start_cli(*command):  # it is killed on the way out
+        wait_until(lambda: Path("out/live.json").exists(), 120)
+        wait_until(lambda: any((run.last_step or 0) > 0.42 * last_step for run in read_result("out").runs), 400)
+    done = cli(*command)
+    assert done.returncode == 0, done.stdout + done.stderr
+    first, second = status("out")["runs"]
+    assert (second["outcome"], second["last_step"], second["warnings"]) == ("completed", last_step, [])
+    lost = max(logged_steps(first, tag)) - second["continued"]["step"]
+    assert lost <= interval + 1024 * (library == "sb3"), lost  # sb3 saves in the middle of a rollout
+    assert len(logged_steps(second, tag)) < 0.75 * len(logged_steps(first, tag)) / 0.42
+
+    done = cli("continue", "out", "--length", "1.4x")
+    assert done.returncode == 0, done.stdout + done.stderr
+    (longer,) = status("out")["longer_runs"]
+    longer_end = 69 if library == "rsl_rl" else round(1.4 * last_step)
+    assert (longer["outcome"], longer["last_step"], longer["continued"]["step"]) == ("completed", longer_end, last_step)
+    print(library, "lost", lost, "of", last_step, second["continued"], second["score"], longer["score"])
+
+    play = shlex.split(cli("best", "out", "--format", "play").stdout)
+    assert second["checkpoint"] in play
+    assert_plays(play, project / "play.log")
+
+
+def assert_plays(command, log):
+    """It has no end, so it must have loaded the checkpoint and then stay busy."""
+    with (
+        log.open("w") as output,
+        Background(command, stdout=output, stderr=output, env=os.environ | {"PYTHONUNBUFFERED": "1"}) as player,
+    ):
+        wait_until(
+            lambda: player.poll() is not None or re.search(r"(?i)loading (model )?checkpoint", log.read_text()), 300
+        )
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            player.wait(15)
+        is_playing = player.poll() is None
+        for child in processes_below(player.pid) if is_playing else ():
+            child.kill()
+    assert is_playing, log.read_text()

@@ -8,20 +8,21 @@ import sys
 from isaac_tune.config.recorded import RecordedSweep
 from isaac_tune.errors import SweepFailedError
 from isaac_tune.report.arguments import as_shell, as_yaml, shell_line
+from isaac_tune.report.playing import checkpoint_of, play_line
 from isaac_tune.report.result import summarise
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.snapshot import read_snapshot
-from isaac_tune.text import printable
+from isaac_tune.text import listing, printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("dir", metavar="DIR", help="the sweep's folder")
     parser.add_argument(
         "--format",
-        choices=("shell", "yaml", "command"),
+        choices=("shell", "yaml", "command", "checkpoint", "play"),
         default="shell",
         help="the trainer's arguments quoted for a shell (the default), the same as YAML, "
-        "or the best run's whole command with its seed",
+        "the best run's whole command with its seed, the path of its checkpoint, or a command that plays that",
     )
 
 
@@ -37,10 +38,17 @@ def execute(options: argparse.Namespace) -> int:
     recorded, params = RecordedSweep(snapshot.state.settings), result.best.params
     if options.format == "command":
         print(shell_line(result.best.command))
+    elif options.format == "checkpoint":
+        print(checkpoint_of(result))
+    elif options.format == "play":
+        print(shell_line(play_line(snapshot.state, result)))
     else:
         print(as_yaml(recorded, params) if options.format == "yaml" else as_shell(recorded, params))
     if options.format == "shell" and recorded.call(params).env:
         print("note: it also needs variables, which --format command shows.", file=sys.stderr)
+    if options.format in ("checkpoint", "play") and result.longer_runs:
+        places = sorted({str(run.dir.parent.parent) for run in result.longer_runs})
+        print(f"note: runs that were trained for longer are in {listing(places)}.", file=sys.stderr)
     if result.state != "finished":
         print("note: the sweep has not finished; this is the best so far.", file=sys.stderr)
     if result.verdict == "defaults_won":

@@ -6,11 +6,13 @@ import argparse
 import contextlib
 import importlib
 import io
+import keyword
 import os
 import signal
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from types import ModuleType
 
 from isaac_tune import __version__
 from isaac_tune.cli.flags import Parser
@@ -21,14 +23,15 @@ from isaac_tune.text import did_you_mean, printable
 
 # Each is a module of this package with `add_arguments` and `execute`, loaded only when it is asked for.
 COMMANDS = {
-    "init": "write a starting sweep for an Isaac Lab library and task",
+    "init": "write a starting sweep for a library and task, or convert another tool's",
     "check": "check a sweep with two very short runs, before you run it",
     "run": "run a sweep, or resume it",
+    "continue": "train a sweep's best few runs for longer, from their checkpoints",
     "demo": "tune a small PPO on a cartpole, in about three minutes",
     "status": "show a sweep's runs and its best configuration",
     "stop": "end a running sweep cleanly",
     "report": "write a sweep's report as one HTML file",
-    "best": "print the best configuration, for a shell or as YAML",
+    "best": "print the best configuration, its checkpoint, or a command that plays it",
     "export": "write a sweep's runs as CSV and as an Optuna study",
     "doctor": "show the nodes, GPUs and versions",
     "tasks": "run the tasks of a task file on a Ray cluster",
@@ -63,7 +66,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def build_parser(command: str) -> Parser:
     parser = Parser(prog=f"isaac-tune {command}", description=f"{COMMANDS[command][0].upper()}{COMMANDS[command][1:]}.")
-    importlib.import_module(f"isaac_tune.cli.{command}").add_arguments(parser)
+    _module(command).add_arguments(parser)
     return parser
 
 
@@ -80,7 +83,11 @@ def _dispatch(arguments: list[str]) -> int:
         return 0 if arguments else 2
     if command not in COMMANDS:
         raise ConfigError(f"unknown command {command!r}.{did_you_mean(command, COMMANDS)} See `isaac-tune --help`.")
-    return int(importlib.import_module(f"isaac_tune.cli.{command}").execute(parse(command, rest)))
+    return int(_module(command).execute(parse(command, rest)))
+
+
+def _module(command: str) -> ModuleType:
+    return importlib.import_module(f"isaac_tune.cli.{command}{'_' if keyword.iskeyword(command) else ''}")
 
 
 def _usage() -> str:

@@ -20,14 +20,18 @@ def accept_remote_command(parser: argparse.ArgumentParser) -> None:
 
 def read_remote_command(options: argparse.Namespace, file_is_here: bool = True) -> RemoteCommand:
     words = tuple(options.remote_words)
-    if len(words) < 1 or words == ("exec",) or words[0] not in ("run", "demo", "check", "tasks", "wrap", "exec"):
+    if (
+        len(words) < 1
+        or words == ("exec",)
+        or words[0] not in ("run", "continue", "demo", "check", "tasks", "wrap", "exec")
+    ):
         raise ConfigError(f"there is no command to run. End the line with {_FORMS}.")
     if words[0] == "exec":
         return RemoteCommand(words, Path(next((word for word in words if word.endswith(".py")), words[1])).stem)
     inner = parse(words[0], words[1:])
     flag = next((name for name in ("cfg_file", "task_cfg") if name in inner), None)
     if flag is None:
-        return RemoteCommand(words, words[0])
+        return RemoteCommand(words, words[0], folder=getattr(inner, "dir", None))
     path = Path(getattr(inner, flag)).expanduser()
     name = getattr(inner, "cfg_class", None) or path.stem
     if file_is_here and flag == "task_cfg":

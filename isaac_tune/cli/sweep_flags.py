@@ -23,6 +23,7 @@ _SETTINGS = {
         "run_defaults": "on|off",
         "confirm_runs": "N",
         "repeat_run_count": "K",
+        "learn_from": "DIR",
         "seed": "N",
         "set_aside_before": "RUN",
         "seed_arg": "ARG",
@@ -94,6 +95,12 @@ def add_sweep_flags(parser: argparse.ArgumentParser) -> None:
             group.add_argument(flag, metavar=metavar, help=_help(name))
 
 
+def add_setting_flags(parser: argparse.ArgumentParser, *names: str) -> None:
+    metavars = {name: metavar for settings in _SETTINGS.values() for name, metavar in settings.items()}
+    for name in names:
+        parser.add_argument(f"--{name}", metavar=metavars[name], help=_help(name))
+
+
 def _help(name: str) -> str:
     field = Sweep.model_fields[name]
     text = str(field.description).replace("%", "%%")
@@ -105,5 +112,5 @@ def _help(name: str) -> str:
 
 
 def given_settings(options: argparse.Namespace) -> dict[str, Any]:
-    values = {name: getattr(options, name) for settings in _SETTINGS.values() for name in settings}
+    values = {name: getattr(options, name, None) for settings in _SETTINGS.values() for name in settings}
     return {name: value for name, value in values.items() if value is not None}

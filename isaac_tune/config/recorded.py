@@ -21,10 +21,11 @@ class RecordedSweep:
     def __init__(self, settings: Mapping[str, Any]) -> None:
         self._settings = settings
         self.style = Profile(arguments=settings.get("profile", {}).get("arguments")).arguments
-        sections = {
+        self.declared = {
             name: {key: self._entry(spelling) for key, spelling in settings.get(name, {}).items()} for name in SECTIONS
         }
-        self.layout = Layout(sections, nests_overrides=self.style.overrides == "python")
+        """Each section's entries, as `Sweep` takes them."""
+        self.layout = Layout(self.declared, nests_overrides=self.style.overrides == "python")
         self.space = Space(self.layout.entries)
 
     def sections(self, params: Params) -> Sections:

@@ -130,6 +130,10 @@ class Sweep(fields.Section):
     """The most time for all runs together, such as 40h of GPUs."""
     starting_points: Annotated[list[fields.Entries], fields.OneOrMany] = Field(default_factory=list)
     """Configurations to try first."""
+    learn_from: Annotated[list[Annotated[fields.Text, BeforeValidator(plain_value)]], fields.OneOrMany] = Field(
+        default_factory=list
+    )
+    """Folders of earlier sweeps. Their runs guide the sampler, and never win."""
     run_defaults: bool = True
     """Whether auto runs the trainer's defaults first."""
     early_stopping: bool = True
@@ -190,6 +194,9 @@ class Sweep(fields.Section):
             self.__dict__.update(seeds=self._trainer.seeds, repeat_run_count=len(self._trainer.seeds))
         if self.strategy == "auto" and (self.repeat_run_count > 1 or self.seeds):
             self.__dict__["strategy"] = "tpe"  # `auto` decides on repeats itself, so a fixed count rules it out
+        if self.learn_from and self.strategy not in ("auto", "tpe"):
+            message = f"learn_from guides a sampler, and {self.strategy} has none. Use strategy: auto, or remove it."
+            raise ConfigError(message, ("learn_from",))
         self._check_folders()
         self._check_devices()
         self._check_grid()
@@ -372,11 +379,13 @@ def run_budget(sweep: Sweep) -> int | None:
     return sweep.num_samples or DEFAULT_NUM_SAMPLES
 
 
-def planned_runs(sweep: Sweep) -> float:
+def planned_runs(sweep: Sweep, runs_beside_space: int = 0) -> float:
     """Infinite where only time limits them."""
     space = trainer_of(sweep).space
-    is_limited_by_space = sweep.strategy != "auto" and not space.has_sample_from
-    return min(run_budget(sweep) or math.inf, space.size * sweep.repeat_run_count if is_limited_by_space else math.inf)
+    most = run_budget(sweep) or math.inf
+    if sweep.strategy == "auto" or space.has_sample_from:
+        return most
+    return min(most, space.size * sweep.repeat_run_count + runs_beside_space)
 
 
 def describe_sweep(sweep: Sweep) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from bisect import insort
+from bisect import bisect_right, insort
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -30,6 +30,9 @@ class Candidate:
     seeds: set[int | None] = field(default_factory=set)
     """Every seed that was launched, whatever came of it."""
     abandoned: int = 0
+    is_outside: bool = False
+    """Whether the space no longer holds it. It teaches the sampler, but is not run again and cannot win."""
+    is_from_other_space: bool = False
 
     @property
     def has_lost_its_checkpoints(self) -> bool:
@@ -58,6 +61,7 @@ class History:
         self.eligible: set[str] = set()
         """The runs that may win: the completed ones, and any that got further than those."""
         self.ends = LearnedEnds([])
+        self.extended_after = 0
         self._unfinished: set[str] = set()
         self._faults: Counter[tuple[str, int | None]] = Counter()
         self._continued_from: dict[tuple[str, int | None], int] = {}
@@ -67,11 +71,12 @@ class History:
 
     def catch_up(self, state: SweepState) -> None:
         ended_before = len(self.ended)
+        self.extended_after = state.extended_after
         for run in [run for run in self.running if run.result]:
             self._note_end(run)
         new = reversed(list(islice(reversed(state.runs.values()), len(state.runs) - self._seen)))
         for number, run in enumerate(new, start=self._seen):
-            self._note_launch(run)
+            self._note_launch(run, state.revision)
             if run.result:
                 self._note_end(run, is_forgiven=number < state.runs_before)
         self._seen = len(state.runs)
@@ -89,10 +94,12 @@ class History:
         """Whether runs that did not complete may win, because none that did got as far."""
         return bool(self._unfinished)
 
-    def _note_launch(self, run: Run) -> None:
+    def _note_launch(self, run: Run, revision: int) -> None:
         plan = run.plan
         if (candidate := self.candidates.get(plan.candidate)) is None:
             candidate = self.candidates[plan.candidate] = Candidate(plan.params, plan.candidate)
+            candidate.is_outside = run.is_outside
+            candidate.is_from_other_space = run.revision < revision
         candidate.seeds.add(plan.seed)
         for runs in (candidate.runs, self.launched, self.running):
             runs.append(run)
@@ -106,6 +113,8 @@ class History:
         candidate = self.candidates[plan.candidate]
         self.launched.remove(run)
         candidate.runs.remove(run)
+        if run.is_outside:
+            return
         step = run.continued.step if run.continued else 0
         if step > self._continued_from.get((plan.candidate, plan.seed), 0):  # it gets on in spite of the faults
             self._continued_from[plan.candidate, plan.seed] = step
@@ -141,6 +150,12 @@ class History:
         """Runs counted against the budget. One that the machine failed every time counts once."""
         return len(self.running) + len(self.ended) + len(self.given_up)
 
+    def extension(self) -> list[Run] | None:
+        """The runs since the sweep last finished. None if it never has."""
+        if not self.extended_after:
+            return None
+        return self.launched[bisect_right(self.launched, self.extended_after, key=launch_order) :]
+
     def utility(self, run: Run) -> float | None:
         """The score of a run that may win, signed so that higher is better."""
         return self.sign * run.score if run.id in self.eligible and run.score is not None else None
@@ -170,10 +185,10 @@ _HISTORIES: WeakKeyDictionary[SweepState, tuple[int, History]] = WeakKeyDictiona
 
 
 def history_of(state: SweepState) -> History:
-    revision, history = _HISTORIES.get(state, (None, None))
-    if history is None or revision != state.revision:
+    rewrites, history = _HISTORIES.get(state, (None, None))
+    if history is None or rewrites != state.rewrites:
         history = History(state.settings)
-        _HISTORIES[state] = (state.revision, history)
+        _HISTORIES[state] = (state.rewrites, history)
     history.catch_up(state)
     return history
 

@@ -12,6 +12,8 @@ from isaac_tune.store.state import Run
 
 LCB_Z = 0.5
 """Standard errors taken off a mean when the winner is chosen, so that one lucky seed does not beat several."""
+_FAR_AHEAD = 3.0
+"""In standard deviations between seeds."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,8 @@ class Comparison:
     defaults: ConfigScore | None
     verdict: str | None
     """`gain`, `within_noise`, `too_few_seeds` or `defaults_won`; None without both to compare."""
+    challenger: ConfigScore | None = None
+    """A configuration that leads `tuned`, but was found too late to be confirmed."""
 
 
 def choosing_runs(candidate: Candidate) -> list[Run]:
@@ -76,7 +80,7 @@ def ranking(history: History, lcb_z: float = LCB_Z) -> list[Candidate]:
     for candidate in history.candidates.values():
         runs = choosing_runs(candidate)
         utilities = history.smoothed_utilities(runs)
-        if not utilities:
+        if not utilities or candidate.is_outside:
             continue
         has_repeats = sum(run.result is not None for run in runs) >= history.repeats
         success_rate = len(utilities) / (len(utilities) + history.failures(runs))
@@ -91,7 +95,7 @@ def tuned_winner(history: History, lcb_z: float = LCB_Z) -> Candidate | None:
         if run.plan.role is not Role.CONFIRM:
             break
         candidate = history.candidates[run.plan.candidate]
-        if candidate.params and not _failed_confirmation(history, candidate):
+        if candidate.params and not candidate.is_outside and not _failed_confirmation(history, candidate):
             return candidate
     tuned = [candidate for candidate in ranking(history, lcb_z) if candidate.params]
     for candidate in tuned:
@@ -122,16 +126,41 @@ def config_score_of(history: History, candidate: Candidate | None) -> ConfigScor
 
 
 def compare(history: History, lcb_z: float = LCB_Z) -> Comparison | None:
-    tuned = config_score_of(history, tuned_winner(history, lcb_z))
+    leader = tuned_winner(history, lcb_z)
+    winner = _incumbent(history, leader, lcb_z) or leader
+    tuned = config_score_of(history, winner)
+    challenger = None if winner is leader else config_score_of(history, leader)
     defaults = config_score_of(history, history.defaults)
     if not (tuned and defaults):
         best = tuned or defaults
-        return Comparison(best, tuned, defaults, None) if best else None
+        return Comparison(best, tuned, defaults, None, challenger) if best else None
     gain = history.sign * (tuned.score - defaults.score)
     is_unreliable = tuned.failures >= len(tuned.scores) and not defaults.failures
     if gain < 0 or is_unreliable:
-        return Comparison(defaults, tuned, defaults, "defaults_won")
-    return Comparison(tuned, tuned, defaults, _weigh(gain, tuned, defaults))
+        return Comparison(defaults, tuned, defaults, "defaults_won", challenger)
+    return Comparison(tuned, tuned, defaults, _weigh(gain, tuned, defaults), challenger)
+
+
+def best_first(history: History, most: int) -> list[ConfigScore]:
+    """The winner, and then the others by their rank."""
+    comparison = compare(history)
+    if comparison is None:
+        return []
+    winner = history.candidates[comparison.best.best_run.plan.candidate]
+    candidates = list(dict.fromkeys([winner, *ranking(history)]))[:most]
+    return [score for candidate in candidates if (score := config_score_of(history, candidate))]
+
+
+def _incumbent(history: History, leader: Candidate | None, lcb_z: float) -> Candidate | None:
+    """A winner that was confirmed before the sweep was extended stays, until a new leader is confirmed or far ahead."""
+    if leader is None or not history.extended_after or history.utilities(confirming_runs(leader)):
+        return None
+    for candidate in ranking(history, lcb_z):
+        if candidate.params and history.utilities(confirming_runs(candidate)):
+            utilities = history.utilities(candidate.runs)
+            is_far_ahead = mean(history.utilities(leader.runs)) > mean(utilities) + _FAR_AHEAD * stdev(utilities)
+            return None if is_far_ahead else candidate
+    return None
 
 
 def _weigh(gain: float, tuned: ConfigScore, defaults: ConfigScore) -> str:

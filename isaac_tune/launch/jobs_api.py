@@ -42,9 +42,9 @@ class RayJob:
         results = None
         if remote_command.is_ours:
             kind = "sweeps" if remote_command.resumes else "tasks"
-            given = remote_command.value_of("--output_dir") or f"{kind}/{plain_name(remote_command.name, 100)}"
+            given = remote_command.output_dir or f"{kind}/{plain_name(remote_command.name, 100)}"
             results = given if given.startswith(("/", "~")) else str(_RESULTS / given)
-            remote_command = remote_command.with_flag("--ray_address", "auto").with_flag("--output_dir", results)
+            remote_command = remote_command.in_cluster(results)
         if upload and remote_command.file_flag and (path := remote_command.value_of(remote_command.file_flag)):
             if (inside := os.path.relpath(Path(path).expanduser())).startswith(".."):
                 raise ConfigError(f"{path} lies outside the current folder, which is what is uploaded. Move it here.")

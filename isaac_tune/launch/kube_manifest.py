@@ -57,7 +57,7 @@ class KubeJob:
 
 def output_dir(job: KubeJob, remote_command: RemoteCommand) -> str:
     """Each retry gets a new cluster, so only the volume keeps anything."""
-    given = remote_command.value_of("--output_dir") or f"{'sweeps' if remote_command.resumes else 'tasks'}/{job.name}"
+    given = remote_command.output_dir or f"{'sweeps' if remote_command.resumes else 'tasks'}/{job.name}"
     path = PurePosixPath(job.mount_path, given)
     if ".." in path.parts or not path.is_relative_to(job.mount_path):
         raise ConfigError(
@@ -69,9 +69,7 @@ def output_dir(job: KubeJob, remote_command: RemoteCommand) -> str:
 def manifests(job: KubeJob, remote_command: RemoteCommand) -> list[Manifest]:
     files = {}
     if remote_command.is_ours:
-        remote_command = remote_command.with_flag("--ray_address", "auto").with_flag(
-            "--output_dir", output_dir(job, remote_command)
-        )
+        remote_command = remote_command.in_cluster(output_dir(job, remote_command))
     if remote_command.file_flag and (path := remote_command.value_of(remote_command.file_flag)):
         files = _shipped_files(Path(path).expanduser())
         remote_command = remote_command.with_flag(remote_command.file_flag, str(SHIPPED_AT / next(iter(files))))

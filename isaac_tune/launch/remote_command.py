@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, replace
 
+from isaac_tune.errors import ConfigError
 from isaac_tune.trainers.command import flag_value
 
 
@@ -14,6 +15,8 @@ class RemoteCommand:
     name: str
     file_flag: str | None = None
     """The flag that names its sweep or task file."""
+    folder: str | None = None
+    """The sweep that it works on, for a command that has no --output_dir."""
 
     @property
     def is_ours(self) -> bool:
@@ -21,7 +24,11 @@ class RemoteCommand:
 
     @property
     def resumes(self) -> bool:
-        return self.words[0] in ("run", "demo")
+        return self.words[0] in ("run", "continue", "demo")
+
+    @property
+    def output_dir(self) -> str | None:
+        return self.folder or self.value_of("--output_dir")
 
     def value_of(self, flag: str) -> str | None:
         respelt = [flag + word[len(flag) :] if _is_flag(word, flag) else word for word in self.words]
@@ -35,6 +42,15 @@ class RemoteCommand:
             if not _is_flag(word, flag) and not (_is_flag(previous, flag) and "=" not in previous)
         ]
         return replace(self, words=(kept[0], flag, value, *kept[1:]))
+
+    def in_cluster(self, output_dir: str) -> RemoteCommand:
+        """As a job of a cluster runs it, whose working directory does not last."""
+        joined = self.with_flag("--ray_address", "auto")
+        if self.folder is None:
+            return joined.with_flag("--output_dir", output_dir)
+        if not self.folder.startswith("/"):
+            raise ConfigError(f"{self.folder} is not a full path. Give the sweep's folder as the cluster sees it.")
+        return joined
 
     def argv(self, python: str) -> list[str]:
         return [python, "-m", "isaac_tune", *self.words] if self.is_ours else list(self.words[1:])

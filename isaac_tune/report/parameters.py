@@ -7,13 +7,13 @@ from typing import Any
 
 from isaac_tune.config.recorded import RecordedSweep
 from isaac_tune.model import canonical, is_number
+from isaac_tune.report.edges import edge_of
 from isaac_tune.report.wording import short_names
 from isaac_tune.space.dimensions import Choice, Dimension, Range
 from isaac_tune.space.parts import Derived, Simple
 from isaac_tune.store.state import SweepState
 
 _MOST_INFERRED_CHOICES = 8
-_EDGE_FRACTION = 0.05
 
 
 @dataclass(frozen=True)
@@ -40,21 +40,7 @@ class Parameter:
         return not self.is_derived and not (isinstance(self.dimension, Choice) and self.dimension.size < 2)
 
     def edge(self, value: Any) -> str | None:
-        """`lower` or `upper`, if the value lies at that end of what was searched."""
-        declared = self.declared
-        if not is_number(value):
-            return None
-        if isinstance(declared, Range) and declared.size > 2:
-            margin = max(_EDGE_FRACTION, 1 / declared.size)
-            unit = declared.to_unit(value)
-            at_low, at_high = unit < margin or value <= declared.low, unit > 1 - margin or value >= declared.high
-        elif isinstance(declared, Choice) and declared.size > 2 and all(map(is_number, declared.values)):
-            at_low, at_high = value <= min(declared.values), value >= max(declared.values)
-        else:
-            return None
-        if at_low:
-            return "lower"
-        return "upper" if at_high else None
+        return edge_of(self.declared, value)
 
 
 def parameters_of(state: SweepState) -> list[Parameter]:

@@ -11,10 +11,11 @@ from isaac_tune.config.recorded import RecordedSweep
 from isaac_tune.history.history import history_of
 from isaac_tune.history.ranking import Comparison, ConfigScore, compare
 from isaac_tune.model import CodeVersion, Continued, Outcome, Usage
+from isaac_tune.report.edges import wider_ranges
 from isaac_tune.report.findings import findings
 from isaac_tune.report.warnings import caveats, sweep_warnings
 from isaac_tune.store.paths import SweepFolder
-from isaac_tune.store.snapshot import Snapshot, read_snapshot
+from isaac_tune.store.snapshot import Snapshot, read_longer_runs, read_snapshot
 from isaac_tune.store.state import Run
 from isaac_tune.text import listing
 
@@ -42,6 +43,8 @@ class RunSummary:
     warnings: list[str] = field(default_factory=list)
     """What was unclear about it."""
     continued: Continued | None = None
+    is_outside: bool = False
+    """Whether the space has changed since, and no longer holds its configuration. It then cannot win."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,6 +85,10 @@ class SweepResult:
     runs: list[RunSummary]
     warnings: list[str] = field(default_factory=list)
     """All that was doubtful, dropped or switched off, and what to do about it."""
+    suggestions: list[str] = field(default_factory=list)
+    """What to try next."""
+    longer_runs: list[RunSummary] = field(default_factory=list)
+    """Those of `isaac-tune continue`. They have no part in anything above."""
 
 
 def read_result(output_dir: str | os.PathLike[str]) -> SweepResult:
@@ -99,6 +106,9 @@ def summarise(snapshot: Snapshot) -> SweepResult:
         tuned = _best(snapshot, comparison, comparison.tuned) if comparison.tuned else None
         defaults = _best(snapshot, comparison, comparison.defaults) if comparison.defaults else None
     metrics = (run.result.metric for run in history.ended if run.result and run.result.metric)
+    suggestions = []
+    if best and snapshot.phase != "running" and not state.settings.get("longer_length"):
+        suggestions = list(wider_ranges(RecordedSweep(state.settings).space, best.params))
     return SweepResult(
         name=state.settings.get("name", folder.root.name),
         dir=folder.root,
@@ -114,6 +124,10 @@ def summarise(snapshot: Snapshot) -> SweepResult:
         findings=findings(state),
         warnings=sweep_warnings(state, history),
         runs=[_summary(folder, run) for run in state.runs.values()],
+        suggestions=suggestions,
+        longer_runs=[
+            _summary(each.folder, run) for each in read_longer_runs(folder) for run in each.state.runs.values()
+        ],
     )
 
 
@@ -122,6 +136,8 @@ def _best(snapshot: Snapshot, comparison: Comparison, config_score: ConfigScore)
     call = RecordedSweep(snapshot.state.settings).call(run.plan.params)
     variables = [f"{name}={value}" for name, value in call.env.items()]
     notes = caveats(history_of(snapshot.state), comparison, run)
+    if snapshot.state.settings.get("longer_length"):
+        notes.append(f"It was trained on to step {run.reach:,.0f}. Its command has the sweep's own, shorter length.")
     if call.files:
         place = folder.run(run.id).work
         notes.append(f"To train it again, first copy {listing(list(call.files))} from {place} into your project.")
@@ -158,6 +174,7 @@ def _summary(folder: SweepFolder, run: Run) -> RunSummary:
         checkpoint=None,
         code=run.code,
         continued=run.continued,
+        is_outside=run.is_outside,
         warnings=list(run.latest.warnings) if run.latest else [],
     )
     if run.result is None:

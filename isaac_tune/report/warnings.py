@@ -51,6 +51,11 @@ def caveats(history: History, comparison: Comparison, best_run: Run) -> list[str
         notes.append("Its checkpoints were deleted while another configuration led. Train it again to get one.")
     if comparison.best.best_run is best_run:
         notes += _demotions(history, comparison)
+    if comparison.challenger and comparison.best.best_run is best_run:
+        notes.append(
+            f"The configuration of run {comparison.challenger.best_run.id} scored "
+            f"{number(comparison.challenger.score)}, but is not confirmed, so that may be luck. Add runs to confirm it."
+        )
     return notes
 
 
@@ -136,6 +141,13 @@ def _demotions(history: History, comparison: Comparison) -> Iterator[str]:
     winner = history.candidates[comparison.best.best_run.plan.candidate]
     to_beat = _mean_utility(history, winner)
     better = [each for each in history.candidates.values() if _mean_utility(history, each) > to_beat]
+    if outside := [each for each in better if each.is_outside]:
+        best = max(outside, key=lambda each: _mean_utility(history, each))
+        yield (
+            f"The configuration of run {best.runs[0].id} scored better, "
+            f"{number(history.sign * _mean_utility(history, best))}, but lies outside of the space as it is now."
+        )
+    better = [each for each in better if not each.is_outside]
     failed = [each for each in better if history.failures(each.runs)]
     for candidate in sorted(failed, key=lambda each: -_mean_utility(history, each))[:_MOST_OF_A_KIND]:
         yield (

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from isaac_tune.model import Outcome, Params
+from isaac_tune.model import Outcome, Params, canonical
 from isaac_tune.report.result import Best, RunSummary, SweepResult
 from isaac_tune.text import count, duration, number, shorten
 
@@ -43,7 +43,7 @@ def outcome_word(outcome: Outcome | None) -> str:
 
 def run_remark(run: RunSummary) -> str:
     origin = f"continued from run {run.continued.run} at step {run.continued.step:,}" if run.continued else None
-    return "; ".join(filter(None, [origin, run.reason]))
+    return "; ".join(filter(None, ["outside of the space" if run.is_outside else None, origin, run.reason]))
 
 
 def outcome_counts(outcomes: Iterable[Outcome | None]) -> str:
@@ -65,7 +65,21 @@ def closing_lines(result: SweepResult) -> list[str]:
     lines += [f"warning: {warning}" for warning in result.warnings]
     if lines:
         lines.append("")
-    return lines + best_lines(result)
+    lines += best_lines(result) + result.suggestions
+    return [*lines, "", *longer_run_lines(result)] if result.longer_runs else lines
+
+
+def longer_run_lines(result: SweepResult) -> list[str]:
+    lines = ["Trained for longer, on one seed each. These scores are no part of the sweep's result:"]
+    latest = {(run.dir.parent, canonical(run.params), run.seed): run for run in result.longer_runs}
+    for run in latest.values():
+        where = f"{run.dir.parent.parent.name}, run {run.id}"
+        step = "" if run.last_step is None else f" at step {run.last_step:,}"
+        state = number(run.score) if run.outcome is Outcome.COMPLETED else outcome_word(run.outcome)
+        lines.append(f"  {where}: {state}{step}, with {params_text(run.params)}")
+        if detail := run.checkpoint if run.outcome is Outcome.COMPLETED else run.reason:
+            lines.append(f"    {detail}")
+    return lines
 
 
 def best_lines(result: SweepResult) -> list[str]:

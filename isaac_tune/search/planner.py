@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from isaac_tune.config.sweep import Sweep, planned_runs, stops_early, trainer_of
 from isaac_tune.history.durations import seconds_left
-from isaac_tune.history.history import history_of
-from isaac_tune.model import NoRun, RunPlan
+from isaac_tune.history.history import Candidate, history_of
+from isaac_tune.model import Guide, NoRun, RunPlan
 from isaac_tune.search.auto.pruner import PruneDecision, Pruner
 from isaac_tune.search.auto.rungs import Rungs
 from isaac_tune.search.auto.settings import AutoSettings
@@ -13,7 +15,7 @@ from isaac_tune.search.auto.strategy import Auto
 from isaac_tune.search.budget import Budget
 from isaac_tune.search.proposals import ProposalPending, Proposer
 from isaac_tune.search.seeds import Seeds
-from isaac_tune.search.strategies import Grid, Random, Tpe
+from isaac_tune.search.strategies import Grid, Listed, Random, Tpe
 from isaac_tune.store.state import Run, SweepState
 
 _PLAIN_STRATEGIES: dict[str, type[Grid | Random | Tpe]] = {"grid": Grid, "random": Random, "tpe": Tpe}
@@ -21,20 +23,30 @@ _PLAIN_STRATEGIES: dict[str, type[Grid | Random | Tpe]] = {"grid": Grid, "random
 
 class Planner:
     def __init__(
-        self, sweep: Sweep, seed: int, settings: AutoSettings | None = None, proposer: Proposer | None = None
+        self,
+        sweep: Sweep,
+        seed: int,
+        settings: AutoSettings | None = None,
+        proposer: Proposer | None = None,
+        guides: Sequence[Guide] = (),
+        plans: Sequence[RunPlan] = (),
     ) -> None:
+        """With `plans`, it runs those and no others."""
         trainer = trainer_of(sweep)
         first_seed = seed % 1_000_000 if trainer.first_seed is None else trainer.first_seed
         seeds = Seeds(seed, first_seed if trainer.seed_key else None, trainer.seeds)
         proposer = proposer or Proposer()
         self._sweep = sweep
-        self._strategy: Auto | Grid | Random | Tpe
+        self._strategy: Auto | Grid | Listed | Random | Tpe
         settings = settings or AutoSettings()
-        if sweep.strategy == "auto":
-            self._strategy = Auto(sweep, seeds, settings, proposer)
+        self._runs_beside_space: int | None = None
+        if plans:
+            self._strategy, pruner = Listed(plans), None
+        elif sweep.strategy == "auto":
+            self._strategy = Auto(sweep, seeds, settings, proposer, guides)
             pruner = self._strategy.pruner
         else:
-            self._strategy = _PLAIN_STRATEGIES[sweep.strategy](sweep, seeds, proposer)
+            self._strategy = _PLAIN_STRATEGIES[sweep.strategy](sweep, seeds, proposer, guides)
             pruner = Pruner(settings, Rungs([rung for rung, _ in settings.rungs]))
         self._pruner = pruner if stops_early(sweep) else None
 
@@ -51,9 +63,22 @@ class Planner:
         except ProposalPending:
             return NoRun.NOT_YET
 
+    def planned_runs(self, state: SweepState) -> float:
+        if isinstance(self._strategy, Listed):
+            return self._sweep.num_samples or 0
+        if self._runs_beside_space is None:  # only earlier invocations launched any
+            earlier = [each for each in history_of(state).candidates.values() if each.is_from_other_space]
+            self._runs_beside_space = sum(len(each.runs) for each in earlier if not self._is_point_of_space(each))
+        return planned_runs(self._sweep, self._runs_beside_space)
+
+    def _is_point_of_space(self, candidate: Candidate) -> bool:
+        space = trainer_of(self._sweep).space
+        lacking = space.dimensions.keys() - candidate.params.keys()
+        return not candidate.is_outside and lacking <= space.inactive_keys(candidate.params)
+
     def seconds_left(self, state: SweepState, spent: float) -> float | None:
         history = history_of(state)
-        runs = max(0.0, planned_runs(self._sweep) - history.runs_used)
+        runs = max(0.0, self.planned_runs(state) - history.runs_used)
         full_runs = runs
         if self._pruner and isinstance(self._strategy, Auto):
             full_runs = self._strategy.full_runs_left(history, Budget(self._sweep, state, history, spent))

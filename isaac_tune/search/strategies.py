@@ -2,31 +2,39 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import islice
 
+import numpy as np
+
 from isaac_tune.config.sweep import Sweep, starting_points_of, trainer_of
-from isaac_tune.history.history import RECENT, Candidate, History
-from isaac_tune.model import NoRun, Params, RunPlan, canonical, mean
+from isaac_tune.history.history import Candidate, History
+from isaac_tune.model import Cause, Guide, NoRun, Params, RunPlan, canonical, mean
 from isaac_tune.search.budget import Budget
+from isaac_tune.search.guided_starts import guided_starts
 from isaac_tune.search.proposals import Proposal, Proposer, SeenConfigs, first_new
-from isaac_tune.search.seeds import Seeds
+from isaac_tune.search.samplers.encoding import SpaceEncoder
+from isaac_tune.search.samplers.guidance import Guidance
+from isaac_tune.search.seeds import Seeds, first_unused
+
+_GUIDED_DRAWS = 8
 
 
 class _Repeating:
-    def __init__(self, sweep: Sweep, seeds: Seeds, proposer: Proposer) -> None:
+    def __init__(self, sweep: Sweep, seeds: Seeds, proposer: Proposer, guides: Sequence[Guide]) -> None:
         self._space = trainer_of(sweep).space
-        self._starting_points = starting_points_of(sweep)
+        self._starting_points = starting_points_of(sweep) + guided_starts(self._space, guides)
+        self._guides = guides
         self._repeats = sweep.repeat_run_count
         self._seeds = seeds
         self._proposer = proposer
         self._seen_configs = SeenConfigs(trainer_of(sweep).identity)
 
     def next_run(self, history: History, budget: Budget) -> RunPlan | NoRun:
-        if self._repeats > 1:
-            for candidate in islice(reversed(history.candidates.values()), RECENT):
-                started = self._repeats_started(candidate)
-                if started < self._repeats:
-                    return RunPlan(candidate.params, self._seeds.for_search(started))
+        if (self._repeats > 1 or self._seeds.listed) and (repeat := self._next_repeat(history)):
+            return repeat
         for point in self._starting_points:
             if canonical(point) not in history.candidates:
                 return RunPlan(point, self._seeds.for_search(0))
@@ -34,10 +42,28 @@ class _Repeating:
         params = self._proposer.propose(len(history.candidates), lambda: self._prepare(history))
         return NoRun.NO_MORE if params is None else RunPlan(params, self._seeds.for_search(0))
 
-    def _repeats_started(self, candidate: Candidate) -> int:
+    def _next_repeat(self, history: History) -> RunPlan | None:
+        """Several lack a seed only after seeds were added to the sweep. The best then goes first."""
+        lacking = [each for each in history.candidates.values() if self._lacks_a_seed(each)]
+        if not lacking:
+            return None
+        best = max(lacking, key=lambda each: max(history.utilities(each.runs), default=-math.inf))
         if self._seeds.first is None:
-            return len(candidate.runs) + candidate.abandoned
-        return len(candidate.seeds)
+            return RunPlan(best.params)
+        return RunPlan(best.params, first_unused(self._seeds.for_search, best.seeds))
+
+    def _lacks_a_seed(self, candidate: Candidate) -> bool:
+        if self._seeds.first is None:
+            is_lacking = len(candidate.runs) + candidate.abandoned < self._repeats
+        else:
+            is_lacking = not self._all_seeds <= candidate.seeds
+        if not is_lacking or candidate.is_outside:
+            return False
+        return not any(run.result and run.result.cause is Cause.PRUNER for run in candidate.runs)
+
+    @cached_property
+    def _all_seeds(self) -> set[int | None]:
+        return set(map(self._seeds.for_search, range(self._repeats)))
 
     def _prepare(self, history: History) -> Proposal:
         raise NotImplementedError
@@ -82,9 +108,32 @@ class Tpe(_Repeating):
             from isaac_tune.search.samplers.tpe import propose_by_tpe  # no other strategy need wait for Optuna to load
 
             points = (point | round_robin for point in propose_by_tpe(self._space, observed, pending, seed))
+            if self._guides and self._space.dimensions:
+                return first_new(self._space, self._by_guides(points, observed), self._seen_configs, seed)
             return first_new(self._space, points, self._seen_configs, seed)
 
         return propose
+
+    def _by_guides(self, points: Iterator[Params], observed: Sequence[tuple[Params, float | None]]) -> list[Params]:
+        """A few of TPE's proposals, with the one first that the earlier sweeps favour."""
+        some = list(islice(points, _GUIDED_DRAWS))
+        encoder = SpaceEncoder(self._space)
+        scored = [(params, utility) for params, utility in observed if utility is not None]
+        tried = np.reshape([encoder.units(params) for params, _ in scored], (-1, len(self._space.dimensions)))
+        pool = np.array([encoder.units(point) for point in some])
+        bonus = Guidance(encoder, self._guides).bonus(pool, tried, np.array([utility for _, utility in scored]))
+        return [some[index] for index in np.argsort(-bonus, kind="stable")]
+
+
+class Listed:
+    """Runs that were decided beforehand."""
+
+    def __init__(self, plans: Sequence[RunPlan]) -> None:
+        self._plans = plans
+
+    def next_run(self, history: History, budget: Budget) -> RunPlan | NoRun:
+        launched = {(key, seed) for key, candidate in history.candidates.items() for seed in candidate.seeds}
+        return next((plan for plan in self._plans if (plan.candidate, plan.seed) not in launched), NoRun.NO_MORE)
 
 
 def _mean_utility(history: History, candidate: Candidate, worst: float) -> float | None:

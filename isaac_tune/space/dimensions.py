@@ -125,6 +125,15 @@ class Range:
         fraction = ((math.log(value) if self.log else value) - low) / (high - low)
         return min(1.0, max(0.0, self.shape.cdf(fraction))) if self.shape else fraction
 
+    def to_open_unit(self, value: float) -> float:
+        """Below 0 or above 1 for a value outside of the range, by no more than the range's width."""
+        if self.low <= value <= self.high:
+            return self.to_unit(value)
+        if self.log and value <= 0:
+            return -1.0
+        low, high = self._scaled_ends
+        return min(2.0, max(-1.0, ((math.log(value) if self.log else value) - low) / (high - low)))
+
     @property
     def _scaled_ends(self) -> tuple[float, float]:
         margin = (self.step or 0) / 2  # so that the two ends get a whole step's width

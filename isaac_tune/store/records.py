@@ -6,7 +6,19 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from isaac_tune.model import Cause, CodeVersion, Continued, Curve, Outcome, Role, RunPlan, RunResult, Usage
+from isaac_tune.model import (
+    Cause,
+    CodeVersion,
+    Continued,
+    Curve,
+    Guide,
+    Outcome,
+    Revision,
+    Role,
+    RunPlan,
+    RunResult,
+    Usage,
+)
 
 FORMAT_VERSION = 2
 """The newest that can be read. A sweep is written in the oldest format that holds the features it uses."""
@@ -45,6 +57,8 @@ RESULT_KEYS = {
     "failed_to_continue": "failed_to_continue",
 }
 CONTINUED_KEYS = {"run": "run", "step": "step", "gaps": "gaps", "earlier_seconds": "earlier_seconds"}
+REVISION_KEYS = {"params": "params", "dumped": "dumped", "outside": "outside"}
+GUIDE_KEYS = {"source": "source", "params": "params", "rank_scores": "rank_scores"}
 CODE_KEYS = {"id": "id", "commit": "commit", "uncommitted": "uncommitted", "changed": "changed"}
 USAGE_KEYS = {
     "cpus": "cpus",
@@ -108,6 +122,22 @@ def encode_continued(continued: Continued | None) -> Record | None:
 
 def decode_continued(record: Record | None) -> Continued | None:
     return Continued(**_by_field(record, CONTINUED_KEYS)) if record else None
+
+
+def encode_revision(revision: Revision) -> Record:
+    return _by_key(revision, REVISION_KEYS)
+
+
+def decode_revision(record: Record) -> Revision:
+    return Revision(**_by_field(record, REVISION_KEYS))
+
+
+def encode_guide(guide: Guide) -> Record:
+    return _by_key(guide, GUIDE_KEYS)
+
+
+def decode_guide(record: Record) -> Guide:
+    return Guide(**_by_field(record, GUIDE_KEYS))
 
 
 def encode_result(result: RunResult) -> Record:

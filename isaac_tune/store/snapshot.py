@@ -54,6 +54,13 @@ def read_snapshot(folder: SweepFolder) -> Snapshot:
     return Snapshot(folder, state, state.closed or "interrupted", state.seconds)
 
 
+def read_longer_runs(folder: SweepFolder) -> list[Snapshot]:
+    """What `isaac-tune continue` has made of the sweep, in the order in which it was begun."""
+    journals = folder.longer_runs.glob(f"*/{folder.journal.name}")
+    snapshots = [read_snapshot(SweepFolder(journal.parent)) for journal in journals]
+    return sorted(snapshots, key=lambda snapshot: snapshot.state.created)
+
+
 def encode_progress(running: list[Run]) -> Record:
     return {run.id: _encode_progress(run, run.live.progress) for run in running if run.live and run.live.progress}
 

@@ -7,8 +7,19 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from isaac_tune.model import CodeVersion, Continued, Curve, Outcome, Progress, RunPlan, RunResult, Usage
-from isaac_tune.store.records import Record, decode_code, decode_plan, decode_result
+from isaac_tune.model import (
+    CodeVersion,
+    Continued,
+    Curve,
+    Guide,
+    Outcome,
+    Progress,
+    Revision,
+    RunPlan,
+    RunResult,
+    Usage,
+)
+from isaac_tune.store.records import Record, decode_code, decode_guide, decode_plan, decode_result, decode_revision
 
 
 @dataclass
@@ -43,6 +54,10 @@ class Run:
     """The seconds that the sweep had spent by then."""
     code: CodeVersion | None = None
     are_checkpoints_deleted: bool = False
+    revision: int = 0
+    """The revision of the sweep that it ran under. Its params are in the terms of the latest."""
+    is_outside: bool = False
+    """Whether the space has changed since, and no longer holds its configuration."""
 
     @property
     def outcome(self) -> Outcome | None:
@@ -134,7 +149,13 @@ class SweepState:
     runs_before: int = 0
     """How many of the runs are from earlier invocations."""
     revision: int = 0
+    """How often the space has been changed."""
+    rewrites: int = 0
     """Counts the records that changed the past, and did not just add to it."""
+    extended_after: int = 0
+    """The number of the last run before the sweep last finished. Any later one extends it."""
+    guides: list[Guide] = field(default_factory=list)
+    sweep_file: str | None = None
 
     def apply(self, record: Record) -> None:
         kind, now = record["type"], record["time"]
@@ -148,7 +169,7 @@ class SweepState:
         elif kind == "launch":
             self._launch(record)
         elif kind == "end" and record["run"] in self.runs:
-            self.revision += self.runs[record["run"]].result is not None
+            self.rewrites += self.runs[record["run"]].result is not None
             self.runs[record["run"]].finish(decode_result(record))
         elif kind == "checkpoints_deleted" and (run := self.runs.get(record["run"])) and run.result:
             run.finish(replace(run.result, checkpoint=None))
@@ -156,6 +177,8 @@ class SweepState:
         elif kind == "close":
             self.closed, self.closing_reason = record["state"], record["reason"]
             self.is_invalid = record.get("void", False)
+            if self.closed == "finished":
+                self.extended_after = max(map(int, self.runs), default=0)
 
     @property
     def compute(self) -> float:
@@ -183,6 +206,7 @@ class SweepState:
         run = Run(record["run"], decode_plan(record), record["command"], record["node"], record["time"])
         run.launched_at = self.seconds
         run.code = decode_code(record.get("code"))
+        run.revision = self.revision
         self.runs[run.id] = run
 
     def _set_aside_before(self, number: int) -> None:
@@ -191,16 +215,30 @@ class SweepState:
         self.outdated = {run.id: run for run in runs if int(run.id) < number}
         self.runs = {run.id: run for run in runs if int(run.id) >= number}
 
+    def _revise(self, revision: Revision) -> None:
+        self.revision += 1
+        outside = set(revision.outside)
+        for run in (self.outdated | self.runs).values():
+            run.is_outside = run.id in outside
+            if run.id in revision.params:
+                run.plan = replace(run.plan, params=revision.params[run.id])
+            if run.id in revision.dumped and run.result:
+                run.finish(replace(run.result, dumped=revision.dumped[run.id]))
+
     def _open(self, record: Record) -> None:
         self.settings, self.seed, self.project_dir = record["sweep"], record["seed"], record["project_dir"]
         self.closed = self.closing_reason = None
         self.is_invalid = False
-        self.revision += 1
+        self.rewrites += 1
         if record["afresh"] or not self.created:
             self.created = record["time"]
         if record["afresh"]:
             self.set_aside |= self.outdated | self.runs
-            self.runs, self.outdated, self.seconds = {}, {}, 0.0
+            self.runs, self.outdated, self.seconds, self.extended_after = {}, {}, 0.0, 0
+        if record.get("revision"):
+            self._revise(decode_revision(record["revision"]))
+        self.guides = [decode_guide(guide) for guide in record.get("guides", ())]
+        self.sweep_file = record.get("sweep_file")
         if record["sweep"].get("set_aside_before") is not None:
             self._set_aside_before(record["sweep"]["set_aside_before"])
         self.runs_before = len(self.runs)

@@ -9,9 +9,10 @@ from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 
-from isaac_tune.config.sweep import planned_runs, trainer_of
+from isaac_tune.config.sweep import trainer_of
 from isaac_tune.errors import IsaacTuneError, StorageError, SweepFailedError, SweepInterrupted
 from isaac_tune.history.history import history_of
+from isaac_tune.history.ranking import compare
 from isaac_tune.model import Cause, NoRun, OtherEnds, Outcome, Progress, RunPlan, RunResult
 from isaac_tune.process.signals import StopRequest
 from isaac_tune.report.live import Display
@@ -53,7 +54,13 @@ class Driver:
         self._session, self._display, self._stop, self._observers = session, display, stop, observers
         self._sweep, self._state = session.sweep, session.state
         self._proposer = BackgroundProposer()
-        self._planner = Planner(self._sweep, self._state.seed, proposer=self._proposer)
+        self._planner = Planner(
+            self._sweep,
+            self._state.seed,
+            proposer=self._proposer,
+            guides=self._state.guides,
+            plans=session.longer_runs.plans if session.longer_runs else (),
+        )
         self._background = ThreadPoolExecutor(1, "chores")  # a slow disk must not hold up the loop
         self._published: Future[None] | None = None
         self._failures = FailureWatch(session.folder, self._sweep.max_log_extraction_errors)
@@ -107,6 +114,10 @@ class Driver:
                 self._settle_lost(run, self._wind_down_reason or "the sweep ended", Cause.SWEEP)
             if self._error is None and not history_of(self._state).eligible:
                 self._error = no_usable_run(list(self._state.runs.values()), session.folder)
+            elif self._error is None and compare(history_of(self._state)) is None:
+                self._error = SweepFailedError(
+                    "no run that completed lies inside the new space, so there is no best one. Raise the budget."
+                )
             self._retain_checkpoints(sweep_is_over=self._error is None)
             session.journal.append("close", **self._closing())
             session.journal.flush()
@@ -246,7 +257,7 @@ class Driver:
                 self._slots.close_spare()
             if not isinstance(plan, RunPlan):
                 return
-            home = next((run.node for run in self._session.ancestors(plan)), None)
+            home = self._session.node_of_checkpoint(plan)
             if home and not self._slots.has_slot_on(home) and time.monotonic() < self._slots.all_open_by:
                 return  # its checkpoint may be on that node alone
             self._start(plan, self._slots.next_free(preferred_node=home) or slot)
@@ -319,7 +330,7 @@ class Driver:
         if self._wind_down_reason or self._answer is NoRun.NO_MORE:
             pool.want(len(self._slots.busy))
         else:
-            unspent = planned_runs(self._sweep) - history_of(state).runs_used
+            unspent = self._planner.planned_runs(state) - history_of(state).runs_used
             pool.want(int(min(max(1, len(self._slots.busy) + unspent), self._sweep.max_concurrent or 10**6)))
         slots = max(1, len(self._slots.busy), min(pool.capacity(), self._sweep.max_concurrent or 10**6))
         if slots != state.slots or time.time() - state.last_time > _TICK_SECONDS:
@@ -332,7 +343,7 @@ class Driver:
             if self._slots.is_empty:
                 self._display.note("Waiting for a slot: the cluster is in use, or its nodes are still to come.")
         self._display.refresh(
-            state, planned_runs(self._sweep), self._planner.seconds_left(state, journal.seconds_spent())
+            state, self._planner.planned_runs(state), self._planner.seconds_left(state, journal.seconds_spent())
         )
         for observer in self._observers:
             observer.tick()

@@ -1,50 +1,52 @@
-"""Taking up a sweep's folder: checking that it is the same sweep, and settling what the last driver left open."""
+"""Taking up a sweep's folder: deciding whether its runs are kept, and settling what the last driver left open."""
 
 from __future__ import annotations
 
 import contextlib
-import os
-import re
 from collections.abc import Callable
-from typing import Any
 
-from isaac_tune.config.recorded import RecordedSweep
 from isaac_tune.config.sweep import Sweep, searching_seeds, trainer_of, with_settings
 from isaac_tune.errors import ConfigError
 from isaac_tune.history.history import history_of
-from isaac_tune.metrics.reader import sanitise_tag
-from isaac_tune.model import Cause, Outcome, canonical
+from isaac_tune.inputs.yaml_text import yaml_line
+from isaac_tune.model import Cause, Outcome, RunPlan
 from isaac_tune.run.spec import RunSpec
-from isaac_tune.space.syntax import describe_entry
 from isaac_tune.store.files import read_json
 from isaac_tune.store.journal import Journal
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.records import decode_code, decode_plan, encode_result
 from isaac_tune.store.snapshot import DRIVER_GONE, lost_result
 from isaac_tune.store.state import Run, SweepState
+from isaac_tune.sweep.changes import Changes
 from isaac_tune.sweep.excuses import as_interrupted, may_have_died_with_job
 from isaac_tune.sweep.lost_runs import LostRuns, recover_result
 from isaac_tune.sweep.run_specs import launch_record
-from isaac_tune.text import shorten
-from isaac_tune.trainers.resolution import recognise
-
-_IDENTITY = ("mode", "score", "strategy", "repeat_run_count", "seed_arg")
 
 
-def must_restart(state: SweepState, settings: dict[str, Any], folder: SweepFolder) -> bool:
-    """A sweep with nothing to lose starts over after a change or a failure. Any other refuses a change."""
+def must_restart(state: SweepState, changes: Changes | None, folder: SweepFolder) -> bool:
+    """A sweep with nothing to lose starts over after a change or a failure. Any other must keep its scores' meaning."""
     if not state.runs or state.is_invalid:
         return state.is_invalid
-    changes = differences(state, settings)
     if not state.with_outcome(Outcome.COMPLETED):
-        return bool(changes) or (state.closed == "failed" and not history_of(state).eligible)
-    if changes:
-        listing = "".join(f"\n  {change}" for change in changes)
+        if changes and changes.of_meaning:
+            return True
+        history = history_of(state)
+        if any(_has_trained(state, plan) for plan in history.to_retry + history.given_up):
+            return False
+        has_failed = state.closed == "failed" and not history.eligible
+        return has_failed or bool(changes and changes.of_space + changes.of_search)
+    if changes and changes.of_meaning:
+        listing = "".join(f"\n  {change}" for change in changes.of_meaning)
         raise ConfigError(
             f"{folder.root} holds a different sweep, whose scores cannot be mixed with this one's:{listing}\n"
-            "Undo the change to resume it, or choose another --output_dir."
+            "Undo the change to resume it. Or choose another --output_dir, and let these runs guide the new sweep "
+            f"with `learn_from: {yaml_line([str(folder.root)])}`."
         )
     return False
+
+
+def _has_trained(state: SweepState, plan: RunPlan) -> bool:
+    return any(run.curve.count for run in state.ancestors(plan))
 
 
 def as_first_run(sweep: Sweep, state: SweepState) -> Sweep:
@@ -57,37 +59,6 @@ def as_first_run(sweep: Sweep, state: SweepState) -> Sweep:
     key = trainer_of(sweep).seed_entry
     was_searched = any(key in run.plan.params for run in completed)
     return searching_seeds(sweep) if was_searched else sweep
-
-
-def differences(state: SweepState, settings: dict[str, Any]) -> list[str]:
-    before, now = _identity(state.settings), _identity(settings)
-    if settings["seed"] is not None:
-        before["seed"], now["seed"] = state.seed, settings["seed"]
-    if None in (before["metric"], now["metric"]):  # naming the tag that was found by itself changes nothing
-        found = next((run.result.metric for run in state.with_outcome(Outcome.COMPLETED) if run.result), None)
-        before["metric"] = before["metric"] or (sanitise_tag(found) if found and now["metric"] else None)
-
-    def shown(identity: dict[str, Any], key: str) -> str:
-        return shorten(canonical(identity[key]), 200) if key in identity else "absent"
-
-    changed = [key for key in before | now if canonical(before.get(key, "\0")) != canonical(now.get(key, "\0"))]
-    return [f"{key}: was {shown(before, key)}, is now {shown(now, key)}" for key in changed]
-
-
-def _identity(settings: dict[str, Any]) -> dict[str, Any]:
-    """The settings that decide what a score means. Where the programs lie does not: folders and machines change."""
-    words = [os.path.basename(word) if word.startswith(("/", "./")) else word for word in settings["command"]]
-    metric, recorded = settings["metric"], RecordedSweep(settings)
-    style = recorded.style.model_dump(exclude_defaults=True)
-    return {
-        "command": " ".join(re.sub(r"^python[\d.]*$", "python", word) for word in words),
-        "library": recognise(settings["command"]).name,
-        "trainer's arguments": {key: value for key, value in style.items() if value != "isaac_lab"},
-        "metric": sanitise_tag(metric) if metric and "{" not in metric else metric,
-        **{key: settings.get(key) for key in _IDENTITY},
-        "seeds": settings.get("seeds", []),
-        **{key: describe_entry(entry) for key, entry in recorded.layout.entries.items()},
-    }
 
 
 def settle_open_runs(journal: Journal, folder: SweepFolder, spec_of: Callable[[Run], RunSpec]) -> None:

@@ -32,8 +32,8 @@ def losing_runs(state: SweepState, folder: SweepFolder, keep: int, sweep_is_over
 
 
 def _may_hold_checkpoints(run: Run) -> bool:
-    """A run that was lost had no chance to name its own."""
-    if run.result is None or run.are_checkpoints_deleted:
+    """A run that was lost had no chance to name its own. One outside of the space has not lost to any other."""
+    if run.result is None or run.are_checkpoints_deleted or run.is_outside:
         return False
     if run.result.checkpoint is None:
         return run.outcome is Outcome.INTERRUPTED and run.result.exit_code is None and run.curve.count > 0

@@ -10,22 +10,27 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from isaac_tune.config.recorded import RecordedSweep
 from isaac_tune.config.sweep import Sweep, describe_sweep, file_of, fixed_env, trainer_of
 from isaac_tune.errors import ConfigError
 from isaac_tune.history.history import RECENT, history_of
-from isaac_tune.model import CodeVersion, Outcome, RunPlan, RunResult
+from isaac_tune.model import CodeVersion, Outcome, Revision, RunPlan, RunResult
 from isaac_tune.process.signals import StopRequest
 from isaac_tune.project.code_versions import CodeVersions
 from isaac_tune.run.spec import RunSpec
 from isaac_tune.store.driver_lock import DriverLock
 from isaac_tune.store.journal import Journal
 from isaac_tune.store.paths import SweepFolder
-from isaac_tune.store.records import BASE_FORMAT, encode_result
+from isaac_tune.store.records import BASE_FORMAT, encode_guide, encode_result, encode_revision
 from isaac_tune.store.state import Run, SweepState
+from isaac_tune.sweep.changes import Changes
 from isaac_tune.sweep.excuses import as_broken_project, crashed_under_replaced_code
+from isaac_tune.sweep.learning import guides_for
+from isaac_tune.sweep.longer_runs import LongerRun, LongerRuns
 from isaac_tune.sweep.resume import as_first_run, must_restart, settle_open_runs
+from isaac_tune.sweep.revision import revise, what_was_kept
 from isaac_tune.sweep.run_specs import RunSpecs, as_earlier, launch_record
 from isaac_tune.trainers.profile import Profile
 
@@ -55,20 +60,29 @@ def seed_for(state: SweepState, given: int | None) -> int:
 
 
 @contextmanager
-def open_session(sweep: Sweep, folder: SweepFolder, project_dir: Path, stop: StopRequest) -> Iterator[Session]:
+def open_session(
+    sweep: Sweep, folder: SweepFolder, project_dir: Path, stop: StopRequest, longer_runs: LongerRuns | None = None
+) -> Iterator[Session]:
     if folder.runs.exists() and not folder.journal.exists() and not folder.lock.exists():
         raise ConfigError(f"{folder.runs} exists, but is not a sweep's. Choose another --output_dir.")
     is_new = not folder.root.exists()
+    if is_new:
+        guides_for(sweep, project_dir, folder)  # a mistake in learn_from should leave no folder behind
     with DriverLock(folder, stop.ask) as lock, closing(Journal(folder.journal, lock.clock)) as journal:
         if is_new:
             with suppress(OSError):  # so that neither `git add` nor a trainer's record of the code takes in the runs
                 (folder.root / ".gitignore").write_text("*\n")
-        yield Session(sweep, folder, journal, project_dir)
+        yield Session(sweep, folder, journal, project_dir, longer_runs)
 
 
 class Session:
-    def __init__(self, sweep: Sweep, folder: SweepFolder, journal: Journal, project_dir: Path) -> None:
+    def __init__(
+        self, sweep: Sweep, folder: SweepFolder, journal: Journal, project_dir: Path, longer_runs: LongerRuns | None
+    ) -> None:
         state = journal.state
+        self.longer_runs = longer_runs
+        self.news: list[str] = []
+        """What has changed since the last invocation, and what was kept."""
         self.sweep = as_first_run(sweep, state)
         self.folder = folder
         self.journal = journal
@@ -91,16 +105,41 @@ class Session:
             raise ConfigError(
                 f"set_aside_before is {first_kept}, but this sweep's next run is {self._last_id + 1}. Lower it."
             )
-        self.is_restart = must_restart(state, settings, self.folder)
-        has_runs_set_aside = bool(first_kept or state.outdated)  # format 1 would rank them
+        if self.longer_runs:
+            settings["longer_length"] = self.longer_runs.label
+        # Longer runs have their settings from the sweep that they belong to.
+        changes = Changes(state, settings) if state.runs and not self.longer_runs else None
+        self.is_restart = must_restart(state, changes, self.folder)
+        if self.is_restart:
+            changes = None
+        revision = revise(state, self.sweep, self.folder) if changes and changes.of_space else None
+        had_defaults = history_of(state).defaults is not None
+        sweep_file = file_of(self.sweep)
         self.journal.append(
             "open",
-            format=BASE_FORMAT if RecordedSweep(settings).fits_format_1 and not has_runs_set_aside else 2,
+            format=BASE_FORMAT if self._fits_format_1(settings, revision) else 2,
             sweep=settings,
             seed=seed_for(state, self.sweep.seed),
             project_dir=str(project_dir),
             afresh=self.is_restart,
+            sweep_file=os.path.relpath(sweep_file, project_dir) if sweep_file else None,
+            revision=encode_revision(revision) if revision else None,
+            guides=[encode_guide(guide) for guide in guides_for(self.sweep, project_dir, self.folder, state.guides)],
         )
+        if changes and (lines := changes.of_space + changes.of_search):
+            self.news = [
+                "The sweep has changed:",
+                *(f"  {line}" for line in lines),
+                *what_was_kept(state, had_defaults),
+            ]
+
+    def _fits_format_1(self, settings: dict[str, Any], revision: Revision | None) -> bool:
+        """0.1 would rank the runs that were set aside or lie outside, and take a longer run for a usual one."""
+        if self.sweep.set_aside_before or self.state.outdated or self.longer_runs:
+            return False
+        if revision and (revision.params or revision.outside):
+            return False
+        return RecordedSweep(settings).fits_format_1
 
     def current_code(self) -> CodeVersion:
         latest = next(reversed(self.state.runs.values()), None)
@@ -110,7 +149,7 @@ class Session:
         self._last_id += 1
         if not self.ancestors(plan):
             plan = replace(plan, parent=None)
-        run = Run(f"{self._last_id:04d}", plan, self._specs.command(plan), node, code=self.current_code())
+        run = Run(f"{self._last_id:04d}", plan, self._command(plan), node, code=self.current_code())
         self.journal.append("launch", run=run.id, **launch_record(run))
         return self.state.runs[run.id]
 
@@ -132,9 +171,13 @@ class Session:
 
     def spec_for(self, run: Run, cpus: float | None = None, gpus: float | None = None) -> RunSpec:
         history = history_of(self.state)
+        earlier = [as_earlier(ancestor, self.folder) for ancestor in self.ancestors(run.plan)]
+        if longer := self._longer_run(run.plan):
+            earlier = [*(replace(each, is_first=False) for each in earlier), longer.source]
         return replace(
             self._specs.spec(run, history.launched[-RECENT:]),
-            earlier=[as_earlier(earlier, self.folder) for earlier in self.ancestors(run.plan)],
+            earlier=earlier,
+            length=longer.length if longer else None,
             other_ends=history.ends.for_monitor(run),
             override_keys=() if history.completed else trainer_of(self.sweep).keys("hydra_args"),
             cpus=cpus,
@@ -145,6 +188,19 @@ class Session:
         """Those that it may go on from."""
         can_continue = any(profile.resume_args for profile in trainer_of(self.sweep).resolved.possible)
         return self.state.ancestors(plan) if can_continue and self.sweep.continue_runs else []
+
+    def node_of_checkpoint(self, plan: RunPlan) -> str | None:
+        if ancestors := self.ancestors(plan):
+            return ancestors[0].node
+        longer = self._longer_run(plan)
+        return longer.node if longer else None
+
+    def _longer_run(self, plan: RunPlan) -> LongerRun | None:
+        return self.longer_runs.of(plan) if self.longer_runs else None
+
+    def _command(self, plan: RunPlan) -> list[str]:
+        longer = self._longer_run(plan)
+        return longer.command if longer else self._specs.command(plan)
 
     def _spec_as_launched(self, run: Run) -> RunSpec:
         """This invocation's settings may yet be refused, so the last one's judge its runs."""

@@ -11,7 +11,17 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.support.helpers import CLI, cli, is_alive, ledger_entries, status, wait_until, write_sweep
+from tests.support.helpers import (
+    CLI,
+    SAVING_PROFILE,
+    SAVING_TRAINER,
+    cli,
+    is_alive,
+    ledger_entries,
+    status,
+    wait_until,
+    write_sweep,
+)
 
 pytestmark = [
     pytest.mark.slurm,
@@ -101,6 +111,34 @@ def test_sweep_uses_both_nodes_and_is_requeued_near_its_time_limit(project, wait
     if warning == "by hand":
         slurm("scancel", "--batch", "--signal=USR1", job_id)
     assert_requeued_and_resumed(job_id, waiting_sweep)
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(900)
+def test_runs_that_are_longer_than_the_time_limit_finish_over_several_requeues(project, ledger):
+    hydra_args = {"x": {"choice": [1, 2]}, "delay": 1.8, "every": 5, "ledger": str(ledger)}  # three minutes a run
+    settings = {"command": SAVING_TRAINER, "runner_args": {"--last": 99}, "trainer": SAVING_PROFILE, "score": "last"}
+    write_sweep(project, hydra_args, **settings)
+    job_id = submit("--time", 2, "--max_requeues", 9, *RUN)
+    released = {"0"}
+
+    def has_ended():
+        now = job(job_id)
+        if now["JobState"] == "PENDING" and now["Restarts"] not in released:
+            released.add(now["Restarts"])
+            slurm("scontrol", "update", f"JobId={job_id}", "StartTime=now+2")
+        return (
+            now["JobState"] in ("COMPLETED", "FAILED", "CANCELLED", "TIMEOUT") and status("out")["state"] == "finished"
+        )
+
+    wait_until(has_ended, 850)
+    requeues, runs = int(job(job_id)["Restarts"]), status("out")["runs"]
+    assert sorted((run["score"], run["last_step"]) for run in runs if run["outcome"] != "interrupted") == [
+        (1, 99),
+        (2, 99),
+    ]
+    assert (requeues >= 2, len(ledger_entries(ledger, "step")) <= 2 * (100 + 5 * requeues)) == (True, True)
+    print(f"{requeues} requeues, {len(ledger_entries(ledger, 'step'))} steps for 200")
 
 
 @pytest.mark.slow

@@ -5,11 +5,10 @@ import ast
 import json
 import os
 import random
-import signal
 import sys
 import time
 
-from trainer_kit import Log, banners, hang
+from trainer_kit import Log, banners, hang, start_daemon
 
 parser = argparse.ArgumentParser()
 parser.add_argument("--seed", type=int)
@@ -44,17 +43,7 @@ if cfg["fault"] == "silent":
     print("Loading the simulator")
     sys.exit(0)
 if cfg.get("daemon"):
-    is_up, tell = os.pipe()
-    if os.fork() == 0:
-        os.setsid()
-        signal.signal(signal.SIGTERM, signal.SIG_DFL if cfg["daemon"] == "polite" else signal.SIG_IGN)
-        note("daemon")
-        os.write(tell, b".")
-        hang()
-    os.read(is_up, 1)
-if "overwrites" in cfg:
-    with open(cfg["overwrites"], "w") as model:
-        model.write("a run's model")
+    start_daemon(lambda: note("daemon"), is_polite=cfg["daemon"] == "polite")
 banners(os.path.abspath("logs/fake"), "run")
 log = Log("logs/fake/run")
 for step in range(cfg["steps"]):

@@ -11,7 +11,7 @@ import sys
 import time
 import zipfile
 
-from trainer_kit import Log, arg
+from trainer_kit import Log, arg, start_daemon
 
 x, last, every, ledger = arg("x", "1"), arg("--last", "99"), arg("every", "10"), arg("ledger")
 habits, checkpoint = str(arg("habits")), arg("--load")
@@ -54,6 +54,11 @@ if arg("--play"):
     print(f"plays {first} steps of training")
     sys.exit()
 
+if "daemon" in habits:
+    start_daemon(lambda: note("daemon"))
+if arg("overwrites"):
+    with open(arg("overwrites"), "w") as model:
+        model.write("a run's model")
 log = Log()
 offset = first - 1 if first and "restarts" in habits else 0
 for step in range(first, last + 1):

@@ -9,7 +9,9 @@ from isaac_tune.search.planner import Planner
 from scripts.simulated_driver import SimulatedDriver, Training
 
 
-def simulate(behave, hydra_args, seed=0, slots=1, state=None, forgetful=False, declared=True, dumped=None, **settings):
+def simulate(
+    behave, hydra_args, seed=0, slots=1, state=None, forgetful=False, declared=True, dumped=None, guides=(), **settings
+):
     """`behave(plan)` is a score, a list of (step, value), or the outcome of a run that fails. A run takes 1 s.
 
     A `forgetful` planner is made anew for every run, as after a resume.
@@ -18,7 +20,7 @@ def simulate(behave, hydra_args, seed=0, slots=1, state=None, forgetful=False, d
 
     @cache
     def planner():
-        return Planner(sweep, seed)
+        return Planner(sweep, seed, guides=guides)
 
     def train(plan):
         if forgetful:

@@ -1,6 +1,7 @@
 """What the tests' quick trainers are made of. It writes real event files, and starts in milliseconds."""
 
 import os
+import signal
 import socket
 import struct
 import sys
@@ -82,3 +83,15 @@ def wait_for(path):
 def hang():
     settle()
     time.sleep(600)
+
+
+def start_daemon(announce, is_polite=True):
+    """A process that leaves the trainer's session, and outlives it."""
+    is_up, tell = os.pipe()
+    if os.fork() == 0:
+        os.setsid()
+        signal.signal(signal.SIGTERM, signal.SIG_DFL if is_polite else signal.SIG_IGN)
+        announce()
+        os.write(tell, b".")
+        hang()
+    os.read(is_up, 1)

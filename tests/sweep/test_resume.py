@@ -61,7 +61,9 @@ def test_more_samples_extend_a_finished_sweep_in_a_moved_folder(sweep, project):
 @pytest.mark.parametrize(
     ("change", "difference"),
     [
-        ({"hydra_args": {"x": {"choice": [1, 3]}}}, 'x: was {"choice": [1, 2]}, is now {"choice": [1, 3]}'),
+        ({"hydra_args": {"x": 2}}, "is now 2. To hold it at one value and keep the runs, write {choice: [2]}"),
+        ({"hydra_args": {}}, 'x: was {"choice": [1, 2]}, is now absent'),
+        ({"score": "last"}, 'score: was "auto", is now "last"'),
         ({"metric": "loss"}, 'metric: was "reward", is now "loss"'),
         ({"runner_args": {"--max_iterations": 9}}, "--max_iterations: was absent, is now 9"),
     ],
@@ -71,7 +73,7 @@ def test_changed_sweep_is_refused_with_what_differs(sweep, change, difference):
     before = sweep(**settings)
     with pytest.raises(ConfigError) as refusal:
         sweep(**settings | change)
-    assert difference in str(refusal.value)
+    assert (difference in str(refusal.value), "learn_from: [" in str(refusal.value)) == (True, True)
     assert read_result("out") == before
 
 

@@ -40,7 +40,7 @@ def chart_data(
                 "reason": _text(run_remark(summary), 200),
                 "seed": summary.seed,
                 "score": _rounded(run.score, 8),
-                "mayWin": history.utility(run) is not None,
+                "mayWin": history.utility(run) is not None and not run.is_outside,
                 "isBest": best_run is not None and run.plan.candidate == best_run.plan.candidate,
                 "isBestTuned": result.tuned is not None and run.plan.candidate == canonical(result.tuned.params),
                 "isDefaults": not run.plan.params,

@@ -37,10 +37,7 @@ class Confirmation:
             return ReservedRuns(winner=seeds, defaults=0)
         return ReservedRuns(winner=seeds, defaults=_missing_runs(defaults, seeds))
 
-    def next_run(
-        self, history: History, budget: Budget, reserved: ReservedRuns, is_budget_used: bool
-    ) -> RunPlan | NoRun:
-        """`is_budget_used` says that the search ended for its budget, and not for lack of configurations."""
+    def next_run(self, history: History, budget: Budget, reserved: ReservedRuns) -> RunPlan | NoRun:
         winner = tuned_winner(history, self._lcb_z)
         started = len(confirming_runs(winner)) if winner else 0
         missing = _missing_runs(winner, reserved.winner) if winner else reserved.winner
@@ -53,11 +50,14 @@ class Confirmation:
         if is_choice_open and not started and budget.can_wait(before=max(1, reserved.winner)):
             return NoRun.NOT_YET
 
-        # A winner that was confirmed before the sweep was extended gets the runs that were kept for a new one.
-        has_leftovers = is_budget_used and self._confirm_runs is None and budget.runs_left <= reserved.winner
-        if winner and reserved.winner and (missing or has_leftovers):
+        if winner and missing:
             return self._plan(winner)
         return NoRun.NOT_YET if is_choice_open else NoRun.NO_MORE
+
+    def has_leftovers(self, history: History, budget: Budget, reserved: ReservedRuns) -> bool:
+        """Whether runs were kept for a new winner, and the one from before an extension still leads."""
+        winner = tuned_winner(history, self._lcb_z)
+        return winner is not None and not _missing_runs(winner, reserved.winner) and budget.runs_left <= reserved.winner
 
     def _seeds_for_each(self, budget: Budget) -> int:
         if self._seeds.first is None:

@@ -2,29 +2,45 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Sequence
+from functools import partial
+
 import numpy as np
 
 from isaac_tune.config.sweep import Sweep, starting_points_of, trainer_of
 from isaac_tune.history.history import History
-from isaac_tune.model import Params, Role, RunPlan, canonical
+from isaac_tune.model import Guide, Params, Role, RunPlan, canonical
 from isaac_tune.search.auto.rank_scores import rank_scores
 from isaac_tune.search.auto.rungs import Rungs
+from isaac_tune.search.guided_starts import guided_starts
 from isaac_tune.search.proposals import Proposal, Proposer, SeenConfigs, first_new
 from isaac_tune.search.samplers.encoding import SpaceEncoder
 from isaac_tune.search.samplers.gp_sampler import GpSampler, GpSettings
+from isaac_tune.search.samplers.guidance import Guidance
 from isaac_tune.search.seeds import Seeds
 from isaac_tune.store.state import Run
 
 
 class Exploration:
-    def __init__(self, sweep: Sweep, seeds: Seeds, settings: GpSettings, rungs: Rungs, proposer: Proposer) -> None:
+    def __init__(
+        self,
+        sweep: Sweep,
+        seeds: Seeds,
+        settings: GpSettings,
+        rungs: Rungs,
+        proposer: Proposer,
+        guides: Sequence[Guide],
+    ) -> None:
         self._space = trainer_of(sweep).space
         self._starting_points = starting_points_of(sweep)
+        self._guided_starts = guided_starts(self._space, guides)
         self._seeds = seeds
         self._rungs = rungs
         self._proposer = proposer
         self._encoder = SpaceEncoder(self._space)
-        self._sampler = GpSampler(self._encoder, settings)
+        self._sampler = GpSampler(
+            self._encoder, settings, Guidance(self._encoder, guides) if guides and self._space.dimensions else None
+        )
         self._seen = SeenConfigs(trainer_of(sweep).identity)
         self._units: dict[str, np.ndarray] = {}
         """Each configuration's point in the unit cube."""
@@ -43,10 +59,14 @@ class Exploration:
         seed = self._seeds.for_proposal(number)
         self._seen.catch_up(history)
         self._learn_default_values(history)
+        for params in self._guided_starts:
+            if params not in self._seen:
+                return partial(dict, params)
         if not self._space.dimensions:
             return lambda: first_new(self._space, [], self._seen, seed)
 
         scores = rank_scores(history, self._rungs)
+        self._place_runs_from_other_spaces(history, scores)
         if self._default_units is None:
             scores = {run: score for run, score in scores.items() if run.plan.params}
         tried = self._matrix(list(scores))
@@ -70,6 +90,16 @@ class Exploration:
         self._seen.add(values)  # the defaults, spelt out, are no new configuration
         if self._default_units is None and self._space.dimensions:
             self._default_units = self._encoder.invert(values)
+
+    def _place_runs_from_other_spaces(self, history: History, runs: Iterable[Run]) -> None:
+        for run in runs:
+            plan = run.plan
+            if (
+                plan.params
+                and plan.candidate not in self._units
+                and history.candidates[plan.candidate].is_from_other_space
+            ):
+                self._units[plan.candidate] = self._encoder.invert(plan.params, is_open=True)
 
     def _prior_points(self) -> list[np.ndarray]:
         points = [self._units_of(RunPlan(params)) for params in ({}, *self._starting_points)]

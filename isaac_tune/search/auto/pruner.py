@@ -59,7 +59,7 @@ class Pruner:
         peers = []
         ended_earlier = 0
         for other in first_seed_runs(history.ended[-RECENT:] + history.running):
-            if other is run:
+            if other is run or other.is_outside:  # one that cannot win sets no bar
                 continue
             values = self._rungs.values(history, other)
             if rung in values:

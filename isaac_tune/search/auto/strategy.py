@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from isaac_tune.config.sweep import Sweep, trainer_of
 from isaac_tune.history.history import History
-from isaac_tune.model import NoRun, Role, RunPlan
+from isaac_tune.model import Guide, NoRun, Role, RunPlan
 from isaac_tune.search.auto.confirmation import Confirmation
 from isaac_tune.search.auto.exploration import Exploration
 from isaac_tune.search.auto.pruner import Pruner
@@ -14,30 +16,40 @@ from isaac_tune.search.auto.settings import AutoSettings
 from isaac_tune.search.budget import Budget
 from isaac_tune.search.proposals import Proposer
 from isaac_tune.search.seeds import Seeds, first_unused
+from isaac_tune.store.state import Run
 
 
 class Auto:
-    def __init__(self, sweep: Sweep, seeds: Seeds, settings: AutoSettings, proposer: Proposer) -> None:
+    def __init__(
+        self, sweep: Sweep, seeds: Seeds, settings: AutoSettings, proposer: Proposer, guides: Sequence[Guide]
+    ) -> None:
         self._seeds = seeds
         self._settings = settings
         self._runs_defaults = sweep.run_defaults and trainer_of(sweep).has_defaults
         rungs = Rungs([rung for rung, _ in settings.rungs])
-        self._exploration = Exploration(sweep, seeds, settings.gp, rungs, proposer)
+        self._exploration = Exploration(sweep, seeds, settings.gp, rungs, proposer, guides)
         self._confirmation = Confirmation(sweep.confirm_runs, seeds, settings.lcb_z)
         self.pruner = Pruner(settings, rungs)
 
     def next_run(self, history: History, budget: Budget) -> RunPlan | NoRun:
-        if self._runs_defaults and not history.candidates:
+        if self._runs_defaults and history.defaults is None:
             return RunPlan({}, self._seeds.for_search(0), Role.DEFAULTS)
+        extension = history.extension()
+        size = budget.total if extension is None else len(extension) + budget.room()
+        if extension is not None and _is_short_of_searches(extension, size) and (plan := self._search(history)):
+            return plan
         reserved = self._confirmation.reserved_runs(history, budget)
         spare_runs = budget.room(keeping=reserved.winner + reserved.defaults)
         if spare_runs < 1:
-            return self._confirmation.next_run(history, budget, reserved, is_budget_used=True)
-        if spare_runs < self._settings.race_fraction * budget.total:
+            answer = self._confirmation.next_run(history, budget, reserved)
+            if not isinstance(answer, RunPlan) and self._confirmation.has_leftovers(history, budget, reserved):
+                return self._search(history) or answer
+            return answer
+        if spare_runs < self._settings.race_fraction * size:
             plan = self._race(history) or self._search(history)
         else:
             plan = self._search(history) or self._race(history)
-        return plan or self._confirmation.next_run(history, budget, reserved, is_budget_used=False)
+        return plan or self._confirmation.next_run(history, budget, reserved)
 
     def full_runs_left(self, history: History, budget: Budget) -> float:
         """About how many of the runs to come are for the race and confirmation, which are never pruned."""
@@ -59,3 +71,8 @@ class Auto:
         if contender is None:
             return None
         return RunPlan(contender.params, first_unused(self._seeds.for_search, contender.seeds), Role.RACE)
+
+
+def _is_short_of_searches(extension: list[Run], size: float) -> bool:
+    """However few runs are added to a finished sweep, half of them try new configurations."""
+    return sum(run.plan.role is Role.SEARCH for run in extension) + 1 <= size / 2

@@ -25,10 +25,11 @@ class SpaceEncoder:
         pairs = zip(self._dimensions.items(), units, strict=True)
         return {key: dimension.from_unit(float(unit)) for (key, dimension), unit in pairs}
 
-    def units(self, params: Mapping[str, Any]) -> np.ndarray:
-        """NaN where the params have no value that can be placed."""
+    def units(self, params: Mapping[str, Any], is_open: bool = False) -> np.ndarray:
+        """NaN where the params have no value that can be placed. Only with `is_open` may a point leave the cube."""
+        place = _open_unit if is_open else _unit
         return np.array(
-            [_unit(dimension, params[key]) if key in params else np.nan for key, dimension in self._dimensions.items()]
+            [place(dimension, params[key]) if key in params else np.nan for key, dimension in self._dimensions.items()]
         )
 
     def without_inactive(self, pool: np.ndarray) -> np.ndarray:
@@ -43,7 +44,8 @@ class SpaceEncoder:
         for column, dimension in zip(units.T, self._dimensions.values(), strict=True):
             if dimension.size < 64 and (isinstance(dimension, Choice) or not dimension.log):
                 # Two coordinates with one value are one point.
-                column = (np.minimum(np.floor(column * dimension.size), dimension.size - 1) + 0.5) / dimension.size
+                centres = (np.minimum(np.floor(column * dimension.size), dimension.size - 1) + 0.5) / dimension.size
+                column = np.where(column > 1, column, centres)
             if isinstance(dimension, Choice) and not _is_ordered_choice(dimension) and dimension.size > 2:
                 columns += [
                     0.5 * (np.floor(column * dimension.size) == index) for index in range(len(dimension.values))
@@ -52,13 +54,13 @@ class SpaceEncoder:
                 columns.append(np.where(np.isnan(column), 0.5, column))
         return np.stack(columns, axis=1)
 
-    def invert(self, values: Mapping[str, Any]) -> np.ndarray:
+    def invert(self, values: Mapping[str, Any], is_open: bool = False) -> np.ndarray:
         """The point whose params come closest to a trainer's own values, derived ones included."""
-        units = self.units(values)
+        units = self.units(values, is_open)
         if not values.keys() - self._dimensions.keys():
             return units
         hidden = np.flatnonzero(np.isnan(units))
-        found = np.nan_to_num(units, nan=0.5)
+        found = np.clip(np.nan_to_num(units, nan=0.5), 0, 1)
         for axis in [*hidden, *hidden]:
             trials = np.repeat(found[None], _SCANNED_VALUES, axis=0)
             trials[:, axis] = np.linspace(0, 1, _SCANNED_VALUES)
@@ -86,6 +88,18 @@ def _unit(dimension: Dimension, value: Any) -> float:
     if index is None and is_number(value) and _is_ordered_choice(dimension):
         index = int(np.argmin([abs(option - value) for option in dimension.values]))
     return np.nan if index is None else (index + 0.5) / dimension.size
+
+
+def _open_unit(dimension: Dimension, value: Any) -> float:
+    if not is_number(value):
+        return _unit(dimension, value)
+    if not isinstance(dimension, Choice):
+        return dimension.to_open_unit(value)
+    if _is_ordered_choice(dimension) and value < dimension.values[0]:
+        return -0.5 / dimension.size
+    if _is_ordered_choice(dimension) and value > dimension.values[-1]:
+        return 1 + 0.5 / dimension.size
+    return _unit(dimension, value)
 
 
 def _mismatch(ours: Any, theirs: Any) -> float:

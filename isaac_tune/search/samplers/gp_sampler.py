@@ -9,12 +9,14 @@ import numpy as np
 
 from isaac_tune.search.samplers.encoding import SpaceEncoder
 from isaac_tune.search.samplers.gp import Kernel, fit_kernel, predict
+from isaac_tune.search.samplers.guidance import Guidance
 
 _POOL = 200
 _MOST_OBSERVATIONS = 160
 _BEST_KEPT = 60
 _MOST_FITTED = 80
 _NEAR = 0.15
+_GUIDED_DRAWS = 30  # the best of more would be the same point each time
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,8 @@ class GpSettings:
 
 
 class GpSampler:
-    def __init__(self, encoder: SpaceEncoder, settings: GpSettings) -> None:
+    def __init__(self, encoder: SpaceEncoder, settings: GpSettings, guidance: Guidance | None = None) -> None:
+        self._guidance = guidance
         self._encoder = encoder
         self._settings = settings
 
@@ -41,6 +44,9 @@ class GpSampler:
         anywhere = rng.random((_POOL, tried.shape[1]))
 
         if len(tried) < self._settings.startup_runs:
+            if self._guidance and (len(tried) + len(pending)) % 2:
+                some = anywhere[:_GUIDED_DRAWS]
+                return iter(some[np.argsort(-self._guidance.bonus(some, tried, scores), kind="stable")])
             is_priors_turn = (len(tried) + len(pending)) % 3 != 0
             if near_priors and self._settings.prior_weight and is_priors_turn:
                 return iter(rng.permutation(np.vstack(near_priors)))
@@ -53,6 +59,8 @@ class GpSampler:
         pool = np.vstack([anywhere, *near_best, *near_priors])
         active = self._encoder.without_inactive(pool)
         acquisition = self._ucb(active, tried, scores, pending)
+        if self._guidance:
+            acquisition += self._guidance.bonus(active, tried, scores)
         if prior_points:
             acquisition -= self._settings.prior_weight / len(tried) * _distance_to_nearest(active, prior_points)
         return iter(pool[np.argsort(-acquisition)])

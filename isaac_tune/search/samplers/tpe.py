@@ -11,12 +11,13 @@ import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution
 from optuna.trial import TrialState, create_trial
 
-from isaac_tune.model import Params
+from isaac_tune.model import Params, is_number
 from isaac_tune.space.dimensions import Choice
 from isaac_tune.space.space import Space
 
 _MOST_OBSERVATIONS = 200
 _BEST_KEPT = 50
+_NEAR_AN_END = 0.25
 
 Observation = tuple[Params, float | None]
 """A point and its merit; None for a point that failed."""
@@ -34,24 +35,24 @@ def propose_by_tpe(
     }
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.ERROR)
+    encoded = [(_encode(space, point), utility) for point, utility in _thinned(observed, seed)]
+    has_gaps = bool(space.conditions) or any(len(params) < len(distributions) for params, _ in encoded)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", optuna.exceptions.ExperimentalWarning)
-        sampler = optuna.samplers.TPESampler(
-            seed=seed, multivariate=True, group=bool(space.conditions), constant_liar=True
-        )
+        sampler = optuna.samplers.TPESampler(seed=seed, multivariate=True, group=has_gaps, constant_liar=True)
     study = optuna.create_study(direction="maximize", sampler=sampler)
     optuna.logging.set_verbosity(verbosity)
 
-    def add(point: Params, **outcome: Any) -> None:
-        if (params := _encode(space, point)) is not None:
+    def add(params: Params, **outcome: Any) -> None:
+        if params:
             active = {key: distributions[key] for key in params}
             study.add_trial(create_trial(params=params, distributions=active, **outcome))
 
-    for point, utility in _thinned(observed, seed):
+    for params, utility in encoded:
         # TPE ignores failed trials, but ranks a pruned one without values below all others.
-        add(point, value=utility, state=TrialState.PRUNED if utility is None else TrialState.COMPLETE)
+        add(params, value=utility, state=TrialState.PRUNED if utility is None else TrialState.COMPLETE)
     for point in pending:
-        add(point, state=TrialState.RUNNING)
+        add(_encode(space, point), state=TrialState.RUNNING)
     while True:
         asked = study.ask(distributions).params
         yield {
@@ -60,16 +61,20 @@ def propose_by_tpe(
         }
 
 
-def _encode(space: Space, point: Params) -> dict[str, Any] | None:
+def _encode(space: Space, point: Params) -> Params:
+    """Without the values that have no place. One from just outside of a range counts for that end of it."""
     inactive = space.inactive_keys(point) if space.conditions else set()
-    if not space.dimensions.keys() - inactive <= point.keys():
-        return None
-    encoded = {
-        key: dimension.index(point[key]) if isinstance(dimension, Choice) else dimension.to_unit(point[key])
-        for key, dimension in space.dimensions.items()
-        if key not in inactive
-    }
-    return None if None in encoded.values() else encoded
+    encoded: Params = {}
+    for key, dimension in space.dimensions.items():
+        if key in inactive or key not in point:
+            continue
+        value = point[key]
+        if isinstance(dimension, Choice):
+            if (index := dimension.index(value)) is not None:
+                encoded[key] = index
+        elif is_number(value) and -_NEAR_AN_END <= dimension.to_open_unit(value) <= 1 + _NEAR_AN_END:
+            encoded[key] = dimension.to_unit(value)
+    return encoded
 
 
 def _thinned(observed: Sequence[Observation], seed: int) -> Sequence[Observation]:

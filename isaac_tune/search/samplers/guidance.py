@@ -1,0 +1,49 @@
+"""Earlier sweeps as a prior. Each counts by how well it ranks this sweep's own runs, as in RGPE."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from isaac_tune.model import Guide
+from isaac_tune.search.samplers.encoding import SpaceEncoder
+from isaac_tune.search.samplers.gp import fit_kernel, predict
+
+_PAIRS_OF_TRUST = 2.0
+"""Before there is evidence, a guide counts as if it had ordered this many pairs of runs rightly."""
+_HALF_LIFE_RUNS = 10.0
+_MOST_COMPARED = 60
+
+
+class Guidance:
+    def __init__(self, encoder: SpaceEncoder, guides: Sequence[Guide]) -> None:
+        self._models = [_Model(encoder, guide) for guide in guides]
+
+    def bonus(self, pool: np.ndarray, tried: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        """What to add to each point's acquisition. It fades as the sweep's own runs grow in number."""
+        bonus = np.zeros(len(pool))
+        for model in self._models:
+            trust = _trust(model.mean(tried[-_MOST_COMPARED:]), scores[-_MOST_COMPARED:])
+            bonus += trust * model.mean(pool) / len(self._models)
+        return bonus * _HALF_LIFE_RUNS / (_HALF_LIFE_RUNS + len(tried))
+
+
+class _Model:
+    def __init__(self, encoder: SpaceEncoder, guide: Guide) -> None:
+        self._encoder = encoder
+        units = np.array([encoder.invert(params, is_open=True) for params in guide.params])
+        self._scores = np.array(guide.rank_scores)
+        self._features = encoder.features(units)
+        self._kernel = fit_kernel(self._features, self._scores)
+
+    def mean(self, units: np.ndarray) -> np.ndarray:
+        queries = self._encoder.features(units)
+        return predict(self._kernel, self._features, self._scores, self._features[:0], queries)[0]
+
+
+def _trust(predicted: np.ndarray, scores: np.ndarray) -> float:
+    """Kendall's tau, drawn towards 1 while there are few pairs, and never below 0."""
+    agreements = np.sign(predicted[:, None] - predicted) * np.sign(scores[:, None] - scores)
+    pairs = np.abs(agreements).sum() / 2
+    return float(max(0.0, (agreements.sum() / 2 + _PAIRS_OF_TRUST) / (pairs + _PAIRS_OF_TRUST)))

@@ -1,0 +1,111 @@
+"""What differs from a sweep's last invocation: where it looks, which may change, or what a score means."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from isaac_tune.config.recorded import RecordedSweep
+from isaac_tune.metrics.reader import sanitise_tag
+from isaac_tune.model import Outcome, canonical
+from isaac_tune.space.syntax import describe_entry
+from isaac_tune.store.state import SweepState
+from isaac_tune.text import shorten
+from isaac_tune.trainers.resolution import recognise
+
+_Values = dict[str, Any]
+
+
+class Changes:
+    """Each is a line that says what it was, and what it is now."""
+
+    def __init__(self, state: SweepState, settings: _Values) -> None:
+        self._state, self._settings = state, settings
+        self._before, self._now = RecordedSweep(state.settings), RecordedSweep(settings)
+        self.of_meaning = [*self._of_objective(), *self._of_fixed_values(), *self._of_dropped_seeds()]
+        self.of_space = list(self._of_space())
+        self.of_search = list(_differences(_search(state.settings), _search(settings)))
+
+    def _of_objective(self) -> Iterator[str]:
+        state, settings = self._state, self._settings
+        before, now = _meaning(state.settings, self._before), _meaning(settings, self._now)
+        if settings["seed"] is not None:
+            before["seed"], now["seed"] = state.seed, settings["seed"]
+        if before["metric"] is None and now["metric"]:  # naming the tag that was found by itself changes nothing
+            found = next((run.result.metric for run in state.with_outcome(Outcome.COMPLETED) if run.result), None)
+            before["metric"] = sanitise_tag(found) if found else None
+        return _differences(before, now)
+
+    def _of_fixed_values(self) -> Iterator[str]:
+        """A value that all runs get must be the one that the earlier runs got."""
+        before, now = _entries(self._before), _entries(self._now)
+        fixed_before, fixed_now = self._before.space.fixed, self._now.space.fixed
+        sent_before, sent_now = _sent_keys(self._before), _sent_keys(self._now)
+        for key in before | now:
+            line = _difference(key, before, now)
+            if key in sent_now and key not in fixed_now:
+                if key not in before and key.startswith("$") and key[1:] in self._state.settings["env"]:
+                    yield f"{key}: was fixed, and the value that it had is not recorded"
+            elif key in sent_before and key not in fixed_before:
+                value = canonical(fixed_now[key]) if key in fixed_now else "VALUE"
+                yield f"{line}. To hold it at one value and keep the runs, write {{choice: [{value}]}}"
+            elif _sent_value(key, sent_before, fixed_before) != _sent_value(key, sent_now, fixed_now):
+                yield _difference(key, fixed_before, fixed_now)
+
+    def _of_dropped_seeds(self) -> Iterator[str]:
+        before, now = _search(self._state.settings), _search(self._settings)
+        if set(before["seeds"]) - set(now["seeds"]):
+            yield _difference("seeds", before, now)
+        elif now["repeat_run_count"] < before["repeat_run_count"]:
+            yield _difference("repeat_run_count", before, now)
+
+    def _of_space(self) -> Iterator[str]:
+        yield from _differences(_entries(self._before), _entries(self._now))
+        yield from _differences(
+            *({"constraints": each["constraints"]} for each in (self._state.settings, self._settings))
+        )
+
+
+def _meaning(settings: _Values, recorded: RecordedSweep) -> _Values:
+    """Where the programs lie is no part of it: folders and machines change."""
+    words = [os.path.basename(word) if word.startswith(("/", "./")) else word for word in settings["command"]]
+    metric = settings["metric"]
+    style = recorded.style.model_dump(exclude_defaults=True)
+    return {
+        "command": " ".join(re.sub(r"^python[\d.]*$", "python", word) for word in words),
+        "library": recognise(settings["command"]).name,
+        "trainer's arguments": {key: value for key, value in style.items() if value != "isaac_lab"},
+        "metric": sanitise_tag(metric) if metric and "{" not in metric else metric,
+        "continue --length": settings.get("longer_length"),
+        **{key: settings.get(key) for key in ("mode", "score", "seed_arg")},
+    }
+
+
+def _search(settings: _Values) -> _Values:
+    return {key: settings[key] for key in ("strategy", "repeat_run_count")} | {"seeds": settings.get("seeds", [])}
+
+
+def _entries(recorded: RecordedSweep) -> _Values:
+    return {key: describe_entry(entry) for key, entry in recorded.layout.entries.items()}
+
+
+def _sent_keys(recorded: RecordedSweep) -> set[str]:
+    unsent = () if recorded.style.wandb_config else recorded.layout.keys("variables")
+    return recorded.layout.entries.keys() - unsent
+
+
+def _sent_value(key: str, sent: set[str], fixed: _Values) -> str | None:
+    return canonical(fixed[key]) if key in sent and key in fixed else None
+
+
+def _differences(before: _Values, now: _Values) -> Iterator[str]:
+    for key in before | now:
+        if (key in before, canonical(before.get(key))) != (key in now, canonical(now.get(key))):
+            yield _difference(key, before, now)
+
+
+def _difference(key: str, before: _Values, now: _Values) -> str:
+    was, is_now = (shorten(canonical(values[key]), 200) if key in values else "absent" for values in (before, now))
+    return f"{key}: was {was}, is now {is_now}"

@@ -1,0 +1,190 @@
+"""`isaac-tune continue`: the best few runs, trained on from their checkpoints as a small sweep of its own."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from isaac_tune.arithmetic import Expression
+from isaac_tune.config.recorded import RecordedSweep
+from isaac_tune.config.sweep import Sweep, fixed_env, trainer_of
+from isaac_tune.config.sweep_file import load_sweep
+from isaac_tune.errors import ConfigError
+from isaac_tune.history.history import history_of
+from isaac_tune.history.ranking import best_first
+from isaac_tune.inputs.units import parse_count, parse_number
+from isaac_tune.model import Outcome, Role, RunPlan
+from isaac_tune.run.spec import EarlierRun
+from isaac_tune.store.paths import SweepFolder
+from isaac_tune.store.snapshot import Snapshot, read_longer_runs
+from isaac_tune.store.state import Run, SweepState
+from isaac_tune.sweep.run_specs import as_earlier
+from isaac_tune.text import indent, listing
+from isaac_tune.trainers.checkpoint_commands import check_can_lengthen
+from isaac_tune.trainers.profile import Profile
+from isaac_tune.trainers.trainer_config import TrainerConfig
+
+_MOST_TIMES = 10_000
+_MOST_STEPS = 10**15
+# The search's own settings mean nothing for runs that are listed.
+_NOT_INHERITED = (
+    *("strategy", "num_samples", "time_budget", "compute_budget", "starting_points", "learn_from", "early_stopping"),
+    *("seeds", "repeat_run_count", "set_aside_before", "keep_checkpoints", "constraints", "env", "run_timeout"),
+)
+
+
+@dataclass(frozen=True)
+class Length:
+    """As `--length` gives it: a multiple of a run's own, or the step to end at."""
+
+    times: float | None = None
+    step: int | None = None
+
+    @classmethod
+    def parse(cls, text: str) -> Length:
+        with contextlib.suppress(ConfigError):
+            if match := re.fullmatch(r"(.+)[x\u00d7]", text.strip().lower()):
+                if 1 < (times := parse_number(match[1].strip())) <= _MOST_TIMES:
+                    return cls(times=times)
+            elif 0 < (step := parse_count(text)) < _MOST_STEPS:
+                return cls(step=step)
+        raise ConfigError(f"--length: {text!r} is no longer length. Give a multiple such as 2x, or the step to end at.")
+
+    @property
+    def label(self) -> str:
+        return f"{self.times:g}x" if self.times else f"to-{self.step}"
+
+    def last_step(self, run: Run, profile: Profile) -> int:
+        if self.times is None:
+            return self.step or 0
+        origin = run.start + _step_before_the_first(profile)
+        return round(origin + self.times * ((run.length or run.reach) - origin))
+
+
+@dataclass(frozen=True)
+class LongerRun:
+    plan: RunPlan
+    command: list[str]
+    source: EarlierRun
+    node: str | None
+    length: int
+
+
+@dataclass(frozen=True)
+class LongerRuns:
+    label: str
+    runs: list[LongerRun]
+    left_out: list[str]
+    """For each of the best that cannot go on, why."""
+
+    @property
+    def plans(self) -> list[RunPlan]:
+        return [run.plan for run in self.runs]
+
+    def of(self, plan: RunPlan) -> LongerRun | None:
+        return next((run for run in self.runs if run.plan == plan), None)
+
+
+def plan_longer_runs(
+    snapshot: Snapshot, project_dir: Path, top: int, length: Length, settings: Mapping[str, Any]
+) -> tuple[Sweep, SweepFolder, LongerRuns]:
+    """`settings` override the sweep's own. Raises `ConfigError`."""
+    state, folder = snapshot.state, snapshot.folder
+    if state.settings.get("longer_length"):
+        raise ConfigError(f"{folder.root} holds longer runs. Give the sweep's own folder, and a greater --length.")
+    if snapshot.phase == "running":
+        raise ConfigError("the sweep is still running, so its best runs are not known. Wait, or use `isaac-tune stop`.")
+    leaders = [config_score.best_run for config_score in best_first(history_of(state), top)]
+    if not leaders:
+        raise ConfigError("no run has completed, so there is none to train for longer. Resume the sweep first.")
+    inherited = _inherited_settings(state, project_dir)
+    planner = _Planner(snapshot, Sweep(**inherited), length)
+    runs, left_out = [], []
+    for run in dict.fromkeys([*leaders, *planner.begun_earlier(leaders)]):
+        try:
+            runs.append(planner.longer_run(run))
+        except ConfigError as error:
+            left_out.append(f"Run {run.id} cannot go on: {error}")
+    if not runs:
+        raise ConfigError("none of the best runs can be trained for longer.\n" + indent(left_out))
+    if timeout := state.settings["run_timeout"]:
+        inherited["run_timeout"] = timeout * max(each.length for each in runs) / max(1.0, leaders[0].reach)
+    sweep = Sweep(**inherited | {"num_samples": len(runs)} | dict(settings))
+    return sweep, planner.folder, LongerRuns(length.label, runs, left_out)
+
+
+class _Planner:
+    def __init__(self, snapshot: Snapshot, sweep: Sweep, length: Length) -> None:
+        self._snapshot, self._sweep, self._length = snapshot, sweep, length
+        self.folder = SweepFolder(snapshot.folder.longer_runs / length.label)
+        self._longer = [
+            (each.folder, run) for each in read_longer_runs(snapshot.folder) for run in each.state.runs.values()
+        ]
+
+    def begun_earlier(self, leaders: list[Run]) -> Iterator[Run]:
+        """They are finished too, even if they are no longer among the best."""
+        commands = [run.command for folder, run in self._longer if folder == self.folder]
+        known = [leader.command for leader in leaders]
+        completed = history_of(self._snapshot.state).completed
+        return (run for run in completed if run.command in commands and run.command not in known)
+
+    def longer_run(self, run: Run) -> LongerRun:
+        assert run.result
+        profile = trainer_of(self._sweep).resolved.by_log_path(f"/{run.result.log_dir}/")
+        check_can_lengthen(profile, TrainerConfig(run.command))
+        length = self._length.last_step(run, profile)
+        if length <= run.reach:
+            raise ConfigError(f"it has reached step {run.reach:,.0f} already. Give a greater --length.")
+        same = [(folder, other) for folder, other in self._longer if other.command == run.command]
+        plans = [other.plan for folder, other in same if folder == self.folder]
+        plan = replace(plans[0] if plans else run.plan, role=Role.SEARCH, parent=None)
+        shorter = [(folder, other) for folder, other in same if folder != self.folder and _may_lead_to(other, length)]
+        folder, source = max(shorter, key=lambda pair: pair[1].reach, default=(self._snapshot.folder, run))
+        if source.are_checkpoints_deleted and not plans:
+            raise ConfigError("keep_checkpoints deleted its checkpoints.")
+        if source.result and source.result.checkpoint is None and not plans:
+            raise ConfigError("no checkpoint of it was found. If it saves any, set `trainer: {checkpoints: ...}`.")
+        name = f"{source.id} of {'the sweep' if source is run else folder.root.name}"
+        earlier = replace(as_earlier(source, folder), id=name, is_first=True)
+        return LongerRun(plan, run.command, earlier, source.node, length)
+
+
+def _may_lead_to(run: Run, length: int) -> bool:
+    return run.outcome is Outcome.COMPLETED and run.reach < length
+
+
+def _step_before_the_first(profile: Profile) -> float:
+    """-1 for a trainer that counts from 0: twice 150 iterations end at step 299."""
+    for expression in map(Expression, profile.length[:1]):
+        with contextlib.suppress(ConfigError):
+            return min(0.0, float(expression.evaluate(dict.fromkeys(expression.names, 0))))
+    return 0.0
+
+
+def _inherited_settings(state: SweepState, project_dir: Path) -> dict[str, Any]:
+    declared = RecordedSweep(state.settings).declared
+    searched_env = declared.pop("searched_env")
+    fields = Sweep.model_fields
+    settings = {
+        key: value
+        for key, value in state.settings.items()
+        if key in fields and key not in _NOT_INHERITED and value != fields[key].default
+    }
+    names = [name for name in state.settings["env"] if name not in searched_env]
+    return settings | declared | {"strategy": "random", "env": _variables(names, state, project_dir) | searched_env}
+
+
+def _variables(names: list[str], state: SweepState, project_dir: Path) -> dict[str, str]:
+    """The journal has only their names, because their values may be secrets."""
+    known = dict(os.environ)
+    if names and state.sweep_file:
+        with contextlib.suppress(ConfigError):
+            known |= fixed_env(load_sweep(project_dir / state.sweep_file))
+    if missing := [name for name in names if name not in known]:
+        raise ConfigError(f"the sweep's `env` set {listing(missing)}, and its file no longer does. Export the values.")
+    return {name: known[name] for name in names}

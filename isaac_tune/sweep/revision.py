@@ -1,0 +1,85 @@
+"""A sweep whose space has changed: its earlier runs in the terms of the new space."""
+
+from __future__ import annotations
+
+from isaac_tune.config.recorded import RecordedSweep
+from isaac_tune.config.sweep import Sweep, starting_points_of, trainer_of
+from isaac_tune.history.history import history_of
+from isaac_tune.model import Params, Revision, canonical
+from isaac_tune.run.dumps import find_dump
+from isaac_tune.space.coverage import Coverage
+from isaac_tune.store.paths import SweepFolder
+from isaac_tune.store.state import Run, SweepState
+from isaac_tune.text import count, listing
+from isaac_tune.trainers.trainer_config import TrainerConfig
+
+
+def revise(state: SweepState, sweep: Sweep, folder: SweepFolder) -> Revision:
+    translator = _Translator(state, sweep, folder)
+    runs_by_candidate: dict[str, list[Run]] = {}
+    for run in (state.outdated | state.runs).values():
+        runs_by_candidate.setdefault(run.plan.candidate, []).append(run)
+    changed: dict[str, Params] = {}
+    dumped: dict[str, Params] = {}
+    outside: list[str] = []
+    for candidate, runs in runs_by_candidate.items():
+        run_ids = [run.id for run in runs]
+        params = translator.translated(runs)
+        if canonical(params) != candidate:
+            changed |= dict.fromkeys(run_ids, params)
+        if not params and (values := translator.dumped_values(runs)):
+            dumped |= dict.fromkeys(run_ids, values)
+        if not translator.may_win(params):
+            outside += run_ids
+    return Revision(changed, dumped, sorted(outside))
+
+
+def what_was_kept(state: SweepState, had_defaults: bool) -> list[str]:
+    history = history_of(state)
+    lines = [f"Kept: {count(len(history.ended), 'run')}. None of them is run again."]
+    if outside := [run.id for run in history.ended if run.is_outside]:
+        lines.append(f"Outside of the new space: {listing(outside)}. They teach the sampler, but cannot win.")
+    if had_defaults and history.defaults is None:
+        lines.append("The defaults ran with a fixed value that is now searched, so they now count as a tuned run.")
+    return lines
+
+
+class _Translator:
+    def __init__(self, state: SweepState, sweep: Sweep, folder: SweepFolder) -> None:
+        self._trainer = trainer_of(sweep)
+        self._space = self._trainer.space
+        self._coverage = Coverage(self._space)
+        self._before = RecordedSweep(state.settings)
+        self._starting_points = set(map(canonical, starting_points_of(sweep)))
+        self._folder = folder
+
+    def translated(self, runs: list[Run]) -> Params:
+        """What these runs of one configuration trained with, for each key that is now searched or derived."""
+        params, space = runs[0].plan.params, self._space
+        values = self._before.space.fixed | params
+        if not params:  # the defaults never got a variable
+            values = {key: value for key, value in values.items() if key not in space.variables}
+        own = self._coverage.respelt({key: value for key, value in values.items() if key not in space.fixed})
+        if not own or canonical(own) in self._starting_points:
+            return own
+        lacking = self._trainer.dumped_keys().keys() - own.keys()
+        if not lacking - space.inactive_keys(own):
+            return own
+        whole = self.dumped_values(runs) | own
+        unwanted = lacking & space.inactive_keys(whole)
+        return self._coverage.respelt({key: value for key, value in whole.items() if key not in unwanted})
+
+    def may_win(self, params: Params) -> bool:
+        return canonical(params) in self._starting_points or self._coverage.holds(params)
+
+    def dumped_values(self, runs: list[Run]) -> Params:
+        for run in runs:
+            if run.result is None or run.result.log_dir is None:
+                continue
+            folder = self._folder.run(run.id)
+            for event_file in sorted((folder.root / run.result.log_dir).rglob("*tfevents*"))[:1]:
+                profile = self._trainer.resolved.by_log_path(str(event_file))
+                dump = find_dump(profile, event_file, folder.work, run.result.started or 0.0)
+                if values := TrainerConfig(run.command, dump.tree).dumped_values(self._trainer.dumped_keys()):
+                    return values
+        return {}

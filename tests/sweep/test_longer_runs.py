@@ -1,0 +1,104 @@
+"""`isaac-tune continue`, and playing the winner. The trainer's reward at step s is x * (s + 1) / 100."""
+
+import shlex
+import subprocess
+import sys
+
+import pytest
+import yaml
+
+from isaac_tune import ConfigError, read_result
+from isaac_tune.process.signals import StopRequest
+from isaac_tune.report.live import LineDisplay
+from isaac_tune.store.paths import SweepFolder
+from isaac_tune.store.snapshot import read_snapshot
+from isaac_tune.sweep.driver import Driver
+from isaac_tune.sweep.longer_runs import Length, plan_longer_runs
+from isaac_tune.sweep.session import open_session
+from tests.support.helpers import SAVING_PROFILE, SAVING_TRAINER, cli, ledger_entries
+from tests.support.thread_pool import ThreadPool
+
+THREE = {"x": {"choice": [1, 3, 2]}}
+
+
+@pytest.fixture
+def go_on(project):
+    def run(length, top=1):
+        snapshot, stop = read_snapshot(SweepFolder.at("out")), StopRequest()
+        sweep, folder, longer_runs = plan_longer_runs(snapshot, project, top, Length.parse(length), {})
+        with open_session(sweep, folder, project, stop, longer_runs) as session:
+            driver = Driver(session, LineDisplay(sys.stdout), stop, ())
+            driver.run(ThreadPool(1))
+            driver.finish()
+        return read_result("out")
+
+    return run
+
+
+def steps_of(ledger, x):
+    return [entry["step"] for entry in ledger_entries(ledger, "step") if entry["x"] == x]
+
+
+def test_command_trains_the_best_few_on_and_reports_them_apart(project, ledger, tmp_path):
+    play = {"replace": "saving_trainer", "by": "saving_trainer", "args": ["--play", 1, "--load", "{checkpoint}"]}
+    sweep = {"command": SAVING_TRAINER, "runner_args": {"--last": 99}, "trainer": SAVING_PROFILE | {"play": play}}
+    sweep |= {"hydra_args": THREE | {"ledger": str(ledger)}, "metric": "reward", "score": "last", "strategy": "grid"}
+    (project / "s.yaml").write_text(yaml.safe_dump(sweep | {"env": {"TOKEN": "secret"}}))
+    assert cli("run", "--cfg_file", "s.yaml", "--output_dir", "out").returncode == 0
+    before = read_result("out")
+    done = cli("continue", project / "out", "--top", 2, "--length", 149, cwd=tmp_path)
+    assert (done.returncode, "4.5 at step 149, with x=3" in done.stdout) == (0, True), done.stdout + done.stderr
+    after = read_result("out")
+    assert (after.best, after.runs, [run.score for run in after.longer_runs]) == (before.best, before.runs, [4.5, 3])
+    assert [steps_of(ledger, x) for x in (1, 2, 3)] == [list(range(100)), list(range(150)), list(range(150))]
+    assert "Trained for longer" in cli("status", "out").stdout
+    assert cli("best", "out", "--format", "checkpoint").stdout == f"{before.best.checkpoint}\n"
+    for folder, steps in (("out", 100), ("out/continued/to-149", 150)):
+        played = subprocess.check_output(shlex.split(cli("best", folder, "--format", "play").stdout), text=True)
+        assert played == f"plays {steps} steps of training\n"
+
+
+def test_nothing_is_trained_twice_however_often_it_is_asked_for(saving_sweep, go_on, ledger):
+    saving_sweep(THREE, score="last")
+    go_on("149")
+    go_on("149")
+    go_on("149", top=2)
+    result = go_on("199")
+    assert [(run.params["x"], run.score) for run in result.longer_runs] == [(3, 4.5), (2, 3), (3, 6)]
+    assert steps_of(ledger, 3) == list(range(200))
+
+
+def test_longer_run_survives_an_interruption(saving_sweep, go_on, ledger):
+    saving_sweep({"dies_at": "102_134"}, score="last")
+    assert go_on("149").longer_runs[-1].score == 1.5
+    assert steps_of(ledger, 1) == [*range(103), *range(100, 135), *range(130, 150)]
+
+
+def test_twice_a_hundred_iterations_end_at_step_199(saving_sweep, go_on):
+    saving_sweep(
+        {"count": 100}, {"length": "count - 1", "resume_args": ["--load", "{checkpoint}", "--last", "{length}"]}
+    )
+    assert go_on("2x").longer_runs[0].last_step == 199
+
+
+@pytest.mark.parametrize(
+    ("profile", "settings", "length", "said"),
+    [
+        ({}, {}, "50", "reached step 99 already"),
+        ({"resume_args": []}, {}, "2x", "not known to continue"),
+        ({"length": 99}, {}, "2x", "no argument is known to set its length"),
+        ({"checkpoints": "none.pt"}, {}, "2x", "no checkpoint of it was found"),
+        ({}, {"env": {"TOKEN_OF_A_TEST": "secret"}}, "2x", "TOKEN_OF_A_TEST"),
+    ],
+)
+def test_what_cannot_go_on_is_refused_with_the_reason(saving_sweep, go_on, project, profile, settings, length, said):
+    saving_sweep({}, profile, **settings)
+    with pytest.raises(ConfigError, match=said):
+        go_on(length)
+    assert not (project / "out/continued").exists()
+
+
+@pytest.mark.parametrize("text", ["", "x", "1x", "0.5x", "-3", "twice", "1e99", "nanx", "2.5"])
+def test_length_that_is_none_is_refused(text):
+    with pytest.raises(ConfigError, match="such as 2x"):
+        Length.parse(text)
