@@ -2,7 +2,7 @@
 
     scripts/loopback-only python scripts/chaos.py [--kills 100] [--seed 0] [--continue_runs off]
 
-The trainer's true score is its `x`. It saves 20 checkpoints, and keeps a ledger of its own of every step that it trains.
+The trainer's true score is its `x`. It saves 20 checkpoints, and keeps its own ledger of every step that it trains.
 Exit code 1 means that a run was lost, repeated or misreported, that a process was left behind, that a byte of the
 project changed, or that a tenth of the training was repeated in spite of the checkpoints.
 """

@@ -160,3 +160,10 @@ def test_rays_version_is_the_images_and_a_worker_has_the_memory_that_isaac_lab_a
 def test_ray_whose_probes_need_wget_gets_a_warning(manifests, capsys):
     assert main([*KUBE, "--dry-run", "--ray_version", "2.52.1", *RUN]) == 0
     assert "wget" in capsys.readouterr().err
+
+
+def test_continue_gets_the_sweeps_folder_on_the_volume_and_no_output_dir(manifests, capsys):
+    _, job = manifests("--mount_path /data", ["--", "continue", "/data/sweeps/a"])
+    assert job["spec"]["entrypoint"].endswith("isaac_tune continue --ray_address auto /data/sweeps/a")
+    assert main([*KUBE, "--dry-run", "--", "continue", "sweeps/a"]) == 2
+    assert "not a full path" in capsys.readouterr().err
