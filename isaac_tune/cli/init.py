@@ -34,11 +34,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(options: argparse.Namespace) -> int:
     notes: list[str] = []
+    needs_gpu = False
     if options.source:
         text, notes = converted_sweep(Path(options.source).expanduser(), options.program)
     else:
         profile = built_in(options.rl_library)
         text = starting_sweep(profile, options.task, options.program, options.isaac_lab, options.cpu, Path.cwd())
+        needs_gpu = not options.cpu and bool(profile.init and profile.init.gpu_runner_args)
     try:
         with open(options.cfg_file, "x", encoding="utf-8") as file:
             file.write(text)
@@ -47,6 +49,6 @@ def execute(options: argparse.Namespace) -> int:
     for note in notes:
         print(f"note: {printable(note)}")
     print(f"Wrote {options.cfg_file}. Next: isaac-tune check --cfg_file {shlex.quote(options.cfg_file)}")
-    if not options.source and not options.cpu and not Gpus(None):
+    if needs_gpu and not Gpus(None):
         print("It trains on a GPU, and this machine has none. To train here, delete it and add --cpu.")
     return 0

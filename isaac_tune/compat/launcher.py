@@ -10,6 +10,7 @@ from pathlib import Path
 from isaac_tune.config.old_style import DEFAULT_WORKFLOW, LOCAL_PYTHON_CMD, REMOTE_ROOT
 from isaac_tune.errors import ConfigError
 from isaac_tune.inputs.fields import split_command
+from isaac_tune.trainers.isaac_lab import is_isaac_lab_library
 from isaac_tune.trainers.resolution import recognise
 
 
@@ -33,7 +34,7 @@ def choose_launcher(python_cmd: str | None, workflow: str | None, run_mode: str 
         return Launcher([*(LOCAL_PYTHON_CMD.split() if has_launcher else [sys.executable]), *script], here, "local")
     # Isaac Lab 3.0 has one command in place of the scripts of each library.
     profile = recognise(script)
-    if profile.is_library and shutil.which("isaaclab"):
+    if is_isaac_lab_library(profile) and shutil.which("isaaclab"):
         return Launcher(["isaaclab", "train", "--rl_library", profile.name, *script[1:]], here, "local")
     if has_launcher:
         return Launcher([*LOCAL_PYTHON_CMD.split(), *script], here, "local")

@@ -61,7 +61,7 @@ def _rejected_flags(trainer: TrainerCall, version: int | None) -> Iterator[str]:
 def _missing_flags(sweep: Sweep, trainer: TrainerCall, project_dir: Path) -> Iterator[str]:
     given = {plain_name(word.partition("=")[0]) for word in [*trainer.argv({}), *trainer.keys("runner_args")]}
     for flag, warning in trainer.profile.needed_flags.items():
-        if plain_name(flag) not in given and script_takes(sweep.command, project_dir, flag):
+        if plain_name(flag) not in given and script_takes(trainer.profile, sweep.command, project_dir, flag):
             yield warning
 
 

@@ -42,6 +42,8 @@ def sent_values(fixed: Mapping[str, Any], params: Mapping[str, Any], style: Argu
     """A fixed null is its flag alone, but a searched one stands for no value."""
     if style.nulls == "omit":
         params = {key: value for key, value in params.items() if value is not None or not _is_flag(key)}
+    elif style.booleans == "negated":
+        fixed = {key: True if value is None and _is_flag(key) else value for key, value in fixed.items()}
     return {**fixed, **params}
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import re
-import shlex
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +15,7 @@ from isaac_tune.inputs.fields import split_command
 from isaac_tune.inputs.yaml_file import read_yaml
 from isaac_tune.inputs.yaml_text import yaml_line
 from isaac_tune.text import printable
+from isaac_tune.trainers.command import flag_value
 from isaac_tune.trainers.isaac_lab import find_training_command, script_takes
 from isaac_tune.trainers.profile import Profile
 from isaac_tune.trainers.resolution import recognise
@@ -31,7 +31,7 @@ def starting_sweep(
     assert init
     task = task or init.task
     if init.command:
-        command = command or init.command.replace("{task}", shlex.quote(task))
+        command = command or init.command
     else:
         version, found = find_training_command(profile.name, version, project_dir)
         command = command or found
@@ -39,8 +39,9 @@ def starting_sweep(
             task += "-v0"
     words = split_command(command)
     flags = [*init.runner_args, *(init.cpu_runner_args if on_cpu else init.gpu_runner_args)]
-    flags = [line.replace("{task}", _text(task)) for line in flags]
+    flags = [line for line in flags if not _is_in_command(line, task, words)]
     flags = [line for line in flags if not _is_lacked(profile, line.partition(":")[0], words, project_dir)]
+    flags = [line.replace("{task}", _text(task)) for line in flags]
     overrides = [*init.hydra_args, *(init.cpu_hydra_args if on_cpu else ())]
     if profile.adaptive_rate:
         fix = profile.adaptive_rate.fix_lines
@@ -104,8 +105,16 @@ def _entry_lines(key: str, value: Any) -> list[str]:
     return [f"{key}:", *(f"  {yaml_line(name)}: {yaml_line(item)}" for name, item in value.items())]
 
 
+def _is_in_command(line: str, task: str, command: list[str]) -> bool:
+    """The user's own command may name the task already."""
+    if "{task}" not in line:
+        return False
+    key = line.partition(":")[0]
+    return flag_value(command, key) is not None if key.startswith("-") else task in command
+
+
 def _is_lacked(profile: Profile, flag: str, command: list[str], project_dir: Path) -> bool:
-    return flag in profile.needed_flags and not script_takes(command, project_dir, flag)
+    return flag in profile.needed_flags and not script_takes(profile, command, project_dir, flag)
 
 
 def _section(head: str, lines: list[str]) -> list[str]:

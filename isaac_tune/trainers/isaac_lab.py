@@ -9,6 +9,8 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
+from isaac_tune.trainers.profile import Profile
+
 FLAGS_GONE_IN_3 = ("--headless", "--enable_cameras")
 
 
@@ -29,8 +31,15 @@ def major_version(command: Sequence[str], project_dir: Path) -> int | None:
     return None
 
 
-def script_takes(command: Sequence[str], project_dir: Path, flag: str) -> bool:
+def is_isaac_lab_library(profile: Profile) -> bool:
+    """Any other known trainer has a command of its own."""
+    return profile.is_library and profile.init is not None and profile.init.command is None
+
+
+def script_takes(profile: Profile, command: Sequence[str], project_dir: Path, flag: str) -> bool:
     """True unless the command's own script is at hand, and lacks the flag."""
+    if not is_isaac_lab_library(profile):
+        return True  # its script may only call a package, which defines the flags
     for script in (project_dir / word for word in command if word.endswith(".py")):
         with contextlib.suppress(OSError):
             return flag.encode() in script.read_bytes()

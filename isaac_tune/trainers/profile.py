@@ -115,7 +115,7 @@ class StartingSweep(Section):
 
     task: Text = ""
     command: Text | None = None
-    """It may hold `{task}`. None for one of Isaac Lab's libraries, whose command depends on the project."""
+    """None for one of Isaac Lab's libraries, whose command depends on the project."""
     runner_args: _Texts = Field(default_factory=list)
     hydra_args: _Texts = Field(default_factory=list)
     gpu_runner_args: _Texts = Field(default_factory=list)

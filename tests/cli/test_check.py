@@ -101,11 +101,24 @@ def test_defaults_are_read_from_the_dump_and_not_run_twice(sweep):
 def test_init_writes_a_sweep_that_loads_without_a_warning(project, library, flags):
     assert main(["init", "--rl_library", library, "--task", "My: task #1", *flags]) == 0
     sweep = load_sweep("sweep.yaml")
-    assert (trainer_of(sweep).profile.name, sweep.runner_args["--task"], advice_on(sweep, project)) == (
-        library,
-        "My: task #1",
-        [],
-    )
+    assert (trainer_of(sweep).profile.name, advice_on(sweep, project)) == (library, [])
+    assert trainer_of(sweep).argv({}).count("My: task #1") == 1
+
+
+@pytest.mark.parametrize(
+    ("library", "command", "start"),
+    [
+        ("mjlab", "train", "train Mjlab-Cartpole-Balance --agent.logger"),
+        ("mjlab", "train Mjlab-Cartpole-Balance", "train Mjlab-Cartpole-Balance --agent.logger"),
+        ("cleanrl", "python ppo.py --env-id Mine-v0", "python ppo.py --env-id Mine-v0 --save-model"),
+        ("rl_zoo3", "python train.py", "python train.py --algo ppo --env Pendulum-v1 --tensorboard-log runs"),
+    ],
+)
+def test_init_completes_the_users_own_command(project, library, command, start):
+    (project / "train.py").write_text("from a_package import train")
+    assert main(["init", "--rl_library", library, "--command", command]) == 0
+    trainer = trainer_of(load_sweep("sweep.yaml"))
+    assert (trainer.profile.name, " ".join(trainer.argv({}))[: len(start)]) == (library, start)
 
 
 def test_defaults_run_of_a_starting_sweep_keeps_the_tasks_own_schedule_and_a_starting_point_does_not(project):

@@ -1,13 +1,16 @@
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 
 from isaac_tune import ConfigError, Sweep, load_sweep
 from isaac_tune.config.advice import advice_on
 from isaac_tune.config.sweep import trainer_of
+from isaac_tune.trainers.checkpoint_commands import play_command, resume_command
 from isaac_tune.trainers.profile import Profile
 from isaac_tune.trainers.resolution import built_in, built_in_names, recognise, resolve
+from isaac_tune.trainers.trainer_config import TrainerConfig
 from tests.support.helpers import ROOT, write_files
 from tests.support.plans import lines_of
 
@@ -36,6 +39,9 @@ def test_values_are_written_in_the_trainers_style(style, line):
 
 def test_fixed_null_is_the_flag_alone_and_arguments_may_go_before_other_words():
     assert lines_of(Sweep(command="train {args} last", runner_args={"--headless": None})) == ["--headless last"]
+    assert lines_of(Sweep(command="train", runner_args={"--save": None}, trainer="cleanrl"))[0].startswith(
+        "--save --seed"
+    )
 
 
 def test_false_that_may_change_nothing_gets_a_warning_until_the_style_is_known(tmp_path):
@@ -63,6 +69,7 @@ def test_defaults_run_keeps_the_fixed_pairs():
         ("python -m mjlab.scripts.train My-Task", "mjlab"),
         ("python cleanrl/ppo.py", "cleanrl"),
         ("/home/cleanrl/venv/bin/python train.py", "generic"),
+        ("python /home/cleanrl/train.py", "generic"),
         ("python -m rl_zoo3.train --algo ppo", "rl_zoo3"),
         ("rl_zoo3 train", "rl_zoo3"),
     ],
@@ -111,3 +118,51 @@ def test_bad_profile_is_refused_with_its_place(project, trainer, profile, messag
     write_files(project, {"s.yaml": f"command: train\ntrainer: {trainer}", "t.yaml": profile})
     with pytest.raises(ConfigError, match=message):
         load_sweep("s.yaml")
+
+
+def test_mjlab_gets_words_and_python_lists():
+    flags = {"--dims": [8, 4], "--norm": False, "--gpu-ids": None, "--agent.seed": 3}
+    trainer = trainer_of(Sweep(command="train Mjlab-A", runner_args=flags))
+    assert " ".join(trainer.argv({}, seed=4)[2:]) == "--dims [8, 4] --norm False --gpu-ids None --agent.seed 4"
+
+
+@pytest.mark.parametrize(
+    ("command", "dump", "length"),
+    [
+        ("train Mjlab-A --agent.max-iterations 30", {}, 29),
+        ("train Mjlab-A", {"agent": {"max_iterations": 500}}, 499),
+        ("python cleanrl/ppo.py --total-timesteps 1100", {"num_envs": 4, "num_steps": 128}, 1024),
+        ("python cleanrl/dqn.py", {"total_timesteps": 1100, "num_envs": 1}, 1099),
+        ("rl_zoo3 train -n 300", {}, 300),
+        ("rl_zoo3 train", {"n_timesteps": -1, "hyperparams": {"n_timesteps": 1e5}}, 100_000),
+    ],
+)
+def test_length_comes_from_the_arguments_or_the_dump(command, dump, length):
+    assert TrainerConfig(command.split(), dump).evaluate(recognise(command.split()).length) == length
+
+
+def test_mjlab_goes_on_for_the_iterations_that_are_left():
+    config = TrainerConfig(["train", "Mjlab-A", "--agent.max_iterations", "30", "--agent.seed", "1"])
+    assert " ".join(resume_command(built_in("mjlab"), config, Path("a/model_10.pt"), 10, 29)) == (
+        "train Mjlab-A --agent.seed 1 --agent.resume True --agent.load-run continued "
+        "--agent.load-checkpoint model_10.pt --agent.max-iterations 20"
+    )
+
+
+@pytest.mark.parametrize(
+    ("command", "played"),
+    [
+        ("uv run train Mjlab-A --agent.seed 1", "uv run play Mjlab-A --checkpoint-file a/b"),
+        ("python -m mjlab.scripts.train A", "python -m mjlab.scripts.play A --checkpoint-file a/b"),
+        ("rl_zoo3 train --env A --hyperparams g:1 n:2", "rl_zoo3 enjoy --env A --folder a/../.. --exp-id 0"),
+    ],
+)
+def test_command_that_trained_becomes_one_that_plays(command, played):
+    assert " ".join(play_command(recognise(command.split()), command.split(), Path("a/b"))) == played
+
+
+@pytest.mark.parametrize(("flags", "warnings"), [("", 1), ("--tensorboard-log a", 0), ("-tb a", 0), ("--track", 0)])
+def test_zoo_without_a_log_folder_gets_a_warning(project, flags, warnings):
+    (project / "train.py").write_text("from a_package import train")
+    sweep = Sweep(command=f"python train.py {flags}", trainer="rl_zoo3", runner_args={"-n": {"int": [1, 9]}})
+    assert ["--tensorboard-log" in warning for warning in advice_on(sweep, project)] == [True] * warnings

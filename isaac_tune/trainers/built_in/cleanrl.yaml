@@ -1,0 +1,31 @@
+# CleanRL's scripts save only at their end, and cannot go on from that file.
+name: cleanrl
+extends: generic
+recognised_by: '(^| |(?<!/home)/)cleanrl/\w+\.py( |$)|-m cleanrl\.\w+( |$)'
+arguments: tyro
+seed_arg: --seed
+flag_keys: {}
+reward_tags: [charts/episodic_return]
+progress_tags: ^(charts|losses)/  # the evaluation after training counts episodes
+length:
+  - total_timesteps // (num_envs * num_steps) * num_envs * num_steps  # PPO trains whole rollouts only
+  - total_timesteps - 1
+length_after_resume: total
+end_line: null
+checkpoints: "*.cleanrl_model"
+config_dump: {}
+config_table: hyperparameters
+writer_folder: null
+init:
+  task: Pendulum-v1
+  command: python cleanrl/ppo_continuous_action.py
+  runner_args:
+    - "--env-id: {task}"
+    - "# --total-timesteps: 100000  # the script's own by default; shorter runs make a cheaper sweep"
+    - "--save-model: true  # remove it for a script that cannot save, such as ppo.py"
+    - "--learning-rate: {loguniform: [1.0e-4, 5.0e-3]}"
+    - "--gamma: {expr: 1 - one_minus_gamma}"
+    - "--ent-coef: {uniform: [0.0, 0.02]}"
+    - "--update-epochs: {int: [2, 10]}"
+    - "--clip-coef: {uniform: [0.1, 0.3]}"
+  cpu_runner_args: ["--cuda: false"]

@@ -1,0 +1,56 @@
+# mjlab trains with rsl_rl, and reads its whole configuration from dotted flags.
+name: mjlab
+extends: generic
+recognised_by: '(^|[ /])train(\.py)? Mjlab-|(^|[ /])mjlab[./]scripts[./]train(\.py)?( |$)'
+arguments: {booleans: words, lists: python, dicts: python, nulls: word}
+seed_arg: --agent.seed
+flag_keys: {}
+trains_once: true
+short_exit_is_crash: true
+reward_tags: [Train/mean_reward]
+progress_tags: ^(?!.*/time$)  # those count seconds
+length: agent.max_iterations - 1
+length_after_resume: additional
+env_steps: env.scene.num_envs * agent.num_steps_per_env
+end_line: null
+checkpoints: model_{step}.pt
+save_interval: agent.save_interval
+save_interval_key: --agent.save-interval
+# It takes no path, and trains the checkpoint's iteration again.
+resume_args:
+  - --agent.resume
+  - "True"
+  - --agent.load-run
+  - continued
+  - --agent.load-checkpoint
+  - "{checkpoint_name}"
+  - --agent.max-iterations
+  - "{remaining + 1}"
+resume_drops: [--wandb-run-path, --wandb-checkpoint-name]  # they would win over the local checkpoint
+resume_folder: continued
+resume_distortion:  # one episode, and the time that 100 more take
+  - env.episode_length_s / (env.sim.mujoco.timestep * env.decimation) * (1 + 100 / env.scene.num_envs) / agent.num_steps_per_env
+  - length / 10
+play:
+  replace: '(?<![^/.])train(?=(\.py)?$)'
+  by: play
+  args: [--checkpoint-file, "{checkpoint}"]
+adaptive_rate:
+  rate: agent.algorithm.learning_rate
+  switch: agent.algorithm.schedule
+  adaptive_values: [adaptive]
+  fix: {--agent.algorithm.schedule: fixed}
+init:
+  task: Mjlab-Cartpole-Balance
+  command: uv run train
+  runner_args:
+    - "task: {task}  # a key without a dash passes only its value"
+    - "--agent.logger: tensorboard"
+    - "# --agent.max-iterations: 300  # the task's own by default; shorter runs make a cheaper sweep"
+    - "--agent.algorithm.learning-rate: {loguniform: [1.0e-4, 5.0e-3]}"
+    - "--agent.algorithm.gamma: {expr: 1 - one_minus_gamma}"
+    - "--agent.algorithm.entropy-coef: {uniform: [0.0, 0.02]}"
+    - "--agent.algorithm.num-learning-epochs: {int: [2, 10]}"
+    - "--agent.algorithm.clip-param: {uniform: [0.1, 0.3]}"
+  gpu_runner_args: ["--env.scene.num-envs: 4096"]
+  cpu_runner_args: ["--gpu-ids: null", "--env.scene.num-envs: 64"]
