@@ -183,6 +183,8 @@ class Expression:
                 return lambda values, test, yes, no: (yes if test(values) else no)(values), [condition, body, other]
             case ast.Subscript(value=sequence, slice=index):
                 return operator.getitem, [sequence, index]
+            case ast.JoinedStr() | ast.Call(func=ast.Name(id="str" | "format") | ast.Attribute(attr="format")):
+                raise self._error("builds text, which an expression cannot. Write it like {template: 'gamma:{g}'}")
             case ast.Call(func=ast.Name(id=name), args=arguments, keywords=[]):
                 if name not in _FUNCTIONS:
                     hint = did_you_mean(name, _FUNCTIONS) or f" There are: {', '.join(_FUNCTIONS)}"

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from isaac_tune.check.overrides import CheckMessage, check_overrides
 from isaac_tune.check.preemption import cost_of_preemption
-from isaac_tune.check.unknown_trainer import describe_trainer
+from isaac_tune.check.unknown_trainer import describe_trainer, doubtful_spellings
 from isaac_tune.config.advice import advice_on, unseen_device
 from isaac_tune.config.sweep import Sweep, planned_runs, trainer_of
 from isaac_tune.extent.span import Extent
@@ -67,7 +67,11 @@ class Check:
         )
         plan = RunPlan(params, trainer.first_seed or 1)
         run = Run("0001", plan, specs.command(plan))
-        yield CheckMessage("command", shlex.join(run.command))
+        call = trainer.call(params)
+        variables = [f"{name}={shlex.quote(value)}" for name, value in call.env.items()]
+        yield CheckMessage("command", " ".join([*variables, shlex.join(run.command)]))
+        if call.files:
+            yield CheckMessage("note", f"Written into the run's own folder: {', '.join(call.files)}.")
         if problem := unseen_device(self.sweep):
             yield CheckMessage("mistake", problem)
             return
@@ -113,6 +117,8 @@ class Check:
         tracker = monitor.tracker
         if result.outcome not in (Outcome.COMPLETED, Outcome.STOPPED):
             yield CheckMessage("failed", describe_run(run, self.folder))
+            if not tracker.latest:
+                yield from doubtful_spellings(trainer_of(self.sweep), run.plan.params)
             return
         startup = duration((result.usage and result.usage.startup_seconds) or 0)
         yield CheckMessage(

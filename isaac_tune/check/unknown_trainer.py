@@ -11,7 +11,7 @@ from isaac_tune.arithmetic import plain_name
 from isaac_tune.check.overrides import CheckMessage
 from isaac_tune.config.trainer import TrainerCall
 from isaac_tune.inputs.yaml_text import yaml_line
-from isaac_tune.model import Outcome, RunResult
+from isaac_tune.model import Outcome, Params, RunResult
 from isaac_tune.run.tracker import Tracker
 from isaac_tune.trainers.checkpoints import files_under
 from isaac_tune.trainers.resolution import built_in
@@ -54,6 +54,26 @@ def describe_trainer(
     if lines:
         block = "".join(f"\n  {key}: {value}" for key, value in lines.items())
         yield CheckMessage("note", f"To describe it, add this to the sweep, and correct the guesses:\ntrainer:{block}")
+
+
+def doubtful_spellings(trainer: TrainerCall, params: Params) -> Iterator[CheckMessage]:
+    """For a trainer that did not start: the values that it may want written in another way."""
+    if "arguments" in trainer.profile.model_fields_set:
+        return
+    values = trainer.space.fixed | params
+    flags = [key for key in trainer.keys("runner_args") if key.startswith("-")]
+    if flag := next((flag for flag in flags if isinstance(values.get(flag), list)), None):
+        yield CheckMessage(
+            "note",
+            f"{flag} gets its list as several words. If the trainer wants one word, set "
+            "`trainer: {arguments: {lists: python}}` for [1, 2], or `tuples` for (1, 2), or `commas` for 1,2.",
+        )
+    if flag := next((flag for flag in flags if values.get(flag) is True), None):
+        yield CheckMessage(
+            "note",
+            f"true is sent as {flag} alone. If the trainer wants `{flag} True`, set "
+            "`trainer: {arguments: {booleans: words}}`.",
+        )
 
 
 def _seed_guess(trainer: TrainerCall, project_dir: Path) -> str:

@@ -35,6 +35,7 @@ def advice_on(sweep: Sweep, project_dir: Path, real: TrainerConfig | None = None
         *_missing_flags(sweep, trainer, project_dir),
         *unsearched_syntax(sweep.command, trainer),
         *_ignored_false(trainer),
+        *_dicts_as_json(trainer),
         *_new_keys_in_files(trainer, project_dir),
         *_erased_rate(trainer, real),
         *_ignored_values(trainer),
@@ -77,6 +78,18 @@ def _ignored_false(trainer: TrainerCall) -> Iterator[str]:
                 f"--no-{flag[2:]}, set `trainer: {{arguments: tyro}}`; for `{flag} False`, "
                 "`{arguments: {booleans: words}}`; and if all is well, `{arguments: argparse}`."
             )
+
+
+def _dicts_as_json(trainer: TrainerCall) -> Iterator[str]:
+    if "arguments" in trainer.profile.model_fields_set:
+        return
+    places = [trainer.layout.places[key] for key in trainer.keys("runner_args")]
+    for flag in dict.fromkeys(place[1] for place in places if len(place) > 2 and place[1].startswith("-")):
+        yield (
+            f"{flag} gets its dict as one word of JSON. If the trainer takes `{flag} a:1 b:2`, set "
+            f"`trainer: {{arguments: key:value}}`; for `{flag}.a 1`, `{{arguments: tyro}}`; and if all is well, "
+            "`{arguments: argparse}`."
+        )
 
 
 def _new_keys_in_files(trainer: TrainerCall, project_dir: Path) -> Iterator[str]:

@@ -14,7 +14,7 @@ from isaac_tune.text import did_you_mean
 _PRESETS: dict[str, dict[str, Any]] = {
     "argparse": {},
     "hydra": {},
-    "tyro": {"booleans": "negated", "nulls": "word"},
+    "tyro": {"booleans": "negated", "dicts": "dotted", "nulls": "word"},
     "key:value": {"dicts": "pairs"},
     "wandb": {
         "booleans": "words",
@@ -34,10 +34,10 @@ class ArgumentStyle(Section):
 
     booleans: Literal["bare", "negated", "words"] = "bare"
     """True and false: `--x` and nothing, `--x` and `--no-x`, or `--x True` and `--x False`."""
-    lists: Literal["words", "python", "commas"] = "words"
-    """`--x 1 2`, `--x '[1, 2]'` or `--x 1,2`."""
-    dicts: Literal["json", "python", "pairs", "python_pairs"] = "json"
-    """One word of JSON or of Python; or `--x a:1 b:elu`, which `python_pairs` writes with quotes, `b:'elu'`."""
+    lists: Literal["words", "python", "tuples", "commas"] = "words"
+    """`--x 1 2`, `--x '[1, 2]'`, `--x '(1, 2)'` or `--x 1,2`."""
+    dicts: Literal["json", "python", "pairs", "python_pairs", "dotted"] = "json"
+    """One word of JSON or of Python; `--x a:1 b:elu`; the same with Python's quotes; or `--x.a 1 --x.b elu`."""
     nulls: Literal["omit", "word"] = "omit"
     """A searched null leaves the flag out, or is `--x None`."""
     separator: Literal["space", "equals"] = "space"

@@ -45,6 +45,8 @@ def format_runner_arg(key: str, value: Any, style: ArgumentStyle = _USUAL_STYLE)
     """A flag and its value. A key that is no flag, or ends in `_singleton`, is only a label: its value stands alone."""
     value = plain_value(value)
     is_flag = key.startswith("-") and not key.endswith("_singleton")
+    if is_flag and isinstance(value, dict) and style.dicts == "dotted":
+        return [word for name, item in value.items() for word in format_runner_arg(f"{key}.{name}", item, style)]
     is_switch = isinstance(value, bool) and style.booleans != "words"
     if is_switch or (value is None and style.nulls != "word"):
         return _switch(key, value is not False, style) if is_flag else []
@@ -71,15 +73,21 @@ def _switch(flag: str, is_on: bool, style: ArgumentStyle) -> list[str]:
 def _words(value: Any, style: ArgumentStyle) -> list[str]:
     if isinstance(value, list) and style.lists == "python":
         return [str(value)]
+    if isinstance(value, list) and style.lists == "tuples":
+        return [str(_as_tuples(value))]
     if isinstance(value, list):
         items = [json.dumps(item) if isinstance(item, list | dict) else str(item) for item in value]
         return [",".join(items)] if style.lists == "commas" else items
     if not isinstance(value, dict) or style.dicts == "python":
         return [str(value)]
-    if style.dicts == "json":
+    if style.dicts in ("json", "dotted"):
         return [json.dumps(value)]
     write = repr if style.dicts == "python_pairs" else str
     return [f"{name}:{write(item)}" for name, item in value.items()]
+
+
+def _as_tuples(value: Any) -> Any:
+    return tuple(map(_as_tuples, value)) if isinstance(value, list) else value
 
 
 def _without_nul(key: str, words: list[str]) -> list[str]:

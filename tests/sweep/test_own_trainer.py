@@ -110,3 +110,10 @@ def test_checkpoint_that_an_argument_names_in_a_dated_folder_is_not_overwritten(
     write_files(project, {model: "mine"})
     script_sweep("open(arg('--load'), 'w').write('new'); Log().scalar(0, 1)", {}, runner_args={"--load": model})
     assert (project / model).read_text() == "mine"
+
+
+def test_check_shows_searched_variables_and_other_ways_to_write_a_refused_value(project):
+    sweep = {"command": [sys.executable, "-c", "exit(2)"], "runner_args": {"--dims": [8, 8], "--norm": True}}
+    write_files(project, {"s.yaml": yaml.safe_dump(sweep | {"env": {"RATE": {"choice": ["a b"]}}})})
+    said = cli("check", "--cfg_file", "s.yaml").stdout
+    assert all(text in said for text in ("RATE='a b' ", "{lists: python}", "{booleans: words}")), said

@@ -27,7 +27,7 @@ VALUES = {
     ("style", "line"),
     [
         ("argparse", '--on --dims 1 2 --pairs {"g": 0.5, "act": "elu"}'),
-        ("tyro", '--on --a.no-off --dims 1 2 --pairs {"g": 0.5, "act": "elu"} --none None'),
+        ("tyro", "--on --a.no-off --dims 1 2 --pairs.g 0.5 --pairs.act elu --none None"),
         ("key:value", "--on --dims 1 2 --pairs g:0.5 act:elu"),
         ({"lists": "commas", "dicts": "python_pairs"}, "--on --dims 1,2 --pairs g:0.5 act:'elu'"),
         ("wandb", "--on=True --a.off=False --dims=[1, 2] --pairs={'g': 0.5, 'act': 'elu'} --none=None"),
@@ -120,10 +120,10 @@ def test_bad_profile_is_refused_with_its_place(project, trainer, profile, messag
         load_sweep("s.yaml")
 
 
-def test_mjlab_gets_words_and_python_lists():
+def test_mjlab_gets_words_and_tuples():
     flags = {"--dims": [8, 4], "--norm": False, "--gpu-ids": None, "--agent.seed": 3}
     trainer = trainer_of(Sweep(command="train Mjlab-A", runner_args=flags))
-    assert " ".join(trainer.argv({}, seed=4)[2:]) == "--dims [8, 4] --norm False --gpu-ids None --agent.seed 4"
+    assert " ".join(trainer.argv({}, seed=4)[2:]) == "--dims (8, 4) --norm False --gpu-ids None --agent.seed 4"
 
 
 @pytest.mark.parametrize(
@@ -166,3 +166,22 @@ def test_zoo_without_a_log_folder_gets_a_warning(project, flags, warnings):
     (project / "train.py").write_text("from a_package import train")
     sweep = Sweep(command=f"python train.py {flags}", trainer="rl_zoo3", runner_args={"-n": {"int": [1, 9]}})
     assert ["--tensorboard-log" in warning for warning in advice_on(sweep, project)] == [True] * warnings
+
+
+def test_scaled_dict_of_patterns_becomes_one_flag_for_each_pattern():
+    entry = {"scale": {".*_hip": 1, ".*_knee": [2, [4]]}, "by": {"choice": [0.5]}}
+    sweep = Sweep(command="train Mjlab-A", runner_args={"--std": entry}, strategy="grid", seed_arg="none")
+    assert lines_of(sweep) == ["Mjlab-A --std..*_hip 0.5 --std..*_knee (1.0, (2.0,))"]
+
+
+def test_searched_dict_for_a_flag_gets_a_warning_until_the_style_is_known(tmp_path):
+    settings = {"command": "train", "runner_args": {"--hp": {"a": {"int": [1, 9]}, "b": {"int": [1, 9]}}}}
+    (warning,) = advice_on(Sweep(**settings), tmp_path)
+    assert "key:value" in warning
+    assert advice_on(Sweep(**settings, trainer={"arguments": "argparse"}), tmp_path) == []
+
+
+@pytest.mark.parametrize("source", ["'g:' + str(g)", "f'g:{g}'", "'g:{}'.format(g)"])
+def test_text_built_in_an_expression_is_pointed_to_template(source):
+    with pytest.raises(ConfigError, match="template"):
+        Sweep(command="train", variables={"g": 1}, runner_args={"--hp": {"expr": source}})

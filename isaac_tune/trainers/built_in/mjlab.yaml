@@ -2,7 +2,7 @@
 name: mjlab
 extends: generic
 recognised_by: '(^|[ /])train(\.py)? Mjlab-|(^|[ /])mjlab[./]scripts[./]train(\.py)?( |$)'
-arguments: {booleans: words, lists: python, dicts: python, nulls: word}
+arguments: {booleans: words, lists: tuples, dicts: dotted, nulls: word}  # it refuses a list where it has a tuple
 seed_arg: --agent.seed
 flag_keys: {}
 trains_once: true
