@@ -6,6 +6,8 @@ import codecs
 import re
 import time
 from collections import deque
+from collections.abc import Sequence
+from itertools import takewhile
 
 from isaac_tune.text import shorten, without_escapes
 
@@ -90,3 +92,12 @@ class OutputScanner:
                 if self.exception is None or not _WRAPPER_ERROR.search(body):
                     self.exception = shorten(body.strip(), 300)
                     self.exception_was_logged = bool(_TIME_OF_DAY.search(prefix))
+
+
+def last_message(lines: Sequence[str]) -> list[str]:
+    """The last line, if there is one. Of a box, in which tyro and Typer print an error, the first lines inside it."""
+    tops = [index for index, line in enumerate(lines) if line.startswith("╭")]
+    if not tops or not lines[-1].startswith("╰"):
+        return list(lines[-1:])
+    inside = [line.strip("│ ") for line in lines[tops[-1] + 1 : -1]]
+    return [" ".join(takewhile(lambda line: not line.startswith("─"), inside)).strip()]

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from isaac_tune.model import Cause, Outcome
+from isaac_tune.process.console import last_message
 from isaac_tune.process.tree import Exit
 from isaac_tune.run.blame import BROKEN_CODE, MACHINE_FAULT, OUT_OF_MEMORY, PORT_IN_USE
 from isaac_tune.run.evidence import Evidence
@@ -153,7 +154,7 @@ def _crashed(evidence: Evidence, code: int | None) -> RunEnding:
     elif code and _signal_name(code):
         reason = _describe_exit(code)
     else:
-        reason = exception or ": ".join([_describe_exit(code), *lines[-1:]])
+        reason = exception or ": ".join([_describe_exit(code), *last_message(lines)])
     never_announced = not (evidence.found_files or output.directories or output.names)
     return RunEnding(Outcome.CRASHED, shorten(reason, 300), logs_missing=never_announced)
 

@@ -255,3 +255,16 @@ def test_timeout_ends_a_run_that_logs_on_after_its_end(judge_script):
 def test_sb3_run_that_logged_only_once_has_completed(run_script):
     result = run_script("Log().scalar(100_032, 5)", "--rl_library", "sb3", "agent.n_timesteps=153600")
     assert (result.outcome, result.length) == ("completed", 153600)
+
+
+def test_error_in_a_box_gives_its_message_as_the_reason(run_script):
+    box = [
+        "╭─ Value error ─╮",
+        "│ Cannot parse  │",
+        "│ --dims        │",
+        "│ ───────────── │",
+        "│ See --help │",
+        "╰───╯",
+    ]
+    result = run_script(f"print(*{box}, sep=chr(10)); sys.exit(2)")
+    assert result.reason == "exited with code 2: Cannot parse --dims"
