@@ -122,6 +122,8 @@ class Expression:
                 warnings.simplefilter("ignore")
                 tree = ast.parse(_BRACED_NAME.sub(self._stand_in, source).replace("\n", " ").strip(), mode="eval")
         except (SyntaxError, ValueError, MemoryError, RecursionError):
+            if dash := re.search("[\u2010-\u2015\u2212]", source):
+                raise self._error(f"holds the long dash {dash[0]!r}. Type a plain minus in its place") from None
             raise self._error("is not arithmetic. Write it like '2 * num_envs', with odd names in {braces}") from None
         self._term = self._compile(tree.body, depth=0)
 

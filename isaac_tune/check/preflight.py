@@ -98,9 +98,9 @@ class Check:
         )
         yield from (CheckMessage("warning", text) for text in [*result.warnings, *waiting([run])])
         if not any(message.kind in ("failed", "mistake") for message in self.messages):
+            yield CheckMessage("note", cost_of_preemption(self.sweep, monitor.tracker))
             if not profile.is_library:
                 yield from describe_trainer(trainer, monitor.tracker, result, work, self.project_dir)
-            yield CheckMessage("note", cost_of_preemption(self.sweep, monitor.tracker))
             yield CheckMessage("estimate", self._estimate(_seconds_for_a_run(result, monitor)))
 
     def _in_last_slot(self, spec: RunSpec) -> RunSpec:

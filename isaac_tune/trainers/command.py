@@ -46,7 +46,9 @@ def format_runner_arg(key: str, value: Any, style: ArgumentStyle = _USUAL_STYLE)
     value = plain_value(value)
     is_flag = key.startswith("-") and not key.endswith("_singleton")
     if is_flag and isinstance(value, dict) and style.dicts == "dotted":
-        return [word for name, item in value.items() for word in format_runner_arg(f"{key}.{name}", item, style)]
+        # A pattern such as .*_knee brings its own dot, and tyro adds none.
+        flags = {f"{key}.{str(name).removeprefix('.')}": item for name, item in value.items()}
+        return [word for flag, item in flags.items() for word in format_runner_arg(flag, item, style)]
     is_switch = isinstance(value, bool) and style.booleans != "words"
     if is_switch or (value is None and style.nulls != "word"):
         return _switch(key, value is not False, style) if is_flag else []

@@ -91,8 +91,8 @@ def _levels(source: Any, depth: int = 0) -> list[_Fields]:
         raise ConfigError("profiles extend each other in a circle. Remove one `extends`.")
     if isinstance(source, Mapping):
         fields = _checked(source)
-    elif str(source) in built_in_names():
-        fields = _built_in_fields(str(source))
+    elif str(source).lower() in built_in_names():
+        fields = _built_in_fields(str(source).lower())
     else:
         fields = _read(_own_file(source))
     below = _levels(fields["extends"], depth + 1) if fields.get("extends") else []

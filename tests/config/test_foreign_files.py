@@ -121,6 +121,7 @@ def test_search_settings_carry_over_and_the_rest_is_said(load):
     [
         ("method: custom\nparameters: {a: {value: 1}}", ":2: method 'custom'"),
         ("parameters: {a: {value: 1}}", "method is missing"),
+        ("method:\nparameters: {a: {value: 1}}", "method is missing"),
         ("method: grid\nparameters:\n  a: {value: 1}\n  b: {min: 0.1, max: 1}", ":5: .*continuous"),
         ("method: bayes\nparameters:\n  b: {min: 1}", ":4: b: max is missing"),
         ("method: bayes\nparameters:\n  b: {min: 2, max: 1}", ":4: .*reversed"),

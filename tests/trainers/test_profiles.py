@@ -91,6 +91,7 @@ def test_fields_override_what_is_recognised_and_a_name_replaces_it():
     changed = resolve(command, {"length": 7, "seed-arg": "--agent.seed"}).profile
     assert (changed.length, changed.seed_arg, changed.checkpoints) == (["7"], "--agent.seed", ["model_{step}.pt"])
     assert resolve(command, "generic").profile.seed_arg is None
+    assert resolve(command, "CleanRL").profile.name == "cleanrl"
 
 
 def test_profile_may_lie_beside_the_sweep_file_and_extend_another(project):
@@ -105,6 +106,7 @@ def test_profile_may_lie_beside_the_sweep_file_and_extend_another(project):
         ("rslrl", "", r"s\.yaml:2: .*Did you mean 'rsl_rl'"),
         ("\n  length: 4\n  chekpoints: a", "", r"s\.yaml:4: .*Did you mean 'checkpoints'"),
         ("{length: 4 +}", "", "is not arithmetic"),
+        ("{length: steps \u2013 1}", "", "plain minus"),
         ("{arguments: tiro}", "", "Did you mean 'tyro'"),
         ("{arguments: {booleans: word}}", "", "'negated' or 'words'"),
         ("{checkpoints: ../a.pt}", "", "not in the run's working directory"),
@@ -171,7 +173,7 @@ def test_zoo_without_a_log_folder_gets_a_warning(project, flags, warnings):
 def test_scaled_dict_of_patterns_becomes_one_flag_for_each_pattern():
     entry = {"scale": {".*_hip": 1, ".*_knee": [2, [4]]}, "by": {"choice": [0.5]}}
     sweep = Sweep(command="train Mjlab-A", runner_args={"--std": entry}, strategy="grid", seed_arg="none")
-    assert lines_of(sweep) == ["Mjlab-A --std..*_hip 0.5 --std..*_knee (1.0, (2.0,))"]
+    assert lines_of(sweep) == ["Mjlab-A --std.*_hip 0.5 --std.*_knee (1.0, (2.0,))"]
 
 
 def test_searched_dict_for_a_flag_gets_a_warning_until_the_style_is_known(tmp_path):

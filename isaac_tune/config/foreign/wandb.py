@@ -42,7 +42,7 @@ def convert_wandb_sweep(content: Mapping[str, Any], own_keys: Mapping[str, Any])
     settings = conversion.settings
     if content.get("name"):
         settings["name"] = content["name"]
-    method = str(content.get("method", "")).strip().lower()
+    method = str(content.get("method") or "").strip().lower()
     if method not in _STRATEGIES:
         problem = f"method {content['method']!r} is not supported" if method else "method is missing"
         raise ConfigError(f"{problem}. Use bayes, grid or random.", ("method",))
