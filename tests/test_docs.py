@@ -12,6 +12,9 @@ import pytest
 import isaac_tune
 from isaac_tune import Sweep, load_sweep
 from isaac_tune.cli.main import build_parser, parse
+from isaac_tune.trainers.argument_style import ArgumentStyle
+from isaac_tune.trainers.profile import Profile
+from isaac_tune.trainers.resolution import built_in_names
 from tests.support.helpers import ROOT, SUPPORT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -54,6 +57,12 @@ def test_links_lead_to_a_file_and_its_heading(page):
 def test_every_key_of_a_sweep_is_documented():
     reference = (ROOT / "docs/sweep-file.md").read_text()
     assert [key for key in Sweep.model_fields if f"`{key}`" not in reference] == []
+
+
+def test_every_key_of_a_profile_and_every_built_in_one_is_documented():
+    reference = (ROOT / "docs/trainers.md").read_text()
+    names = [*Profile.model_fields, *ArgumentStyle.model_fields, *built_in_names()]
+    assert [name for name in names if f"`{name}`" not in reference] == []
 
 
 def test_every_symptom_that_is_quoted_is_one_that_the_code_prints():

@@ -102,7 +102,7 @@ def test_lines_that_check_suggests_describe_the_trainer(project):
     write_files(project, {"s.yaml": text + lines})
     second = cli("check", "--cfg_file", "s.yaml").stdout
     assert all(found in second for found in ("seed as --seed", "end at step 3", "out/policy-10.weights")), second
-    assert "trainer:" not in second
+    assert "To describe it" not in second
 
 
 def test_checkpoint_that_an_argument_names_in_a_dated_folder_is_not_overwritten(script_sweep, project):
