@@ -9,7 +9,7 @@ from isaac_tune.config.sweep import Sweep, searching_seeds, trainer_of, with_set
 from isaac_tune.errors import ConfigError
 from isaac_tune.history.history import history_of
 from isaac_tune.inputs.yaml_text import yaml_line
-from isaac_tune.model import Cause, Outcome, RunPlan
+from isaac_tune.model import Cause, Outcome
 from isaac_tune.run.spec import RunSpec
 from isaac_tune.store.files import read_json
 from isaac_tune.store.journal import Journal
@@ -23,7 +23,7 @@ from isaac_tune.sweep.lost_runs import LostRuns, recover_result
 from isaac_tune.sweep.run_specs import launch_record
 
 
-def must_restart(state: SweepState, changes: Changes | None, folder: SweepFolder) -> bool:
+def must_restart(state: SweepState, changes: Changes | None, folder: SweepFolder, can_continue: bool) -> bool:
     """A sweep with nothing to lose starts over after a change or a failure. Any other must keep its scores' meaning."""
     if not state.runs or state.is_invalid:
         return state.is_invalid
@@ -31,7 +31,7 @@ def must_restart(state: SweepState, changes: Changes | None, folder: SweepFolder
         if changes and changes.of_meaning:
             return True
         history = history_of(state)
-        if any(_has_trained(state, plan) for plan in history.to_retry + history.given_up):
+        if can_continue and (history.to_retry or history.given_up):
             return False
         has_failed = state.closed == "failed" and not history.eligible
         return has_failed or bool(changes and changes.of_space + changes.of_search)
@@ -43,10 +43,6 @@ def must_restart(state: SweepState, changes: Changes | None, folder: SweepFolder
             f"with `learn_from: {yaml_line([str(folder.root)])}`."
         )
     return False
-
-
-def _has_trained(state: SweepState, plan: RunPlan) -> bool:
-    return any(run.curve.count for run in state.ancestors(plan))
 
 
 def as_first_run(sweep: Sweep, state: SweepState) -> Sweep:

@@ -109,7 +109,7 @@ class Session:
             settings["longer_length"] = self.longer_runs.label
         # Longer runs have their settings from the sweep that they belong to.
         changes = Changes(state, settings) if state.runs and not self.longer_runs else None
-        self.is_restart = must_restart(state, changes, self.folder)
+        self.is_restart = must_restart(state, changes, self.folder, self._can_continue)
         if self.is_restart:
             changes = None
         revision = revise(state, self.sweep, self.folder) if changes and changes.of_space else None
@@ -186,8 +186,12 @@ class Session:
 
     def ancestors(self, plan: RunPlan) -> list[Run]:
         """Those that it may go on from."""
-        can_continue = any(profile.resume_args for profile in trainer_of(self.sweep).resolved.possible)
-        return self.state.ancestors(plan) if can_continue and self.sweep.continue_runs else []
+        return self.state.ancestors(plan) if self._can_continue else []
+
+    @property
+    def _can_continue(self) -> bool:
+        profiles = trainer_of(self.sweep).resolved.possible
+        return self.sweep.continue_runs and any(profile.resume_args for profile in profiles)
 
     def node_of_checkpoint(self, plan: RunPlan) -> str | None:
         if ancestors := self.ancestors(plan):
