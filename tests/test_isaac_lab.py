@@ -253,7 +253,8 @@ def test_killed_sweep_goes_on_then_its_winner_trains_for_longer_and_plays(projec
     assert done.returncode == 0, done.stdout + done.stderr
     (longer,) = status("out")["longer_runs"]
     longer_end = 69 if library == "rsl_rl" else round(1.4 * last_step)
-    assert (longer["outcome"], longer["last_step"], longer["continued"]["step"]) == ("completed", longer_end, last_step)
+    assert (longer["outcome"], longer["continued"]["step"]) == ("completed", last_step)
+    assert 0 <= longer_end - longer["last_step"] <= longer_end / 100 * (library == "skrl")  # it logs every hundredth
     print(library, "lost", lost, "of", last_step, second["continued"], second["score"], longer["score"])
 
     play = shlex.split(cli("best", "out", "--format", "play").stdout)
