@@ -101,11 +101,12 @@ def is_number(value: Any) -> bool:
 
 @dataclass(frozen=True)
 class RunPlan:
-    """One configuration on one seed."""
+    """One configuration on one seed, and on one of the sweep's `tasks` if it has any."""
 
     params: Params
     seed: int | None = None
     role: Role = Role.SEARCH
+    task: str | None = None
     parent: str | None = field(default=None, compare=False)
     """The interrupted run that it goes on from, if a checkpoint allows."""
 
@@ -113,6 +114,11 @@ class RunPlan:
     def candidate(self) -> str:
         """What the runs of one configuration have in common."""
         return canonical(self.params)
+
+    @property
+    def key(self) -> tuple[str, int | None, str | None]:
+        """What the tries of one run have in common."""
+        return self.candidate, self.seed, self.task
 
 
 @dataclass(frozen=True)
@@ -184,16 +190,19 @@ class Curve:
     steps: Sequence[float] = ()
     values: Sequence[float] = ()
     count: int = 0
+    seconds: Sequence[float] = ()
+    """The training time at each point. Empty for a run of 0.1."""
 
     def condensed(self, size: int = STORED_CURVE_POINTS) -> Curve:
         held = len(self.values)
         if held <= size:
-            return Curve(tuple(self.steps), tuple(self.values), self.count)
+            return Curve(tuple(self.steps), tuple(self.values), self.count, tuple(self.seconds))
         bins = list(pairwise(index * held // size for index in range(size + 1)))
         return Curve(
             tuple(self.steps[end - 1] for _, end in bins),
             tuple(_finite_mean(self.values[start:end]) for start, end in bins),
             self.count,
+            tuple(self.seconds[end - 1] for _, end in bins) if self.seconds else (),
         )
 
 
@@ -238,6 +247,31 @@ class Continued:
     """How long it had taken to train up to the checkpoint."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class Miss:
+    """A run that never reached its target."""
+
+    closest: float
+    """The best point of its smoothed curve."""
+    spent: float
+    """The seconds or steps that it trained for. Its true score is higher."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evaluation:
+    """What `evaluate` made of a run's checkpoint."""
+
+    key: str
+    """Equal for evaluations whose results mean the same."""
+    training_score: float | None = None
+    metrics: Mapping[str, float] = field(default_factory=dict)
+    error: str | None = None
+
+    @property
+    def is_pending(self) -> bool:
+        return not self.metrics and self.error is None
+
+
 @dataclass(frozen=True)
 class Progress:
     """What a live run has done since it was last asked."""
@@ -265,6 +299,10 @@ class Progress:
     """Whether `points` are the whole curve, because earlier ones turned out to be something else."""
     warnings: Sequence[str] = ()
     continued: Continued | None = None
+    point_seconds: Sequence[float] = ()
+    """The training time at each of `points`."""
+    best_possible: float | None = None
+    """Under `time_to` or `steps_to`: the best score that it can still get."""
 
 
 @dataclass(frozen=True)
@@ -307,3 +345,11 @@ class RunResult:
     continued: Continued | None = None
     failed_to_continue: bool = False
     """Whether the trainer did not take up the checkpoint, so that the next try starts over."""
+    has_ended_early: bool = False
+    """Whether it completed short of its length, because its score was settled."""
+    training_seconds: float | None = None
+    """Without its start-up, suspensions and repeated training."""
+    metrics: Mapping[str, float] = field(default_factory=dict)
+    """The last value of each tag."""
+    miss: Miss | None = None
+    evaluation: Evaluation | None = None

@@ -108,6 +108,7 @@ class SimulatedDriver:
             curve=run.curve.condensed(),
             length=training.length,
             dumped=training.dumped,
+            metrics={"reward": run.curve.values[-1]},
             pruned_at=decision.rung if decision else None,
         )
         if result.score is None:

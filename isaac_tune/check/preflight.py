@@ -9,10 +9,12 @@ import shlex
 import time
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 from isaac_tune.check.overrides import CheckMessage, check_overrides
 from isaac_tune.check.preemption import cost_of_preemption
+from isaac_tune.check.scoring import try_evaluation, unseen_metrics, whole_checkpoint
 from isaac_tune.check.unknown_trainer import describe_trainer, doubtful_spellings
 from isaac_tune.config.advice import advice_on, unseen_device
 from isaac_tune.config.sweep import Sweep, planned_runs, trainer_of
@@ -38,6 +40,7 @@ from isaac_tune.trainers.trainer_config import TrainerConfig
 
 _NAMES_A_DEVICE = re.compile(r"([\w.]+\.)?device(_name)?=")
 _ENOUGH_POINTS = 5
+_PATIENCE_FOR_A_CHECKPOINT = 4  # times --patience
 _ENOUGH_SECONDS = 10.0
 
 
@@ -65,7 +68,7 @@ class Check:
             first_new(space, [space.point_from_unit([0.5] * len(space.dimensions))], SeenConfigs(trainer.identity), 0)
             or {}
         )
-        plan = RunPlan(params, trainer.first_seed or 1)
+        plan = RunPlan(params, trainer.first_seed or 1, task=next(iter(self.sweep.tasks), None))
         run = Run("0001", plan, specs.command(plan))
         call = trainer.call(params)
         variables = [f"{name}={shlex.quote(value)}" for name, value in call.env.items()]
@@ -75,10 +78,15 @@ class Check:
         if problem := unseen_device(self.sweep):
             yield CheckMessage("mistake", problem)
             return
-        monitor = RunMonitor(self._in_last_slot(specs.spec(run)))
-        result = _watch(monitor, self._has_shown_enough)
+        spec = self._in_last_slot(specs.spec(run))
+        monitor = RunMonitor(spec)
+        result = _watch(monitor, partial(self._has_shown_enough, spec, time.time()))
         run.finish(result)
         yield from self._judge_run(run, result, monitor)
+        if spec.evaluation and not any(message.kind == "failed" for message in self.messages):
+            yield from try_evaluation(spec, run, monitor.tracker)
+        if result.metrics:
+            yield from unseen_metrics(spec, run)
         profile, work = monitor.tracker.profile, self.folder.run(run.id).work
         given = _config_of(monitor, work, result.started or 0.0)
         keys = checkable(given, profile.config_dump, trainer.keys("hydra_args"))
@@ -101,7 +109,7 @@ class Check:
             yield CheckMessage("note", cost_of_preemption(self.sweep, monitor.tracker))
             if not profile.is_library:
                 yield from describe_trainer(trainer, monitor.tracker, result, work, self.project_dir)
-            yield CheckMessage("estimate", self._estimate(_seconds_for_a_run(result, monitor)))
+            yield CheckMessage("estimate", self._estimate(_seconds_for_a_run(result, monitor, spec.objective.deadline)))
 
     def _in_last_slot(self, spec: RunSpec) -> RunSpec:
         """Some faults show only on a GPU other than the first."""
@@ -109,7 +117,10 @@ class Check:
         own_gpus = _visible_gpus()[-math.ceil(resources.gpus) :] if resources.gpus else []
         return replace(spec, cpus=resources.cpus, gpus=resources.gpus, visible_gpus=",".join(own_gpus))
 
-    def _has_shown_enough(self, monitor: RunMonitor, seconds_logging: float) -> bool:
+    def _has_shown_enough(self, spec: RunSpec, started: float, monitor: RunMonitor, seconds_logging: float) -> bool:
+        may_wait = spec.evaluation and seconds_logging < _PATIENCE_FOR_A_CHECKPOINT * self.patience
+        if may_wait and not whole_checkpoint(spec, monitor.tracker, started):
+            return False
         points = monitor.tracker.curve.count
         return points >= _ENOUGH_POINTS or seconds_logging > (_ENOUGH_SECONDS if points >= 2 else self.patience)
 
@@ -128,6 +139,9 @@ class Check:
             yield CheckMessage(
                 "ok", f"It logs {result.metric}, last {number(tracker.curve.values[-1])} at step {result.last_step}."
             )
+            return
+        if self.sweep.evaluate and self.sweep.metric is None:
+            yield CheckMessage("note", "No known reward tag was logged, so no run can be stopped early. Set `metric`.")
             return
         wanted = next(iter(tracker.reader.missing()), "") if result.metric else ""
         problem = f"The metric {wanted!r} was not" if wanted else "No known reward tag was"
@@ -213,9 +227,10 @@ def _config_of(monitor: RunMonitor, work: Path, began: float) -> TrainerConfig:
     return config if config.dump else replace(config, dump=dump_under(monitor.tracker.profile, work, began).tree)
 
 
-def _seconds_for_a_run(result: RunResult, monitor: RunMonitor) -> float | None:
+def _seconds_for_a_run(result: RunResult, monitor: RunMonitor, deadline: float | None) -> float | None:
     so_far, tracker = result.seconds or 0.0, monitor.tracker
     if result.outcome is Outcome.COMPLETED:
         return so_far
-    left = training_seconds_left(Extent(result.start, result.length), tracker.curve, tracker.step_rate.steps_per_second)
+    extent = Extent(seconds=deadline) if deadline else Extent(result.start, result.length)
+    left = training_seconds_left(extent, tracker.curve, tracker.step_rate.steps_per_second)
     return None if left is None else so_far + left

@@ -5,13 +5,14 @@ from __future__ import annotations
 import argparse
 import sys
 
+from isaac_tune.cli.view_flags import add_view_flags, read_view
 from isaac_tune.config.recorded import RecordedSweep
 from isaac_tune.errors import SweepFailedError
+from isaac_tune.model import Outcome
 from isaac_tune.report.arguments import as_shell, as_yaml, shell_line
 from isaac_tune.report.playing import checkpoint_of, play_line
 from isaac_tune.report.result import summarise
-from isaac_tune.store.paths import SweepFolder
-from isaac_tune.store.snapshot import read_snapshot
+from isaac_tune.report.wording import no_winner_text
 from isaac_tune.text import listing, printable
 
 
@@ -24,11 +25,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the trainer's arguments quoted for a shell (the default), the same as YAML, "
         "the best run's whole command with its seed, the path of its checkpoint, or a command that plays that",
     )
+    add_view_flags(parser, can_show=False)
 
 
 def execute(options: argparse.Namespace) -> int:
-    snapshot = read_snapshot(SweepFolder.at(options.dir))
+    snapshot = read_view(options.dir, options)
     result = summarise(snapshot)
+    if result.best is None and (result.closest or any(run.outcome is Outcome.COMPLETED for run in result.runs)):
+        raise SweepFailedError("\n".join([no_winner_text(result), *result.warnings]))
     if result.best is None:
         yet = " yet" if result.state == "running" else ""
         raise SweepFailedError(

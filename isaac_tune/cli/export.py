@@ -5,21 +5,21 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
+from isaac_tune.cli.view_flags import add_view_flags, read_view
 from isaac_tune.report.arguments import shell_line
 from isaac_tune.report.export.tables import write_curves, write_runs
 from isaac_tune.report.result import summarise
-from isaac_tune.store.paths import SweepFolder
-from isaac_tune.store.snapshot import read_snapshot
 from isaac_tune.text import printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("dir", metavar="DIR", help="the sweep's folder")
     parser.add_argument("--output", metavar="FOLDER", help="where to write the files; DIR by default")
+    add_view_flags(parser)
 
 
 def execute(options: argparse.Namespace) -> int:
-    snapshot = read_snapshot(SweepFolder.at(options.dir))
+    snapshot = read_view(options.dir, options)
     from isaac_tune.report.export.study import write_study  # here, so that --help does not wait for Optuna
 
     result, folder = summarise(snapshot), Path(options.output or snapshot.folder.root).expanduser().absolute()

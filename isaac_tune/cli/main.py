@@ -32,6 +32,7 @@ COMMANDS = {
     "stop": "end a running sweep cleanly",
     "report": "write a sweep's report as one HTML file",
     "best": "print the best configuration, its checkpoint, or a command that plays it",
+    "compare": "compare configurations or variants: means, intervals and differences",
     "export": "write a sweep's runs as CSV and as an Optuna study",
     "doctor": "show the nodes, GPUs and versions",
     "tasks": "run the tasks of a task file on a Ray cluster",

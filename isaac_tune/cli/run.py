@@ -40,4 +40,4 @@ def _print_result(result: SweepResult) -> int:
 
     with contextlib.suppress(OSError):  # the terminal may be long gone
         print(printable("\n".join(["", headline(result), *closing_lines(result)])), flush=True)
-    return 0
+    return 0 if result.best else 1

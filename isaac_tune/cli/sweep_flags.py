@@ -15,6 +15,7 @@ _SETTINGS = {
         "metric": "TAG",
         "mode": "max|min",
         "score": "RULE",
+        "require": "BOUND",
         "strategy": "auto|tpe|grid|random",
         "num_samples": "N",
         "time_budget": "TIME",

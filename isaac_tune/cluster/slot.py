@@ -22,7 +22,7 @@ from isaac_tune.model import Cause, OtherEnds, Outcome, Progress, RunResult
 from isaac_tune.process.priority import raylet_pid
 from isaac_tune.project.view import remove_view
 from isaac_tune.run.ending import RunEnding
-from isaac_tune.run.monitor import RunMonitor
+from isaac_tune.run.phases import RunPhases
 from isaac_tune.run.spec import RunSpec
 from isaac_tune.sweep.slots import LONGEST_START_DELAY
 
@@ -51,7 +51,7 @@ class SlotTrainable(tune.Trainable):
 
     def setup(self, config: dict[str, Any]) -> None:
         self._open_slots: int = config["slots"]
-        self._monitors: dict[str, RunMonitor] = {}
+        self._monitors: dict[str, RunPhases] = {}
         self._news: list[Hello | Report] = [Hello(ray.get_runtime_context().current_actor, socket.gethostname())]
         self._idle_since = time.monotonic()
 
@@ -59,7 +59,7 @@ class SlotTrainable(tune.Trainable):
         if not spec.project_dir.is_dir():  # a job's uploaded folder lies elsewhere on each node
             spec = replace(spec, project_dir=starting_dir())
         try:
-            self._monitors[run_id] = RunMonitor(spec)
+            self._monitors[run_id] = RunPhases(spec)
         except OSError as error:
             remove_view(spec.folder)
             reason = f"the node {socket.gethostname()} could not start it: {error}"
@@ -71,7 +71,7 @@ class SlotTrainable(tune.Trainable):
 
     def inform_run(self, run_id: str, other_ends: OtherEnds) -> None:
         if monitor := self._monitors.get(run_id):
-            monitor.tracker.other_ends = other_ends
+            monitor.inform(other_ends)
 
     def close_slot(self) -> None:
         self._open_slots -= 1

@@ -11,7 +11,7 @@ from typing import Any
 from isaac_tune.arithmetic import plain_name
 from isaac_tune.config.lookalikes import unsearched_syntax
 from isaac_tune.config.seeding import USUAL_SEED_KEYS
-from isaac_tune.config.sweep import Sweep, run_budget, trainer_of
+from isaac_tune.config.sweep import Sweep, objective_of, run_budget, runs_per_configuration, trainer_of
 from isaac_tune.config.trainer import TrainerCall
 from isaac_tune.errors import ConfigError
 from isaac_tune.inputs.yaml_file import MAX_DEPTH
@@ -22,8 +22,6 @@ from isaac_tune.trainers.command import flag_value
 from isaac_tune.trainers.devices import named_devices
 from isaac_tune.trainers.isaac_lab import FLAGS_GONE_IN_3, major_version, script_takes
 from isaac_tune.trainers.trainer_config import TrainerConfig
-
-_REWARD_WEIGHT = re.compile(r"env\..*(rew_scale|reward\w*(scale|weight)|rewards\..+\.weight)")
 
 
 def advice_on(sweep: Sweep, project_dir: Path, real: TrainerConfig | None = None) -> list[str]:
@@ -42,6 +40,8 @@ def advice_on(sweep: Sweep, project_dir: Path, real: TrainerConfig | None = None
         *_reward_against_itself(sweep, trainer),
         *_wasted_repeats(sweep, trainer),
         *_searched_seeds(trainer),
+        *_variants_on_one_seed(sweep),
+        *_time_on_a_shared_gpu(sweep),
         *_renderer_on_wrong_gpu(sweep, trainer, version),
         *filter(None, [unseen_device(sweep)]),
     ]
@@ -137,12 +137,16 @@ def _listed_values(trainer: TrainerCall, key: str) -> list[Any]:
 
 
 def _reward_against_itself(sweep: Sweep, trainer: TrainerCall) -> Iterator[str]:
+    pattern = trainer.profile.reward_weights
+    if pattern is None or sweep.evaluate:
+        return
     arguments = trainer.keys("hydra_args") + trainer.keys("runner_args")
-    weights = [key for key in arguments if key not in trainer.space.fixed and _REWARD_WEIGHT.search(key)]
+    weights = [key for key in arguments if key not in trainer.space.fixed and re.search(pattern, key)]
     if weights and (sweep.metric is None or re.search(r"rew|return", sweep.metric, re.IGNORECASE)):
         yield (
             f"reward weights ({', '.join(weights)}) are searched against the reward itself, so the largest would win "
-            "without a better policy. Set `metric` to what they do not scale, such as a success rate."
+            "without a better policy. Set `metric` to what they do not scale, such as a success rate, "
+            "or use `evaluate`."
         )
 
 
@@ -157,10 +161,21 @@ def _ignored_values(trainer: TrainerCall) -> Iterator[str]:
 
 def _wasted_repeats(sweep: Sweep, trainer: TrainerCall) -> Iterator[str]:
     repeats, budget = sweep.repeat_run_count, run_budget(sweep)
+    runs = runs_per_configuration(sweep)
     if repeats > 1 and trainer.seed_key is None:
         yield "repeats get no seed of their own, so a deterministic trainer would repeat itself. Set seed_arg."
-    if budget and budget % repeats and budget < trainer.space.size * repeats:
-        yield f"{budget} runs are no multiple of {repeats} repeats, so the last configuration gets too few."
+    if budget and budget % runs and budget < trainer.space.size * runs:
+        yield f"{budget} runs are no multiple of {runs} repeats, so the last configuration gets too few."
+
+
+def _variants_on_one_seed(sweep: Sweep) -> Iterator[str]:
+    if sweep.variants and sweep.repeat_run_count == 1:
+        yield "each variant runs once, so their differences get no interval. Add `seeds: [1, 2, 3]`."
+
+
+def _time_on_a_shared_gpu(sweep: Sweep) -> Iterator[str]:
+    if objective_of(sweep).depends_on_time and 0 < (sweep.gpus_per_trial or 1) < 1:
+        yield "runs that share a GPU slow each other down, which distorts this score. Use steps_to, or a GPU for each."
 
 
 def _searched_seeds(trainer: TrainerCall) -> Iterator[str]:

@@ -6,8 +6,10 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from isaac_tune.config.arms import section_of
 from isaac_tune.errors import ConfigError
-from isaac_tune.space.entries import Entry
+from isaac_tune.space.dimensions import Choice
+from isaac_tune.space.entries import VARIANT, Entry, PerVariant
 from isaac_tune.space.syntax import describe_entry, flatten, is_form, is_group, parse_entry
 
 SECTIONS = ("runner_args", "hydra_args", "variables", "searched_env", "files")
@@ -28,6 +30,9 @@ class Layout:
         for section in SECTIONS:
             for path, value in _leaves(section, sections.get(section) or {}):
                 self._add((section, *path), value)
+        self._own_entries = dict(self.entries)
+        if variants := sections.get("variants"):
+            self._add_variants(variants)
 
     def keys(self, section: str) -> list[str]:
         return [key for key, place in self.places.items() if place[0] == section]
@@ -47,12 +52,23 @@ class Layout:
         return sections
 
     def describe(self, without: str | None = None) -> Sections:
-        return self.arrange({key: describe_entry(entry) for key, entry in self.entries.items() if key != without})
+        return self.arrange({key: describe_entry(entry) for key, entry in self._own_entries.items() if key != without})
 
     def where(self, key: str) -> Place:
         """Its place in the sweep file."""
         section, *path = self.places[key]
         return (section.removeprefix("searched_"), *path)
+
+    def _add_variants(self, variants: Mapping[str, Mapping[str, Any]]) -> None:
+        """A variant that does not set a key gets the sweep's own entry for it, if there is one."""
+        if VARIANT in self.places:
+            raise ConfigError(f"{VARIANT} holds the name of each of the variants. Rename yours.", self.where(VARIANT))
+        self._add(("variables", VARIANT), Choice(tuple(variants)))
+        for key in dict.fromkeys(key for arguments in variants.values() for key in arguments):
+            own = self._own_entries.get(key)
+            options = {name: parse_entry(values[key]) if key in values else own for name, values in variants.items()}
+            self.places.setdefault(key, (section_of(key), key))
+            self.entries[key] = PerVariant({name: entry for name, entry in options.items() if entry is not None})
 
     def _add(self, place: Place, value: Any) -> None:
         key = ("$" if place[0] == "searched_env" else "") + ".".join(place[1:])

@@ -8,6 +8,7 @@ from typing import Any
 from isaac_tune.arithmetic import Expression
 from isaac_tune.config.call import Call, build_call, sent_values
 from isaac_tune.config.layout import SECTIONS, Layout, Sections
+from isaac_tune.metrics.objective import Objective
 from isaac_tune.model import Params
 from isaac_tune.space.dimensions import Choice, Range
 from isaac_tune.space.entries import Entry, Fixed, SampleFrom
@@ -25,7 +26,9 @@ class RecordedSweep:
             name: {key: self._entry(spelling) for key, spelling in settings.get(name, {}).items()} for name in SECTIONS
         }
         """Each section's entries, as `Sweep` takes them."""
-        self.layout = Layout(self.declared, nests_overrides=self.style.overrides == "python")
+        self.layout = Layout(
+            self.declared | {"variants": settings.get("variants", {})}, nests_overrides=self.style.overrides == "python"
+        )
         self.space = Space(self.layout.entries)
 
     def sections(self, params: Params) -> Sections:
@@ -38,10 +41,13 @@ class RecordedSweep:
 
     @property
     def fits_format_1(self) -> bool:
-        """Whether 0.1 would read each entry, and write it as we do."""
+        """Whether 0.1 would read each entry, write it as we do, and score and rank the runs as we do."""
         is_usual_style = self.style.model_dump(exclude_defaults=True) in ({}, {"overrides": "isaac_lab"})
         places = [place for place in self.layout.places.values() if place[0] != "hydra_args"]
         has_usual_places = all(len(place) == 2 and place[0] in ("runner_args", "variables") for place in places)
+        objective = Objective.of(self._settings)
+        if not objective.window or any(self._settings.get(key) for key in ("evaluate", "require", "tasks", "variants")):
+            return False
         return is_usual_style and has_usual_places and all(map(_is_in_format_1, self.layout.entries.values()))
 
     def _entry(self, spelling: Any) -> Any:

@@ -14,13 +14,15 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
 from isaac_tune.arithmetic import Expression
+from isaac_tune.config.arms import read_tasks, read_variants
 from isaac_tune.config.seeding import Seeding
 from isaac_tune.config.trainer import TrainerCall
 from isaac_tune.errors import ConfigError
 from isaac_tune.inputs import fields
 from isaac_tune.inputs.units import parse_count, parse_number
+from isaac_tune.metrics.guards import Guard
+from isaac_tune.metrics.objective import Objective, normalise_rule
 from isaac_tune.metrics.reader import parse_metric
-from isaac_tune.metrics.scoring import normalise_rule
 from isaac_tune.model import (
     DEFAULT_EXIT_GRACE,
     DEFAULT_OUTPUT_BYTES,
@@ -35,15 +37,11 @@ from isaac_tune.space.space import MAX_GRID_POINTS, Space
 from isaac_tune.space.syntax import is_form, parse_entry
 from isaac_tune.text import did_you_mean
 from isaac_tune.trainers.devices import named_devices
+from isaac_tune.trainers.evaluate import Evaluate, read_evaluate
 from isaac_tune.trainers.profile import SeedArg
 
 DEFAULT_NUM_SAMPLES = 40
 _FEASIBILITY_DRAWS = 5000
-
-
-def _mode(value: Any) -> Any:
-    word = str(value).strip().lower()
-    return word[:3] if re.fullmatch(r"(max|min)(imi[sz]e|imum)?", word) else value
 
 
 def _metric(metric: str) -> str:
@@ -51,6 +49,10 @@ def _metric(metric: str) -> str:
         raise ConfigError("it is empty. Name a TensorBoard tag, or leave it out.")
     parse_metric(metric)
     return metric.strip()
+
+
+def _guard(source: str) -> str:
+    return Guard(source).source
 
 
 def _environment(value: Any) -> Any:
@@ -100,6 +102,10 @@ class Sweep(fields.Section):
     """Overrides that are passed as `key=value`, each fixed or searched."""
     variables: fields.Entries = Field(default_factory=dict)
     """Values for expressions to use. The trainer does not get them."""
+    variants: Annotated[dict[str, dict[str, Any]], BeforeValidator(read_variants)] = Field(default_factory=dict)
+    """Named sets of arguments to compare, each on the same seeds."""
+    tasks: Annotated[dict[str, dict[str, Any]], BeforeValidator(read_tasks)] = Field(default_factory=dict)
+    """Run each configuration on all of these, and average its normalised scores."""
     constraints: Annotated[list[fields.Text], fields.OneOrMany] = Field(default_factory=list)
     """Expressions that every sampled configuration must satisfy."""
     env: Annotated[dict[str, Any], BeforeValidator(_environment)] = Field(default_factory=dict)
@@ -113,10 +119,18 @@ class Sweep(fields.Section):
 
     metric: Annotated[fields.Text, AfterValidator(_metric)] | None = None
     """The TensorBoard tag to optimise. By default, the reward of a known library."""
-    mode: Annotated[Literal["max", "min"], BeforeValidator(_mode)] = "max"
+    mode: Annotated[Literal["max", "min"], fields.Mode] = "max"
     """Whether higher or lower is better."""
     score: Annotated[str, BeforeValidator(normalise_rule)] = "auto"
-    """How a curve becomes a score: auto, last, a part such as 20%, or a count such as '10 points'."""
+    """How a curve becomes a score: auto, last, best, 20%, '10 points', 'time_to X', 'steps_to X' or 'at 30m'."""
+    evaluate: Annotated[Evaluate, BeforeValidator(read_evaluate)] | None = None
+    """A command to run on each checkpoint, whose result becomes the score; or `benchmark`."""
+    require: Annotated[list[Annotated[fields.Text, AfterValidator(_guard)]], fields.OneOrMany] = Field(
+        default_factory=list
+    )
+    """Bounds on other metrics. A configuration that breaks one cannot win."""
+    show: Annotated[list[fields.Text], fields.OneOrMany] = Field(default_factory=list)
+    """Other metrics to show beside the score."""
 
     strategy: Annotated[Literal["auto", "tpe", "grid", "random"], fields.Word] = "auto"
     """How configurations are chosen."""
@@ -192,11 +206,14 @@ class Sweep(fields.Section):
             raise ConfigError(message, ("repeat_run_count",))
         if self._trainer.seeds:
             self.__dict__.update(seeds=self._trainer.seeds, repeat_run_count=len(self._trainer.seeds))
-        if self.strategy == "auto" and (self.repeat_run_count > 1 or self.seeds):
+        if self.strategy == "auto" and self.variants:
+            self.__dict__["strategy"] = "grid"
+        if self.strategy == "auto" and (self.repeat_run_count > 1 or self.seeds or self.tasks):
             self.__dict__["strategy"] = "tpe"  # `auto` decides on repeats itself, so a fixed count rules it out
         if self.learn_from and self.strategy not in ("auto", "tpe"):
             message = f"learn_from guides a sampler, and {self.strategy} has none. Use strategy: auto, or remove it."
             raise ConfigError(message, ("learn_from",))
+        self._check_evaluate()
         self._check_folders()
         self._check_devices()
         self._check_grid()
@@ -213,8 +230,20 @@ class Sweep(fields.Section):
                 raise ConfigError(f"constraints: {error}", ("constraints", index)) from None
         sections = {name: getattr(self, name) for name in ("runner_args", "hydra_args", "variables", "files")}
         sections["searched_env"] = {name: value for name, value in self.env.items() if not isinstance(value, str)}
+        sections |= {"variants": self.variants, "tasks": self.tasks}
         seeding = Seeding(self.seed_arg, self.seeds, may_be_searched=isinstance(self, _SweepThatSearchesSeeds))
         return TrainerCall(self.command, sections, constraints, seeding, self.trainer, names_device=not self.mask_gpus)
+
+    def _check_evaluate(self) -> None:
+        if self.evaluate is None:
+            return
+        if objective_of(self).is_speed:
+            raise ConfigError(f"evaluate and `score: {self.score}` each give the score. Keep one.", ("evaluate",))
+        benchmark = self._trainer.profile.benchmark
+        has_benchmark = benchmark and any(re.search(benchmark.replace, word) for word in self.command)
+        if self.evaluate.command is None and not has_benchmark:
+            message = "evaluate: only `isaaclab train` of Isaac Lab 3.0 has a ready-made benchmark. Give a `command`."
+            raise ConfigError(message, ("evaluate",))
 
     def _check_folders(self) -> None:
         for index, name in enumerate(self.shared_dirs):
@@ -328,7 +357,9 @@ def _starting_point(sweep: Sweep, given: dict[str, Any]) -> Params:
     space = trainer_of(sweep).space
     point = {key: dimension.at(0) for key, dimension in space.dimensions.items() if dimension.size == 1}
     if sweep.strategy != "auto" and not sweep.seeds:
-        raise ConfigError("they need strategy: auto, without repeat_run_count. Change that, or remove them.")
+        raise ConfigError(
+            "they need strategy: auto, without repeat_run_count, variants or tasks. Change that, or remove them."
+        )
     searched = [key for key in space.entries if key not in space.fixed]
     for key, value in given.items():
         if key not in searched:
@@ -350,8 +381,17 @@ def fixed_env(sweep: Sweep) -> dict[str, str]:
 
 
 def stops_early(sweep: Sweep) -> bool:
-    is_asked_of_random = sweep.strategy == "random" and "early_stopping" in sweep.model_fields_set
-    return sweep.early_stopping and (sweep.strategy == "auto" or is_asked_of_random)
+    can_be_asked = sweep.strategy == "random" or objective_of(sweep).is_speed
+    is_asked = can_be_asked and "early_stopping" in sweep.model_fields_set and not sweep.tasks
+    return sweep.early_stopping and (sweep.strategy == "auto" or is_asked)
+
+
+def objective_of(sweep: Sweep) -> Objective:
+    return Objective.of(vars(sweep) | {"evaluate": sweep.evaluate and vars(sweep.evaluate)})
+
+
+def runs_per_configuration(sweep: Sweep) -> int:
+    return sweep.repeat_run_count * max(1, len(sweep.tasks))
 
 
 def limits_of(sweep: Sweep, is_first_start: bool = True) -> Limits:
@@ -385,7 +425,7 @@ def planned_runs(sweep: Sweep, runs_beside_space: int = 0) -> float:
     most = run_budget(sweep) or math.inf
     if sweep.strategy == "auto" or space.has_sample_from:
         return most
-    return min(most, space.size * sweep.repeat_run_count + runs_beside_space)
+    return min(most, space.size * runs_per_configuration(sweep) + runs_beside_space)
 
 
 def describe_sweep(sweep: Sweep) -> dict[str, Any]:
@@ -395,6 +435,7 @@ def describe_sweep(sweep: Sweep) -> dict[str, Any]:
     return {
         **settings,
         **trainer.layout.describe(without=trainer.seed_entry),
+        "evaluate": sweep.evaluate and sweep.evaluate.model_dump(),
         "env": sorted(sweep.env),
         "starting_points": starting_points_of(sweep),
         "profile": trainer.profile.model_dump(exclude={"init"}, exclude_defaults=True),

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from isaac_tune.arithmetic import Expression, plain_name
+from isaac_tune.config.arms import section_of
 from isaac_tune.config.call import Call, build_call, sent_values
 from isaac_tune.config.layout import Layout
 from isaac_tune.config.seeding import USUAL_SEED_KEYS, Seeding, listed_seeds
@@ -32,6 +33,7 @@ class TrainerCall:
     ) -> None:
         """`trainer` is the sweep's key. With `names_device`, a library gets the arguments that name its device."""
         self._command = list(command)
+        self._tasks = sections.get("tasks", {})
         self.resolved = _resolve(command, sections, trainer)
         self.profile = self.resolved.profile
         self.layout = Layout(sections, nests_overrides=self.profile.arguments.overrides == "python")
@@ -54,22 +56,23 @@ class TrainerCall:
         if self.seeds and self.seed_key is None:
             raise ConfigError("seeds: the trainer takes no seed. Set seed_arg, such as `seed_arg: --seed`.", ("seeds",))
         self._refuse_overridden_keys()
+        self._check_tasks()
 
-    def call(self, params: Params, seed: int | None = None) -> Call:
+    def call(self, params: Params, seed: int | None = None, task: str | None = None) -> Call:
         """Searched entries that `params` lacks are left to the trainer's defaults."""
         values = sent_values(self.space.fixed, params, self.profile.arguments)
-        added: dict[str, Any] = dict(self._device_args)
+        added: dict[str, Any] = self._device_args | (self._tasks[task] if task else {})
         if seed is not None and self.seed_key in self.layout.places:
             values[self.seed_key] = seed
         elif seed is not None and self.seed_key:
             added = {self.seed_key: seed} | added
         sections = self.layout.arrange(values)
         for key, value in added.items():
-            sections["runner_args" if key.startswith("-") else "hydra_args"][key] = value
+            sections[section_of(key)][key] = value
         return build_call(self._command, sections, self.profile.arguments)
 
-    def argv(self, params: Params, seed: int | None = None) -> list[str]:
-        return self.call(params, seed).argv
+    def argv(self, params: Params, seed: int | None = None, task: str | None = None) -> list[str]:
+        return self.call(params, seed, task).argv
 
     def identity(self, params: Params) -> str:
         """Equal for configurations that the trainer cannot tell apart."""
@@ -155,6 +158,15 @@ class TrainerCall:
             return None, None  # the seed is one of the searched values
         given = [self.space.fixed.get(own) for own in own_keys] + [flag_value(self._command, key)]
         return key, next((int(seed) for seed in map(str, given) if seed.isdecimal()), None)
+
+    def _check_tasks(self) -> None:
+        for name, arguments in self._tasks.items():
+            try:
+                if key := next((key for key in arguments if key in self.space.entries.keys() - self.space.fixed), None):
+                    raise ConfigError(f"it sets {key}, which is searched. Remove one of them.")
+                self.call({}, task=name)
+            except ConfigError as error:
+                raise ConfigError(f"tasks: {name}: {error}", ("tasks", name)) from None
 
     def _refuse_overridden_keys(self) -> None:
         for flag in self.profile.flag_keys:

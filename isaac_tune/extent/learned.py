@@ -19,16 +19,20 @@ _FEWEST_TO_PRUNE = 3
 class LearnedEnds:
     """The completed runs are the witnesses. Where they disagree, a searched key may explain that."""
 
-    def __init__(self, ended: Sequence[Run]) -> None:
+    def __init__(self, ended: Sequence[Run], deadline: float | None = None) -> None:
+        """With a `deadline`, every run ends after so many seconds of training."""
+        self._deadline = deadline
         self._ended = [run for run in ended if run.curve.count]
-        self._completed = [run for run in self._ended if run.outcome is Outcome.COMPLETED]
+        self._completed = list(filter(_is_witness, self._ended))
         self._groups: dict[str, _Group] = {}
 
     def extent_of(self, run: Run) -> Extent | None:
         """The length that the run declares, unless the completed runs contradict it; or else theirs."""
+        if self._deadline:
+            return Extent(seconds=self._deadline)
         if run.length and run.length > run.start and not self._declared_is_wrong:
             return Extent(run.start, run.length)
-        if run.outcome is Outcome.COMPLETED and run.curve.count:
+        if _is_witness(run) and run.curve.count:
             return Extent(points=run.curve.count)
         group = self._group_of(run)
         fewest = 1 if self._length_key else _FEWEST_TO_PRUNE
@@ -74,7 +78,7 @@ class LearnedEnds:
     def furthest_unfinished(self) -> set[str]:
         """The runs that got furthest, where none that completed did: their hang or stop may have been their end."""
         doubtful = [run for run in self._ended if run.score is not None and _may_have_finished(run)]
-        if not doubtful:
+        if not doubtful or any(run.has_ended_early for run in self._ended):
             return set()
         progress = {run.id: run.reach / (run.length or 1) for run in doubtful}
         # A Stopper acts between polls, so runs that it ends at one point still differ by a few steps.
@@ -118,10 +122,14 @@ class LearnedEnds:
 
     def _group_of(self, run: Run) -> _Group:
         key = self._length_key
-        value = _value(run, key) if key else ""
-        if value not in self._groups:
-            self._groups[value] = _Group([other for other in self._ended if not key or _value(other, key) == value])
-        return self._groups[value]
+
+        def name_of(member: Run) -> str:
+            return f"{member.plan.task} {_value(member, key) if key else ''}"
+
+        name = name_of(run)
+        if name not in self._groups:
+            self._groups[name] = _Group([other for other in self._ended if name_of(other) == name])
+        return self._groups[name]
 
 
 class _Group:
@@ -129,7 +137,7 @@ class _Group:
 
     def __init__(self, runs: list[Run]) -> None:
         self.runs = runs
-        self.witnesses = [run for run in runs if run.outcome is Outcome.COMPLETED]
+        self.witnesses = list(filter(_is_witness, runs))
         self.end = self._agreed(_reach)
         self.points = self._agreed(_points)
         self._values: dict[str, set[str]] = {}
@@ -155,6 +163,10 @@ class _Group:
 def may_have_finished(result: RunResult) -> bool:
     """A run that froze, where nothing says that it had further to go."""
     return result.outcome is Outcome.FROZEN and result.length is None
+
+
+def _is_witness(run: Run) -> bool:
+    return run.outcome is Outcome.COMPLETED and not run.has_ended_early
 
 
 def _may_have_finished(run: Run) -> bool:

@@ -10,13 +10,16 @@ from isaac_tune.model import Curve
 
 @dataclass(frozen=True)
 class Extent:
-    """It ends at a position, after a number of points, or both. Of the two, the lesser progress counts."""
+    """It ends at a training time; or at a position, after a number of points, or both, where the lesser counts."""
 
     start: float = 0.0
     end: float | None = None
     points: float | None = None
+    seconds: float | None = None
 
     def fraction_done(self, curve: Curve) -> float:
+        if self.seconds:
+            return curve.seconds[-1] / self.seconds if curve.seconds else 0.0
         fractions = []
         if self.end:
             fractions.append((curve.steps[-1] - self.start) / (self.end - self.start))
@@ -26,6 +29,8 @@ class Extent:
 
     def points_until(self, curve: Curve, fraction: float) -> int:
         """How many of the curve's held points lie in that first fraction of the run."""
+        if self.seconds:
+            return bisect_right(curve.seconds, fraction * self.seconds)
         held = 0
         if self.end:
             held = bisect_right(curve.steps, self.start + fraction * (self.end - self.start) * (1 + 1e-9))

@@ -16,6 +16,8 @@ _MOST_SCHEDULED = 200
 
 def training_seconds_left(extent: Extent, curve: Curve, step_rate: float | None) -> float | None:
     """From the pace since the first scalar, so that start-up is not taken for training."""
+    if extent.seconds and curve.seconds:
+        return max(0.0, extent.seconds - curve.seconds[-1])
     if not (curve.count and extent.end and step_rate):
         return None
     return max(0.0, extent.end - curve.steps[-1]) / step_rate

@@ -11,6 +11,10 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from isaac_tune.extent.learned import LearnedEnds
+from isaac_tune.history.run_metrics import mean_metrics
+from isaac_tune.history.task_scales import TaskScale
+from isaac_tune.metrics.guards import Guard
+from isaac_tune.metrics.objective import Objective
 from isaac_tune.metrics.smoothing import smoothed_score
 from isaac_tune.model import Cause, Outcome, Params, RunPlan, canonical
 from isaac_tune.store.state import Run, SweepState
@@ -29,7 +33,8 @@ class Candidate:
     runs: list[Run] = field(default_factory=list)
     seeds: set[int | None] = field(default_factory=set)
     """Every seed that was launched, whatever came of it."""
-    abandoned: int = 0
+    launches: Counter[tuple[int | None, str | None]] = field(default_factory=Counter)
+    """By seed and task: the runs that count against the budget."""
     is_outside: bool = False
     """Whether the space no longer holds it. It teaches the sampler, but is not run again and cannot win."""
     is_from_other_space: bool = False
@@ -45,9 +50,13 @@ class History:
     """Get it from `history_of`. It catches up with the state, so a long sweep costs no more for each run."""
 
     def __init__(self, settings: Mapping[str, Any]) -> None:
-        self.sign = -1.0 if settings.get("mode") == "min" else 1.0
-        """Scores times this are better when higher."""
-        self.repeats: int = settings.get("repeat_run_count", 1)
+        self.objective = Objective.of(settings)
+        self.guards = [Guard(source) for source in settings.get("require", ())]
+        self.tasks: list[str] = list(settings.get("tasks", ()))
+        self.sign = 1.0 if self.tasks else self.objective.score_sign
+        """A configuration's score times this is better when higher."""
+        self.repeats: int = settings.get("repeat_run_count", 1) * max(1, len(self.tasks))
+        """The runs that each configuration gets."""
         self.candidates: dict[str, Candidate] = {}
         self.launched: list[Run] = []
         self.running: list[Run] = []
@@ -60,13 +69,16 @@ class History:
         """Those that the machine failed too often for this invocation."""
         self.eligible: set[str] = set()
         """The runs that may win: the completed ones, and any that got further than those."""
-        self.ends = LearnedEnds([])
+        self.ends = LearnedEnds([], self.objective.deadline)
         self.extended_after = 0
         self._unfinished: set[str] = set()
-        self._faults: Counter[tuple[str, int | None]] = Counter()
-        self._continued_from: dict[tuple[str, int | None], int] = {}
+        self._faults: Counter[object] = Counter()
+        self._continued_from: dict[object, int] = {}
         self._seen = 0
-        self._smooths = settings.get("strategy") == settings.get("score") == "auto"
+        self._smooths = settings.get("strategy") == self.objective.rule == "auto" and not settings.get("evaluate")
+        self._longest_cost = 0.0
+        self._scales: dict[str | None, TaskScale] = {}
+        self._violations: dict[tuple[str, ...], float] = {}
         self._smoothed: dict[str, float] = {}
 
     def catch_up(self, state: SweepState) -> None:
@@ -82,9 +94,10 @@ class History:
         self._seen = len(state.runs)
         if len(self.ended) > ended_before:
             self._learn_ends()
+            self._scales = {}
 
     def _learn_ends(self) -> None:
-        self.ends = LearnedEnds(self.ended[-RECENT:])
+        self.ends = LearnedEnds(self.ended[-RECENT:], self.objective.deadline)
         self.eligible -= self._unfinished
         self._unfinished = self.ends.furthest_unfinished()
         self.eligible |= self._unfinished
@@ -101,10 +114,11 @@ class History:
             candidate.is_outside = run.is_outside
             candidate.is_from_other_space = run.revision < revision
         candidate.seeds.add(plan.seed)
+        candidate.launches[plan.seed, plan.task] += 1
         for runs in (candidate.runs, self.launched, self.running):
             runs.append(run)
         for index, waiting in enumerate(self.to_retry):
-            if (waiting.candidate, waiting.seed) == (plan.candidate, plan.seed):
+            if waiting.key == plan.key:
                 del self.to_retry[index]
                 break
 
@@ -113,19 +127,20 @@ class History:
         candidate = self.candidates[plan.candidate]
         self.launched.remove(run)
         candidate.runs.remove(run)
+        candidate.launches[plan.seed, plan.task] -= 1
         if run.is_outside:
             return
         step = run.continued.step if run.continued else 0
-        if step > self._continued_from.get((plan.candidate, plan.seed), 0):  # it gets on in spite of the faults
-            self._continued_from[plan.candidate, plan.seed] = step
-            del self._faults[plan.candidate, plan.seed]
+        if step > self._continued_from.get(plan.key, 0):  # it gets on in spite of the faults
+            self._continued_from[plan.key] = step
+            del self._faults[plan.key]
         if is_counted:
-            self._faults[plan.candidate, plan.seed] += 1
+            self._faults[plan.key] += 1
         has_failed = run.result is not None and run.result.failed_to_continue
         retry = replace(plan, parent=None if has_failed else run.id)
-        if self._faults[plan.candidate, plan.seed] > MACHINE_RETRIES:
+        if self._faults[plan.key] > MACHINE_RETRIES:
             self.given_up.append(retry)
-            candidate.abandoned += 1
+            candidate.launches[plan.seed, plan.task] += 1
         else:
             self.to_retry.append(retry)
 
@@ -136,6 +151,8 @@ class History:
             self._note_interruption(run, is_counted=run.result.cause is Cause.MACHINE and not is_forgiven)
             return
         insort(self.ended, run, key=launch_order)
+        if self.objective.is_speed:
+            self._longest_cost = max(self._longest_cost, run.miss.spent if run.miss else run.score or 0.0)
         if run.outcome is Outcome.COMPLETED:
             insort(self.completed, run, key=launch_order)
             self.eligible.add(run.id)
@@ -157,8 +174,36 @@ class History:
         return self.launched[bisect_right(self.launched, self.extended_after, key=launch_order) :]
 
     def utility(self, run: Run) -> float | None:
-        """The score of a run that may win, signed so that higher is better."""
-        return self.sign * run.score if run.id in self.eligible and run.score is not None else None
+        """The score of a run that trained to its end, signed so that higher is better."""
+        utility = self.raw_utility(run) if run.id in self.eligible else None
+        if utility is None or not self.tasks:
+            return utility
+        task = run.plan.task
+        if task not in self._scales:
+            peers = (other for other in self.ended if other.plan.task == task and other.id in self.eligible)
+            self._scales[task] = TaskScale([each for other in peers if (each := self.raw_utility(other)) is not None])
+        return self._scales[task].normalised(utility)
+
+    def raw_utility(self, run: Run) -> float | None:
+        """Whatever its outcome. A miss counts as two to three times the longest run, by how far off it was."""
+        if run.miss is None:
+            return None if run.score is None else self.objective.score_sign * run.score
+        target = self.objective.target or 0.0
+        distance = max(0.0, self.objective.curve_sign * (target - run.miss.closest))
+        return -(self._longest_cost or 1.0) * (2 + distance / (distance + (abs(target) or 1.0)))
+
+    def may_win(self, run: Run) -> bool:
+        if self.utility(run) is None or run.is_outside:
+            return False
+        return not self.violation(self.candidates[run.plan.candidate].runs)
+
+    def violation(self, runs: list[Run]) -> float:
+        """How far the mean metrics of those with a score are from meeting `require`. 0 if they do, or none has one."""
+        scored = [run for run in runs if self.utility(run) is not None] if self.guards else []
+        key = tuple(run.id for run in scored)
+        if key and key not in self._violations:
+            self._violations[key] = sum(guard.violation(mean_metrics(scored, guard.names)) for guard in self.guards)
+        return self._violations.get(key, 0.0)
 
     def smoothed_utility(self, run: Run) -> float | None:
         """The utility that choices go by. `auto` smooths it, unless the trainer takes no seed or `score` is set."""
@@ -178,7 +223,7 @@ class History:
     def failures(self, runs: list[Run]) -> int:
         """How many of these went wrong by themselves."""
         ended_by_themselves = [run for run in runs if run.outcome not in (None, Outcome.STOPPED)]
-        return sum(self.utility(run) is None for run in ended_by_themselves)
+        return sum(self.utility(run) is None and not run.lacks_evaluation for run in ended_by_themselves)
 
 
 _HISTORIES: WeakKeyDictionary[SweepState, tuple[int, History]] = WeakKeyDictionary()

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from statistics import stdev
 
 from isaac_tune.history.history import Candidate, History
+from isaac_tune.metrics.intervals import difference_margin
 from isaac_tune.model import Params, Role, mean
 from isaac_tune.store.state import Run
 
@@ -25,6 +26,19 @@ class ConfigScore:
     failures: int
     is_confirmed: bool
     best_run: Run
+    runs: list[Run]
+    """Those that the scores are from."""
+    breaks_require: bool = False
+
+    @property
+    def misses(self) -> int:
+        """Its runs that never reached the target. Each has its whole training as its score."""
+        return sum(run.miss is not None for run in self.runs)
+
+    @property
+    def training_seconds(self) -> float | None:
+        known = [run.training_seconds for run in self.runs if run.training_seconds is not None]
+        return mean(known) if known else None
 
     @property
     def score(self) -> float:
@@ -41,7 +55,7 @@ class Comparison:
     tuned: ConfigScore | None
     defaults: ConfigScore | None
     verdict: str | None
-    """`gain`, `within_noise`, `too_few_seeds` or `defaults_won`; None without both to compare."""
+    """As in `SweepResult`."""
     challenger: ConfigScore | None = None
     """A configuration that leads `tuned`, but was found too late to be confirmed."""
 
@@ -71,7 +85,7 @@ def ranking(history: History, lcb_z: float = LCB_Z) -> list[Candidate]:
     """The configurations that may win, best first. Confirmation runs take no part.
 
     One that still lacks some of its repeats comes after those that have them, and one with failed runs after those
-    with a smaller fraction of them.
+    with a smaller fraction of them. So does one that missed its target more often.
     """
     penalty = 0.0
     if history.repeats == 1:
@@ -80,12 +94,13 @@ def ranking(history: History, lcb_z: float = LCB_Z) -> list[Candidate]:
     for candidate in history.candidates.values():
         runs = choosing_runs(candidate)
         utilities = history.smoothed_utilities(runs)
-        if not utilities or candidate.is_outside:
+        if not utilities or candidate.is_outside or history.violation(candidate.runs):
             continue
         has_repeats = sum(run.result is not None for run in runs) >= history.repeats
         success_rate = len(utilities) / (len(utilities) + history.failures(runs))
         lower_bound = mean(utilities) - penalty / math.sqrt(len(utilities))
-        keys[candidate] = (has_repeats, success_rate, lower_bound)
+        misses = sum(run.miss is not None for run in runs if run.id in history.eligible)
+        keys[candidate] = (has_repeats, success_rate, -misses / len(utilities), lower_bound)
     return sorted(keys, key=keys.__getitem__, reverse=True)
 
 
@@ -95,7 +110,8 @@ def tuned_winner(history: History, lcb_z: float = LCB_Z) -> Candidate | None:
         if run.plan.role is not Role.CONFIRM:
             break
         candidate = history.candidates[run.plan.candidate]
-        if candidate.params and not candidate.is_outside and not _failed_confirmation(history, candidate):
+        may_win = candidate.params and not candidate.is_outside and not history.violation(candidate.runs)
+        if may_win and not _failed_confirmation(history, candidate):
             return candidate
     tuned = [candidate for candidate in ranking(history, lcb_z) if candidate.params]
     for candidate in tuned:
@@ -115,14 +131,35 @@ def config_score_of(history: History, candidate: Candidate | None) -> ConfigScor
     scored = [run for run in candidate.runs if history.utility(run) is not None]
     if not scored:
         return None
-    fresh = history.utilities(confirming_runs(candidate))
+    fresh = [run for run in scored if run.plan.role is Role.CONFIRM]
+
+    def merit(run: Run) -> tuple[bool, bool, float]:
+        return not run.are_checkpoints_deleted, not history.violation([run]), history.utility(run) or 0.0
+
     return ConfigScore(
         candidate.params,
-        [history.sign * utility for utility in fresh or history.utilities(scored)],
+        _scores(history, fresh or scored),
         history.failures(candidate.runs),
         bool(fresh),
-        max(scored, key=lambda run: (not run.are_checkpoints_deleted, history.utility(run) or 0.0)),
+        max(scored, key=merit),
+        fresh or scored,
+        bool(history.violation(scored)),
     )
+
+
+def reported_score(run: Run) -> float:
+    """For a run that may win."""
+    return run.miss.spent if run.miss else run.score or 0.0
+
+
+def _scores(history: History, runs: list[Run]) -> list[float]:
+    """One for each seed."""
+    if not history.tasks:
+        return list(map(reported_score, runs))
+    by_seed: dict[int | None, list[Run]] = {}
+    for run in runs:
+        by_seed.setdefault(run.plan.seed, []).append(run)
+    return [mean(history.utilities(same_seed)) for same_seed in by_seed.values()]
 
 
 def compare(history: History, lcb_z: float = LCB_Z) -> Comparison | None:
@@ -132,13 +169,30 @@ def compare(history: History, lcb_z: float = LCB_Z) -> Comparison | None:
     challenger = None if winner is leader else config_score_of(history, leader)
     defaults = config_score_of(history, history.defaults)
     if not (tuned and defaults):
-        best = tuned or defaults
+        best = tuned or (defaults if defaults and not defaults.breaks_require else None)
         return Comparison(best, tuned, defaults, None, challenger) if best else None
     gain = history.sign * (tuned.score - defaults.score)
     is_unreliable = tuned.failures >= len(tuned.scores) and not defaults.failures
-    if gain < 0 or is_unreliable:
+    if _is_behind(history, tuned, defaults) or is_unreliable:
+        if defaults.breaks_require:
+            return Comparison(tuned, tuned, defaults, "defaults_ineligible", challenger)
         return Comparison(defaults, tuned, defaults, "defaults_won", challenger)
+    if tuned.misses == len(tuned.runs):  # and so did the defaults: their times say nothing
+        return Comparison(tuned, tuned, defaults, None, challenger)
     return Comparison(tuned, tuned, defaults, _weigh(gain, tuned, defaults), challenger)
+
+
+def _is_behind(history: History, tuned: ConfigScore, defaults: ConfigScore) -> bool:
+    tuned_misses, defaults_misses = (side.misses / len(side.runs) for side in (tuned, defaults))
+    if tuned_misses != defaults_misses:
+        return tuned_misses > defaults_misses
+    return mean(history.utilities(tuned.runs)) < mean(history.utilities(defaults.runs))
+
+
+def closest_to_require(history: History) -> ConfigScore | None:
+    """Of the configurations that break `require`, the one that does so least."""
+    breaking = [each for each in history.candidates.values() if not each.is_outside and history.violation(each.runs)]
+    return config_score_of(history, min(breaking, key=lambda each: history.violation(each.runs), default=None))
 
 
 def best_first(history: History, most: int) -> list[ConfigScore]:
@@ -167,14 +221,4 @@ def _weigh(gain: float, tuned: ConfigScore, defaults: ConfigScore) -> str:
     """Welch's test at 95%."""
     if tuned.spread is None or defaults.spread is None or not tuned.is_confirmed:
         return "too_few_seeds"
-    from scipy.special import stdtrit  # here, so that only a sweep with a verdict waits for SciPy to load
-
-    tuned_error = tuned.spread / math.sqrt(len(tuned.scores))
-    defaults_error = defaults.spread / math.sqrt(len(defaults.scores))
-    error = math.hypot(tuned_error, defaults_error)
-    if not error:
-        return "gain" if gain > 0 else "within_noise"
-    tuned_term = (tuned_error / error) ** 4 / (len(tuned.scores) - 1)
-    defaults_term = (defaults_error / error) ** 4 / (len(defaults.scores) - 1)
-    dof = 1 / (tuned_term + defaults_term)
-    return "gain" if gain > stdtrit(dof, 0.975) * error else "within_noise"
+    return "gain" if gain > difference_margin(tuned.scores, defaults.scores) else "within_noise"

@@ -58,6 +58,22 @@ def split_command(value: Any) -> Any:
     return [read_text(word) for word in value]
 
 
+def words_with_fields(value: Any) -> Any:
+    """Without quotes, YAML reads a word such as {checkpoint} as a dict."""
+    if not isinstance(value, list):
+        return value
+    return [f"{{{next(iter(word))}}}" if _is_bare_field(word) else word for word in value]
+
+
+def _is_bare_field(word: Any) -> bool:
+    return isinstance(word, dict) and list(word.values()) == [None]
+
+
+def read_mode(value: Any) -> Any:
+    word = str(value).strip().lower()
+    return word[:3] if re.fullmatch(r"(max|min)(imi[sz]e|imum)?", word) else value
+
+
 def read_entries(value: Any) -> Any:
     if value is not None and not isinstance(value, Mapping):
         raise ConfigError("this takes `key: value` entries, one to a line, with a space after each colon.")
@@ -79,6 +95,7 @@ def _gpu_amount(amount: float) -> float:
     return amount
 
 
+Mode = BeforeValidator(read_mode)
 GpuAmount = AfterValidator(_gpu_amount)
 Text = Annotated[str, BeforeValidator(read_text)]
 Word = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)

@@ -1,31 +1,13 @@
-"""One number for a learning curve."""
+"""The mean over a learning curve's last part, and how long that part is."""
 
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Sequence
 
 import numpy as np
 
-from isaac_tune.errors import ConfigError
-
 _LONGEST_WINDOW = 0.2
-_WINDOW = re.compile(r"(?:last\s*)?(?P<size>\d+(?:\.\d+)?|\.\d+)\s*(?P<unit>%|points?)?")
-
-
-def normalise_rule(rule: object) -> str:
-    """One of `auto`, `last`, `N%` and `N points`."""
-    text = str(rule).strip().lower()
-    if text in ("auto", "last"):
-        return text
-    if match := _WINDOW.fullmatch(text):
-        size, unit = float(match["size"]), match["unit"]
-        if (unit == "%" and 0 < size <= 100) or (unit is None and 0 < size < 1):
-            return f"{size if unit else size * 100:g}%"
-        if unit != "%" and size >= 1 and size.is_integer() and (unit or size > 1):
-            return f"{int(size)} points"
-    raise ConfigError(f"{rule!r} is not a way to score. Use auto, last, a share such as 20%, or a count: 10 points.")
 
 
 def score_curve(values: Sequence[float], rule: str) -> float | None:

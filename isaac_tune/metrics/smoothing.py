@@ -1,4 +1,4 @@
-"""A run's score with less luck in it, for comparing runs. It needs no NumPy, which `status` would have to load."""
+"""A score, and a point of a curve, with less luck in them. It needs no NumPy, which `status` would have to load."""
 
 from __future__ import annotations
 
@@ -7,10 +7,11 @@ from collections.abc import Sequence
 from itertools import pairwise
 from statistics import median
 
-from isaac_tune.model import Curve
+from isaac_tune.model import Curve, mean
 
 _BINS = 10
 _DECAY = 0.6
+_WIDEST_HALF_WINDOW = 25
 
 
 def smoothed_score(score: float, values: Sequence[float]) -> float:
@@ -31,3 +32,17 @@ def smoothed_score(score: float, values: Sequence[float]) -> float:
     level = sum(weight * level for weight, level in zip(weights, reversed(levels), strict=True)) / sum(weights)
     clipped = min(max(level, score - limit), score + limit)
     return clipped if math.isfinite(clipped) else score
+
+
+def half_width(index: int) -> int:
+    """How many points to each side of this one are averaged. It needs no length, which a trainer may not have."""
+    return min(_WIDEST_HALF_WINDOW, max(2, index // 50))
+
+
+def smoothed_at(values: Sequence[float], index: int) -> float:
+    """A centred moving average, so that it does not lag, without its highest and lowest point, which may be spikes."""
+    reach = min(half_width(index), index, len(values) - 1 - index)
+    window = sorted(filter(math.isfinite, values[index - reach : index + reach + 1]))
+    if len(window) > 2:
+        window = window[1:-1]
+    return mean(window) if window else math.nan

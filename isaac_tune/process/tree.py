@@ -69,6 +69,13 @@ class ProcessTree:
         self._members = {pid: member for pid, member in self._members.items() if os.path.exists(f"/proc/{pid}")}
         return list(self._members.values())
 
+    @property
+    def is_stopped(self) -> bool:
+        """As by SIGSTOP."""
+        with contextlib.suppress(KeyError, psutil.Error):
+            return self._members[self.pid].status() == psutil.STATUS_STOPPED
+        return False
+
     def wait(self, seconds: float | None) -> Exit | None:
         """The exit, once the whole tree is gone and its output delivered. None if that takes longer than `seconds`."""
         if self._exit is None and self._is_readable(seconds):

@@ -114,6 +114,8 @@ def _cells(run: Run, history: History) -> tuple[RenderableType, ...]:
 def _ending(run: Run) -> str:
     reason = f": {run.result.reason}" if run.result and run.result.reason else ""
     score = f", score {number(run.score)}" if run.outcome is Outcome.COMPLETED else ""
+    if score and run.miss:
+        score = f", short of its target (closest {number(run.miss.closest)})"
     return f"run {run.id} {run.outcome} after {duration(run.seconds)}{score}{reason}"
 
 
@@ -121,7 +123,7 @@ def _overview(state: SweepState, planned_runs: float, seconds_left: float | None
     history = history_of(state)
     planned = f" of {planned_runs:.0f}" if planned_runs != float("inf") else ""
     parts = [f"{len(history.ended)}{planned} runs done ({outcome_counts(run.outcome for run in state.runs.values())})"]
-    if comparison := compare(history):
+    if (comparison := compare(history)) and not comparison.best.misses:
         parts.append(f"best so far {number(comparison.best.score)}")
     if seconds_left is not None:
         parts.append(f"about {duration(seconds_left)} left")

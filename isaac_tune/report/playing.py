@@ -10,6 +10,7 @@ from isaac_tune.store.state import SweepState
 from isaac_tune.trainers.checkpoint_commands import play_command
 from isaac_tune.trainers.profile import Profile
 from isaac_tune.trainers.resolution import resolve
+from isaac_tune.trainers.trainer_config import TrainerConfig
 
 
 def checkpoint_of(result: SweepResult) -> Path:
@@ -33,4 +34,4 @@ def play_line(state: SweepState, result: SweepResult) -> list[str]:
     if profile.play is None:  # a folder from 0.1, or a library that only the run's logs showed
         profile = resolve(command).by_log_path(str(checkpoint))
     variables = result.best.command[: -len(command)]
-    return [*variables, *play_command(profile, command, checkpoint)]
+    return [*variables, *play_command(profile.play, TrainerConfig(command), checkpoint)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -9,15 +10,17 @@ from typing import Any
 
 from isaac_tune.config.recorded import RecordedSweep
 from isaac_tune.history.history import history_of
-from isaac_tune.history.ranking import Comparison, ConfigScore, compare
-from isaac_tune.model import CodeVersion, Continued, Outcome, Usage
+from isaac_tune.history.ranking import Comparison, ConfigScore, closest_to_require, compare, reported_score
+from isaac_tune.history.run_metrics import mean_metrics, metrics_of, named_metrics
+from isaac_tune.model import CodeVersion, Continued, Miss, Outcome, Usage, mean
 from isaac_tune.report.edges import wider_ranges
 from isaac_tune.report.findings import findings
+from isaac_tune.report.objective_warnings import objective_caveats
 from isaac_tune.report.warnings import caveats, sweep_warnings
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.snapshot import Snapshot, read_longer_runs, read_snapshot
 from isaac_tune.store.state import Run
-from isaac_tune.text import listing
+from isaac_tune.text import count, listing
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,6 +48,14 @@ class RunSummary:
     continued: Continued | None = None
     is_outside: bool = False
     """Whether the space has changed since, and no longer holds its configuration. It then cannot win."""
+    task: str | None = None
+    training_seconds: float | None = None
+    metrics: dict[str, float] = field(default_factory=dict)
+    """The last value of each tag, and the results of its evaluation."""
+    miss: Miss | None = None
+    breaks_require: bool = False
+    """Whether its configuration does. It then cannot win."""
+    evaluation_error: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,6 +73,14 @@ class Best:
     checkpoint: Path | None
     command: list[str]
     caveat: str | None
+    training_seconds: float | None = None
+    """The mean over the runs that the scores are from, as for `metrics`."""
+    metrics: dict[str, float] = field(default_factory=dict)
+    """Those that `show` and `require` name."""
+    misses: int = 0
+    """How many of the scores are of runs that never reached the target. If all are, `score` is infinite."""
+    task_scores: dict[str, float] = field(default_factory=dict)
+    """With `tasks`: each one's mean score, before it was normalised."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,13 +92,14 @@ class SweepResult:
     reason: str | None
     metric: str | None
     mode: str
+    """Which way a run's score is better."""
     seconds: float
     best: Best | None
     """`tuned`, unless the defaults did better."""
     tuned: Best | None
     defaults: Best | None
     verdict: str | None
-    """`gain`, `within_noise`, `too_few_seeds` or `defaults_won`; None without both to compare."""
+    """`gain`, `within_noise`, `too_few_seeds`, `defaults_won` or `defaults_ineligible`; None without a comparison."""
     findings: list[str]
     """How the runs used the machine, where that could be better, and what to do."""
     runs: list[RunSummary]
@@ -89,6 +109,13 @@ class SweepResult:
     """What to try next."""
     longer_runs: list[RunSummary] = field(default_factory=list)
     """Those of `isaac-tune continue`. They have no part in anything above."""
+    objective: str = ""
+    """What the score is, in words."""
+    score_rule: str = "auto"
+    shown: list[str] = field(default_factory=list)
+    """The other metrics to show beside the score."""
+    closest: Best | None = None
+    """If no configuration meets `require`, so that there is no `best`: the one that came closest."""
 
 
 def read_result(output_dir: str | os.PathLike[str]) -> SweepResult:
@@ -106,16 +133,21 @@ def summarise(snapshot: Snapshot) -> SweepResult:
         tuned = _best(snapshot, comparison, comparison.tuned) if comparison.tuned else None
         defaults = _best(snapshot, comparison, comparison.defaults) if comparison.defaults else None
     metrics = (run.result.metric for run in history.ended if run.result and run.result.metric)
+    objective, metric = history.objective, state.settings.get("metric") or next(metrics, None)
+    label = objective.label(metric)
+    if history.tasks:
+        label += f", normalised over {count(len(history.tasks), 'task')}"
+    closest = None if comparison else closest_to_require(history)
     suggestions = []
-    if best and snapshot.phase != "running" and not state.settings.get("longer_length"):
+    if best and snapshot.phase != "running" and not state.settings.keys() & {"longer_length", "rank_by"}:
         suggestions = list(wider_ranges(RecordedSweep(state.settings).space, best.params))
     return SweepResult(
         name=state.settings.get("name", folder.root.name),
         dir=folder.root,
         state=snapshot.phase,
         reason=state.closing_reason if snapshot.phase != "running" else None,
-        metric=state.settings.get("metric") or next(metrics, None),
-        mode=state.settings.get("mode", "max"),
+        metric=objective.other_metric or metric,
+        mode=objective.score_mode,
         seconds=snapshot.seconds,
         best=best,
         tuned=tuned,
@@ -123,19 +155,23 @@ def summarise(snapshot: Snapshot) -> SweepResult:
         verdict=comparison.verdict if comparison else None,
         findings=findings(state),
         warnings=sweep_warnings(state, history),
-        runs=[_summary(folder, run) for run in state.runs.values()],
+        runs=_summaries(snapshot),
         suggestions=suggestions,
-        longer_runs=[
-            _summary(each.folder, run) for each in read_longer_runs(folder) for run in each.state.runs.values()
-        ],
+        objective=label,
+        score_rule=objective.rule,
+        shown=named_metrics(state.settings),
+        closest=_best(snapshot, None, closest) if closest else None,
+        longer_runs=[run for each in read_longer_runs(folder) for run in _summaries(each)],
     )
 
 
-def _best(snapshot: Snapshot, comparison: Comparison, config_score: ConfigScore) -> Best:
+def _best(snapshot: Snapshot, comparison: Comparison | None, config_score: ConfigScore) -> Best:
     folder, run = snapshot.folder, config_score.best_run
     call = RecordedSweep(snapshot.state.settings).call(run.plan.params)
     variables = [f"{name}={value}" for name, value in call.env.items()]
-    notes = caveats(history_of(snapshot.state), comparison, run)
+    history = history_of(snapshot.state)
+    notes = [*objective_caveats(history, config_score), *caveats(history, comparison, run)]
+    by_task = {task: [each for each in config_score.runs if each.plan.task == task] for task in history.tasks}
     if snapshot.state.settings.get("longer_length"):
         notes.append(f"It was trained on to step {run.reach:,.0f}. Its command has the sweep's own, shorter length.")
     if call.files:
@@ -143,7 +179,7 @@ def _best(snapshot: Snapshot, comparison: Comparison, config_score: ConfigScore)
         notes.append(f"To train it again, first copy {listing(list(call.files))} from {place} into your project.")
     return Best(
         params=config_score.params,
-        score=config_score.score,
+        score=math.inf if config_score.misses == len(config_score.runs) else config_score.score,
         scores=config_score.scores,
         spread=config_score.spread,
         confirmed=config_score.is_confirmed,
@@ -151,10 +187,20 @@ def _best(snapshot: Snapshot, comparison: Comparison, config_score: ConfigScore)
         checkpoint=_summary(folder, run).checkpoint,
         command=["env", *variables, *run.command] if variables else run.command,
         caveat="\n".join(notes) or None,
+        training_seconds=config_score.training_seconds,
+        metrics=mean_metrics(config_score.runs, named_metrics(snapshot.state.settings)),
+        misses=config_score.misses,
+        task_scores={task: mean(list(map(reported_score, runs))) for task, runs in by_task.items() if runs},
     )
 
 
-def _summary(folder: SweepFolder, run: Run) -> RunSummary:
+def _summaries(snapshot: Snapshot) -> list[RunSummary]:
+    history = history_of(snapshot.state)
+    breaking = {key for key, candidate in history.candidates.items() if history.violation(candidate.runs)}
+    return [_summary(snapshot.folder, run, run.plan.candidate in breaking) for run in snapshot.state.runs.values()]
+
+
+def _summary(folder: SweepFolder, run: Run, breaks_require: bool = False) -> RunSummary:
     directory = folder.run(run.id).root
     summary = RunSummary(
         id=run.id,
@@ -175,6 +221,12 @@ def _summary(folder: SweepFolder, run: Run) -> RunSummary:
         code=run.code,
         continued=run.continued,
         is_outside=run.is_outside,
+        task=run.plan.task,
+        training_seconds=run.training_seconds,
+        metrics=metrics_of(run),
+        miss=run.miss,
+        breaks_require=breaks_require,
+        evaluation_error=run.result.evaluation.error if run.result and run.result.evaluation else None,
         warnings=list(run.latest.warnings) if run.latest else [],
     )
     if run.result is None:

@@ -9,6 +9,7 @@ from dataclasses import replace
 from isaac_tune.history.history import RECENT, Candidate, History
 from isaac_tune.history.ranking import Comparison, choosing_runs
 from isaac_tune.model import Outcome, Role, mean
+from isaac_tune.report.objective_warnings import broken_bounds, objective_warnings, score_problems
 from isaac_tune.run.blame import is_port_conflict
 from isaac_tune.store.state import Run, SweepState
 from isaac_tune.text import count, listing, number, shorten
@@ -25,13 +26,14 @@ def sweep_warnings(state: SweepState, history: History) -> list[str]:
     return [
         *_code_changes(state),
         *_doubts_about_runs(history),
+        *objective_warnings(history),
         *_dropped_runs(state, history),
         *_pruning_off(state, history),
         *_checkpoints_not_found(state, history),
     ]
 
 
-def caveats(history: History, comparison: Comparison, best_run: Run) -> list[str]:
+def caveats(history: History, comparison: Comparison | None, best_run: Run) -> list[str]:
     """What weakens the claim of this run's configuration."""
     candidate = history.candidates[best_run.plan.candidate]
     notes = []
@@ -49,9 +51,10 @@ def caveats(history: History, comparison: Comparison, best_run: Run) -> list[str
         )
     if best_run.are_checkpoints_deleted:
         notes.append("Its checkpoints were deleted while another configuration led. Train it again to get one.")
-    if comparison.best.best_run is best_run:
-        notes += _demotions(history, comparison)
-    if comparison.challenger and comparison.best.best_run is best_run:
+    if comparison is None or comparison.best.best_run is not best_run:
+        return notes
+    notes += _demotions(history, comparison)
+    if comparison.challenger:
         notes.append(
             f"The configuration of run {comparison.challenger.best_run.id} scored "
             f"{number(comparison.challenger.score)}, but is not confirmed, so that may be luck. Add runs to confirm it."
@@ -89,7 +92,7 @@ def _code_changes(state: SweepState) -> Iterator[str]:
 def _doubts_about_runs(history: History) -> Iterator[str]:
     runs_by_text: dict[str, list[str]] = {}
     for run in history.ended:
-        for text in run.result.warnings if run.result else ():
+        for text in (*(run.result.warnings if run.result else ()), *score_problems(run, history)):
             runs_by_text.setdefault(text, []).append(run.id)
     for text, run_ids in list(runs_by_text.items())[: 2 * _MOST_OF_A_KIND]:
         yield f"{_runs(run_ids)}: {text}"
@@ -116,6 +119,8 @@ def _dropped_runs(state: SweepState, history: History) -> Iterator[str]:
 
 def _pruning_off(state: SweepState, history: History) -> Iterator[str]:
     if state.settings.get("strategy") != "auto" or not state.settings.get("early_stopping", True):
+        return
+    if history.objective.is_speed:
         return
     searches = [run for run in history.ended if run.plan.role is Role.SEARCH and run.curve.count > 1]
     if len(searches) < _RUNS_BEFORE_PRUNING_IS_MISSED or any(run.result and run.result.pruned_at for run in searches):
@@ -147,7 +152,13 @@ def _demotions(history: History, comparison: Comparison) -> Iterator[str]:
             f"The configuration of run {best.runs[0].id} scored better, "
             f"{number(history.sign * _mean_utility(history, best))}, but lies outside of the space as it is now."
         )
-    better = [each for each in better if not each.is_outside]
+    if breaking := [each for each in better if history.violation(each.runs) and not each.is_outside]:
+        best = max(breaking, key=lambda each: _mean_utility(history, each))
+        yield (
+            f"The configuration of run {best.runs[0].id} scored better, "
+            f"{number(history.sign * _mean_utility(history, best))}, but {broken_bounds(history, best.runs)}."
+        )
+    better = [each for each in better if not each.is_outside and each not in breaking]
     failed = [each for each in better if history.failures(each.runs)]
     for candidate in sorted(failed, key=lambda each: -_mean_utility(history, each))[:_MOST_OF_A_KIND]:
         yield (

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import json
+import math
 import shlex
 import socket
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from isaac_tune.model import Outcome, Params, canonical
+from isaac_tune.metrics.objective import Objective
+from isaac_tune.model import Outcome, Params, canonical, mean
 from isaac_tune.report.result import Best, RunSummary, SweepResult
 from isaac_tune.text import count, duration, number, shorten
 
@@ -43,7 +45,17 @@ def outcome_word(outcome: Outcome | None) -> str:
 
 def run_remark(run: RunSummary) -> str:
     origin = f"continued from run {run.continued.run} at step {run.continued.step:,}" if run.continued else None
-    return "; ".join(filter(None, ["outside of the space" if run.is_outside else None, origin, run.reason]))
+    remarks = [
+        "outside of the space" if run.is_outside else None,
+        "ineligible: breaks `require`" if run.breaks_require else None,
+        f"missed its target, closest {number(run.miss.closest)}"
+        if run.miss and run.outcome is Outcome.COMPLETED
+        else None,
+        f"its evaluation failed: {run.evaluation_error}" if run.evaluation_error else None,
+        origin,
+        run.reason,
+    ]
+    return "; ".join(filter(None, remarks))
 
 
 def outcome_counts(outcomes: Iterable[Outcome | None]) -> str:
@@ -84,10 +96,19 @@ def longer_run_lines(result: SweepResult) -> list[str]:
 
 def best_lines(result: SweepResult) -> list[str]:
     best = result.best
+    if best is None and result.closest:
+        closest = result.closest
+        return [
+            f"No configuration meets `require`. The closest: {score_text(closest)}",
+            f"  {params_text(closest.params)}",
+        ]
     if best is None:
-        return ["No run has completed."]
-    lines = [f"Best {result.metric}: {score_text(best)}"]
+        return [no_winner_text(result)]
+    lines = [f"Best {result.objective}: {score_text(best)}"]
     lines += [f"  {key}={exact_text(value)}" for key, value in best.params.items()] or ["  (the defaults)"]
+    for title, values in (("On each task", best.task_scores), ("With", best.metrics)):
+        if values:
+            lines.append(f"{title}: {', '.join(f'{name} {number(value)}' for name, value in values.items())}")
     lines += verdict_lines(result)
     if result.tuned and result.verdict == "defaults_won":
         lines.append(f"  {params_text(result.tuned.params)}")
@@ -101,8 +122,22 @@ def best_lines(result: SweepResult) -> list[str]:
     return [*lines, f"Train {subject} again, as in run {best.run_id}:", f"  {shlex.join(best.command)}"]
 
 
+def no_winner_text(result: SweepResult) -> str:
+    if result.closest:
+        return "No configuration meets `require`."
+    if any(run.outcome is Outcome.COMPLETED for run in result.runs):
+        return "No run that may win has a score."
+    return "No run has completed."
+
+
 def score_text(best: Best) -> str:
-    seeds = count(len(best.scores), "fresh seed" if best.confirmed else "run")
+    seeds = count(len(best.scores), "seed" if best.task_scores else "run")
+    if best.confirmed:
+        seeds = count(len(best.scores), "fresh seed")
+    if math.isinf(best.score):
+        return f"never, on {seeds}"
+    if best.misses:
+        return f"more than {number(best.score)} on {seeds}"
     return f"{number(best.score)}{'' if best.spread is None else f' +/- {number(best.spread)}'} on {seeds}"
 
 
@@ -110,19 +145,34 @@ def verdict_lines(result: SweepResult) -> list[str]:
     """In plain words, whether tuning helped and how far the score can be trusted."""
     tuned, defaults, lines = result.tuned, result.defaults, []
     if tuned and defaults and result.verdict:
-        gap = number(abs(tuned.score - defaults.score))
-        lines += {
-            "gain": [
-                f"The defaults: {score_text(defaults)}. The gain of {gap} is larger than the noise between seeds."
-            ],
-            "within_noise": [f"The defaults: {score_text(defaults)}. The gain of {gap} is within noise."],
-            "too_few_seeds": [
-                f"The defaults: {score_text(defaults)}. Too few seeds to tell the gain of {gap} from noise."
-            ],
-            "defaults_won": [f"The defaults won. The best tuned configuration: {score_text(tuned)}."],
-        }[result.verdict]
+        gain = "gain" if defaults.misses or tuned.misses else f"gain of {number(abs(tuned.score - defaults.score))}"
+        baseline = f"The defaults: {score_text(defaults)}."
+        lines.append(
+            {
+                "gain": f"{baseline} The {gain} is larger than the noise between seeds.",
+                "within_noise": f"{baseline} The {gain} is within noise.",
+                "too_few_seeds": f"{baseline} Too few seeds to tell the {gain} from noise.",
+                "defaults_won": f"The defaults won. The best tuned configuration: {score_text(tuned)}.",
+                "defaults_ineligible": f"{baseline} They did better, but break `require`.",
+            }[result.verdict]
+        )
+        lines += _price(result, tuned, defaults)
     if result.best and result.best.params and not result.best.confirmed and len(result.runs) > len(result.best.scores):
         has_seeds = any(run.seed is not None for run in result.runs)
         remedy = "" if has_seeds else " Set seed_arg, so that `auto` can confirm it."
         lines.append(f"This score was not confirmed on fresh seeds, so luck may have raised it.{remedy}")
     return lines
+
+
+def _price(result: SweepResult, tuned: Best, defaults: Best) -> Iterator[str]:
+    objective = Objective(rule=result.score_rule)
+    if objective.is_speed and not tuned.misses and tuned.score < mean(defaults.scores):
+        at_least = "at least " if defaults.misses else ""
+        saving = "time" if objective.counts_seconds else "steps"
+        yield f"It saves {at_least}{1 - tuned.score / mean(defaults.scores):.0%} of the defaults' {saving}."
+    if tuned.training_seconds and defaults.training_seconds and not objective.depends_on_time:
+        yield (
+            f"Training time of a run: {duration(tuned.training_seconds)} tuned, and "
+            f"{duration(defaults.training_seconds)} with the defaults "
+            f"({tuned.training_seconds / defaults.training_seconds:.2f}x)."
+        )

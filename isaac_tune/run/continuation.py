@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import zipfile
 from bisect import bisect_right
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -14,11 +12,11 @@ from isaac_tune.errors import ConfigError
 from isaac_tune.metrics.scoring import longest_window
 from isaac_tune.run.lineage import Checkpoint, Origin, read_lineage
 from isaac_tune.run.replay import replay
+from isaac_tune.run.saved import COPY_FOLDER, SavedCheckpoints
 from isaac_tune.run.spec import EarlierRun, RunSpec
 from isaac_tune.trainers.checkpoint_commands import resume_command
-from isaac_tune.trainers.checkpoints import copy_checkpoint, files_under, is_checkpoint, is_whole, step_in_name
+from isaac_tune.trainers.checkpoints import copy_checkpoint, is_whole
 
-_COPY_FOLDER = ".continued"
 _MOST_FALLBACKS = 1000
 _TRIES_BEFORE_A_LATE_CHECKPOINT = 2
 
@@ -60,7 +58,9 @@ class _Parent:
 
     def continuation(self) -> Continuation | None:
         """Raises `ConfigError` with the obstacle."""
-        checkpoints = self._checkpoints() if self._profile.resume_args and self._curve.count else []
+        if not self._profile.resume_args or not self._curve.count:
+            return None
+        checkpoints = SavedCheckpoints(self._earlier, self._tracker).latest_first()
         if not checkpoints:
             return None
         if self._tracker.extent.counts_points or self._tracker.extent.position.phases > 1:
@@ -77,52 +77,10 @@ class _Parent:
             raise ConfigError(f"from any checkpoint of run {self._earlier.id}, the resume would distort its score")
         return self._from(checkpoints[checkpoints.index(chosen) :], distortion, is_late=chosen not in early)
 
-    def _checkpoints(self) -> list[Checkpoint]:
-        """The latest first, with absolute paths."""
-        origin = self._tracker.origin
-        root = self._earlier.folder.root
-        inherited = (
-            [replace(each, path=os.path.normpath(root / each.path)) for each in origin.checkpoints] if origin else []
-        )
-        own = sorted(self._own_checkpoints(), key=lambda each: (each.step or 0, each.seconds), reverse=True)
-        return own + inherited
-
-    def _own_checkpoints(self) -> Iterator[Checkpoint]:
-        earlier, tracker, origin = self._earlier, self._tracker, self._tracker.origin
-        places = [earlier.folder.work]
-        if tracker.log_dir and not tracker.log_dir.is_relative_to(earlier.folder.work):
-            places.append(tracker.log_dir)
-        copy = earlier.folder.root / origin.copy if origin else None
-        seconds_before = origin.checkpoints[0].seconds if origin else 0.0
-        for path in (path for place in places for path in files_under(place) if path != copy):
-            with contextlib.suppress(OSError, LookupError):
-                step = self._step_of(path)
-                age = path.stat().st_mtime - earlier.started
-                if age > -1:  # otherwise it is a copy of one of the user's
-                    yield Checkpoint(earlier.id, str(path), step, round(seconds_before + max(0.0, age), 3))
-
-    def _step_of(self, path: Path) -> int | None:
-        """Raises `LookupError` for a file that is no checkpoint to go on from."""
-        profile, tracker = self._profile, self._tracker
-        named = step_in_name(path, profile.checkpoints)
-        if named is not None:
-            held = tracker.config.evaluate([*profile.checkpoint_step, "step"], step=named) or 0
-            return held + (tracker.origin.offset if tracker.origin else 0)
-        if not any(is_checkpoint(path, pattern) for pattern in self._final_patterns()):
-            raise LookupError
-        return int(tracker.extent.reach) if self._earlier.is_completed else None
-
-    def _final_patterns(self) -> list[str]:
-        """Beside numbered checkpoints, one without a number counts only as a completed run's last."""
-        patterns = self._profile.checkpoints
-        if not any("{step}" in pattern for pattern in patterns):
-            return patterns
-        return patterns[:1] if self._earlier.is_completed else []
-
     def _distortion(self) -> int:
         alternatives = self._profile.resume_distortion
         distortion = self._tracker.config.evaluate(alternatives, length=self._length) if alternatives else 0
-        if distortion is None or (distortion and self._length is None):
+        if distortion is None or (distortion and self._length is None and self._spec.objective.window):
             raise ConfigError("its length, or for how long a resume distorts its score, is not known")
         return distortion
 
@@ -135,14 +93,22 @@ class _Parent:
         """Whether every point that may be scored will be a true one."""
         if checkpoint.step is None:
             return not distortion and self._profile.steps_after_resume == "go_on"
-        if self._length is None:
-            return True
+        end, window = self._scored_part()
+        if end is None or window is None:
+            return self._length is None or self._leaves_a_point(checkpoint, distortion)
         lacks_points = checkpoint.step > self._curve.steps[-1] + 2 * self._stride  # they were still in a buffer
         if not distortion and not lacks_points:
-            return self._leaves_a_point(checkpoint, 0)
-        points = round((self._length - self._curve.steps[0]) / self._stride) + 1
-        scored_after = self._length - longest_window(points, self._spec.score) * self._stride
-        return checkpoint.step + distortion <= scored_after
+            return self._length is None or self._leaves_a_point(checkpoint, 0)
+        points = round((end - self._curve.steps[0]) / self._stride) + 1
+        return checkpoint.step + distortion <= end - longest_window(points, window) * self._stride
+
+    def _scored_part(self) -> tuple[float | None, str | None]:
+        """The step at which it ends, and the rule for its length. None where any point may be the one."""
+        deadline, curve, start = self._spec.objective.deadline, self._curve, self._tracker.extent.start
+        if deadline and curve.seconds[-1]:
+            at_deadline = start + (curve.steps[-1] - start) * deadline / curve.seconds[-1]
+            return min(at_deadline, self._length or at_deadline), "auto"
+        return self._length, self._spec.objective.window
 
     def _leaves_a_point(self, checkpoint: Checkpoint, distortion: int) -> bool:
         if checkpoint.step is None or self._length is None:
@@ -179,6 +145,7 @@ class _Parent:
             distorted_until=(chosen.step or 0) + distortion if distortion else -1,
             steps=self._curve.steps[:kept],
             values=self._curve.values[:kept],
+            seconds=self._curve.seconds[:kept],
             gaps=[gap for gap in tracker.gaps if chosen.step is None or gap[0] < chosen.step],
             tries=_TRIES_BEFORE_A_LATE_CHECKPOINT if is_late else self._tries_at(chosen) + 1,
             is_late=is_late,
@@ -190,7 +157,7 @@ class _Parent:
         works = [folder for folder in checkpoint.parents if folder.name == "work" and folder.parent.name.isdigit()]
         inner = checkpoint.relative_to(works[0]) if works else Path(checkpoint.name)
         work, name = self._spec.folder.work, self._profile.resume_folder
-        place = work / inner.parent.parent / name / inner.name if name else work / _COPY_FOLDER / inner
+        place = work / inner.parent.parent / name / inner.name if name else work / COPY_FOLDER / inner
         if not place.parent.resolve().is_relative_to(work.resolve()):
             raise ConfigError(f"{place.parent} is shared with your project, so the checkpoint cannot be put there")
         return place

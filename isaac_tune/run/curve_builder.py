@@ -18,6 +18,7 @@ class Point(NamedTuple):
     value: float
     is_position: bool
     """Whether its step is the training progress. If not, as when it counts seconds, it lies at the current position."""
+    seconds: float
 
 
 class CurveBuilder:
@@ -29,6 +30,7 @@ class CurveBuilder:
         self._position = position
         self._positions = array("d", origin.steps if origin else ())
         self._values = array("d", origin.values if origin else ())
+        self._seconds = array("d", origin.seconds if origin else ())
         self.gaps = [list(gap) for gap in origin.gaps] if origin else []
         self.first_position: int | None = None
         """That of the run's own first point."""
@@ -57,7 +59,11 @@ class CurveBuilder:
 
     def curve(self, counts_points: bool) -> Curve:
         steps = range(len(self)) if counts_points else self._positions
-        return Curve(steps, self._values, len(self))
+        return Curve(steps, self._values, len(self), self._seconds)
+
+    def delay(self, seconds: float) -> None:
+        """Training began that much earlier than was thought."""
+        self._seconds = array("d", (each + seconds for each in self._seconds))
 
     def warnings(self) -> list[str]:
         warnings = []
@@ -88,20 +94,27 @@ class CurveBuilder:
                 self.first_position = position
             if position <= self._distorted_until:
                 return
-            self._join(position, point.value)
+            self._join(position, point)
         self._positions.append(position)
         self._values.append(point.value)
+        self._seconds.append(max(point.seconds, self._seconds[-1] if self._seconds else 0.0))
 
-    def _join(self, position: int, value: float) -> None:
+    def _join(self, position: int, point: Point) -> None:
         """A straight line leads from the inherited points to this one, so that the curve has its usual density."""
         kept = bisect_left(self._positions, position)
-        del self._positions[kept:], self._values[kept:]
+        del self._positions[kept:], self._values[kept:], self._seconds[kept:]
         if kept > 1:
-            last, last_value = self._positions[-1], self._values[-1]
+            last = self._positions[-1]
             stride = max(1.0, (last - self._positions[0]) / (kept - 1))
             parts = round((position - last) / stride)
             if parts > 1 and (self._distorted_until >= 0 or parts > 2):
                 self.gaps.append([last, position])
-                self._positions.extend(last + (position - last) * part / parts for part in range(1, parts))
-                self._values.extend(last_value + (value - last_value) * part / parts for part in range(1, parts))
+                _fill(self._positions, position, parts)
+                _fill(self._values, point.value, parts)
+                _fill(self._seconds, point.seconds, parts)
         self.first_true_point = len(self._values)
+
+
+def _fill(column: array[float], end: float, parts: int) -> None:
+    start = column[-1]
+    column.extend(start + (end - start) * part / parts for part in range(1, parts))

@@ -11,7 +11,10 @@ from typing import Any
 import yaml
 
 from isaac_tune.metrics.event_file import first_text
+from isaac_tune.model import RunResult
+from isaac_tune.store.paths import RunFolder
 from isaac_tune.trainers.profile import Profile
+from isaac_tune.trainers.resolution import Resolved
 
 _LARGEST_DUMP = 5_000_000
 _TABLE_ROW = re.compile(r"^\|(\w[\w.]*)\|(.*)\|$", re.MULTILINE)
@@ -75,3 +78,12 @@ def _load(text: str | bytes) -> Any:
         return None if text == "None" else yaml.load(text, _DumpLoader)
     except (ValueError, TypeError, yaml.YAMLError, RecursionError):
         return None
+
+
+def dump_of_ended_run(trainer: Resolved, folder: RunFolder, result: RunResult) -> tuple[Profile, dict[str, Any]]:
+    """With the profile that the run's logs showed it to have."""
+    event_files = sorted((folder.root / result.log_dir).rglob("*tfevents*")) if result.log_dir else []
+    if not event_files:
+        return trainer.profile, {}
+    profile = trainer.by_log_path(str(event_files[0]))
+    return profile, find_dump(profile, event_files[0], folder.work, result.started or 0.0).tree

@@ -34,6 +34,7 @@ class RunEnding:
     warning: str | None = None
     hung: bool = False
     failed_to_continue: bool = False
+    has_ended_early: bool = False
 
 
 def judge_exit(evidence: Evidence, exit_: Exit) -> RunEnding:

@@ -6,7 +6,6 @@ import contextlib
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from isaac_tune.store.files import read_json, write_json
@@ -40,6 +39,7 @@ class Origin:
     distorted_until: float
     steps: Sequence[float]
     values: Sequence[float]
+    seconds: Sequence[float]
     gaps: Sequence[Sequence[float]]
     tries: int = 1
     """How many continuations have begun at this checkpoint."""
@@ -56,6 +56,7 @@ class Lineage:
     origin: Origin | None = None
     event_files: Sequence[str] = field(default_factory=list)
     """Those outside of its working directory."""
+    suspensions: Sequence[Sequence[float]] = ()
 
 
 # A field may be renamed; a stored key never is.
@@ -64,15 +65,19 @@ _ORIGIN_KEYS = {
 }
 
 
-def write_lineage(folder: RunFolder, origin: Origin | None, event_files: Sequence[Path] = ()) -> None:
+def write_lineage(folder: RunFolder, lineage: Lineage) -> None:
+    origin = lineage.origin and _encode(lineage.origin)
+    stored = {"origin": origin, "event_files": lineage.event_files, "suspensions": lineage.suspensions}
     with contextlib.suppress(OSError):  # a later continuation then begins further back
-        write_json(folder.lineage, {"origin": origin and _encode(origin), "event_files": list(map(str, event_files))})
+        write_json(folder.lineage, stored)
 
 
 def read_lineage(folder: RunFolder) -> Lineage | None:
     stored = read_json(folder.lineage)
     try:
-        return Lineage(stored["origin"] and _decode(stored["origin"]), stored["event_files"]) if stored else None
+        if not stored:
+            return None
+        return Lineage(stored["origin"] and _decode(stored["origin"]), stored["event_files"], stored["suspensions"])
     except (KeyError, TypeError, ValueError):
         return None
 
@@ -82,6 +87,7 @@ def _encode(origin: Origin) -> dict[str, Any]:
         **{key: getattr(origin, name) for key, name in _ORIGIN_KEYS.items()},
         "checkpoints": [[each.run, each.path, each.step, each.seconds] for each in origin.checkpoints],
         "steps": list(origin.steps),
+        "seconds": [round(each, 3) for each in origin.seconds],
         "values": [value if math.isfinite(value) else None for value in origin.values],
     }
 
@@ -91,5 +97,6 @@ def _decode(stored: dict[str, Any]) -> Origin:
         **{name: stored[key] for key, name in _ORIGIN_KEYS.items()},
         checkpoints=[Checkpoint(*each) for each in stored["checkpoints"]],
         steps=stored["steps"],
+        seconds=stored["seconds"],
         values=[math.nan if value is None else value for value in stored["values"]],
     )

@@ -24,8 +24,9 @@ from isaac_tune.run.discovery import LogFinder
 from isaac_tune.run.ending import Limit, RunEnding, judge_exit, judge_limit, judge_request
 from isaac_tune.run.evidence import Evidence
 from isaac_tune.run.launch import prepare_launch
-from isaac_tune.run.lineage import write_lineage
+from isaac_tune.run.lineage import Lineage, write_lineage
 from isaac_tune.run.results import build_result, store_result
+from isaac_tune.run.scoring import HAS_ANSWER, AnswerWatch
 from isaac_tune.run.spec import RunSpec
 from isaac_tune.run.tracker import Tracker
 from isaac_tune.trainers.key_check import key_problems
@@ -59,7 +60,7 @@ class RunMonitor:
         if spec.length and not continuation.origin:
             raise OSError(continuation.obstacle or "there is no checkpoint to go on from")
         if spec.earlier:
-            write_lineage(folder, continuation.origin)
+            write_lineage(folder, Lineage(continuation.origin))
         self._warnings = [f"It started over: {continuation.obstacle}."] if continuation.obstacle else []
         launch = prepare_launch(replace(spec, argv=continuation.argv))
         self._log = CappedLog(folder.output, spec.limits.output_bytes)
@@ -67,6 +68,7 @@ class RunMonitor:
         self._clock = AwakeClock()
         self.output = OutputScanner(spec.trainer.end_line)
         self.tracker = Tracker(spec, self._started, continuation.origin)
+        self._answer = AnswerWatch(spec, self.tracker)
         self._finder = LogFinder(folder.work, spec.argv, self._started)
         self._process = ProcessTree(launch.argv, folder.work, launch.environment, self._take_output, folder.exit_code)
         self._finder.note_process(self._process.pid)
@@ -130,6 +132,8 @@ class RunMonitor:
         return now
 
     def _read(self, final: bool, must_search: bool = False) -> None:
+        if self.tracker.suspensions.look(self._process.is_stopped):
+            self._write_lineage()
         if final or must_search or self._search.is_due:
             with self._search.turn(_SEARCH_SECONDS if self.tracker.latest else 0.0):
                 self._finder.observe(self._process.members())
@@ -149,13 +153,19 @@ class RunMonitor:
 
     def _follow(self, new_files: list[Path]) -> None:
         self.tracker.follow(new_files)
-        outside = [path for path in self._finder.files if not path.is_relative_to(self._spec.folder.work)]
-        if new_files and outside:
-            write_lineage(self._spec.folder, self.tracker.origin, outside)
+        if any(not path.is_relative_to(self._spec.folder.work) for path in new_files):
+            self._write_lineage()
+
+    def _write_lineage(self) -> None:
+        outside = [str(path) for path in self._finder.files if not path.is_relative_to(self._spec.folder.work)]
+        write_lineage(self._spec.folder, Lineage(self.tracker.origin, outside, self.tracker.suspensions.spans))
 
     def _enforce_limits(self) -> None:
         if self.tracker.ignored_its_checkpoint:
             self.end(RunEnding(Outcome.INTERRUPTED))
+            return
+        if self._answer.look().has_answer:
+            self.end(HAS_ANSWER)
             return
         if self._passed_limit() is None:
             return
@@ -249,6 +259,8 @@ class RunMonitor:
             replaces_points=is_replaced,
             warnings=[*self._warnings, *tracker.rival_warnings(), *self._view.watch.warnings()],
             continued=tracker.continued,
+            point_seconds=curve.seconds[first:last],
+            best_possible=self._answer.reading.best_possible,
         )
 
     def _usage(self) -> Usage:

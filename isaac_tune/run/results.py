@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 import contextlib
-import math
 from pathlib import Path
 
-from isaac_tune.metrics.scoring import score_curve
-from isaac_tune.model import Outcome, RunResult
+from isaac_tune.model import Evaluation, Outcome, RunResult
 from isaac_tune.process.console import OutputScanner
 from isaac_tune.process.tree import Exit
 from isaac_tune.run.ending import RunEnding, judge_continuation, judge_exit, judge_request
 from isaac_tune.run.evidence import Evidence
+from isaac_tune.run.final_values import final_values
 from isaac_tune.run.replay import replay
+from isaac_tune.run.scoring import score_run
 from isaac_tune.run.spec import RunSpec
 from isaac_tune.store.files import write_json
 from isaac_tune.store.records import BASE_FORMAT, encode_result
-from isaac_tune.trainers.checkpoints import latest_checkpoint
 
 
 def build_result(
@@ -24,21 +23,18 @@ def build_result(
 ) -> RunResult:
     tracker, extent, folder = evidence.tracker, evidence.extent, spec.folder
     ending = judge_continuation(evidence, ending, may_start_over=spec.length is None)
-    values, warnings = tracker.curve.values, [*tracker.warnings(), *filter(None, [ending.warning])]
-    if tracker.origin and tracker.first_true_point is None and ending.outcome is Outcome.COMPLETED:
-        warnings.append("It logged no undistorted point after it was continued, so its score is from before that.")
-    elif tracker.origin and tracker.origin.is_late:
-        values = values[tracker.first_true_point :]
-        warnings.append("It was continued so late that its score is from fewer points than the others'.")
-    score = score_curve(values, spec.score)
-    places = [place for place in (tracker.log_dir, folder.work) if place]
-    checkpoints = (latest_checkpoint(place, tracker.profile.checkpoints) for place in places)
+    scored = score_run(spec, tracker, ending, started)
+    ending, score = scored.ending, scored.reading.score
+    warnings = [*tracker.warnings(), *filter(None, [ending.warning]), *scored.warnings]
+    evaluation = None
+    if spec.evaluation and ending.outcome is Outcome.COMPLETED:
+        evaluation = Evaluation(key=spec.evaluation.settings.key, training_score=score)
     went_wrong = ending.outcome not in (Outcome.COMPLETED, Outcome.STOPPED)
     return RunResult(
         ending.outcome,
         ending.reason,
         ending.cause,
-        score=score if score is not None and math.isfinite(score) else None,
+        score=None if spec.evaluation else score,
         last_step=tracker.last_step,
         exit_code=exit_code,
         started=started,
@@ -48,7 +44,7 @@ def build_result(
         length=extent.length,
         start=extent.start,
         reach=extent.reach if extent.points else None,
-        reached_end=evidence.seems_finished,
+        reached_end=evidence.seems_finished or ending.has_ended_early,
         hung=ending.hung,
         warnings=warnings,
         continued=tracker.continued,
@@ -56,8 +52,13 @@ def build_result(
         logs_missing=ending.logs_missing,
         last_lines=evidence.output.last_lines() if went_wrong else (),
         log_dir=folder.relative(tracker.log_dir),
-        checkpoint=folder.relative(next(filter(None, checkpoints), None)),
+        checkpoint=folder.relative(scored.checkpoint),
         dumped=tracker.config.dumped_values(spec.dumped_keys),
+        has_ended_early=ending.has_ended_early,
+        training_seconds=round(tracker.clock.seconds, 3),
+        metrics=final_values(tracker.latest, spec.named_tags),
+        miss=scored.reading.miss,
+        evaluation=evaluation,
     )
 
 

@@ -7,10 +7,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from isaac_tune.model import Limits, OtherEnds
+from isaac_tune.metrics.objective import Objective
+from isaac_tune.model import Limits, OtherEnds, RunResult
 from isaac_tune.project.view import ViewRules
 from isaac_tune.project.written_files import FileContent
 from isaac_tune.store.paths import RunFolder
+from isaac_tune.trainers.evaluate import Evaluate
 from isaac_tune.trainers.resolution import Resolved
 
 
@@ -23,6 +25,15 @@ class EarlierRun:
     """Whether it went on from no other."""
     has_logged: bool = True
     is_completed: bool = False
+
+
+@dataclass(frozen=True)
+class EvaluationSpec:
+    settings: Evaluate
+    container: Sequence[str]
+    """The words before its command. As many begin the run's own."""
+    seed: int | None
+    searched_keys: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -44,6 +55,12 @@ class RunSpec:
     needs_metric: bool = True
     """If not, any scalar will do when there is no `metric`."""
     score: str = "auto"
+    mode: str = "max"
+    named_tags: Sequence[str] = ()
+    """Those whose last values must be kept, however many others there are."""
+    evaluation: EvaluationSpec | None = None
+    trained: RunResult | None = None
+    """If it is set, the run has trained already, and is only evaluated."""
     limits: Limits = field(default_factory=Limits)
     other_ends: OtherEnds = field(default_factory=OtherEnds)
     dumped_keys: Mapping[str, str] = field(default_factory=dict)
@@ -59,3 +76,8 @@ class RunSpec:
     environment: Mapping[str, str] = field(default_factory=dict)
     launch_record: Mapping[str, Any] = field(default_factory=dict)
     """Stored with the result, so that the run's folder alone tells what was run."""
+
+    @property
+    def objective(self) -> Objective:
+        """That of its training."""
+        return Objective(self.metric, self.score, self.mode)

@@ -10,6 +10,7 @@ from pathlib import Path
 from isaac_tune.extent.own import Declared, OwnExtent
 from isaac_tune.extent.position import Position
 from isaac_tune.metrics.reader import THROUGHPUT, MetricReader
+from isaac_tune.metrics.reducers import EnvSteps
 from isaac_tune.metrics.step_rate import StepRate
 from isaac_tune.model import Continued, Curve
 from isaac_tune.run.curve_builder import CurveBuilder, Point
@@ -17,6 +18,7 @@ from isaac_tune.run.dumps import find_dump
 from isaac_tune.run.lineage import Origin
 from isaac_tune.run.own_scalars import OwnScalars
 from isaac_tune.run.spec import RunSpec
+from isaac_tune.run.training_time import Suspensions, TrainingClock
 from isaac_tune.run.writers import ReadAgain, Writers
 from isaac_tune.trainers.command import names_checkpoint
 from isaac_tune.trainers.trainer_config import TrainerConfig
@@ -43,7 +45,10 @@ class Tracker:
     another unit than the run's length, it is the step of the library's progress tags at that moment.
     """
 
-    def __init__(self, spec: RunSpec, started: float = 0.0, origin: Origin | None = None) -> None:
+    def __init__(
+        self, spec: RunSpec, started: float = 0.0, origin: Origin | None = None, suspensions: Suspensions | None = None
+    ) -> None:
+        self.suspensions = suspensions or Suspensions()
         self.origin = origin
         self.profile = spec.trainer.named(origin.profile) if origin else spec.trainer.profile
         self.config = TrainerConfig(spec.argv, values=spec.values)
@@ -138,6 +143,12 @@ class Tracker:
         rate = self.step_rate.steps_per_second
         return rate and rate * self._env_steps_per_step
 
+    @property
+    def env_steps(self) -> EnvSteps:
+        """An unknown trainer's first step may or may not hold training."""
+        before_first = self.profile.step_before_the_first if self.profile.env_steps else 0.0
+        return EnvSteps(self.extent.start + before_first, self._env_steps_per_step)
+
     def rival_warnings(self) -> list[str]:
         return self._writers.warnings()
 
@@ -167,6 +178,7 @@ class Tracker:
             self._position.advance(self.origin.step)
         self._builder = CurveBuilder(self._position, self.origin)
         self.step_rate = StepRate()
+        self.clock = TrainingClock(self.suspensions, self.origin)
 
     def _read(self, final: bool) -> bool:
         wall_time = None
@@ -189,7 +201,8 @@ class Tracker:
             if series.sets_position and step > self._position.highest_step:
                 self._advance(wall_time, step)
             if series.name and (point := self.reader.take(series.name, value)) is not None:
-                self._builder.add(Point(step, point, series.sets_position))
+                self.clock.tick(wall_time, self._position.current)
+                self._builder.add(Point(step, point, series.sets_position, self.clock.seconds))
                 self.last_point_time = wall_time
         if wall_time is None:
             return False
@@ -198,9 +211,14 @@ class Tracker:
 
     def _advance(self, wall_time: float, step: int) -> None:
         self._position.advance(step)
+        self.clock.tick(wall_time, self._position.current)
+        if not self.clock.knows_its_start and (
+            lead := self.clock.add_time_before_first_scalar(self.env_steps.origin, self._started)
+        ):
+            self._builder.delay(lead)
         rate = self.step_rate.advance(wall_time, self._position.current)
         if rate and self._measures_throughput:
-            self._builder.add(Point(step, rate * self._env_steps_per_step, is_position=True))
+            self._builder.add(Point(step, rate * self._env_steps_per_step, True, self.clock.seconds))
 
     def _meet(self, path: Path, tag: str) -> _Series:
         if not self.latest:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from isaac_tune.config.sweep import Sweep, planned_runs, stops_early, trainer_of
+from isaac_tune.config.sweep import Sweep, objective_of, planned_runs, stops_early, trainer_of
 from isaac_tune.history.durations import seconds_left
 from isaac_tune.history.history import Candidate, history_of
 from isaac_tune.model import Guide, NoRun, RunPlan
@@ -15,6 +15,7 @@ from isaac_tune.search.auto.strategy import Auto
 from isaac_tune.search.budget import Budget
 from isaac_tune.search.proposals import ProposalPending, Proposer
 from isaac_tune.search.seeds import Seeds
+from isaac_tune.search.speed_pruner import SpeedPruner
 from isaac_tune.search.strategies import Grid, Listed, Random, Tpe
 from isaac_tune.store.state import Run, SweepState
 
@@ -48,7 +49,9 @@ class Planner:
         else:
             self._strategy = _PLAIN_STRATEGIES[sweep.strategy](sweep, seeds, proposer, guides)
             pruner = Pruner(settings, Rungs([rung for rung, _ in settings.rungs]))
-        self._pruner = pruner if stops_early(sweep) else None
+        self._pruner: Pruner | SpeedPruner | None = None
+        if pruner and stops_early(sweep):
+            self._pruner = SpeedPruner() if objective_of(sweep).is_speed else pruner
 
     def next_run(self, state: SweepState, spent: float) -> RunPlan | NoRun:
         """`spent` is the seconds that the sweep has spent."""

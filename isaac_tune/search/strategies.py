@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from itertools import islice
 
 import numpy as np
@@ -17,7 +17,7 @@ from isaac_tune.search.guided_starts import guided_starts
 from isaac_tune.search.proposals import Proposal, Proposer, SeenConfigs, first_new
 from isaac_tune.search.samplers.encoding import SpaceEncoder
 from isaac_tune.search.samplers.guidance import Guidance
-from isaac_tune.search.seeds import Seeds, first_unused
+from isaac_tune.search.seeds import Seeds
 
 _GUIDED_DRAWS = 8
 
@@ -29,41 +29,39 @@ class _Repeating:
         self._guides = guides
         self._repeats = sweep.repeat_run_count
         self._seeds = seeds
+        tasks: Sequence[str | None] = list(sweep.tasks) or (None,)
+        self._wanted = Counter((seeds.for_search(repeat), task) for repeat in range(self._repeats) for task in tasks)
+        """Each configuration's runs, by seed and task."""
         self._proposer = proposer
         self._seen_configs = SeenConfigs(trainer_of(sweep).identity)
 
     def next_run(self, history: History, budget: Budget) -> RunPlan | NoRun:
-        if (self._repeats > 1 or self._seeds.listed) and (repeat := self._next_repeat(history)):
+        if (self._repeats > 1 or self._seeds.listed or history.tasks) and (repeat := self._next_repeat(history)):
             return repeat
         for point in self._starting_points:
             if canonical(point) not in history.candidates:
-                return RunPlan(point, self._seeds.for_search(0))
+                return self._first_run(point)
         self._seen_configs.catch_up(history)
         params = self._proposer.propose(len(history.candidates), lambda: self._prepare(history))
-        return NoRun.NO_MORE if params is None else RunPlan(params, self._seeds.for_search(0))
+        return NoRun.NO_MORE if params is None else self._first_run(params)
+
+    def _first_run(self, params: Params) -> RunPlan:
+        seed, task = next(iter(self._wanted))
+        return RunPlan(params, seed, task=task)
 
     def _next_repeat(self, history: History) -> RunPlan | None:
-        """Several lack a seed only after seeds were added to the sweep. The best then goes first."""
-        lacking = [each for each in history.candidates.values() if self._lacks_a_seed(each)]
+        """Several lack a run only after seeds or tasks were added to the sweep. The best then goes first."""
+        lacking = [each for each in history.candidates.values() if self._lacks_a_run(each)]
         if not lacking:
             return None
         best = max(lacking, key=lambda each: max(history.utilities(each.runs), default=-math.inf))
-        if self._seeds.first is None:
-            return RunPlan(best.params)
-        return RunPlan(best.params, first_unused(self._seeds.for_search, best.seeds))
+        seed, task = next(iter(self._wanted - best.launches))
+        return RunPlan(best.params, seed, task=task)
 
-    def _lacks_a_seed(self, candidate: Candidate) -> bool:
-        if self._seeds.first is None:
-            is_lacking = len(candidate.runs) + candidate.abandoned < self._repeats
-        else:
-            is_lacking = not self._all_seeds <= candidate.seeds
-        if not is_lacking or candidate.is_outside:
+    def _lacks_a_run(self, candidate: Candidate) -> bool:
+        if candidate.is_outside or all(candidate.launches[key] >= runs for key, runs in self._wanted.items()):
             return False
         return not any(run.result and run.result.cause is Cause.PRUNER for run in candidate.runs)
-
-    @cached_property
-    def _all_seeds(self) -> set[int | None]:
-        return set(map(self._seeds.for_search, range(self._repeats)))
 
     def _prepare(self, history: History) -> Proposal:
         raise NotImplementedError
@@ -97,7 +95,7 @@ class Tpe(_Repeating):
         observed = []
         pending = []
         for candidate in candidates:
-            if any(run.result for run in candidate.runs):
+            if any(run.result and not run.lacks_evaluation for run in candidate.runs):
                 observed.append((candidate.params, _mean_utility(history, candidate, worst)))
             elif candidate.runs:
                 pending.append(candidate.params)
@@ -132,11 +130,13 @@ class Listed:
         self._plans = plans
 
     def next_run(self, history: History, budget: Budget) -> RunPlan | NoRun:
-        launched = {(key, seed) for key, candidate in history.candidates.items() for seed in candidate.seeds}
-        return next((plan for plan in self._plans if (plan.candidate, plan.seed) not in launched), NoRun.NO_MORE)
+        launched = {plan.key for plan in [*(run.plan for run in history.launched), *history.given_up]}
+        return next((plan for plan in self._plans if plan.key not in launched), NoRun.NO_MORE)
 
 
 def _mean_utility(history: History, candidate: Candidate, worst: float) -> float | None:
-    """A failed repeat counts as the sweep's worst score."""
+    """A failed repeat counts as the sweep's worst score. A configuration that breaks `require` is worse still."""
+    if violation := history.violation(candidate.runs):
+        return None if math.isinf(violation) else worst - (1 + abs(worst)) * (1 + violation)
     utilities = history.utilities(candidate.runs)
     return mean(utilities + [worst] * history.failures(candidate.runs)) if utilities else None

@@ -11,6 +11,9 @@ from isaac_tune.model import Params
 from isaac_tune.space.dimensions import Choice, Range
 from isaac_tune.space.template import Template
 
+VARIANT = "variant"
+"""The variable that holds a variant's name."""
+
 
 @dataclass(frozen=True)
 class SampleFrom:
@@ -49,9 +52,18 @@ class Scaled:
 
 
 @dataclass(frozen=True)
+class PerVariant:
+    """A key that some of the sweep's `variants` set. In the others it is not sent."""
+
+    options: Mapping[str, Entry]
+
+
+@dataclass(frozen=True)
 class Conditional:
     entry: Entry
     when: Expression
 
 
-Entry = Fixed | Choice | Range | Expression | Template | SampleFrom | Nested | Branches | Scaled | Conditional
+Entry = (
+    Fixed | Choice | Range | Expression | Template | SampleFrom | Nested | Branches | Scaled | PerVariant | Conditional
+)

@@ -10,7 +10,17 @@ from typing import Any
 from isaac_tune.arithmetic import Expression, ExpressionError
 from isaac_tune.model import canonical, is_number
 from isaac_tune.space.dimensions import Choice, Range
-from isaac_tune.space.entries import Branches, Conditional, Entry, Fixed, Nested, SampleFrom, Scaled
+from isaac_tune.space.entries import (
+    VARIANT,
+    Branches,
+    Conditional,
+    Entry,
+    Fixed,
+    Nested,
+    PerVariant,
+    SampleFrom,
+    Scaled,
+)
 from isaac_tune.space.template import Template
 
 Values = Mapping[str, Any]
@@ -51,6 +61,9 @@ class Parts:
             simple = self._nested(key, entry, conditions, owner)
         elif isinstance(entry, Branches):
             simple = self._branches(key, entry, conditions, owner)
+        elif isinstance(entry, PerVariant):
+            conditions = [*conditions, _is_set_by_variant(entry)]
+            simple = self._per_variant(key, entry, conditions, owner)
         elif isinstance(entry, Scaled):
             factor = f"{key}[scale]"
             self._add(factor, entry.factor, conditions, owner)
@@ -85,6 +98,17 @@ class Parts:
             own_conditions = [] if isinstance(option, Fixed) else [*conditions, _is_chosen(selector, label)]
             self._add(option_key, option, own_conditions, owner)
         return Assembled(key, [selector, *option_keys.values()], lambda values: values[option_keys[values[selector]]])
+
+    def _per_variant(self, key: str, entry: PerVariant, conditions: list[Derived], owner: str) -> Assembled:
+        option_keys = {name: f"{key}[{name}]" for name in entry.options}
+        for name, option in entry.options.items():
+            own_conditions = [] if isinstance(option, Fixed) else [*conditions, _is_chosen(VARIANT, name)]
+            self._add(option_keys[name], option, own_conditions, owner)
+        return Assembled(key, [VARIANT, *option_keys.values()], lambda values: values[option_keys[values[VARIANT]]])
+
+
+def _is_set_by_variant(entry: PerVariant) -> Assembled:
+    return Assembled(VARIANT, [VARIANT], lambda values: values[VARIANT] in entry.options)
 
 
 def _label(index: int, option: Entry) -> str:

@@ -13,7 +13,7 @@ from isaac_tune.errors import ConfigError
 from isaac_tune.inputs.units import parse_count, parse_number
 from isaac_tune.model import canonical, plain_value
 from isaac_tune.space.dimensions import Beta, Choice, Normal, Range
-from isaac_tune.space.entries import Branches, Conditional, Entry, Fixed, Nested, SampleFrom, Scaled
+from isaac_tune.space.entries import Branches, Conditional, Entry, Fixed, Nested, PerVariant, SampleFrom, Scaled
 from isaac_tune.space.template import Template, placeholders
 from isaac_tune.text import did_you_mean, shorten
 
@@ -254,6 +254,8 @@ def describe_entry(entry: Entry) -> Any:
             return {"choice": [_describe_item(option) for option in options]}
         case Scaled(value, factor):
             return {"scale": value, "by": describe_entry(factor)}
+        case PerVariant(by_name):
+            return {name: describe_entry(option) for name, option in by_name.items()}
         case Conditional(inner, when):
             form = {"value": inner.value} if isinstance(inner, Fixed) else describe_entry(inner)
             return form | {"when": when.source}

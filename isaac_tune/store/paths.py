@@ -31,6 +31,11 @@ class RunFolder:
         return self.root / "lineage.json"
 
     @property
+    def evaluation(self) -> RunFolder:
+        """Its latest evaluation has an output and a working directory of its own."""
+        return RunFolder(self.root / "evaluation")
+
+    @property
     def work(self) -> Path:
         """The trainer's working directory."""
         return self.root / "work"

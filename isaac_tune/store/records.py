@@ -11,7 +11,9 @@ from isaac_tune.model import (
     CodeVersion,
     Continued,
     Curve,
+    Evaluation,
     Guide,
+    Miss,
     Outcome,
     Revision,
     Role,
@@ -55,7 +57,14 @@ RESULT_KEYS = {
     "overwritten": "overwritten",
     "continued": "continued",
     "failed_to_continue": "failed_to_continue",
+    "ended_early": "has_ended_early",
+    "training_seconds": "training_seconds",
+    "metrics": "metrics",
+    "miss": "miss",
+    "evaluation": "evaluation",
 }
+MISS_KEYS = {"closest": "closest", "spent": "spent"}
+EVALUATION_KEYS = {"key": "key", "training_score": "training_score", "metrics": "metrics", "error": "error"}
 CONTINUED_KEYS = {"run": "run", "step": "step", "gaps": "gaps", "earlier_seconds": "earlier_seconds"}
 REVISION_KEYS = {"params": "params", "dumped": "dumped", "outside": "outside"}
 GUIDE_KEYS = {"source": "source", "params": "params", "rank_scores": "rank_scores"}
@@ -77,25 +86,28 @@ USAGE_KEYS = {
 
 
 def encode_plan(plan: RunPlan) -> Record:
-    return {"params": plan.params, "seed": plan.seed, "role": plan.role.value, "parent": plan.parent}
+    return {"params": plan.params, "seed": plan.seed, "role": plan.role.value, "task": plan.task, "parent": plan.parent}
 
 
 def decode_plan(record: Record) -> RunPlan:
-    return RunPlan(dict(record["params"]), record["seed"], Role(record["role"]), record.get("parent"))
+    return RunPlan(
+        dict(record["params"]), record["seed"], Role(record["role"]), record.get("task"), record.get("parent")
+    )
 
 
 def encode_curve(curve: Curve) -> Record:
     # The trainer logged 32-bit floats; more digits would only make the journal longer.
     values = [float(f"{value:.8g}") if math.isfinite(value) else None for value in curve.values]
     steps = [int(step) if step == int(step) else step for step in curve.steps]
-    return {"steps": steps, "values": values, "count": curve.count}
+    stored = {"steps": steps, "values": values, "count": curve.count}
+    return stored | {"seconds": [round(each, 3) for each in curve.seconds]} if curve.seconds else stored
 
 
 def decode_curve(record: Record) -> Curve:
     values = record["values"]
     if None in values:
         values = [math.nan if value is None else value for value in values]
-    return Curve(record["steps"], values, record["count"])
+    return Curve(record["steps"], values, record["count"], record.get("seconds", ()))
 
 
 def encode_usage(usage: Usage | None) -> Record | None:
@@ -150,6 +162,9 @@ def encode_result(result: RunResult) -> Record:
         "overwritten": list(result.overwritten),
         "usage": encode_usage(result.usage),
         "continued": encode_continued(result.continued),
+        "metrics": dict(result.metrics),
+        "miss": result.miss and _by_key(result.miss, MISS_KEYS),
+        "evaluation": result.evaluation and _by_key(result.evaluation, EVALUATION_KEYS),
     }
 
 
@@ -160,8 +175,14 @@ def decode_result(record: Record) -> RunResult:
         "curve": decode_curve(record["curve"]),
         "usage": decode_usage(record.get("usage")),
         "continued": decode_continued(record.get("continued")),
+        "miss": Miss(**_by_field(record["miss"], MISS_KEYS)) if record.get("miss") else None,
+        "evaluation": _decode_evaluation(record.get("evaluation")),
     }
     return RunResult(**_by_field(record | decoded, RESULT_KEYS))
+
+
+def _decode_evaluation(record: Record | None) -> Evaluation | None:
+    return Evaluation(**_by_field(record, EVALUATION_KEYS)) if record else None
 
 
 def _by_key(value: object, keys: Mapping[str, str]) -> Record:

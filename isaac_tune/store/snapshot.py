@@ -121,5 +121,6 @@ def _decode_progress(record: Record) -> Progress:
         record["metric"],
         usage=decode_usage(record.get("usage")),
         start=record.get("start", 0.0),
+        point_seconds=curve.seconds,
         continued=decode_continued(record.get("continued")),
     )

@@ -12,6 +12,7 @@ from isaac_tune.model import (
     Continued,
     Curve,
     Guide,
+    Miss,
     Outcome,
     Progress,
     Revision,
@@ -28,16 +29,18 @@ class LiveRun:
 
     steps: array[float] = field(default_factory=lambda: array("d"))
     values: array[float] = field(default_factory=lambda: array("d"))
+    seconds: array[float] = field(default_factory=lambda: array("d"))
     progress: Progress | None = None
     version: int = 0
     """Counts how often the curve was replaced."""
 
     def add(self, progress: Progress) -> None:
         if progress.replaces_points:
-            self.steps, self.values = array("d"), array("d")
+            self.steps, self.values, self.seconds = array("d"), array("d"), array("d")
             self.version += 1
         self.steps.extend(step for step, _ in progress.points)
         self.values.extend(value for _, value in progress.points)
+        self.seconds.extend(progress.point_seconds)
         self.progress = progress
 
 
@@ -70,7 +73,7 @@ class Run:
     @property
     def curve(self) -> Curve:
         if self.live:
-            return Curve(self.live.steps, self.live.values, len(self.live.values))
+            return Curve(self.live.steps, self.live.values, len(self.live.values), self.live.seconds)
         return self.result.curve if self.result else Curve()
 
     @property
@@ -119,6 +122,26 @@ class Run:
     def whole_seconds(self) -> float:
         """How long it would have taken without an interruption."""
         return self.seconds + (self.continued.earlier_seconds if self.continued else 0.0)
+
+    @property
+    def training_seconds(self) -> float | None:
+        if self.result is None or not self.curve.count:
+            return None
+        if self.result.training_seconds is not None:
+            return self.result.training_seconds
+        return max(0.0, self.whole_seconds - ((self.usage and self.usage.startup_seconds) or 0.0))  # a run of 0.1
+
+    @property
+    def miss(self) -> Miss | None:
+        return self.result.miss if self.result else None
+
+    @property
+    def lacks_evaluation(self) -> bool:
+        return self.result is not None and self.result.evaluation is not None and self.result.score is None
+
+    @property
+    def has_ended_early(self) -> bool:
+        return self.result is not None and self.result.has_ended_early
 
     def finish(self, result: RunResult) -> None:
         self.result, self.live = result, None

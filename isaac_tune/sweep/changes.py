@@ -24,7 +24,7 @@ class Changes:
     def __init__(self, state: SweepState, settings: _Values) -> None:
         self._state, self._settings = state, settings
         self._before, self._now = RecordedSweep(state.settings), RecordedSweep(settings)
-        self.of_meaning = [*self._of_objective(), *self._of_fixed_values(), *self._of_dropped_seeds()]
+        self.of_meaning = [*self._of_objective(), *self._of_fixed_values(), *self._of_dropped_repeats()]
         self.of_space = list(self._of_space())
         self.of_search = list(_differences(_search(state.settings), _search(settings)))
 
@@ -36,6 +36,8 @@ class Changes:
         if before["metric"] is None and now["metric"]:  # naming the tag that was found by itself changes nothing
             found = next((run.result.metric for run in state.with_outcome(Outcome.COMPLETED) if run.result), None)
             before["metric"] = sanitise_tag(found) if found else None
+        if state.settings.get("evaluate") and not settings["evaluate"]:
+            before["evaluate"] = state.settings["evaluate"]
         return _differences(before, now)
 
     def _of_fixed_values(self) -> Iterator[str]:
@@ -54,12 +56,15 @@ class Changes:
             elif _sent_value(key, sent_before, fixed_before) != _sent_value(key, sent_now, fixed_now):
                 yield _difference(key, fixed_before, fixed_now)
 
-    def _of_dropped_seeds(self) -> Iterator[str]:
+    def _of_dropped_repeats(self) -> Iterator[str]:
         before, now = _search(self._state.settings), _search(self._settings)
         if set(before["seeds"]) - set(now["seeds"]):
             yield _difference("seeds", before, now)
         elif now["repeat_run_count"] < before["repeat_run_count"]:
             yield _difference("repeat_run_count", before, now)
+        kept_tasks = {name: now["tasks"].get(name) for name in before["tasks"]}
+        if canonical(kept_tasks) != canonical(before["tasks"]) or (now["tasks"] and not before["tasks"]):
+            yield _difference("tasks", before, now)
 
     def _of_space(self) -> Iterator[str]:
         yield from _differences(_entries(self._before), _entries(self._now))
@@ -84,7 +89,10 @@ def _meaning(settings: _Values, recorded: RecordedSweep) -> _Values:
 
 
 def _search(settings: _Values) -> _Values:
-    return {key: settings[key] for key in ("strategy", "repeat_run_count")} | {"seeds": settings.get("seeds", [])}
+    return {key: settings[key] for key in ("strategy", "repeat_run_count")} | {
+        "seeds": settings.get("seeds", []),
+        "tasks": settings.get("tasks", {}),
+    }
 
 
 def _entries(recorded: RecordedSweep) -> _Values:

@@ -12,10 +12,10 @@ from dataclasses import replace
 from isaac_tune.config.sweep import trainer_of
 from isaac_tune.errors import IsaacTuneError, StorageError, SweepFailedError, SweepInterrupted
 from isaac_tune.history.history import history_of
-from isaac_tune.history.ranking import compare
 from isaac_tune.model import Cause, NoRun, OtherEnds, Outcome, Progress, RunPlan, RunResult
 from isaac_tune.process.signals import StopRequest
 from isaac_tune.report.live import Display
+from isaac_tune.report.objective_warnings import score_problems
 from isaac_tune.report.observers import Observer
 from isaac_tune.report.warnings import FIXED_PORT, code_change_text
 from isaac_tune.run.blame import is_port_conflict
@@ -24,8 +24,9 @@ from isaac_tune.search.planner import Planner
 from isaac_tune.store.snapshot import encode_progress, lost_result, publish_progress
 from isaac_tune.store.state import Run
 from isaac_tune.sweep.background_proposer import BackgroundProposer
+from isaac_tune.sweep.evaluations import PendingEvaluations
 from isaac_tune.sweep.excuses import as_interrupted
-from isaac_tune.sweep.failures import FailureWatch, MistakenKeyError, no_usable_run
+from isaac_tune.sweep.failures import FailureWatch, MistakenKeyError, no_winner
 from isaac_tune.sweep.lost_runs import LostRuns, recover_result
 from isaac_tune.sweep.retention import losing_runs
 from isaac_tune.sweep.reviewer import Reviewer
@@ -41,6 +42,7 @@ from isaac_tune.sweep.slots import (
     SlotOpened,
     SlotPool,
 )
+from isaac_tune.text import number
 from isaac_tune.trainers.checkpoints import delete_checkpoints
 
 _WIND_DOWN_SECONDS = 8.0  # a scheduler may follow SIGTERM with SIGKILL after ten
@@ -67,6 +69,7 @@ class Driver:
         self._slots = SlotTable()
         self._lost = LostRuns(session.folder)
         self._reviewer = Reviewer(session, display)
+        self._evaluations = PendingEvaluations(self._state)
         self._warnings: set[str] = set()
         self._other_ends: dict[str, OtherEnds] = {}
         """What each run in flight was last told."""
@@ -83,7 +86,7 @@ class Driver:
         self._next_complaint = time.monotonic() + _SECONDS_WITHOUT_A_SLOT
 
     def has_work(self) -> bool:
-        return self._next_run() is not NoRun.NO_MORE
+        return self._next_to_evaluate() is not None or self._next_run() is not NoRun.NO_MORE
 
     def run(self, pool: SlotPool) -> SweepFailedError | None:
         """Return when the sweep is over, and `finish` tells how; or return an error when the pool's cluster is lost."""
@@ -112,12 +115,7 @@ class Driver:
         try:
             for run in self._state.running():
                 self._settle_lost(run, self._wind_down_reason or "the sweep ended", Cause.SWEEP)
-            if self._error is None and not history_of(self._state).eligible:
-                self._error = no_usable_run(list(self._state.runs.values()), session.folder)
-            elif self._error is None and compare(history_of(self._state)) is None:
-                self._error = SweepFailedError(
-                    "no run that completed lies inside the new space, so there is no best one. Raise the budget."
-                )
+            self._error = self._error or no_winner(self._state, session.folder)
             self._retain_checkpoints(sweep_is_over=self._error is None)
             session.journal.append("close", **self._closing())
             session.journal.flush()
@@ -152,7 +150,10 @@ class Driver:
             run = self._state.runs[event.run_id]
             if event.progress:
                 self._take_progress(run, event.progress, is_last=event.result is not None)
-            if event.result:
+            if event.result and run.result:
+                self._slots.release(run.id, event.result)
+                self._take_evaluation(run, event.result)
+            elif event.result:
                 if quarantined := self._slots.release(run.id, event.result):
                     self._display.note(
                         f"warning: a slot on {quarantined.node} keeps failing, and is not used for a while."
@@ -203,6 +204,7 @@ class Driver:
         self._display.run_ended(run)
         for warning in result.warnings:
             self._warn(warning, subject=f"run {run.id}: ")
+        self._warn_of_score(run)
         self._reviewer.review_end(run)
         self._check_for_signal()
         for observer in self._observers:
@@ -211,6 +213,19 @@ class Driver:
             self.abort(error)
         self._inform_running()
         self._retain_checkpoints(sweep_is_over=False)
+
+    def _take_evaluation(self, run: Run, result: RunResult | None) -> None:
+        """Of a run that had trained before. None if it was lost."""
+        self._ending.discard(run.id)
+        self._answer = None
+        if run.result and result and result.evaluation and not result.evaluation.is_pending:
+            self._session.record_end(run, replace(result, pruned_at=run.result.pruned_at))
+            self._display.note(f"run {run.id} was evaluated: score {number(run.score)}")
+            self._warn_of_score(run)
+
+    def _warn_of_score(self, run: Run) -> None:
+        for text in score_problems(run, history_of(self._state)):
+            self._warn(text, subject=f"run {run.id}: ")
 
     def _inform_running(self) -> None:
         ends = history_of(self._state).ends
@@ -239,10 +254,18 @@ class Driver:
             self._answer = None
 
     def _settle_lost(self, run: Run, reason: str, cause: Cause) -> None:
+        if run.result:
+            self._take_evaluation(run, None)
+            return
         recovered = recover_result(run, self._session.spec_for(run))
         self._take_result(run, recovered or lost_result(run, reason, cause, ended=time.time()))
 
+    def _next_to_evaluate(self) -> Run | None:
+        return self._evaluations.next_run(in_flight={*self._slots.busy, *self._lost})
+
     def _next_run(self) -> RunPlan | NoRun:
+        if any(self._state.runs[run_id].result for run_id in self._slots.busy):
+            return NoRun.NOT_YET  # an earlier run is being evaluated, and its score may change the choice
         if self._answer in (None, NoRun.NOT_YET):
             self._answer = self._planner.next_run(self._state, self._session.journal.seconds_spent())
         return self._answer or NoRun.NOT_YET
@@ -251,6 +274,9 @@ class Driver:
         self._slots.admit_new(except_on={self._state.runs[run_id].node for run_id in self._lost})
         self._slots.release_quarantined()
         while (slot := self._slots.next_free()) and self._may_start():
+            if trained := self._next_to_evaluate():
+                self._evaluate(trained, self._slots.next_free(preferred_node=trained.node) or slot)
+                continue
             plan = self._next_run()
             if plan is NoRun.NO_MORE:
                 pool.want(len(self._slots.busy))
@@ -283,18 +309,24 @@ class Driver:
         for observer in self._observers:
             observer.run_started(run)
 
+    def _evaluate(self, run: Run, slot: Slot) -> None:
+        slot.start(run.id, replace(self._session.spec_for(run, slot.cpus, slot.gpus), trained=run.result))
+        self._slots.assign(run.id, slot)
+        self._evaluations.note_start(run)
+        self._answer = None
+
     def _end_run(self, run_id: str, ending: RunEnding) -> None:
         if run_id not in self._ending:
             self._ending.add(run_id)
             self._slots.busy[run_id].end(run_id, ending)
 
     def _check_for_signal(self) -> None:
-        if number := self._stop.signal_number:
-            name = signal.Signals(number).name
+        if received := self._stop.signal_number:
+            name = signal.Signals(received).name
             resume = f"Finished runs are kept in {self._session.folder.root}. To resume, run the same command again."
             reason = f"the sweep was stopped by {name}"
-            self._wind_down(reason, SweepInterrupted(f"stopped by {name}. {resume}", number))
-            if number != signal.SIGINT and not self._stop.was_asked:  # those two reach the driver alone
+            self._wind_down(reason, SweepInterrupted(f"stopped by {name}. {resume}", received))
+            if received != signal.SIGINT and not self._stop.was_asked:  # those two reach the driver alone
                 self._reviewer.review_job_end(reason, Cause.SWEEP)
 
     def _check_for_an_end(self) -> None:

@@ -6,10 +6,11 @@ import re
 from collections import Counter
 
 from isaac_tune.errors import ConfigError, IsaacTuneError, SweepFailedError, TooManyLogExtractionErrors
+from isaac_tune.history.history import history_of
 from isaac_tune.model import Cause, Outcome, Role, RunResult
 from isaac_tune.process.console import DIRECTORY_BANNER, NAME_BANNER
 from isaac_tune.store.paths import SweepFolder
-from isaac_tune.store.state import Run
+from isaac_tune.store.state import Run, SweepState
 from isaac_tune.text import count, indent, without_numbers
 
 LIKE_CRASHES = 5
@@ -91,7 +92,27 @@ class FailureWatch:
         )
 
 
-def no_usable_run(runs: list[Run], folder: SweepFolder) -> SweepFailedError:
+def no_winner(state: SweepState, folder: SweepFolder) -> SweepFailedError | None:
+    """A sweep whose configurations all break `require` has its answer, and has not failed."""
+    history = history_of(state)
+    if not history.eligible:
+        return _no_usable_run(list(state.runs.values()), folder)
+    scored = [run for run in history.ended if history.utility(run) is not None]
+    if not scored and (run := next((run for run in reversed(history.completed) if run.lacks_evaluation), None)):
+        error = (run.result and run.result.evaluation and run.result.evaluation.error) or "it was cut off"
+        return SweepFailedError(
+            f"no run has a score, because the evaluation failed: {error}\n"
+            f"Its output is in {folder.run(run.id).evaluation.output}. The training is kept: mend the evaluation, and "
+            "run the same command."
+        )
+    if all(run.is_outside for run in scored):
+        return SweepFailedError(
+            "no run that completed lies inside the new space, so there is no best one. Raise the budget."
+        )
+    return None
+
+
+def _no_usable_run(runs: list[Run], folder: SweepFolder) -> SweepFailedError:
     if not runs:
         return SweepFailedError("no run was started within the time budget. Raise time_budget.")
     telling = [run for run in runs if run.result and run.result.cause is not Cause.SWEEP]

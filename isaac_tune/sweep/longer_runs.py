@@ -10,7 +10,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from isaac_tune.arithmetic import Expression
 from isaac_tune.config.recorded import RecordedSweep
 from isaac_tune.config.sweep import Sweep, fixed_env, trainer_of
 from isaac_tune.config.sweep_file import load_sweep
@@ -18,6 +17,7 @@ from isaac_tune.errors import ConfigError
 from isaac_tune.history.history import history_of
 from isaac_tune.history.ranking import best_first
 from isaac_tune.inputs.units import parse_count, parse_number
+from isaac_tune.metrics.objective import Objective
 from isaac_tune.model import Outcome, Role, RunPlan
 from isaac_tune.run.spec import EarlierRun
 from isaac_tune.store.paths import SweepFolder
@@ -62,8 +62,9 @@ class Length:
     def last_step(self, run: Run, profile: Profile) -> int:
         if self.times is None:
             return self.step or 0
-        origin = run.start + _step_before_the_first(profile)
-        return round(origin + self.times * ((run.length or run.reach) - origin))
+        origin = run.start + profile.step_before_the_first
+        end = run.reach if run.has_ended_early else run.length or run.reach
+        return round(origin + self.times * (end - origin))
 
 
 @dataclass(frozen=True)
@@ -158,14 +159,6 @@ def _may_lead_to(run: Run, length: int) -> bool:
     return run.outcome is Outcome.COMPLETED and run.reach < length
 
 
-def _step_before_the_first(profile: Profile) -> float:
-    """-1 for a trainer that counts from 0: twice 150 iterations end at step 299."""
-    for expression in map(Expression, profile.length[:1]):
-        with contextlib.suppress(ConfigError):
-            return min(0.0, float(expression.evaluate(dict.fromkeys(expression.names, 0))))
-    return 0.0
-
-
 def _inherited_settings(state: SweepState, project_dir: Path) -> dict[str, Any]:
     declared = RecordedSweep(state.settings).declared
     searched_env = declared.pop("searched_env")
@@ -175,6 +168,9 @@ def _inherited_settings(state: SweepState, project_dir: Path) -> dict[str, Any]:
         for key, value in state.settings.items()
         if key in fields and key not in _NOT_INHERITED and value != fields[key].default
     }
+    objective = Objective.of(state.settings)
+    if objective.is_speed or objective.deadline:  # under those, a run would have its answer at once
+        del settings["score"]
     names = [name for name in state.settings["env"] if name not in searched_env]
     return settings | declared | {"strategy": "random", "env": _variables(names, state, project_dir) | searched_env}
 

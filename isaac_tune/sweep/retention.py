@@ -16,6 +16,8 @@ def losing_runs(state: SweepState, folder: SweepFolder, keep: int, sweep_is_over
     if not history.eligible or history.ends_are_unknown:
         return []  # nothing is known to have lost yet
     leaders = ranking(history)
+    if not leaders:
+        return []
     if comparison := compare(history):
         best = history.candidates[comparison.best.best_run.plan.candidate]
         keepers = [best, *(leader for leader in leaders if leader is not best)][:keep]
@@ -27,13 +29,19 @@ def losing_runs(state: SweepState, folder: SweepFolder, keep: int, sweep_is_over
     if state.settings.get("continue_runs", True):
         unfinished = [*history.to_retry, *history.given_up, *(run.plan for run in history.running)]
         kept |= {run.id for plan in unfinished for run in state.ancestors(plan)}
+    if state.settings.get("tasks"):  # each task has a policy of its own
+        for keeper in keepers:
+            scored = [run for run in keeper.runs if history.utility(run) is not None]
+            scored = [run for run in keeper.runs if history.utility(run) is not None]
+            best_last = sorted(scored, key=lambda run: history.utility(run) or 0.0)
+            kept |= set({run.plan.task: run.id for run in best_last}.values())
     holders = filter(_may_hold_checkpoints, state.runs.values())
     return [run for run in holders if run.id not in kept and folder.run(run.id).work.is_dir()]
 
 
 def _may_hold_checkpoints(run: Run) -> bool:
-    """A run that was lost had no chance to name its own. One outside of the space has not lost to any other."""
-    if run.result is None or run.are_checkpoints_deleted or run.is_outside:
+    """A run that was lost had no chance to name its own. One that is outside of the space, or has no score, has not lost."""
+    if run.result is None or run.are_checkpoints_deleted or run.is_outside or run.lacks_evaluation:
         return False
     if run.result.checkpoint is None:
         return run.outcome is Outcome.INTERRUPTED and run.result.exit_code is None and run.curve.count > 0

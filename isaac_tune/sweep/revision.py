@@ -6,7 +6,7 @@ from isaac_tune.config.recorded import RecordedSweep
 from isaac_tune.config.sweep import Sweep, starting_points_of, trainer_of
 from isaac_tune.history.history import history_of
 from isaac_tune.model import Params, Revision, canonical
-from isaac_tune.run.dumps import find_dump
+from isaac_tune.run.dumps import dump_of_ended_run
 from isaac_tune.space.coverage import Coverage
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.state import Run, SweepState
@@ -74,12 +74,8 @@ class _Translator:
 
     def dumped_values(self, runs: list[Run]) -> Params:
         for run in runs:
-            if run.result is None or run.result.log_dir is None:
-                continue
-            folder = self._folder.run(run.id)
-            for event_file in sorted((folder.root / run.result.log_dir).rglob("*tfevents*"))[:1]:
-                profile = self._trainer.resolved.by_log_path(str(event_file))
-                dump = find_dump(profile, event_file, folder.work, run.result.started or 0.0)
-                if values := TrainerConfig(run.command, dump.tree).dumped_values(self._trainer.dumped_keys()):
+            if run.result:
+                _, dump = dump_of_ended_run(self._trainer.resolved, self._folder.run(run.id), run.result)
+                if values := TrainerConfig(run.command, dump).dumped_values(self._trainer.dumped_keys()):
                     return values
         return {}

@@ -7,10 +7,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from isaac_tune.config.sweep import Sweep, fixed_env, limits_of, trainer_of
+from isaac_tune.history.run_metrics import named_metrics
 from isaac_tune.model import Outcome, Role, RunPlan
 from isaac_tune.process.environment import variables_to_restore
 from isaac_tune.project.view import ViewRules
-from isaac_tune.run.spec import EarlierRun, RunSpec
+from isaac_tune.run.spec import EarlierRun, EvaluationSpec, RunSpec
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.records import Record, encode_code, encode_plan
 from isaac_tune.store.state import Run
@@ -25,7 +26,7 @@ class RunSpecs:
 
     def command(self, plan: RunPlan) -> list[str]:
         """As the user would run it in the project."""
-        return self._container(self._project_dir) + trainer_of(self._sweep).argv(plan.params, plan.seed)
+        return self._container(self._project_dir) + trainer_of(self._sweep).argv(plan.params, plan.seed, plan.task)
 
     def spec(self, run: Run, earlier: Sequence[Run] = ()) -> RunSpec:
         sweep, folder, project = self._sweep, self._folder, self._project_dir
@@ -38,7 +39,7 @@ class RunSpecs:
         has_logged = {other.node for other in earlier if other.curve.count}
         overwritten = {path for other in earlier if other.result for path in other.result.overwritten}
         trainer = trainer_of(sweep)
-        call = trainer.call(run.plan.params, run.plan.seed)
+        call = trainer.call(run.plan.params, run.plan.seed, run.plan.task)
         return RunSpec(
             prefix + run.command[len(prefix) :],
             folder.run(run.id),
@@ -49,12 +50,22 @@ class RunSpecs:
             view=ViewRules(hidden, sweep.private_dirs, sweep.shared_dirs, sorted({*overwritten, *call.files})),
             masks_gpus=sweep.mask_gpus,
             metric=sweep.metric,
+            needs_metric=sweep.metric is not None or sweep.evaluate is None,
             score=sweep.score,
+            mode=sweep.mode,
+            named_tags=named_metrics(vars(sweep)),
+            evaluation=self._evaluation(run.plan),
             limits=limits_of(sweep, is_first_start=run.node not in has_logged),
             dumped_keys=trainer.dumped_keys() if run.plan.role is Role.DEFAULTS else {},
             environment=self._wandb_names(run) | self._environment | call.env,
             launch_record=launch_record(run),
         )
+
+    def _evaluation(self, plan: RunPlan) -> EvaluationSpec | None:
+        sweep = self._sweep
+        if sweep.evaluate is None:
+            return None
+        return EvaluationSpec(sweep.evaluate, sweep.container or (), plan.seed, list(plan.params))
 
     def _wandb_names(self, run: Run) -> dict[str, str]:
         """For a trainer that logs to W&B."""
@@ -72,7 +83,7 @@ def as_earlier(run: Run, folder: SweepFolder) -> EarlierRun:
         (run.result and run.result.started) or run.launched,
         is_first=run.plan.parent is None,
         has_logged=bool(run.curve.count),
-        is_completed=run.outcome is Outcome.COMPLETED,
+        is_completed=run.outcome is Outcome.COMPLETED and not run.has_ended_early,
     )
 
 

@@ -19,19 +19,21 @@ from isaac_tune.history.history import RECENT, history_of
 from isaac_tune.model import CodeVersion, Outcome, Revision, RunPlan, RunResult
 from isaac_tune.process.signals import StopRequest
 from isaac_tune.project.code_versions import CodeVersions
-from isaac_tune.run.spec import RunSpec
+from isaac_tune.run.spec import EvaluationSpec, RunSpec
 from isaac_tune.store.driver_lock import DriverLock
 from isaac_tune.store.journal import Journal
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.records import BASE_FORMAT, encode_guide, encode_result, encode_revision
 from isaac_tune.store.state import Run, SweepState
 from isaac_tune.sweep.changes import Changes
+from isaac_tune.sweep.evaluations import awaiting
 from isaac_tune.sweep.excuses import as_broken_project, crashed_under_replaced_code
 from isaac_tune.sweep.learning import guides_for
 from isaac_tune.sweep.longer_runs import LongerRun, LongerRuns
 from isaac_tune.sweep.resume import as_first_run, must_restart, settle_open_runs
 from isaac_tune.sweep.revision import revise, what_was_kept
 from isaac_tune.sweep.run_specs import RunSpecs, as_earlier, launch_record
+from isaac_tune.trainers.evaluate import Evaluate
 from isaac_tune.trainers.profile import Profile
 
 
@@ -92,6 +94,7 @@ class Session:
         self._last_id = max(map(int, [*state.runs, *state.outdated, *state.set_aside, *folder.run_ids()]), default=0)
         self._open(project_dir)
         self._revise_hangs()
+        self._reset_evaluations()
         self.excuse_replaced_code()
 
     @property
@@ -211,11 +214,23 @@ class Session:
         spec, settings = self.spec_for(run), self.state.settings
         if "profile" in settings:
             spec = replace(spec, trainer=replace(spec.trainer, profile=Profile(**settings["profile"])))
-        return replace(spec, metric=settings["metric"], score=settings["score"])
+        evaluate = settings.get("evaluate")
+        evaluation = EvaluationSpec(Evaluate(**evaluate), (), None, ()) if evaluate else None
+        return replace(
+            spec, metric=settings["metric"], score=settings["score"], mode=settings["mode"], evaluation=evaluation
+        )
+
+    def _reset_evaluations(self) -> None:
+        if evaluate := self.sweep.evaluate:
+            for run in list(self.state.runs.values()):
+                if result := awaiting(run, evaluate):
+                    self.journal.append("end", run=run.id, **encode_result(result))
 
     def _revise_hangs(self) -> None:
         """The completed runs show where runs end, and with that which hangs came at the end."""
         history = history_of(self.state)
         for run in history.ended[-RECENT:]:
             if revised := history.ends.revised_result(run):
+                if self.sweep.evaluate:
+                    revised = awaiting(replace(run, result=revised), self.sweep.evaluate) or revised
                 self.journal.append("end", run=run.id, **encode_result(revised))

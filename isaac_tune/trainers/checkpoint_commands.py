@@ -8,7 +8,7 @@ from pathlib import Path
 
 from isaac_tune.arithmetic import Expression, plain_name
 from isaac_tune.errors import ConfigError
-from isaac_tune.trainers.profile import ARGUMENT_FIELD, Profile
+from isaac_tune.trainers.profile import ARGUMENT_FIELD, Play, Profile
 from isaac_tune.trainers.trainer_config import TrainerConfig
 
 
@@ -32,20 +32,32 @@ def check_can_lengthen(profile: Profile, config: TrainerConfig) -> None:
         _length_argument(profile, config, 1)
 
 
-def play_command(profile: Profile, argv: Sequence[str], checkpoint: Path) -> list[str]:
+def play_command(
+    play: Play | None, config: TrainerConfig, checkpoint: Path, output_dir: Path | None = None
+) -> list[str]:
     """Overrides stay, because they may shape the network. Raises `ConfigError`."""
-    play = profile.play
+    argv = config.argv
     index = next((at for at, word in enumerate(argv) if play and re.search(play.replace, word)), None)
     if play is None or index is None:
         raise ConfigError("it is not known how this trainer plays a checkpoint. `--format checkpoint` gives the file.")
     rest = argv[index + 1 :]
     dropped = {_name(word) for word in rest if _is_flag(word)} - set(map(_name, play.keep_flags))
-    added = [_filled(word, TrainerConfig(argv), checkpoint, {}) for word in play.args]
-    return [*argv[:index], re.sub(play.replace, lambda _: play.by, argv[index]), *_without(rest, dropped), *added]
+    added = [_filled(word, config, checkpoint, {}, output_dir) for word in play.args]
+    program, *subcommands = play.by.split(" ")
+    start = [*argv[:index], re.sub(play.replace, lambda _: program, argv[index]), *subcommands]
+    return [*start, *_without(rest, dropped), *added]
 
 
-def _filled(word: str, config: TrainerConfig, checkpoint: Path, known: dict[str, int | None]) -> str:
+def without_keys(argv: Sequence[str], keys: Collection[str]) -> list[str]:
+    return _without(argv, set(map(_name, keys)))
+
+
+def _filled(
+    word: str, config: TrainerConfig, checkpoint: Path, known: dict[str, int | None], output_dir: Path | None = None
+) -> str:
     texts = {"checkpoint": checkpoint, "checkpoint_name": checkpoint.name, "checkpoint_dir": checkpoint.parent}
+    if output_dir:
+        texts["output_dir"] = output_dir
 
     def fill(match: re.Match[str]) -> str:
         field = match[1].strip()

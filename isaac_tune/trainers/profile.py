@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
+from functools import cached_property
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from isaac_tune.arithmetic import Expression
 from isaac_tune.errors import ConfigError
-from isaac_tune.inputs.fields import Entries, OneOrMany, Section, Text, split_command
+from isaac_tune.inputs.fields import Entries, OneOrMany, Section, Text, split_command, words_with_fields
 from isaac_tune.inputs.yaml_text import yaml_line
 from isaac_tune.trainers.argument_style import ArgumentStyle
 
@@ -51,14 +53,7 @@ def _argument(word: str) -> str:
 def _words(value: Any) -> Any:
     if isinstance(value, str):
         return split_command(f"_ {value}")[1:]
-    if not isinstance(value, list):
-        return value
-    # Without quotes, YAML reads {checkpoint} as a dict.
-    return [f"{{{next(iter(word))}}}" if _is_bare_field(word) else word for word in value]
-
-
-def _is_bare_field(word: Any) -> bool:
-    return isinstance(word, dict) and list(word.values()) == [None]
+    return words_with_fields(value)
 
 
 def _dump_files(value: Any) -> Any:
@@ -181,6 +176,10 @@ class Profile(Section):
     resume_distortion: _Alternatives = Field(default_factory=list)
     """For how much progress the metric is wrong after a resume."""
     play: Play | None = None
+    benchmark: Play | None = None
+    """The command of `evaluate: benchmark`. It writes its results as JSON into `{output_dir}`."""
+    reward_weights: _Pattern | None = None
+    """The keys that shape the reward. A benchmark leaves out the searched ones, so that all runs get one reward."""
 
     config_dump: Annotated[dict[str, _InnerPath], BeforeValidator(_dump_files)] = Field(default_factory=dict)
     """The files in which it records its configuration, by the key that each stands for."""
@@ -190,6 +189,14 @@ class Profile(Section):
     """The name of a folder that holds only the events, inside the run's log folder."""
 
     init: StartingSweep | None = None
+
+    @cached_property
+    def step_before_the_first(self) -> float:
+        """-1 for a trainer that counts from 0, as its length shows: 150 iterations end at step 149."""
+        for expression in map(Expression, self.length[:1]):
+            with contextlib.suppress(ConfigError):
+                return min(0.0, float(expression.evaluate(dict.fromkeys(expression.names, 0))))
+        return 0.0
 
     @property
     def is_library(self) -> bool:

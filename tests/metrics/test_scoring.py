@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from isaac_tune import ConfigError
-from isaac_tune.metrics.scoring import normalise_rule, score_curve
+from isaac_tune.metrics.objective import normalise_rule
+from isaac_tune.metrics.scoring import score_curve
 from isaac_tune.model import Curve
 
 
@@ -15,7 +16,7 @@ def test_fixed_windows(rule, score):
     assert score_curve(range(1, 11), normalise_rule(rule)) == score
 
 
-@pytest.mark.parametrize("rule", ["best", 0, "150%", 2.5, 1, True])
+@pytest.mark.parametrize("rule", ["worst", "time_to", "time_to soon", "at 0", "at noon", 0, "150%", 2.5, 1, True])
 def test_unclear_rule_is_refused(rule):
     with pytest.raises(ConfigError, match="Use auto, last"):
         normalise_rule(rule)

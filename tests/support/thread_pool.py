@@ -4,7 +4,7 @@ import queue
 import threading
 
 from isaac_tune.model import RunResult
-from isaac_tune.run.monitor import RunMonitor
+from isaac_tune.run.phases import RunPhases
 from isaac_tune.sweep.slots import RunReported, SlotOpened
 
 
@@ -29,11 +29,11 @@ class ThreadSlot:
         pass
 
     def _watch(self, run_id, spec):
-        monitor, report = RunMonitor(spec), None
+        monitor, report = RunPhases(spec), None
         while not isinstance(report, RunResult):
             if run_id in self._endings:
                 monitor.end(self._endings[run_id])
-            monitor.tracker.other_ends = self._other_ends.get(run_id, spec.other_ends)
+            monitor.inform(self._other_ends.get(run_id, spec.other_ends))
             monitor.wait(0.03)
             report = monitor.poll()
             reports = (monitor.progress(), report) if isinstance(report, RunResult) else (report,)

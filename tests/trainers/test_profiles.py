@@ -160,7 +160,9 @@ def test_mjlab_goes_on_for_the_iterations_that_are_left():
     ],
 )
 def test_command_that_trained_becomes_one_that_plays(command, played):
-    assert " ".join(play_command(recognise(command.split()), command.split(), Path("a/b"))) == played
+    assert (
+        " ".join(play_command(recognise(command.split()).play, TrainerConfig(command.split()), Path("a/b"))) == played
+    )
 
 
 @pytest.mark.parametrize(("flags", "warnings"), [("", 1), ("--tensorboard-log a", 0), ("-tb a", 0), ("--track", 0)])

@@ -13,6 +13,7 @@ from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState
 
 from isaac_tune.history.history import History, history_of
+from isaac_tune.history.run_metrics import mean_metrics
 from isaac_tune.model import Outcome
 from isaac_tune.report.optuna_space import OptunaSpace
 from isaac_tune.report.output import replacing
@@ -42,14 +43,17 @@ def write_study(path: Path, state: SweepState, result: SweepResult) -> None:
     study = optuna.create_study(storage=JournalStorage(journal), study_name=result.name, direction=direction)
     study.set_user_attr("metric", result.metric)
     study.set_user_attr("best_run", result.best and result.best.run_id)
-    study.add_trials(_trial(run, space, history) for run in state.runs.values())
+    study.add_trials(_trial(run, space, history, result.shown) for run in state.runs.values())
     with replacing(path) as draft:
         JournalFileBackend(str(draft)).append_logs(journal.records)
 
 
-def _trial(run: Run, space: OptunaSpace, history: History) -> FrozenTrial:
-    may_win, result = history.utility(run) is not None, run.result
+def _trial(run: Run, space: OptunaSpace, history: History, shown: list[str]) -> FrozenTrial:
+    result = run.result
+    may_win = history.may_win(run) and run.score is not None
     otherwise = {None: TrialState.RUNNING, Outcome.STOPPED: TrialState.PRUNED}.get(run.outcome, TrialState.FAIL)
+    if history.utility(run) is not None:  # it missed its target or cannot win, which is no failure
+        otherwise = TrialState.PRUNED
     points = zip(run.curve.steps, run.curve.values, strict=True)
     trial = space.trial(
         run.plan.params,
@@ -62,6 +66,7 @@ def _trial(run: Run, space: OptunaSpace, history: History) -> FrozenTrial:
             "seed": run.plan.seed,
             "outcome": outcome_word(run.outcome),
             "reason": (result and result.reason) or "",
+            **mean_metrics([run], shown),
         },
     )
     started = (result and result.started) or run.launched

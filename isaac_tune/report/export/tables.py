@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import csv
+import io
 import math
 from collections.abc import Iterable, Iterator
 from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
 
+from isaac_tune.history.run_metrics import look_up
 from isaac_tune.model import canonical
 from isaac_tune.report.output import replacing
 from isaac_tune.report.result import SweepResult
@@ -40,6 +42,7 @@ def _run_rows(result: SweepResult) -> Iterator[list[Any]]:
         *("run", "role", "outcome", "score", "is_best", "seed"),
         *(f"param:{key}" for key in keys),  # the prefix also keeps `--flag` from being a formula
         *("last_step", "started", "seconds", "exit_code", "reason", "node", *_USAGE_COLUMNS, "dir", "checkpoint"),
+        *("task", "training_seconds", "closest", "breaks_require", *(f"metric:{name}" for name in result.shown)),
     ]
     for run in result.runs:
         started = datetime.fromtimestamp(run.started, timezone.utc).isoformat(timespec="seconds")
@@ -50,13 +53,21 @@ def _run_rows(result: SweepResult) -> Iterator[list[Any]]:
             *(run.last_step, started, seconds, run.exit_code, run.reason, run.node),
             *(getattr(run.usage, name) if run.usage else None for name in _USAGE_COLUMNS),
             *(str(run.dir), run.checkpoint and str(run.checkpoint)),
+            *(run.task, run.training_seconds, run.miss and run.miss.closest, run.breaks_require),
+            *(look_up(run.metrics, name) for name in result.shown),
         ]
 
 
 def _write(path: Path, rows: Iterable[Iterable[Any]]) -> None:
-    with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
-        # Text is always quoted, so that a spreadsheet that splits at semicolons does not start a cell inside of it.
-        csv.writer(file, quoting=csv.QUOTE_NONNUMERIC).writerows(map(_cell, row) for row in rows)
+    with replacing(path) as draft:
+        draft.write_text(csv_text(rows), encoding="utf-8", newline="")
+
+
+def csv_text(rows: Iterable[Iterable[Any]]) -> str:
+    text = io.StringIO()
+    # Text is always quoted, so that a spreadsheet that splits at semicolons does not start a cell inside of it.
+    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(map(_cell, row) for row in rows)
+    return text.getvalue()
 
 
 def _cell(value: Any) -> str | float | None:

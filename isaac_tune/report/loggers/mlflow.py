@@ -106,7 +106,7 @@ class MlflowLog(Observer):
         outbox.has_ended = True
 
     def _judgement(self, run: Run) -> tuple[Outcome | None, bool]:
-        return run.outcome, history_of(self._state).utility(run) is not None
+        return run.outcome, history_of(self._state).may_win(run) and run.score is not None
 
     def sweep_ended(self) -> None:
         for run_id, judgement in list(self._judged.items()):  # later runs can change how an earlier one is judged

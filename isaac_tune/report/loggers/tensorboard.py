@@ -63,7 +63,7 @@ class TensorBoardLog(Observer):
         if run.result.outcome is Outcome.INTERRUPTED:  # it is run again under another id
             self._writer.submit(shutil.rmtree, self._folder.tensorboard / run_name(run), ignore_errors=True)
             return
-        may_win = history_of(self._state).utility(run) is not None
+        may_win = history_of(self._state).may_win(run)
         if self._queued.get(run.id) != (run.result.outcome, may_win):
             self._queued[run.id] = (run.result.outcome, may_win)
             self._writer.submit(self._write, run, run.result, may_win, unless_written)

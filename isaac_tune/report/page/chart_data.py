@@ -7,6 +7,7 @@ from collections import defaultdict
 from typing import Any
 
 from isaac_tune.history.history import history_of
+from isaac_tune.history.run_metrics import look_up
 from isaac_tune.model import STORED_CURVE_POINTS, Curve, Usage, canonical
 from isaac_tune.report.importance import Importance
 from isaac_tune.report.parameters import Parameter
@@ -28,6 +29,7 @@ def chart_data(
     origin = min((run.started for run in result.runs), default=0.0)
     spans = {run.id: (run.started, _end_of(run, now)) for run in result.runs}
     slots, slot_names = _assign_slots(result.runs, spans)
+    logged = (run.result.metric for run in history.ended if run.result and run.result.metric)
     best_run = state.runs[result.best.run_id] if result.best else None
     runs = []
     for summary in result.runs:
@@ -37,10 +39,12 @@ def chart_data(
                 "id": run.id,
                 "role": summary.role,
                 "outcome": outcome_word(run.outcome),
-                "reason": _text(run_remark(summary), 200),
+                "reason": label(run_remark(summary), 200),
                 "seed": summary.seed,
-                "score": _rounded(run.score, 8),
-                "mayWin": history.utility(run) is not None and not run.is_outside,
+                "score": rounded(run.score, 8),
+                "mayWin": history.may_win(run) and run.score is not None,
+                "task": label(summary.task or "", 60),
+                "metrics": [rounded(look_up(summary.metrics, name), 6) for name in result.shown],
                 "isBest": best_run is not None and run.plan.candidate == best_run.plan.candidate,
                 "isBestTuned": result.tuned is not None and run.plan.candidate == canonical(result.tuned.params),
                 "isDefaults": not run.plan.params,
@@ -54,12 +58,13 @@ def chart_data(
             }
         )
     return {
-        "metric": _text(result.metric or "score", 60),
-        "sign": history.sign,
+        "metric": label(next(logged, result.metric or "score"), 60),
+        "shown": [label(name, 60) for name in result.shown],
+        "sign": history.objective.score_sign,
         "tuned": _standing(result.tuned),
         "defaults": _standing(result.defaults),
         "parameters": [_axis(parameter) | {"isConditional": parameter.is_conditional} for parameter in parameters],
-        "importance": [[_text(names[key], 40), weight] for key, weight in importance.importances.items()],
+        "importance": [[label(names[key], 40), weight] for key, weight in importance.importances.items()],
         "slots": slot_names,
         "runs": runs,
     }
@@ -80,14 +85,14 @@ def _assign_slots(runs: list[RunSummary], spans: dict[str, tuple[float, float]])
         lanes[lane : lane + 1] = [end]
         places[run.id] = (run.node or "", lane)
     rows = {place: row for row, place in enumerate(sorted(set(places.values())))}
-    names = [f"{_text(node, 24) if len(free_at) > 1 else 'slot'} {lane + 1}" for node, lane in rows]
+    names = [f"{label(node, 24) if len(free_at) > 1 else 'slot'} {lane + 1}" for node, lane in rows]
     return {run_id: rows[place] for run_id, place in places.items()}, names
 
 
 def _axis(parameter: Parameter) -> dict[str, Any]:
-    dimension, names = parameter.dimension, {"key": _text(parameter.key, 200), "name": _text(parameter.name, 40)}
+    dimension, names = parameter.dimension, {"key": label(parameter.key, 200), "name": label(parameter.name, 40)}
     if isinstance(dimension, Choice):
-        return names | {"choices": [_text(exact_text(value), 120) for value in dimension.values]}
+        return names | {"choices": [label(exact_text(value), 120) for value in dimension.values]}
     return names | {"low": dimension.low, "high": dimension.high, "log": dimension.log}
 
 
@@ -101,13 +106,13 @@ def _value(parameter: Parameter, params: dict[str, Any]) -> float | None:
 
 def _curve(curve: Curve) -> dict[str, list[float | None]]:
     return {
-        "steps": [int(step) if step == int(step) else _rounded(step, 6) for step in curve.steps],
-        "curve": [_rounded(value, 5) for value in curve.values],
+        "steps": [int(step) if step == int(step) else rounded(step, 6) for step in curve.steps],
+        "curve": [rounded(value, 5) for value in curve.values],
     }
 
 
 def _standing(best: Best | None) -> dict[str, Any] | None:
-    return {"score": best.score, "scores": best.scores} if best else None
+    return {"score": best.score, "scores": best.scores} if best and math.isfinite(best.score) else None
 
 
 def _usage_text(usage: Usage | None) -> str:
@@ -124,9 +129,9 @@ def _usage_text(usage: Usage | None) -> str:
     return ", ".join(part for part in parts if isinstance(part, str))
 
 
-def _rounded(value: float | None, digits: int) -> float | None:
+def rounded(value: float | None, digits: int) -> float | None:
     return float(f"{value:.{digits}g}") if value is not None and math.isfinite(value) else None
 
 
-def _text(text: str, width: int) -> str:
+def label(text: str, width: int) -> str:
     return shorten(printable(text), width)

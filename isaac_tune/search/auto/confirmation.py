@@ -55,9 +55,11 @@ class Confirmation:
         return NoRun.NOT_YET if is_choice_open else NoRun.NO_MORE
 
     def has_leftovers(self, history: History, budget: Budget, reserved: ReservedRuns) -> bool:
-        """Whether runs were kept for a new winner, and the one from before an extension still leads."""
+        """Whether runs were kept for a new winner, and an earlier one still leads, or none meets `require`."""
         winner = tuned_winner(history, self._lcb_z)
-        return winner is not None and not _missing_runs(winner, reserved.winner) and budget.runs_left <= reserved.winner
+        if winner is None:
+            return bool(history.guards) and not history.running
+        return not _missing_runs(winner, reserved.winner) and budget.runs_left <= reserved.winner
 
     def _seeds_for_each(self, budget: Budget) -> int:
         if self._seeds.first is None:

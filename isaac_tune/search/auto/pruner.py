@@ -59,7 +59,7 @@ class Pruner:
         peers = []
         ended_earlier = 0
         for other in first_seed_runs(history.ended[-RECENT:] + history.running):
-            if other is run or other.is_outside:  # one that cannot win sets no bar
+            if other is run or not _sets_a_bar(history, other):
                 continue
             values = self._rungs.values(history, other)
             if rung in values:
@@ -94,3 +94,10 @@ class Pruner:
         if not early.std() or not late.std():
             return False
         return bool(np.corrcoef(early, late)[0, 1] >= self._settings.min_rank_correlation)
+
+
+def _sets_a_bar(history: History, run: Run) -> bool:
+    """One that cannot win does not. Whether one meets `require` is known only at its end."""
+    if run.is_outside or (history.guards and run.result is None):
+        return False
+    return not history.violation(history.candidates[run.plan.candidate].runs)

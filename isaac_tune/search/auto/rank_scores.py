@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import heapq
 import math
+from collections.abc import Mapping
 from statistics import NormalDist
 
 import numpy as np
@@ -16,35 +17,44 @@ from isaac_tune.store.state import Run
 def rank_scores(history: History, rungs: Rungs) -> dict[Run, float]:
     """In the order of launch.
 
-    Failed runs tie for the last place. The others are ordered at the first rung. At each later rung, the runs that got
-    there are ordered again among the places that they hold. So a pruned run keeps its place among all, and is never
-    compared with a score from later in training.
+    Failed runs tie for the last place. Above them come those that break `require`, by how far. The others are ordered
+    at the first rung. At each later rung, the runs that got there are ordered again among the places that they hold.
+    So a pruned run keeps its place among all, and is never compared with a score from later in training.
     """
     runs = _latest_and_best(history)
-    values = [rungs.values(history, run) for run in runs]
-    healthy = [index for index, run in enumerate(runs) if not history.failures([run])]
-    failed_count = len(runs) - len(healthy)
+    sound = [index for index, run in enumerate(runs) if not history.failures([run])]
+    violations = {index: history.violation(history.candidates[runs[index].plan.candidate].runs) for index in sound}
+    breaking = [index for index in sound if violations[index]]
+    healthy = [index for index in sound if not violations[index]]
+    failed_count = len(runs) - len(sound)
 
     places = np.full(len(runs), (failed_count - 1) / 2)
-    places[healthy] = np.arange(failed_count, len(runs))
-    first_rung, *later_rungs = (*rungs.fractions, END)
-    _reorder(places, healthy, values, first_rung)
-    for rung in later_rungs:
-        _reorder(places, [index for index in healthy if rung in values[index]], values, rung)
+    places[breaking + healthy] = np.arange(failed_count, len(runs))
+    _reorder(places, {index: -violations[index] for index in breaking})
+    if history.objective.is_speed:
+        _reorder(places, {index: history.raw_utility(runs[index]) for index in healthy})
+    else:
+        values = {index: rungs.values(history, runs[index]) for index in healthy}
+        first_rung, *later_rungs = (*rungs.fractions, END)
+        _reorder(places, {index: _first_value_from(values[index], first_rung) for index in healthy})
+        for rung in later_rungs:
+            _reorder(places, {index: values[index][rung] for index in healthy if rung in values[index]})
 
     quantiles = (places + 0.5) / len(runs)
     return {run: NormalDist().inv_cdf(quantile) for run, quantile in zip(runs, quantiles, strict=True)}
 
 
 def _latest_and_best(history: History) -> list[Run]:
-    best = heapq.nlargest(RECENT // 4, history.completed, key=lambda run: history.sign * (run.score or 0.0))
+    best = heapq.nlargest(RECENT // 4, history.completed, key=lambda run: history.utility(run) or 0.0)
     return sorted(set(first_seed_runs(history.ended[-RECENT:] + best)), key=launch_order)
 
 
-def _reorder(places: np.ndarray, indices: list[int], values: list[RungValues], rung: float) -> None:
-    if not indices:
+def _reorder(places: np.ndarray, values: Mapping[int, float | None]) -> None:
+    """The runs with these indices trade their places, the highest value getting the best."""
+    if not values:
         return
-    order = ranks([_first_value_from(values[index], rung) for index in indices])
+    indices = list(values)
+    order = ranks([-math.inf if value is None else value for value in values.values()])
     places[indices] = np.interp(order, np.arange(len(indices)), np.sort(places[indices]))
 
 

@@ -9,8 +9,10 @@ import numpy as np
 
 from isaac_tune.extent.span import Extent
 from isaac_tune.history.history import History
+from isaac_tune.metrics.objective import Objective
+from isaac_tune.metrics.reducers import peak_index
 from isaac_tune.metrics.scoring import score_curve
-from isaac_tune.metrics.smoothing import smoothed_score
+from isaac_tune.metrics.smoothing import smoothed_at, smoothed_score
 from isaac_tune.model import STORED_CURVE_POINTS, Curve, Outcome, Role
 from isaac_tune.store.state import Run
 
@@ -40,36 +42,38 @@ class Rungs:
         return self._cache[run.id][1]
 
     def _measure(self, history: History, run: Run, extent: Extent | None) -> RungValues:
-        values = {}
+        values, sign = {}, history.objective.curve_sign
         if extent and run.curve.count:
-            values[START] = history.sign * run.curve.values[0]
+            values[START] = sign * run.curve.values[0]
             reached = _fraction_reached(run, extent)
             for rung in self.fractions:
                 is_known = rung <= reached and not _is_in_gap(run, extent, rung)
-                value = _value_at(run.curve, extent, rung) if is_known else None
+                value = _value_at(history.objective, run.curve, extent, rung) if is_known else None
                 if value is not None:
-                    values[rung] = -math.inf if math.isnan(value) else history.sign * value
+                    values[rung] = -math.inf if math.isnan(value) else sign * value
         final = history.smoothed_utility(run)
         if final is not None and run.result and run.result.pruned_at is None:
             values[END] = final
         return values
 
 
-def _value_at(curve: Curve, extent: Extent, rung: float) -> float | None:
+def _value_at(objective: Objective, curve: Curve, extent: Extent, rung: float) -> float | None:
     """The run's score as it stood at the rung; NaN if it had diverged, and None if it had logged nothing yet."""
     held = extent.points_until(curve, rung)
     if not held:
         return None
     # A live curve is brought to the resolution at which the others are stored.
     so_far = Curve(curve.steps[:held], curve.values[:held], held).condensed(math.ceil(STORED_CURVE_POINTS * rung) + 1)
+    if objective.rule == "best" and math.isfinite(so_far.values[-1]):
+        return smoothed_at(so_far.values, peak_index(so_far.values, objective.curve_sign) or 0)
     score = score_curve(so_far.values, "auto")
     return math.nan if score is None else smoothed_score(score, so_far.values)
 
 
 def _is_in_gap(run: Run, extent: Extent, rung: float) -> bool:
-    if run.continued is None or extent.end is None:
+    if run.continued is None:
         return False
-    step = extent.start + rung * (extent.end - extent.start)
+    step = run.curve.steps[max(1, extent.points_until(run.curve, rung)) - 1]
     return any(after < step < before for after, before in run.continued.gaps)
 
 

@@ -7,4 +7,5 @@ length_after_resume: unknown
 end_line: 'Training time: [\d.]+ seconds'
 checkpoints: ["*.pt", "*.pth", "*.ckpt", "*.safetensors", "model*.zip", best_model.zip, "*.cleanrl_model"]
 config_dump: {agent: params/agent.yaml, env: params/env.yaml}
+reward_weights: 'env\..*(rew_scale|reward\w*(scale|weight)|rewards\.)'
 writer_folder: summaries|PPO_1

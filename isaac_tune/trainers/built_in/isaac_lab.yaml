@@ -6,6 +6,20 @@ arguments: hydra
 if_command:
   '--rl_library[ =]':  # Isaac Lab 3.0
     arguments: {overrides: isaac_lab}
+    benchmark: &benchmark
+      replace: ^train$
+      by: benchmark play
+      keep_flags: [--rl_library, --task, --agent, --algorithm, --ml_framework, --device, --num_envs, --seed]
+      # It scores finished episodes only, so it plays two.
+      args:
+        --checkpoint {checkpoint} --output_path {output_dir}
+        --num_steps "{ceil(2 * env.episode_length_s / (env.sim.dt * env.decimation)) | 2000}"
+  '^(?=.*--rl_library[ =])(?=.*--device[ =]cpu)':  # there, --device does not reach the simulation
+    benchmark:
+      <<: *benchmark
+      args:
+        --checkpoint {checkpoint} --output_path {output_dir} env.sim.device=cpu
+        --num_steps "{ceil(2 * env.episode_length_s / (env.sim.dt * env.decimation)) | 2000}"
 seed_arg: --seed
 flag_keys:
   --seed: [agent.seed, agent.params.seed, env.seed]

@@ -4,14 +4,10 @@
 const MOST_BACKGROUND_CURVES = 300;
 const MOST_VALUES_IN_A_TOOLTIP = 10;
 
-const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 const largest = (numbers) => numbers.reduce((a, b) => Math.max(a, b), -Infinity);
 const ofKind = (kind) => sweep.runs.filter((run) => kindOf(run) === kind);
 const selectedRuns = () => (view.selected ? [view.selected] : []);
 const clipped = (text, width) => (text.length > width ? `${text.slice(0, width - 1)}…` : text);
-
-/** Plotly reads tags and entities in every label, and TeX between dollar signs. */
-const plain = (text) => text.replace(/[&<>$]/g, (sign) => `&#${sign.charCodeAt(0)};`);
 
 function tooltip(run) {
   return (run.tooltip ??= [
@@ -24,27 +20,8 @@ function tooltip(run) {
   ].join("<br>"));
 }
 
-function axis(title, more = {}) {
-  const text = plain(title);
-  return { title: { text, standoff: 8 }, gridcolor: colour("line"), zeroline: false, automargin: true, exponentformat: "e", ...more };
-}
-
 function labelledAxis(labels, more = {}) {
   return axis("", { tickvals: labels.map((_, index) => index), ticktext: labels.map(plain), showgrid: false, ...more });
-}
-
-function baseLayout() {
-  return {
-    paper_bgcolor: "rgba(0,0,0,0)",
-    plot_bgcolor: "rgba(0,0,0,0)",
-    font: { family: "system-ui, sans-serif", size: 12, color: colour("muted") },
-    margin: { l: 10, r: 10, t: 10, b: 10 },
-    showlegend: false,
-    legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
-    hovermode: "closest",
-    hoverlabel: { bgcolor: colour("card"), bordercolor: colour("muted"), font: { color: colour("text") }, align: "left" },
-    uirevision: "keep the zoom",
-  };
 }
 
 const aboutRuns = (runs) => ({ customdata: runs.map((run) => run.id), hovertext: runs.map(tooltip), hoverinfo: "text" });
@@ -54,6 +31,7 @@ function dots(runs, x, y, marker, more = {}) {
 }
 
 const selectionRing = () => ({ symbol: "circle-open", size: 17, color: colour("selected"), line: { width: 2.5 } });
+const ineligibleMark = () => ({ symbol: "diamond-open", size: 8, color: colour("interrupted") });
 const bestStar = () => ({ symbol: "star", size: 12, color: colour("best"), line: { width: 0.5, color: colour("card") } });
 
 function defaultsLine() {
@@ -119,7 +97,7 @@ function progressChart() {
     line.x.push(spent);
     line.y.push(record);
   }
-  const [x, y, completed] = [(run) => spentBy.get(run), (run) => run.score, ofKind("completed")];
+  const [x, y, completed] = [(run) => spentBy.get(run), (run) => run.score, sweep.runs.filter((run) => run.mayWin)];
   const traces = [
     dots(completed, x, y, { color: colour("completed"), size: 6, opacity: 0.55 }, { name: "completed", showlegend: true }),
     { ...line, name: "best so far", mode: "lines", line: { shape: "hv", color: colour("best"), width: 2 }, hoverinfo: "skip" },
@@ -139,7 +117,8 @@ function parameterChart(index) {
   const failed = placed(ofKind("failed"));
   const traces = [
     dots(scored(ofKind("stopped")), x, y, { color: colour("stopped"), size, symbol: "circle-open", opacity: 0.8 }),
-    dots(scored(ofKind("completed")), x, y, { color: colour("completed"), size, opacity: 0.7 }),
+    dots(scored(ofKind("completed").filter((run) => !run.mayWin)), x, y, ineligibleMark()),
+    dots(scored(sweep.runs.filter((run) => run.mayWin)), x, y, { color: colour("completed"), size, opacity: 0.7 }),
     dots(failed, x, () => 0, { color: colour("failed"), size: 6, symbol: "x-thin-open" }, { yaxis: "y2" }),
     dots(scored(ofKind("completed").filter((run) => run.isBest)), x, y, bestStar()),
     dots(scored(selectedRuns()), x, y, selectionRing()),
@@ -191,6 +170,8 @@ const CHARTS = new Map([
   ["curves", curvesChart],
   ["progress", progressChart],
   ...sweep.parameters.map((_, index) => [`parameter-${index}`, () => parameterChart(index)]),
+  ["bands", () => bandsChart()],
+  ["trade-off", () => tradeOffChart()],
   ["importance", importanceChart],
   ["timeline", timelineChart],
 ]);

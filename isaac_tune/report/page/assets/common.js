@@ -5,15 +5,6 @@ const sweep = JSON.parse(document.getElementById("data").textContent);
 const runsById = new Map(sweep.runs.map((run) => [run.id, run]));
 const view = { selected: null };
 
-const byId = (id) => document.getElementById(id);
-
-/** Strings among the children become text, never markup. */
-function element(tag, properties, ...children) {
-  const node = Object.assign(document.createElement(tag), properties);
-  node.append(...children);
-  return node;
-}
-
 const badge = (text) => element("span", { className: `badge ${text}` }, text);
 
 function numberText(value) {
@@ -21,11 +12,6 @@ function numberText(value) {
   const size = Math.abs(value);
   if (size < 1e15 && (Number.isInteger(value) || size >= 1e4)) return value.toFixed(0);
   return size < 1e-4 || size >= 1e15 ? value.toExponential(2) : String(Number(value.toPrecision(4)));
-}
-
-function timeUnit(seconds) {
-  if (seconds < 100) return { name: "s", seconds: 1 };
-  return seconds < 6000 ? { name: "min", seconds: 60 } : { name: "h", seconds: 3600 };
 }
 
 function durationText(seconds) {
@@ -45,7 +31,7 @@ function isInactive(run, index) {
 
 /** A run's outcome, with all the ways to fail as one. */
 function kindOf(run) {
-  if (run.mayWin) return "completed";
+  if (run.mayWin || run.outcome === "completed") return "completed";
   return ["stopped", "running", "interrupted"].includes(run.outcome) ? run.outcome : "failed";
 }
 

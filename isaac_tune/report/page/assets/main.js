@@ -60,6 +60,8 @@ byId("copy")?.addEventListener("click", copyCommand);
 if (sweep.runs.length) {
   byId("timeline").style.height = `${Math.min(720, 100 + 26 * sweep.slots.length)}px`;
   startTable();
+  if (bands) startBands(redrawCharts);
+  if (sweep.tradeOff) startTradeOff(redrawCharts);
   document.addEventListener("run-selected", redrawCharts);
   document.addEventListener("click", ({ target }) => {
     const id = target.closest("[data-run]")?.dataset.run;

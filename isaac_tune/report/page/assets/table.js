@@ -8,6 +8,12 @@ const COLUMNS = [
   { title: "Run", order: (run) => Number(run.id), text: (run) => run.id, node: runCell },
   { title: "Outcome", order: (run) => run.outcome, text: (run) => run.outcome, node: (run) => badge(run.outcome) },
   { title: "Score", order: (run) => run.score, text: (run) => numberText(run.score), node: scoreCell, isScore: true },
+  ...sweep.shown.map((title, index) => ({
+    title,
+    order: (run) => run.metrics[index],
+    text: (run) => numberText(run.metrics[index]),
+  })),
+  ...(sweep.runs.some((run) => run.task) ? [{ title: "Task", order: (run) => run.task, text: (run) => run.task }] : []),
   ...sweep.parameters.map(({ name }, index) => ({
     title: name,
     order: (run) => run.values[index],
@@ -77,6 +83,8 @@ function drawSelection() {
   if (!run) return;
   const facts = [
     ["score", numberText(run.score)],
+    ...sweep.shown.map((name, index) => [name, numberText(run.metrics[index])]),
+    ["task", run.task],
     ["reason", run.reason],
     ...sweep.parameters.map(({ key }, index) => [key, valueText(run, index, String)]).filter((_, index) => !isInactive(run, index)),
     ["run", `${run.role}${run.seed === null ? "" : `, seed ${run.seed}`}, ${durationText(run.seconds)}`],

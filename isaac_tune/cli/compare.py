@@ -1,0 +1,23 @@
+"""`isaac-tune compare`"""
+
+from __future__ import annotations
+
+import argparse
+
+from isaac_tune.cli.view_flags import add_view_flags, read_view
+from isaac_tune.report.comparison.rows import comparison_table
+from isaac_tune.report.comparison.tables import FORMATS
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("dirs", metavar="DIR", nargs="+", help="the sweeps' folders")
+    parser.add_argument("--format", choices=tuple(FORMATS), default="text", help="default: text")
+    parser.add_argument("--baseline", metavar="NAME", help="the row to compare with; the defaults, or else the first")
+    parser.add_argument("--winners", action="store_true", help="only each sweep's best configuration and its defaults")
+    add_view_flags(parser)
+
+
+def execute(options: argparse.Namespace) -> int:
+    snapshots = [read_view(folder, options) for folder in options.dirs]
+    print(FORMATS[options.format](comparison_table(snapshots, options.baseline, options.winners)), end="")
+    return 0

@@ -1,0 +1,26 @@
+"""The flags of the commands that read a sweep: other metrics to show, and one to rank by."""
+
+from __future__ import annotations
+
+import argparse
+
+from isaac_tune.errors import ConfigError
+from isaac_tune.report.reranking import ranked_by, showing
+from isaac_tune.store.paths import SweepFolder
+from isaac_tune.store.snapshot import Snapshot, read_snapshot
+
+
+def add_view_flags(parser: argparse.ArgumentParser, can_show: bool = True) -> None:
+    if can_show:
+        parser.add_argument("--show", metavar="TAG", action="append", help="also show this metric; may be repeated")
+    parser.add_argument("--rank_by", metavar="TAG", help="score each run by its last value of this metric")
+    parser.add_argument("--mode", choices=("max", "min"), help="whether higher or lower is better, for --rank_by")
+
+
+def read_view(folder: str, options: argparse.Namespace) -> Snapshot:
+    if options.mode and not options.rank_by:
+        raise ConfigError("--mode goes with --rank_by. Add that, or leave it out.")
+    snapshot = read_snapshot(SweepFolder.at(folder))
+    if names := getattr(options, "show", None):
+        snapshot = showing(snapshot, names)
+    return ranked_by(snapshot, options.rank_by, options.mode) if options.rank_by else snapshot

@@ -1,0 +1,119 @@
+"""What a sweep optimises: a metric, the rule that reduces its curve to a score, and which way is better."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from isaac_tune.errors import ConfigError
+from isaac_tune.inputs.units import parse_duration, parse_number
+from isaac_tune.text import duration, number
+
+_WINDOW = re.compile(r"(?:last\s*)?(?P<size>\d+(?:\.\d+)?|\.\d+)\s*(?P<unit>%|points?)?")
+_WITH_AMOUNT = re.compile(r"(?P<kind>time[-_ ]?to|steps?[-_ ]?to|at)(?:\s*:\s*|\s+)(?P<amount>.+)")
+
+
+def normalise_rule(rule: object) -> str:
+    """One of `auto`, `last`, `N%`, `N points`, `best`, `time_to X`, `steps_to X` and `at Ns`."""
+    if isinstance(rule, Mapping) and len(rule) == 1:  # `score: {time_to: 12}`
+        rule = " ".join(map(str, *rule.items()))
+    text = str(rule).strip().lower()
+    if text in ("auto", "last", "best"):
+        return text
+    if match := _WINDOW.fullmatch(text):
+        size, unit = float(match["size"]), match["unit"]
+        if (unit == "%" and 0 < size <= 100) or (unit is None and 0 < size < 1):
+            return f"{size if unit else size * 100:g}%"
+        if unit != "%" and size >= 1 and size.is_integer() and (unit or size > 1):
+            return f"{int(size)} points"
+    if match := _WITH_AMOUNT.fullmatch(text):
+        with contextlib.suppress(ConfigError):
+            if match["kind"] != "at":
+                return f"{'time' if match['kind'][0] == 't' else 'steps'}_to {parse_number(match['amount']):.12g}"
+            if (seconds := parse_duration(match["amount"])) >= 0.001:
+                return f"at {seconds:.12g}"
+    raise ConfigError(
+        f"{rule!r} is not a way to score. Use auto, last, best, a share such as 20%, a count such as 10 points, "
+        "time_to 12, steps_to 12, or at 30m."
+    )
+
+
+@dataclass(frozen=True)
+class Objective:
+    """The worker, the pruner and the ranking all go by it."""
+
+    metric: str | None = None
+    rule: str = "auto"
+    mode: str = "max"
+    """Which way the metric's curve is better."""
+    other_metric: str | None = None
+    """If it is set, the score is not from the curve: it is this result of the evaluation, or what `--rank_by` names."""
+    other_mode: str | None = None
+    is_evaluated: bool = False
+
+    @classmethod
+    def of(cls, settings: Mapping[str, Any]) -> Objective:
+        """From the settings as the journal has them."""
+        other = settings.get("rank_by") or settings.get("evaluate") or {}
+        is_evaluated = bool(other) and "rank_by" not in settings
+        rule, mode = settings.get("score", "auto"), settings.get("mode", "max")
+        return cls(settings.get("metric"), rule, mode, other.get("metric"), other.get("mode"), is_evaluated)
+
+    @property
+    def target(self) -> float | None:
+        """The value to reach, if the score is how soon that happens."""
+        return self._amount("time_to", "steps_to")
+
+    @property
+    def deadline(self) -> float | None:
+        """The seconds of training at which runs are compared."""
+        return self._amount("at")
+
+    @property
+    def is_speed(self) -> bool:
+        return self.target is not None
+
+    @property
+    def counts_seconds(self) -> bool:
+        """Whether the score is a time."""
+        return self.rule.startswith("time_to")
+
+    @property
+    def depends_on_time(self) -> bool:
+        return self.counts_seconds or self.deadline is not None
+
+    @property
+    def window(self) -> str | None:
+        """The rule, if the score is a mean over the curve's last part."""
+        return None if self.rule == "best" or self.is_speed or self.deadline else self.rule
+
+    @property
+    def score_mode(self) -> str:
+        return "min" if self.is_speed else self.other_mode or self.mode
+
+    @property
+    def curve_sign(self) -> float:
+        """The curve's values times this are better when higher."""
+        return -1.0 if self.mode == "min" else 1.0
+
+    @property
+    def score_sign(self) -> float:
+        return -1.0 if self.score_mode == "min" else 1.0
+
+    def label(self, metric: str | None) -> str:
+        """What the score is, in words. `metric` is the one that the runs logged."""
+        name = metric or "the metric"
+        if self.other_metric:
+            return f"{self.other_metric} in evaluation" if self.is_evaluated else self.other_metric
+        if self.is_speed:
+            return f"{'seconds' if self.counts_seconds else 'steps'} until {name} reaches {number(self.target)}"
+        if self.deadline:
+            return f"{name} after {duration(self.deadline)} of training"
+        return f"peak of {name}" if self.rule == "best" else name
+
+    def _amount(self, *kinds: str) -> float | None:
+        kind, _, amount = self.rule.partition(" ")
+        return float(amount) if kind in kinds else None

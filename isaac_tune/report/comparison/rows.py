@@ -1,0 +1,162 @@
+"""A row for each configuration: its mean score with an interval, and its difference from a baseline."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from isaac_tune.config.recorded import RecordedSweep
+from isaac_tune.errors import ConfigError, SweepFailedError
+from isaac_tune.history.history import Candidate, History, history_of
+from isaac_tune.history.ranking import ConfigScore, compare, config_score_of, reported_score
+from isaac_tune.history.run_metrics import mean_metrics, named_metrics
+from isaac_tune.metrics.intervals import difference_margin, mean_margin
+from isaac_tune.model import Params, mean
+from isaac_tune.report.wording import params_text
+from isaac_tune.space.entries import VARIANT
+from isaac_tune.store.snapshot import Snapshot
+from isaac_tune.store.state import Run
+from isaac_tune.text import count, did_you_mean, listing
+
+
+@dataclass(frozen=True)
+class Estimate:
+    value: float
+    margin: float | None
+    """Of its 95% interval. None with fewer than two scores."""
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    task: str | None
+    runs: list[Run]
+    notes: list[str]
+    metrics: dict[str, float]
+    is_defaults: bool
+    is_featured: bool
+    """Whether it is a variant, a winner or the defaults."""
+    difference: Estimate | None = None
+    """From the baseline. None for the baseline itself."""
+
+    @property
+    def scores(self) -> list[float]:
+        return list(map(reported_score, self.runs))
+
+    @property
+    def estimate(self) -> Estimate:
+        return Estimate(mean(self.scores), mean_margin(self.scores) if len(self.runs) > 1 else None)
+
+    @property
+    def training_seconds(self) -> float:
+        return mean([run.training_seconds or 0.0 for run in self.runs])
+
+
+@dataclass(frozen=True)
+class Table:
+    objective: str
+    mode: str
+    curve_metric: str | None
+    shown: list[str]
+    rows: list[Row]
+
+
+def comparison_table(snapshots: Sequence[Snapshot], baseline: str | None = None, only_winners: bool = False) -> Table:
+    snapshots = list({snapshot.folder: snapshot for snapshot in snapshots}.values())
+    shown = list(dict.fromkeys(name for each in snapshots for name in named_metrics(each.state.settings)))
+    rows: list[Row] = []
+    for snapshot, name in zip(snapshots, _sweep_names(snapshots), strict=True):
+        own = list(_rows_of(snapshot, shown, only_winners))
+        if not own:
+            raise SweepFailedError(f"no run of {snapshot.folder.root} has a score, so there is nothing to compare.")
+        is_single = len({row.name for row in own}) == 1
+        rows += [replace(row, name=name if is_single else f"{name}: {row.name}") if name else row for row in own]
+    objectives = {_objective(snapshot): snapshot.folder.root.name for snapshot in snapshots}
+    if len(objectives) > 1:
+        found = "; ".join(f"{name} has {label} ({mode})" for (label, mode), name in objectives.items())
+        raise ConfigError(f"these sweeps score different things: {found}. Name one metric for all with --rank_by.")
+    names = [row.name for row in rows]
+    if baseline is not None and baseline not in names:
+        hint = did_you_mean(baseline, names) or f" There are: {listing(list(dict.fromkeys(names)), 12)}."
+        raise ConfigError(f"--baseline: no row is named {baseline!r}.{hint}")
+    tasks = dict.fromkeys(row.task for row in rows)
+    rows = [row for task in tasks for row in _with_differences([row for row in rows if row.task == task], baseline)]
+    return Table(*next(iter(objectives)), _curve_metric(snapshots[0]), shown, rows)
+
+
+def _sweep_names(snapshots: Sequence[Snapshot]) -> list[str]:
+    if len(snapshots) == 1:
+        return [""]
+    uses = Counter(snapshot.folder.root.name for snapshot in snapshots)
+    return [root.name if uses[root.name] == 1 else str(root) for root in (each.folder.root for each in snapshots)]
+
+
+def _curve_metric(snapshot: Snapshot) -> str | None:
+    return next((run.result.metric for run in history_of(snapshot.state).completed if run.result), None)
+
+
+def _objective(snapshot: Snapshot) -> tuple[str, str]:
+    objective = history_of(snapshot.state).objective
+    return objective.label(_curve_metric(snapshot)), objective.score_mode
+
+
+def _rows_of(snapshot: Snapshot, shown: list[str], only_winners: bool) -> Iterator[Row]:
+    settings, history = snapshot.state.settings, history_of(snapshot.state)
+    comparison, variants = compare(history), list(settings.get("variants", ()))
+    winner = comparison.tuned.params if comparison and comparison.tuned else None
+    searched = RecordedSweep(settings).space.dimensions
+
+    def order(candidate: Candidate) -> tuple[bool, int]:
+        variant = candidate.params.get(VARIANT)
+        return bool(candidate.params), variants.index(variant) if variant in variants else len(variants)
+
+    names: set[str] = set()
+    for candidate in sorted(history.candidates.values(), key=order):
+        params, config_score = candidate.params, config_score_of(history, candidate)
+        is_winner_or_defaults = params in (winner, {})
+        if config_score is None or (only_winners and not is_winner_or_defaults):
+            continue
+        name = _name({key: value for key, value in params.items() if key in searched} or params, bool(variants))
+        if name in names:
+            name += f" (run {candidate.runs[0].id})"
+        names.add(name)
+        for task in list[str | None](history.tasks) or [None]:
+            if runs := [run for run in config_score.runs if run.plan.task == task]:
+                notes = list(_notes(history, candidate, config_score, runs))
+                is_featured = is_winner_or_defaults or bool(variants)
+                yield Row(name, task, runs, notes, mean_metrics(runs, shown), not params, is_featured)
+
+
+def _name(params: Params, has_variants: bool) -> str:
+    if not params:
+        return "defaults"
+    if not has_variants or VARIANT not in params:
+        return params_text(params)
+    others = {key: value for key, value in params.items() if key != VARIANT}
+    return f"{params[VARIANT]} {params_text(others)}" if others else str(params[VARIANT])
+
+
+def _notes(history: History, candidate: Candidate, config_score: ConfigScore, runs: list[Run]) -> Iterator[str]:
+    if config_score.is_confirmed:
+        yield "fresh seeds"
+    if failures := history.failures([run for run in candidate.runs if run.plan.task == runs[0].plan.task]):
+        yield f"{count(failures, 'failed run')} left out"
+    if misses := sum(run.miss is not None for run in runs):
+        yield f"{misses} missed the target, so the true mean is higher"
+    if config_score.breaks_require:
+        yield "breaks require"
+    if candidate.is_outside:
+        yield "outside of the space"
+
+
+def _with_differences(rows: list[Row], name: str | None) -> Iterator[Row]:
+    named = [row for row in rows if row.name == name]
+    baseline = (named or [row for row in rows if row.is_defaults] or rows)[0]
+    for row in rows:
+        margin = difference_margin(row.scores, baseline.scores) if min(len(row.runs), len(baseline.runs)) > 1 else None
+        yield (
+            row
+            if row is baseline
+            else replace(row, difference=Estimate(mean(row.scores) - mean(baseline.scores), margin))
+        )

@@ -1,0 +1,12 @@
+// Starts the page that compares several sweeps.
+"use strict";
+
+function drawBands() {
+  const [traces, layout] = bandsChart();
+  Plotly.react(byId("bands"), traces, { ...baseLayout(), ...layout }, { displayModeBar: false, responsive: true });
+}
+
+document.documentElement.dataset.theme = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+startBands(drawBands);
+drawBands();
+document.body.setAttribute("aria-busy", "false");

@@ -1,0 +1,75 @@
+"""What the page's comparison and its trade-off chart draw, as JSON's types."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from isaac_tune.history.history import History
+from isaac_tune.history.ranking import config_score_of
+from isaac_tune.history.run_metrics import TRAINING_TIME, mean_metrics, metrics_of
+from isaac_tune.report.comparison.bands import Band, mean_band
+from isaac_tune.report.comparison.rows import Row, Table
+from isaac_tune.report.page.chart_data import label, rounded
+from isaac_tune.report.result import SweepResult
+
+_MOST_BANDS = 8
+_MOST_TRADE_OFF_VALUES = 60_000
+
+
+def compared_rows(table: Table) -> list[Row]:
+    """The featured ones and those with several seeds: for each task, as many as a figure can tell apart."""
+    kept = []
+    for task in dict.fromkeys(row.task for row in table.rows):
+        rows = [row for row in table.rows if row.task == task and (row.is_featured or len(row.runs) > 1)]
+        sign = 1 if table.mode == "min" else -1
+        chosen = sorted(rows, key=lambda row: (not row.is_featured, sign * row.estimate.value))[:_MOST_BANDS]
+        kept += [row for row in rows if any(row is each for each in chosen)]
+    return kept
+
+
+def band_data(table: Table) -> dict[str, Any]:
+    return {
+        "metric": label(table.curve_metric or "metric", 60),
+        "rows": [
+            {
+                "name": label(row.name, 60),
+                "task": label(row.task or "", 60),
+                "n": len(row.runs),
+                "steps": _band(mean_band([(run.curve.steps, run.curve.values) for run in row.runs])),
+                "seconds": _band(mean_band([(run.curve.seconds, run.curve.values) for run in row.runs])),
+            }
+            for row in table.rows
+        ],
+    }
+
+
+def _band(band: Band | None) -> dict[str, list[float | None]] | None:
+    if band is None:
+        return None
+    return {name: [rounded(value, 6) for value in values] for name, values in vars(band).items()}
+
+
+def trade_off_data(history: History, result: SweepResult) -> dict[str, Any] | None:
+    """A point for each configuration. Its first value is its score."""
+    scores = [score for each in history.candidates.values() if (score := config_score_of(history, each))]
+    if len(scores) < 2:
+        return None
+    logged = [name for score in scores[-20:] for name in metrics_of(score.best_run)]
+    names = list(dict.fromkeys([*result.shown, TRAINING_TIME, *logged]))
+    names = names[: max(len(result.shown) + 1, _MOST_TRADE_OFF_VALUES // len(scores))]
+    points = []
+    for score in scores:
+        means = mean_metrics(score.runs, names)
+        values = [None if score.misses else score.score, *map(means.get, names)]
+        points.append({"run": score.best_run.id, "values": [rounded(value, 6) for value in values]})
+    axes = [{"name": label(name, 60), "sign": _usual_sign(history, name)} for name in names]
+    return {"axes": [{"name": "score", "sign": history.sign}, *axes], "points": points}
+
+
+def _usual_sign(history: History, name: str) -> int:
+    """Lower is better for a time, and for what `require` holds down. The reader can change it."""
+    is_held_down = any(
+        guard.names == [name] and guard.violation({name: 1e30}) and not guard.violation({name: -1e30})
+        for guard in history.guards
+    )
+    return -1 if name == TRAINING_TIME or is_held_down else 1

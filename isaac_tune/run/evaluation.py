@@ -1,0 +1,150 @@
+"""Runs `evaluate` on one checkpoint, in a view of its own, so that it cannot touch what the training wrote."""
+
+from __future__ import annotations
+
+import math
+import re
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+from isaac_tune.clock import AwakeClock
+from isaac_tune.errors import ConfigError
+from isaac_tune.metrics.reader import sanitise_tag
+from isaac_tune.model import RunResult
+from isaac_tune.process.capped_log import CappedLog
+from isaac_tune.process.console import OutputScanner
+from isaac_tune.process.tree import Exit, ProcessTree
+from isaac_tune.project.view import ProjectView, remove_view
+from isaac_tune.project.written_files import write_files
+from isaac_tune.run.dumps import dump_of_ended_run
+from isaac_tune.run.evaluation_results import read_results
+from isaac_tune.run.final_values import final_values
+from isaac_tune.run.launch import prepare_launch
+from isaac_tune.run.results import store_result
+from isaac_tune.run.spec import EvaluationSpec, RunSpec
+from isaac_tune.space.template import Template
+from isaac_tune.text import did_you_mean, duration, listing, shorten
+from isaac_tune.trainers.checkpoint_commands import play_command, without_keys
+from isaac_tune.trainers.trainer_config import TrainerConfig
+
+_OUTPUT_FOLDER = "evaluation-results"
+
+
+class EvaluationMonitor:
+    """Starts the command. `poll` until it gives the run's new result, which is never worse than a failed evaluation."""
+
+    def __init__(self, spec: RunSpec, trained: RunResult) -> None:
+        assert spec.evaluation
+        self._spec, self._trained, self._settings = spec, trained, spec.evaluation.settings
+        self._folder = spec.folder.evaluation
+        self._output_dir = self._folder.work / _OUTPUT_FOLDER
+        self._clock = AwakeClock()
+        self._output = OutputScanner(None)
+        self._has_timed_out = False
+        self._process: ProcessTree | None = None
+        self._result: RunResult | None = None
+        try:
+            self._process = self._start(spec.evaluation)
+        except (ConfigError, OSError) as error:
+            self._conclude({}, f"it could not start: {error}")
+
+    def poll(self) -> RunResult | None:
+        if self._result is None and self._process:
+            if exit_ := self._process.wait(0):
+                self._judge(exit_)
+            elif self._clock.now() > self._settings.timeout and not self._has_timed_out:
+                self._has_timed_out = True
+                self._process.end()
+        return self._result
+
+    def wait(self, seconds: float) -> bool:
+        """Whether it has exited."""
+        return self._process is None or self._process.wait(seconds) is not None
+
+    def end(self) -> None:
+        if self._process:
+            self._process.end()
+
+    def _start(self, evaluation: EvaluationSpec) -> ProcessTree:
+        spec, folder = self._spec, self._folder
+        checkpoint = spec.folder.root / self._trained.checkpoint if self._trained.checkpoint else None
+        if checkpoint is None:
+            raise ConfigError("the run has no checkpoint. If it saves any, set `trainer: {checkpoints: ...}`")
+        if not checkpoint.exists():
+            raise ConfigError(f"{checkpoint} is not on this node")
+        container = [word.replace("{work}", str(folder.work)) for word in evaluation.container]
+        argv = container + self._command(evaluation, checkpoint)
+        remove_view(folder)
+        shutil.rmtree(folder.root, ignore_errors=True)
+        ProjectView(spec.project_dir, folder, spec.view, argv)
+        write_files(folder.work, spec.project_dir, spec.files)
+        self._output_dir.mkdir(exist_ok=True)
+        launch = prepare_launch(replace(spec, argv=argv, folder=folder))
+        self._log = CappedLog(folder.output, spec.limits.output_bytes)
+        return ProcessTree(launch.argv, folder.work, launch.environment, self._take_output)
+
+    def _command(self, evaluation: EvaluationSpec, checkpoint: Path) -> list[str]:
+        spec = self._spec
+        trained_with = spec.argv[len(evaluation.container) :]
+        profile, dump = dump_of_ended_run(spec.trainer, spec.folder, self._trained)
+        if self._settings.command is None:
+            weights = [key for key in evaluation.searched_keys if re.search(profile.reward_weights or "(?!)", key)]
+            config = TrainerConfig(without_keys(trained_with, weights), dump, spec.values)
+            return play_command(profile.benchmark, config, checkpoint, self._output_dir)
+        config = TrainerConfig(trained_with, dump, spec.values)
+        own = {"checkpoint": checkpoint, "checkpoint_dir": checkpoint.parent, "output_dir": self._output_dir}
+        known = own | {"run_dir": spec.folder.work, "seed": evaluation.seed or 0}
+        words = []
+        for template in map(Template, self._settings.command):
+            if template.source == "{overrides}":
+                words += [word for word in trained_with if re.match(r"[+~]*\w[\w.@/]*=", word)]
+                continue
+            values = {name: known.get(name, spec.values.get(name, config.look_up(name))) for name in template.names}
+            if missing := next((name for name, value in values.items() if value is None), None):
+                raise ConfigError(f"{{{missing}}} has no value for this run. To pass the braces, write them twice")
+            words.append(template.evaluate(values))
+        return words
+
+    def _take_output(self, data: bytes) -> None:
+        if data:
+            self._log.write(data)
+        else:
+            self._log.close()
+        self._output.feed(data)
+
+    def _judge(self, exit_: Exit) -> None:
+        remove_view(self._folder)  # first, so that no event file of the user's is read
+        if self._has_timed_out:
+            self._conclude({}, f"it ran past its timeout of {duration(self._settings.timeout)}")
+        elif exit_.by_machine or not exit_.unasked:
+            self._conclude({}, None)
+        elif exit_.code:
+            cause = self._output.exception or "".join(self._output.last_lines(1))
+            self._conclude({}, f"it exited with code {exit_.code}: {shorten(cause, 200)}".removesuffix(": "))
+        else:
+            results = read_results(self._folder.output, self._folder.work, self._output_dir)
+            self._conclude(results, self._problem_with(results))
+
+    def _score_in(self, results: dict[str, float]) -> float | None:
+        by_spelling = {sanitise_tag(name): value for name, value in results.items()} | results
+        return by_spelling.get(self._settings.metric)
+
+    def _problem_with(self, results: dict[str, float]) -> str | None:
+        metric, score = self._settings.metric, self._score_in(results)
+        if not results:
+            return "it printed no JSON object with a number, and logged no tag"
+        if score is None:
+            return f"it gave no {metric!r}.{did_you_mean(metric, results)} It gave {listing(list(results), 12)}"
+        return None if math.isfinite(score) else f"its {metric} is {score}"
+
+    def _conclude(self, results: dict[str, float], error: str | None) -> None:
+        trained = self._trained
+        assert trained.evaluation
+        remove_view(self._folder)
+        named = [self._settings.metric, *(name.removeprefix("evaluate/") for name in self._spec.named_tags)]
+        evaluation = replace(trained.evaluation, metrics=final_values(results, named), error=error)
+        seconds = None if trained.seconds is None else round(trained.seconds + self._clock.now(), 4)
+        score = None if error else self._score_in(results)
+        self._result = replace(trained, score=score, evaluation=evaluation, seconds=seconds)
+        store_result(self._spec, self._result)

@@ -1,0 +1,52 @@
+"""The numbers that an evaluation gave: in JSON that it printed or wrote, or in tags that it logged."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from isaac_tune.metrics.event_file import EventFile
+from isaac_tune.run.discovery import event_files_under
+from isaac_tune.text import without_escapes
+
+_LARGEST_JSON = 2**18
+_DEEPEST_KEY = 8
+
+
+def read_results(output: Path, work: Path, output_dir: Path) -> dict[str, float]:
+    """Of several values with one name, the printed one counts."""
+    results = {
+        tag: value for path in sorted(event_files_under(work)) for _, tag, _, value in EventFile(path).read_new(True)
+    }
+    for path in [*sorted(output_dir.glob("*.json")), output]:
+        with contextlib.suppress(OSError):
+            text = path.read_bytes()[-_LARGEST_JSON:].decode(errors="replace")
+            results |= dict(_numbers(last_json_object(without_escapes(text)), ()))
+    return results
+
+
+def last_json_object(text: str) -> dict[str, Any]:
+    """It may span lines, and stand among other text."""
+    decoder = json.JSONDecoder()
+    last: dict[str, Any] = {}
+    position = text.find("{")
+    while position >= 0:
+        try:
+            found, end = decoder.raw_decode(text, position)
+        except (ValueError, RecursionError):
+            found, end = None, position + 1
+        last = found or last
+        position = text.find("{", end)
+    return last
+
+
+def _numbers(value: Any, path: tuple[str, ...]) -> Iterator[tuple[str, float]]:
+    if isinstance(value, dict) and len(path) < _DEEPEST_KEY:
+        for key, item in value.items():
+            yield from _numbers(item, (*path, key))
+    elif isinstance(value, int | float):
+        with contextlib.suppress(OverflowError):
+            yield ".".join(path), float(value)

@@ -1,0 +1,141 @@
+"""The trainer's checkpoint holds its `x`, and its reward is `x` too. The evaluation likes x = 2 best."""
+
+import signal
+import sys
+
+import pytest
+
+from isaac_tune import ConfigError, Sweep, SweepFailedError, SweepInterrupted, read_result
+from isaac_tune.process.signals import StopRequest
+from isaac_tune.report.observers import Observer
+from tests.support.helpers import SUPPORT, cli, contents, ledger_entries, outcomes, write_files, write_sweep
+
+HEAD = "import json, os, sys, time\nfrom trainer_kit import *\nx = float(open(sys.argv[1]).read())\n"
+PRINTS = """
+print(json.dumps({"success": -1, "step": 0}))
+print("result:", json.dumps({"success": 5 - (x - 2) ** 2, "gait": {"slip": x / 10}}, indent=1))
+print("done {really}")
+open("video.mp4", "w").close()
+"""
+THREE = {"x": {"choice": [1, 2, 3]}}
+
+
+@pytest.fixture
+def evaluated(sweep, project, ledger):
+    def run(source, hydra_args=THREE, evaluate=None, words=(), **settings):
+        write_files(project, {"evaluate.py": HEAD + source})
+        usual = {"command": [sys.executable, "evaluate.py", "{checkpoint}", *words], "metric": "success"}
+        settings = {"env": {"PYTHONPATH": str(SUPPORT)}, "evaluate": usual | (evaluate or {}), "slots": 1} | settings
+        return sweep(hydra_args | {"ledger": str(ledger)}, **settings)
+
+    return run
+
+
+def test_printed_result_is_the_score_and_can_be_bounded(evaluated, project):
+    result = evaluated(PRINTS)
+    assert ([run.score for run in result.runs], result.best.params, result.metric) == ([4, 5, 4], {"x": 2}, "success")
+    assert (result.runs[0].metrics["evaluate/gait.slip"], list(contents(project, "out"))) == (0.1, ["evaluate.py"])
+    assert evaluated(PRINTS, require="{gait.slip} < 0.15").best.params == {"x": 1}
+
+
+def test_logged_tag_can_be_the_score_and_lower_can_be_better(evaluated):
+    result = evaluated("Log().curve([9, x], tag='Eval/error')", evaluate={"metric": "Eval/error", "mode": "min"})
+    assert (result.best.params, result.best.score, result.mode) == ({"x": 1}, 1, "min")
+
+
+def test_command_gets_the_runs_values(evaluated):
+    source = "print(json.dumps({'success': sys.argv[2:5] == ['--x=4', '7', 'x=4']}))"
+    result = evaluated(source, {"x": 4}, words=["--x={x}", "{seed}", "{overrides}"], seed_arg="--seed", seeds=[7])
+    assert result.best.score == 1
+
+
+@pytest.mark.parametrize(
+    ("source", "evaluate", "said"),
+    [
+        ("raise KeyError('obs')", {}, "exited with code 1: KeyError: 'obs'"),
+        ("print({'success': 1})", {}, "printed no JSON"),
+        (PRINTS, {"metric": "succes"}, "Did you mean 'success'?"),
+        ("print('{\"success\": NaN}')", {}, "its success is nan"),
+        ("time.sleep(600)", {"timeout": 0.5}, "past its timeout"),
+        ("", {"command": "no-such-program {checkpoint}"}, "no-such-program"),
+    ],
+)
+def test_failed_evaluation_costs_no_training_and_is_run_again(evaluated, ledger, source, evaluate, said):
+    with pytest.raises(SweepFailedError, match="The training is kept") as failure:
+        evaluated(source, evaluate=evaluate, keep_checkpoints="best 1")
+    assert (said in str(failure.value), outcomes(read_result("out"))) == (True, ["completed"] * 3), failure.value
+    result = evaluated(PRINTS, keep_checkpoints="best 1")
+    assert ([run.score for run in result.runs], len(ledger_entries(ledger, "start"))) == ([4, 5, 4], 3)
+
+
+def test_one_failed_evaluation_is_named_keeps_its_checkpoint_and_may_still_win(evaluated):
+    result = evaluated("assert x != 2" + PRINTS, keep_checkpoints="best 1")
+    assert (result.best.caveat, result.warnings[0].startswith("Run 0002: Its evaluation failed")) == (None, True)
+    assert evaluated(PRINTS, keep_checkpoints="best 1").best.checkpoint.read_text() == "2.0"
+
+
+def test_interruption_during_an_evaluation_repeats_only_that(evaluated, project, ledger):
+    class Interrupter(Observer):
+        stop = StopRequest()
+
+        def tick(self):
+            if list(project.glob("out/runs/*/evaluation/work/settled")):
+                self.stop.set(signal.SIGINT)
+
+    with pytest.raises(SweepInterrupted):
+        evaluated("hang()", {"x": 2}, observers=[Interrupter()], stop=Interrupter.stop)
+    assert (evaluated(PRINTS, {"x": 2}).best.score, len(ledger_entries(ledger, "start"))) == (5, 1)
+
+
+def test_finished_sweep_can_be_evaluated_afterwards_but_not_go_back(sweep, evaluated, ledger):
+    assert sweep(THREE | {"ledger": str(ledger)}).best.params == {"x": 3}
+    assert (evaluated(PRINTS).best.params, len(ledger_entries(ledger, "start"))) == ({"x": 2}, 3)
+    with pytest.raises(ConfigError, match="evaluate: was"):
+        sweep(THREE | {"ledger": str(ledger)})
+
+
+def test_auto_stops_runs_by_their_training_and_confirms_by_the_evaluation(evaluated):
+    space = {"x": {"uniform": [0, 10]}, "steps": 20, "delay": 0.01}
+    points = [{"x": x} for x in (6, 7, 8, 9, 0.1)]
+    settings = {"strategy": "auto", "num_samples": 12, "seed_arg": "--seed", "starting_points": points}
+    result = evaluated(
+        "print(json.dumps({'success': 100 * x}))", space, runner_args={"--max_iterations": 20}, **settings
+    )
+    assert (result.runs[5].outcome, result.runs[5].metrics.get("evaluate/success")) == ("stopped", None)
+    assert (result.best.confirmed, result.best.score) == (True, pytest.approx(100 * result.best.params["x"]))
+
+
+@pytest.mark.parametrize(
+    ("source", "code", "said"), [(PRINTS, 0, "gives success 5"), ("1 / 0", 1, "ZeroDivisionError")]
+)
+def test_check_tries_it(project, source, code, said):
+    write_files(project, {"evaluate.py": HEAD + source})
+    evaluate = {"command": f"{sys.executable} evaluate.py {{checkpoint}}", "metric": "success"}
+    write_sweep(project, {"x": 2, "steps": 30, "delay": 0.02}, evaluate=evaluate, env={"PYTHONPATH": str(SUPPORT)})
+    done = cli("check", "--cfg_file", "sweep.yaml")
+    assert (done.returncode, said in done.stdout) == (code, True), done.stdout
+
+
+def test_it_runs_on_ray_too(project):
+    write_files(project, {"evaluate.py": HEAD + "assert os.path.exists('mended')" + PRINTS})
+    evaluate = {"command": f"{sys.executable} evaluate.py {{checkpoint}}", "metric": "success"}
+    write_sweep(project, THREE, evaluate=evaluate, env={"PYTHONPATH": str(SUPPORT)})
+    assert cli("run", "--cfg_file", "sweep.yaml", "--output_dir", "out").returncode == 1
+    (project / "mended").touch()
+    assert cli("run", "--cfg_file", "sweep.yaml", "--output_dir", "out").returncode == 0
+    assert [run.score for run in read_result("out").runs] == [4, 5, 4]
+
+
+@pytest.mark.parametrize(
+    ("settings", "said"),
+    [
+        ({"evaluate": "benchmark"}, "Isaac Lab 3.0"),
+        ({"evaluate": "python evaluate.py"}, "metric: success"),
+        ({"evaluate": {"command": "python evaluate.py"}}, "metric"),
+        ({"evaluate": {"command": "e", "metric": "m", "timout": 3}}, "Did you mean 'timeout'"),
+        ({"evaluate": {"command": "e", "metric": "m"}, "score": "time_to 3"}, "Keep one"),
+    ],
+)
+def test_mistake_is_refused_at_load(settings, said):
+    with pytest.raises(ConfigError, match=said):
+        Sweep(command="python train.py", **settings)
