@@ -1,0 +1,145 @@
+"""Sweeps of real mjlab, CleanRL and rl-baselines3-zoo on a CPU. docs/development.md says how to run them."""
+
+import json
+import os
+import shlex
+from pathlib import Path
+
+import psutil
+import pytest
+import yaml
+
+from isaac_tune import read_result
+from isaac_tune.trainers.command import flag_value
+from tests.support.helpers import cli, start_cli, wait_until
+
+MJLAB_FLAGS = {
+    "task": "Mjlab-Cartpole-Balance",
+    "--agent.logger": "tensorboard",
+    "--gpu-ids": None,
+    "--env.scene.num-envs": 32,
+    "--env.episode-length-s": 2,
+    "--env.decimation": 1,
+    "--env.sim.mujoco.timestep": 0.05,
+    "--agent.num-steps-per-env": 16,
+    "--agent.algorithm.schedule": "fixed",
+    "--agent.actor.hidden-dims": [32, 16],
+    "--agent.actor.obs-normalization": False,
+}
+RATES = {"loguniform": [1e-8, 1e-2]}
+TRIED_RATES = (3e-3, 1.5e-3, 5e-4, 2e-4, 1e-8)
+
+
+def command_of(trainer):
+    variable = f"ISAAC_TUNE_TEST_{trainer.upper()}"
+    if not os.environ.get(variable):
+        pytest.skip(f"opt-in: needs {variable}; see docs/development.md")
+    return shlex.split(os.environ[variable])
+
+
+def write_sweep(trainer, **settings):
+    sweep = {"command": command_of(trainer), "max_concurrent": 1, "cpus_per_trial": 1, "gpus_per_trial": 0, "seed": 1}
+    Path("sweep.yaml").write_text(yaml.safe_dump(sweep | settings, sort_keys=False))
+
+
+def run_sweep(meanwhile=lambda: None):
+    with start_cli("run", "--cfg_file", "sweep.yaml", "--output_dir", "out") as process:
+        meanwhile()
+        output, _ = process.communicate(timeout=1800)
+    assert process.returncode == 0, output
+    return read_result("out")
+
+
+def auto_sweep(trainer, runner_args, rate_key):
+    """A few runs that learn show the sweep what to expect. The last starting point learns nothing."""
+    points = [{rate_key: rate} for rate in TRIED_RATES]
+    write_sweep(trainer, runner_args=runner_args, starting_points=points, num_samples=9, confirm_runs=1)
+    return run_sweep()
+
+
+def records(kind):
+    lines = map(json.loads, Path("out/journal.jsonl").read_text().splitlines())
+    return [record for record in lines if record["type"] == kind]
+
+
+def assert_fully_tuned(result, rate_key, seed_flag, length, checkpoint):
+    assert {run.outcome for run in result.runs} == {"completed", "stopped"}
+    assert [warning for run in result.runs for warning in run.warnings] == []
+
+    seeds = [flag_value(record["command"], seed_flag) for record in records("launch")]
+    assert seeds == [str(run.seed) for run in result.runs]
+    assert result.best.confirmed
+
+    assert {record["length"] for record in records("end")} == {length}
+
+    hopeless = next(run for run in result.runs if run.params.get(rate_key) == TRIED_RATES[-1])
+    assert hopeless.outcome == "stopped"
+    assert hopeless.last_step < length
+
+    assert result.best.checkpoint.name == checkpoint
+    assert result.best.checkpoint.stat().st_size > 1000
+
+
+@pytest.mark.parametrize("trainer", ["mjlab", "cleanrl", "rl_zoo3"])
+def test_starting_sweep_passes_the_check(project, trainer):
+    command = shlex.join(command_of(trainer))
+    assert cli("init", "--rl_library", trainer, "--cpu", "--command", command).returncode == 0
+    done = cli("check", "--cfg_file", "sweep.yaml")
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "A full run takes about" in done.stdout
+    assert "warning" not in done.stdout
+
+
+def test_auto_sweep_of_mjlab(project):
+    rate_key = "--agent.algorithm.learning-rate"
+    result = auto_sweep("mjlab", MJLAB_FLAGS | {"--agent.max-iterations": 60, rate_key: RATES}, rate_key)
+    assert_fully_tuned(result, rate_key, "--agent.seed", 59, "model_59.pt")
+
+
+def test_auto_sweep_of_cleanrl(project):
+    flags = {
+        "--env-id": "Pendulum-v1",
+        "--total-timesteps": 25_000,
+        "--num-envs": 8,
+        "--num-steps": 128,
+        "--num-minibatches": 8,
+        "--gamma": 0.9,
+        "--anneal-lr": False,
+        "--save-model": True,
+        "--learning-rate": RATES,
+    }
+    result = auto_sweep("cleanrl", flags, "--learning-rate")
+    assert_fully_tuned(result, "--learning-rate", "--seed", 24 * 8 * 128, "ppo_continuous_action.cleanrl_model")
+    assert "--no-anneal-lr" in result.best.command
+
+
+def test_auto_sweep_of_the_zoo(project):
+    hyperparams = {"n_timesteps": 12_000, "policy_kwargs": {"net_arch": [32, 32]}, "learning_rate": RATES}
+    flags = {"--algo": "ppo", "--env": "CartPole-v1", "--tensorboard-log": "runs", "--hyperparams": hyperparams}
+    result = auto_sweep("rl_zoo3", flags, "--hyperparams.learning_rate")
+    assert_fully_tuned(result, "--hyperparams.learning_rate", "--seed", 12_000, "CartPole-v1.zip")
+
+
+def test_mjlab_goes_on_from_its_checkpoint_after_a_preemption(project):
+    work = project / "out/runs/0001/work"
+
+    def preempt():
+        wait_until(lambda: list(work.rglob("model_30.pt")), 900)
+        (trainer,) = [
+            process
+            for process in psutil.process_iter(["cwd", "cmdline"])
+            if process.info["cwd"] == str(work) and MJLAB_FLAGS["task"] in process.info["cmdline"]
+        ]
+        trainer.parent().terminate()  # a scheduler signals the keeper too; a trainer that dies alone has crashed
+        trainer.kill()
+
+    flags = MJLAB_FLAGS | {"--agent.max-iterations": 100, "--agent.save-interval": 10}
+    write_sweep("mjlab", runner_args=flags, strategy="grid")
+    result = run_sweep(preempt)
+    first, second = result.runs
+    assert (first.outcome, second.outcome, second.last_step) == ("interrupted", "completed", 99)
+    assert second.continued.run == first.id
+    assert second.continued.step >= 20
+
+    saved = [int(path.stem.removeprefix("model_")) for path in result.best.checkpoint.parent.glob("model_*.pt")]
+    assert (min(saved), max(saved)) == (second.continued.step, 99)
