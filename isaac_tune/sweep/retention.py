@@ -40,7 +40,7 @@ def losing_runs(state: SweepState, folder: SweepFolder, keep: int, sweep_is_over
 
 
 def _may_hold_checkpoints(run: Run) -> bool:
-    """A run that was lost had no chance to name its own. One that is outside of the space, or has no score, has not lost."""
+    """A lost run had no chance to name its own. One that is outside, or not evaluated, was beaten by none."""
     if run.result is None or run.are_checkpoints_deleted or run.is_outside or run.lacks_evaluation:
         return False
     if run.result.checkpoint is None:
