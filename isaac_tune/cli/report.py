@@ -13,7 +13,9 @@ from isaac_tune.text import printable
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("dir", metavar="DIR", help="the sweep's folder")
-    parser.add_argument("others", metavar="DIR", nargs="*", help="further sweeps, for a page that compares them")
+    parser.add_argument(
+        "others", metavar="DIR", nargs="*", default=[], help="further sweeps, for a page that compares them"
+    )
     parser.add_argument(
         "--output", metavar="FILE", help="the page to write; DIR/report.html, or comparison.html for several"
     )

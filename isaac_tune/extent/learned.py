@@ -58,7 +58,8 @@ class LearnedEnds:
             return None
         group = self._group_of(run)
         ends = [witness.reach for witness in group.witnesses if witness.result and not witness.result.hung]
-        if result.outcome is Outcome.FROZEN and result.score is not None and self._is_among(run, ends, group):
+        has_score = result.score is not None or result.miss is not None
+        if result.outcome is Outcome.FROZEN and has_score and self._is_among(run, ends, group):
             reason = "got as far as the completed runs, then hung and was ended"
             return replace(result, outcome=Outcome.COMPLETED, reason=reason, hung=True)
         has_further_phase = result.length and ends and self._declared_is_wrong and _is_well_short(run.reach, min(ends))

@@ -186,6 +186,8 @@ class History:
 
     def raw_utility(self, run: Run) -> float | None:
         """Whatever its outcome. A miss counts as two to three times the longest run, by how far off it was."""
+        if self.objective.is_evaluated and not (run.result and run.result.evaluation):
+            return None
         if run.miss is None:
             return None if run.score is None else self.objective.score_sign * run.score
         target = self.objective.target or 0.0

@@ -34,7 +34,8 @@ def build_result(
         ending.outcome,
         ending.reason,
         ending.cause,
-        score=None if spec.evaluation else score,
+        # A run that froze may yet turn out to have completed, which it cannot without a score.
+        score=None if spec.evaluation and ending.outcome is not Outcome.FROZEN else score,
         last_step=tracker.last_step,
         exit_code=exit_code,
         started=started,

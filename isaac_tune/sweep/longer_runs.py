@@ -102,7 +102,7 @@ def plan_longer_runs(
         raise ConfigError("the sweep is still running, so its best runs are not known. Wait, or use `isaac-tune stop`.")
     leaders = [config_score.best_run for config_score in best_first(history_of(state), top)]
     if not leaders:
-        raise ConfigError("no run has completed, so there is none to train for longer. Resume the sweep first.")
+        raise ConfigError("the sweep has no best run to train for longer. `isaac-tune status` says why.")
     inherited = _inherited_settings(state, project_dir)
     planner = _Planner(snapshot, Sweep(**inherited), length)
     runs, left_out = [], []

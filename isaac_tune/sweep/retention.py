@@ -32,7 +32,6 @@ def losing_runs(state: SweepState, folder: SweepFolder, keep: int, sweep_is_over
     if state.settings.get("tasks"):  # each task has a policy of its own
         for keeper in keepers:
             scored = [run for run in keeper.runs if history.utility(run) is not None]
-            scored = [run for run in keeper.runs if history.utility(run) is not None]
             best_last = sorted(scored, key=lambda run: history.utility(run) or 0.0)
             kept |= set({run.plan.task: run.id for run in best_last}.values())
     holders = filter(_may_hold_checkpoints, state.runs.values())

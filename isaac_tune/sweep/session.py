@@ -231,6 +231,6 @@ class Session:
         history = history_of(self.state)
         for run in history.ended[-RECENT:]:
             if revised := history.ends.revised_result(run):
-                if self.sweep.evaluate:
+                if self.sweep.evaluate:  # one that has turned out to be completed is evaluated next
                     revised = awaiting(replace(run, result=revised), self.sweep.evaluate) or revised
                 self.journal.append("end", run=run.id, **encode_result(revised))

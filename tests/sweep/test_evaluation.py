@@ -139,3 +139,9 @@ def test_it_runs_on_ray_too(project):
 def test_mistake_is_refused_at_load(settings, said):
     with pytest.raises(ConfigError, match=said):
         Sweep(command="python train.py", **settings)
+
+
+def test_run_that_hung_at_its_end_is_evaluated_once_others_show_that_it_was_the_end(evaluated):
+    space = {"x": {"choice": [2, 1, 3]}, "fault": {"expr": "'hang_at_exit' if x == 2 else ''"}}
+    result = evaluated(PRINTS, space, data_freeze_threshold=1)
+    assert [(run.outcome, run.score) for run in result.runs] == [("completed", score) for score in (5, 4, 4)]
