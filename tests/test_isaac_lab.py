@@ -277,3 +277,28 @@ def assert_plays(command, log):
         for child in processes_below(player.pid) if is_playing else ():
             child.kill()
     assert is_playing, log.read_text()
+
+
+def test_benchmark_scores_reward_weights_under_the_tasks_own_reward(project):
+    overrides = {"agent.device": "cpu", "env.episode_length_s": 1.0, "env.rew_scale_alive": {"choice": [1.0, 100.0]}}
+    sweep = {"command": "isaaclab train --rl_library rsl_rl", "runner_args": FLAGS, "hydra_args": overrides}
+    sweep |= {"evaluate": "benchmark", "require": "{ep_length.mean} > 1", "strategy": "grid"}
+    (project / "sweep.yaml").write_text(yaml.safe_dump(sweep))
+    done = cli("run", "--cfg_file", "sweep.yaml", "--output_dir", "out")
+    assert done.returncode == 0, done.stdout + done.stderr
+    usual, inflated = status("out")["runs"]
+    assert inflated["metrics"]["Train/mean_reward"] > 20
+    assert max(usual["score"], inflated["score"]) <= 1  # one second alive, at a weight of 1
+
+
+def test_run_is_ended_once_it_holds_its_target(project):
+    flags = FLAGS | {"--max_iterations": 5000}
+    overrides = {"agent.device": "cpu", "env.episode_length_s": 0.4}
+    sweep = {"command": "isaaclab train --rl_library rsl_rl", "runner_args": flags, "hydra_args": overrides}
+    (project / "sweep.yaml").write_text(yaml.safe_dump(sweep | {"score": "steps_to 0.3", "strategy": "grid"}))
+    assert cli("run", "--cfg_file", "sweep.yaml", "--output_dir", "out").returncode == 0
+    (run,) = status("out")["runs"]
+    (event_file,) = Path(run["dir"]).rglob("events.out.*")
+    points = EventAccumulator(str(event_file)).Reload().Scalars("Train/mean_reward")
+    last_below = max(point.step for point in points if point.value < 0.3)
+    assert (run["outcome"], run["score"] / (64 * 16)) == ("completed", pytest.approx(last_below + 2, abs=2))

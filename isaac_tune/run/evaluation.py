@@ -8,6 +8,7 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
+from isaac_tune.arithmetic import plain_name
 from isaac_tune.clock import AwakeClock
 from isaac_tune.errors import ConfigError
 from isaac_tune.metrics.reader import sanitise_tag
@@ -95,15 +96,19 @@ class EvaluationMonitor:
         config = TrainerConfig(trained_with, dump, spec.values)
         own = {"checkpoint": checkpoint, "checkpoint_dir": checkpoint.parent, "output_dir": self._output_dir}
         known = own | {"run_dir": spec.folder.work, "seed": evaluation.seed or 0}
-        words = []
+        words: list[str] = []
         for template in map(Template, self._settings.command):
             if template.source == "{overrides}":
                 words += [word for word in trained_with if re.match(r"[+~]*\w[\w.@/]*=", word)]
                 continue
             values = {name: known.get(name, spec.values.get(name, config.look_up(name))) for name in template.names}
-            if missing := next((name for name, value in values.items() if value is None), None):
-                raise ConfigError(f"{{{missing}}} has no value for this run. To pass the braces, write them twice")
-            words.append(template.evaluate(values))
+            missing = next((name for name, value in values.items() if value is None), None)
+            if missing is None:
+                words.append(template.evaluate(values))
+            elif plain_name(missing) not in map(plain_name, evaluation.searched_keys):
+                raise ConfigError(f"the sweep has no {{{missing}}}. To pass the braces, write them twice")
+            elif "=" not in template.source and words and words[-1].startswith("-"):
+                words.pop()  # the run left this key to its default, so its flag goes too
         return words
 
     def _take_output(self, data: bytes) -> None:

@@ -65,7 +65,9 @@ class RunSpecs:
         sweep = self._sweep
         if sweep.evaluate is None:
             return None
-        return EvaluationSpec(sweep.evaluate, sweep.container or (), plan.seed, list(plan.params))
+        space = trainer_of(sweep).space
+        searched = [key for key in space.entries if key not in space.fixed]
+        return EvaluationSpec(sweep.evaluate, sweep.container or (), plan.seed, searched)
 
     def _wandb_names(self, run: Run) -> dict[str, str]:
         """For a trainer that logs to W&B."""

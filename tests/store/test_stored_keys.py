@@ -7,11 +7,28 @@ import shutil
 import pytest
 
 from isaac_tune import read_result
-from isaac_tune.model import Cause, CodeVersion, Outcome, Role, RunResult, Usage
+from isaac_tune.model import (
+    Cause,
+    CodeVersion,
+    Continued,
+    Evaluation,
+    Guide,
+    Miss,
+    Outcome,
+    Revision,
+    Role,
+    RunResult,
+    Usage,
+)
 from isaac_tune.store.journal import read_journal
 from isaac_tune.store.records import (
     CODE_KEYS,
+    CONTINUED_KEYS,
+    EVALUATION_KEYS,
+    GUIDE_KEYS,
+    MISS_KEYS,
     RESULT_KEYS,
+    REVISION_KEYS,
     USAGE_KEYS,
     decode_plan,
     decode_result,
@@ -28,7 +45,19 @@ def records(kind):
     return [record for record in RECORDS if record["type"] == kind]
 
 
-@pytest.mark.parametrize(("kind", "keys"), [(RunResult, RESULT_KEYS), (Usage, USAGE_KEYS), (CodeVersion, CODE_KEYS)])
+@pytest.mark.parametrize(
+    ("kind", "keys"),
+    [
+        (RunResult, RESULT_KEYS),
+        (Usage, USAGE_KEYS),
+        (CodeVersion, CODE_KEYS),
+        (Continued, CONTINUED_KEYS),
+        (Miss, MISS_KEYS),
+        (Evaluation, EVALUATION_KEYS),
+        (Revision, REVISION_KEYS),
+        (Guide, GUIDE_KEYS),
+    ],
+)
 def test_every_field_has_a_stored_key(kind, keys):
     assert sorted(keys.values()) == sorted(field.name for field in dataclasses.fields(kind))
 

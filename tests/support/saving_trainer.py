@@ -51,7 +51,7 @@ if checkpoint and "ignores_checkpoint" not in habits:
     assert state["x"] == x
     first = state["trained"]
 if arg("--play"):
-    print(f"plays {first} steps of training")
+    print(json.dumps({"trained": first, "reward": x * first / 100}))
     sys.exit()
 
 if "daemon" in habits:

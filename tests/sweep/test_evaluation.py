@@ -49,6 +49,12 @@ def test_command_gets_the_runs_values(evaluated):
     assert result.best.score == 1
 
 
+def test_value_that_the_defaults_lack_is_left_out_with_its_flag(evaluated):
+    source = "print(json.dumps({'success': len(sys.argv[2:])}))"
+    result = evaluated(source, {"x": {"choice": [4]}}, words=["--x", "{x}", "x={x}", "--last"], strategy="auto")
+    assert [run.score for run in result.runs] == [1, 4]
+
+
 @pytest.mark.parametrize(
     ("source", "evaluate", "said"),
     [

@@ -1,5 +1,6 @@
 """`isaac-tune continue`, and playing the winner. The trainer's reward at step s is x * (s + 1) / 100."""
 
+import json
 import shlex
 import subprocess
 import sys
@@ -55,7 +56,7 @@ def test_command_trains_the_best_few_on_and_reports_them_apart(project, ledger, 
     assert cli("best", "out", "--format", "checkpoint").stdout == f"{before.best.checkpoint}\n"
     for folder, steps in (("out", 100), ("out/continued/to-149", 150)):
         played = subprocess.check_output(shlex.split(cli("best", folder, "--format", "play").stdout), text=True)
-        assert played == f"plays {steps} steps of training\n"
+        assert json.loads(played)["trained"] == steps
 
 
 def test_nothing_is_trained_twice_however_often_it_is_asked_for(saving_sweep, go_on, ledger):
