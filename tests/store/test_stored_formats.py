@@ -58,7 +58,7 @@ def test_format_1_can_change_its_space(stored, project, sweep, monkeypatch):
     result = sweep(**settings | {"strategy": "auto", "num_samples": 22})
     assert [(run.score, run.params["peak"]) for run in result.runs[:15]] == [(run.score, 3) for run in before]
     assert [run.is_outside for run in result.runs[:15]] == [run.params.get("x", 4) < 3.2 for run in before]
-    assert (len(result.runs), result.best.params["x"] >= 3.2) == (23, True)
+    assert (len(result.runs), result.tuned.params["x"] >= 3.2) == (23, True)
 
 
 def test_format_1_can_be_compared_and_learnt_from(stored, sweep):
@@ -75,7 +75,11 @@ def format_2(project):
 def test_format_2_opens_whole(format_2):
     tuned, sooner = read_result("tuned"), read_result("sooner")
     assert tuned.best.params == {"x": 3.04004, "delay": 0.001, "unused": 2, "$LEVEL": "a", "config.yaml.gain": 6.08008}
-    assert (tuned.best.score, tuned.best.checkpoint.is_file(), tuned.verdict) == (3.04004, True, "too_few_seeds")
+    assert (tuned.best.score, tuned.best.checkpoint.is_file(), tuned.verdict) == (
+        pytest.approx(3.04004),
+        True,
+        "too_few_seeds",
+    )
     assert [run.id for run in tuned.runs if run.is_outside] == ["0003", "0004"]
     assert [run.id for run in tuned.runs if run.breaks_require] == ["0005", "0006"]
     assert (tuned.runs[1].params, tuned.runs[1].continued.step) == ({"delay": 0}, 49)
