@@ -25,6 +25,7 @@ def execute(options: argparse.Namespace) -> int:
     from isaac_tune.config.sweep import notes_of
     from isaac_tune.inputs.units import parse_duration
     from isaac_tune.store.paths import SweepFolder
+    from isaac_tune.sweep.learning import guides_for
     from isaac_tune.sweep.session import require_program
 
     def say(message: CheckMessage) -> None:
@@ -42,6 +43,7 @@ def execute(options: argparse.Namespace) -> int:
         for note in notes_of(sweep):
             say(CheckMessage("note", note))
     require_program(sweep, project_dir)
+    guides_for(sweep, project_dir, own=None)
     patience, folder = parse_duration(options.patience), SweepFolder.at(_scratch_folder())
     check = Check(sweep, folder, project_dir, patience, say)
     try:

@@ -10,8 +10,9 @@ import contextlib
 import os
 import re
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from isaac_tune.project.arguments import flags_and_values, named_outputs
@@ -120,9 +121,10 @@ class ProjectView:
             # A link whose target has under 60 bytes needs no block on disk, and is several times quicker to remove.
             os.symlink(source, self._run.view / str(number))
             source = f"{'../' * (folder.path.count('/') + 1)}{self._run.view.name}/{number}/"
-        for name in names:
-            os.symlink(source + name, place + name)
-            self.watch.add_file(folder.path + name, is_linked=True)
+        with _opened(place) as descriptor:
+            for name in names:
+                os.symlink(source + name, name, dir_fd=descriptor)
+                self.watch.add_file(folder.path + name, is_linked=True)
 
     def _is_only_read(self, path: str) -> bool:
         """In an output folder, a link is safe where no run writes again, and needed where an argument asks for it."""
@@ -132,8 +134,9 @@ class ProjectView:
         return any(path.startswith(f"{value}/") or f"/{value}/" in path for value in inputs)
 
     def _copy(self, path: str) -> None:
-        target = self._run.work / path
-        target.parent.mkdir(parents=True, exist_ok=True)
+        target = f"{self._run.work}/{path}"
+        if not os.path.isdir(folder := os.path.dirname(target)):
+            os.makedirs(folder)
         with contextlib.suppress(FileNotFoundError):  # the user has just deleted it
             shutil.copy2(f"{self._project}/{path}", target)
         self.watch.add_file(path, is_linked=False)
@@ -154,35 +157,47 @@ class ProjectView:
 def remove_view(run: RunFolder) -> None:
     """Remove the links, and never anything behind them; the unchanged copies; and the folders that leaves empty."""
     manifest = read_json(run.view / "manifest.json") or {}
+    work = str(run.work)
+
+    @cache
+    def is_own_folder(path: str) -> bool:
+        """A trainer may have replaced a folder of the view with a link to one of the user's."""
+        return not path or (is_own_folder(os.path.dirname(path)) and not os.path.islink(f"{work}/{path}"))
+
     for path, signature in manifest.get("copies", {}).items():
         with contextlib.suppress(OSError):
-            if not _is_behind_link(run.work, path) and _signature(run.work / path) == signature:
-                os.unlink(run.work / path)
+            if is_own_folder(os.path.dirname(path)) and _signature(f"{work}/{path}") == signature:
+                os.unlink(f"{work}/{path}")
     ours = re.compile(rf"/|(\.\./)+{re.escape(run.view.name)}/")
     for path in manifest.get("folders", [""]):
-        if not _is_behind_link(run.work, path):
-            _empty_folder(f"{run.work}/{path}", path, ours, manifest.get("inner_links", {}))
+        if is_own_folder(os.path.dirname(path)):
+            _empty_folder(f"{work}/{path}", path, ours, manifest.get("inner_links", {}))
     shutil.rmtree(run.view, ignore_errors=True)
 
 
 def _empty_folder(place: str, path: str, ours: re.Pattern[str], inner_links: dict[str, str]) -> None:
     with contextlib.suppress(OSError):
-        for entry in list(os.scandir(place)):
-            if entry.is_symlink():
-                target = os.readlink(entry.path)
-                is_ours = ours.match(target) and target.endswith(f"/{entry.name}")
-                if is_ours or inner_links.get(path + entry.name) == target:
-                    os.unlink(entry.path)
-            elif entry.name == "__pycache__":
-                shutil.rmtree(entry.path, ignore_errors=True)
+        with _opened(place) as descriptor:
+            for entry in list(os.scandir(descriptor)):
+                if entry.is_symlink():
+                    target = os.readlink(entry.name, dir_fd=descriptor)
+                    is_ours = ours.match(target) and target.endswith(f"/{entry.name}")
+                    if is_ours or inner_links.get(path + entry.name) == target:
+                        os.unlink(entry.name, dir_fd=descriptor)
+                elif entry.name == "__pycache__":
+                    shutil.rmtree(place + entry.name, ignore_errors=True)
         if path:
             os.rmdir(place)  # only if it is empty
 
 
-def _is_behind_link(work: Path, path: str) -> bool:
-    """A trainer may have replaced a folder of the view with a link to one of the user's."""
-    folder = os.path.dirname(f"{work}/{path}")
-    return os.path.realpath(folder) != os.path.normpath(f"{os.path.realpath(work)}/{os.path.dirname(path)}")
+@contextlib.contextmanager
+def _opened(folder: str) -> Iterator[int]:
+    """With a descriptor, the kernel does not walk the whole path again for each of thousands of files."""
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
 
 
 def _signature(path: str | Path) -> list[int]:

@@ -15,6 +15,7 @@ from isaac_tune.report.observers import Observer
 from isaac_tune.store.journal import read_journal
 from isaac_tune.trainers.checkpoints import is_whole
 from tests.support.helpers import cli, ledger_entries, outcomes
+from tests.support.thread_pool import ThreadSlot
 
 LAST_TEN = {"score": "10 points"}
 TRUE_SCORE = pytest.approx(0.955)
@@ -161,3 +162,14 @@ def test_archive_is_whole_only_if_nothing_is_cut_off(tmp_path, size):
     content = sb3_like_archive()
     (tmp_path / "model.zip").write_bytes(content[:size])
     assert is_whole(tmp_path / "model.zip", "system_info.txt") == (size == len(content))
+
+
+def test_run_goes_on_on_the_node_that_has_its_checkpoint(saving_sweep, monkeypatch):
+    nodes = iter(["a", "b", "c"])
+    start = ThreadSlot.__init__
+    monkeypatch.setattr(
+        ThreadSlot, "__init__", lambda slot, events: start(slot, events) or setattr(slot, "node", next(nodes))
+    )
+    monkeypatch.setattr("isaac_tune.sweep.slot_table.SlotTable.close_spare", lambda table: None)
+    first, second = saving_sweep({"dies_at": "34", "delay": 0.01}, slots=3).runs
+    assert (second.node, second.continued.step) == (first.node, 29)
