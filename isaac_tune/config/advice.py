@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,14 @@ from typing import Any
 from isaac_tune.arithmetic import plain_name
 from isaac_tune.config.lookalikes import unsearched_syntax
 from isaac_tune.config.seeding import USUAL_SEED_KEYS
-from isaac_tune.config.sweep import Sweep, objective_of, run_budget, runs_per_configuration, trainer_of
+from isaac_tune.config.sweep import (
+    Sweep,
+    objective_of,
+    run_budget,
+    runs_per_configuration,
+    trainer_of,
+    weights_in_metric,
+)
 from isaac_tune.config.trainer import TrainerCall
 from isaac_tune.errors import ConfigError
 from isaac_tune.inputs.yaml_file import MAX_DEPTH
@@ -37,7 +43,7 @@ def advice_on(sweep: Sweep, project_dir: Path, real: TrainerConfig | None = None
         *_new_keys_in_files(trainer, project_dir),
         *_erased_rate(trainer, real),
         *_ignored_values(trainer),
-        *_reward_against_itself(sweep, trainer),
+        *_reward_against_itself(sweep),
         *_wasted_repeats(sweep, trainer),
         *_searched_seeds(trainer),
         *_variants_on_one_seed(sweep),
@@ -136,13 +142,8 @@ def _listed_values(trainer: TrainerCall, key: str) -> list[Any]:
     return [trainer.space.fixed[key]] if key in trainer.space.fixed else []
 
 
-def _reward_against_itself(sweep: Sweep, trainer: TrainerCall) -> Iterator[str]:
-    pattern = trainer.profile.reward_weights
-    if pattern is None or sweep.evaluate:
-        return
-    arguments = trainer.keys("hydra_args") + trainer.keys("runner_args")
-    weights = [key for key in arguments if key not in trainer.space.fixed and re.search(pattern, key)]
-    if weights and (sweep.metric is None or re.search(r"rew|return", sweep.metric, re.IGNORECASE)):
+def _reward_against_itself(sweep: Sweep) -> Iterator[str]:
+    if (weights := weights_in_metric(sweep)) and not sweep.evaluate:
         yield (
             f"reward weights ({', '.join(weights)}) are searched against the reward itself, so the largest would win "
             "without a better policy. Set `metric` to what they do not scale, such as a success rate, "

@@ -239,6 +239,8 @@ class Sweep(fields.Section):
             return
         if objective_of(self).is_speed:
             raise ConfigError(f"evaluate and `score: {self.score}` each give the score. Keep one.", ("evaluate",))
+        if weights_in_metric(self) and "early_stopping" not in self.model_fields_set:
+            self.__dict__["early_stopping"] = False  # the runs with the smallest weights would be stopped
         benchmark = self._trainer.profile.benchmark
         has_benchmark = benchmark and any(re.search(benchmark.replace, word) for word in self.command)
         if self.evaluate.command is None and not has_benchmark:
@@ -384,6 +386,16 @@ def stops_early(sweep: Sweep) -> bool:
     can_be_asked = sweep.strategy == "random" or objective_of(sweep).is_speed
     is_asked = can_be_asked and "early_stopping" in sweep.model_fields_set and not sweep.tasks
     return sweep.early_stopping and (sweep.strategy == "auto" or is_asked)
+
+
+def weights_in_metric(sweep: Sweep) -> list[str]:
+    """The searched reward weights, if the metric is a reward, which they scale."""
+    trainer = trainer_of(sweep)
+    pattern = trainer.profile.reward_weights
+    if pattern is None or (sweep.metric and not re.search(r"rew|return", sweep.metric, re.IGNORECASE)):
+        return []
+    arguments = trainer.keys("hydra_args") + trainer.keys("runner_args")
+    return [key for key in arguments if key not in trainer.space.fixed and re.search(pattern, key)]
 
 
 def objective_of(sweep: Sweep) -> Objective:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 import shutil
+import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -151,5 +152,6 @@ class EvaluationMonitor:
         evaluation = replace(trained.evaluation, metrics=final_values(results, named), error=error)
         seconds = None if trained.seconds is None else round(trained.seconds + self._clock.now(), 4)
         score = None if error else self._score_in(results)
-        self._result = replace(trained, score=score, evaluation=evaluation, seconds=seconds)
+        ended = trained.ended if self._spec.trained else time.time()  # a later evaluation is no part of its span
+        self._result = replace(trained, score=score, evaluation=evaluation, seconds=seconds, ended=ended)
         store_result(self._spec, self._result)

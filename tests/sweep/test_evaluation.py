@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from isaac_tune import ConfigError, Sweep, SweepFailedError, SweepInterrupted, read_result
+from isaac_tune.config.sweep import stops_early
 from isaac_tune.process.signals import StopRequest
 from isaac_tune.report.observers import Observer
 from tests.support.helpers import SUPPORT, cli, contents, ledger_entries, outcomes, write_files, write_sweep
@@ -151,3 +152,9 @@ def test_run_that_hung_at_its_end_is_evaluated_once_others_show_that_it_was_the_
     space = {"x": {"choice": [2, 1, 3]}, "fault": {"expr": "'hang_at_exit' if x == 2 else ''"}}
     result = evaluated(PRINTS, space, data_freeze_threshold=1)
     assert [(run.outcome, run.score) for run in result.runs] == [("completed", score) for score in (5, 4, 4)]
+
+
+@pytest.mark.parametrize(("metric", "stops"), [(None, False), ("Metrics/success", True)])
+def test_runs_are_not_stopped_for_a_reward_that_their_own_weights_scale(metric, stops):
+    settings = {"command": "isaaclab train --rl_library rsl_rl", "evaluate": "benchmark", "metric": metric}
+    assert stops_early(Sweep(hydra_args={"env.rewards.alive.weight": {"uniform": [0, 5]}}, **settings)) == stops
