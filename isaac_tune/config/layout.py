@@ -30,7 +30,8 @@ class Layout:
         for section in SECTIONS:
             for path, value in _leaves(section, sections.get(section) or {}):
                 self._add((section, *path), value)
-        self._own_entries = dict(self.entries)
+        self.own_entries = dict(self.entries)
+        """Without what the variants set."""
         if variants := sections.get("variants"):
             self._add_variants(variants)
 
@@ -52,7 +53,7 @@ class Layout:
         return sections
 
     def describe(self, without: str | None = None) -> Sections:
-        return self.arrange({key: describe_entry(entry) for key, entry in self._own_entries.items() if key != without})
+        return self.arrange({key: describe_entry(entry) for key, entry in self.own_entries.items() if key != without})
 
     def where(self, key: str) -> Place:
         """Its place in the sweep file."""
@@ -65,7 +66,7 @@ class Layout:
             raise ConfigError(f"{VARIANT} holds the name of each of the variants. Rename yours.", self.where(VARIANT))
         self._add(("variables", VARIANT), Choice(tuple(variants)))
         for key in dict.fromkeys(key for arguments in variants.values() for key in arguments):
-            own = self._own_entries.get(key)
+            own = self.own_entries.get(key)
             options = {name: parse_entry(values[key]) if key in values else own for name, values in variants.items()}
             self.places.setdefault(key, (section_of(key), key))
             self.entries[key] = PerVariant({name: entry for name, entry in options.items() if entry is not None})

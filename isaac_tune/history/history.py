@@ -74,6 +74,7 @@ class History:
         self._unfinished: set[str] = set()
         self._faults: Counter[object] = Counter()
         self._continued_from: dict[object, int] = {}
+        self._failed_to_load: set[object] = set()
         self._seen = 0
         self._smooths = settings.get("strategy") == self.objective.rule == "auto" and not settings.get("evaluate")
         self._longest_cost = 0.0
@@ -136,13 +137,22 @@ class History:
             del self._faults[plan.key]
         if is_counted:
             self._faults[plan.key] += 1
-        has_failed = run.result is not None and run.result.failed_to_continue
-        retry = replace(plan, parent=None if has_failed else run.id)
+        retry = replace(plan, parent=None if self._must_start_over(run) else run.id)
         if self._faults[plan.key] > MACHINE_RETRIES:
             self.given_up.append(retry)
             candidate.launches[plan.seed, plan.task] += 1
         else:
             self.to_retry.append(retry)
+
+    def _must_start_over(self, run: Run) -> bool:
+        """After a checkpoint that could not be loaded, the one before it is tried, but no third."""
+        if run.result is None or not run.result.failed_to_continue:
+            self._failed_to_load.discard(run.plan.key)
+            return False
+        has_ignored_it = run.result.last_step is not None
+        is_second = run.plan.key in self._failed_to_load
+        self._failed_to_load.add(run.plan.key)
+        return has_ignored_it or is_second
 
     def _note_end(self, run: Run, is_forgiven: bool = False) -> None:
         """The machine's faults in an earlier invocation are forgiven: it may have been fixed since."""

@@ -131,7 +131,8 @@ def config_score_of(history: History, candidate: Candidate | None) -> ConfigScor
     scored = [run for run in candidate.runs if history.utility(run) is not None]
     if not scored:
         return None
-    fresh = [run for run in scored if run.plan.role is Role.CONFIRM]
+    # Once all configurations get the same seeds, those are what they compare by.
+    fresh = [run for run in scored if run.plan.role is Role.CONFIRM and history.repeats == 1]
 
     def merit(run: Run) -> tuple[bool, bool, float]:
         return not run.are_checkpoints_deleted, not history.violation([run]), history.utility(run) or 0.0
@@ -208,6 +209,8 @@ def best_first(history: History, most: int) -> list[ConfigScore]:
 def _incumbent(history: History, leader: Candidate | None, lcb_z: float) -> Candidate | None:
     """A winner that was confirmed before the sweep was extended stays, until a new leader is confirmed or far ahead."""
     if leader is None or not history.extended_after or history.utilities(confirming_runs(leader)):
+        return None
+    if history.repeats > 1:  # nothing will be confirmed any more
         return None
     for candidate in ranking(history, lcb_z):
         if candidate.params and history.utilities(confirming_runs(candidate)):

@@ -53,7 +53,7 @@ class Reducer:
         """Only what decides whether the run should go on."""
         objective = self._objective
         if objective.is_speed and curve.count:
-            self._follow(curve.values, is_whole=False)
+            self._follow(curve.values, to_last_point=False)
             soonest = max(0, self._next - 1) if self._reached_at is None else self._reached_at
             return Reading(has_answer=self._has_held, best_possible=self._cost(curve, soonest, env_steps))
         return Reading(has_answer=self._is_past_deadline(curve))
@@ -78,7 +78,10 @@ class Reducer:
 
     def _speed(self, curve: Curve, env_steps: EnvSteps) -> Reading:
         """A curve that is still at its target when it ends counts as having held it."""
-        self._follow(curve.values, is_whole=True)
+        is_short = len(curve.values) < _FEWEST_POINTS_TO_HOLD
+        self._follow(curve.values, to_last_point=is_short)
+        if self._reached_at is None:
+            self._reached_at = self._reached_in_last_points(curve.values)
         if (index := self._reached_at) is not None:
             return Reading(self._cost(curve, index, env_steps), curve.steps[index], self._has_held)
         peak = peak_index(curve.values, self._objective.curve_sign)
@@ -86,18 +89,27 @@ class Reducer:
             return Reading()
         return Reading(miss=Miss(closest=smoothed_at(curve.values, peak), spent=self._cost(curve, -1, env_steps)))
 
-    def _follow(self, values: Sequence[float], is_whole: bool) -> None:
-        target, sign = self._objective.target or 0.0, self._objective.curve_sign
+    def _follow(self, values: Sequence[float], to_last_point: bool) -> None:
+        """The last points lack the neighbours to be smoothed with, so one of them could decide by luck."""
         while self._next < len(values) and not self._has_held:
             index = self._next
-            if not is_whole and index + half_width(index) >= len(values):
+            if not to_last_point and index + half_width(index) >= len(values):
                 return
             self._next += 1
-            if sign * (smoothed_at(values, index) - target) >= -_FLOAT32_ERROR * abs(target):
+            if self._is_at_target(smoothed_at(values, index)):
                 first = self._reached_at = index if self._reached_at is None else self._reached_at
                 self._has_held = self._next - first >= max(_FEWEST_POINTS_TO_HOLD, _HOLD_FRACTION * first)
             else:
                 self._reached_at = None
+
+    def _reached_in_last_points(self, values: Sequence[float]) -> int | None:
+        """Those that could not be smoothed count only if all of them are at the target."""
+        last_points = values[self._next :]
+        return self._next if last_points and all(map(self._is_at_target, last_points)) else None
+
+    def _is_at_target(self, value: float) -> bool:
+        target = self._objective.target or 0.0
+        return self._objective.curve_sign * (value - target) >= -_FLOAT32_ERROR * abs(target)
 
     def _cost(self, curve: Curve, index: int, env_steps: EnvSteps) -> float:
         return curve.seconds[index] if self._objective.counts_seconds else env_steps.at(curve.steps[index])

@@ -18,7 +18,9 @@ _OVERUSE = 1.25
 def score_problems(run: Run, history: History) -> Iterator[str]:
     if run.result is None or run.outcome is not Outcome.COMPLETED:
         return
-    if run.result.evaluation and run.result.evaluation.error:
+    if run.lacks_evaluation and run.are_checkpoints_deleted:
+        yield "It cannot be evaluated anew, and so cannot win, because keep_checkpoints has deleted its checkpoints."
+    elif run.result.evaluation and run.result.evaluation.error:
         yield (
             f"Its evaluation failed: {run.result.evaluation.error.rstrip('.')}. See its evaluation/output.log. "
             "The same command evaluates it again."
@@ -28,7 +30,8 @@ def score_problems(run: Run, history: History) -> Iterator[str]:
     metrics = metrics_of(run) if history.guards else {}
     for name in dict.fromkeys(name for guard in history.guards for name in guard.names):
         if look_up(metrics, name) is None:
-            yield f"It has no value for {name!r}, so it cannot meet `require`.{did_you_mean(name, metrics)}"
+            hint = did_you_mean(name, metrics) if run.result.metrics else " Version 0.1 kept no last values."
+            yield f"It has no value for {name!r}, so it cannot meet `require`.{hint}"
 
 
 def objective_warnings(history: History) -> Iterator[str]:

@@ -7,9 +7,10 @@ from dataclasses import replace
 
 from isaac_tune.errors import ConfigError
 from isaac_tune.history.run_metrics import TRAINING_TIME, look_up, metrics_of
+from isaac_tune.metrics.objective import Objective
 from isaac_tune.model import Role
 from isaac_tune.store.snapshot import Snapshot
-from isaac_tune.store.state import Run
+from isaac_tune.store.state import Run, SweepState
 from isaac_tune.text import did_you_mean, listing
 
 
@@ -26,10 +27,19 @@ def ranked_by(snapshot: Snapshot, name: str, mode: str | None) -> Snapshot:
     """All seeds then take part in the choice, so none confirms it. The curves remain those of the sweep's metric."""
     _check_known(snapshot, name)
     state = snapshot.state
-    ranking = {"metric": name, "mode": mode or ("min" if name == TRAINING_TIME else "max")}
+    ranking = {"metric": name, "mode": mode or _usual_mode(state, name)}
     settings = state.settings | {"rank_by": ranking, "score": "last"}
     runs = {run.id: _rescored(run, name) for run in state.runs.values()}
     return replace(snapshot, state=replace(state, settings=settings, runs=runs))
+
+
+def _usual_mode(state: SweepState, name: str) -> str:
+    objective = Objective.of(state.settings)
+    if name.removeprefix("evaluate/") == objective.other_metric:
+        return objective.score_mode
+    if any(run.result and run.result.metric == name for run in state.runs.values()):
+        return objective.mode
+    return "min" if name == TRAINING_TIME else "max"
 
 
 def _rescored(run: Run, name: str) -> Run:

@@ -105,8 +105,10 @@ def _dropped_runs(state: SweepState, history: History) -> Iterator[str]:
         yield f"{_runs(list(state.outdated))} set aside. --set_aside_before 0 undoes that."
     if any(run.result and is_port_conflict(run.result) for run in state.runs.values()):
         yield FIXED_PORT
+    mended = {run.plan.parent for run in state.runs.values() if run.continued}
     for run in [run for run in state.runs.values() if run.result and run.result.failed_to_continue][:_MOST_OF_A_KIND]:
-        yield f"Run {run.id} {run.result and run.result.reason}. Its training was started over."
+        sequel = "An earlier checkpoint was tried" if run.id in mended else "Its training was started over"
+        yield f"Run {run.id} {run.result and run.result.reason}. {sequel}."
     if history.given_up:
         yield (
             f"Given up after three faults of the machine: {count(len(history.given_up), 'run')}. "

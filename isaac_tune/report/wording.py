@@ -83,12 +83,13 @@ def closing_lines(result: SweepResult) -> list[str]:
 
 def longer_run_lines(result: SweepResult) -> list[str]:
     lines = ["Trained for longer, on one seed each. These scores are no part of the sweep's result:"]
-    latest = {(run.dir.parent, canonical(run.params), run.seed): run for run in result.longer_runs}
+    latest = {(run.dir.parent, canonical(run.params), run.seed, run.task): run for run in result.longer_runs}
     for run in latest.values():
         where = f"{run.dir.parent.parent.name}, run {run.id}"
         step = "" if run.last_step is None else f" at step {run.last_step:,}"
         state = number(run.score) if run.outcome is Outcome.COMPLETED else outcome_word(run.outcome)
-        lines.append(f"  {where}: {state}{step}, with {params_text(run.params)}")
+        task = f" on {run.task}" if run.task else ""
+        lines.append(f"  {where}: {state}{step}{task}, with {params_text(run.params)}")
         if detail := run.checkpoint if run.outcome is Outcome.COMPLETED else run.reason:
             lines.append(f"    {detail}")
     return lines

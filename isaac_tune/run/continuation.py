@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import os
 import zipfile
-from bisect import bisect_right
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from isaac_tune.errors import ConfigError
 from isaac_tune.metrics.scoring import longest_window
+from isaac_tune.run.final_values import final_values
 from isaac_tune.run.lineage import Checkpoint, Origin, read_lineage
 from isaac_tune.run.replay import replay
 from isaac_tune.run.saved import COPY_FOLDER, SavedCheckpoints
 from isaac_tune.run.spec import EarlierRun, RunSpec
 from isaac_tune.trainers.checkpoint_commands import resume_command
-from isaac_tune.trainers.checkpoints import copy_checkpoint, is_whole
+from isaac_tune.trainers.checkpoints import copy_checkpoint, copy_companions, is_whole
 
 _MOST_FALLBACKS = 1000
 _TRIES_BEFORE_A_LATE_CHECKPOINT = 2
@@ -54,13 +54,16 @@ class _Parent:
         self._profile = tracker.profile
         self._curve = tracker.curve
         learned = spec.other_ends.learned
-        self._length = spec.length or tracker.extent.length or (int(learned) if learned else None)
+        inherited = tracker.origin.length if tracker.repeated_its_length and tracker.origin else None
+        self._length = spec.length or inherited or tracker.extent.length or (int(learned) if learned else None)
 
     def continuation(self) -> Continuation | None:
         """Raises `ConfigError` with the obstacle."""
-        if not self._profile.resume_args or not self._curve.count:
+        if not self._profile.resume_args or not self._tracker.last_values:
             return None
         checkpoints = SavedCheckpoints(self._earlier, self._tracker).latest_first()
+        if self._earlier.failed_to_continue:
+            del checkpoints[:1]  # only a zip shows that it is torn
         if not checkpoints:
             return None
         if self._tracker.extent.counts_points or self._tracker.extent.position.phases > 1:
@@ -87,6 +90,8 @@ class _Parent:
     @property
     def _stride(self) -> float:
         steps = self._curve.steps
+        if not steps:
+            return max(1.0, self._tracker.extent.position.stride)
         return max(1.0, (steps[-1] - steps[0]) / max(1, len(steps) - 1))
 
     def _spares_score(self, checkpoint: Checkpoint, distortion: int) -> bool:
@@ -94,7 +99,7 @@ class _Parent:
         if checkpoint.step is None:
             return not distortion and self._profile.steps_after_resume == "go_on"
         end, window = self._scored_part()
-        if end is None or window is None:
+        if end is None or window is None or not self._curve.count:
             return self._length is None or self._leaves_a_point(checkpoint, distortion)
         lacks_points = checkpoint.step > self._curve.steps[-1] + 2 * self._stride  # they were still in a buffer
         if not distortion and not lacks_points:
@@ -105,7 +110,7 @@ class _Parent:
     def _scored_part(self) -> tuple[float | None, str | None]:
         """The step at which it ends, and the rule for its length. None where any point may be the one."""
         deadline, curve, start = self._spec.objective.deadline, self._curve, self._tracker.extent.start
-        if deadline and curve.seconds[-1]:
+        if deadline and curve.count and curve.seconds[-1]:
             at_deadline = start + (curve.steps[-1] - start) * deadline / curve.seconds[-1]
             return min(at_deadline, self._length or at_deadline), "auto"
         return self._length, self._spec.objective.window
@@ -134,19 +139,20 @@ class _Parent:
         copy = self._place_for(Path(chosen.path))
         argv = resume_command(self._profile, tracker.config, copy, chosen.step, self._length)
         copy_checkpoint(Path(chosen.path), copy, self._profile.resume_edit)
-        kept = self._curve.count if chosen.step is None else bisect_right(self._curve.steps, chosen.step)
+        copy_companions(Path(chosen.path), copy.parent, self._profile.checkpoints)
         origin = Origin(
             checkpoints=[replace(each, path=self._stored(each.path)) for each in checkpoints[:_MOST_FALLBACKS]],
             copy=str(copy.relative_to(spec.folder.root)),
             profile=self._profile.name,
-            start=tracker.extent.start,
+            start=tracker.training_start,
             length=self._length,
             offset=(chosen.step or 0) if self._profile.steps_after_resume == "restart" else 0,
             distorted_until=(chosen.step or 0) + distortion if distortion else -1,
-            steps=self._curve.steps[:kept],
-            values=self._curve.values[:kept],
-            seconds=self._curve.seconds[:kept],
-            gaps=[gap for gap in tracker.gaps if chosen.step is None or gap[0] < chosen.step],
+            steps=self._curve.steps,
+            values=self._curve.values,
+            seconds=self._curve.seconds,
+            gaps=tracker.gaps,
+            last_values=final_values(tracker.last_values, spec.named_tags),
             tries=_TRIES_BEFORE_A_LATE_CHECKPOINT if is_late else self._tries_at(chosen) + 1,
             is_late=is_late,
         )

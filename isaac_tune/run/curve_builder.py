@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from array import array
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from typing import NamedTuple
 
 from isaac_tune.extent.position import Position
@@ -28,16 +29,18 @@ class CurveBuilder:
         self.last_step: int | None = None
         self.held: list[Point] = []
         self._position = position
-        self._positions = array("d", origin.steps if origin else ())
-        self._values = array("d", origin.values if origin else ())
-        self._seconds = array("d", origin.seconds if origin else ())
-        self.gaps = [list(gap) for gap in origin.gaps] if origin else []
+        self._origin = origin
+        self._positions, self._values, self._seconds = array("d"), array("d"), array("d")
+        self.gaps: list[list[float]] = []
+        if origin:
+            self._inherit(origin, until=math.inf if origin.step is None else origin.step)
         self.first_position: int | None = None
         """That of the run's own first point."""
         self.first_true_point: int | None = None if origin else 0
         """Its place in the curve. None while a continuation has logged only distorted ones."""
         self._distorted_until = origin.distorted_until if origin else -1
         self._strays = 0
+        self._is_checkpoint_misplaced = False
 
     def __len__(self) -> int:
         return len(self._values)
@@ -71,7 +74,33 @@ class CurveBuilder:
             warnings.append("Its steps began again, so its phases were joined into one curve, and the last is scored.")
         if self._strays or self.held:
             warnings.append("Points of the metric came at an earlier step than the one before, and were left out.")
+        if self._is_checkpoint_misplaced:
+            warnings.append(
+                "It went on far past the step in its checkpoint's name. If that number counts something else, set "
+                "`trainer: {checkpoint_step: ...}`."
+            )
         return warnings
+
+    def _inherit(self, origin: Origin, until: float) -> None:
+        kept = bisect_right(origin.steps, until)
+        self._positions = array("d", origin.steps[:kept])
+        self._values = array("d", origin.values[:kept])
+        self._seconds = array("d", origin.seconds[:kept])
+        self.gaps = [list(gap) for gap in origin.gaps if gap[0] < until]
+
+    def _begin_at(self, position: int) -> None:
+        """A checkpoint may be named by its iteration, while the steps count environment steps."""
+        self.first_position = position
+        origin = self._origin
+        if origin is None or origin.step is None or len(origin.steps) < 2:
+            return
+        expected = max(origin.step, origin.distorted_until)
+        stride = (origin.steps[-1] - origin.steps[0]) / (len(origin.steps) - 1)
+        if position - expected > max(3 * stride, expected - origin.start):
+            self._is_checkpoint_misplaced = True
+            self._inherit(origin, until=position - 1)
+            if origin.distorted_until >= 0:
+                self._distorted_until += position - origin.step
 
     def _drop_held(self) -> None:
         if self.held:
@@ -91,7 +120,7 @@ class CurveBuilder:
         position = self._position.of(point.step) if point.is_position else self._position.current
         if self.first_true_point is None:
             if self.first_position is None:
-                self.first_position = position
+                self._begin_at(position)
             if position <= self._distorted_until:
                 return
             self._join(position, point)

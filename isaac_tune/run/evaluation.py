@@ -12,7 +12,6 @@ from pathlib import Path
 from isaac_tune.arithmetic import plain_name
 from isaac_tune.clock import AwakeClock
 from isaac_tune.errors import ConfigError
-from isaac_tune.metrics.reader import sanitise_tag
 from isaac_tune.model import RunResult
 from isaac_tune.process.capped_log import CappedLog
 from isaac_tune.process.console import OutputScanner
@@ -20,7 +19,7 @@ from isaac_tune.process.tree import Exit, ProcessTree
 from isaac_tune.project.view import ProjectView, remove_view
 from isaac_tune.project.written_files import write_files
 from isaac_tune.run.dumps import dump_of_ended_run
-from isaac_tune.run.evaluation_results import read_results
+from isaac_tune.run.evaluation_results import read_results, score_in
 from isaac_tune.run.final_values import final_values
 from isaac_tune.run.launch import prepare_launch
 from isaac_tune.run.results import store_result
@@ -132,12 +131,8 @@ class EvaluationMonitor:
             results = read_results(self._folder.output, self._folder.work, self._output_dir)
             self._conclude(results, self._problem_with(results))
 
-    def _score_in(self, results: dict[str, float]) -> float | None:
-        by_spelling = {sanitise_tag(name): value for name, value in results.items()} | results
-        return by_spelling.get(self._settings.metric)
-
     def _problem_with(self, results: dict[str, float]) -> str | None:
-        metric, score = self._settings.metric, self._score_in(results)
+        metric, score = self._settings.metric, score_in(results, self._settings.metric)
         if not results:
             return "it printed no JSON object with a number, and logged no tag"
         if score is None:
@@ -151,7 +146,7 @@ class EvaluationMonitor:
         named = [self._settings.metric, *(name.removeprefix("evaluate/") for name in self._spec.named_tags)]
         evaluation = replace(trained.evaluation, metrics=final_values(results, named), error=error)
         seconds = None if trained.seconds is None else round(trained.seconds + self._clock.now(), 4)
-        score = None if error else self._score_in(results)
+        score = None if error else score_in(results, self._settings.metric)
         ended = trained.ended if self._spec.trained else time.time()  # a later evaluation is no part of its span
         self._result = replace(trained, score=score, evaluation=evaluation, seconds=seconds, ended=ended)
         store_result(self._spec, self._result)

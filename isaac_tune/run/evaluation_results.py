@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from isaac_tune.metrics.event_file import EventFile
+from isaac_tune.metrics.reader import sanitise_tag
 from isaac_tune.run.discovery import event_files_under
 from isaac_tune.text import without_escapes
 
@@ -50,3 +51,8 @@ def _numbers(value: Any, path: tuple[str, ...]) -> Iterator[tuple[str, float]]:
     elif isinstance(value, int | float):
         with contextlib.suppress(OverflowError):
             yield ".".join(path), float(value)
+
+
+def score_in(results: Mapping[str, float], metric: str) -> float | None:
+    by_spelling = {sanitise_tag(name): value for name, value in results.items()} | dict(results)
+    return by_spelling.get(metric)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -40,7 +40,9 @@ class Origin:
     steps: Sequence[float]
     values: Sequence[float]
     seconds: Sequence[float]
+    """The curve so far, with the part after the checkpoint."""
     gaps: Sequence[Sequence[float]]
+    last_values: Mapping[str, float]
     tries: int = 1
     """How many continuations have begun at this checkpoint."""
     is_late: bool = False
@@ -86,6 +88,7 @@ def _encode(origin: Origin) -> dict[str, Any]:
     return {
         **{key: getattr(origin, name) for key, name in _ORIGIN_KEYS.items()},
         "checkpoints": [[each.run, each.path, each.step, each.seconds] for each in origin.checkpoints],
+        "last_values": dict(origin.last_values),
         "steps": list(origin.steps),
         "seconds": [round(each, 3) for each in origin.seconds],
         "values": [value if math.isfinite(value) else None for value in origin.values],
@@ -96,6 +99,7 @@ def _decode(stored: dict[str, Any]) -> Origin:
     return Origin(
         **{name: stored[key] for key, name in _ORIGIN_KEYS.items()},
         checkpoints=[Checkpoint(*each) for each in stored["checkpoints"]],
+        last_values=stored.get("last_values", {}),
         steps=stored["steps"],
         seconds=stored["seconds"],
         values=[math.nan if value is None else value for value in stored["values"]],

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import math
+from dataclasses import replace
 from pathlib import Path
 
 from isaac_tune.model import Evaluation, Outcome, RunResult
@@ -21,6 +23,8 @@ from isaac_tune.store.records import BASE_FORMAT, encode_result
 def build_result(
     spec: RunSpec, evidence: Evidence, ending: RunEnding, exit_code: int | None, started: float, ended: float
 ) -> RunResult:
+    if ending.outcome is Outcome.COMPLETED and evidence.tracker.repeated_its_length:
+        evidence, ending = _as_at_its_length(evidence, ending)
     tracker, extent, folder = evidence.tracker, evidence.extent, spec.folder
     ending = judge_continuation(evidence, ending, may_start_over=spec.length is None)
     scored = score_run(spec, tracker, ending, started)
@@ -44,7 +48,7 @@ def build_result(
         curve=tracker.curve.condensed(),
         length=extent.length,
         start=extent.start,
-        reach=extent.reach if extent.points else None,
+        reach=extent.reach if evidence.has_objective else None,
         reached_end=evidence.seems_finished or ending.has_ended_early,
         hung=ending.hung,
         warnings=warnings,
@@ -56,11 +60,23 @@ def build_result(
         checkpoint=folder.relative(scored.checkpoint),
         dumped=tracker.config.dumped_values(spec.dumped_keys),
         has_ended_early=ending.has_ended_early,
-        training_seconds=round(tracker.clock.seconds, 3),
-        metrics=final_values(tracker.latest, spec.named_tags),
+        training_seconds=round(tracker.training_seconds, 3),
+        metrics=final_values(tracker.last_values, spec.named_tags),
         miss=scored.reading.miss,
         evaluation=evaluation,
     )
+
+
+def _as_at_its_length(evidence: Evidence, ending: RunEnding) -> tuple[Evidence, RunEnding]:
+    """Or it would win by having trained for longer than the others."""
+    tracker = evidence.tracker
+    assert tracker.origin
+    tracker.forget_after(tracker.origin.length or math.inf)
+    warning = (
+        "After its checkpoint it trained its whole length again, so it is scored at the step where it should have "
+        "ended. Set `trainer: {length_after_resume: additional}`, or pass {remaining} in resume_args."
+    )
+    return replace(evidence), replace(ending, warning=warning, has_ended_early=True)
 
 
 def store_result(spec: RunSpec, result: RunResult) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -15,6 +16,9 @@ from isaac_tune.run.spec import EarlierRun, RunSpec
 from isaac_tune.run.tracker import Tracker
 from isaac_tune.text import duration
 from isaac_tune.trainers.checkpoints import copy_checkpoint, latest_checkpoint
+
+_NEAR = 0.1
+"""As a fraction of the run."""
 
 HAS_ANSWER = RunEnding(Outcome.COMPLETED, "was ended once its score was settled", has_ended_early=True)
 
@@ -47,7 +51,7 @@ class Scored:
 
 def score_run(spec: RunSpec, tracker: Tracker, ending: RunEnding, started: float) -> Scored:
     objective, curve, warnings = spec.objective, tracker.curve, []
-    if tracker.origin and tracker.first_true_point is None and ending.outcome is Outcome.COMPLETED:
+    if curve.count and tracker.first_true_point is None and ending.outcome is Outcome.COMPLETED:
         warnings.append("It logged no undistorted point after it was continued, so its score is from before that.")
     elif tracker.origin and tracker.origin.is_late and objective.window:
         curve = Curve(values=curve.values[tracker.first_true_point :], count=curve.count)
@@ -62,6 +66,8 @@ def score_run(spec: RunSpec, tracker: Tracker, ending: RunEnding, started: float
     if objective.deadline and ending.outcome is Outcome.COMPLETED and not reading.has_answer:
         warnings.append(f"It finished in less than {duration(objective.deadline)}, so its score is from its end.")
     checkpoint = _checkpoint(spec, tracker, reading, ending, started)
+    if objective.rule == "best" and checkpoint and ending.outcome is Outcome.COMPLETED:
+        warnings += _far_from_peak(spec, tracker, reading, started)
     return Scored(ending, reading, checkpoint, warnings)
 
 
@@ -86,6 +92,18 @@ def _with_answer(ending: RunEnding, reading: Reading, is_speed: bool) -> RunEndi
     if is_speed and ending.outcome is Outcome.TIMED_OUT and (reading.miss or reading.score is not None):
         return RunEnding(Outcome.COMPLETED, ending.reason, has_ended_early=True)
     return ending
+
+
+def _far_from_peak(spec: RunSpec, tracker: Tracker, reading: Reading, started: float) -> Iterator[str]:
+    extent = tracker.extent
+    peak = extent.reach if reading.step is None else reading.step
+    nearest = SavedCheckpoints(EarlierRun("", spec.folder, started, is_first=True), tracker).nearest(peak)
+    steps = [nearest.step] if nearest and nearest.step is not None else []
+    if min(abs(step - peak) for step in [*steps, extent.reach]) > _NEAR * (extent.reach - extent.start):
+        yield (
+            "No checkpoint is known to lie near its peak, so its policy may be worse than its score. Save more often, "
+            "with the step in the name, or set `trainer: {checkpoint_step: ...}`."
+        )
 
 
 def _checkpoint(spec: RunSpec, tracker: Tracker, reading: Reading, ending: RunEnding, started: float) -> Path | None:

@@ -25,6 +25,7 @@ class EarlierRun:
     """Whether it went on from no other."""
     has_logged: bool = True
     is_completed: bool = False
+    failed_to_continue: bool = False
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -62,6 +63,7 @@ class Tracker:
         self._scalars = OwnScalars(started)
         self._writers = Writers()
         self._readings = 0
+        self._last_step_to_read = math.inf
         self._start_over()
 
     def follow(self, paths: Iterable[Path]) -> None:
@@ -74,9 +76,13 @@ class Tracker:
             try:
                 return self._read(final)
             except ReadAgain:
-                self._scalars.rewind()
-                self._writers.forget_points()
-                self._start_over()
+                self._rewind()
+
+    def forget_after(self, step: float) -> None:
+        """For a run that has ended: as if it had done so at that step."""
+        self._last_step_to_read = step
+        self._rewind()
+        self.read(final=True)
 
     @property
     def extent(self) -> OwnExtent:
@@ -117,6 +123,25 @@ class Tracker:
         return first < (origin.steps[0] + origin.step) / 2
 
     @property
+    def repeated_its_length(self) -> bool:
+        """Whether it went past its end by about what its checkpoint held, as if its length were additional."""
+        origin = self.origin
+        if origin is None or origin.length is None or self.continued is None:
+            return False
+        held, excess = self.continued.step - origin.start, self._position.current - origin.length
+        return excess > self._position.stride and abs(excess - held) < held / 2
+
+    @property
+    def training_seconds(self) -> float:
+        """A metric that is logged only at the end shows no time, but the other tags do."""
+        return max(self.clock.seconds, self._seconds_before_metric)
+
+    @property
+    def last_values(self) -> dict[str, float]:
+        """With those of the tags that it logged only before it was continued."""
+        return {**(self.origin.last_values if self.origin else {}), **self.latest}
+
+    @property
     def curve(self) -> Curve:
         return self._builder.curve(self.extent.counts_points)
 
@@ -147,7 +172,15 @@ class Tracker:
     def env_steps(self) -> EnvSteps:
         """An unknown trainer's first step may or may not hold training."""
         before_first = self.profile.step_before_the_first if self.profile.env_steps else 0.0
-        return EnvSteps(self.extent.start + before_first, self._env_steps_per_step)
+        return EnvSteps(self.training_start + before_first, self._env_steps_per_step)
+
+    @property
+    def training_start(self) -> float:
+        """A first point at a late step may come from a checkpoint, or from a metric that takes long to appear."""
+        start = self.extent.start
+        if self.origin or self._names_checkpoint or self.profile.length_after_resume == "additional":
+            return start
+        return 0 if self.clock.had_time_for(start, self._started) else start
 
     def rival_warnings(self) -> list[str]:
         return self._writers.warnings()
@@ -157,6 +190,11 @@ class Tracker:
         if self.is_backdated:
             warnings.append("All of its scalars are dated before it started, so they may be those of an earlier run.")
         return warnings
+
+    def _rewind(self) -> None:
+        self._scalars.rewind()
+        self._writers.forget_points()
+        self._start_over()
 
     def _start_over(self) -> None:
         self._readings += 1
@@ -169,6 +207,7 @@ class Tracker:
         self._declared = None if length is None else Declared(length, "total")
         self._env_steps_per_step = 1
         self._metric_sets_position = False
+        self._seconds_before_metric = 0.0
         self._measures_throughput = self._metric == THROUGHPUT
         self._count_afresh()
 
@@ -194,12 +233,14 @@ class Tracker:
                 step += offset
             if series.name and not self._writers.accepts(path, series.name, step, wall_time):
                 continue
+            if series.sets_position and step > self._position.highest_step:
+                if step > self._last_step_to_read:
+                    break
+                self._advance(wall_time, step)
             latest[tag] = value
             if step < series.last_step and series.counts_steps:
                 self._position.has_stepped_back = True
             series.last_step = step
-            if series.sets_position and step > self._position.highest_step:
-                self._advance(wall_time, step)
             if series.name and (point := self.reader.take(series.name, value)) is not None:
                 self.clock.tick(wall_time, self._position.current)
                 self._builder.add(Point(step, point, series.sets_position, self.clock.seconds))
@@ -237,6 +278,7 @@ class Tracker:
     def _count_by_metric_alone(self) -> None:
         """An unknown trainer's other tags may count in any unit."""
         self._metric_sets_position = True
+        self._seconds_before_metric = self.clock.seconds
         for tags in self._series.values():
             for series in tags.values():
                 series.sets_position = False

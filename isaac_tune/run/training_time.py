@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from bisect import bisect_right
 from collections.abc import Sequence
 
 from isaac_tune.run.lineage import Origin
@@ -49,6 +50,14 @@ class TrainingClock:
             self.seconds += self._awake_seconds(wall_time, position)
         self._last = (wall_time, position)
 
+    def had_time_for(self, steps: float, launched: float) -> bool:
+        """Whether it could have trained that many steps before its first scalar, at up to twice its pace since."""
+        if self._first is None:
+            return False
+        wall_time, position, seconds = self._first
+        pace = (self.seconds - seconds) / max(1, self._last[1] - position)
+        return steps * pace / 2 <= wall_time - launched
+
     def add_time_before_first_scalar(self, start: float, launched: float) -> float:
         """The steps before it took as long as the same number after it. Gives the seconds that were added."""
         assert self._first
@@ -65,9 +74,12 @@ class TrainingClock:
     def _begin(self, wall_time: float, position: int) -> None:
         origin = self._origin
         if origin and origin.seconds:
-            pace = origin.seconds[-1] / max(1.0, origin.steps[-1] - origin.start)
-            self.seconds = max(0.0, origin.seconds[-1] + pace * (position - origin.steps[-1]))
-            self.knows_its_start = True
+            last = max(0, bisect_right(origin.steps, position) - 1)
+            pace = origin.seconds[last] / max(1.0, origin.steps[last] - origin.start)
+            self.seconds = max(0.0, origin.seconds[last] + pace * (position - origin.steps[last]))
+        elif origin:  # its curve has no point yet
+            self.seconds = origin.checkpoints[0].seconds
+        self.knows_its_start = origin is not None
         self._first = (wall_time, position, self.seconds)
 
     def _awake_seconds(self, wall_time: float, position: int) -> float:

@@ -43,7 +43,8 @@ class SeenConfigs:
 
     def catch_up(self, history: History) -> None:
         for candidate in islice(reversed(history.candidates.values()), len(history.candidates) - self._seen):
-            self.add(candidate.params)
+            if not candidate.is_outside:  # its key would leave out a value that the space no longer has
+                self.add(candidate.params)
         self._seen = len(history.candidates)
 
     def add(self, params: Params) -> None:

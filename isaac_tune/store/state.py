@@ -125,7 +125,7 @@ class Run:
 
     @property
     def training_seconds(self) -> float | None:
-        if self.result is None or not self.curve.count:
+        if self.result is None or not (self.curve.count or self.result.training_seconds):
             return None
         if self.result.training_seconds is not None:
             return self.result.training_seconds

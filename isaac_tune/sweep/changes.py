@@ -10,6 +10,7 @@ from typing import Any
 from isaac_tune.config.recorded import RecordedSweep
 from isaac_tune.metrics.reader import sanitise_tag
 from isaac_tune.model import Outcome, canonical
+from isaac_tune.space.entries import PerVariant
 from isaac_tune.space.syntax import describe_entry
 from isaac_tune.store.state import SweepState
 from isaac_tune.text import shorten
@@ -50,11 +51,20 @@ class Changes:
             if key in sent_now and key not in fixed_now:
                 if key not in before and key.startswith("$") and key[1:] in self._state.settings["env"]:
                     yield f"{key}: was fixed, and the value that it had is not recorded"
+            elif self._is_dropped_with_variant(key):
+                continue
             elif key in sent_before and key not in fixed_before:
                 value = canonical(fixed_now[key]) if key in fixed_now else "VALUE"
                 yield f"{line}. To hold it at one value and keep the runs, write {{choice: [{value}]}}"
             elif _sent_value(key, sent_before, fixed_before) != _sent_value(key, sent_now, fixed_now):
                 yield _difference(key, fixed_before, fixed_now)
+
+    def _is_dropped_with_variant(self, key: str) -> bool:
+        """Whether only variants set it, none does now, and the others still get what they got."""
+        before, now = self._before.layout, self._now.layout
+        if not isinstance(before.entries.get(key), PerVariant) or not self._settings.get("variants"):
+            return False
+        return before.own_entries.get(key) == now.own_entries.get(key)
 
     def _of_dropped_repeats(self) -> Iterator[str]:
         before, now = _search(self._state.settings), _search(self._settings)

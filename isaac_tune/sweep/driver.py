@@ -175,7 +175,7 @@ class Driver:
         if run.live is None:
             return
         if progress.continued and not run.continued:
-            self._display.note(f"run {run.id} goes on from run {progress.continued.run}'s checkpoint")
+            self._display.note(f"run {run.id} goes on from the checkpoint of run {progress.continued.run}")
         run.live.add(progress)
         if progress.key_problems:
             self.abort(MistakenKeyError("\n".join(progress.key_problems)))

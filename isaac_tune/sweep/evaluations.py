@@ -2,27 +2,34 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from dataclasses import replace
 
 from isaac_tune.history.history import history_of
 from isaac_tune.model import Evaluation, Outcome, RunResult
+from isaac_tune.run.evaluation_results import score_in
 from isaac_tune.store.state import Run, SweepState
 from isaac_tune.trainers.evaluate import Evaluate
 
 _MOST_TRIES = 3
+_STORED_PRECISION = 1e-6
 
 
 def awaiting(run: Run, evaluate: Evaluate) -> RunResult | None:
-    """The run's result without its evaluation, if that failed or was another one."""
+    """The run's result under this evaluation, if that differs. It lacks a score unless the stored results give one."""
     result = run.result
     if result is None or result.outcome is not Outcome.COMPLETED:
         return None
     old = result.evaluation
-    if old and old.key == evaluate.key and old.error is None:
-        return None
-    training_score = old.training_score if old else result.score
-    return replace(result, score=None, evaluation=Evaluation(key=evaluate.key, training_score=training_score))
+    if old and old.key == evaluate.key and (score := score_in(old.metrics, evaluate.metric)) is not None:
+        if result.score is not None and math.isclose(score, result.score, rel_tol=_STORED_PRECISION):
+            return None
+        return replace(result, score=score, evaluation=replace(old, error=None))
+    pending = Evaluation(key=evaluate.key, training_score=old.training_score if old else result.score)
+    if run.are_checkpoints_deleted:  # its old results stay, so that going back to their command loses nothing
+        pending = replace(old or pending, error="keep_checkpoints has deleted its checkpoints")
+    return None if pending == old else replace(result, score=None, evaluation=pending)
 
 
 class PendingEvaluations:

@@ -98,7 +98,9 @@ def no_winner(state: SweepState, folder: SweepFolder) -> SweepFailedError | None
     if not history.eligible:
         return _no_usable_run(list(state.runs.values()), folder)
     scored = [run for run in history.ended if history.utility(run) is not None]
-    if not scored and (run := next((run for run in reversed(history.completed) if run.lacks_evaluation), None)):
+    unevaluated = [run for run in history.completed if run.lacks_evaluation]
+    if not scored and unevaluated:
+        run = max(reversed(unevaluated), key=lambda run: not run.are_checkpoints_deleted)
         error = (run.result and run.result.evaluation and run.result.evaluation.error) or "it was cut off"
         return SweepFailedError(
             f"no run has a score, because the evaluation failed: {error}\n"

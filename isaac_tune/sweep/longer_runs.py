@@ -14,7 +14,7 @@ from isaac_tune.config.recorded import RecordedSweep
 from isaac_tune.config.sweep import Sweep, fixed_env, trainer_of
 from isaac_tune.config.sweep_file import load_sweep
 from isaac_tune.errors import ConfigError
-from isaac_tune.history.history import history_of
+from isaac_tune.history.history import History, history_of
 from isaac_tune.history.ranking import best_first
 from isaac_tune.inputs.units import parse_count, parse_number
 from isaac_tune.metrics.objective import Objective
@@ -100,11 +100,12 @@ def plan_longer_runs(
         raise ConfigError(f"{folder.root} holds longer runs. Give the sweep's own folder, and a greater --length.")
     if snapshot.phase == "running":
         raise ConfigError("the sweep is still running, so its best runs are not known. Wait, or use `isaac-tune stop`.")
-    leaders = [config_score.best_run for config_score in best_first(history_of(state), top)]
+    leaders = list(_leaders(history_of(state), top))
     if not leaders:
         raise ConfigError("the sweep has no best run to train for longer. `isaac-tune status` says why.")
     inherited = _inherited_settings(state, project_dir)
     planner = _Planner(snapshot, Sweep(**inherited), length)
+    inherited["set_aside_before"] = planner.set_aside_outdated(leaders)
     runs, left_out = [], []
     for run in dict.fromkeys([*leaders, *planner.begun_earlier(leaders)]):
         try:
@@ -119,6 +120,15 @@ def plan_longer_runs(
     return sweep, planner.folder, LongerRuns(length.label, runs, left_out)
 
 
+def _leaders(history: History, top: int) -> Iterator[Run]:
+    """Each task has a policy of its own."""
+    for config_score in best_first(history, top):
+        if not history.tasks:
+            yield config_score.best_run
+        best_last = sorted(config_score.runs, key=lambda run: (not run.are_checkpoints_deleted, history.utility(run)))
+        yield from {run.plan.task: run for run in best_last if run.plan.task}.values()
+
+
 class _Planner:
     def __init__(self, snapshot: Snapshot, sweep: Sweep, length: Length) -> None:
         self._snapshot, self._sweep, self._length = snapshot, sweep, length
@@ -126,6 +136,20 @@ class _Planner:
         self._longer = [
             (each.folder, run) for each in read_longer_runs(snapshot.folder) for run in each.state.runs.values()
         ]
+
+    def set_aside_outdated(self, leaders: list[Run]) -> int | None:
+        """Those whose source `set_aside_before` has replaced. Gives the number of this folder's first run to keep."""
+        launched = {tuple(run.command): run.launched for run in reversed(history_of(self._snapshot.state).completed)}
+        outdated = [(folder, run) for folder, run in self._longer if run.launched < launched.get(tuple(run.command), 0)]
+        commands = [leader.command for leader in leaders]
+        in_the_way = [int(run.id) for folder, run in outdated if folder == self.folder and run.command in commands]
+        first_kept = max(in_the_way, default=0) + 1
+        self._longer = [
+            (folder, run)
+            for folder, run in self._longer
+            if (folder, run) not in outdated and (folder != self.folder or int(run.id) >= first_kept)
+        ]
+        return first_kept if in_the_way else None
 
     def begun_earlier(self, leaders: list[Run]) -> Iterator[Run]:
         """They are finished too, even if they are no longer among the best."""

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from isaac_tune.config.arms import Arms
 from isaac_tune.config.recorded import RecordedSweep
 from isaac_tune.config.sweep import Sweep, starting_points_of, trainer_of
 from isaac_tune.history.history import history_of
 from isaac_tune.model import Params, Revision, canonical
 from isaac_tune.run.dumps import dump_of_ended_run
 from isaac_tune.space.coverage import Coverage
+from isaac_tune.space.entries import VARIANT
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.state import Run, SweepState
 from isaac_tune.text import count, listing
@@ -44,6 +46,11 @@ def what_was_kept(state: SweepState, had_defaults: bool) -> list[str]:
     return lines
 
 
+def _renamed_variants(before: Arms, now: Arms) -> dict[str, str]:
+    by_arguments = {canonical(arguments): name for name, arguments in now.items()}
+    return {name: by_arguments.get(canonical(arguments), name) for name, arguments in before.items()}
+
+
 class _Translator:
     def __init__(self, state: SweepState, sweep: Sweep, folder: SweepFolder) -> None:
         self._trainer = trainer_of(sweep)
@@ -52,10 +59,25 @@ class _Translator:
         self._before = RecordedSweep(state.settings)
         self._starting_points = set(map(canonical, starting_points_of(sweep)))
         self._folder = folder
+        self._variants = sweep.variants or {}
+        self._new_names = _renamed_variants(state.settings.get("variants", {}), self._variants)
 
     def translated(self, runs: list[Run]) -> Params:
         """What these runs of one configuration trained with, for each key that is now searched or derived."""
-        params, space = runs[0].plan.params, self._space
+        params = runs[0].plan.params
+        if VARIANT not in params or not self._variants:
+            return self._in_space(params, runs)
+        name = self._new_names.get(params[VARIANT], params[VARIANT])
+        return self._in_space(params | {VARIANT: name}, runs) | self._beside_space(params)
+
+    def _beside_space(self, params: Params) -> Params:
+        """Values that a variant gave, and that no run can get now."""
+        space, variables = self._space, self._before.space.variables
+        lost = {key: value for key, value in params.items() if key not in space.entries and key not in variables}
+        return lost | {key: params[key] for key, value in space.fixed.items() if params.get(key, value) != value}
+
+    def _in_space(self, params: Params, runs: list[Run]) -> Params:
+        space = self._space
         values = self._before.space.fixed | params
         if not params:  # the defaults never got a variable
             values = {key: value for key, value in values.items() if key not in space.variables}
@@ -70,7 +92,13 @@ class _Translator:
         return self._coverage.respelt({key: value for key, value in whole.items() if key not in unwanted})
 
     def may_win(self, params: Params) -> bool:
+        if self._beside_space(params) or self._lacks_key_of_its_variant(params):
+            return False
         return canonical(params) in self._starting_points or self._coverage.holds(params)
+
+    def _lacks_key_of_its_variant(self, params: Params) -> bool:
+        inactive = self._space.inactive_keys(params)
+        return bool(self._variants.get(params.get(VARIANT, ""), {}).keys() - params.keys() - inactive)
 
     def dumped_values(self, runs: list[Run]) -> Params:
         for run in runs:

@@ -86,6 +86,7 @@ def as_earlier(run: Run, folder: SweepFolder) -> EarlierRun:
         is_first=run.plan.parent is None,
         has_logged=bool(run.curve.count),
         is_completed=run.outcome is Outcome.COMPLETED and not run.has_ended_early,
+        failed_to_continue=bool(run.result and run.result.failed_to_continue),
     )
 
 

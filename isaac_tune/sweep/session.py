@@ -16,7 +16,7 @@ from isaac_tune.config.recorded import RecordedSweep
 from isaac_tune.config.sweep import Sweep, describe_sweep, file_of, fixed_env, trainer_of
 from isaac_tune.errors import ConfigError
 from isaac_tune.history.history import RECENT, history_of
-from isaac_tune.model import CodeVersion, Outcome, Revision, RunPlan, RunResult
+from isaac_tune.model import Cause, CodeVersion, Outcome, Revision, RunPlan, RunResult
 from isaac_tune.process.signals import StopRequest
 from isaac_tune.project.code_versions import CodeVersions
 from isaac_tune.run.spec import EvaluationSpec, RunSpec
@@ -27,7 +27,7 @@ from isaac_tune.store.records import BASE_FORMAT, encode_guide, encode_result, e
 from isaac_tune.store.state import Run, SweepState
 from isaac_tune.sweep.changes import Changes
 from isaac_tune.sweep.evaluations import awaiting
-from isaac_tune.sweep.excuses import as_broken_project, crashed_under_replaced_code
+from isaac_tune.sweep.excuses import as_broken_project, as_interrupted, crashed_under_replaced_code
 from isaac_tune.sweep.learning import guides_for
 from isaac_tune.sweep.longer_runs import LongerRun, LongerRuns
 from isaac_tune.sweep.resume import as_first_run, must_restart, settle_open_runs
@@ -95,6 +95,7 @@ class Session:
         self._open(project_dir)
         self._revise_hangs()
         self._reset_evaluations()
+        self._retry_longer_runs()
         self.excuse_replaced_code()
 
     @property
@@ -225,6 +226,13 @@ class Session:
             for run in list(self.state.runs.values()):
                 if result := awaiting(run, evaluate):
                     self.journal.append("end", run=run.id, **encode_result(result))
+
+    def _retry_longer_runs(self) -> None:
+        """No other run can take the place of one that failed, so asking again tries again."""
+        for run in list(history_of(self.state).ended) if self.longer_runs else ():
+            if run.result and run.outcome not in (Outcome.COMPLETED, Outcome.DIVERGED) and self._longer_run(run.plan):
+                reason = f"{run.outcome}, and was tried again: {run.result.reason}"
+                self.record_end(run, as_interrupted(run.result, reason, Cause.SWEEP))
 
     def _revise_hangs(self) -> None:
         """The completed runs show where runs end, and with that which hangs came at the end."""

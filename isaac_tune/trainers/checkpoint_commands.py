@@ -19,8 +19,11 @@ def resume_command(
     remaining = None if step is None or length is None else length - step
     known = {"step": step, "length": length, "remaining": remaining}
     words = [_filled(word, config, checkpoint, known) for word in profile.resume_args]
-    if length is not None and not _sets_length(profile) and config.evaluate(profile.length) not in (None, length):
-        words += _length_argument(profile, config, length)
+    told = length
+    if remaining is not None and profile.length_after_resume == "additional":
+        told = remaining + int(profile.step_before_the_first)
+    if told is not None and not _sets_length(profile) and config.evaluate(profile.length) not in (None, told):
+        words += _length_argument(profile, config, told)
     names = {_name(word) for word in words if _is_flag(word) or "=" in word} | set(map(_name, profile.resume_drops))
     return [*_without(config.argv, names), *words]
 

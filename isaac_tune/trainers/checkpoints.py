@@ -16,6 +16,7 @@ from pathlib import Path
 from isaac_tune.trainers.profile import CheckpointEdit
 
 _ZIP_START = b"PK\x03\x04"
+_LARGEST_COMPANION = 100 * 2**20
 _WILDCARDS = {"{step}": r"(?<!\d)(?P<step>\d+)", "**/": r"(?:.*/)?", "*": r"[^/]*", "?": r"[^/]"}
 
 
@@ -69,6 +70,19 @@ def copy_checkpoint(source: Path, target: Path, edit: CheckpointEdit | None) -> 
                 member, json.dumps(json.loads(content) | edit.values) if member.filename == edit.member else content
             )
     shutil.copystat(source, target)
+
+
+def copy_companions(checkpoint: Path, folder: Path, patterns: Sequence[str]) -> None:
+    """Small files that a trainer may load from beside it, such as its settings, but none of another step."""
+    own_numbers = set(re.findall(r"\d+", checkpoint.stem))
+    for path in checkpoint.parent.iterdir():
+        is_other_checkpoint = any(_match(pattern, path) for pattern in patterns)
+        if is_other_checkpoint or "tfevents" in path.name or set(re.findall(r"\d+", path.stem)) - own_numbers:
+            continue
+        if path.is_symlink() or not path.is_file() or os.path.lexists(folder / path.name):
+            continue
+        if path.stat().st_size <= _LARGEST_COMPANION:
+            shutil.copy2(path, folder)
 
 
 def files_under(root: Path) -> Iterator[Path]:

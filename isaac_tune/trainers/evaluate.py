@@ -25,7 +25,7 @@ class Evaluate(Section):
 
     @property
     def key(self) -> str:
-        return hashlib.sha256(canonical([self.command, self.metric]).encode()).hexdigest()[:12]
+        return hashlib.sha256(canonical(self.command).encode()).hexdigest()[:12]
 
 
 def read_evaluate(value: Any) -> Any:

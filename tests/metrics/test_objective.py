@@ -129,3 +129,12 @@ def test_suspension_is_no_training_time(times, seconds):
     for step, wall_time in enumerate(times):
         clock.tick(wall_time, step)
     assert clock.seconds == pytest.approx(seconds)
+
+
+@pytest.mark.parametrize(
+    ("values", "step"),
+    [([1.0] * 99 + [6.0], None), ([1.0] * 92 + [7.0] * 7 + [4.9], 92), (list(range(-4, 7)), 9), ([0, 0, 6], 2)],
+    ids=["lucky", "unlucky", "few points", "very few"],
+)
+def test_last_point_alone_decides_only_in_a_very_short_curve(values, step):
+    assert read(values, "steps_to 5").step == step

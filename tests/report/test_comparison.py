@@ -50,6 +50,38 @@ def test_added_variant_is_the_only_one_to_run_and_an_edited_one_runs_again(sweep
     assert [(run.params["variant"], run.is_outside) for run in result.runs][::3] == [("a", True), ("a", False)]
 
 
+def test_renamed_variant_keeps_its_runs(sweep):
+    sweep({}, variants={"a": {"x": 3}, "b": {"x": 2}})
+    result = sweep({}, variants={"ours": {"x": 3}, "b": {"x": 2}})
+    assert (len(result.runs), result.best.params) == (2, {"variant": "ours", "x": 3})
+
+
+@pytest.mark.parametrize(
+    ("before", "now"), [({}, {"x": -1}), ({"x": 3, "steps": 4}, {"x": 3}), ({"x": 3}, None)], ids=str
+)
+def test_runs_of_a_variant_that_gained_or_lost_a_key_or_is_gone_cannot_win(sweep, before, now):
+    sweep({}, variants={"a": before, "b": {"delay": 0}})
+    variants = {"b": {"delay": 0}} | ({"a": now} if now else {})
+    sweep({}, variants=variants)
+    result = sweep({}, variants=variants | {"c": {"delay": 0.001}})
+    assert [run.is_outside for run in result.runs] == [True] + [False] * (len(variants) + 1)
+
+
+def test_variant_that_always_fails_has_a_row(sweep, printed, open_report):
+    folder = sweep({}, variants={"b": {"x": 2}, "broken": {"fault": "oom"}, "c": {"x": 3}}, **SEEDS).dir
+    broken = rows(printed("compare", "out", "--format", "csv"))[1]
+    assert (broken["n"], broken["mean"], broken["notes"]) == ("0", "", "3 failed runs left out")
+    assert "3 failed runs" in printed("compare", "out")
+    assert "3 failed runs" in open_report(folder).page_source
+
+
+def test_seeds_that_are_added_to_a_confirmed_sweep_count_for_its_winner_too(sweep, printed):
+    space, settings = {"x": {"uniform": [2, 3]}}, {"strategy": "auto", "seed_arg": "--seed", "seed": 1}
+    sweep(space, num_samples=8, **settings)
+    best = sweep(space, num_samples=14, seeds=[1, 2, 3], **settings).best
+    assert len(best.scores) == 4
+
+
 def test_table_has_scipys_intervals_and_the_difference_from_the_first(sweep, printed):
     runs = sweep({"noise": 1}, **ARMS, **SEEDS).runs
     scores = {name: [run.score for run in runs if run.params["variant"] == name] for name in ARMS["variants"]}

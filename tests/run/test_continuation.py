@@ -79,11 +79,49 @@ def test_run_that_gets_on_is_never_given_up(saving_sweep):
     assert (len(result.runs), result.best.score) == (7, TRUE_SCORE)
 
 
-@pytest.mark.parametrize(("habit", "said"), [("cannot_load", "size mismatch"), ("ignores_checkpoint", "began again")])
-def test_trainer_that_does_not_take_the_checkpoint_starts_over_and_says_so(saving_sweep, habit, said):
+@pytest.mark.parametrize(
+    ("habit", "said", "tries"), [("cannot_load", "size mismatch", 2), ("ignores_checkpoint", "began again", 1)]
+)
+def test_trainer_that_does_not_take_the_checkpoint_starts_over_and_says_so(saving_sweep, habit, said, tries):
     result = saving_sweep({"dies_at": "54", "habits": habit}, **LAST_TEN)
-    assert (outcomes(result), result.best.score) == (["interrupted", "interrupted", "completed"], TRUE_SCORE)
-    assert (result.runs[-1].continued, said in result.warnings[0]) == (None, True)
+    assert (outcomes(result), result.best.score) == (["interrupted"] * (1 + tries) + ["completed"], TRUE_SCORE)
+    assert (result.runs[-1].continued, said in result.warnings[-1]) == (None, True)
+    assert result.warnings[-1].endswith("started over.")
+
+
+def test_checkpoint_that_cannot_be_loaded_gives_way_to_the_one_before(saving_sweep, ledger):
+    result = saving_sweep({"dies_at": "59", "habits": "spoils"}, **LAST_TEN)
+    assert (trained(ledger), result.best.score) == ([*range(60), *range(50, 100)], TRUE_SCORE)
+    assert result.warnings[0].endswith("An earlier checkpoint was tried.")
+
+
+def test_trainer_that_adds_its_length_is_scored_where_it_should_have_ended(saving_sweep):
+    result = saving_sweep({"dies_at": "54", "habits": "adds_length"}, **LAST_TEN)
+    assert (result.best.score, result.runs[-1].last_step) == (TRUE_SCORE, 99)
+    assert (result.best.checkpoint.name, "length_after_resume" in result.warnings[0]) == ("policy-99.weights", True)
+
+
+def test_trainer_that_is_known_to_add_its_length_is_given_the_rest(saving_sweep, ledger):
+    profile = {"length": "{--last} - 1", "length_after_resume": "additional"}
+    result = saving_sweep({"dies_at": "54", "habits": "adds_length"}, profile)
+    assert ledger_entries(ledger, "start")[-1]["argv"][-2:] == ["--last", "49"]  # the steps 50 to 98
+    assert result.warnings == []
+
+
+def test_checkpoint_that_is_numbered_in_another_unit_keeps_the_curve(saving_sweep):
+    result = saving_sweep({"x": 2, "dies_at": "74", "habits": "counts_saves"}, score="100%")
+    assert (result.best.score, "checkpoint_step" in result.warnings[0]) == (pytest.approx(1.01), True)
+
+
+def test_trainer_that_logs_its_metric_only_at_the_end_goes_on(saving_sweep, ledger):
+    result = saving_sweep({"dies_at": "54", "habits": "reports_at_end", "delay": 0.005})
+    assert (trained(ledger), result.best.score, result.warnings) == ([*range(55), *range(50, 100)], 1, [])
+    assert result.best.training_seconds >= 0.45
+
+
+def test_files_beside_the_checkpoint_and_tags_from_before_it_come_along(saving_sweep):
+    result = saving_sweep({"dies_at": "54", "habits": "companion_early_tag"}, require="{first_stage} > 0", **LAST_TEN)
+    assert (result.runs[-1].continued.step, result.best.score, result.warnings) == (49, TRUE_SCORE, [])
 
 
 def test_distorted_stretch_is_left_out_of_the_curve(saving_sweep, project):
@@ -136,7 +174,7 @@ def test_stopped_sweep_goes_on_in_a_moved_folder_and_keeps_what_it_needs(saving_
     result = saving_sweep(space, folder="moved", **settings)
     assert (result.runs[2].score, result.runs[2].continued.step >= 29) == (TRUE_SCORE, True)
     assert len(trained(ledger)) <= 210
-    assert {path.parts[-4] for path in project.glob("moved/runs/*/work/out/*")} == {"0001"}
+    assert {path.parts[-4] for path in project.glob("moved/runs/*/work/out/*.weights")} == {"0001"}
 
 
 def test_run_whose_folder_is_on_another_node_starts_over_and_says_so(saving_sweep, project):

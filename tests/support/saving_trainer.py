@@ -36,7 +36,9 @@ def is_due_to_die(step):
 
 def save(step):
     os.makedirs("out", exist_ok=True)
-    name = "out/policy.weights" if "one_file" in habits else f"out/policy-{step - offset}.weights"
+    number = (step + 1) // every if "counts_saves" in habits else step - offset
+    name = "out/policy.weights" if "one_file" in habits else f"out/policy-{number}.weights"
+    open("out/settings.json", "w").close()
     with zipfile.ZipFile(name, "w") as archive:
         archive.writestr("state", json.dumps({"trained": step + 1, "x": x}))
     return name
@@ -49,6 +51,7 @@ if checkpoint and "cannot_load" in habits:
 if checkpoint and "ignores_checkpoint" not in habits:
     state = json.loads(zipfile.ZipFile(checkpoint).read("state"))
     assert state["x"] == x
+    assert os.path.exists(os.path.join(os.path.dirname(checkpoint), "settings.json")) or "companion" not in habits
     first = state["trained"]
 if arg("--play"):
     print(json.dumps({"trained": first, "reward": x * first / 100}))
@@ -61,16 +64,24 @@ if arg("overwrites"):
         model.write("a run's model")
 log = Log()
 offset = first - 1 if first and "restarts" in habits else 0
+if "adds_length" in habits:
+    last += first
 for step in range(first, last + 1):
     time.sleep(arg("delay", "0"))
     is_distorted = first and step < first + arg("distortion", "0")
-    log.scalar(step - offset, 0 if is_distorted else x * (step + 1) / 100)
+    tag = "loss" if "reports_at_end" in habits and step < last else "reward"
+    log.scalar(step - offset, 0 if is_distorted else x * (step + 1) / 100, tag)
+    if step == 5 and "early_tag" in habits:
+        log.scalar(step, 1, "first_stage")
     note("step", step=step)
     if (step + 1) % every == 0 or step == last:
         saved = save(step)
     if is_due_to_die(step):
         if "tears" in habits:
             os.truncate(saved, os.path.getsize(saved) - 9)
+        if "spoils" in habits:
+            with open(saved, "w") as file:
+                file.write("no zip")
         os.kill(os.getppid(), signal.SIGTERM)  # as when its job is preempted
         time.sleep(60)
 note("end")

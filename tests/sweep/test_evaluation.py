@@ -158,3 +158,22 @@ def test_run_that_hung_at_its_end_is_evaluated_once_others_show_that_it_was_the_
 def test_runs_are_not_stopped_for_a_reward_that_their_own_weights_scale(metric, stops):
     settings = {"command": "isaaclab train --rl_library rsl_rl", "evaluate": "benchmark", "metric": metric}
     assert stops_early(Sweep(hydra_args={"env.rewards.alive.weight": {"uniform": [0, 5]}}, **settings)) == stops
+
+
+def test_results_of_runs_whose_checkpoints_are_deleted_can_be_scored_by_another_metric(evaluated):
+    def scores(**changes):
+        return [run.score for run in evaluated(PRINTS, keep_checkpoints="best 1", **changes).runs]
+
+    assert scores() == [4, 5, 4]
+    assert scores(evaluate={"metric": "gait.slip", "mode": "min"}) == [0.1, 0.2, 0.3]
+    assert scores() == [4, 5, 4]
+
+
+def test_run_whose_checkpoints_are_deleted_keeps_its_results_under_another_command(evaluated):
+    evaluated(PRINTS, keep_checkpoints="best 1")
+    result = evaluated(PRINTS, keep_checkpoints="best 1", words=["--other"])
+    assert ([run.score for run in result.runs], "cannot be evaluated anew" in result.warnings[0]) == (
+        [None, 5, None],
+        True,
+    )
+    assert [run.score for run in evaluated(PRINTS, keep_checkpoints="best 1").runs] == [4, 5, 4]

@@ -16,14 +16,16 @@ from isaac_tune.store.snapshot import read_snapshot
 from isaac_tune.sweep.driver import Driver
 from isaac_tune.sweep.longer_runs import Length, plan_longer_runs
 from isaac_tune.sweep.session import open_session
-from tests.support.helpers import SAVING_PROFILE, SAVING_TRAINER, cli, ledger_entries
+from tests.support.helpers import SAVING_PROFILE, SAVING_TRAINER, SUPPORT, cli, ledger_entries
 from tests.support.thread_pool import ThreadPool
 
 THREE = {"x": {"choice": [1, 3, 2]}}
 
 
 @pytest.fixture
-def go_on(project):
+def go_on(project, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(SUPPORT))
+
     def run(length, top=1):
         snapshot, stop = read_snapshot(SweepFolder.at("out")), StopRequest()
         sweep, folder, longer_runs = plan_longer_runs(snapshot, project, top, Length.parse(length), {})
@@ -103,3 +105,38 @@ def test_what_cannot_go_on_is_refused_with_the_reason(saving_sweep, go_on, proje
 def test_length_that_is_none_is_refused(text):
     with pytest.raises(ConfigError, match="such as 2x"):
         Length.parse(text)
+
+
+def test_run_that_replaced_another_is_trained_on_itself(saving_sweep, go_on):
+    saving_sweep({})
+    go_on("149")
+    saving_sweep({}, set_aside_before=2)
+    go_on("149")
+    longer = go_on("199").longer_runs
+    assert [(run.id, run.continued.run) for run in longer] == [
+        ("0002", "0002 of the sweep"),
+        ("0001", "0002 of to-149"),
+    ]
+
+
+def test_longer_run_that_crashed_is_tried_again_by_the_same_command(script_sweep, go_on, tmp_path):
+    mark = tmp_path / "mended"
+    source = f"assert not (arg('--load') and x == 3) or os.path.exists({str(mark)!r})\nimport saving_trainer"
+    script_sweep(source, THREE, runner_args={"--last": 99}, trainer=SAVING_PROFILE, score="last")
+    assert [run.outcome for run in go_on("149", top=2).longer_runs] == ["crashed", "completed"]
+    mark.touch()
+    assert [run.score for run in go_on("149", top=2).longer_runs[1:]] == [3, 4.5]
+
+
+def test_each_task_is_trained_on(saving_sweep, go_on):
+    saving_sweep(THREE, tasks=["a", "b"])
+    assert sorted((run.task, run.params["x"]) for run in go_on("149").longer_runs) == [("a", 3), ("b", 3)]
+    assert "at step 149 on b" in cli("status", "out").stdout
+
+
+def test_run_that_is_only_evaluated_can_be_trained_on(script_sweep, go_on):
+    evaluate = {"command": [*SAVING_TRAINER, "--play", "1", "--load", "{checkpoint}"], "metric": "trained"}
+    source = "scalar = Log.scalar\nLog.scalar = lambda log, step, value, _: scalar(log, step, value, 'loss')\n"
+    settings = {"runner_args": {"--last": 99}, "trainer": SAVING_PROFILE, "metric": None, "evaluate": evaluate}
+    script_sweep(source + "import saving_trainer", {}, **settings)
+    assert [(run.score, run.warnings) for run in go_on("149").longer_runs] == [(150, [])]

@@ -204,3 +204,29 @@ def test_another_target_is_another_sweep(script_sweep):
     assert script_sweep(DATED, {"x": 1}, score="time_to 12").runs[0].outcome is Outcome.COMPLETED
     with pytest.raises(ConfigError, match="learn_from"):
         script_sweep(DATED, {"x": 1}, score="time_to 13")
+
+
+@pytest.mark.parametrize(("pace", "score"), [(0, 1500), (1, 510)], ids=["it warmed up", "it had no time to"])
+def test_steps_before_a_late_first_point_count_if_the_run_can_have_trained_them(script_sweep, pace, score):
+    source = """
+    log, began = Log(), time.time()
+    for step in range(1000, 4000, 10):
+        log.scalar(step, 10 * (step >= 1500), at=began + x * (step - 1000))
+    """
+    assert script_sweep(source, {"x": pace}, score="steps_to 5").best.score == score
+
+
+@pytest.mark.parametrize(("name", "is_far"), [("{step}", False), ("{step // 100}", True), ("last", True)])
+def test_peak_without_a_checkpoint_near_it_is_warned_of(script_sweep, name, is_far):
+    source = f"""
+    log = Log()
+    for step in range(100, 5001, 100):
+        log.scalar(step, -abs(step - 2500))
+        open(f"model_{name}.pt", "w").write("weights")
+    """
+    assert ["near its peak" in text for text in script_sweep(source, {}, score="best").warnings] == [True] * is_far
+
+
+def test_rank_by_the_sweeps_own_metric_keeps_its_mode(sweep):
+    sweep({"x": choice(1, 2)}, mode="min")
+    assert cli("best", "out", "--rank_by", "reward").stdout == cli("best", "out").stdout

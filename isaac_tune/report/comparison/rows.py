@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from isaac_tune.config.recorded import RecordedSweep
 from isaac_tune.errors import ConfigError, SweepFailedError
-from isaac_tune.history.history import Candidate, History, history_of
+from isaac_tune.history.history import Candidate, history_of
 from isaac_tune.history.ranking import ConfigScore, compare, config_score_of, reported_score
 from isaac_tune.history.run_metrics import mean_metrics, named_metrics
 from isaac_tune.metrics.intervals import difference_margin, mean_margin
@@ -38,19 +38,22 @@ class Row:
     is_featured: bool
     """Whether it is a variant, a winner or the defaults."""
     difference: Estimate | None = None
-    """From the baseline. None for the baseline itself."""
+    """From the baseline. None for the baseline itself, and for a row without a score."""
 
     @property
     def scores(self) -> list[float]:
         return list(map(reported_score, self.runs))
 
     @property
-    def estimate(self) -> Estimate:
+    def estimate(self) -> Estimate | None:
+        """None if all of its runs failed."""
+        if not self.runs:
+            return None
         return Estimate(mean(self.scores), mean_margin(self.scores) if len(self.runs) > 1 else None)
 
     @property
-    def training_seconds(self) -> float:
-        return mean([run.training_seconds or 0.0 for run in self.runs])
+    def training_seconds(self) -> float | None:
+        return mean([run.training_seconds or 0.0 for run in self.runs]) if self.runs else None
 
 
 @dataclass(frozen=True)
@@ -68,7 +71,7 @@ def comparison_table(snapshots: Sequence[Snapshot], baseline: str | None = None,
     rows: list[Row] = []
     for snapshot, name in zip(snapshots, _sweep_names(snapshots), strict=True):
         own = list(_rows_of(snapshot, shown, only_winners))
-        if not own:
+        if not any(row.runs for row in own):
             raise SweepFailedError(f"no run of {snapshot.folder.root} has a score, so there is nothing to compare.")
         is_single = len({row.name for row in own}) == 1
         rows += [replace(row, name=name if is_single else f"{name}: {row.name}") if name else row for row in own]
@@ -76,10 +79,10 @@ def comparison_table(snapshots: Sequence[Snapshot], baseline: str | None = None,
     if len(objectives) > 1:
         found = "; ".join(f"{name} has {label} ({mode})" for (label, mode), name in objectives.items())
         raise ConfigError(f"these sweeps score different things: {found}. Name one metric for all with --rank_by.")
-    names = [row.name for row in rows]
+    names = [row.name for row in rows if row.runs]
     if baseline is not None and baseline not in names:
         hint = did_you_mean(baseline, names) or f" There are: {listing(list(dict.fromkeys(names)), 12)}."
-        raise ConfigError(f"--baseline: no row is named {baseline!r}.{hint}")
+        raise ConfigError(f"--baseline: no row with a score is named {baseline!r}.{hint}")
     tasks = dict.fromkeys(row.task for row in rows)
     rows = [row for task in tasks for row in _with_differences([row for row in rows if row.task == task], baseline)]
     return Table(*next(iter(objectives)), _curve_metric(snapshots[0]), shown, rows)
@@ -115,16 +118,18 @@ def _rows_of(snapshot: Snapshot, shown: list[str], only_winners: bool) -> Iterat
     for candidate in sorted(history.candidates.values(), key=order):
         params, config_score = candidate.params, config_score_of(history, candidate)
         is_winner_or_defaults = params in (winner, {})
-        if config_score is None or (only_winners and not is_winner_or_defaults):
+        is_featured = is_winner_or_defaults or bool(variants)
+        if (config_score is None and not is_featured) or (only_winners and not is_winner_or_defaults):
             continue
         name = _name({key: value for key, value in params.items() if key in searched} or params, bool(variants))
         if name in names:
             name += f" (run {candidate.runs[0].id})"
         names.add(name)
         for task in list[str | None](history.tasks) or [None]:
-            if runs := [run for run in config_score.runs if run.plan.task == task]:
-                notes = list(_notes(history, candidate, config_score, runs))
-                is_featured = is_winner_or_defaults or bool(variants)
+            runs = [run for run in config_score.runs if run.plan.task == task] if config_score else []
+            failures = history.failures([run for run in candidate.runs if run.plan.task == task])
+            if runs or failures:
+                notes = list(_notes(candidate, config_score, runs, failures))
                 yield Row(name, task, runs, notes, mean_metrics(runs, shown), not params, is_featured)
 
 
@@ -137,26 +142,26 @@ def _name(params: Params, has_variants: bool) -> str:
     return f"{params[VARIANT]} {params_text(others)}" if others else str(params[VARIANT])
 
 
-def _notes(history: History, candidate: Candidate, config_score: ConfigScore, runs: list[Run]) -> Iterator[str]:
-    if config_score.is_confirmed:
+def _notes(candidate: Candidate, config_score: ConfigScore | None, runs: list[Run], failures: int) -> Iterator[str]:
+    if config_score and config_score.is_confirmed:
         yield "fresh seeds"
-    if failures := history.failures([run for run in candidate.runs if run.plan.task == runs[0].plan.task]):
+    if failures:
         yield f"{count(failures, 'failed run')} left out"
     if misses := sum(run.miss is not None for run in runs):
         yield f"{misses} missed the target, so the true mean is higher"
-    if config_score.breaks_require:
+    if config_score and config_score.breaks_require:
         yield "breaks require"
     if candidate.is_outside:
         yield "outside of the space"
 
 
 def _with_differences(rows: list[Row], name: str | None) -> Iterator[Row]:
-    named = [row for row in rows if row.name == name]
-    baseline = (named or [row for row in rows if row.is_defaults] or rows)[0]
+    scored = [row for row in rows if row.runs]
+    named = [row for row in scored if row.name == name]
+    baseline = (named or [row for row in scored if row.is_defaults] or scored or rows)[0]
     for row in rows:
+        if row is baseline or not row.runs:
+            yield row
+            continue
         margin = difference_margin(row.scores, baseline.scores) if min(len(row.runs), len(baseline.runs)) > 1 else None
-        yield (
-            row
-            if row is baseline
-            else replace(row, difference=Estimate(mean(row.scores) - mean(baseline.scores), margin))
-        )
+        yield replace(row, difference=Estimate(mean(row.scores) - mean(baseline.scores), margin))

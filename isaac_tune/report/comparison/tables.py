@@ -32,6 +32,8 @@ def cells(table: Table) -> list[list[str]]:
 
 
 def _cells(row: Row, shown: list[str]) -> list[str]:
+    if row.estimate is None or row.training_seconds is None:
+        return [row.task or "", row.name, "0", *[""] * (5 + len(shown)), "; ".join(row.notes)]
     difference = _figures(row.difference, sign="+") if row.difference else ("baseline", "")
     metrics = [number(row.metrics.get(name)) for name in shown]
     scores = [str(len(row.runs)), *_figures(row.estimate, sign=""), *difference]
@@ -68,7 +70,8 @@ def as_csv(table: Table) -> str:
         ]
     ]
     for row in table.rows:
-        figures = [*_with_ends(row.estimate), *_with_ends(row.difference), round(row.training_seconds, 3)]
+        seconds = row.training_seconds and round(row.training_seconds, 3)
+        figures = [*_with_ends(row.estimate), *_with_ends(row.difference), seconds]
         lines.append(
             [row.name, row.task, len(row.runs), *figures, *map(row.metrics.get, table.shown), "; ".join(row.notes)]
         )

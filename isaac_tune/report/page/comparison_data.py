@@ -7,6 +7,7 @@ from typing import Any
 from isaac_tune.history.history import History
 from isaac_tune.history.ranking import config_score_of
 from isaac_tune.history.run_metrics import TRAINING_TIME, mean_metrics, metrics_of
+from isaac_tune.model import mean
 from isaac_tune.report.comparison.bands import Band, mean_band
 from isaac_tune.report.comparison.rows import Row, Table
 from isaac_tune.report.page.chart_data import label, rounded
@@ -21,9 +22,10 @@ def compared_rows(table: Table) -> list[Row]:
     kept = []
     for task in dict.fromkeys(row.task for row in table.rows):
         rows = [row for row in table.rows if row.task == task and (row.is_featured or len(row.runs) > 1)]
+        scored = [row for row in rows if row.runs]
         sign = 1 if table.mode == "min" else -1
-        chosen = sorted(rows, key=lambda row: (not row.is_featured, sign * row.estimate.value))[:_MOST_BANDS]
-        kept += [row for row in rows if any(row is each for each in chosen)]
+        chosen = sorted(scored, key=lambda row: (not row.is_featured, sign * mean(row.scores)))[:_MOST_BANDS]
+        kept += [row for row in rows if not row.runs or any(row is each for each in chosen)]
     return kept
 
 
@@ -39,6 +41,7 @@ def band_data(table: Table) -> dict[str, Any]:
                 "seconds": _band(mean_band([(run.curve.seconds, run.curve.values) for run in row.runs])),
             }
             for row in table.rows
+            if row.runs
         ],
     }
 
