@@ -198,7 +198,7 @@ def test_rsl_rl_fine_tunes_from_logs_and_stores_the_users_own_diff(project, fold
     write_files(project, {"notes.txt": "new\n"})
     by_hand = [str(word) for pair in FLAGS.items() for word in pair]
     subprocess.run(["python", "train.py", *by_hand, "agent.device=cpu"], check=True, capture_output=True)
-    (earlier,) = Path("logs/rsl_rl").glob("*/*")
+    (earlier,) = Path("logs/rsl_rl").glob("*/*/model_9.pt")
     before = contents(project / "logs")
     sweep = {"command": "python train.py", "runner_args": FLAGS | {"--checkpoint": str(earlier)}, "strategy": "grid"}
     (project / "sweep.yaml").write_text(yaml.safe_dump(sweep | {"hydra_args": {"agent.device": "cpu"}}))

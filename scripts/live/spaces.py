@@ -1,0 +1,44 @@
+"""The spaces that the live benchmark searches, and the learner's names for their keys."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from isaac_tune.config.starting_sweep import starting_sweep
+from isaac_tune.inputs.yaml_file import read_yaml
+from isaac_tune.model import Params
+from isaac_tune.trainers.resolution import built_in
+from live import learner
+
+Sections = dict[str, dict[str, Any]]
+
+SPACE_OF_0_1: Sections = {
+    "variables": {"one_minus_gamma": {"loguniform": [0.002, 0.05]}},
+    "hydra_args": {
+        "agent.algorithm.schedule": {"choice": ["fixed"]},
+        "agent.algorithm.learning_rate": {"loguniform": [1e-4, 5e-3]},
+        "agent.algorithm.gamma": {"expr": "1 - one_minus_gamma"},
+        "agent.algorithm.entropy_coef": {"uniform": [0.0, 0.02]},
+        "agent.algorithm.num_learning_epochs": {"int": [2, 10]},
+        "agent.algorithm.clip_param": {"uniform": [0.1, 0.3]},
+    },
+}
+
+
+def space_of_init(folder: Path) -> Sections:
+    """What `isaac-tune init` writes for rsl_rl, less the keys that the learner lacks."""
+    file = folder / "sweep.yaml"
+    file.write_text(starting_sweep(built_in("rsl_rl"), None, None, 3, False, folder))
+    written = read_yaml(file).content
+    overrides = {key: entry for key, entry in written["hydra_args"].items() if learner_name(key) in learner.DEFAULTS}
+    return {"variables": written["variables"], "hydra_args": overrides}
+
+
+def learner_name(key: str) -> str:
+    return key.rpartition(".")[2]
+
+
+def for_learner(params: Params) -> Params:
+    """A variable is no setting of the learner."""
+    return {learner_name(key): value for key, value in params.items() if learner_name(key) in learner.DEFAULTS}
