@@ -123,12 +123,20 @@ def test_python_sweep_of_the_old_kind_runs_with_no_further_flag(project):
 
 
 @pytest.mark.parametrize("library", LIBRARIES)
-def test_sweep_from_init_passes_the_check(project, library):
+def test_sweep_from_init_passes_the_check_with_each_option_of_its_switches(project, library):
     assert cli("init", "--rl_library", library, "--task", "Isaac-Cartpole-Direct", "--cpu").returncode == 0
-    done = cli("check", "--cfg_file", "sweep.yaml")
-    assert (done.returncode, "each reaches a real key" in done.stdout, "warning" in done.stdout) == (0, True, False), (
-        done.stdout
-    )
+    text = (project / "sweep.yaml").read_text()
+    assert "around the task's own defaults" in text
+    print(text)
+    reversed_sweep = yaml.safe_load(text)
+    for entry in reversed_sweep["hydra_args"].values():
+        if isinstance(entry, dict) and "choice" in entry:
+            entry["choice"].reverse()  # `check` tries the later of two
+    (project / "reversed.yaml").write_text(yaml.safe_dump(reversed_sweep))
+    for name in ("sweep.yaml", "reversed.yaml"):
+        done = cli("check", "--cfg_file", name)
+        found = (done.returncode, "each reaches a real key" in done.stdout, "warning" in done.stdout)
+        assert found == (0, True, False), done.stdout
 
 
 def test_misspelt_key_fails_the_check_and_the_run(project):

@@ -15,17 +15,17 @@ from pathlib import Path
 from isaac_tune.check.overrides import CheckMessage, check_overrides
 from isaac_tune.check.preemption import cost_of_preemption
 from isaac_tune.check.scoring import try_evaluation, unseen_metrics, whole_checkpoint
+from isaac_tune.check.short_run import config_of, has_dumped, watch
 from isaac_tune.check.unknown_trainer import describe_trainer, doubtful_spellings
 from isaac_tune.config.advice import advice_on, unseen_device
 from isaac_tune.config.sweep import Sweep, planned_runs, trainer_of
 from isaac_tune.extent.span import Extent
 from isaac_tune.history.durations import training_seconds_left
+from isaac_tune.inputs.units import compute_limits
 from isaac_tune.model import Outcome, Params, RunPlan, RunResult
 from isaac_tune.process.gpus import Gpus
 from isaac_tune.report.findings import waiting
 from isaac_tune.resources import NodeInfo
-from isaac_tune.run.dumps import dump_under
-from isaac_tune.run.ending import RunEnding
 from isaac_tune.run.monitor import RunMonitor
 from isaac_tune.run.spec import RunSpec
 from isaac_tune.search.proposals import SeenConfigs, first_new
@@ -80,7 +80,7 @@ class Check:
             return
         spec = self._in_last_slot(specs.spec(run))
         monitor = RunMonitor(spec)
-        result = _watch(monitor, partial(self._has_shown_enough, spec, time.time()))
+        result = watch(monitor, partial(self._has_shown_enough, spec, time.time()))
         run.finish(result)
         yield from self._judge_run(run, result, monitor)
         if spec.evaluation and not any(message.kind == "failed" for message in self.messages):
@@ -88,7 +88,7 @@ class Check:
         if result.metrics:
             yield from unseen_metrics(spec, run)
         profile, work = monitor.tracker.profile, self.folder.run(run.id).work
-        given = _config_of(monitor, work, result.started or 0.0)
+        given = config_of(monitor, work, result.started or 0.0)
         keys = checkable(given, profile.config_dump, trainer.keys("hydra_args"))
         keys = [key for key in keys if key in space.fixed | params]
         if keys:
@@ -159,8 +159,8 @@ class Check:
         spec = self._in_last_slot(specs.spec(Run("0002", tried.plan, command)))
         work, began = spec.folder.work, time.time()
         monitor = RunMonitor(spec)
-        _watch(monitor, lambda *_: bool(monitor.tracker.latest) or _has_dumped(monitor, work, began))
-        config = _config_of(monitor, work, began)
+        watch(monitor, lambda *_: bool(monitor.tracker.latest) or has_dumped(monitor, work, began))
+        config = config_of(monitor, work, began)
         return config if config.dump else None
 
     def _estimate(self, seconds: float | None) -> str:
@@ -170,9 +170,8 @@ class Check:
         here = _this_node()
         # As if the cluster could grow: the sweep may be meant for larger nodes than this one.
         slots = sweep.max_concurrent or max(1, resources_for(sweep, [here], growing=True).fits_on(here))
-        runs = min(
-            runs, (sweep.time_budget or math.inf) * slots / seconds, (sweep.compute_budget or math.inf) / seconds
-        )
+        most_seconds, most_runs = compute_limits(sweep.compute_budget)
+        runs = min(runs, most_runs, most_seconds / seconds, (sweep.time_budget or math.inf) * slots / seconds)
         saving = (
             " Early stopping will take less, or fit more in."
             if sweep.strategy == "auto" and sweep.early_stopping
@@ -196,35 +195,8 @@ def _this_node() -> NodeInfo:
     return NodeInfo("", "", len(os.sched_getaffinity(0)), len(_visible_gpus()))
 
 
-def _watch(monitor: RunMonitor, is_enough: Callable[[RunMonitor, float], bool]) -> RunResult:
-    first_scalar = None
-    try:
-        while not isinstance(monitor.poll(), RunResult):
-            first_scalar = first_scalar or (time.monotonic() if monitor.tracker.latest else None)
-            if is_enough(monitor, time.monotonic() - first_scalar if first_scalar else 0.0):
-                break
-            monitor.wait(0.2)
-    finally:
-        result = monitor.close(RunEnding(Outcome.STOPPED, "the check had seen enough"))
-    return result
-
-
 def _is_override(word: str, prefixes: tuple[str, ...]) -> bool:
     return word.startswith(prefixes) and not _NAMES_A_DEVICE.match(word)
-
-
-def _has_dumped(monitor: RunMonitor, work: Path, began: float) -> bool:
-    """Whether its dump is there, and has been left alone for a second."""
-    profile = monitor.tracker.profile
-    if not dump_under(profile, work, began).tree:
-        return False
-    return not dump_under(profile, work, time.time() - 1).tree
-
-
-def _config_of(monitor: RunMonitor, work: Path, began: float) -> TrainerConfig:
-    """A trainer that never logged may have dumped all the same."""
-    config = monitor.tracker.config
-    return config if config.dump else replace(config, dump=dump_under(monitor.tracker.profile, work, began).tree)
 
 
 def _seconds_for_a_run(result: RunResult, monitor: RunMonitor, deadline: float | None) -> float | None:

@@ -3,13 +3,10 @@
 from __future__ import annotations
 
 import argparse
-import contextlib
-import shutil
-import tempfile
 from pathlib import Path
 
 from isaac_tune.cli.sweep_flags import add_file_flags, add_sweep_flags, is_python_sweep, load_yaml_sweep
-from isaac_tune.errors import ConfigError, IsaacTuneError
+from isaac_tune.errors import IsaacTuneError
 from isaac_tune.text import printable
 
 
@@ -22,9 +19,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(options: argparse.Namespace) -> int:
     from isaac_tune.check.overrides import CheckMessage
     from isaac_tune.check.preflight import Check
+    from isaac_tune.check.short_run import remove_scratch_folder, scratch_folder
     from isaac_tune.config.sweep import notes_of
     from isaac_tune.inputs.units import parse_duration
-    from isaac_tune.store.paths import SweepFolder
     from isaac_tune.sweep.learning import guides_for
     from isaac_tune.sweep.session import require_program
 
@@ -44,7 +41,7 @@ def execute(options: argparse.Namespace) -> int:
             say(CheckMessage("note", note))
     require_program(sweep, project_dir)
     guides_for(sweep, project_dir, own=None)
-    patience, folder = parse_duration(options.patience), SweepFolder.at(_scratch_folder())
+    patience, folder = parse_duration(options.patience), scratch_folder()
     check = Check(sweep, folder, project_dir, patience, say)
     try:
         check.run()
@@ -52,18 +49,7 @@ def execute(options: argparse.Namespace) -> int:
         raise IsaacTuneError(f"cannot start the trainer in {folder.root}: {error}") from None
     kinds = {message.kind for message in check.messages}
     if "failed" not in kinds:  # otherwise the message points into it
-        shutil.rmtree(folder.root, ignore_errors=True)
-        with contextlib.suppress(OSError):
-            folder.root.parent.rmdir()
+        remove_scratch_folder(folder)
     if "mistake" in kinds:
         return 2
     return 1 if "failed" in kinds else 0
-
-
-def _scratch_folder() -> str:
-    """In the project, where a container's binds reach it."""
-    try:
-        Path("logs").mkdir(exist_ok=True)
-        return tempfile.mkdtemp(prefix="check-", dir="logs")
-    except OSError as error:
-        raise ConfigError(f"cannot write under logs/: {error.strerror}. Start in a folder of your own.") from None

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import shlex
 from pathlib import Path
+from typing import Any
 
-from isaac_tune.config.starting_sweep import converted_sweep, starting_sweep
+from isaac_tune.config.starting_sweep import USUAL_RUNS, converted_sweep, dumped_keys_of, starting_sweep
 from isaac_tune.errors import ConfigError
+from isaac_tune.inputs.units import parse_count
 from isaac_tune.process.gpus import Gpus
 from isaac_tune.text import printable
+from isaac_tune.trainers.profile import Profile
 from isaac_tune.trainers.resolution import built_in, built_in_names
 
 
@@ -26,6 +30,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--cfg_file", metavar="F", default="sweep.yaml", help="the file to write (default: %(default)s)"
     )
+    parser.add_argument(
+        "--runs", metavar="N", default=str(USUAL_RUNS), help="the full runs that you can afford (default: %(default)s)"
+    )
     parser.add_argument("--cpu", action="store_true", help="train without a GPU")
     parser.add_argument(
         "--isaac_lab", type=int, choices=(2, 3), help="its major version (default: what this folder shows)"
@@ -33,22 +40,52 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(options: argparse.Namespace) -> int:
-    notes: list[str] = []
-    needs_gpu = False
+    needs_gpu, runs = False, _runs(options.runs)
     if options.source:
         text, notes = converted_sweep(Path(options.source).expanduser(), options.program)
+        _write(options.cfg_file, text, "x")
     else:
         profile = built_in(options.rl_library)
-        text = starting_sweep(profile, options.task, options.program, options.isaac_lab, options.cpu, Path.cwd())
-        needs_gpu = not options.cpu and bool(profile.init and profile.init.gpu_runner_args)
-    try:
-        with open(options.cfg_file, "x", encoding="utf-8") as file:
-            file.write(text)
-    except OSError as error:
-        raise ConfigError(f"cannot write {options.cfg_file}: {error.strerror}. Give another --cfg_file.") from None
+        where = (options.task, options.program, options.isaac_lab, options.cpu, Path.cwd())
+        _write(options.cfg_file, starting_sweep(profile, *where, runs), "x")
+        needs_gpu = not options.cpu and bool(profile.init and profile.init.gpu_runner_args) and not Gpus(None)
+        own_values = None if needs_gpu else _own_values(options.cfg_file, profile)
+        if own_values:
+            _write(options.cfg_file, starting_sweep(profile, *where, runs, own_values), "w")
+        notes = [] if own_values else ["The task's own defaults were not read, so the ranges lie around usual ones."]
     for note in notes:
         print(f"note: {printable(note)}")
     print(f"Wrote {options.cfg_file}. Next: isaac-tune check --cfg_file {shlex.quote(options.cfg_file)}")
-    if needs_gpu and not Gpus(None):
+    if needs_gpu:
         print("It trains on a GPU, and this machine has none. To train here, delete it and add --cpu.")
     return 0
+
+
+def _runs(text: str) -> int:
+    with contextlib.suppress(ConfigError):
+        if (runs := parse_count(text)) > 1:
+            return runs
+    raise ConfigError(f"--runs: {text!r} is no budget. Give a whole number from 2.")
+
+
+def _write(path: str, text: str, mode: str) -> None:
+    try:
+        with open(path, mode, encoding="utf-8") as file:
+            file.write(text)
+    except OSError as error:
+        raise ConfigError(f"cannot write {path}: {error.strerror}. Give another --cfg_file.") from None
+
+
+def _own_values(path: str, profile: Profile) -> dict[str, Any] | None:
+    """The file is of use without them, and `check` says why a trainer does not start."""
+    from isaac_tune.check.task_defaults import task_defaults
+    from isaac_tune.config.sweep_file import load_sweep
+    from isaac_tune.sweep.session import require_program
+
+    assert profile.init
+    with contextlib.suppress(ConfigError, OSError, KeyboardInterrupt):
+        sweep = load_sweep(path)
+        require_program(sweep, Path.cwd())
+        print("Starting the trainer once, to read the task's own defaults. Ctrl+C skips this.", flush=True)
+        return task_defaults(sweep, dumped_keys_of(profile.init), Path.cwd())
+    return None

@@ -19,7 +19,7 @@ _SETTINGS = {
         "strategy": "auto|tpe|grid|random",
         "num_samples": "N",
         "time_budget": "TIME",
-        "compute_budget": "TIME",
+        "compute_budget": "AMOUNT",
         "early_stopping": "on|off",
         "run_defaults": "on|off",
         "confirm_runs": "N",

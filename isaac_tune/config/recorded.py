@@ -45,6 +45,8 @@ class RecordedSweep:
         is_usual_style = self.style.model_dump(exclude_defaults=True) in ({}, {"overrides": "isaac_lab"})
         places = [place for place in self.layout.places.values() if place[0] != "hydra_args"]
         has_usual_places = all(len(place) == 2 and place[0] in ("runner_args", "variables") for place in places)
+        if isinstance(self._settings.get("compute_budget"), str):
+            return False
         objective = Objective.of(self._settings)
         if not objective.window or any(self._settings.get(key) for key in ("evaluate", "require", "tasks", "variants")):
             return False

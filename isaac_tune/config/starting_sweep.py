@@ -2,31 +2,45 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from isaac_tune.arithmetic import plain_name
 from isaac_tune.config.foreign.hydra_sweeper import convert_hydra_sweeper, sweeper_of
 from isaac_tune.config.foreign.wandb import convert_wandb_sweep, is_wandb_sweep
+from isaac_tune.config.ppo_space import ppo_space
 from isaac_tune.config.sweep import Sweep
 from isaac_tune.errors import ConfigError
 from isaac_tune.inputs.fields import split_command
+from isaac_tune.inputs.units import parse_number
 from isaac_tune.inputs.yaml_file import read_yaml
 from isaac_tune.inputs.yaml_text import yaml_line
 from isaac_tune.text import printable
 from isaac_tune.trainers.command import flag_value
 from isaac_tune.trainers.isaac_lab import find_training_command, script_takes
-from isaac_tune.trainers.profile import Profile
+from isaac_tune.trainers.profile import PpoSetting, Profile, StartingSweep
 from isaac_tune.trainers.resolution import recognise
 
 _HEAD = "# Try it with `isaac-tune check --cfg_file FILE`, then start it with `isaac-tune run --cfg_file FILE`."
 _GUESSED_COMMAND = "python train.py"
+USUAL_RUNS = 15
 
 
 def starting_sweep(
-    profile: Profile, task: str | None, command: str | None, version: int | None, on_cpu: bool, project_dir: Path
+    profile: Profile,
+    task: str | None,
+    command: str | None,
+    version: int | None,
+    on_cpu: bool,
+    project_dir: Path,
+    runs: int = USUAL_RUNS,
+    own_values: Mapping[str, Any] | None = None,
 ) -> str:
+    """`own_values` are the task's defaults by their keys, if they are known."""
     init = profile.init
     assert init
     task = task or init.task
@@ -43,15 +57,20 @@ def starting_sweep(
     flags = [line for line in flags if not _is_lacked(profile, line.partition(":")[0], words, project_dir)]
     flags = [line.replace("{task}", _text(task)) for line in flags]
     overrides = [*init.hydra_args, *(init.cpu_hydra_args if on_cpu else ())]
-    if profile.adaptive_rate:
-        fix = profile.adaptive_rate.fix_lines
-        comment = (
-            "# An adaptive schedule would overwrite the tuned rate. As a choice of one, this spares the defaults run."
-        )
-        if fix[0].startswith("-"):
-            flags += [comment, *fix]
-        else:
-            overrides[:0] = [comment, *fix]
+
+    settings = init.ppo | (init.ppo_in_isaac_lab_2 if version == 2 else {})
+    if own_values is not None:
+        settings = {name: _with_own_value(setting, own_values, profile) for name, setting in settings.items()}
+    space = ppo_space(settings | (init.ppo_on_cpu if on_cpu else {}), profile.adaptive_rate, runs)
+    origin = "the usual defaults" if own_values is None else "the task's own defaults"
+    searched = [f"# The ranges lie around {origin}.", *space.arguments]
+    if init.ppo_flag:
+        flags += [f"{init.ppo_flag}:", *(f"  {line}" for line in searched)]
+    elif init.command:
+        flags += searched
+    else:
+        overrides += searched
+
     is_recognised = recognise(words).name == profile.name
     lines = [
         _HEAD,
@@ -60,15 +79,30 @@ def starting_sweep(
         *([] if is_recognised else [f"trainer: {profile.name}"]),
         "",
         *_section("runner_args:  # the trainer's flags", flags),
-        *_section(
-            "variables:  # searched, but not passed to the trainer",
-            ["one_minus_gamma: {loguniform: [0.002, 0.05]}  # 0.99 and 0.995 differ as much as 0.9 and 0.95"],
-        ),
+        *_section("variables:  # searched, but not passed to the trainer", space.variables),
         *_section("hydra_args:  # a fixed value, or one of choice, uniform, loguniform, int and expr", overrides),
         f"# metric: {profile.reward_tags[0]}  # the default; any TensorBoard tag will do",
-        "num_samples: 40  # runs in all; or replace it with `time_budget: 8h`",
+        f"compute_budget: {runs} runs  # a run that is stopped early costs less; or replace it with `time_budget: 8h`",
     ]
     return "\n".join(lines) + "\n"
+
+
+def dumped_keys_of(init: StartingSweep) -> dict[str, str]:
+    """For each setting's key, where the trainer's dumped configuration has it."""
+    keys = [setting.key for setting in (*init.ppo.values(), *init.ppo_in_isaac_lab_2.values())]
+    return {key: plain_name(f"{init.ppo_flag}.{key}" if init.ppo_flag else key) for key in keys}
+
+
+def _with_own_value(setting: PpoSetting, own_values: Mapping[str, Any], profile: Profile) -> PpoSetting:
+    """Isaac Lab's dump has every key that exists. Another trainer's may leave out those at the library's default."""
+    assert profile.init
+    if setting.key not in own_values:
+        return setting if profile.init.command else setting.model_copy(update={"usual": None})
+    value = own_values[setting.key]
+    if isinstance(value, str) and not setting.options:  # YAML reads 5e-4 as text
+        with contextlib.suppress(ConfigError):
+            value = parse_number(value)
+    return setting if value is None else setting.model_copy(update={"usual": value})
 
 
 def converted_sweep(path: Path, command: str | None) -> tuple[str, list[str]]:

@@ -32,7 +32,7 @@ from isaac_tune.model import (
     Params,
     plain_value,
 )
-from isaac_tune.space.dimensions import Range
+from isaac_tune.space.dimensions import Choice, Range
 from isaac_tune.space.space import MAX_GRID_POINTS, Space
 from isaac_tune.space.syntax import is_form, parse_entry
 from isaac_tune.text import did_you_mean
@@ -140,8 +140,8 @@ class Sweep(fields.Section):
     """The most time to spend, such as 8h."""
     repeat_run_count: fields.PositiveCount = 1
     """Run each configuration on this many seeds, and average."""
-    compute_budget: fields.PositiveSeconds | None = None
-    """The most time for all runs together, such as 40h of GPUs."""
+    compute_budget: fields.Compute | None = None
+    """The most for all runs together: a time such as 40h, or full runs such as `15 runs`."""
     starting_points: Annotated[list[fields.Entries], fields.OneOrMany] = Field(default_factory=list)
     """Configurations to try first."""
     learn_from: Annotated[list[Annotated[fields.Text, BeforeValidator(plain_value)]], fields.OneOrMany] = Field(
@@ -371,11 +371,22 @@ def _starting_point(sweep: Sweep, given: dict[str, Any]) -> Params:
             point[key] = parse_count(point[key]) if dimension.integer else float(parse_number(point[key]))
         elif dimension and type(value) is int and all(isinstance(option, float) for option in dimension.values):
             point[key] = float(value)
-    params = space.derive(point)
+    params = space.derive(point | _implied_choices(space, point))
     if broken := space.broken_constraint(params):
         raise ConfigError(f"this one breaks the constraint {broken!r}. Change one of them.")
     trainer_of(sweep).argv(params)
     return params
+
+
+def _implied_choices(space: Space, point: Params) -> Params:
+    """A value that exists under one option alone, as a rate under a fixed schedule, brings that option along."""
+    implied = {}
+    for key, dimension in space.dimensions.items():
+        if key not in point and isinstance(dimension, Choice):
+            options = [each for each in dimension.values if not space.inactive_keys(point | {key: each}) & point.keys()]
+            if len(options) == 1:
+                implied[key] = options[0]
+    return implied
 
 
 def fixed_env(sweep: Sweep) -> dict[str, str]:

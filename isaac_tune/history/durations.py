@@ -8,10 +8,12 @@ from statistics import fmean, median
 
 from isaac_tune.extent.span import Extent
 from isaac_tune.history.history import RECENT, History
-from isaac_tune.model import Curve, Role
+from isaac_tune.inputs.units import compute_limits
+from isaac_tune.model import Curve, Outcome, Role
 from isaac_tune.store.state import Run, SweepState
 
 _MOST_SCHEDULED = 200
+_LEAST_SHARE = 0.02
 
 
 def training_seconds_left(extent: Extent, curve: Curve, step_rate: float | None) -> float | None:
@@ -28,14 +30,25 @@ def completed_run_seconds(history: History) -> float | None:
     return median(times) if times else None
 
 
+def full_runs_used(history: History) -> float:
+    """By the runs that have ended. One that ended early counts by its time, once that of a full run is known."""
+    full = completed_run_seconds(history)
+    others = [run for run in history.ended if run.outcome is not Outcome.COMPLETED]
+    shares = [min(1.0, max(_LEAST_SHARE, run.whole_seconds / full)) if full else 1.0 for run in others]
+    return len(history.completed) + len(history.given_up) + math.fsum(shares)
+
+
 def seconds_left(state: SweepState, history: History, spent: float, runs: float, full_runs: float) -> float | None:
     """`runs` are still to be launched. Of those, `full_runs` cannot be stopped early."""
     limits = []
     if time_budget := state.settings.get("time_budget"):
         limits.append(max(0.0, time_budget - spent))
-    if compute_budget := state.settings.get("compute_budget"):
-        used = state.compute + sum(spent - run.launched_at for run in history.running)
-        limits.append(max(0.0, compute_budget - used) / max(1, state.slots))
+    most_seconds, most_runs = compute_limits(state.settings.get("compute_budget"))
+    in_flight = sum(spent - run.launched_at for run in history.running)
+    if math.isfinite(most_seconds):
+        limits.append(max(0.0, most_seconds - state.compute - in_flight) / max(1, state.slots))
+    if math.isfinite(most_runs) and (full := completed_run_seconds(history)):
+        limits.append(max(0.0, (most_runs - full_runs_used(history)) * full - in_flight) / max(1, state.slots))
     if math.isfinite(runs):
         needed = _seconds_for(history, spent, state.slots, int(runs), int(min(runs, full_runs)))
         if needed is not None:

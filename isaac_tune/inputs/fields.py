@@ -12,7 +12,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Val
 
 from isaac_tune.errors import ConfigError
 from isaac_tune.inputs.typography import plain_command
-from isaac_tune.inputs.units import parse_count, parse_duration, parse_number, parse_size
+from isaac_tune.inputs.units import parse_compute, parse_count, parse_duration, parse_number, parse_size
 from isaac_tune.text import did_you_mean, shorten
 
 _SHELL_OPERATOR = re.compile(r"&&?|\|\|?|;|[12&]?>>?(&[12])?|<")
@@ -110,6 +110,7 @@ PositiveCount = Annotated[int, _at_least(parse_count, 1)]
 Amount = Annotated[float, _at_least(parse_number, 0)]
 Seconds = Annotated[float, _at_least(parse_duration, 0)]
 PositiveSeconds = Annotated[float, _at_least(parse_duration, 0, inclusive=False)]
+Compute = Annotated[float | str, BeforeValidator(parse_compute)]
 Size = Annotated[int, _at_least(parse_size, 0)]
 OutputSize = Annotated[int, _at_least(parse_size, 4096)]
 

@@ -72,3 +72,25 @@ def parse_size(value: object) -> int:
 def in_countable_parts(amount: float) -> float:
     """Rounded down to what Ray can count."""
     return int(amount / SMALLEST_AMOUNT + 1e-6) / round(1 / SMALLEST_AMOUNT)
+
+
+def parse_compute(value: object) -> float | str:
+    """Seconds, or a number of full runs, which stays text.
+
+    >>> parse_compute("2h"), parse_compute("15 Full Runs")
+    (7200.0, '15 runs')
+    """
+    if match := re.fullmatch(r"(.*?)\s*(?:full[ -]?)?runs?", str(value).strip().lower()[:100]):
+        if (runs := parse_number(match[1])) < 1:
+            raise ConfigError(f"{value!r} is too little for one run. Write at least `1 run`.")
+        return f"{runs:.12g} runs"
+    if (seconds := parse_duration(value)) <= 0:
+        raise ConfigError(f"{value!r} is too little. Write a time such as 40h, or a number of runs such as `15 runs`.")
+    return seconds
+
+
+def compute_limits(budget: float | str | None) -> tuple[float, float]:
+    """What `parse_compute` gave, as seconds and as full runs. One of them, or both, is infinite."""
+    if isinstance(budget, str):
+        return math.inf, float(budget.split()[0])
+    return budget or math.inf, math.inf

@@ -5,8 +5,9 @@ from __future__ import annotations
 import math
 
 from isaac_tune.config.sweep import Sweep, run_budget
-from isaac_tune.history.durations import completed_run_seconds
+from isaac_tune.history.durations import completed_run_seconds, full_runs_used
 from isaac_tune.history.history import History
+from isaac_tune.inputs.units import compute_limits
 from isaac_tune.store.state import SweepState
 
 _SLOWER_THAN_USUAL = 1.15
@@ -17,12 +18,12 @@ class Budget:
 
     def __init__(self, sweep: Sweep, state: SweepState, history: History, spent: float) -> None:
         max_runs = run_budget(sweep) or math.inf
-        max_compute = sweep.compute_budget or math.inf
+        max_compute, max_full_runs = compute_limits(sweep.compute_budget)
         max_time = sweep.time_budget or math.inf
         run_seconds = max(1e-6, completed_run_seconds(history) or 0.0)
         self._slots = state.slots
 
-        self.total = min(max_runs, max_compute / run_seconds, max_time * state.slots / run_seconds)
+        self.total = min(max_runs, max_full_runs, max_compute / run_seconds, max_time * state.slots / run_seconds)
         """The whole budget, in full runs."""
         self.runs_left = max_runs - history.runs_used
         self.may_be_refunded = bool(sweep.compute_budget and history.running and self.runs_left > 0)
@@ -31,6 +32,8 @@ class Budget:
         used = state.compute if sweep.compute_budget else 0.0  # the sum costs time in a long sweep
         set_aside = sum(max(run_seconds, spent - run.launched_at) for run in history.running)
         self._compute_left = (max_compute - used - set_aside) / run_seconds + 1e-6
+        if math.isfinite(max_full_runs):
+            self._compute_left = max_full_runs - full_runs_used(history) - len(history.running) + 1e-6
         self._rounds_left = (max_time - spent) / run_seconds
 
     def room(self, keeping: int = 0) -> float:

@@ -105,6 +105,16 @@ class Play(Section):
     args: _Arguments
 
 
+class PpoSetting(Section):
+    key: Text
+    usual: Any = None
+    """Its value in most tasks. None if only some tasks have the key."""
+    also: _Texts = Field(default_factory=list)
+    """Keys that get the same value."""
+    options: list[Any] | None = None
+    """For a switch that is no boolean."""
+
+
 class StartingSweep(Section):
     """What `isaac-tune init` writes."""
 
@@ -116,6 +126,13 @@ class StartingSweep(Section):
     gpu_runner_args: _Texts = Field(default_factory=list)
     cpu_runner_args: _Texts = Field(default_factory=list)
     cpu_hydra_args: _Texts = Field(default_factory=list)
+    ppo: dict[str, PpoSetting] = Field(default_factory=dict)
+    """The trainer's key for each of the settings that config/ppo_space.py knows."""
+    ppo_on_cpu: dict[str, PpoSetting] = Field(default_factory=dict)
+    """Those whose usual value the task's own does not replace, because it is too large for a few environments."""
+    ppo_in_isaac_lab_2: dict[str, PpoSetting] = Field(default_factory=dict)
+    ppo_flag: Text | None = None
+    """The one flag that takes them all, if there is such a flag."""
 
 
 class Profile(Section):

@@ -4,13 +4,14 @@ import sys
 import time
 
 import pytest
+import yaml
 
 from isaac_tune import ConfigError, load_sweep
 from isaac_tune.cli.main import main
 from isaac_tune.config.advice import advice_on
 from isaac_tune.config.sweep import starting_points_of, trainer_of
 from isaac_tune.trainers.resolution import built_in, built_in_names
-from tests.support.helpers import LAB_TRAINER, cli, write_sweep
+from tests.support.helpers import LAB_TRAINER, SUPPORT, cli, write_sweep
 
 RATE = {"agent.algorithm.learning_rate": {"loguniform": [1e-4, 1e-2]}}
 FIXED = {"agent.algorithm.schedule": "fixed"}
@@ -146,3 +147,39 @@ def test_doctor_shows_versions_and_every_node(project, ray_cluster):
     done = cli("doctor", "--ray_address", ray_cluster.address)
     assert done.returncode == 0, done.stdout + done.stderr
     assert all(text in done.stdout for text in ("isaac_tune 0.", "ray 2.", "(2 CPUs, 0 GPUs", "(2 CPUs, 2 GPUs"))
+
+
+DUMPS_ITS_DEFAULTS = """
+import os, time
+from trainer_kit import Log
+os.makedirs("logs/rsl_rl/task/run/params")
+with open("logs/rsl_rl/task/run/params/agent.yaml", "w") as file:
+    file.write("algorithm: {learning_rate: 5e-5, desired_kl: 0.1, gamma: 0.9, lam: 0.9, num_mini_batches: 3}")
+Log("logs/rsl_rl/task/run").scalar(0, 1)
+time.sleep(600)
+"""
+
+
+def test_init_puts_its_ranges_around_the_tasks_own_defaults_and_leaves_out_keys_that_it_lacks(project, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(SUPPORT))
+    (project / "train.py").write_text(DUMPS_ITS_DEFAULTS)
+    assert main(["init", "--cpu", "--command", f"{sys.executable} train.py"]) == 0
+    written = yaml.safe_load((project / "sweep.yaml").read_text())
+    entries = {key.rpartition(".")[2]: entry for key, entry in written["hydra_args"].items()}
+    assert list(entries) == ["device", "schedule", "desired_kl", "learning_rate", "gamma", "lam", "num_mini_batches"]
+    assert (entries["learning_rate"]["loguniform"], entries["num_mini_batches"]) == (
+        [2.5e-5, 4e-4],
+        {"choice": [3, 6, 12]},
+    )
+    assert written["variables"]["one_minus_gamma"] == {"loguniform": [0.05, 0.5]}
+    assert sorted(path.name for path in project.iterdir()) == ["sweep.yaml", "train.py"]
+
+
+def test_init_searches_more_on_a_larger_budget(project, capsys):
+    sizes = []
+    for runs in (6, 15, 40):
+        assert main(["init", "--runs", str(runs), "--cfg_file", f"{runs}.yaml"]) == 0
+        sweep = load_sweep(f"{runs}.yaml")
+        sizes.append((sweep.compute_budget, len(trainer_of(sweep).space.dimensions)))
+    assert sizes == [("6 runs", 7), ("15 runs", 9), ("40 runs", 11)]
+    assert (main(["init", "--runs", "8h"]), "no budget" in capsys.readouterr().err) == (2, True)

@@ -23,9 +23,12 @@ init:
     - "--env-id: {task}"
     - "# --total-timesteps: 100000  # the script's own by default; shorter runs make a cheaper sweep"
     - "--save-model: true  # remove it for a script that cannot save, such as ppo.py"
-    - "--learning-rate: {loguniform: [1.0e-4, 5.0e-3]}"
-    - "--gamma: {expr: 1 - one_minus_gamma}"
-    - "--ent-coef: {uniform: [0.0, 0.02]}"
-    - "--update-epochs: {int: [2, 10]}"
-    - "--clip-coef: {uniform: [0.1, 0.3]}"
+  ppo:
+    learning_rate: {key: --learning-rate, usual: 3.0e-4}
+    gamma: {key: --gamma, usual: 0.99}
+    lambda: {key: --gae-lambda, usual: 0.95}
+    minibatches: {key: --num-minibatches, usual: 32}
+    epochs: {key: --update-epochs, usual: 10}
+    clip: {key: --clip-coef, usual: 0.2}
+    entropy: {key: --ent-coef, usual: 0.0}
   cpu_runner_args: ["--cuda: false"]

@@ -47,10 +47,16 @@ init:
     - "task: {task}  # a key without a dash passes only its value"
     - "--agent.logger: tensorboard"
     - "# --agent.max-iterations: 300  # the task's own by default; shorter runs make a cheaper sweep"
-    - "--agent.algorithm.learning-rate: {loguniform: [1.0e-4, 5.0e-3]}"
-    - "--agent.algorithm.gamma: {expr: 1 - one_minus_gamma}"
-    - "--agent.algorithm.entropy-coef: {uniform: [0.0, 0.02]}"
-    - "--agent.algorithm.num-learning-epochs: {int: [2, 10]}"
-    - "--agent.algorithm.clip-param: {uniform: [0.1, 0.3]}"
+  ppo:
+    learning_rate: {key: --agent.algorithm.learning-rate, usual: 1.0e-3}
+    kl_target: {key: --agent.algorithm.desired-kl, usual: 0.01}
+    gamma: {key: --agent.algorithm.gamma, usual: 0.99}
+    lambda: {key: --agent.algorithm.lam, usual: 0.95}
+    minibatches: {key: --agent.algorithm.num-mini-batches, usual: 4}
+    epochs: {key: --agent.algorithm.num-learning-epochs, usual: 5}
+    noise: {key: --agent.actor.distribution-cfg.init-std}
+    normalisation: {key: --agent.actor.obs-normalization, also: --agent.critic.obs-normalization}
+    clip: {key: --agent.algorithm.clip-param, usual: 0.2}
+    entropy: {key: --agent.algorithm.entropy-coef, usual: 0.005}
   gpu_runner_args: ["--env.scene.num-envs: 4096"]
   cpu_runner_args: ["--gpu-ids: null", "--env.scene.num-envs: 64"]

@@ -29,14 +29,20 @@ adaptive_rate:
   adaptive_values: [adaptive]
   fix: {agent.params.config.lr_schedule: null}
 init:
-  hydra_args:
-    - "agent.params.config.learning_rate: {loguniform: [1.0e-4, 5.0e-3]}"
-    - "agent.params.config.gamma: {expr: 1 - one_minus_gamma}"
-    - "agent.params.config.entropy_coef: {uniform: [0.0, 0.02]}"
-    - "agent.params.config.mini_epochs: {int: [2, 10]}"
-    - "agent.params.config.e_clip: {uniform: [0.1, 0.3]}"
+  ppo:
+    learning_rate: {key: agent.params.config.learning_rate, usual: 5.0e-4}
+    kl_target: {key: agent.params.config.kl_threshold, usual: 0.008}
+    gamma: {key: agent.params.config.gamma, usual: 0.99}
+    lambda: {key: agent.params.config.tau, usual: 0.95}
+    minibatch_size: {key: agent.params.config.minibatch_size, usual: 8192}
+    epochs: {key: agent.params.config.mini_epochs, usual: 5}
+    log_noise: {key: agent.params.network.space.continuous.sigma_init.val, usual: 0}
+    normalisation: {key: agent.params.config.normalize_input, usual: true}
+    clip: {key: agent.params.config.e_clip, usual: 0.2}
+    entropy: {key: agent.params.config.entropy_coef, usual: 0.0}
+  ppo_on_cpu:
+    minibatch_size: {key: agent.params.config.minibatch_size, usual: 512}
   cpu_hydra_args:
     - "agent.params.config.device: cpu"
     - "agent.params.config.device_name: cpu"
-    - "agent.params.config.minibatch_size: 512"
     - "+agent.params.torch_threads: 1"

@@ -32,10 +32,14 @@ init:
     - "--env: {task}"
     - "--tensorboard-log: runs"
     - "# --n-timesteps: 50000  # the zoo's own by default; shorter runs make a cheaper sweep"
-    - "--hyperparams:"
-    - "  learning_rate: {loguniform: [1.0e-4, 5.0e-3]}"
-    - "  gamma: {expr: 1 - one_minus_gamma}"
-    - "  ent_coef: {uniform: [0.0, 0.02]}"
-    - "  n_epochs: {int: [2, 10]}"
-    - "  clip_range: {uniform: [0.1, 0.3]}"
+  ppo_flag: --hyperparams
+  ppo:
+    learning_rate: {key: learning_rate, usual: 3.0e-4}
+    gamma: {key: gamma, usual: 0.99}
+    lambda: {key: gae_lambda, usual: 0.95}
+    minibatch_size: {key: batch_size, usual: 64}
+    epochs: {key: n_epochs, usual: 10}
+    normalisation: {key: normalize, usual: false}
+    clip: {key: clip_range, usual: 0.2}
+    entropy: {key: ent_coef, usual: 0.0}
   cpu_runner_args: ["--device: cpu"]

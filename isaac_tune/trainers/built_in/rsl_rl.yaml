@@ -34,10 +34,18 @@ adaptive_rate:
   adaptive_values: [adaptive]
   fix: {agent.algorithm.schedule: fixed}
 init:
-  hydra_args:
-    - "agent.algorithm.learning_rate: {loguniform: [1.0e-4, 5.0e-3]}"
-    - "agent.algorithm.gamma: {expr: 1 - one_minus_gamma}"
-    - "agent.algorithm.entropy_coef: {uniform: [0.0, 0.02]}"
-    - "agent.algorithm.num_learning_epochs: {int: [2, 10]}"
-    - "agent.algorithm.clip_param: {uniform: [0.1, 0.3]}"
+  ppo:
+    learning_rate: {key: agent.algorithm.learning_rate, usual: 1.0e-3}
+    kl_target: {key: agent.algorithm.desired_kl, usual: 0.01}
+    gamma: {key: agent.algorithm.gamma, usual: 0.99}
+    lambda: {key: agent.algorithm.lam, usual: 0.95}
+    minibatches: {key: agent.algorithm.num_mini_batches, usual: 4}
+    epochs: {key: agent.algorithm.num_learning_epochs, usual: 5}
+    noise: {key: agent.actor.distribution_cfg.init_std, usual: 1.0}
+    normalisation: {key: agent.actor.obs_normalization, usual: false, also: agent.critic.obs_normalization}
+    clip: {key: agent.algorithm.clip_param, usual: 0.2}
+    entropy: {key: agent.algorithm.entropy_coef, usual: 0.005}
+  ppo_in_isaac_lab_2:
+    noise: {key: agent.policy.init_noise_std, usual: 1.0}
+    normalisation: {key: agent.empirical_normalization}
   cpu_hydra_args: ["agent.device: cpu"]

@@ -30,14 +30,20 @@ resume_distortion:  # one episode, and the time that 100 more take
   - env.episode_length_s / (env.sim.dt * env.decimation) * (env.scene.num_envs + 100)
   - length / 10
 init:
-  hydra_args:
-    - "agent.learning_rate: {loguniform: [1.0e-4, 5.0e-3]}"
-    - "agent.gamma: {expr: 1 - one_minus_gamma}"
-    - "agent.ent_coef: {uniform: [0.0, 0.02]}"
-    - "agent.n_epochs: {int: [2, 10]}"
-    - "agent.clip_range: {uniform: [0.1, 0.3]}"
+  ppo:
+    learning_rate: {key: agent.learning_rate, usual: 3.0e-4}
+    gamma: {key: agent.gamma, usual: 0.99}
+    lambda: {key: agent.gae_lambda, usual: 0.95}
+    minibatch_size: {key: agent.batch_size, usual: 4096}
+    epochs: {key: agent.n_epochs, usual: 10}
+    log_noise: {key: agent.policy_kwargs.log_std_init}
+    normalisation: {key: agent.normalize_input}
+    clip: {key: agent.clip_range, usual: 0.2}
+    entropy: {key: agent.ent_coef, usual: 0.01}
+  ppo_on_cpu:
+    minibatch_size: {key: agent.batch_size, usual: 256}
   runner_args:
     - "--task: {task}"
     - "# --max_iterations: 300  # the task's own by default; shorter runs make a cheaper sweep"
     - "--log_interval: 4096  # nothing is logged between two of these"
-  cpu_hydra_args: ["agent.device: cpu", "agent.batch_size: 256"]
+  cpu_hydra_args: ["agent.device: cpu"]

@@ -35,9 +35,14 @@ adaptive_rate:
   adaptive_values: [KLAdaptiveLR]
   fix: {agent.agent.learning_rate_scheduler: null, agent.agent.learning_rate_scheduler_kwargs: {}}
 init:
-  hydra_args:
-    - "agent.agent.learning_rate: {loguniform: [1.0e-4, 5.0e-3]}"
-    - "agent.agent.discount_factor: {expr: 1 - one_minus_gamma}"
-    - "agent.agent.entropy_loss_scale: {uniform: [0.0, 0.02]}"
-    - "agent.agent.learning_epochs: {int: [2, 10]}"
-    - "agent.agent.ratio_clip: {uniform: [0.1, 0.3]}"
+  ppo:
+    learning_rate: {key: agent.agent.learning_rate, usual: 5.0e-4}
+    kl_target: {key: agent.agent.learning_rate_scheduler_kwargs.kl_threshold, usual: 0.008}
+    gamma: {key: agent.agent.discount_factor, usual: 0.99}
+    lambda: {key: agent.agent.lambda, usual: 0.95}
+    minibatches: {key: agent.agent.mini_batches, usual: 4}
+    epochs: {key: agent.agent.learning_epochs, usual: 5}
+    log_noise: {key: agent.models.policy.initial_log_std, usual: 0.0}
+    normalisation: {key: agent.agent.state_preprocessor, usual: RunningStandardScaler, options: [null, RunningStandardScaler]}
+    clip: {key: agent.agent.ratio_clip, usual: 0.2}
+    entropy: {key: agent.agent.entropy_loss_scale, usual: 0.0}

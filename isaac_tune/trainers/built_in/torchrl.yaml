@@ -19,9 +19,13 @@ adaptive_rate:
   switch: agent.desired_kl
   fix: {agent.desired_kl: null}
 init:
-  hydra_args:
-    - "agent.learning_rate: {loguniform: [1.0e-4, 5.0e-3]}"
-    - "agent.gamma: {expr: 1 - one_minus_gamma}"
-    - "agent.entropy_coef: {uniform: [0.0, 0.02]}"
-    - "agent.num_learning_epochs: {int: [2, 10]}"
-    - "agent.clip_param: {uniform: [0.1, 0.3]}"
+  ppo:
+    learning_rate: {key: agent.learning_rate, usual: 1.0e-3}
+    kl_target: {key: agent.desired_kl, usual: 0.01}
+    gamma: {key: agent.gamma, usual: 0.99}
+    lambda: {key: agent.lam, usual: 0.95}
+    minibatches: {key: agent.num_mini_batches, usual: 4}
+    epochs: {key: agent.num_learning_epochs, usual: 5}
+    noise: {key: agent.init_noise_std, usual: 1.0}
+    clip: {key: agent.clip_param, usual: 0.2}
+    entropy: {key: agent.entropy_coef, usual: 0.005}
