@@ -28,8 +28,14 @@ from live.peers import PEERS, run_peer
 from live.spaces import SPACE_OF_0_1, Sections, space_of_init
 from live.summary import Record, line_of, summarise
 
+from isaac_tune.search.samplers.gp_sampler import GpSettings
+
 OURS: dict[str, dict[str, Any]] = {
     "auto": {},
+    "no_surrogate": {"gp": GpSettings(uses_surrogate=False)},
+    "with_race": {"least_budget_to_race": 0},
+    "no_early_stopping": {"early_stopping": False},
+    "late_first_cut": {"min_peers": 4, "trusted_runs": 0},
 }
 POLICIES = ("defaults", *OURS, *PEERS)
 

@@ -50,7 +50,7 @@ ABLATIONS: dict[str, dict[str, Any]] = {
 STAND_INS: dict[str, dict[str, Any]] = {
     "TPE as the surrogate": {"search.auto.exploration.GpSampler": TpeSampler},
     "no smoothing": dict.fromkeys(
-        ("history.lengths.smoothed_score", "history.history.smoothed_score"), lambda score, _values: score
+        ("search.auto.rungs.smoothed_score", "history.history.smoothed_score"), lambda score, _values: score
     ),
 }
 

@@ -55,7 +55,7 @@ def execute(options: argparse.Namespace) -> int:
         print(f"note: runs that were trained for longer are in {listing(places)}.", file=sys.stderr)
     if result.state != "finished":
         print("note: the sweep has not finished; this is the best so far.", file=sys.stderr)
-    if result.verdict == "defaults_won":
+    if result.verdict and not result.best.params:
         print("note: the defaults won, so no searched argument is set.", file=sys.stderr)
     for warning in [*result.warnings, *(result.best.caveat or "").splitlines()]:
         print(f"warning: {printable(warning)}", file=sys.stderr)

@@ -57,6 +57,7 @@ class History:
         """A configuration's score times this is better when higher."""
         self.repeats: int = settings.get("repeat_run_count", 1) * max(1, len(self.tasks))
         """The runs that each configuration gets."""
+        self.is_from_0_1 = "profile" not in settings
         self.candidates: dict[str, Candidate] = {}
         self.launched: list[Run] = []
         self.running: list[Run] = []

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import stdev
 
+from isaac_tune.history.gain import Gain, Side
 from isaac_tune.history.history import Candidate, History
-from isaac_tune.metrics.intervals import difference_margin
 from isaac_tune.model import Params, Role, mean
 from isaac_tune.store.state import Run
 
@@ -19,7 +19,10 @@ _FAR_AHEAD = 3.0
 
 @dataclass(frozen=True)
 class ConfigScore:
-    """A configuration's scores: those on fresh seeds if it is confirmed, else those that it was chosen by."""
+    """A configuration's scores: those on fresh seeds if it is confirmed, else those that it was chosen by.
+
+    No score chose the defaults, so all of theirs count.
+    """
 
     params: Params
     scores: list[float]
@@ -58,6 +61,7 @@ class Comparison:
     """As in `SweepResult`."""
     challenger: ConfigScore | None = None
     """A configuration that leads `tuned`, but was found too late to be confirmed."""
+    gain: Gain | None = None
 
 
 def choosing_runs(candidate: Candidate) -> list[Run]:
@@ -133,17 +137,19 @@ def config_score_of(history: History, candidate: Candidate | None) -> ConfigScor
         return None
     # Once all configurations get the same seeds, those are what they compare by.
     fresh = [run for run in scored if run.plan.role is Role.CONFIRM and history.repeats == 1]
+    counts_all = not candidate.params and not history.is_from_0_1  # a stored result reads as it did
+    reported = fresh if fresh and not counts_all else scored
 
     def merit(run: Run) -> tuple[bool, bool, float]:
         return not run.are_checkpoints_deleted, not history.violation([run]), history.utility(run) or 0.0
 
     return ConfigScore(
         candidate.params,
-        _scores(history, fresh or scored),
+        _scores(history, reported),
         history.failures(candidate.runs),
         bool(fresh),
         max(scored, key=merit),
-        fresh or scored,
+        reported,
         bool(history.violation(scored)),
     )
 
@@ -172,22 +178,57 @@ def compare(history: History, lcb_z: float = LCB_Z) -> Comparison | None:
     if not (tuned and defaults):
         best = tuned or (defaults if defaults and not defaults.breaks_require else None)
         return Comparison(best, tuned, defaults, None, challenger) if best else None
-    gain = history.sign * (tuned.score - defaults.score)
+    gain = _gain(history, tuned, defaults)
+    best, verdict = _verdict(history, tuned, defaults, gain)
+    if best is defaults and defaults.breaks_require:
+        best, verdict = tuned, "defaults_ineligible"
+    is_contradicted = best is defaults and gain.value > 0
+    has_value = not (is_contradicted or tuned.misses or defaults.misses)
+    return Comparison(best, tuned, defaults, verdict, challenger, gain if has_value else None)
+
+
+def side_of(history: History, unbiased: list[Run], runs: list[Run]) -> Side:
+    def utilities(some: list[Run]) -> list[float]:
+        return [history.sign * reported_score(run) for run in some if history.utility(run) is not None]
+
+    return Side(utilities(unbiased), utilities(runs))
+
+
+def _gain(history: History, tuned: ConfigScore, defaults: ConfigScore) -> Gain:
+    """Without fresh seeds, the winner's score is partly luck, and no interval would hold."""
+    all_runs = history.candidates[tuned.best_run.plan.candidate].runs
+    gain = Gain.of(side_of(history, tuned.runs, all_runs), side_of(history, defaults.runs, defaults.runs))
+    return gain if tuned.is_confirmed else replace(gain, noise=None)
+
+
+def _verdict(history: History, tuned: ConfigScore, defaults: ConfigScore, gain: Gain) -> tuple[ConfigScore, str | None]:
+    """With the better side."""
+    tuned_misses, defaults_misses = (side.misses / len(side.runs) for side in (tuned, defaults))
     is_unreliable = tuned.failures >= len(tuned.scores) and not defaults.failures
-    if _is_behind(history, tuned, defaults) or is_unreliable:
-        if defaults.breaks_require:
-            return Comparison(tuned, tuned, defaults, "defaults_ineligible", challenger)
-        return Comparison(defaults, tuned, defaults, "defaults_won", challenger)
-    if tuned.misses == len(tuned.runs):  # and so did the defaults: their times say nothing
-        return Comparison(tuned, tuned, defaults, None, challenger)
-    return Comparison(tuned, tuned, defaults, _weigh(gain, tuned, defaults), challenger)
+    if is_unreliable or tuned_misses > defaults_misses:
+        return defaults, "defaults_won"
+    if tuned_misses == defaults_misses and _is_behind(history, tuned, defaults):
+        is_noise = gain.noise is not None and not (gain.is_settled and gain.value < 0)
+        return defaults, "within_noise" if is_noise else "defaults_won"
+    if tuned_misses == 1:  # and so did the defaults: their times say nothing
+        return tuned, None
+    if gain.noise is None:
+        return tuned, "too_few_seeds"
+    return tuned, "gain" if gain.is_settled and gain.value > 0 else "within_noise"
 
 
 def _is_behind(history: History, tuned: ConfigScore, defaults: ConfigScore) -> bool:
-    tuned_misses, defaults_misses = (side.misses / len(side.runs) for side in (tuned, defaults))
-    if tuned_misses != defaults_misses:
-        return tuned_misses > defaults_misses
-    return mean(history.utilities(tuned.runs)) < mean(history.utilities(defaults.runs))
+    """On average, or on every seed that both ran: a lead on other seeds may be the seeds' doing."""
+    if mean(history.utilities(tuned.runs)) < mean(history.utilities(defaults.runs)):
+        return True
+    own_runs = history.candidates[tuned.best_run.plan.candidate].runs
+    ours, theirs = _by_seed(history, own_runs), _by_seed(history, defaults.runs)
+    shared = ours.keys() & theirs.keys()
+    return bool(shared) and all(ours[seed] < theirs[seed] for seed in shared)
+
+
+def _by_seed(history: History, runs: list[Run]) -> dict[int | None, float]:
+    return {run.plan.seed: utility for run in runs if (utility := history.utility(run)) is not None}
 
 
 def closest_to_require(history: History) -> ConfigScore | None:
@@ -207,8 +248,8 @@ def best_first(history: History, most: int) -> list[ConfigScore]:
 
 
 def _incumbent(history: History, leader: Candidate | None, lcb_z: float) -> Candidate | None:
-    """A winner that was confirmed before the sweep was extended stays, until a new leader is confirmed or far ahead."""
-    if leader is None or not history.extended_after or history.utilities(confirming_runs(leader)):
+    """A confirmed winner stays through further search, until a new leader is confirmed or far ahead."""
+    if leader is None or history.utilities(confirming_runs(leader)):
         return None
     if history.repeats > 1:  # nothing will be confirmed any more
         return None
@@ -218,10 +259,3 @@ def _incumbent(history: History, leader: Candidate | None, lcb_z: float) -> Cand
             is_far_ahead = mean(history.utilities(leader.runs)) > mean(utilities) + _FAR_AHEAD * stdev(utilities)
             return None if is_far_ahead else candidate
     return None
-
-
-def _weigh(gain: float, tuned: ConfigScore, defaults: ConfigScore) -> str:
-    """Welch's test at 95%."""
-    if tuned.spread is None or defaults.spread is None or not tuned.is_confirmed:
-        return "too_few_seeds"
-    return "gain" if gain > difference_margin(tuned.scores, defaults.scores) else "within_noise"

@@ -116,6 +116,12 @@ class SweepResult:
     """The other metrics to show beside the score."""
     closest: Best | None = None
     """If no configuration meets `require`, so that there is no `best`: the one that came closest."""
+    gain: float | None = None
+    """By how much `tuned` is better than `defaults`; below zero if it is worse."""
+    gain_interval: tuple[float, float] | None = None
+    """At 95%."""
+    seeds_to_settle: int | None = None
+    """How many more seeds for each would take zero out of that interval. None if that is unknown, or over 50."""
 
 
 def read_result(output_dir: str | os.PathLike[str]) -> SweepResult:
@@ -138,6 +144,7 @@ def summarise(snapshot: Snapshot) -> SweepResult:
     if history.tasks:
         label += f", normalised over {count(len(history.tasks), 'task')}"
     closest = None if comparison else closest_to_require(history)
+    gain = comparison.gain if comparison else None
     suggestions = []
     if best and snapshot.phase != "running" and not state.settings.keys() & {"longer_length", "rank_by"}:
         suggestions = list(wider_ranges(RecordedSweep(state.settings).space, best.params))
@@ -161,6 +168,9 @@ def summarise(snapshot: Snapshot) -> SweepResult:
         score_rule=objective.rule,
         shown=named_metrics(state.settings),
         closest=_best(snapshot, None, closest) if closest else None,
+        gain=gain.value if gain else None,
+        gain_interval=gain.interval if gain else None,
+        seeds_to_settle=gain.further_seeds if gain else None,
         longer_runs=[run for each in read_longer_runs(folder) for run in _summaries(each)],
     )
 

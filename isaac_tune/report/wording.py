@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from isaac_tune.history.gain import MOST_FURTHER_SEEDS
 from isaac_tune.metrics.objective import Objective
 from isaac_tune.model import Outcome, Params, canonical, mean
 from isaac_tune.report.result import Best, RunSummary, SweepResult
@@ -111,7 +112,7 @@ def best_lines(result: SweepResult) -> list[str]:
         if values:
             lines.append(f"{title}: {', '.join(f'{name} {number(value)}' for name, value in values.items())}")
     lines += verdict_lines(result)
-    if result.tuned and result.verdict == "defaults_won":
+    if result.tuned and not best.params:
         lines.append(f"  {params_text(result.tuned.params)}")
     if best.caveat:
         lines.append(best.caveat)
@@ -132,8 +133,8 @@ def no_winner_text(result: SweepResult) -> str:
 
 
 def score_text(best: Best) -> str:
-    seeds = count(len(best.scores), "seed" if best.task_scores else "run")
-    if best.confirmed:
+    seeds = count(len(best.scores), "seed" if best.task_scores or best.confirmed else "run")
+    if best.confirmed and best.params:
         seeds = count(len(best.scores), "fresh seed")
     if math.isinf(best.score):
         return f"never, on {seeds}"
@@ -146,23 +147,48 @@ def verdict_lines(result: SweepResult) -> list[str]:
     """In plain words, whether tuning helped and how far the score can be trusted."""
     tuned, defaults, lines = result.tuned, result.defaults, []
     if tuned and defaults and result.verdict:
-        gain = "gain" if defaults.misses or tuned.misses else f"gain of {number(abs(tuned.score - defaults.score))}"
-        baseline = f"The defaults: {score_text(defaults)}."
-        lines.append(
-            {
-                "gain": f"{baseline} The {gain} is larger than the noise between seeds.",
-                "within_noise": f"{baseline} The {gain} is within noise.",
-                "too_few_seeds": f"{baseline} Too few seeds to tell the {gain} from noise.",
-                "defaults_won": f"The defaults won. The best tuned configuration: {score_text(tuned)}.",
-                "defaults_ineligible": f"{baseline} They did better, but break `require`.",
-            }[result.verdict]
-        )
+        lines.append(_verdict_text(result, tuned, defaults))
+        if result.verdict == "within_noise" and result.gain_interval:
+            lines.append(_way_to_settle(result.seeds_to_settle))
         lines += _price(result, tuned, defaults)
     if result.best and result.best.params and not result.best.confirmed and len(result.runs) > len(result.best.scores):
         has_seeds = any(run.seed is not None for run in result.runs)
         remedy = "" if has_seeds else " Set seed_arg, so that `auto` can confirm it."
         lines.append(f"This score was not confirmed on fresh seeds, so luck may have raised it.{remedy}")
     return lines
+
+
+def _verdict_text(result: SweepResult, tuned: Best, defaults: Best) -> str:
+    baseline = f"The defaults: {score_text(defaults)}."
+    if result.verdict == "defaults_ineligible":
+        return f"{baseline} They did better, but break `require`."
+    if result.best and result.best.params:
+        return f"{baseline} {_weight_of(result, 'gain')}"
+    opening = "The defaults won" if result.verdict == "defaults_won" else "The defaults stay"
+    text = f"{opening}. The best tuned configuration: {score_text(tuned)}."
+    if result.gain is not None:
+        return f"{text} {_weight_of(result, 'lead')}"
+    has_other_cause = tuned.misses or defaults.misses or tuned.caveat
+    return text if has_other_cause else f"{text} It did worse on every seed that both ran."
+
+
+def _weight_of(result: SweepResult, word: str) -> str:
+    """The same words serve for either side's lead."""
+    lead = word if result.gain is None else f"{word} of {number(abs(result.gain))}"
+    if result.gain is not None and result.gain_interval:
+        low, high = sorted(math.copysign(1, result.gain) * end for end in result.gain_interval)
+        lead += f" (95% interval: {number(low)} to {number(high)})"
+    if result.verdict == "within_noise":
+        return f"The {lead} is within noise."
+    if result.verdict == "gain" or result.gain_interval:
+        return f"The {lead} is larger than the noise between seeds."
+    return f"Too few seeds to tell the {lead} from noise."
+
+
+def _way_to_settle(seeds: int | None) -> str:
+    if seeds is None:
+        return f"Even {MOST_FURTHER_SEEDS} more seeds would not tell the two apart."
+    return f"About {count(seeds, 'more seed')} for each would settle it. Raise confirm_runs and the budget."
 
 
 def _price(result: SweepResult, tuned: Best, defaults: Best) -> Iterator[str]:

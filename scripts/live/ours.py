@@ -37,7 +37,8 @@ class _Points(Sequence[tuple[float, float]]):
 def run_auto(job: Job, space: Sections, budget: float, **changes: Any) -> Choice:
     """`changes` are settings of the sweep or constants of the policy, for an ablation."""
     settings = {name: changes.pop(name) for name in list(changes) if name in Sweep.model_fields}
-    sweep = Sweep(command="train", seed_arg="--seed", compute_budget=budget, **space, **settings)
+    full_runs = f"{budget / (1 + LAUNCH_COST)} runs"
+    sweep = Sweep(command="train", seed_arg="--seed", compute_budget=full_runs, **space, **settings)
     auto_settings = AutoSettings(**changes)
     planner = Planner(sweep, job.seed, auto_settings)
     defaults = {key: learner.DEFAULTS[learner_name(key)] for key in space["hydra_args"]}
@@ -53,5 +54,7 @@ def run_auto(job: Job, space: Sections, budget: float, **changes: Any) -> Choice
     if comparison is None:
         return Choice({}, cost, None, configurations)
     tuned_params = for_learner(comparison.tuned.params) if comparison.tuned else None
-    best = comparison.best
-    return Choice(for_learner(best.params), cost, best.score, configurations, comparison.verdict, tuned_params)
+    best, interval = comparison.best, comparison.gain.interval if comparison.gain else None
+    return Choice(
+        for_learner(best.params), cost, best.score, configurations, comparison.verdict, tuned_params, interval
+    )

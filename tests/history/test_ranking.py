@@ -3,30 +3,64 @@ import random
 import pytest
 from scipy.stats import ttest_ind
 
+from isaac_tune.history.gain import Gain, Side
 from isaac_tune.history.history import history_of
 from isaac_tune.history.ranking import compare
 from isaac_tune.model import Role
+from isaac_tune.report.result import summarise
+from isaac_tune.report.wording import verdict_lines
 from isaac_tune.search.seeds import FRESH_OFFSET
+from isaac_tune.store.paths import SweepFolder
+from isaac_tune.store.snapshot import Snapshot
 from tests.support.simulation import simulate
 
 
-def verdict_for(tuned, defaults):
+def sweep_of(tuned, defaults, **settings):
+    """The first score of each is on the seed of the search, and the others are on fresh ones."""
+
     def score(plan):
         scores = tuned if plan.params else defaults
-        return scores[plan.seed - FRESH_OFFSET if plan.role is Role.CONFIRM else 0]
+        return scores[plan.seed - FRESH_OFFSET + 1 if plan.role is Role.CONFIRM else 0]
 
-    state = simulate(score, {"x": {"choice": [1]}}, seed_arg="--seed", confirm_runs=len(tuned))
-    return compare(history_of(state)).verdict
-
-
-def test_no_gain_is_claimed_at_p_of_0_067():
-    assert verdict_for([5.9, 6.1], [4.9, 5.25]) == "within_noise"
+    return simulate(score, {"x": {"choice": [1]}}, seed_arg="--seed", confirm_runs=len(tuned) - 1, **settings)
 
 
-@pytest.mark.parametrize("seed", range(40))
-def test_gain_is_welchs_test_at_95_percent(seed):
+def result_of(tmp_path, *scores, **settings):
+    result = summarise(Snapshot(SweepFolder(tmp_path), sweep_of(*scores, **settings), "finished", 0))
+    return result, " ".join(verdict_lines(result))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_interval_is_students(seed):
     rng = random.Random(seed)
-    size = rng.randint(2, 6)
-    tuned, defaults = [rng.gauss(2, 0.3) for _ in range(size)], [rng.gauss(0.8, 0.8) for _ in range(size)]
-    test = ttest_ind(tuned, defaults, equal_var=False)
-    assert (verdict_for(tuned, defaults) == "gain") == (test.statistic > 0 and test.pvalue < 0.05)
+    tuned, defaults = ([rng.gauss(level, 1) for _ in range(rng.randint(2, 6))] for level in (2, 0))
+    gain, test = Gain.of(Side(tuned, tuned), Side(defaults, defaults)), ttest_ind(tuned, defaults)
+    assert (gain.interval, gain.is_settled) == (pytest.approx(tuple(test.confidence_interval())), test.pvalue < 0.05)
+
+
+def test_run_that_chose_the_winner_adds_to_the_noise_and_not_to_the_gain():
+    steady, lucky = (compare(history_of(sweep_of([first, 5.9, 6.1], [5, 4.9, 5.1]))) for first in (6, 9))
+    assert (steady.gain.value, lucky.gain.value) == pytest.approx((1, 1))
+    assert (steady.verdict, lucky.verdict) == ("gain", "within_noise")
+
+
+def test_large_gain_is_called_on_two_seeds(tmp_path):
+    result, said = result_of(tmp_path, [4.7, 4.5, 4.68], [2.9, 1.9, 2.96])
+    assert (result.verdict, result.defaults.scores, result.seeds_to_settle) == ("gain", [2.9, 1.9, 2.96], 0)
+    assert "gain of 2.003 (95% interval: 0.9" in said
+
+
+@pytest.mark.parametrize("mode", ["max", "min"])
+@pytest.mark.parametrize(("lead", "verdicts"), [(0.1, ["within_noise"] * 2), (3, ["gain", "defaults_won"])])
+def test_both_sides_are_treated_alike(tmp_path, mode, lead, verdicts):
+    behind = [5.0, 4.9, 5.1]
+    ahead = [score + (lead if mode == "max" else -lead) for score in behind]
+    (won, _), (lost, said) = (result_of(tmp_path, *sides, mode=mode) for sides in ((ahead, behind), (behind, ahead)))
+    assert ([won.verdict, lost.verdict], won.best.params, lost.best.params) == (verdicts, {"x": 1}, {})
+    assert (won.gain, lost.gain, won.seeds_to_settle) == pytest.approx((lead, -lead, lost.seeds_to_settle))
+    assert ("is within noise. About 7 more seeds" in said) == (lead < 1), said
+
+
+def test_no_gain_is_shown_when_the_only_shared_seed_says_otherwise(tmp_path):
+    result, said = result_of(tmp_path, [4, 6], [5], num_samples=5)
+    assert (result.best.params, result.gain, "worse on every seed that both ran" in said) == ({}, None, True)

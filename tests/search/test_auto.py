@@ -16,6 +16,7 @@ from tests.support.helpers import ROOT
 from tests.support.simulation import simulate
 
 X = {"x": {"uniform": [0, 1]}}
+WIDE = {f"p{number}": {"uniform": [0, 1]} for number in range(4)}
 SEEDED = {"seed_arg": "--seed"}
 
 
@@ -46,9 +47,21 @@ def test_defaults_run_first_and_both_they_and_the_winner_are_confirmed_on_fresh_
     assert len({(run.plan.candidate, run.plan.seed) for run in runs(state)}) == 40
     assert not {run.plan.seed for run in confirming} & {run.plan.seed for run in runs(state) if run not in confirming}
     assert comparison.best.scores == [run.score for run in confirming if run.plan.params]
-    assert comparison.defaults.scores == [run.score for run in confirming if not run.plan.params]
-    assert (len(comparison.best.scores), len(comparison.defaults.scores), comparison.verdict) == (3, 3, "gain")
-    assert runs(state, Role.RACE)
+    assert comparison.defaults.scores == [run.score for run in runs(state) if not run.plan.params]
+    assert (comparison.verdict, bool(runs(state, Role.RACE))) == ("gain", True)
+
+
+@pytest.mark.parametrize(
+    ("lead", "settings", "seeds"),
+    [(9, {}, (2, 2)), (0.25, {}, (3, 4)), (0, {}, (2, 2)), (9, {"confirm_runs": 3}, (3, 4))],
+)
+def test_confirmation_gets_more_than_two_seeds_only_if_they_can_change_the_answer(lead, settings, seeds):
+    def score(plan):
+        return lead * bool(plan.params) + {0: 0.1, 1000: -0.1}.get(plan.seed, 0) * (not plan.params)
+
+    state = simulate(score, X, num_samples=30, **SEEDED, **settings)
+    comparison = compare(history_of(state))
+    assert (len(state.runs), (len(comparison.tuned.scores), len(comparison.defaults.scores))) == (30, seeds)
 
 
 def test_pure_noise_is_rarely_called_a_gain_and_its_score_is_not_inflated():
@@ -58,7 +71,7 @@ def test_pure_noise_is_rarely_called_a_gain_and_its_score_is_not_inflated():
     ]
     verdicts = Counter(comparison.verdict for comparison in comparisons)
     assert verdicts["gain"] <= 2
-    assert min(verdicts["within_noise"], verdicts["defaults_won"]) >= 4
+    assert verdicts["defaults_won"] <= 2
     assert abs(fmean(comparison.tuned.score for comparison in comparisons)) < 0.4  # the best of 20 single runs: 1.9
 
 
@@ -112,15 +125,32 @@ def test_defaults_that_cannot_run_are_not_tried_again():
 @pytest.mark.parametrize("slots", [1, 4])
 def test_everything_fits_in_a_budget_of_time(limit, slots):
     seconds = 40 / slots if limit == "time_budget" else 40
-    state = simulate(rising, X, slots=slots, **{limit: seconds}, **SEEDED)
+    state = simulate(rising, WIDE | X, slots=slots, **{limit: seconds}, **SEEDED)
     used = (
         max(run.result.ended for run in runs(state))
         if limit == "time_budget"
         else sum(run.seconds for run in runs(state))
     )
     assert 0.85 * seconds < used <= seconds + 1e-6
-    assert len(compare(history_of(state)).best.scores) >= 3
+    assert len(compare(history_of(state)).best.scores) >= 2
     assert len(state.runs) > 40  # what stopping saved went into more search
+
+
+@pytest.mark.parametrize("slots", [1, 2, 8])
+def test_budget_in_runs_holds_from_the_start_and_buys_more_configurations(slots):
+    state = simulate(rising, WIDE | X, slots=slots, compute_budget="15 runs", **SEEDED)
+    assert 14 < sum(run.seconds for run in runs(state)) <= 15 + 1e-6
+    assert (len(state.runs) > 15, compare(history_of(state)).best.is_confirmed) == (True, True)
+
+
+def test_first_cut_needs_only_two_runs_to_compare_with():
+    state = simulate(rising, X, starting_points=[{"x": 0.9}, {"x": 0.1}], num_samples=3)
+    assert [run.result.pruned_at for run in runs(state)] == [None, None, 0.3]
+
+
+def test_proposals_do_not_pile_up_on_a_bound():
+    values = [x_of(run.plan) for run in runs(simulate(x_of, WIDE | X, num_samples=30))]
+    assert (max(values) > 0.95, values.count(1)) == (True, 0)
 
 
 def test_slots_stay_busy_through_race_and_confirmation():
@@ -159,7 +189,7 @@ def test_extension_searches_on_and_confirms_its_new_winner():
 
 
 def test_hopeless_runs_are_stopped_unless_that_is_turned_off():
-    state = simulate(rising, X, num_samples=30)
+    state = simulate(rising, WIDE | X, num_samples=30)
     assert len(stopped(state)) >= 5
     assert compare(history_of(state)).best.params["x"] == max(x_of(run.plan) for run in runs(state))
     assert not stopped(simulate(rising, X, num_samples=30, early_stopping=False))
@@ -177,7 +207,7 @@ def test_hopeless_runs_are_stopped_unless_that_is_turned_off():
     ],
 )
 def test_runs_are_compared_at_equal_progress(shape, declared):
-    state = simulate(shape, X | {"num_envs": {"choice": [4, 16]}}, slots=2, num_samples=40, declared=declared)
+    state = simulate(shape, WIDE | X | {"num_envs": {"choice": [4, 16]}}, slots=2, num_samples=40, declared=declared)
     best_so_far = 0
     for run in runs(state):
         assert run.outcome is Outcome.COMPLETED or x_of(run.plan) < best_so_far + 0.1
@@ -201,28 +231,27 @@ def test_runs_that_tie_at_no_reward_are_stopped_once_others_have_found_some():
     assert [x_of(run.plan) for run in stopped(state)][-2:] == [0.4, 0.5]
 
 
-WIDE = {f"p{number}": {"uniform": [0, 1]} for number in range(4)}
-
-
 def distance(params, centre):
     return float(np.linalg.norm([params.get(key, 0.1) - centre for key in WIDE]))
 
 
-def test_search_leans_toward_the_trainers_defaults_and_recovers_when_they_are_poor():
+@pytest.mark.parametrize(("best", "is_near"), [(0.1, True), (0.8, False)])
+def test_search_leans_toward_the_trainers_defaults_only_while_they_lead(best, is_near):
     states = [
-        simulate(lambda plan: -distance(plan.params, 0.8), WIDE, seed, dumped=dict.fromkeys(WIDE, 0.1), num_samples=40)
+        simulate(lambda plan: -distance(plan.params, best), WIDE, seed, dumped=dict.fromkeys(WIDE, 0.1), num_samples=40)
         for seed in range(3)
     ]
-    assert fmean(distance(run.plan.params, 0.1) for state in states for run in runs(state)[1:6]) < 0.7  # chance: 0.95
+    early = fmean(distance(run.plan.params, 0.1) for state in states for run in runs(state)[3:8])
+    assert (early < 0.7) == is_near  # chance: 0.95
     assert fmean(compare(history_of(state)).best.score for state in states) > -0.2  # chance: about -0.35
 
 
 def test_defaults_behind_derived_values_are_leaned_toward_too():
-    settings = {"variables": {"gap": {"loguniform": [1e-6, 0.5]}}, "dumped": {"gamma": 0.9}, "num_samples": 3}
+    settings = {"variables": {"gap": {"loguniform": [1e-6, 0.5]}}, "dumped": {"gamma": 0.9}, "num_samples": 6}
     gaps = [
         run.plan.params["gap"]
         for seed in range(10)
-        for run in runs(simulate(x_of, {"gamma": {"expr": "1 - gap"}}, seed, **settings))[1:]
+        for run in runs(simulate(lambda plan: -len(plan.params), {"gamma": {"expr": "1 - gap"}}, seed, **settings))[4:]
     ]
     assert 0.02 < np.median(gaps) < 0.4  # chance: 0.0007
 
@@ -276,3 +305,11 @@ def test_winner_that_fails_every_fresh_seed_does_not_win():
 
     best = compare(history_of(simulate(score, {"x": {"choice": [1, 2, 3]}}, num_samples=30, **SEEDED))).best
     assert (best.params, best.is_confirmed) == ({"x": 2}, True)
+
+
+def test_live_benchmark_stays_within_the_budget_and_names_the_learners_parameters():
+    command = [sys.executable, ROOT / "scripts/bench_live.py", "--json", "--repetitions", "1", "--budgets", "4"]
+    command += ["--tasks", "pendulum", "--policies", "auto,tpe_asha"]
+    ours, peer = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)["choices"]
+    assert (ours["policy"], ours["budget"], 2 < ours["cost"] <= 4, 2 < peer["cost"] <= 4) == ("auto", 4, True, True)
+    assert {"schedule", "gamma", "init_std"} < peer["params"].keys()

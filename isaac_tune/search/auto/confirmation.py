@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from isaac_tune.history.gain import Gain
 from isaac_tune.history.history import Candidate, History
-from isaac_tune.history.ranking import confirming_runs, tuned_winner
+from isaac_tune.history.ranking import choosing_runs, confirming_runs, ranking, side_of, tuned_winner
 from isaac_tune.model import NoRun, Role, RunPlan
 from isaac_tune.search.budget import Budget
 from isaac_tune.search.seeds import Seeds, first_unused
 
 _SEEDS_FROM_BUDGET = ((100, 4), (30, 3), (12, 2), (5, 1))
 _LEAST_BUDGET_TO_CONFIRM_DEFAULTS = 8
+_LEAST_SEEDS = 2
+_SAFETY = 2.0
+"""The scores that chose a leader overstate its lead, and a few seeds tell the noise only roughly."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +39,28 @@ class Confirmation:
             return ReservedRuns(winner=seeds, defaults=0)
         if history.failures(defaults.runs[:1]):
             return ReservedRuns(winner=seeds, defaults=0)
+        if self._confirm_runs is None and self._is_answer_known(history, defaults, seeds):
+            return ReservedRuns(winner=min(seeds, _LEAST_SEEDS), defaults=0)
         return ReservedRuns(winner=seeds, defaults=_missing_runs(defaults, seeds))
+
+    def first_for_defaults(self, history: History, reserved: ReservedRuns) -> RunPlan | None:
+        """It comes before the search ends, because it helps to tell how many more are needed."""
+        if history.defaults and reserved.defaults and not confirming_runs(history.defaults):
+            return self._plan(history.defaults)
+        return None
+
+    def _is_answer_known(self, history: History, defaults: Candidate, seeds: int) -> bool:
+        """Whether the fewest seeds will show the lead, or all of them could not. The winner's own take no part."""
+        leader = next((candidate for candidate in ranking(history, self._lcb_z) if candidate.params), None)
+        first_runs = [*choosing_runs(defaults), *confirming_runs(defaults)[:1]]
+        if leader is None or len(history.utilities(first_runs)) < _LEAST_SEEDS or defaults.has_lost_its_checkpoints:
+            return False
+        runs = choosing_runs(leader)
+        gain = Gain.of(side_of(history, runs, runs), side_of(history, first_runs, first_runs))
+        with_fewest = replace(gain, dof=gain.dof + _LEAST_SEEDS, sizes=(_LEAST_SEEDS, _LEAST_SEEDS))
+        with_all = replace(gain, dof=gain.dof + 2 * seeds - 1, sizes=(seeds, seeds + 1))
+        lead = abs(gain.value)
+        return lead > _SAFETY * (with_fewest.margin or 0.0) or lead * _SAFETY**2 < (with_all.margin or 0.0)
 
     def next_run(self, history: History, budget: Budget, reserved: ReservedRuns) -> RunPlan | NoRun:
         winner = tuned_winner(history, self._lcb_z)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 
 import numpy as np
@@ -38,9 +38,8 @@ class Exploration:
         self._rungs = rungs
         self._proposer = proposer
         self._encoder = SpaceEncoder(self._space)
-        self._sampler = GpSampler(
-            self._encoder, settings, Guidance(self._encoder, guides) if guides and self._space.dimensions else None
-        )
+        guidance = Guidance(self._encoder, guides) if guides and self._space.dimensions else None
+        self._sampler = GpSampler(self._encoder, settings, guidance, seeds.for_proposal(-1))
         self._seen = SeenConfigs(trainer_of(sweep).identity)
         self._units: dict[str, np.ndarray] = {}
         """Each configuration's point in the unit cube."""
@@ -71,8 +70,8 @@ class Exploration:
             scores = {run: score for run, score in scores.items() if run.plan.params}
         tried = self._matrix(list(scores))
         targets = np.array(list(scores.values()))
-        pending = self._matrix([run for run in history.running if run.plan.role is Role.SEARCH])
-        prior_points = self._prior_points()
+        pending = self._matrix([run for run in history.running if run.plan.role is Role.SEARCH and run not in scores])
+        prior_points = self._prior_points(scores)
         round_robin = self._space.round_robin_point(number)
 
         def propose() -> Params | None:
@@ -101,8 +100,12 @@ class Exploration:
             ):
                 self._units[plan.candidate] = self._encoder.invert(plan.params, is_open=True)
 
-    def _prior_points(self) -> list[np.ndarray]:
-        points = [self._units_of(RunPlan(params)) for params in ({}, *self._starting_points)]
+    def _prior_points(self, scores: Mapping[Run, float]) -> list[np.ndarray]:
+        """The defaults are one only while they lead: a search that keeps near poor defaults finds little."""
+        leader = max(scores, key=scores.__getitem__, default=None)
+        do_defaults_lead = leader is not None and not leader.plan.params and len(scores) > 2
+        favoured = [{}, *self._starting_points] if do_defaults_lead else self._starting_points
+        points = [self._units_of(RunPlan(params)) for params in favoured]
         return [units for units in points if not np.isnan(units).all()]
 
     def _matrix(self, runs: list[Run]) -> np.ndarray:

@@ -14,6 +14,8 @@ from isaac_tune.search.auto.settings import AutoSettings
 from isaac_tune.store.state import Run
 
 _NO_LONGER_EARLY = 0.3
+_RUNS_THAT_SHOW_A_TREND = 4
+_REVERSED = -0.7
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ class Pruner:
                 continue
             self._last_judged[run.id] = rung
             peers, ended_earlier = self._peers(history, run, rung)
-            if self._is_behind(values[rung], rung, peers, ended_earlier) and self._predicts_the_end(rung, peers):
+            if self._is_behind(values[rung], rung, peers, ended_earlier) and self._may_judge(rung, values, peers):
                 better = sum(peer[rung] > values[rung] for peer in peers)
                 reason = f"at {rung:.0%} of its training, {better} of the {len(peers)} runs that got as far were better"
                 return PruneDecision(rung, reason)
@@ -79,21 +81,33 @@ class Pruner:
         ties_for_last = all(peer[rung] >= value for peer in peers)
         return rung >= _NO_LONGER_EARLY and ties_for_last and better >= 2
 
-    def _predicts_the_end(self, rung: float, peers: list[RungValues]) -> bool:
-        """Whether, in this very sweep, ranks at the rung say something about the end. They do not where curves dip."""
-        if self._settings.min_rank_correlation <= -1:
+    def _may_judge(self, rung: float, own: RungValues, peers: list[RungValues]) -> bool:
+        """Whether ranks at the rung say something about the end. They do not where curves dip."""
+        settings = self._settings
+        if settings.min_rank_correlation <= -1:
             return True
         finished = [peer for peer in peers if END in peer]
-        if len(finished) < self._settings.min_peers:
+        correlation = _rank_correlation([peer[rung] for peer in finished], [peer[END] for peer in finished])
+        is_early = rung < _NO_LONGER_EARLY
+        if len(finished) >= _RUNS_THAT_SHOW_A_TREND and correlation >= settings.min_rank_correlation:
+            return not (is_early and _is_in_a_dip(rung, finished))
+        if is_early or len(finished) >= settings.trusted_runs or (len(finished) > 2 and correlation < _REVERSED):
             return False
-        in_a_dip = sum(peer[rung] < peer[START] for peer in finished)
-        if rung < _NO_LONGER_EARLY and in_a_dip > len(finished) / 2:
-            return False  # the good runs may be those that dive first
-        early = ranks([peer[rung] for peer in finished])
-        late = ranks([peer[END] for peer in finished])
-        if not early.std() or not late.std():
-            return False
-        return bool(np.corrcoef(early, late)[0, 1] >= self._settings.min_rank_correlation)
+        # Too few have finished to tell. It must then also have gained less since its start than most others.
+        gained_more = sum(peer[rung] - peer[START] > own[rung] - own[START] for peer in peers)
+        return gained_more > len(peers) / 2 and not _is_in_a_dip(rung, peers)
+
+
+def _is_in_a_dip(rung: float, peers: list[RungValues]) -> bool:
+    """The good runs may be those that dive first."""
+    return sum(peer[rung] < peer[START] for peer in peers) > len(peers) / 2
+
+
+def _rank_correlation(early: list[float], late: list[float]) -> float:
+    """Spearman's, and 0 where either has no order."""
+    if len(set(early)) < 2 or len(set(late)) < 2:
+        return 0.0
+    return float(np.corrcoef(ranks(early), ranks(late))[0, 1])
 
 
 def _sets_a_bar(history: History, run: Run) -> bool:

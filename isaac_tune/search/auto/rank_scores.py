@@ -10,7 +10,9 @@ from statistics import NormalDist
 import numpy as np
 
 from isaac_tune.history.history import RECENT, History, launch_order
-from isaac_tune.search.auto.rungs import END, Rungs, RungValues, first_seed_runs, ranks
+from isaac_tune.history.ranking import choosing_runs
+from isaac_tune.model import mean
+from isaac_tune.search.auto.rungs import END, START, Rungs, RungValues, first_seed_runs, ranks
 from isaac_tune.store.state import Run
 
 
@@ -21,7 +23,7 @@ def rank_scores(history: History, rungs: Rungs) -> dict[Run, float]:
     at the first rung. At each later rung, the runs that got there are ordered again among the places that they hold.
     So a pruned run keeps its place among all, and is never compared with a score from later in training.
     """
-    runs = _latest_and_best(history)
+    runs = _latest_and_best(history, rungs)
     sound = [index for index, run in enumerate(runs) if not history.failures([run])]
     violations = {index: history.violation(history.candidates[runs[index].plan.candidate].runs) for index in sound}
     breaking = [index for index in sound if violations[index]]
@@ -34,7 +36,7 @@ def rank_scores(history: History, rungs: Rungs) -> dict[Run, float]:
     if history.objective.is_speed:
         _reorder(places, {index: history.raw_utility(runs[index]) for index in healthy})
     else:
-        values = {index: rungs.values(history, runs[index]) for index in healthy}
+        values = {index: _over_seeds(history, rungs, runs[index]) for index in healthy}
         first_rung, *later_rungs = (*rungs.fractions, END)
         _reorder(places, {index: _first_value_from(values[index], first_rung) for index in healthy})
         for rung in later_rungs:
@@ -44,9 +46,21 @@ def rank_scores(history: History, rungs: Rungs) -> dict[Run, float]:
     return {run: NormalDist().inv_cdf(quantile) for run, quantile in zip(runs, quantiles, strict=True)}
 
 
-def _latest_and_best(history: History) -> list[Run]:
+def _over_seeds(history: History, rungs: Rungs, run: Run) -> RungValues:
+    """At its end, the mean of all that its configuration scored in the race."""
+    values = rungs.values(history, run)
+    if END not in values:
+        return values
+    candidate = history.candidates[run.plan.candidate]
+    runs = choosing_runs(candidate) if candidate.params else candidate.runs
+    return values | {END: mean(history.smoothed_utilities(runs))}
+
+
+def _latest_and_best(history: History, rungs: Rungs) -> list[Run]:
+    """A run in flight counts once it has passed a rung."""
+    running = [run for run in history.running if rungs.values(history, run).keys() - {START}]
     best = heapq.nlargest(RECENT // 4, history.completed, key=lambda run: history.utility(run) or 0.0)
-    return sorted(set(first_seed_runs(history.ended[-RECENT:] + best)), key=launch_order)
+    return sorted(set(first_seed_runs(history.ended[-RECENT:] + best + running)), key=launch_order)
 
 
 def _reorder(places: np.ndarray, values: Mapping[int, float | None]) -> None:

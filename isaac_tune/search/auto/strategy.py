@@ -45,7 +45,10 @@ class Auto:
             if not isinstance(answer, RunPlan) and self._confirmation.has_leftovers(history, budget, reserved):
                 return self._search(history) or answer
             return answer
-        if spare_runs < self._settings.race_fraction * size:
+        race_runs = self._race_runs(size)
+        if spare_runs < max(race_runs, 2) and (plan := self._confirmation.first_for_defaults(history, reserved)):
+            return plan
+        if spare_runs < race_runs:
             plan = self._race(history) or self._search(history)
         else:
             plan = self._search(history) or self._race(history)
@@ -56,7 +59,10 @@ class Auto:
         if self._seeds.first is None:
             return 0
         reserved = self._confirmation.reserved_runs(history, budget)
-        return reserved.winner + reserved.defaults + self._settings.race_fraction * budget.total
+        return reserved.winner + reserved.defaults + self._race_runs(budget.total)
+
+    def _race_runs(self, budget: float) -> float:
+        return self._settings.race_fraction * budget if budget >= self._settings.least_budget_to_race else 0.0
 
     def _search(self, history: History) -> RunPlan | None:
         params = self._exploration.next_params(history)

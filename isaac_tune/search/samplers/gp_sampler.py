@@ -1,9 +1,10 @@
-"""GP-UCB on rank scores, with a prior that favours the defaults and the starting points, as in piBO."""
+"""GP-UCB on rank scores, with a prior that favours given points, as in piBO."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
@@ -16,6 +17,7 @@ _MOST_OBSERVATIONS = 160
 _BEST_KEPT = 60
 _MOST_FITTED = 80
 _NEAR = 0.15
+_DESIGN_SIZE = 4
 _GUIDED_DRAWS = 30  # the best of more would be the same point each time
 
 
@@ -30,7 +32,10 @@ class GpSettings:
 
 
 class GpSampler:
-    def __init__(self, encoder: SpaceEncoder, settings: GpSettings, guidance: Guidance | None = None) -> None:
+    def __init__(
+        self, encoder: SpaceEncoder, settings: GpSettings, guidance: Guidance | None, design_seed: int
+    ) -> None:
+        self._design_seed = design_seed
         self._guidance = guidance
         self._encoder = encoder
         self._settings = settings
@@ -47,10 +52,10 @@ class GpSampler:
             if self._guidance and (len(tried) + len(pending)) % 2:
                 some = anywhere[:_GUIDED_DRAWS]
                 return iter(some[np.argsort(-self._guidance.bonus(some, tried, scores), kind="stable")])
-            is_priors_turn = (len(tried) + len(pending)) % 3 != 0
-            if near_priors and self._settings.prior_weight and is_priors_turn:
+            number = len(tried) + len(pending)
+            if near_priors and self._settings.prior_weight and number % 3:
                 return iter(rng.permutation(np.vstack(near_priors)))
-            return iter(anywhere)
+            return chain([self._design_point(number, tried.shape[1])], anywhere)
         if not self._settings.uses_surrogate:
             return iter(anywhere)
 
@@ -64,6 +69,13 @@ class GpSampler:
         if prior_points:
             acquisition -= self._settings.prior_weight / len(tried) * _distance_to_nearest(active, prior_points)
         return iter(pool[np.argsort(-acquisition)])
+
+    def _design_point(self, number: int, dimensions: int) -> np.ndarray:
+        """Every few points form a Latin hypercube, so that even a few cover each range evenly."""
+        design, index = divmod(number, _DESIGN_SIZE)
+        rng = np.random.default_rng([self._design_seed, design])
+        strata = rng.permuted(np.tile(np.arange(_DESIGN_SIZE), (dimensions, 1)), axis=1)
+        return np.asarray((strata[:, index] + rng.random((_DESIGN_SIZE, dimensions))[index]) / _DESIGN_SIZE)
 
     def _ucb(self, pool: np.ndarray, tried: np.ndarray, scores: np.ndarray, pending: np.ndarray) -> np.ndarray:
         """The upper confidence bound of each point of the pool."""
@@ -88,7 +100,8 @@ def _distance_to_nearest(pool: np.ndarray, points: Sequence[np.ndarray]) -> np.n
 def _around(centre: np.ndarray, rng: np.random.Generator, count: int, spread: float) -> np.ndarray:
     """An axis on which the centre is not known is drawn anywhere, as is one in ten of the others."""
     shape = (count, len(centre))
-    near = np.clip(centre + spread * rng.standard_normal(shape), 0, 1)
+    near = np.clip(centre, 0, 1) + spread * rng.standard_normal(shape)
+    near = 1 - np.abs(1 - np.abs(near))  # mirrored at the bounds; clipping would pile points on them
     return np.where(np.isnan(near) | (rng.random(shape) < 0.1), rng.random(shape), near)
 
 
