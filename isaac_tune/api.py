@@ -81,7 +81,8 @@ def conduct_sweep(
                 if driver.has_work():
                     _drive_on_ray(driver, session, ray_address, display, stop, cleanup)
                 elif session.news:
-                    display.note("No run is left to make. To try more, raise num_samples or the budget of time.")
+                    limits = [key for key in ("num_samples", "compute_budget", "time_budget") if getattr(sweep, key)]
+                    display.note(f"No run is left to make. To try more, raise {' and '.join(limits) or 'num_samples'}.")
             except IsaacTuneError as error:
                 driver.abort(error)
             driver.finish()  # before Ray shuts down, which can take long or fail

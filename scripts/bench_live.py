@@ -26,7 +26,7 @@ from live.choices import Choice, Job, judged
 from live.ours import run_auto
 from live.peers import PEERS, run_peer
 from live.spaces import SPACE_OF_0_1, Sections, space_of_init
-from live.summary import Record, line_of, summarise
+from live.summary import Record, line_of, recorded_rows, summarise
 
 from isaac_tune.search.samplers.gp_sampler import GpSettings
 
@@ -94,7 +94,7 @@ def main() -> None:
         for done, records in enumerate(pool.map(run, jobs), start=1):
             choices += records
             print(f"{done} of {len(jobs)}", end="\r", file=sys.stderr)
-    rows = summarise(choices)
+    rows = summarise(choices) + recorded_rows(options.tasks)
     print(json.dumps({"summary": rows, "choices": choices}) if options.json else "\n".join(map(line_of, rows)))
 
 

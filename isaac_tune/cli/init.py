@@ -30,9 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--cfg_file", metavar="F", default="sweep.yaml", help="the file to write (default: %(default)s)"
     )
-    parser.add_argument(
-        "--runs", metavar="N", default=str(USUAL_RUNS), help="the full runs that you can afford (default: %(default)s)"
-    )
+    parser.add_argument("--runs", metavar="N", help=f"the full runs that you can afford (default: {USUAL_RUNS})")
     parser.add_argument("--cpu", action="store_true", help="train without a GPU")
     parser.add_argument(
         "--isaac_lab", type=int, choices=(2, 3), help="its major version (default: what this folder shows)"
@@ -40,7 +38,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(options: argparse.Namespace) -> int:
-    needs_gpu, runs = False, _runs(options.runs)
+    needs_gpu, runs = False, _runs(options.runs or str(USUAL_RUNS))
+    if options.source and options.runs:
+        raise ConfigError("--from keeps the other file's budget. Leave out --runs, and edit the file that it writes.")
     if options.source:
         text, notes = converted_sweep(Path(options.source).expanduser(), options.program)
         _write(options.cfg_file, text, "x")
@@ -82,10 +82,9 @@ def _own_values(path: str, profile: Profile) -> dict[str, Any] | None:
     from isaac_tune.config.sweep_file import load_sweep
     from isaac_tune.sweep.session import require_program
 
-    assert profile.init
     with contextlib.suppress(ConfigError, OSError, KeyboardInterrupt):
         sweep = load_sweep(path)
         require_program(sweep, Path.cwd())
         print("Starting the trainer once, to read the task's own defaults. Ctrl+C skips this.", flush=True)
-        return task_defaults(sweep, dumped_keys_of(profile.init), Path.cwd())
+        return task_defaults(sweep, dumped_keys_of(profile), Path.cwd())
     return None

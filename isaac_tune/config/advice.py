@@ -20,6 +20,7 @@ from isaac_tune.config.sweep import (
 )
 from isaac_tune.config.trainer import TrainerCall
 from isaac_tune.errors import ConfigError
+from isaac_tune.inputs.units import compute_limits
 from isaac_tune.inputs.yaml_file import MAX_DEPTH
 from isaac_tune.project.written_files import read_values
 from isaac_tune.space.dimensions import Choice
@@ -48,6 +49,7 @@ def advice_on(sweep: Sweep, project_dir: Path, real: TrainerConfig | None = None
         *_searched_seeds(trainer),
         *_variants_on_one_seed(sweep),
         *_time_on_a_shared_gpu(sweep),
+        *_unreachable_num_samples(sweep),
         *_renderer_on_wrong_gpu(sweep, trainer, version),
         *filter(None, [unseen_device(sweep)]),
     ]
@@ -114,6 +116,13 @@ def _dotted_keys(tree: dict[str, Any], depth: int = 0) -> Iterator[str]:
         yield str(key)
         if isinstance(value, dict) and depth < MAX_DEPTH:
             yield from (f"{key}.{inner}" for inner in _dotted_keys(value, depth + 1))
+
+
+def _unreachable_num_samples(sweep: Sweep) -> Iterator[str]:
+    """Early stopping buys up to about twice as many runs."""
+    _, full_runs = compute_limits(sweep.compute_budget)
+    if (sweep.num_samples or 0) > 2 * full_runs:
+        yield f"compute_budget is {sweep.compute_budget}, which ends the sweep before num_samples does. Raise it."
 
 
 def _erased_rate(trainer: TrainerCall, real: TrainerConfig | None) -> Iterator[str]:

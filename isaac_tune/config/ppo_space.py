@@ -66,6 +66,8 @@ def ppo_space(settings: Mapping[str, PpoSetting], adaptive: AdaptiveRate | None,
             entries[setting.key] = _RANGES[name](setting.usual)
         entries |= {key: {"expr": plain_name(setting.key)} for key in setting.also}
     space.arguments = [f"{key}: {yaml_line(entry)}" for key, entry in entries.items()]
+    odd = [each for name, each in affordable.items() if each.usual is not None and not _is_usable(name, each)]
+    space.arguments += [f"# {each.key} is not searched: no range lies around {yaml_line(each.usual)}." for each in odd]
     return space
 
 

@@ -22,7 +22,7 @@ from isaac_tune.inputs.yaml_text import yaml_line
 from isaac_tune.text import printable
 from isaac_tune.trainers.command import flag_value
 from isaac_tune.trainers.isaac_lab import find_training_command, script_takes
-from isaac_tune.trainers.profile import PpoSetting, Profile, StartingSweep
+from isaac_tune.trainers.profile import PpoSetting, Profile
 from isaac_tune.trainers.resolution import recognise
 
 _HEAD = "# Try it with `isaac-tune check --cfg_file FILE`, then start it with `isaac-tune run --cfg_file FILE`."
@@ -59,9 +59,14 @@ def starting_sweep(
     overrides = [*init.hydra_args, *(init.cpu_hydra_args if on_cpu else ())]
 
     settings = init.ppo | (init.ppo_in_isaac_lab_2 if version == 2 else {})
+    adaptive = profile.adaptive_rate
     if own_values is not None:
         settings = {name: _with_own_value(setting, own_values, profile) for name, setting in settings.items()}
-    space = ppo_space(settings | (init.ppo_on_cpu if on_cpu else {}), profile.adaptive_rate, runs)
+        if adaptive and not adaptive.is_on(own_values.get(adaptive.switch)):
+            adaptive = None  # the task's own schedule stays, and keeps the rate that it is given
+    if on_cpu:
+        settings |= {name: each for name, each in init.ppo_on_cpu.items() if settings[name].usual is not None}
+    space = ppo_space(settings, adaptive, runs)
     origin = "the usual defaults" if own_values is None else "the task's own defaults"
     searched = [f"# The ranges lie around {origin}.", *space.arguments]
     if init.ppo_flag:
@@ -87,9 +92,13 @@ def starting_sweep(
     return "\n".join(lines) + "\n"
 
 
-def dumped_keys_of(init: StartingSweep) -> dict[str, str]:
+def dumped_keys_of(profile: Profile) -> dict[str, str]:
     """For each setting's key, where the trainer's dumped configuration has it."""
+    init = profile.init
+    assert init
     keys = [setting.key for setting in (*init.ppo.values(), *init.ppo_in_isaac_lab_2.values())]
+    if profile.adaptive_rate:
+        keys.append(profile.adaptive_rate.switch)
     return {key: plain_name(f"{init.ppo_flag}.{key}" if init.ppo_flag else key) for key in keys}
 
 

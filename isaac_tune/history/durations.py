@@ -31,8 +31,8 @@ def completed_run_seconds(history: History) -> float | None:
 
 
 def full_runs_used(history: History) -> float:
-    """By the runs that have ended. One that ended early counts by its time, once that of a full run is known."""
-    full = completed_run_seconds(history)
+    """By the runs that have ended. One that ended early counts by its time, against the first full run's."""
+    full = history.completed[0].whole_seconds if history.completed else None
     others = [run for run in history.ended if run.outcome is not Outcome.COMPLETED]
     shares = [min(1.0, max(_LEAST_SHARE, run.whole_seconds / full)) if full else 1.0 for run in others]
     return len(history.completed) + len(history.given_up) + math.fsum(shares)

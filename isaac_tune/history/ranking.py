@@ -195,10 +195,10 @@ def side_of(history: History, unbiased: list[Run], runs: list[Run]) -> Side:
 
 
 def _gain(history: History, tuned: ConfigScore, defaults: ConfigScore) -> Gain:
-    """Without fresh seeds, the winner's score is partly luck, and no interval would hold."""
+    """No interval would hold without a fresh seed for the winner, or a second run to show the defaults' own noise."""
     all_runs = history.candidates[tuned.best_run.plan.candidate].runs
     gain = Gain.of(side_of(history, tuned.runs, all_runs), side_of(history, defaults.runs, defaults.runs))
-    return gain if tuned.is_confirmed else replace(gain, noise=None)
+    return gain if tuned.is_confirmed and len(defaults.runs) > 1 else replace(gain, noise=None)
 
 
 def _verdict(history: History, tuned: ConfigScore, defaults: ConfigScore, gain: Gain) -> tuple[ConfigScore, str | None]:

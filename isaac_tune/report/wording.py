@@ -16,6 +16,8 @@ from isaac_tune.model import Outcome, Params, canonical, mean
 from isaac_tune.report.result import Best, RunSummary, SweepResult
 from isaac_tune.text import count, duration, number, shorten
 
+_FAILURES = {*Outcome} - {Outcome.COMPLETED, Outcome.STOPPED, Outcome.INTERRUPTED}
+
 
 def value_text(value: Any) -> str:
     if isinstance(value, float):
@@ -148,8 +150,8 @@ def verdict_lines(result: SweepResult) -> list[str]:
     tuned, defaults, lines = result.tuned, result.defaults, []
     if tuned and defaults and result.verdict:
         lines.append(_verdict_text(result, tuned, defaults))
-        if result.verdict == "within_noise" and result.gain_interval:
-            lines.append(_way_to_settle(result.seeds_to_settle))
+        if result.verdict == "within_noise" and result.gain_interval and result.seeds_to_settle != 0:
+            lines.append(_way_to_settle(result.seeds_to_settle, tuned, defaults))
         lines += _price(result, tuned, defaults)
     if result.best and result.best.params and not result.best.confirmed and len(result.runs) > len(result.best.scores):
         has_seeds = any(run.seed is not None for run in result.runs)
@@ -166,10 +168,12 @@ def _verdict_text(result: SweepResult, tuned: Best, defaults: Best) -> str:
         return f"{baseline} {_weight_of(result, 'gain')}"
     opening = "The defaults won" if result.verdict == "defaults_won" else "The defaults stay"
     text = f"{opening}. The best tuned configuration: {score_text(tuned)}."
+    failed = [run for run in result.runs if run.params == tuned.params and run.outcome in _FAILURES]
+    if failed:
+        text += f" {len(failed)} of its runs failed."
     if result.gain is not None:
         return f"{text} {_weight_of(result, 'lead')}"
-    has_other_cause = tuned.misses or defaults.misses or tuned.caveat
-    return text if has_other_cause else f"{text} It did worse on every seed that both ran."
+    return text if tuned.misses or defaults.misses or failed else f"{text} It did worse on every seed that both ran."
 
 
 def _weight_of(result: SweepResult, word: str) -> str:
@@ -178,17 +182,22 @@ def _weight_of(result: SweepResult, word: str) -> str:
     if result.gain is not None and result.gain_interval:
         low, high = sorted(math.copysign(1, result.gain) * end for end in result.gain_interval)
         lead += f" (95% interval: {number(low)} to {number(high)})"
-    if result.verdict == "within_noise":
+    if result.verdict == "within_noise" or (result.gain_interval and result.seeds_to_settle != 0):
         return f"The {lead} is within noise."
     if result.verdict == "gain" or result.gain_interval:
         return f"The {lead} is larger than the noise between seeds."
     return f"Too few seeds to tell the {lead} from noise."
 
 
-def _way_to_settle(seeds: int | None) -> str:
+def _way_to_settle(seeds: int | None, tuned: Best, defaults: Best) -> str:
     if seeds is None:
         return f"Even {MOST_FURTHER_SEEDS} more seeds would not tell the two apart."
-    return f"About {count(seeds, 'more seed')} for each would settle it. Raise confirm_runs and the budget."
+    fresh = len(tuned.scores) + seeds
+    runs = seeds + fresh - (len(defaults.scores) - 1)
+    return (
+        f"About {count(seeds, 'more seed')} for each would settle it. For that, set confirm_runs to {fresh}, and add "
+        f"{count(runs, 'run')} to the budget."
+    )
 
 
 def _price(result: SweepResult, tuned: Best, defaults: Best) -> Iterator[str]:

@@ -11,6 +11,8 @@ from isaac_tune.inputs.units import compute_limits
 from isaac_tune.store.state import SweepState
 
 _SLOWER_THAN_USUAL = 1.15
+_LONGEST_KEPT_RUN = 2.0
+_RECENT_RUNS = 20
 
 
 class Budget:
@@ -22,6 +24,9 @@ class Budget:
         max_time = sweep.time_budget or math.inf
         run_seconds = max(1e-6, completed_run_seconds(history) or 0.0)
         self._slots = state.slots
+        longest = max((run.whole_seconds for run in history.completed[-_RECENT_RUNS:]), default=run_seconds)
+        self._kept_run = min(max(1.0, longest / run_seconds), _LONGEST_KEPT_RUN)
+        """The time to keep for a later run, in usual runs. The winner may be the slowest, as with more epochs."""
 
         self.total = min(max_runs, max_full_runs, max_compute / run_seconds, max_time * state.slots / run_seconds)
         """The whole budget, in full runs."""
@@ -33,21 +38,22 @@ class Budget:
         set_aside = sum(max(run_seconds, spent - run.launched_at) for run in history.running)
         self._compute_left = (max_compute - used - set_aside) / run_seconds + 1e-6
         if math.isfinite(max_full_runs):
-            self._compute_left = max_full_runs - full_runs_used(history) - len(history.running) + 1e-6
+            self.runs_left = min(self.runs_left, max_full_runs - full_runs_used(history) - len(history.running) + 1e-6)
         self._rounds_left = (max_time - spent) / run_seconds
 
     def room(self, keeping: int = 0) -> float:
         """The runs that can still start, if `keeping` more must follow once they have ended."""
-        spare_rounds = self._rounds_left - 1 - self._rounds_for(keeping)
+        own_rounds = self._kept_run if keeping else 1.0
+        spare_rounds = self._rounds_left - own_rounds - self._rounds_for(keeping)
         if spare_rounds < 0:
             by_time = 0.0
         else:
             by_time = 1 + spare_rounds * self._slots
-        return min(self.runs_left - keeping, self._compute_left - keeping, by_time)
+        return min(self.runs_left - keeping, self._compute_left - keeping * self._kept_run, by_time)
 
     def can_wait(self, before: int) -> bool:
         """Whether `before` runs would still fit in the time if they started a little later."""
         return self._rounds_left > self._rounds_for(before)
 
     def _rounds_for(self, runs: int) -> float:
-        return math.ceil(runs / self._slots) * _SLOWER_THAN_USUAL
+        return math.ceil(runs / self._slots) * max(_SLOWER_THAN_USUAL, self._kept_run)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import json
 import math
 from collections import defaultdict
+from pathlib import Path
 from statistics import fmean, variance
 from typing import Any
 
@@ -26,6 +28,12 @@ def summarise(choices: list[Record]) -> list[Record]:
         | _verdicts(group)
         for (policy, budget), group in groups.items()
     ]
+
+
+def recorded_rows(tasks: list[str]) -> list[Record]:
+    """The search of 0.1 on the space of 0.1, at 2 slots. There are none for other tasks than those it ran on."""
+    rows = json.loads(Path(__file__).with_name("recorded.json").read_text())
+    return [row for row in rows if list(row["regret_by_task"]) == tasks]
 
 
 def _mean_over_tasks(choices: list[Record], figure: str) -> Record:

@@ -154,7 +154,7 @@ import os, time
 from trainer_kit import Log
 os.makedirs("logs/rsl_rl/task/run/params")
 with open("logs/rsl_rl/task/run/params/agent.yaml", "w") as file:
-    file.write("algorithm: {learning_rate: 5e-5, desired_kl: 0.1, gamma: 0.9, lam: 0.9, num_mini_batches: 3}")
+    file.write("algorithm: {schedule: adaptive, learning_rate: 5e-5, desired_kl: 0.1, gamma: 0.9, lam: 0.9, num_mini_batches: 3}")
 Log("logs/rsl_rl/task/run").scalar(0, 1)
 time.sleep(600)
 """
@@ -175,6 +175,15 @@ def test_init_puts_its_ranges_around_the_tasks_own_defaults_and_leaves_out_keys_
     assert sorted(path.name for path in project.iterdir()) == ["sweep.yaml", "train.py"]
 
 
+def test_init_leaves_a_schedule_that_is_not_adaptive_alone(project, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(SUPPORT))
+    (project / "train.py").write_text(DUMPS_ITS_DEFAULTS.replace("adaptive", "linear"))
+    assert main(["init", "--cpu", "--command", f"{sys.executable} train.py"]) == 0
+    entries = yaml.safe_load((project / "sweep.yaml").read_text())["hydra_args"]
+    assert entries["agent.algorithm.learning_rate"] == {"loguniform": [2.5e-5, 4e-4]}
+    assert not entries.keys() & {"agent.algorithm.schedule", "agent.algorithm.desired_kl"}
+
+
 def test_init_searches_more_on_a_larger_budget(project, capsys):
     sizes = []
     for runs in (6, 15, 40):
@@ -183,3 +192,8 @@ def test_init_searches_more_on_a_larger_budget(project, capsys):
         sizes.append((sweep.compute_budget, len(trainer_of(sweep).space.dimensions)))
     assert sizes == [("6 runs", 7), ("15 runs", 9), ("40 runs", 11)]
     assert (main(["init", "--runs", "8h"]), "no budget" in capsys.readouterr().err) == (2, True)
+
+
+def test_num_samples_that_the_budget_of_init_would_cut_short_is_warned_of(project):
+    main(["init"])
+    assert "compute_budget is 15 runs" in advice_on(load_sweep("sweep.yaml", num_samples=60), project)[0]

@@ -6,7 +6,7 @@ from scipy.stats import ttest_ind
 from isaac_tune.history.gain import Gain, Side
 from isaac_tune.history.history import history_of
 from isaac_tune.history.ranking import compare
-from isaac_tune.model import Role
+from isaac_tune.model import Outcome, Role
 from isaac_tune.report.result import summarise
 from isaac_tune.report.wording import verdict_lines
 from isaac_tune.search.seeds import FRESH_OFFSET
@@ -64,3 +64,8 @@ def test_both_sides_are_treated_alike(tmp_path, mode, lead, verdicts):
 def test_no_gain_is_shown_when_the_only_shared_seed_says_otherwise(tmp_path):
     result, said = result_of(tmp_path, [4, 6], [5], num_samples=5)
     assert (result.best.params, result.gain, "worse on every seed that both ran" in said) == ({}, None, True)
+
+
+def test_lead_is_not_called_large_because_the_winner_failed(tmp_path):
+    result, said = result_of(tmp_path, [13, 9.9, Outcome.CRASHED], [10, 12, 8])
+    assert (result.verdict, "1 of its runs failed" in said, said.count("within noise")) == ("defaults_won", True, 1)

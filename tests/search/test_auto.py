@@ -143,6 +143,13 @@ def test_budget_in_runs_holds_from_the_start_and_buys_more_configurations(slots)
     assert (len(state.runs) > 15, compare(history_of(state)).best.is_confirmed) == (True, True)
 
 
+@pytest.mark.parametrize("slots", [1, 2])
+@pytest.mark.parametrize("seed", range(4))
+def test_winner_that_is_slower_than_the_others_is_confirmed_within_the_time(slots, seed):
+    state = simulate(x_of, WIDE | X, seed, slots, takes=lambda plan: 1 + x_of(plan) ** 4, time_budget=16, **SEEDED)
+    assert compare(history_of(state)).best.is_confirmed
+
+
 def test_first_cut_needs_only_two_runs_to_compare_with():
     state = simulate(rising, X, starting_points=[{"x": 0.9}, {"x": 0.1}], num_samples=3)
     assert [run.result.pruned_at for run in runs(state)] == [None, None, 0.3]

@@ -80,3 +80,17 @@ def test_better_runs_outside_of_the_space_get_none_inside_it_stopped():
     state = simulate(curve, {"x": {"uniform": [5, 6]}}, num_samples=10, run_defaults=False)
     state = simulate(curve, {"x": {"uniform": [0, 1]}}, state=state, num_samples=13, run_defaults=False)
     assert [run.outcome for run in added(state, 10)] == ["completed"] * 3
+
+
+def test_raised_confirm_runs_go_to_the_winner_and_the_defaults_first():
+    settings = {"hydra_args": {"x": {"uniform": [0, 1]}}, "seed_arg": "--seed"}
+    first = simulate(lambda plan: plan.params.get("x", 0), num_samples=12, confirm_runs=2, **settings)
+    state = simulate(lambda plan: plan.params.get("x", 0), state=first, num_samples=22, confirm_runs=7, **settings)
+    comparison = compare(history_of(state))
+    assert (len(comparison.tuned.scores), len(comparison.defaults.scores)) == (7, 8)
+
+
+def test_budget_in_runs_is_used_up_when_it_is_raised():
+    settings = {"hydra_args": {"x": {"choice": list(range(30))}}, "seed_arg": "--seed"}
+    first = simulate(lambda plan: bool(plan.params), compute_budget="12 runs", **settings)
+    assert len(simulate(lambda plan: bool(plan.params), state=first, compute_budget="17 runs", **settings).runs) == 17

@@ -78,7 +78,7 @@ def test_format_2_opens_whole(format_2):
     assert (tuned.best.score, tuned.best.checkpoint.is_file(), tuned.verdict) == (
         pytest.approx(3.04004),
         True,
-        "gain",
+        "too_few_seeds",
     )
     assert [run.id for run in tuned.runs if run.is_outside] == ["0003", "0004"]
     assert [run.id for run in tuned.runs if run.breaks_require] == ["0005", "0006"]

@@ -10,11 +10,21 @@ from scripts.simulated_driver import SimulatedDriver, Training
 
 
 def simulate(
-    behave, hydra_args, seed=0, slots=1, state=None, forgetful=False, declared=True, dumped=None, guides=(), **settings
+    behave,
+    hydra_args,
+    seed=0,
+    slots=1,
+    state=None,
+    forgetful=False,
+    declared=True,
+    dumped=None,
+    guides=(),
+    takes=None,
+    **settings,
 ):
-    """`behave(plan)` is a score, a list of (step, value), or the outcome of a run that fails. A run takes 1 s.
+    """`behave(plan)` is a score, a list of (step, value), or the outcome of a run that fails.
 
-    A `forgetful` planner is made anew for every run, as after a resume.
+    A run takes 1 s, or `takes(plan)`. A `forgetful` planner is made anew for every run, as after a resume.
     """
     sweep = Sweep(command="train", hydra_args=hydra_args, **settings)
 
@@ -30,7 +40,7 @@ def simulate(
             return Training([], [0.1], failure=points)
         if isinstance(points, float | int):
             points = [(1, points)]
-        seconds = [(index + 1) / len(points) for index in range(len(points))]
+        seconds = [(takes(plan) if takes else 1) * (index + 1) / len(points) for index in range(len(points))]
         return Training(points, seconds, length=points[-1][0] if declared else None, dumped=dumped)
 
     return SimulatedDriver(planner, train).run(sweep, seed, slots, copy.deepcopy(state))

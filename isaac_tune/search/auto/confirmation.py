@@ -33,7 +33,7 @@ class Confirmation:
         self._lcb_z = lcb_z
 
     def reserved_runs(self, history: History, budget: Budget) -> ReservedRuns:
-        seeds = self._seeds_for_each(budget)
+        seeds = self._seeds_for_each(history, budget)
         defaults = history.defaults
         if defaults is None or budget.total < _LEAST_BUDGET_TO_CONFIRM_DEFAULTS:
             return ReservedRuns(winner=seeds, defaults=0)
@@ -79,19 +79,26 @@ class Confirmation:
             return self._plan(winner)
         return NoRun.NOT_YET if is_choice_open else NoRun.NO_MORE
 
+    def lacks_asked_seeds(self, history: History, reserved: ReservedRuns) -> bool:
+        """Whether `confirm_runs` was raised after the winner had been confirmed."""
+        winner = tuned_winner(history, self._lcb_z) if self._confirm_runs else None
+        if winner is None or not confirming_runs(winner):
+            return False
+        return bool(reserved.defaults or _missing_runs(winner, reserved.winner))
+
     def has_leftovers(self, history: History, budget: Budget, reserved: ReservedRuns) -> bool:
         """Whether runs were kept for a new winner, and an earlier one still leads, or none meets `require`."""
         winner = tuned_winner(history, self._lcb_z)
         if winner is None:
             return bool(history.guards) and not history.running
-        return not _missing_runs(winner, reserved.winner) and budget.runs_left <= reserved.winner
+        return not _missing_runs(winner, reserved.winner) and budget.runs_left < reserved.winner + 1
 
-    def _seeds_for_each(self, budget: Budget) -> int:
+    def _seeds_for_each(self, history: History, budget: Budget) -> int:
         if self._seeds.first is None:
             return 0
         if self._confirm_runs is not None:
-            third_of_budget = int(min(budget.total, 1e6)) // 3
-            return min(self._confirm_runs, third_of_budget)
+            most = int(min(budget.total, 1e6)) // (2 if history.extended_after else 3)
+            return min(self._confirm_runs, most)
         for least_budget, seeds in _SEEDS_FROM_BUDGET:
             if budget.total >= least_budget:
                 return seeds

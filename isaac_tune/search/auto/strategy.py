@@ -36,9 +36,11 @@ class Auto:
             return RunPlan({}, self._seeds.for_search(0), Role.DEFAULTS)
         extension = history.extension()
         size = budget.total if extension is None else len(extension) + budget.room()
+        reserved = self._confirmation.reserved_runs(history, budget)
+        if extension is not None and self._confirmation.lacks_asked_seeds(history, reserved):
+            return self._confirmation.next_run(history, budget, reserved)
         if extension is not None and _is_short_of_searches(extension, size) and (plan := self._search(history)):
             return plan
-        reserved = self._confirmation.reserved_runs(history, budget)
         spare_runs = budget.room(keeping=reserved.winner + reserved.defaults)
         if spare_runs < 1:
             answer = self._confirmation.next_run(history, budget, reserved)
