@@ -35,7 +35,7 @@ def died_with_job(just_ended: Sequence[Run], history: History) -> list[Run]:
     """Of the runs that ended about when the job was signalled, those that nothing shows to have finished."""
     suspects = [run for run in just_ended if run.result and may_have_died_with_job(run.result)]
     # A signal reaches all at once. So a run is cleared by one that started after its end, and had time to train.
-    last_start = max((run.launched for run in just_ended if run.curve.count), default=0.0)
+    last_start = max((run.launched for run in [*just_ended, *history.running] if run.curve.count), default=0.0)
     suspects = [run for run in suspects if run.result and (run.result.ended or last_start) >= last_start]
     real_ends = {run.reach for run in history.completed[-RECENT:] if run not in suspects}
     return [run for run in suspects if run.reach not in real_ends or run.outcome is not Outcome.COMPLETED]

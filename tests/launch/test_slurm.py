@@ -92,6 +92,12 @@ def assert_nothing_lost_or_repeated(ledger):
     assert sorted(entry["x"] for entry in ledger_entries(ledger, "end")) == [1, 2, 3, 4]
 
 
+def wait_for_training(ledger):
+    """Until the first run has ended and the driver has seen the next two train."""
+    wait_until(lambda: len(ledger_entries(ledger, "start")) == 3)
+    wait_until(lambda: all(run["last_step"] for run in status("out")["runs"]))
+
+
 def assert_requeued_and_resumed(job_id, ledger):
     wait_until(lambda: job(job_id)["JobState"] == "PENDING", 200)
     assert status("out")["state"] == "interrupted"
@@ -106,7 +112,7 @@ def assert_requeued_and_resumed(job_id, ledger):
 @pytest.mark.parametrize("warning", ["by hand", pytest.param("at the time limit", marks=pytest.mark.slow)])
 def test_sweep_uses_both_nodes_and_is_requeued_near_its_time_limit(project, waiting_sweep, warning):
     job_id = submit("--time", 60 if warning == "by hand" else 2, *RUN)
-    wait_until(lambda: len(ledger_entries(waiting_sweep, "start")) == 3)
+    wait_for_training(waiting_sweep)
     assert {run["node"] for run in status("out")["runs"]} == {"node1", "node2"}
     if warning == "by hand":
         slurm("scancel", "--batch", "--signal=USR1", job_id)
@@ -145,7 +151,7 @@ def test_runs_that_are_longer_than_the_time_limit_finish_over_several_requeues(p
 @pytest.mark.parametrize("partition", ["main", "lenient"])
 def test_preempted_sweep_is_requeued_and_resumed(waiting_sweep, partition):
     job_id = submit("--partition", partition, *RUN)
-    wait_until(lambda: len(ledger_entries(waiting_sweep, "start")) == 3)
+    wait_for_training(waiting_sweep)
     slurm("sbatch", "--partition=urgent", "--nodes=2", "--exclusive", "--wrap=true")
     assert_requeued_and_resumed(job_id, waiting_sweep)
 
@@ -153,8 +159,7 @@ def test_preempted_sweep_is_requeued_and_resumed(waiting_sweep, partition):
 @pytest.mark.slow
 def test_suspended_sweep_goes_on_as_if_nothing_had_happened(project, waiting_sweep):
     job_id = submit(*RUN, "--data-freeze-threshold", 60)
-    wait_until(lambda: len(ledger_entries(waiting_sweep, "start")) == 3)
-    wait_until(lambda: all(run["last_step"] for run in status("out")["runs"]))
+    wait_for_training(waiting_sweep)
     slurm("scontrol", "suspend", job_id)
     time.sleep(90)  # past the freeze threshold, and past gRPC's patience with a ping
     assert {process.status() for process in ray_processes()} in ({"stopped"}, {"disk-sleep"})  # a cgroup's freeze
@@ -187,7 +192,7 @@ def test_two_jobs_share_the_nodes_each_with_its_own_grant_token_and_exit_code(pr
 @pytest.mark.slow
 def test_sweep_completes_when_one_nodes_ray_is_killed(project, waiting_sweep):
     job_id = submit(*RUN)
-    wait_until(lambda: len(ledger_entries(waiting_sweep, "start")) == 3)
+    wait_for_training(waiting_sweep)
     raylets = (process for process in ray_processes() if process.name() == "raylet")
     next(
         raylet
@@ -203,7 +208,7 @@ def test_sweep_completes_when_one_nodes_ray_is_killed(project, waiting_sweep):
 @pytest.mark.slow
 def test_sweep_completes_when_one_node_goes_silent(project, waiting_sweep):
     job_id = submit(*RUN)
-    wait_until(lambda: len(ledger_entries(waiting_sweep, "start")) == 3)
+    wait_for_training(waiting_sweep)
     slurm("ip", "link", "set", "to-node2", "down")
     try:
         (lost,) = wait_until(lambda: [run for run in status("out")["runs"] if run["outcome"] == "interrupted"], 150)
@@ -219,7 +224,7 @@ def test_sweep_completes_when_one_node_goes_silent(project, waiting_sweep):
 @pytest.mark.slow
 def test_scancel_leaves_nothing_running_and_an_own_allocation_resumes(project, waiting_sweep):
     job_id = submit(*RUN)
-    wait_until(lambda: len(ledger_entries(waiting_sweep, "start")) == 3)
+    wait_for_training(waiting_sweep)
     slurm("scancel", job_id)
     assert wait_for_the_end(job_id)["Restarts"] == "0"
     wait_until(

@@ -121,6 +121,20 @@ def test_trainer_that_exits_0_on_the_jobs_signal_before_the_driver_gets_it_was_i
     assert (outcomes(read_result("out")), read_result("out").best.score) == (["completed"] * 2 + ["interrupted"], 2)
 
 
+def test_run_that_ended_before_another_began_to_train_did_not_die_with_the_job(sweep, ledger):
+    class StopInSecondRun(Observer):
+        stop = StopRequest()
+
+        def run_progressed(self, run):
+            if run.id == "0002" and run.curve.count:
+                self.stop.set()
+
+    space = {"x": {"int": [1, 2]}, "fault": {"expr": "'' if x == 1 else 'wait'"}, "ledger": str(ledger)}
+    with pytest.raises(SweepInterrupted):
+        sweep(space, slots=1, observers=[StopInSecondRun()], stop=StopInSecondRun.stop)
+    assert outcomes(read_result("out")) == ["completed", "interrupted"]
+
+
 def test_sigterm_to_every_process_of_the_job_interrupts_runs_that_trap_it_and_exit_0(project):
     source = """
         import os, signal
