@@ -134,10 +134,15 @@ def no_winner_text(result: SweepResult) -> str:
     return "No run has completed."
 
 
-def score_text(best: Best) -> str:
-    seeds = count(len(best.scores), "seed" if best.task_scores or best.confirmed else "run")
+def seeds_text(best: Best) -> str:
+    """The defaults' score includes their first run, whose seed is the search's own."""
     if best.confirmed and best.params:
-        seeds = count(len(best.scores), "fresh seed")
+        return count(len(best.scores), "fresh seed")
+    return count(len(best.scores), "seed" if best.task_scores or best.confirmed else "run")
+
+
+def score_text(best: Best) -> str:
+    seeds = seeds_text(best)
     if math.isinf(best.score):
         return f"never, on {seeds}"
     if best.misses:

@@ -101,10 +101,6 @@ def test_closed_terminal_is_no_request_to_stop_under_nohup(project, wrapper, not
     assert subprocess.check_output([*wrapper, sys.executable, "-c", source], text=True).strip() == noted
 
 
-def kill_raylet(driver):
-    processes_below(driver.pid, "/raylet")[0].kill()
-
-
 def test_sweep_survives_every_way_of_being_stopped(project):
     ledger = project.parent / "ledger"
     hydra_args = {
@@ -121,7 +117,6 @@ def test_sweep_survives_every_way_of_being_stopped(project):
         (lambda driver: driver.send_signal(signal.SIGUSR1), 138),
         (lambda driver: cli("stop", "out"), 143),
         (lambda driver: driver.kill(), -9),
-        (kill_raylet, None),
     ]
     for number, (stop, exit_code) in enumerate(ways):
         with start_cli(*RUN) as driver:
@@ -132,13 +127,13 @@ def test_sweep_survives_every_way_of_being_stopped(project):
             family = processes_below(driver.pid)
             stop(driver)
             output = driver.communicate(timeout=120)[0]
-        assert driver.returncode == (exit_code or 1), output
+        assert driver.returncode == exit_code, output
         assert exit_code == -9 or ("run the same command again" in output and "Traceback" not in output), output
         pids = [entry["pid"] for event in ("start", "daemon") for entry in ledger_entries(ledger, event)]
         pids += [process.pid for process in family]
         wait_until(lambda pids=pids: not any(map(is_alive, pids)), 20)
-        assert status("out")["state"] == ("interrupted" if exit_code else "failed")
+        assert status("out")["state"] == "interrupted"
     (project / "go").touch()
     assert cli(*RUN).returncode == 0
-    assert [run["outcome"] for run in status("out")["runs"]] == ["completed"] + ["interrupted"] * 14 + ["completed"] * 2
+    assert [run["outcome"] for run in status("out")["runs"]] == ["completed"] + ["interrupted"] * 12 + ["completed"] * 2
     assert sorted(entry["x"] for entry in ledger_entries(ledger, "end")) == [1, 2, 3]

@@ -26,6 +26,10 @@ Log().curve([1])
 open("../../ready" + os.environ["CUDA_VISIBLE_DEVICES"], "w").close()
 while len([name for name in os.listdir("../..") if name.startswith("ready")]) < 2: time.sleep(0.1)
 """
+SET_FOR_A_RUN = {
+    *("CUDA_VISIBLE_DEVICES", "OMP_NUM_THREADS", "PYTHONUNBUFFERED", "PYTHONPATH", "PWD", "LC_CTYPE"),
+    *("MASTER_PORT", "PET_MASTER_PORT", "WANDB_NAME", "WANDB_RUN_GROUP"),
+}
 
 
 @pytest.fixture
@@ -46,7 +50,8 @@ def test_each_run_gets_its_own_gpu_and_a_normal_world(project, run_on_cluster):
         assert world["oom"] == Path("/proc/self/oom_score_adj").read_text()
         assert world["nice"] == os.nice(0) or os.geteuid() != 0  # only root may undo a foreign worker's niceness
         added = {name for name, value in world["env"].items() if value} - os.environ.keys()  # "" hides other chips
-        assert added <= {"CUDA_VISIBLE_DEVICES", "OMP_NUM_THREADS", "PYTHONUNBUFFERED", "PYTHONPATH", "PWD", "LC_CTYPE"}
+        assert added <= SET_FOR_A_RUN
+    assert len({world["env"]["MASTER_PORT"] for world in worlds}) == 2
 
 
 def workers_below(pid):

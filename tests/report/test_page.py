@@ -47,7 +47,7 @@ def test_real_sweep_leads_with_its_verdict_and_groups_its_failures(sweep, open_r
 def test_reader_can_hover_select_sort_filter_and_switch_the_theme(tmp_path, open_report):
     page = open_report(record_ppo(tmp_path, 48))
     assert find(page, "#verdict h2").text == "Tuning beat the defaults"
-    assert texts(page, ".standing .muted") == ["on 3 fresh seeds"] * 2
+    assert texts(page, ".standing .muted") == ["on 3 fresh seeds", "on 4 seeds"]
     assert texts(page, "#importance .ytick")[0] == "learning_rate"
     assert "Only 41 configurations for 6 parameters" in find(page, "#importance-section").text
     assert texts(page, "#timeline .ytick") == ["slot 1", "slot 2", "slot 3", "slot 4"]

@@ -229,7 +229,7 @@ def test_defaults_that_win_only_after_an_extension_have_a_checkpoint(script_swee
     space = {"x": {"uniform": [1, 2]}}
     assert script_sweep(source, space, **settings | {"num_samples": 8}).best.params == {"x": 6}
     result = script_sweep(source, space, **settings | {"num_samples": 12, "starting_points": [{"x": 9}]})
-    assert (result.verdict, result.best.checkpoint.exists()) == ("defaults_won", True)
+    assert (result.best.params, result.best.checkpoint.exists()) == ({}, True)
 
 
 def test_checkpoint_patterns_that_match_nothing_get_a_warning(script_sweep):

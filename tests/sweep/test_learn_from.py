@@ -29,7 +29,7 @@ def guide_to(peak, seed):
 def regret(peak, budget, strategy):
     """Of a sweep whose own peak is at 0.8, over the seeds of the sweep."""
     found = []
-    for seed in range(8):
+    for seed in range(24):
         settings = {"num_samples": budget, "strategy": strategy, "run_defaults": False}
         state = simulate(
             lambda plan: score(plan.params, 0.8), SPACE, seed, guides=[guide_to(peak, seed)] if peak else (), **settings

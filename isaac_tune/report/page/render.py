@@ -25,7 +25,14 @@ from isaac_tune.report.page.comparison_data import band_data, compared_rows, tra
 from isaac_tune.report.page.failures import failure_groups
 from isaac_tune.report.parameters import Parameter, parameters_of
 from isaac_tune.report.result import SweepResult, summarise
-from isaac_tune.report.wording import exact_text, longer_run_lines, no_winner_text, outcome_counts, verdict_lines
+from isaac_tune.report.wording import (
+    exact_text,
+    longer_run_lines,
+    no_winner_text,
+    outcome_counts,
+    seeds_text,
+    verdict_lines,
+)
 from isaac_tune.store.snapshot import Snapshot
 from isaac_tune.text import count, duration, number, printable
 
@@ -124,7 +131,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         finalize=lambda value: value if isinstance(value, Markup) else printable(str(value)),
     )
-    environment.filters.update(counted=count, duration=duration, number=number, exact=exact_text)
+    environment.filters.update(counted=count, duration=duration, number=number, exact=exact_text, seeds=seeds_text)
     return environment
 
 

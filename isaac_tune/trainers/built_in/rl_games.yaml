@@ -12,7 +12,7 @@ device_keys: [--device, agent.params.config.device, agent.params.config.device_n
 reward_tags: [rewards/iter]
 progress_tags: /iter$|^Episode/
 length: ["{--max_iterations}", agent.params.config.max_epochs]
-env_steps: [env.scene.num_envs * agent.params.config.horizon_length]
+env_steps: [env.scene.num_envs * agent.params.config.horizon_length, "{--num_envs} * agent.params.config.horizon_length"]
 # Isaac Lab prints no line of its own up to 2.3.0, and Isaac Sim's exit loses the last scalars.
 end_line: 'Training time: [\d.]+ seconds|MAX (EPOCHS|FRAMES) NUM!|Network won!|[Cc]ustom[ _]stop'
 end_line_is_proof: true

@@ -13,7 +13,7 @@ reward_tags: [Train/mean_reward, Training/mean_reward]
 progress_tags: ^(?!.*/time$)  # those count seconds
 length: ["{--max_iterations} - 1", agent.max_iterations - 1]
 length_after_resume: additional
-env_steps: [env.scene.num_envs * agent.num_steps_per_env]
+env_steps: [env.scene.num_envs * agent.num_steps_per_env, "{--num_envs} * agent.num_steps_per_env"]
 end_line_is_proof: true
 checkpoints: model_{step}.pt
 save_interval: agent.save_interval

@@ -12,7 +12,7 @@ device_keys: [--device, agent.device]
 reward_tags: [Train/mean_step_reward]
 progress_tags: ^(?!.*/time$)  # those count seconds
 length: ["{--max_iterations}", agent.max_iterations]
-env_steps: [env.scene.num_envs * agent.num_steps_per_env]
+env_steps: [env.scene.num_envs * agent.num_steps_per_env, "{--num_envs} * agent.num_steps_per_env"]
 checkpoints: model_{step}.pt
 adaptive_rate:
   rate: agent.learning_rate
