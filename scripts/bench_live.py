@@ -23,6 +23,7 @@ from typing import Any
 
 from live import learner
 from live.choices import Choice, Job, judged
+from live.halving import run_halving
 from live.ours import run_auto
 from live.peers import PEERS, run_peer
 from live.spaces import SPACE_OF_0_1, Sections, space_of_init
@@ -37,7 +38,7 @@ OURS: dict[str, dict[str, Any]] = {
     "no_early_stopping": {"early_stopping": False},
     "late_first_cut": {"min_peers": 4, "trusted_runs": 0},
 }
-POLICIES = ("defaults", *OURS, *PEERS)
+POLICIES = ("defaults", *OURS, "halving", *PEERS)
 
 
 def run_policies(job: Job, policies: list[str], space: Sections, budgets: list[float]) -> list[Record]:
@@ -51,6 +52,8 @@ def run_policies(job: Job, policies: list[str], space: Sections, budgets: list[f
 def _choices(job: Job, policy: str, space: Sections, budgets: list[float]) -> list[Choice]:
     if policy in OURS:
         return [run_auto(job, space, budget, **OURS[policy]) for budget in budgets]
+    if policy == "halving":
+        return [run_halving(job, space, budget) for budget in budgets]
     if policy in PEERS:
         return run_peer(job, policy, space, budgets)
     return [Choice({}, 0.0, None, 0) for _ in budgets]
