@@ -25,4 +25,4 @@ jobs:
         with:
           python-version: ${{ matrix.python }}
       - name: The README's test command
-        run: python3 -m venv .venv && .venv/bin/pip install -e '.[test]' && .venv/bin/pytest -n 2
+        run: python3 -m venv .venv && .venv/bin/pip install -e '.[test]' && .venv/bin/pytest -n 3

@@ -63,11 +63,13 @@ class RayCluster:
         ports = ["--min-worker-port=0", "--max-worker-port=0", "--dashboard-agent-listen-port=0"]
         command = [sys.executable, "-c", RAY, "start", "--block", "--object-store-memory=100000000"]
         with open(log, "w") as output:
-            # At Ray's usual niceness, other tests starve its workers for minutes.
             environment = os.environ | {
                 "RAY_TMPDIR": self.temp_root,
                 "PYTHONUNBUFFERED": "1",
-                "RAY_worker_niceness": "1",
+                "RAY_worker_niceness": "1",  # at Ray's usual niceness, other tests starve its workers for minutes
+                # On a busy machine Ray gives up on its job server, and starts without one.
+                "RAY_DASHBOARD_SUBPROCESS_MODULE_WAIT_READY_TIMEOUT": "180",
+                "RAY_DASHBOARD_STARTUP_TIMEOUT_S": "180",
             }
             node = subprocess.Popen(
                 [*prefix, *command, *ports, *options], stdout=output, stderr=output, env=environment
@@ -80,5 +82,5 @@ class RayCluster:
             assert node.poll() is None, text
             return "Ray runtime started" in text
 
-        wait_until(has_started)
+        wait_until(has_started, 240)
         return node
