@@ -178,6 +178,8 @@ def compare(history: History, lcb_z: float = LCB_Z) -> Comparison | None:
     if not (tuned and defaults):
         best = tuned or (defaults if defaults and not defaults.breaks_require else None)
         return Comparison(best, tuned, defaults, None, challenger) if best else None
+    if _is_unreliable(defaults, beside=tuned) and _is_behind(history, tuned, defaults):
+        return Comparison(tuned, tuned, defaults, None, challenger)
     gain = _gain(history, tuned, defaults)
     best, verdict = _verdict(history, tuned, defaults, gain)
     if best is defaults and defaults.breaks_require:
@@ -204,8 +206,7 @@ def _gain(history: History, tuned: ConfigScore, defaults: ConfigScore) -> Gain:
 def _verdict(history: History, tuned: ConfigScore, defaults: ConfigScore, gain: Gain) -> tuple[ConfigScore, str | None]:
     """With the better side."""
     tuned_misses, defaults_misses = (side.misses / len(side.runs) for side in (tuned, defaults))
-    is_unreliable = tuned.failures >= len(tuned.scores) and not defaults.failures
-    if is_unreliable or tuned_misses > defaults_misses:
+    if _is_unreliable(tuned, beside=defaults) or tuned_misses > defaults_misses:
         return defaults, "defaults_won"
     if tuned_misses == defaults_misses and _is_behind(history, tuned, defaults):
         is_noise = gain.noise is not None and not (gain.is_settled and gain.value < 0)
@@ -215,6 +216,10 @@ def _verdict(history: History, tuned: ConfigScore, defaults: ConfigScore, gain: 
     if gain.noise is None:
         return tuned, "too_few_seeds"
     return tuned, "gain" if gain.is_settled and gain.value > 0 else "within_noise"
+
+
+def _is_unreliable(side: ConfigScore, beside: ConfigScore) -> bool:
+    return side.failures >= len(side.scores) and not beside.failures
 
 
 def _is_behind(history: History, tuned: ConfigScore, defaults: ConfigScore) -> bool:

@@ -115,8 +115,11 @@ def _dropped_runs(state: SweepState, history: History) -> Iterator[str]:
             "The same command tries again."
         )
     defaults = history.defaults
-    if defaults and defaults.runs and history.failures(defaults.runs) == len(defaults.runs):
-        yield f"The defaults failed, so there is nothing to compare with: {_last_reason(defaults)}"
+    if defaults and (failures := history.failures(defaults.runs)):
+        if failures == len(defaults.runs):
+            yield f"The defaults failed, so there is nothing to compare with: {_last_reason(defaults)}"
+        else:
+            yield f"{failures} of the defaults' {len(defaults.runs)} runs failed: {_last_reason(defaults)}"
 
 
 def _pruning_off(state: SweepState, history: History) -> Iterator[str]:

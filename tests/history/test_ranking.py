@@ -69,3 +69,9 @@ def test_no_gain_is_shown_when_the_only_shared_seed_says_otherwise(tmp_path):
 def test_lead_is_not_called_large_because_the_winner_failed(tmp_path):
     result, said = result_of(tmp_path, [13, 9.9, Outcome.CRASHED], [10, 12, 8])
     assert (result.verdict, "1 of its runs failed" in said, said.count("within noise")) == ("defaults_won", True, 1)
+
+
+def test_defaults_that_mostly_crash_do_not_win_on_their_one_good_run(tmp_path):
+    result, _ = result_of(tmp_path, [8, 8.1, 7.9], [10, Outcome.CRASHED, Outcome.CRASHED])
+    assert (result.best.params, result.verdict) == ({"x": 1}, None)
+    assert any(warning.startswith("2 of the defaults' 3 runs failed") for warning in result.warnings)

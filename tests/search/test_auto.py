@@ -51,17 +51,18 @@ def test_defaults_run_first_and_both_they_and_the_winner_are_confirmed_on_fresh_
     assert (comparison.verdict, bool(runs(state, Role.RACE))) == ("gain", True)
 
 
+@pytest.mark.parametrize("budget", [15, 30])
 @pytest.mark.parametrize(
     ("lead", "settings", "seeds"),
     [(9, {}, (2, 2)), (0.25, {}, (3, 4)), (0, {}, (2, 2)), (9, {"confirm_runs": 3}, (3, 4))],
 )
-def test_confirmation_gets_more_than_two_seeds_only_if_they_can_change_the_answer(lead, settings, seeds):
+def test_confirmation_gets_more_than_two_seeds_only_if_they_can_change_the_answer(budget, lead, settings, seeds):
     def score(plan):
         return lead * bool(plan.params) + {0: 0.1, 1000: -0.1}.get(plan.seed, 0) * (not plan.params)
 
-    state = simulate(score, X, num_samples=30, **SEEDED, **settings)
+    state = simulate(score, X, num_samples=budget, **SEEDED, **settings)
     comparison = compare(history_of(state))
-    assert (len(state.runs), (len(comparison.tuned.scores), len(comparison.defaults.scores))) == (30, seeds)
+    assert (len(state.runs), (len(comparison.tuned.scores), len(comparison.defaults.scores))) == (budget, seeds)
 
 
 def test_pure_noise_is_rarely_called_a_gain_and_its_score_is_not_inflated():

@@ -14,6 +14,8 @@ from isaac_tune.search.seeds import Seeds, first_unused
 _SEEDS_FROM_BUDGET = ((100, 4), (30, 3), (12, 2), (5, 1))
 _LEAST_BUDGET_TO_CONFIRM_DEFAULTS = 8
 _LEAST_SEEDS = 2
+_LEAST_BUDGET_FOR_A_CLOSE_CALL = 12
+_SEEDS_FOR_A_CLOSE_CALL = 3
 _SAFETY = 2.0
 """The scores that chose a leader overstate its lead, and a few seeds tell the noise only roughly."""
 
@@ -39,8 +41,11 @@ class Confirmation:
             return ReservedRuns(winner=seeds, defaults=0)
         if history.failures(defaults.runs[:1]):
             return ReservedRuns(winner=seeds, defaults=0)
-        if self._confirm_runs is None and self._is_answer_known(history, defaults, seeds):
+        expected = self._expected_gain(history, defaults) if self._confirm_runs is None else None
+        if expected and _is_answer_known(expected, seeds):
             return ReservedRuns(winner=min(seeds, _LEAST_SEEDS), defaults=0)
+        if expected and budget.total >= _LEAST_BUDGET_FOR_A_CLOSE_CALL and _is_close_call(expected):
+            seeds = max(seeds, _SEEDS_FOR_A_CLOSE_CALL)
         return ReservedRuns(winner=seeds, defaults=_missing_runs(defaults, seeds))
 
     def first_for_defaults(self, history: History, reserved: ReservedRuns) -> RunPlan | None:
@@ -49,18 +54,14 @@ class Confirmation:
             return self._plan(history.defaults)
         return None
 
-    def _is_answer_known(self, history: History, defaults: Candidate, seeds: int) -> bool:
-        """Whether the fewest seeds will show the lead, or all of them could not. The winner's own take no part."""
+    def _expected_gain(self, history: History, defaults: Candidate) -> Gain | None:
+        """The winner's fresh seeds take no part, or their luck would decide how many of them there are."""
         leader = next((candidate for candidate in ranking(history, self._lcb_z) if candidate.params), None)
         first_runs = [*choosing_runs(defaults), *confirming_runs(defaults)[:1]]
         if leader is None or len(history.utilities(first_runs)) < _LEAST_SEEDS or defaults.has_lost_its_checkpoints:
-            return False
+            return None
         runs = choosing_runs(leader)
-        gain = Gain.of(side_of(history, runs, runs), side_of(history, first_runs, first_runs))
-        with_fewest = replace(gain, dof=gain.dof + _LEAST_SEEDS, sizes=(_LEAST_SEEDS, _LEAST_SEEDS))
-        with_all = replace(gain, dof=gain.dof + 2 * seeds - 1, sizes=(seeds, seeds + 1))
-        lead = abs(gain.value)
-        return lead > _SAFETY * (with_fewest.margin or 0.0) or lead * _SAFETY**2 < (with_all.margin or 0.0)
+        return Gain.of(side_of(history, runs, runs), side_of(history, first_runs, first_runs))
 
     def next_run(self, history: History, budget: Budget, reserved: ReservedRuns) -> RunPlan | NoRun:
         winner = tuned_winner(history, self._lcb_z)
@@ -107,6 +108,23 @@ class Confirmation:
     def _plan(self, candidate: Candidate) -> RunPlan:
         seed = first_unused(self._seeds.for_confirmation, candidate.seeds)
         return RunPlan(candidate.params, seed, Role.CONFIRM)
+
+
+def _is_answer_known(expected: Gain, seeds: int) -> bool:
+    """Whether the fewest seeds will show the lead, or all of them could not."""
+    with_fewest = replace(expected, dof=expected.dof + _LEAST_SEEDS, sizes=(_LEAST_SEEDS, _LEAST_SEEDS))
+    lead = abs(expected.value)
+    return lead > _SAFETY * (with_fewest.margin or 0.0) or lead * _SAFETY**2 < _margin_with(expected, seeds)
+
+
+def _is_close_call(expected: Gain) -> bool:
+    """Whether the leader is ahead by about as much as one more seed for each could show."""
+    return expected.value * _SAFETY > _margin_with(expected, _SEEDS_FOR_A_CLOSE_CALL)
+
+
+def _margin_with(expected: Gain, seeds: int) -> float:
+    """Once each side has this many fresh seeds."""
+    return replace(expected, dof=expected.dof + 2 * seeds - 1, sizes=(seeds, seeds + 1)).margin or 0.0
 
 
 def _missing_runs(candidate: Candidate, seeds: int) -> int:

@@ -18,6 +18,9 @@ from isaac_tune.search.proposals import Proposer
 from isaac_tune.search.seeds import Seeds, first_unused
 from isaac_tune.store.state import Run
 
+_RUNS_TO_DECIDE_ON_SEEDS = 4
+"""The defaults' first fresh seed must end while there is still room for the two more runs of a close call."""
+
 
 class Auto:
     def __init__(
@@ -48,7 +51,8 @@ class Auto:
                 return self._search(history) or answer
             return answer
         race_runs = self._race_runs(size)
-        if spare_runs < max(race_runs, 2) and (plan := self._confirmation.first_for_defaults(history, reserved)):
+        is_search_ending = spare_runs < max(race_runs, _RUNS_TO_DECIDE_ON_SEEDS)
+        if is_search_ending and (plan := self._confirmation.first_for_defaults(history, reserved)):
             return plan
         if spare_runs < race_runs:
             plan = self._race(history) or self._search(history)
