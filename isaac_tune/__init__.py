@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from isaac_tune.cluster.trainable import IsaacLabTuneTrainable
     from isaac_tune.config.sweep import Sweep
     from isaac_tune.config.sweep_file import load_sweep
-    from isaac_tune.model import CodeVersion, Continued, Miss, Outcome, Usage
+    from isaac_tune.model import CodeVersion, Continued, LiveFigures, Miss, Outcome, Usage
     from isaac_tune.report.result import Best, RunSummary, SweepResult, read_result
 
 __version__ = "0.1.0"
@@ -35,6 +35,7 @@ __all__ = [
     "Continued",
     "IsaacLabTuneTrainable",
     "IsaacTuneError",
+    "LiveFigures",
     "LogExtractionError",
     "Miss",
     "Outcome",
@@ -56,6 +57,7 @@ _MODULE_OF = {
     "CodeVersion": "model",
     "Continued": "model",
     "IsaacLabTuneTrainable": "cluster.trainable",
+    "LiveFigures": "model",
     "Miss": "model",
     "Outcome": "model",
     "RunSummary": "report.result",

@@ -13,6 +13,7 @@ from isaac_tune.config.sweep import Sweep, notes_of
 from isaac_tune.config.sweep_file import load_sweep
 from isaac_tune.errors import IsaacTuneError, SweepFailedError
 from isaac_tune.history.history import history_of
+from isaac_tune.notify.notifier import Notifier
 from isaac_tune.process.signals import StopRequest
 from isaac_tune.report.live import Display, open_display
 from isaac_tune.report.loggers.mlflow import MlflowLog
@@ -62,9 +63,32 @@ def conduct_sweep(
     observers: Sequence[Observer],
     longer_runs: LongerRuns | None = None,
 ) -> SweepResult:
+    stop = StopRequest()
+    if not sweep.notify:
+        return _conduct(sweep, folder, project_dir, ray_address, display, observers, longer_runs, stop)
+    notifier = Notifier(sweep, folder, display)
+    try:
+        result = _conduct(sweep, folder, project_dir, ray_address, display, [*observers, notifier], longer_runs, stop)
+    except BaseException as error:
+        notifier.tell_error(error, stop.was_asked)
+        raise
+    notifier.tell_result(result)
+    return result
+
+
+def _conduct(
+    sweep: Sweep,
+    folder: SweepFolder,
+    project_dir: Path,
+    ray_address: str | None,
+    display: Display,
+    observers: Sequence[Observer],
+    longer_runs: LongerRuns | None,
+    stop: StopRequest,
+) -> SweepResult:
     if ray_address is None:
         require_program(sweep, project_dir)
-    with StopRequest().listening() as stop, open_session(sweep, folder, project_dir, stop, longer_runs) as session:
+    with stop.listening(), open_session(sweep, folder, project_dir, stop, longer_runs) as session:
         _greet(session, display)
         for note in notes_of(sweep):
             display.note(f"note: {note}")
@@ -87,7 +111,7 @@ def conduct_sweep(
                 driver.abort(error)
             driver.finish()  # before Ray shuts down, which can take long or fail
         state = session.state
-    return summarise(Snapshot(folder, state, "finished", state.seconds))
+    return summarise(Snapshot(folder, state, state.closed or "finished", state.seconds))
 
 
 def _greet(session: Session, display: Display) -> None:

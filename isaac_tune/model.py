@@ -48,6 +48,7 @@ class Cause(str, Enum):
     STOPPER = "stopper"
     SWEEP = "sweep"
     MACHINE = "machine"
+    USER = "user"
 
 
 class Role(str, Enum):
@@ -303,6 +304,21 @@ class Progress:
     """The training time at each of `points`."""
     best_possible: float | None = None
     """Under `time_to` or `steps_to`: the best score that it can still get."""
+    last_lines: Sequence[str] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class LiveFigures:
+    """Where a run in flight stands. None is not known."""
+
+    progress: float | None = None
+    """From 0 to 1."""
+    latest: float | None = None
+    """The metric's latest value."""
+    rank: int | None = None
+    """From 1, among the runs that got as far, by their values at the same point of training."""
+    out_of: int | None = None
+    seconds_left: float | None = None
 
 
 @dataclass(frozen=True)

@@ -67,3 +67,8 @@ def number(value: float | None) -> str:
 
 def indent(lines: Iterable[str]) -> str:
     return "\n".join(f"  | {line}" for line in lines)
+
+
+def shorten_front(text: str, width: int) -> str:
+    """For a key, whose last part says the most."""
+    return text if len(text) <= width else "..." + text[3 - width :]

@@ -3,6 +3,7 @@ import secrets
 import signal
 import sys
 import textwrap
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -17,6 +18,7 @@ from isaac_tune.store.paths import RunFolder, SweepFolder
 from isaac_tune.sweep.driver import Driver
 from isaac_tune.sweep.session import open_session
 from isaac_tune.trainers.resolution import resolve
+from tests.support.held_sweep import HeldSweep
 from tests.support.helpers import SAVING_PROFILE, SAVING_TRAINER, SUPPORT, fake_sweep, wait_until
 from tests.support.ray_cluster import RayCluster
 from tests.support.thread_pool import ThreadPool
@@ -137,6 +139,15 @@ def sweep(project):
         return read_result(folder.root)
 
     return run
+
+
+@pytest.fixture
+def held_sweep(sweep, ledger):
+    """A sweep in the background, whose runs wait half way until it is released."""
+    with ThreadPoolExecutor(1) as background:
+        held = HeldSweep(sweep, ledger, background)
+        yield held
+        held.stop.ask()
 
 
 @pytest.fixture

@@ -22,6 +22,7 @@ def execute(options: argparse.Namespace) -> int:
     from isaac_tune.check.short_run import remove_scratch_folder, scratch_folder
     from isaac_tune.config.sweep import notes_of
     from isaac_tune.inputs.units import parse_duration
+    from isaac_tune.notify.services import resolved_urls, send
     from isaac_tune.sweep.learning import guides_for
     from isaac_tune.sweep.session import require_program
 
@@ -41,6 +42,13 @@ def execute(options: argparse.Namespace) -> int:
             say(CheckMessage("note", note))
     require_program(sweep, project_dir)
     guides_for(sweep, project_dir, own=None)
+    if sweep.notify:
+        body = "`isaac-tune check` sent this. The verdict, a failure or a stall will come the same way."
+        problems = send(resolved_urls(sweep.notify), f"Sweep {sweep.name}: a test", body, "info")
+        for problem in problems:
+            say(CheckMessage("warning", problem))
+        if not problems:
+            say(CheckMessage("note", "notify: a test message was sent."))
     patience, folder = parse_duration(options.patience), scratch_folder()
     check = Check(sweep, folder, project_dir, patience, say)
     try:

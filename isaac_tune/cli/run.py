@@ -39,5 +39,6 @@ def _print_result(result: SweepResult) -> int:
     from isaac_tune.report.wording import closing_lines, headline
 
     with contextlib.suppress(OSError):  # the terminal may be long gone
-        print(printable("\n".join(["", headline(result), *closing_lines(result)])), flush=True)
+        reason = [result.reason] if result.reason and result.state != "finished" else []
+        print(printable("\n".join(["", headline(result), *reason, *closing_lines(result)])), flush=True)
     return 0 if result.best else 1

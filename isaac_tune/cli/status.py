@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import shutil
 
 from isaac_tune.cli.view_flags import add_view_flags, read_view
 from isaac_tune.report.result import summarise
@@ -19,5 +20,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(options: argparse.Namespace) -> int:
     result = summarise(read_view(options.dir, options))
-    print(status_json(result) if options.json else printable(status_text(result, options.all)))
+    width = max(20, shutil.get_terminal_size((120, 24)).columns)
+    print(status_json(result) if options.json else printable(status_text(result, options.all, width)))
     return 0

@@ -15,11 +15,11 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
 from isaac_tune.arithmetic import Expression
 from isaac_tune.config.arms import read_tasks, read_variants
+from isaac_tune.config.given_points import given_point
 from isaac_tune.config.seeding import Seeding
 from isaac_tune.config.trainer import TrainerCall
 from isaac_tune.errors import ConfigError
 from isaac_tune.inputs import fields
-from isaac_tune.inputs.units import parse_count, parse_number
 from isaac_tune.metrics.guards import Guard
 from isaac_tune.metrics.objective import Objective, normalise_rule
 from isaac_tune.metrics.reader import parse_metric
@@ -32,10 +32,8 @@ from isaac_tune.model import (
     Params,
     plain_value,
 )
-from isaac_tune.space.dimensions import Choice, Range
 from isaac_tune.space.space import MAX_GRID_POINTS, Space
 from isaac_tune.space.syntax import is_form, parse_entry
-from isaac_tune.text import did_you_mean
 from isaac_tune.trainers.devices import named_devices
 from isaac_tune.trainers.evaluate import Evaluate, read_evaluate
 from isaac_tune.trainers.profile import SeedArg
@@ -68,6 +66,14 @@ def _environment(value: Any) -> Any:
 
 def _profile_source(value: Any) -> Any:
     return plain_value(value) if isinstance(value, Mapping) else str(value).strip()
+
+
+def _secret_urls(value: Any) -> list[str]:
+    """Pydantic's own error would quote the value."""
+    urls = list(value) if isinstance(value, list | tuple) else [value]
+    if not all(isinstance(url, str) and re.match(r"\s*(\w+://|\$)", url) for url in urls):
+        raise ConfigError("give an Apprise URL such as ntfy://TOPIC, `$NAME` for a variable that holds one, or a list.")
+    return [url.strip() for url in urls]
 
 
 def _kept_checkpoints(value: Any) -> str:
@@ -194,6 +200,8 @@ class Sweep(fields.Section):
     """Whether an interrupted run goes on from its checkpoint. If off, it starts over."""
     keep_checkpoints: Annotated[str, BeforeValidator(_kept_checkpoints)] = "all"
     """Whose checkpoints to keep: all, or 'best N' to delete the others."""
+    notify: Annotated[list[str], BeforeValidator(_secret_urls)] = Field(default_factory=list, repr=False)
+    """Apprise URLs to send the verdict, a failure or a stall to. `$NAME` takes one from the environment."""
 
     if TYPE_CHECKING:  # the arguments are in the file's syntax, not of the types that they are read into
 
@@ -355,38 +363,13 @@ def starting_points_of(sweep: Sweep) -> list[Params]:
 
 
 def _starting_point(sweep: Sweep, given: dict[str, Any]) -> Params:
-    """What it leaves out stays at the trainer's default, but for a choice of one."""
-    space = trainer_of(sweep).space
-    point = {key: dimension.at(0) for key, dimension in space.dimensions.items() if dimension.size == 1}
     if sweep.strategy != "auto" and not sweep.seeds:
         raise ConfigError(
             "they need strategy: auto, without repeat_run_count, variants or tasks. Change that, or remove them."
         )
-    searched = [key for key in space.entries if key not in space.fixed]
-    for key, value in given.items():
-        if key not in searched:
-            raise ConfigError(f"{key!r} is not searched.{did_you_mean(key, searched) or ' Remove it.'}", (key,))
-        point[key] = plain_value(value)
-        if isinstance(dimension := space.dimensions.get(key), Range):
-            point[key] = parse_count(point[key]) if dimension.integer else float(parse_number(point[key]))
-        elif dimension and type(value) is int and all(isinstance(option, float) for option in dimension.values):
-            point[key] = float(value)
-    params = space.derive(point | _implied_choices(space, point))
-    if broken := space.broken_constraint(params):
-        raise ConfigError(f"this one breaks the constraint {broken!r}. Change one of them.")
+    params = given_point(trainer_of(sweep).space, given)
     trainer_of(sweep).argv(params)
     return params
-
-
-def _implied_choices(space: Space, point: Params) -> Params:
-    """A value that exists under one option alone, as a rate under a fixed schedule, brings that option along."""
-    implied = {}
-    for key, dimension in space.dimensions.items():
-        if key not in point and isinstance(dimension, Choice):
-            options = [each for each in dimension.values if not space.inactive_keys(point | {key: each}) & point.keys()]
-            if len(options) == 1:
-                implied[key] = options[0]
-    return implied
 
 
 def fixed_env(sweep: Sweep) -> dict[str, str]:
@@ -452,8 +435,8 @@ def planned_runs(sweep: Sweep, runs_beside_space: int = 0) -> float:
 
 
 def describe_sweep(sweep: Sweep) -> dict[str, Any]:
-    """The settings for the journal. Fixed variables' values stay out of it: they may be secrets."""
-    settings = {name: getattr(sweep, name) for name in Sweep.model_fields}
+    """The settings for the journal. `notify` and fixed variables' values stay out of it: they may be secrets."""
+    settings = {name: getattr(sweep, name) for name in Sweep.model_fields if name != "notify"}
     trainer = trainer_of(sweep)
     return {
         **settings,

@@ -82,7 +82,7 @@ def _syntax_error(path: Path, text: str, error: yaml.MarkedYAMLError) -> ConfigE
         fix = "Put the value in quotes."
     else:
         fix = "Write each entry as `key: value`, indent entries of one level alike, and quote text that holds ': '."
-    line = text.split("\n")[number].strip()[:120]
+    line = re.sub(r"://.*", "://...", text.split("\n")[number].strip())[:120]  # a URL may be a secret
     return ConfigError(f"{path}:{number + 1}: this is not valid YAML ({problem}): {line}\n{fix}")
 
 

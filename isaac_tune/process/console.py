@@ -22,6 +22,8 @@ _WRAPPER_ERROR = re.compile(r"ChildFailedError|CalledProcessError")
 _TIME_OF_DAY = re.compile(r"\d\d:\d\d:\d\d")
 _LONGEST_LINE = 8192
 _KEPT_LINES = 40
+LINES_OF_A_SOUND_RUN = 5
+"""Those that are kept of a run with no failure to explain."""
 
 
 class OutputScanner:

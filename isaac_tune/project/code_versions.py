@@ -114,7 +114,7 @@ class CodeVersions:
         folder, absolute = self._folder, os.path.normpath(f"{self._project}/{path}")
         if folder.root != self._project:
             return absolute.startswith(f"{folder.root}/")
-        own = (folder.runs, folder.code, folder.tensorboard, folder.live, folder.heartbeat)
+        own = (folder.runs, folder.code, folder.tensorboard, folder.live, folder.heartbeat, folder.requests)
         return any(f"{absolute}/".startswith(f"{place}/") for place in own)
 
     def _hashed(self, paths: Collection[str] | Iterator[str]) -> _Manifest:

@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from isaac_tune.history.history import History
 from isaac_tune.inputs.yaml_text import yaml_line
-from isaac_tune.model import Params, is_number
+from isaac_tune.metrics.ranks import rank_correlation
+from isaac_tune.model import Params, is_number, mean
 from isaac_tune.space.dimensions import Choice, Range
 from isaac_tune.space.parts import Simple
 from isaac_tune.space.space import Space
 from isaac_tune.space.syntax import describe_entry
 
 _EDGE_FRACTION = 0.05
+_FEWEST_TO_TEST = 5
+_Z_OF_ONE_IN_TEN = 1.28
 
 
 def edge_of(declared: Simple, value: Any) -> str | None:
@@ -34,7 +37,18 @@ def edge_of(declared: Simple, value: Any) -> str | None:
     return "upper" if at_high else None
 
 
-def wider_ranges(space: Space, params: Params) -> Iterator[str]:
+def promising_ranges(history: History, space: Space, params: Params) -> dict[str, str]:
+    """The wider ranges that the sweep's scores speak for."""
+    return {
+        key: advice
+        for key, advice in wider_ranges(space, params).items()
+        if _scores_rise_towards(history, key, edge_of(space.dimensions[key], params[key]), params)
+    }
+
+
+def wider_ranges(space: Space, params: Params) -> dict[str, str]:
+    """Advice, by key."""
+    advice = {}
     for key, dimension in space.dimensions.items():
         edge = edge_of(dimension, params.get(key))
         if edge is None:
@@ -44,10 +58,24 @@ def wider_ranges(space: Space, params: Params) -> Iterator[str]:
         else:
             wider = _wider_range(dimension, edge, params[key])
         if wider != dimension:
-            yield (
+            advice[key] = (
                 f"The best {key}, {params[key]:g}, is at the {edge} edge of its range. Try "
                 f"{yaml_line(describe_entry(wider))} with a larger budget, in the same folder: its runs are kept."
             )
+    return advice
+
+
+def _scores_rise_towards(history: History, key: str, edge: str | None, winner: Params) -> bool:
+    """By Spearman's test on the other configurations. A value that does not matter lands on an edge by chance."""
+    values, utilities = [], []
+    for candidate in history.candidates.values():
+        if candidate.params != winner and is_number(candidate.params.get(key)) and candidate.runs:
+            scored = history.utilities(candidate.runs)
+            values.append(candidate.params[key] if edge == "upper" else -candidate.params[key])
+            utilities.append(mean(scored) if scored else -math.inf)
+    if len(values) < _FEWEST_TO_TEST:
+        return True
+    return rank_correlation(values, utilities) * math.sqrt(len(values) - 1) > _Z_OF_ONE_IN_TEN
 
 
 def _wider_range(old: Range, edge: str, value: float) -> Range:

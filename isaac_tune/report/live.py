@@ -5,18 +5,19 @@ from __future__ import annotations
 import contextlib
 import sys
 import time
+from collections.abc import Mapping
 from typing import TextIO
 
-from rich.console import Console, Group, RenderableType
+from rich.console import Console, Group
 from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from isaac_tune.history.history import History, history_of
+from isaac_tune.history.history import history_of
 from isaac_tune.history.ranking import compare
-from isaac_tune.model import Outcome
-from isaac_tune.report.wording import outcome_counts, params_text
+from isaac_tune.model import LiveFigures, Outcome
+from isaac_tune.report.wording import live_cells, outcome_counts, params_text
 from isaac_tune.store.state import Run, SweepState
 from isaac_tune.text import duration, number, printable
 
@@ -35,7 +36,9 @@ class Display:
     def run_ended(self, run: Run) -> None:
         pass
 
-    def refresh(self, state: SweepState, planned_runs: float, seconds_left: float | None) -> None:
+    def refresh(
+        self, state: SweepState, figures: Mapping[str, LiveFigures], planned_runs: float, seconds_left: float | None
+    ) -> None:
         pass
 
     def close(self) -> None:
@@ -65,7 +68,9 @@ class LineDisplay(Display):
     def run_ended(self, run: Run) -> None:
         self.note(_ending(run))
 
-    def refresh(self, state: SweepState, planned_runs: float, seconds_left: float | None) -> None:
+    def refresh(
+        self, state: SweepState, figures: Mapping[str, LiveFigures], planned_runs: float, seconds_left: float | None
+    ) -> None:
         if time.monotonic() >= self._next_summary:
             self._next_summary = time.monotonic() + _SECONDS_BETWEEN_LOG_LINES
             self.note(_overview(state, planned_runs, seconds_left))
@@ -84,31 +89,24 @@ class TableDisplay(Display):
         styles = {Outcome.COMPLETED: "", Outcome.STOPPED: "dim", Outcome.INTERRUPTED: "yellow"}
         self.note(_ending(run), styles.get(run.outcome or Outcome.COMPLETED, "red"))
 
-    def refresh(self, state: SweepState, planned_runs: float, seconds_left: float | None) -> None:
+    def refresh(
+        self, state: SweepState, figures: Mapping[str, LiveFigures], planned_runs: float, seconds_left: float | None
+    ) -> None:
         table = Table(box=None, pad_edge=False, expand=True)
-        for title in ("run", "progress", "step", "latest", "time"):
+        for title in ("run", "", *live_cells(LiveFigures())):
             table.add_column(title, no_wrap=True, min_width=len(title))
-        table.add_column("values", no_wrap=True, ratio=1)
-        for run in state.running()[: max(1, self._live.console.height - 6)]:
-            table.add_row(*_cells(run, history_of(state)))
+        table.add_column("values", overflow="fold", ratio=1)
+        for run_id, own in figures.items():
+            bar = "starting" if own.latest is None else ProgressBar(1, own.progress or 0.0, width=10)
+            values = Text(printable(params_text(state.runs[run_id].plan.params)))
+            table.add_row(run_id, bar, *live_cells(own).values(), values)
+        overview = Text(_overview(state, planned_runs, seconds_left), "bold")
         with contextlib.suppress(OSError):
-            self._live.update(
-                Group(Text(), table, Text(_overview(state, planned_runs, seconds_left), "bold")), refresh=True
-            )
+            self._live.update(Group(Text(), overview, table), refresh=True)  # a small window cuts off the end
 
     def close(self) -> None:
         with contextlib.suppress(OSError):
             self._live.stop()
-
-
-def _cells(run: Run, history: History) -> tuple[RenderableType, ...]:
-    elapsed = duration(max(0.0, time.time() - run.launched))
-    values = Text(printable(params_text(run.plan.params)))
-    if not (run.live and run.live.progress and run.curve.count):
-        return run.id, "starting", "-", "-", elapsed, values
-    extent = history.ends.extent_of(run)
-    bar = ProgressBar(1, min(1.0, extent.fraction_done(run.curve)), width=12) if extent else ""
-    return run.id, bar, str(run.live.progress.last_step), number(run.curve.values[-1]), elapsed, values
 
 
 def _ending(run: Run) -> str:

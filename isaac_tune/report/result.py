@@ -12,8 +12,8 @@ from isaac_tune.config.recorded import RecordedSweep
 from isaac_tune.history.history import history_of
 from isaac_tune.history.ranking import Comparison, ConfigScore, closest_to_require, compare, reported_score
 from isaac_tune.history.run_metrics import mean_metrics, metrics_of, named_metrics
-from isaac_tune.model import CodeVersion, Continued, Miss, Outcome, Usage, mean
-from isaac_tune.report.edges import wider_ranges
+from isaac_tune.model import CodeVersion, Continued, LiveFigures, Miss, Outcome, Usage, mean
+from isaac_tune.report.edges import promising_ranges
 from isaac_tune.report.findings import findings
 from isaac_tune.report.objective_warnings import objective_caveats
 from isaac_tune.report.warnings import caveats, sweep_warnings
@@ -56,6 +56,10 @@ class RunSummary:
     breaks_require: bool = False
     """Whether its configuration does. It then cannot win."""
     evaluation_error: str | None = None
+    is_hunch: bool = False
+    """Whether it was given to `isaac-tune add`."""
+    live: LiveFigures | None = None
+    """While it runs."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -122,6 +126,8 @@ class SweepResult:
     """At 95%."""
     seeds_to_settle: int | None = None
     """How many more seeds for each would take zero out of that interval. None if that is unknown, or over 50."""
+    seconds_left: float | None = None
+    """An estimate, while it runs."""
 
 
 def read_result(output_dir: str | os.PathLike[str]) -> SweepResult:
@@ -147,7 +153,7 @@ def summarise(snapshot: Snapshot) -> SweepResult:
     gain = comparison.gain if comparison else None
     suggestions = []
     if best and snapshot.phase != "running" and not state.settings.keys() & {"longer_length", "rank_by"}:
-        suggestions = list(wider_ranges(RecordedSweep(state.settings).space, best.params))
+        suggestions = list(promising_ranges(history, RecordedSweep(state.settings).space, best.params).values())
     return SweepResult(
         name=state.settings.get("name", folder.root.name),
         dir=folder.root,
@@ -171,6 +177,7 @@ def summarise(snapshot: Snapshot) -> SweepResult:
         gain=gain.value if gain else None,
         gain_interval=gain.interval if gain else None,
         seeds_to_settle=gain.further_seeds if gain else None,
+        seconds_left=snapshot.seconds_left,
         longer_runs=[run for each in read_longer_runs(folder) for run in _summaries(each)],
     )
 
@@ -194,7 +201,7 @@ def _best(snapshot: Snapshot, comparison: Comparison | None, config_score: Confi
         spread=config_score.spread,
         confirmed=config_score.is_confirmed,
         run_id=run.id,
-        checkpoint=_summary(folder, run).checkpoint,
+        checkpoint=summary_of(snapshot, run).checkpoint,
         command=["env", *variables, *run.command] if variables else run.command,
         caveat="\n".join(notes) or None,
         training_seconds=config_score.training_seconds,
@@ -207,11 +214,11 @@ def _best(snapshot: Snapshot, comparison: Comparison | None, config_score: Confi
 def _summaries(snapshot: Snapshot) -> list[RunSummary]:
     history = history_of(snapshot.state)
     breaking = {key for key, candidate in history.candidates.items() if history.violation(candidate.runs)}
-    return [_summary(snapshot.folder, run, run.plan.candidate in breaking) for run in snapshot.state.runs.values()]
+    return [summary_of(snapshot, run, run.plan.candidate in breaking) for run in snapshot.state.runs.values()]
 
 
-def _summary(folder: SweepFolder, run: Run, breaks_require: bool = False) -> RunSummary:
-    directory = folder.run(run.id).root
+def summary_of(snapshot: Snapshot, run: Run, breaks_require: bool = False) -> RunSummary:
+    directory = snapshot.folder.run(run.id).root
     summary = RunSummary(
         id=run.id,
         params=run.plan.params,
@@ -231,6 +238,8 @@ def _summary(folder: SweepFolder, run: Run, breaks_require: bool = False) -> Run
         code=run.code,
         continued=run.continued,
         is_outside=run.is_outside,
+        is_hunch=run.is_hunch,
+        live=snapshot.figures.get(run.id),
         task=run.plan.task,
         training_seconds=run.training_seconds,
         metrics=metrics_of(run),

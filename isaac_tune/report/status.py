@@ -5,17 +5,22 @@ from __future__ import annotations
 import dataclasses
 import json
 import math
+import textwrap
 import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from isaac_tune.history.run_metrics import look_up
+from isaac_tune.model import LiveFigures
 from isaac_tune.report.result import RunSummary, SweepResult
-from isaac_tune.report.wording import closing_lines, headline, outcome_word, params_text, run_remark
+from isaac_tune.report.wording import closing_lines, headline, live_cells, outcome_word, params_text, run_remark
 from isaac_tune.text import duration, number, shorten
 
 MOST_ROWS = 40
+_LEAST_WIDTH_OF_VALUES = 40
+_NARROW_INDENT = 6
+_LONGEST_VALUE = 400
 
 
 def status_json(result: SweepResult) -> str:
@@ -34,31 +39,60 @@ def _json_ready(value: Any) -> Any:
     return _json_ready(vars(value)) if dataclasses.is_dataclass(value) else value
 
 
-def status_text(result: SweepResult, all_runs: bool = False) -> str:
-    runs = result.runs if all_runs else result.runs[-MOST_ROWS:]
+def status_text(result: SweepResult, all_runs: bool = False, width: int = 120) -> str:
+    running = [run for run in result.runs if run.live]
+    ended = [run for run in result.runs if not run.live]
+    shown = ended if all_runs else ended[-MOST_ROWS:]
     lines = [headline(result), *([result.reason] if result.reason else []), ""]
-    if len(runs) < len(result.runs):
-        lines.append(f"The last {len(runs)} runs; --all shows every one.")
-    if runs:
-        titles = ("run", "outcome", "score", *result.shown, "step", "time", "seed", "values")
-        lines += [*aligned([titles, *(_row(run, result.shown) for run in runs)]), ""]
+    if len(shown) < len(ended):
+        lines.append(f"The last {len(shown)} runs; --all shows every one.")
+    if shown:
+        titles = ("run", "outcome", "score", *result.shown, "step", "time", "seed")
+        lines += _table(titles, [_ended_row(run, result.shown) for run in shown], shown, width)
+    if running:
+        titles = ("run", "outcome", *live_cells(LiveFigures()), "step", "time", "seed")
+        lines += _table(titles, [_running_row(run) for run in running], running, width)
     return "\n".join([*lines, *closing_lines(result)])
 
 
-def _row(run: RunSummary, shown: list[str]) -> tuple[str, ...]:
+def _ended_row(run: RunSummary, shown: list[str]) -> tuple[str, ...]:
+    metrics = (number(look_up(run.metrics, name)) for name in shown)
+    return run.id, outcome_word(run.outcome), number(run.score), *metrics, *_step_time_and_seed(run)
+
+
+def _running_row(run: RunSummary) -> tuple[str, ...]:
+    figures = live_cells(run.live or LiveFigures()).values()
+    return run.id, outcome_word(run.outcome), *figures, *_step_time_and_seed(run)
+
+
+def _step_time_and_seed(run: RunSummary) -> tuple[str, ...]:
     ended = run.ended if run.outcome else time.time()
     return (
-        run.id,
-        outcome_word(run.outcome),
-        number(run.score),
-        *(number(look_up(run.metrics, name)) for name in shown),
         "-" if run.last_step is None else str(run.last_step),
         "-" if ended is None else duration(max(0.0, ended - run.started)),
         "-" if run.seed is None else str(run.seed),
-        (f"{run.task}: " if run.task else "")
-        + params_text(run.params)
-        + (f"  [{shorten(remark, 100)}]" if (remark := run_remark(run)) else ""),
     )
+
+
+def _table(titles: Sequence[str], rows: list[tuple[str, ...]], runs: list[RunSummary], width: int) -> list[str]:
+    """A run's values follow its row, and go on in further lines where they do not fit."""
+    head, *starts = aligned([(*titles, "values"), *((*row, "") for row in rows)])
+    column = len(head) - len("values")
+    is_narrow = width - column < _LEAST_WIDTH_OF_VALUES
+    indent = " " * (_NARROW_INDENT if is_narrow else column)
+    lines = [head.removesuffix("values").rstrip() if is_narrow else head]
+    for start, run in zip(starts, runs, strict=True):
+        wrapped = textwrap.wrap(
+            _values_text(run), width, initial_indent=indent, subsequent_indent=indent, break_on_hyphens=False
+        )
+        lines += [start, *wrapped] if is_narrow else [start + wrapped[0][len(start) :], *wrapped[1:]]
+    return [*lines, ""]
+
+
+def _values_text(run: RunSummary) -> str:
+    task = f"{run.task}: " if run.task else ""
+    remark = f"  [{shorten(remark, 100)}]" if (remark := run_remark(run)) else ""
+    return task + params_text(run.params, longest_value=_LONGEST_VALUE) + remark
 
 
 def aligned(rows: Sequence[Sequence[str]]) -> list[str]:

@@ -28,6 +28,7 @@ def sweep_warnings(state: SweepState, history: History) -> list[str]:
         *_doubts_about_runs(history),
         *objective_warnings(history),
         *_dropped_runs(state, history),
+        *_steering(state),
         *_pruning_off(state, history),
         *_checkpoints_not_found(state, history),
     ]
@@ -120,6 +121,16 @@ def _dropped_runs(state: SweepState, history: History) -> Iterator[str]:
             yield f"The defaults failed, so there is nothing to compare with: {_last_reason(defaults)}"
         else:
             yield f"{failures} of the defaults' {len(defaults.runs)} runs failed: {_last_reason(defaults)}"
+
+
+def _steering(state: SweepState) -> Iterator[str]:
+    if state.is_draining:
+        yield "The sweep is being drained: the runs that were begun will finish, and no other starts."
+    if state.waiting_hunches:
+        yield (
+            f"Added, and not yet started: {count(len(state.waiting_hunches), 'configuration')}. "
+            "It takes a free slot, and enough of time_budget for a run."
+        )
 
 
 def _pruning_off(state: SweepState, history: History) -> Iterator[str]:

@@ -12,7 +12,7 @@ from typing import Any
 
 from isaac_tune.history.gain import MOST_FURTHER_SEEDS
 from isaac_tune.metrics.objective import Objective
-from isaac_tune.model import Outcome, Params, canonical, mean
+from isaac_tune.model import LiveFigures, Outcome, Params, canonical, mean
 from isaac_tune.report.result import Best, RunSummary, SweepResult
 from isaac_tune.text import count, duration, number, shorten
 
@@ -30,15 +30,20 @@ def exact_text(value: Any) -> str:
 
 
 def short_names(keys: Iterable[str]) -> dict[str, str]:
-    """Each key's last part, unless another key ends the same."""
-    last_parts = {key: key.rpartition(".")[2].lstrip("-+$") for key in keys}
-    uses = Counter(last_parts.values())
-    return {key: part if uses[part] == 1 else key for key, part in last_parts.items()}
+    """As few of each key's last parts as no other key ends with."""
+    endings = {key: _endings(key) for key in keys}
+    uses = Counter(ending for own in endings.values() for ending in own)
+    return {key: next((ending for ending in own if uses[ending] == 1), key) for key, own in endings.items()}
 
 
-def params_text(params: Params) -> str:
+def _endings(key: str) -> list[str]:
+    parts = key.lstrip("-+$").split(".")
+    return [".".join(parts[first:]) for first in reversed(range(len(parts)))]
+
+
+def params_text(params: Params, longest_value: int = 40) -> str:
     names = short_names(params)
-    pairs = (f"{names[key]}={shorten(value_text(value), 40)}" for key, value in params.items())
+    pairs = (f"{names[key]}={shorten(value_text(value), longest_value)}" for key, value in params.items())
     return " ".join(pairs).replace("\n", "\\n") or "(the defaults)"
 
 
@@ -49,6 +54,7 @@ def outcome_word(outcome: Outcome | None) -> str:
 def run_remark(run: RunSummary) -> str:
     origin = f"continued from run {run.continued.run} at step {run.continued.step:,}" if run.continued else None
     remarks = [
+        "a hunch" if run.is_hunch else None,
         "outside of the space" if run.is_outside else None,
         "ineligible: breaks `require`" if run.breaks_require else None,
         f"missed its target, closest {number(run.miss.closest)}"
@@ -72,7 +78,21 @@ def headline(result: SweepResult) -> str:
     if counts:
         runs += f" ({counts})"
     state = "is running" if result.state == "running" else result.state
-    return f"Sweep {result.name} {state}: {runs}."
+    return f"Sweep {result.name} {state}: {runs}.{time_left_text(result.seconds_left)}"
+
+
+def time_left_text(seconds: float | None) -> str:
+    return "" if seconds is None else f" About {duration(seconds)} left."
+
+
+def live_cells(figures: LiveFigures) -> dict[str, str]:
+    """By their titles."""
+    return {
+        "progress": "-" if figures.progress is None else f"{figures.progress:.0%}",
+        "latest": number(figures.latest),
+        "rank": "-" if figures.rank is None else f"{figures.rank} of {figures.out_of}",
+        "left": "-" if figures.seconds_left is None else duration(figures.seconds_left),
+    }
 
 
 def closing_lines(result: SweepResult) -> list[str]:

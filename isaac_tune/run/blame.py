@@ -1,10 +1,12 @@
-"""Whose fault a crash is, by its message."""
+"""Whose fault a crash is, and which crashes are alike, by their messages."""
 
 from __future__ import annotations
 
 import re
+from typing import NamedTuple
 
 from isaac_tune.model import Cause, RunResult
+from isaac_tune.text import without_numbers
 
 OUT_OF_MEMORY = re.compile(
     r"out of memory|OutOfMemory|\bMemoryError|bad_alloc|can't allocate memory|Cannot allocate memory|"
@@ -20,7 +22,40 @@ MACHINE_FAULT = re.compile(
 PORT_IN_USE = re.compile(r"address already in use|EADDRINUSE", re.IGNORECASE)
 BROKEN_CODE = re.compile(r"\b(Syntax|Indentation|Tab|Import|ModuleNotFound)Error\b|can't open file|cannot start ")
 """No seed causes these."""
+_ON_A_GPU = re.compile(r"CUDA|CUBLAS|GPU|DEVICE|HIP", re.IGNORECASE)
+_FRAME = re.compile(r'File "(?:[^"]*/)?([^"]*)", line (\d+)')
+_SIZE = re.compile(r"# ?([KMGT]i?B|bytes)\b")
 
 
 def is_port_conflict(result: RunResult) -> bool:
     return result.cause is Cause.MACHINE and bool(PORT_IN_USE.search(result.reason or ""))
+
+
+def failure_cause(result: RunResult) -> str:
+    """Equal for failures that one fix would mend: the same words but for numbers, raised by the same statement."""
+    reason = result.reason or ""
+    if OUT_OF_MEMORY.search(reason):  # the rest of the message, and the statement, vary with the size
+        return "out of memory on a GPU" if _ON_A_GPU.search(reason) else "out of memory"
+    words = _SIZE.sub("#", without_numbers(reason))
+    place = raised_at(result)
+    if place is None:
+        return words
+    return f"{words} {place.file} {place.statement or place.line}"  # an edit above it would move its line
+
+
+class Place(NamedTuple):
+    file: str
+    line: int
+    statement: str
+
+
+def raised_at(result: RunResult) -> Place | None:
+    """The innermost frame of the traceback that ended the run."""
+    lines, reason = list(result.last_lines), result.reason or ""
+    for index in reversed(range(len(lines) - 1)):
+        frame = _FRAME.search(lines[index])
+        ending = [line for line in lines[index + 1 : index + 5] if reason[-40:] in line or line.strip() in reason]
+        if frame and ending:
+            statement = "" if lines[index + 1] in ending[-1:] else lines[index + 1]
+            return Place(frame[1], int(frame[2]), statement[frame.start() :].strip())
+    return None

@@ -13,7 +13,7 @@ from pathlib import Path
 from isaac_tune.clock import AwakeClock
 from isaac_tune.model import DEFAULT_FREEZE_SECONDS, Outcome, Progress, RunResult, Usage
 from isaac_tune.process.capped_log import CappedLog
-from isaac_tune.process.console import OutputScanner
+from isaac_tune.process.console import LINES_OF_A_SOUND_RUN, OutputScanner
 from isaac_tune.process.throttle import Throttle
 from isaac_tune.process.tree import Exit, ProcessTree
 from isaac_tune.process.usage import UsageMeter
@@ -261,6 +261,7 @@ class RunMonitor:
             continued=tracker.continued,
             point_seconds=curve.seconds[first:last],
             best_possible=self._answer.reading.best_possible,
+            last_lines=self.output.last_lines(LINES_OF_A_SOUND_RUN),
         )
 
     def _usage(self) -> Usage:

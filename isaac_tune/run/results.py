@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from isaac_tune.model import Evaluation, Outcome, RunResult
-from isaac_tune.process.console import OutputScanner
+from isaac_tune.process.console import LINES_OF_A_SOUND_RUN, OutputScanner
 from isaac_tune.process.tree import Exit
 from isaac_tune.run.ending import RunEnding, judge_continuation, judge_exit, judge_request
 from isaac_tune.run.evidence import Evidence
@@ -55,7 +55,7 @@ def build_result(
         continued=tracker.continued,
         failed_to_continue=ending.failed_to_continue,
         logs_missing=ending.logs_missing,
-        last_lines=evidence.output.last_lines() if went_wrong else (),
+        last_lines=evidence.output.last_lines() if went_wrong else evidence.output.last_lines(LINES_OF_A_SOUND_RUN),
         log_dir=folder.relative(tracker.log_dir),
         checkpoint=folder.relative(scored.checkpoint),
         dumped=tracker.config.dumped_values(spec.dumped_keys),

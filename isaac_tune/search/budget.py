@@ -19,10 +19,13 @@ class Budget:
     """Until a run has completed, its time is not known, and the limits of time hold nothing back."""
 
     def __init__(self, sweep: Sweep, state: SweepState, history: History, spent: float) -> None:
-        max_runs = run_budget(sweep) or math.inf
-        max_compute, max_full_runs = compute_limits(sweep.compute_budget)
-        max_time = sweep.time_budget or math.inf
         run_seconds = max(1e-6, completed_run_seconds(history) or 0.0)
+        extra_runs = len(state.hunch_runs) * history.repeats  # a hunch must not take the runs kept for confirmation
+        max_runs = (run_budget(sweep) or math.inf) + extra_runs
+        max_compute, max_full_runs = compute_limits(sweep.compute_budget)
+        max_compute += extra_runs * run_seconds
+        max_full_runs += extra_runs
+        max_time = sweep.time_budget or math.inf
         self._slots = state.slots
         longest = max((run.whole_seconds for run in history.completed[-_RECENT_RUNS:]), default=run_seconds)
         self._kept_run = min(max(1.0, longest / run_seconds), _LONGEST_KEPT_RUN)
@@ -50,6 +53,10 @@ class Budget:
         else:
             by_time = 1 + spare_rounds * self._slots
         return min(self.runs_left - keeping, self._compute_left - keeping * self._kept_run, by_time)
+
+    @property
+    def has_time_for_a_run(self) -> bool:
+        return self._rounds_left >= 1
 
     def can_wait(self, before: int) -> bool:
         """Whether `before` runs would still fit in the time if they started a little later."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from isaac_tune.config.sweep import Sweep, objective_of, planned_runs, stops_early, trainer_of
+from isaac_tune.config.sweep import Sweep, objective_of, planned_runs, runs_per_configuration, stops_early, trainer_of
 from isaac_tune.history.durations import seconds_left
 from isaac_tune.history.history import Candidate, history_of
 from isaac_tune.model import Guide, NoRun, RunPlan
@@ -38,6 +38,7 @@ class Planner:
         seeds = Seeds(seed, first_seed if trainer.seed_key else None, trainer.seeds)
         proposer = proposer or Proposer()
         self._sweep = sweep
+        self._first_seed = seeds.for_search(0)
         self._strategy: Auto | Grid | Listed | Random | Tpe
         settings = settings or AutoSettings()
         self._runs_beside_space: int | None = None
@@ -57,6 +58,10 @@ class Planner:
         """`spent` is the seconds that the sweep has spent."""
         history = history_of(state)
         budget = Budget(self._sweep, state, history, spent)
+        if state.is_draining:
+            return history.to_retry[0] if history.to_retry and budget.room() >= 1 else NoRun.NO_MORE
+        if state.waiting_hunches and budget.has_time_for_a_run and (hunch := self._next_hunch(state)):
+            return hunch
         if budget.room() < 1:
             return NoRun.NOT_YET if budget.may_be_refunded else NoRun.NO_MORE
         if history.to_retry:
@@ -66,13 +71,22 @@ class Planner:
         except ProposalPending:
             return NoRun.NOT_YET
 
+    def _next_hunch(self, state: SweepState) -> RunPlan | None:
+        """One that was added under another space may have keys that this one lacks."""
+        space = trainer_of(self._sweep).space
+        for params in state.waiting_hunches:
+            if params.keys() <= space.entries.keys() - space.fixed.keys():
+                return RunPlan(params, self._first_seed, task=next(iter(self._sweep.tasks), None))
+        return None
+
     def planned_runs(self, state: SweepState) -> float:
         if isinstance(self._strategy, Listed):
             return self._sweep.num_samples or 0
         if self._runs_beside_space is None:  # only earlier invocations launched any
             earlier = [each for each in history_of(state).candidates.values() if each.is_from_other_space]
             self._runs_beside_space = sum(len(each.runs) for each in earlier if not self._is_point_of_space(each))
-        return planned_runs(self._sweep, self._runs_beside_space)
+        hunches = len(state.hunch_runs) + len(state.waiting_hunches)
+        return planned_runs(self._sweep, self._runs_beside_space) + hunches * runs_per_configuration(self._sweep)
 
     def _is_point_of_space(self, candidate: Candidate) -> bool:
         space = trainer_of(self._sweep).space
@@ -82,6 +96,8 @@ class Planner:
     def seconds_left(self, state: SweepState, spent: float) -> float | None:
         history = history_of(state)
         runs = max(0.0, self.planned_runs(state) - history.runs_used)
+        if state.is_draining:
+            runs = len(history.to_retry)
         full_runs = runs
         if self._pruner and isinstance(self._strategy, Auto):
             full_runs = self._strategy.full_runs_left(history, Budget(self._sweep, state, history, spent))

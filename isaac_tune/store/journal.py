@@ -7,6 +7,7 @@ import json
 import os
 import time
 from concurrent.futures import ThreadPoolExecutor, wait
+from io import BufferedReader
 from pathlib import Path
 from typing import Any
 
@@ -19,26 +20,46 @@ _PATIENCE_SECONDS = 0.05
 
 
 def read_journal(path: Path) -> SweepState:
-    """Fold a journal. A torn last line is a write that never happened."""
-    return _fold(path)[0]
+    return JournalReader(path).catch_up()
 
 
-def _fold(path: Path) -> tuple[SweepState, int]:
-    """The state, and the size of the whole lines that it came from."""
-    state, size = SweepState(), 0
-    try:
-        with path.open("rb") as lines:
-            for number, line in enumerate(lines, start=1):
-                if not line.endswith(b"\n") or (b"\0" in line and not lines.peek(1)):  # a power cut can leave zeros
-                    break
-                if line.strip():
-                    _apply(state, line, f"{path}:{number}")
-                size += len(line)
-    except FileNotFoundError:
-        pass
-    except OSError as error:
-        raise StorageError(f"cannot read {path}: {error.strerror}.") from None
-    return state, size
+class JournalReader:
+    """Folds each line once. A torn last line is a write that never happened, or not yet."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self.start_over()
+
+    def start_over(self) -> None:
+        self._state = SweepState()
+        self.size = 0
+        """Of the whole lines so far."""
+        self._lines = 0
+        self._last_line = b""
+
+    def catch_up(self) -> SweepState:
+        try:
+            with self._path.open("rb") as file:
+                self._read_on(file)
+        except FileNotFoundError:
+            self.start_over()
+        except OSError as error:
+            raise StorageError(f"cannot read {self._path}: {error.strerror}.") from None
+        return self._state
+
+    def _read_on(self, file: BufferedReader) -> None:
+        file.seek(self.size - len(self._last_line))
+        if file.read(len(self._last_line)) != self._last_line:  # another journal has taken its place
+            self.start_over()
+            file.seek(0)
+        for line in file:
+            if not line.endswith(b"\n") or (b"\0" in line and not file.peek(1)):  # a power cut can leave zeros
+                break
+            if line.strip():
+                _apply(self._state, line, f"{self._path}:{self._lines + 1}")
+            self._lines += 1
+            self._last_line = line
+            self.size += len(line)
 
 
 def _apply(state: SweepState, line: bytes, place: str) -> None:
@@ -62,7 +83,9 @@ class Journal:
         self._path = path
         self._clock = clock or AwakeClock()
         self._last_append = self._clock.now()
-        self.state, self._size = _fold(path)
+        reader = JournalReader(path)
+        self.state = reader.catch_up()
+        self._size = reader.size
         try:
             self._file = os.open(path, os.O_WRONLY | os.O_CREAT, 0o666)
             os.ftruncate(self._file, self._size)

@@ -82,6 +82,11 @@ class SweepFolder:
         return self.root / "stop"
 
     @property
+    def requests(self) -> Path:
+        """What `add` and `stop` ask of the driver, until it has answered."""
+        return self.root / "requests"
+
+    @property
     def runs(self) -> Path:
         return self.root / "runs"
 

@@ -2,27 +2,19 @@
 
 from __future__ import annotations
 
-import contextlib
 import time
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from isaac_tune.errors import ConfigError
-from isaac_tune.model import Cause, Outcome, Progress, RunResult
+from isaac_tune.model import Cause, LiveFigures, Outcome, Progress, RunResult
 from isaac_tune.store.driver_lock import has_driver
-from isaac_tune.store.files import read_json, write_json
-from isaac_tune.store.journal import read_journal
+from isaac_tune.store.files import read_json
+from isaac_tune.store.journal import JournalReader
+from isaac_tune.store.live_file import read_live
 from isaac_tune.store.paths import RunFolder, SweepFolder
-from isaac_tune.store.records import (
-    Record,
-    decode_continued,
-    decode_curve,
-    decode_result,
-    decode_usage,
-    encode_continued,
-    encode_curve,
-    encode_usage,
-)
-from isaac_tune.store.state import Run, SweepState
+from isaac_tune.store.records import decode_result
+from isaac_tune.store.state import LiveRun, Run, SweepState
 
 DRIVER_GONE = "the sweep's driver went away"
 
@@ -34,24 +26,76 @@ class Snapshot:
     phase: str
     """running, finished, interrupted or failed."""
     seconds: float
+    figures: Mapping[str, LiveFigures] = field(default_factory=dict)
+    """For each run in flight."""
+    seconds_left: float | None = None
 
 
 def read_snapshot(folder: SweepFolder) -> Snapshot:
-    is_running = has_driver(folder)  # asked first: a driver that ends in between has closed its journal by then
-    if not folder.journal.is_file() and not is_running:
-        inside = sorted(str(journal.parent) for journal in folder.root.glob("*/journal.jsonl"))
-        hint = f"Did you mean {' or '.join(inside[:5])}?" if inside else "Give the sweep's --output_dir."
-        raise ConfigError(f"{folder.root} holds no sweep: it has no {folder.journal.name}. {hint}")
-    state = read_journal(folder.journal)
-    live = (read_json(folder.live) or {}) if state.running() else {}
-    for run in state.running():
-        if run.live and run.id in live:
-            run.live.add(_decode_progress(live[run.id]))
-        if not is_running:
+    return SweepFollower(folder).look()
+
+
+class SweepFollower:
+    """A look reads only what is new. It changes the state of the snapshot before it."""
+
+    def __init__(self, folder: SweepFolder) -> None:
+        self._folder = folder
+        self._journal = JournalReader(folder.journal)
+        self._has_guessed_ends = False
+        self._running: list[Run] = []
+        self._seen: tuple[SweepState, int, bool] | None = None
+        self.changes = 0
+        """Counts the looks that found more than the progress of the runs in flight."""
+
+    def look(self) -> Snapshot:
+        folder = self._folder
+        is_running = has_driver(folder)  # asked first: a driver that ends in between has closed its journal by then
+        if not folder.journal.is_file() and not is_running:
+            raise _no_sweep(folder)
+        state = self._catch_up(is_running)
+        live = read_live(folder)
+        for run in self._running:
+            run.live = LiveRun()
+            if run.id in live.progress:
+                run.live.add(live.progress[run.id])
+        if is_running:
+            figures = {run.id: live.figures.get(run.id, LiveFigures()) for run in self._running}
+            seconds = state.seconds_at(time.time()) if state.settings else 0.0
+            return Snapshot(folder, state, "running", seconds, figures, live.seconds_left)
+        while self._running:
+            run = self._running.pop()
             run.finish(read_own_result(folder.run(run.id)) or lost_result(run, DRIVER_GONE, Cause.SWEEP))
-    if is_running:
-        return Snapshot(folder, state, "running", state.seconds_at(time.time()) if state.settings else 0.0)
-    return Snapshot(folder, state, state.closed or "interrupted", state.seconds)
+            self._has_guessed_ends = True
+        return Snapshot(folder, state, state.closed or "interrupted", state.seconds)
+
+    def _catch_up(self, is_running: bool) -> SweepState:
+        state = self._journal.catch_up()
+        if self._seen == (state, self._journal.size, is_running):
+            return state
+        if self._has_guessed_ends:  # the next driver knows better
+            self._has_guessed_ends = False
+            self._journal.start_over()
+            state = self._journal.catch_up()
+        self._seen = (state, self._journal.size, is_running)
+        self._running = state.running()
+        self.changes += 1
+        return state
+
+
+def _no_sweep(folder: SweepFolder) -> ConfigError:
+    inside = sorted(str(journal.parent) for journal in folder.root.glob("*/journal.jsonl"))
+    hint = f"Did you mean {' or '.join(inside[:5])}?" if inside else "Give the sweep's --output_dir."
+    return ConfigError(f"{folder.root} holds no sweep: it has no {folder.journal.name}. {hint}")
+
+
+def find_run(state: SweepState, typed: str) -> Run:
+    """`7` names run 0007. Raises `ConfigError`."""
+    runs = state.set_aside | state.outdated | state.runs
+    for run in runs.values():
+        if run.id.lstrip("0") == typed.strip().lstrip("0"):
+            return run
+    known = f"Its runs are {min(runs, key=int)} to {max(runs, key=int)}." if runs else "It has none yet."
+    raise ConfigError(f"the sweep has no run {typed!r}. {known}")
 
 
 def read_longer_runs(folder: SweepFolder) -> list[Snapshot]:
@@ -59,15 +103,6 @@ def read_longer_runs(folder: SweepFolder) -> list[Snapshot]:
     journals = folder.longer_runs.glob(f"*/{folder.journal.name}")
     snapshots = [read_snapshot(SweepFolder(journal.parent)) for journal in journals]
     return sorted(snapshots, key=lambda snapshot: snapshot.state.created)
-
-
-def encode_progress(running: list[Run]) -> Record:
-    return {run.id: _encode_progress(run, run.live.progress) for run in running if run.live and run.live.progress}
-
-
-def publish_progress(folder: SweepFolder, progress: Record) -> None:
-    with contextlib.suppress(OSError):  # only `status` would miss it
-        write_json(folder.live, progress)
 
 
 def read_own_result(folder: RunFolder) -> RunResult | None:
@@ -93,34 +128,4 @@ def lost_result(run: Run, reason: str, cause: Cause, ended: float | None = None)
         length=progress.length,
         start=progress.start,
         continued=progress.continued,
-    )
-
-
-def _encode_progress(run: Run, progress: Progress) -> Record:
-    return {
-        "started": progress.started,
-        "last_step": progress.last_step,
-        "length": progress.length,
-        "start": progress.start,
-        "metric": progress.metric,
-        "curve": encode_curve(run.curve.condensed()),
-        "usage": encode_usage(progress.usage),
-        "continued": encode_continued(progress.continued),
-    }
-
-
-def _decode_progress(record: Record) -> Progress:
-    curve = decode_curve(record["curve"])
-    points = list(zip(curve.steps, curve.values, strict=True))
-    return Progress(
-        record["started"],
-        points,
-        {},
-        record["last_step"],
-        record["length"],
-        record["metric"],
-        usage=decode_usage(record.get("usage")),
-        start=record.get("start", 0.0),
-        point_seconds=curve.seconds,
-        continued=decode_continued(record.get("continued")),
     )

@@ -8,19 +8,24 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from isaac_tune.model import (
+    Cause,
     CodeVersion,
     Continued,
     Curve,
     Guide,
     Miss,
     Outcome,
+    Params,
     Progress,
     Revision,
     RunPlan,
     RunResult,
     Usage,
+    canonical,
 )
 from isaac_tune.store.records import Record, decode_code, decode_guide, decode_plan, decode_result, decode_revision
+
+STOPPED_BY_USER = "stopped with `isaac-tune stop --run`"
 
 
 @dataclass
@@ -61,6 +66,9 @@ class Run:
     """The revision of the sweep that it ran under. Its params are in the terms of the latest."""
     is_outside: bool = False
     """Whether the space has changed since, and no longer holds its configuration."""
+    is_hunch: bool = False
+    """Whether it is the first run of a configuration that was given to `isaac-tune add`."""
+    is_asked_to_stop: bool = False
 
     @property
     def outcome(self) -> Outcome | None:
@@ -144,6 +152,8 @@ class Run:
         return self.result is not None and self.result.has_ended_early
 
     def finish(self, result: RunResult) -> None:
+        if self.is_asked_to_stop and result.outcome is Outcome.INTERRUPTED:  # or it would be run again
+            result = replace(result, outcome=Outcome.STOPPED, reason=STOPPED_BY_USER, cause=Cause.USER)
         self.result, self.live = result, None
 
 
@@ -179,6 +189,12 @@ class SweepState:
     """The number of the last run before the sweep last finished. Any later one extends it."""
     guides: list[Guide] = field(default_factory=list)
     sweep_file: str | None = None
+    waiting_hunches: list[Params] = field(default_factory=list)
+    hunch_runs: list[Run] = field(default_factory=list)
+    is_draining: bool = False
+    """From `stop --drain` until the runs that were begun have ended, over any number of invocations."""
+    request_ids: set[str] = field(default_factory=set)
+    """Those that were carried out."""
 
     def apply(self, record: Record) -> None:
         kind, now = record["type"], record["time"]
@@ -197,7 +213,10 @@ class SweepState:
         elif kind == "checkpoints_deleted" and (run := self.runs.get(record["run"])) and run.result:
             run.finish(replace(run.result, checkpoint=None))
             run.are_checkpoints_deleted = True
+        elif kind in ("add", "stop_run", "drain"):
+            self._steer(record)
         elif kind == "close":
+            self.is_draining &= record["state"] == "interrupted" and not record.get("drained")
             self.closed, self.closing_reason = record["state"], record["reason"]
             self.is_invalid = record.get("void", False)
             if self.closed == "finished":
@@ -231,6 +250,23 @@ class SweepState:
         run.code = decode_code(record.get("code"))
         run.revision = self.revision
         self.runs[run.id] = run
+        waiting = [params for params in self.waiting_hunches if canonical(params) != run.plan.candidate]
+        if len(waiting) < len(self.waiting_hunches):
+            self.waiting_hunches = waiting
+            run.is_hunch = True
+            self.hunch_runs.append(run)
+
+    def _steer(self, record: Record) -> None:
+        self.request_ids.add(record["request"])
+        if record["type"] == "add":
+            self.waiting_hunches.append(record["params"])
+        elif record["type"] == "drain":
+            self.is_draining = True
+        elif run := self.runs.get(record["run"]):
+            run.is_asked_to_stop = True
+            if run.result:
+                run.finish(run.result)
+                self.rewrites += 1
 
     def _set_aside_before(self, number: int) -> None:
         """A lower number than last time brings runs back."""
@@ -258,6 +294,8 @@ class SweepState:
         if record["afresh"]:
             self.set_aside |= self.outdated | self.runs
             self.runs, self.outdated, self.seconds, self.extended_after = {}, {}, 0.0, 0
+            self.waiting_hunches = [run.plan.params for run in self.hunch_runs] + self.waiting_hunches
+            self.hunch_runs, self.is_draining = [], False
         if record.get("revision"):
             self._revise(decode_revision(record["revision"]))
         self.guides = [decode_guide(guide) for guide in record.get("guides", ())]

@@ -12,6 +12,7 @@ from dataclasses import replace
 from isaac_tune.config.sweep import trainer_of
 from isaac_tune.errors import IsaacTuneError, StorageError, SweepFailedError, SweepInterrupted
 from isaac_tune.history.history import history_of
+from isaac_tune.history.standing import live_figures
 from isaac_tune.model import Cause, NoRun, OtherEnds, Outcome, Progress, RunPlan, RunResult
 from isaac_tune.process.signals import StopRequest
 from isaac_tune.report.live import Display
@@ -21,8 +22,9 @@ from isaac_tune.report.warnings import FIXED_PORT, code_change_text
 from isaac_tune.run.blame import is_port_conflict
 from isaac_tune.run.ending import RunEnding
 from isaac_tune.search.planner import Planner
-from isaac_tune.store.snapshot import encode_progress, lost_result, publish_progress
-from isaac_tune.store.state import Run
+from isaac_tune.store.live_file import encode_live, publish_live
+from isaac_tune.store.snapshot import lost_result
+from isaac_tune.store.state import STOPPED_BY_USER, Run
 from isaac_tune.sweep.background_proposer import BackgroundProposer
 from isaac_tune.sweep.evaluations import PendingEvaluations
 from isaac_tune.sweep.excuses import as_interrupted
@@ -42,6 +44,7 @@ from isaac_tune.sweep.slots import (
     SlotOpened,
     SlotPool,
 )
+from isaac_tune.sweep.steering import Steering
 from isaac_tune.text import number
 from isaac_tune.trainers.checkpoints import delete_checkpoints
 
@@ -49,6 +52,7 @@ _WIND_DOWN_SECONDS = 8.0  # a scheduler may follow SIGTERM with SIGKILL after te
 _TICK_SECONDS = 300.0
 _FAILED_OPENINGS = 5
 _SECONDS_WITHOUT_A_SLOT = 120.0
+_DRAINED = "It was drained. The command that started it resumes it."
 
 
 class Driver:
@@ -69,6 +73,7 @@ class Driver:
         self._slots = SlotTable()
         self._lost = LostRuns(session.folder)
         self._reviewer = Reviewer(session, display)
+        self._steering = Steering(session, display, self._background)
         self._evaluations = PendingEvaluations(self._state)
         self._warnings: set[str] = set()
         self._other_ends: dict[str, OtherEnds] = {}
@@ -115,8 +120,9 @@ class Driver:
         try:
             for run in self._state.running():
                 self._settle_lost(run, self._wind_down_reason or "the sweep ended", Cause.SWEEP)
-            self._error = self._error or no_winner(self._state, session.folder)
-            self._retain_checkpoints(sweep_is_over=self._error is None)
+            if not self._state.is_draining:
+                self._error = self._error or no_winner(self._state, session.folder)
+            self._retain_checkpoints(sweep_is_over=self._error is None and not self._state.is_draining)
             session.journal.append("close", **self._closing())
             session.journal.flush()
         except StorageError as error:
@@ -126,6 +132,8 @@ class Driver:
             raise self._error
 
     def _closing(self) -> dict[str, str | bool | None]:
+        if self._error is None and self._state.is_draining:
+            return {"state": "interrupted", "reason": _DRAINED, "drained": True}
         if self._error is None or isinstance(self._error, SweepInterrupted):
             return {"state": "interrupted" if self._error else "finished", "reason": self._wind_down_reason}
         reason = str(self._error).partition("\n")[0]
@@ -359,6 +367,8 @@ class Driver:
     def _refresh(self, pool: SlotPool) -> None:
         state, journal = self._state, self._session.journal
         self._next_refresh = time.monotonic() + 1.0
+        if not self._wind_down_reason and self._steering.poll():
+            self._follow_steering()
         if self._wind_down_reason or self._answer is NoRun.NO_MORE:
             pool.want(len(self._slots.busy))
         else:
@@ -367,15 +377,26 @@ class Driver:
         slots = max(1, len(self._slots.busy), min(pool.capacity(), self._sweep.max_concurrent or 10**6))
         if slots != state.slots or time.time() - state.last_time > _TICK_SECONDS:
             journal.append("slots", slots=slots)  # repeated so that a killed driver's time is counted
-        if self._published is None or self._published.done():
-            progress = encode_progress([state.runs[run_id] for run_id in self._slots.busy])
-            self._published = self._background.submit(publish_progress, self._session.folder, progress)
         if not self._slots.is_empty or time.monotonic() > self._next_complaint:
             self._next_complaint = time.monotonic() + _SECONDS_WITHOUT_A_SLOT
             if self._slots.is_empty:
                 self._display.note("Waiting for a slot: the cluster is in use, or its nodes are still to come.")
-        self._display.refresh(
-            state, self._planner.planned_runs(state), self._planner.seconds_left(state, journal.seconds_spent())
-        )
+        self._show_progress()
         for observer in self._observers:
             observer.tick()
+
+    def _follow_steering(self) -> None:
+        self._answer = None
+        for run_id in self._slots.busy:
+            if self._state.runs[run_id].is_asked_to_stop:
+                self._end_run(run_id, RunEnding(Outcome.STOPPED, STOPPED_BY_USER, Cause.USER))
+
+    def _show_progress(self) -> None:
+        state = self._state
+        running = [state.runs[run_id] for run_id in self._slots.busy]
+        figures = {run.id: live_figures(history_of(state), run) for run in running}
+        seconds_left = self._planner.seconds_left(state, self._session.journal.seconds_spent())
+        if self._published is None or self._published.done():
+            content = encode_live(running, figures, seconds_left)
+            self._published = self._background.submit(publish_live, self._session.folder, content)
+        self._display.refresh(state, figures, self._planner.planned_runs(state), seconds_left)

@@ -8,9 +8,8 @@ from dataclasses import replace
 
 from isaac_tune.history.history import RECENT, History, launch_order
 from isaac_tune.model import Cause, CodeVersion, Outcome, RunResult
-from isaac_tune.run.blame import BROKEN_CODE, OUT_OF_MEMORY
+from isaac_tune.run.blame import BROKEN_CODE, OUT_OF_MEMORY, failure_cause
 from isaac_tune.store.state import Run, SweepState
-from isaac_tune.text import without_numbers
 
 PROJECT_BROKEN = "the project was broken: "
 _SIGNALLED = re.compile(r"\bSIG(TERM|INT|HUP|USR1)\b|SignalException|KeyboardInterrupt")
@@ -75,7 +74,7 @@ def crashed_under_replaced_code(history: History, current: CodeVersion) -> list[
 def crash_kind(run: Run) -> str:
     if run.result is None or run.result.outcome is not Outcome.CRASHED:
         return ""
-    return without_numbers(run.result.reason or "")
+    return failure_cause(run.result)
 
 
 def _may_be_projects_fault(run: Run) -> bool:
@@ -93,4 +92,4 @@ def _code_ids(runs: Sequence[Run], is_wanted: Callable[[Run], bool]) -> set[str]
 def _was_excused_like(run: Run, latest: Run) -> bool:
     if run.result is None or (run.code and run.code.id) != (latest.code and latest.code.id):
         return False
-    return without_numbers(run.result.reason or "") == PROJECT_BROKEN + crash_kind(latest)
+    return failure_cause(run.result) == PROJECT_BROKEN + crash_kind(latest)

@@ -9,9 +9,10 @@ from isaac_tune.errors import ConfigError, IsaacTuneError, SweepFailedError, Too
 from isaac_tune.history.history import history_of
 from isaac_tune.model import Cause, Outcome, Role, RunResult
 from isaac_tune.process.console import DIRECTORY_BANNER, NAME_BANNER
+from isaac_tune.run.blame import failure_cause
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.state import Run, SweepState
-from isaac_tune.text import count, indent, without_numbers
+from isaac_tune.text import count, indent
 
 LIKE_CRASHES = 5
 _MACHINE_FAULTS_IN_A_ROW = 12
@@ -69,7 +70,7 @@ class FailureWatch:
             self._doubtful_errors = 1
         else:
             self._doubtful_errors = 0
-            self._crashes[without_numbers(result.reason or "")] += 1
+            self._crashes[failure_cause(result)] += 1
 
     def _count_extraction_error(self, run: Run) -> IsaacTuneError | None:
         self._extraction_errors += 1 + self._doubtful_errors
@@ -82,7 +83,7 @@ class FailureWatch:
         )
 
     def _count_crash(self, run: Run, result: RunResult) -> IsaacTuneError | None:
-        kind = without_numbers(result.reason or "")
+        kind = failure_cause(result)
         self._crashes[kind] += 1
         if self._crashes[kind] < LIKE_CRASHES:
             return None

@@ -196,15 +196,20 @@ def _inherited_settings(state: SweepState, project_dir: Path) -> dict[str, Any]:
     if objective.is_speed or objective.deadline:  # under those, a run would have its answer at once
         del settings["score"]
     names = [name for name in state.settings["env"] if name not in searched_env]
-    return settings | declared | {"strategy": "random", "env": _variables(names, state, project_dir) | searched_env}
+    from_file = _sweep_in_file(state, project_dir)
+    secrets = {"env": _variables(names, from_file) | searched_env, "notify": from_file.notify if from_file else []}
+    return settings | declared | secrets | {"strategy": "random"}
 
 
-def _variables(names: list[str], state: SweepState, project_dir: Path) -> dict[str, str]:
-    """The journal has only their names, because their values may be secrets."""
-    known = dict(os.environ)
-    if names and state.sweep_file:
-        with contextlib.suppress(ConfigError):
-            known |= fixed_env(load_sweep(project_dir / state.sweep_file))
+def _sweep_in_file(state: SweepState, project_dir: Path) -> Sweep | None:
+    """For what may be secret, and so is not in the journal."""
+    with contextlib.suppress(ConfigError):
+        return load_sweep(project_dir / state.sweep_file) if state.sweep_file else None
+    return None
+
+
+def _variables(names: list[str], from_file: Sweep | None) -> dict[str, str]:
+    known = os.environ | (fixed_env(from_file) if from_file else {})
     if missing := [name for name in names if name not in known]:
         raise ConfigError(f"the sweep's `env` set {listing(missing)}, and its file no longer does. Export the values.")
     return {name: known[name] for name in names}

@@ -31,7 +31,7 @@ def revise(state: SweepState, sweep: Sweep, folder: SweepFolder) -> Revision:
             changed |= dict.fromkeys(run_ids, params)
         if not params and (values := translator.dumped_values(runs)):
             dumped |= dict.fromkeys(run_ids, values)
-        if not translator.may_win(params):
+        if not translator.may_win(params, is_hunch=any(run.is_hunch for run in runs)):
             outside += run_ids
     return Revision(changed, dumped, sorted(outside))
 
@@ -91,10 +91,10 @@ class _Translator:
         unwanted = lacking & space.inactive_keys(whole)
         return self._coverage.respelt({key: value for key, value in whole.items() if key not in unwanted})
 
-    def may_win(self, params: Params) -> bool:
+    def may_win(self, params: Params, is_hunch: bool) -> bool:
         if self._beside_space(params) or self._lacks_key_of_its_variant(params):
             return False
-        return canonical(params) in self._starting_points or self._coverage.holds(params)
+        return is_hunch or canonical(params) in self._starting_points or self._coverage.holds(params)
 
     def _lacks_key_of_its_variant(self, params: Params) -> bool:
         inactive = self._space.inactive_keys(params)

@@ -33,7 +33,7 @@ class RunSpecs:
         prefix = self._container(folder.run(run.id).work)
         if folder.root == project:
             hidden = [folder.runs, folder.journal, folder.tensorboard, folder.code, folder.live, folder.heartbeat]
-            hidden += [folder.lock, folder.stop_request]
+            hidden += [folder.lock, folder.stop_request, folder.requests]
         else:
             hidden = [folder.root]
         has_logged = {other.node for other in earlier if other.curve.count}

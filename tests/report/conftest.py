@@ -6,7 +6,7 @@ from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
 
 from isaac_tune.cli.main import main
-from tests.support.helpers import wait_until
+from tests.report.reading import wait_until_drawn
 
 FLAGS = (
     "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
@@ -29,13 +29,25 @@ def browser():
 
 
 @pytest.fixture
+def as_phone(browser):
+    def as_phone():
+        screen = {"width": 390, "height": 844, "deviceScaleFactor": 1, "mobile": True}
+        browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
+        browser.execute_cdp_cmd("Emulation.setTouchEmulationEnabled", {"enabled": True})
+
+    yield as_phone
+    browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
+    browser.execute_cdp_cmd("Emulation.setTouchEmulationEnabled", {"enabled": False})
+
+
+@pytest.fixture
 def open_report(browser):
     """Afterwards the console must be clean: an error in a script, or a request that the page's policy refused, fails."""
 
     def open_report(folder):
         assert main(["report", str(folder)]) == 0
         browser.get((folder / "report.html").as_uri())
-        wait_until(lambda: browser.execute_script("return document.body.ariaBusy") == "false")
+        wait_until_drawn(browser)
         return browser
 
     yield open_report

@@ -89,3 +89,58 @@ def record_odd(folder):
     ]
     crash = {"outcome": Outcome.CRASHED, "score": 99.0, "reason": f"={MARKUP}", "last_lines": [MARKUP, "\x1b[2J\udc80"]}
     return record(folder, sweep, [*runs, (RunPlan({"note": MARKUP, "x": 0.9}), crash)])
+
+
+TRACKING = "env.rewards.track_linear_velocity_of_the_base_in_the_horizontal_plane_exp.weight"
+TERRAINS = [f"rough_terrain_with_stairs_{name}" for name in ("and_gaps", "and_boxes", "and_slopes", "alone", "and_ice")]
+OUT_OF_MEMORY = (
+    "out of memory: torch.OutOfMemoryError: CUDA out of memory. Tried to allocate {}. GPU 0 has a total capacity of "
+    "23.64 GiB of which {} is free. Including non-PyTorch memory, this process has 23.02 GiB memory in use. Of the "
+    "allocated memory 21.3 GiB is allocated by PyTorch, and {} is reserved by PyTorch but unallocated."
+)
+
+
+def record_awkward(folder):
+    """Long keys and choices, a narrow log range, a run at -3e6, and failures that only look alike or unlike."""
+    searched = {
+        "agent.algorithm.learning_rate": {"loguniform": [4e-3, 4e-2]},
+        TRACKING: {"uniform": [0, 2]},
+        "env.rewards.feet_air_time.weight": {"uniform": [0, 1]},
+        "env.terrain": {"choice": TERRAINS},
+        "agent.minibatch": {"choice": [512, "auto", 64, None, 1024]},
+    }
+    metric = "Metrics/base_velocity/error_of_the_linear_velocity_in_the_horizontal_plane"
+    sweep = Sweep(name="anymal", command="train", hydra_args=searched, metric=metric, seed_arg="--seed")
+    space, draws = trainer_of(sweep).space, random.Random(2)
+
+    def drawn():
+        return space.point_from_unit([draws.random() for _ in searched])
+
+    def trained(score, **fields):
+        values = [score * step / 9 for step in range(10)]
+        return {"score": score, "curve": Curve(range(10), values, 10), "last_step": 9} | fields
+
+    def crashed(reason, line, statement):
+        frame = [f'  File "/sweeps/runs/{draws.random()}/work/env.py", line {line}, in step', f"    {statement}"]
+        lines = ["Traceback (most recent call last):", *frame, reason.removeprefix("out of memory: ")]
+        return {"outcome": Outcome.CRASHED, "reason": reason, "last_lines": lines}
+
+    tried = [drawn() for _ in range(20)]
+    runs = [(RunPlan({}, 0, Role.DEFAULTS), trained(1180.25))]
+    runs += [(RunPlan(params, 0), trained(1000 + 250 * params[TRACKING])) for params in tried]
+    runs.append((RunPlan(drawn(), 0), trained(-3e6, outcome=Outcome.STOPPED, cause=Cause.PRUNER, reason="far behind")))
+    sizes = [("2.00 GiB", "1.2 GiB", "9 MiB"), ("20.00 MiB", "3 MiB", "1 GiB"), ("1 GiB", "0 bytes", "7.5 KiB")]
+    for line, each in enumerate([*sizes, ("512.00 MiB", "88 MiB", "3 MiB")]):
+        runs.append((RunPlan(drawn(), 0), crashed(OUT_OF_MEMORY.format(*each), line, f"layer{line}(x)")))
+    runs.append((RunPlan(drawn(), 0), crashed("AssertionError", 80, "assert torch.isfinite(obs).all()")))
+    runs.append((RunPlan(drawn(), 0), crashed("AssertionError", 95, "assert batch % minibatch == 0")))
+    winner = drawn() | {
+        TRACKING: 1.99876543210123,
+        "env.rewards.feet_air_time.weight": 0.001,
+        "env.terrain": TERRAINS[3],
+    }
+    runs.append((RunPlan(winner, 0), trained(1612.5)))
+    for seed in (1, 2):
+        runs.append((RunPlan(winner, seed, Role.CONFIRM), trained(1600.5 + seed)))
+        runs.append((RunPlan({}, seed, Role.CONFIRM), trained(1170.5 + seed)))
+    return record(folder, sweep, runs)

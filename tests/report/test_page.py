@@ -8,34 +8,15 @@ from isaac_tune.cli.main import main
 from isaac_tune.model import Outcome, RunPlan, Usage
 from isaac_tune.store.driver_lock import DriverLock
 from isaac_tune.store.paths import SweepFolder
+from tests.report.reading import find, point_at, texts
 from tests.report.recorded import MARKUP, record, record_odd, record_ppo
 from tests.support.helpers import wait_until
-
-
-def find(page, selector):
-    return page.find_element("css selector", selector)
-
-
-def texts(page, selector):
-    return page.execute_script("return [...document.querySelectorAll(arguments[0])].map(n => n.textContent)", selector)
-
-
-def point_at(page, chart, x, y):
-    """Moves the real mouse to a place on the chart's axes."""
-    node = find(page, chart)
-    right, down = page.execute_script(
-        """const [node, x, y] = arguments, {xaxis, yaxis} = node._fullLayout;
-        node.scrollIntoView({block: "center"});
-        return [xaxis._offset + xaxis.d2p(x) - node.clientWidth / 2, yaxis._offset + yaxis.d2p(y) - node.clientHeight / 2]""",
-        *(node, x, y),
-    )
-    ActionChains(page).move_to_element_with_offset(node, round(right), round(down)).perform()
 
 
 def test_real_sweep_leads_with_its_verdict_and_groups_its_failures(sweep, open_report):
     result = sweep({"x": {"choice": [2, 3, 4, 5]}, "oom_above": 3.5})
     page = open_report(result.dir)
-    assert texts(page, "section:first-child .score") == ["3"]
+    assert texts(page, "#verdict .score") == ["3"]
     assert find(page, "#command").text.endswith("fake_trainer.py x=3 oom_above=3.5")
     assert texts(page, "#runs tbody td:nth-child(4)") == ["3", "2", "5", "4"]  # a crash never tops the table
     (cause,) = texts(page, "#failures summary")
@@ -79,7 +60,7 @@ def test_values_tags_and_output_stay_text(tmp_path, open_report):
     find(page, "#failures button").click()
     assert MARKUP in find(page, "#selection").text
     assert texts(page, "h1") == [MARKUP]
-    assert texts(page, "#curves .ytitle")[0].startswith(MARKUP[:50])
+    assert texts(page, "#curves .ytitle")[0].endswith(MARKUP[-40:])
     assert texts(page, "#failures pre") == [f"{MARKUP}\n\\x1b[2J\\udc80"]
     assert page.execute_script("return [window.ran, document.querySelectorAll('img, a').length]") == [None, 0]
 
@@ -88,7 +69,7 @@ def test_two_thousand_runs_stay_under_ten_megabytes(tmp_path, open_report):
     page = open_report(record_ppo(tmp_path, 2000, slots=16))
     assert (tmp_path / "report.html").stat().st_size < 10_000_000
     assert find(page, "#shown").text == "20 of 2000 shown."
-    assert "agent.algorithm.gamma, 0.998167, is at the upper edge" in find(page, "#importance-section").text
+    assert (len(texts(page, "#verdict .badge")), texts(page, ".advice")) == (2, [])  # neither is of any importance
     assert "chance" not in find(page, "#importance-section").text
     page.execute_script("document.getElementById('timeline').scrollIntoView()")
     wait_until(lambda: len(texts(page, "#timeline .ytick")) == 16)
@@ -100,7 +81,7 @@ def test_lower_scores_win_when_minimising_and_findings_are_shown(tmp_path, open_
     runs = [(RunPlan(params), {"score": score, "usage": idle}) for params, score in [({}, 2), ({"x": 0.99}, 3)]]
     page = open_report(record(tmp_path, sweep, runs))
     assert find(page, "#verdict h2").text == "The defaults won"
-    assert texts(page, "#verdict .values tbody td") == ["x", "0.99", "at the upper edge of its range"]
+    assert texts(page, "#verdict .values tbody td") == ["x", "0.99 at the upper edge"]
     assert texts(page, "#runs tbody td:nth-child(3)") == ["2", "3"]
     assert "0.1 of its 128 CPUs" in find(page, "#verdict + section").text
 

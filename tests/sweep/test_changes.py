@@ -168,5 +168,5 @@ def test_space_holds_all_of_its_own_configurations(units):
     ],
 )
 def test_winner_at_an_edge_gets_a_range_that_makes_sense(entry, best, to_try):
-    said = list(wider_ranges(space_of({"x": entry}), {"x": best}))
+    said = list(wider_ranges(space_of({"x": entry}), {"x": best}).values())
     assert [f"Try {to_try} " in line for line in said] == ([True] if to_try else []), said

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import time
 from collections import defaultdict
 from typing import Any
 
@@ -15,74 +16,83 @@ from isaac_tune.report.result import Best, RunSummary, SweepResult
 from isaac_tune.report.wording import exact_text, outcome_word, run_remark
 from isaac_tune.space.dimensions import Choice
 from isaac_tune.store.state import SweepState
-from isaac_tune.text import duration, printable, shorten
+from isaac_tune.text import duration, printable, shorten, shorten_front
 
 _POINTS_OF_ALL_CURVES = 120_000
 _FEWEST_CURVE_POINTS = 8
+_OUTPUT_OF_ALL_RUNS = 1_200_000
+"""In characters."""
 
 
-def chart_data(
-    state: SweepState, result: SweepResult, parameters: list[Parameter], importance: Importance, now: float
-) -> dict[str, Any]:
-    history, names = history_of(state), {parameter.key: parameter.name for parameter in parameters}
-    points = min(STORED_CURVE_POINTS, max(_FEWEST_CURVE_POINTS, _POINTS_OF_ALL_CURVES // max(1, len(result.runs))))
-    origin = min((run.started for run in result.runs), default=0.0)
-    spans = {run.id: (run.started, _end_of(run, now)) for run in result.runs}
-    slots, slot_names = _assign_slots(result.runs, spans)
-    logged = (run.result.metric for run in history.ended if run.result and run.result.metric)
-    best_run = state.runs[result.best.run_id] if result.best else None
-    runs = []
-    for summary in result.runs:
-        run, (start, end) = state.runs[summary.id], spans[summary.id]
-        runs.append(
-            {
-                "id": run.id,
-                "role": summary.role,
-                "outcome": outcome_word(run.outcome),
-                "reason": label(run_remark(summary), 200),
-                "seed": summary.seed,
-                "score": rounded(run.score, 8),
-                "mayWin": history.may_win(run) and run.score is not None,
-                "task": label(summary.task or "", 60),
-                "metrics": [rounded(look_up(summary.metrics, name), 6) for name in result.shown],
-                "isBest": best_run is not None and run.plan.candidate == best_run.plan.candidate,
-                "isBestTuned": result.tuned is not None and run.plan.candidate == canonical(result.tuned.params),
-                "isDefaults": not run.plan.params,
-                "values": [_value(parameter, run.plan.params) for parameter in parameters],
-                "lastStep": summary.last_step,
-                "start": round(start - origin, 2),
-                "seconds": round(end - start, 2),
-                "slot": slots[run.id],
-                "usage": _usage_text(summary.usage),
-                **_curve(run.curve.condensed(points)),
-            }
-        )
-    return {
-        "metric": label(next(logged, result.metric or "score"), 60),
-        "shown": [label(name, 60) for name in result.shown],
-        "sign": history.objective.score_sign,
-        "tuned": _standing(result.tuned),
-        "defaults": _standing(result.defaults),
-        "parameters": [_axis(parameter) | {"isConditional": parameter.is_conditional} for parameter in parameters],
-        "importance": [[label(names[key], 40), weight] for key, weight in importance.importances.items()],
-        "slots": slot_names,
-        "runs": runs,
-    }
+class ChartData:
+    def __init__(self, state: SweepState, result: SweepResult, parameters: list[Parameter]) -> None:
+        self._state = state
+        self._result = result
+        self._parameters = parameters
+        self._history = history_of(state)
+        # In steps, or each new run would change the data of all the others.
+        size = 2 ** math.ceil(math.log2(max(1, len(result.runs))))
+        self._points = min(STORED_CURVE_POINTS, max(_FEWEST_CURVE_POINTS, _POINTS_OF_ALL_CURVES // size))
+        self._output_size = _OUTPUT_OF_ALL_RUNS // size
+        self._origin = min((state.runs[run.id].launched for run in result.runs), default=0.0)
+        self._slots, self._slot_names = _assign_slots(result.runs)
+        self._best = canonical(result.best.params) if result.best else None
+        self._best_tuned = canonical(result.tuned.params) if result.tuned else None
+
+    def overview(self, importance: Importance) -> dict[str, Any]:
+        result = self._result
+        names = {parameter.key: parameter.name for parameter in self._parameters}
+        logged = (run.latest.metric for run in self._history.launched if run.latest and run.latest.metric)
+        return {
+            "metric": key_label(next(logged, result.metric or "score"), 60),
+            "shown": [key_label(name, 60) for name in result.shown],
+            "sign": self._history.objective.score_sign,
+            "tuned": _standing(result.tuned),
+            "defaults": _standing(result.defaults),
+            "parameters": [_axis(each) | {"isConditional": each.is_conditional} for each in self._parameters],
+            "importance": [[key_label(names[key], 60), weight] for key, weight in importance.importances.items()],
+            "slots": self._slot_names,
+        }
+
+    def run(self, summary: RunSummary) -> dict[str, Any]:
+        run = self._state.runs[summary.id]
+        return {
+            "id": run.id,
+            "role": summary.role,
+            "outcome": outcome_word(run.outcome),
+            "reason": label(run_remark(summary), 200),
+            "seed": summary.seed,
+            "score": rounded(run.score, 8),
+            "mayWin": self._history.may_win(run) and run.score is not None,
+            "task": label(summary.task or "", 60),
+            "metrics": [rounded(look_up(summary.metrics, name), 6) for name in self._result.shown],
+            "isBest": run.plan.candidate == self._best,
+            "isBestTuned": run.plan.candidate == self._best_tuned,
+            "isDefaults": not run.plan.params,
+            "values": [_value(parameter, run.plan.params) for parameter in self._parameters],
+            "lastStep": summary.last_step,
+            "start": round(summary.started - self._origin, 2),
+            "seconds": round(_end_of(summary) - summary.started, 2),
+            "slot": self._slots[run.id],
+            "usage": _usage_text(summary.usage),
+            "lastLines": printable("\n".join(run.latest.last_lines if run.latest else ()))[-self._output_size :],
+            **_curve(run.curve.condensed(self._points)),
+        }
 
 
-def _end_of(run: RunSummary, now: float) -> float:
+def _end_of(run: RunSummary) -> float:
     """A run that was lost with its driver has no known end, and is drawn with no length."""
-    return max(run.started, now if run.outcome is None else run.ended or run.started)
+    return max(run.started, time.time() if run.outcome is None else run.ended or run.started)
 
 
-def _assign_slots(runs: list[RunSummary], spans: dict[str, tuple[float, float]]) -> tuple[dict[str, int], list[str]]:
+def _assign_slots(runs: list[RunSummary]) -> tuple[dict[str, int], list[str]]:
     """Slots have no names in the journal, so each run takes the first of its node's that is free."""
     free_at: dict[str, list[float]] = defaultdict(list)
     places = {}
     for run in sorted(runs, key=lambda run: run.started):
-        (start, end), lanes = spans[run.id], free_at[run.node or ""]
-        lane = next((index for index, time in enumerate(lanes) if time <= start), len(lanes))
-        lanes[lane : lane + 1] = [end]
+        lanes = free_at[run.node or ""]
+        lane = next((index for index, free in enumerate(lanes) if free <= run.started), len(lanes))
+        lanes[lane : lane + 1] = [_end_of(run)]
         places[run.id] = (run.node or "", lane)
     rows = {place: row for row, place in enumerate(sorted(set(places.values())))}
     names = [f"{label(node, 24) if len(free_at) > 1 else 'slot'} {lane + 1}" for node, lane in rows]
@@ -90,7 +100,8 @@ def _assign_slots(runs: list[RunSummary], spans: dict[str, tuple[float, float]])
 
 
 def _axis(parameter: Parameter) -> dict[str, Any]:
-    dimension, names = parameter.dimension, {"key": label(parameter.key, 200), "name": label(parameter.name, 40)}
+    dimension = parameter.dimension
+    names = {"key": key_label(parameter.key, 200), "name": key_label(parameter.name, 60)}
     if isinstance(dimension, Choice):
         return names | {"choices": [label(exact_text(value), 120) for value in dimension.values]}
     return names | {"low": dimension.low, "high": dimension.high, "log": dimension.log}
@@ -135,3 +146,7 @@ def rounded(value: float | None, digits: int) -> float | None:
 
 def label(text: str, width: int) -> str:
     return shorten(printable(text), width)
+
+
+def key_label(key: str, width: int) -> str:
+    return shorten_front(printable(key), width)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 from isaac_tune.history.history import History
@@ -10,14 +11,27 @@ from isaac_tune.history.run_metrics import TRAINING_TIME, mean_metrics, metrics_
 from isaac_tune.model import mean
 from isaac_tune.report.comparison.bands import Band, mean_band
 from isaac_tune.report.comparison.rows import Row, Table
-from isaac_tune.report.page.chart_data import label, rounded
+from isaac_tune.report.comparison.tables import caption, cells
+from isaac_tune.report.page.chart_data import key_label, label, rounded
+from isaac_tune.report.page.templates import embedded_json
 from isaac_tune.report.result import SweepResult
 
 _MOST_BANDS = 8
 _MOST_TRADE_OFF_VALUES = 60_000
 
 
-def compared_rows(table: Table) -> list[Row]:
+def comparison_section(whole: Table) -> dict[str, Any]:
+    table = replace(whole, rows=_compared_rows(whole))
+    return {
+        "cells": cells(table),
+        "caption": caption(table),
+        "left_out": len(whole.rows) - len(table.rows),
+        "data": embedded_json(_band_data(table)),
+        "is_worth_showing": any(len(row.runs) > 1 for row in table.rows) or len(table.rows) > 2,
+    }
+
+
+def _compared_rows(table: Table) -> list[Row]:
     """The featured ones and those with several seeds: for each task, as many as a figure can tell apart."""
     kept = []
     for task in dict.fromkeys(row.task for row in table.rows):
@@ -29,9 +43,9 @@ def compared_rows(table: Table) -> list[Row]:
     return kept
 
 
-def band_data(table: Table) -> dict[str, Any]:
+def _band_data(table: Table) -> dict[str, Any]:
     return {
-        "metric": label(table.curve_metric or "metric", 60),
+        "metric": key_label(table.curve_metric or "metric", 60),
         "rows": [
             {
                 "name": label(row.name, 60),
@@ -65,7 +79,7 @@ def trade_off_data(history: History, result: SweepResult) -> dict[str, Any] | No
         means = mean_metrics(score.runs, names)
         values = [None if score.misses else score.score, *map(means.get, names)]
         points.append({"run": score.best_run.id, "values": [rounded(value, 6) for value in values]})
-    axes = [{"name": label(name, 60), "sign": _usual_sign(history, name)} for name in names]
+    axes = [{"name": key_label(name, 60), "sign": _usual_sign(history, name)} for name in names]
     return {"axes": [{"name": "score", "sign": history.sign}, *axes], "points": points}
 
 

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 
 from isaac_tune.history.history import history_of
 from isaac_tune.model import Cause, Outcome
+from isaac_tune.run.blame import failure_cause, raised_at
 from isaac_tune.store.state import SweepState
-from isaac_tune.text import shorten, without_numbers
+from isaac_tune.text import shorten
 
 _MOST_LINES = 20
 _LONGEST_LINE = 400
@@ -25,7 +26,7 @@ class FailureGroup:
 
 
 def failure_groups(state: SweepState) -> list[FailureGroup]:
-    """The largest first. Causes are alike if they differ only in numbers, such as a size or an address."""
+    """The largest first."""
     eligible, alike = history_of(state).eligible, defaultdict(list)
     for run in state.runs.values():
         result = run.result
@@ -35,11 +36,13 @@ def failure_groups(state: SweepState) -> list[FailureGroup]:
             and result.outcome is not Outcome.STOPPED
             and result.cause is not Cause.SWEEP
         ):
-            alike[result.outcome, without_numbers(result.reason or "")].append((run.id, result))
+            alike[result.outcome, failure_cause(result)].append((run.id, result))
     groups = []
     for members in sorted(alike.values(), key=len, reverse=True):
         last = members[-1][1]
         lines = [shorten(line, _LONGEST_LINE) for line in last.last_lines[-_MOST_LINES:]]
         reason = shorten(last.reason or "", _LONGEST_LINE)
+        if place := raised_at(last):
+            reason += f" ({place.file}:{place.line})"
         groups.append(FailureGroup(last.outcome, reason, lines, [run_id for run_id, _ in members]))
     return groups

@@ -5,11 +5,10 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
-import numpy as np
-
 from isaac_tune.history.history import RECENT, History
+from isaac_tune.metrics.ranks import rank_correlation
 from isaac_tune.model import Role
-from isaac_tune.search.auto.rungs import END, START, Rungs, RungValues, first_seed_runs, ranks
+from isaac_tune.search.auto.rungs import END, START, Rungs, RungValues, first_seed_runs
 from isaac_tune.search.auto.settings import AutoSettings
 from isaac_tune.store.state import Run
 
@@ -87,7 +86,7 @@ class Pruner:
         if settings.min_rank_correlation <= -1:
             return True
         finished = [peer for peer in peers if END in peer]
-        correlation = _rank_correlation([peer[rung] for peer in finished], [peer[END] for peer in finished])
+        correlation = rank_correlation([peer[rung] for peer in finished], [peer[END] for peer in finished])
         is_early = rung < _NO_LONGER_EARLY
         if len(finished) >= _RUNS_THAT_SHOW_A_TREND and correlation >= settings.min_rank_correlation:
             return not (is_early and _is_in_a_dip(rung, finished))
@@ -101,13 +100,6 @@ class Pruner:
 def _is_in_a_dip(rung: float, peers: list[RungValues]) -> bool:
     """The good runs may be those that dive first."""
     return sum(peer[rung] < peer[START] for peer in peers) > len(peers) / 2
-
-
-def _rank_correlation(early: list[float], late: list[float]) -> float:
-    """Spearman's, and 0 where either has no order."""
-    if len(set(early)) < 2 or len(set(late)) < 2:
-        return 0.0
-    return float(np.corrcoef(ranks(early), ranks(late))[0, 1])
 
 
 def _sets_a_bar(history: History, run: Run) -> bool:

@@ -11,8 +11,9 @@ import numpy as np
 
 from isaac_tune.history.history import RECENT, History, launch_order
 from isaac_tune.history.ranking import choosing_runs
+from isaac_tune.metrics.ranks import ranks
 from isaac_tune.model import mean
-from isaac_tune.search.auto.rungs import END, START, Rungs, RungValues, first_seed_runs, ranks
+from isaac_tune.search.auto.rungs import END, START, Rungs, RungValues, first_seed_runs
 from isaac_tune.store.state import Run
 
 

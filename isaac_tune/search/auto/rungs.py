@@ -5,8 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-import numpy as np
-
 from isaac_tune.extent.span import Extent
 from isaac_tune.history.history import History
 from isaac_tune.metrics.objective import Objective
@@ -88,11 +86,3 @@ def _fraction_reached(run: Run, extent: Extent) -> float:
 def first_seed_runs(runs: list[Run]) -> list[Run]:
     """Further seeds go to leaders only, and would raise the bar for everyone else."""
     return [run for run in runs if run.plan.role in (Role.SEARCH, Role.DEFAULTS)]
-
-
-def ranks(values: list[float]) -> np.ndarray:
-    """From 0, with ties sharing their mean rank."""
-    ordered = np.sort(values)
-    first = np.searchsorted(ordered, values, "left")
-    last = np.searchsorted(ordered, values, "right") - 1
-    return np.asarray((first + last) / 2)

@@ -5,9 +5,10 @@
 const BAND_COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#8c8c8c", "#b5a900"];
 const BAND_DASHES = ["solid", "dash", "dot", "dashdot"];
 
-const bands = byId("band-data") && JSON.parse(byId("band-data").textContent);
+let bands = null;
 
-function bandsChart() {
+function bandsChart(longestName = isNarrow() ? 30 : 60) {
+  const shortened = (name) => (name.length > longestName ? `${name.slice(0, longestName - 11)}…${name.slice(-10)}` : name);
   const [against, task] = [byId("bands-axis").value, byId("bands-task").value];
   const rows = bands.rows.filter((row) => row.task === task);
   const longest = Math.max(0, ...rows.map((row) => row[against]?.x.at(-1) ?? 0));
@@ -21,16 +22,20 @@ function bandsChart() {
     const shared = { legendgroup: String(index), mode: x.length > 1 ? "lines" : "markers" };
     areas.push({ ...shared, ...outline, fill: "toself", fillcolor: `${color}2e`, line: { width: 0, color }, showlegend: false, hoverinfo: "skip" });
     const line = { color, width: 2, dash: BAND_DASHES[index % BAND_DASHES.length] };
-    lines.push({ ...shared, x, y: band.mean, name: plain(`${name} (n = ${n})`), line, hovertemplate: `${plain(name).replaceAll("%", "&#37;")}: %{y:.4~g}<extra></extra>` });
+    lines.push({ ...shared, x, y: band.mean, name: plain(`${shortened(name)} (n = ${n})`), line, hovertemplate: `${plain(name).replaceAll("%", "&#37;")}: %{y:.4~g}<extra></extra>` });
   });
   const xaxis = axis(against === "seconds" ? `training time (${unit.name})` : "step", { exponentformat: "SI" });
   const legend = { ...baseLayout().legend, traceorder: "normal" };
-  return [[...areas, ...lines], { showlegend: true, legend, xaxis, yaxis: axis(bands.metric), uirevision: against + task }];
+  const means = lines.map((line) => line.y);
+  const range = usualRange(means.flatMap(extentOf), extentOf(means[0]?.slice(-1) ?? []).flat());
+  const yaxis = axis(bands.metric, limitedTo(range));
+  const height = 380 + (isNarrow() ? 22 : 10) * lines.length;
+  return [[...areas, ...lines], { showlegend: true, legend, xaxis, yaxis, height, uirevision: against + task }];
 }
 
 /** Black on white, whatever the page's theme. */
 function paperFigure() {
-  const [data, { xaxis, yaxis, legend }] = bandsChart();
+  const [data, { xaxis, yaxis, legend }] = bandsChart(60);
   const printed = { gridcolor: "#e6e6e6", showline: true, linecolor: "#000", ticks: "outside" };
   const font = { family: "Helvetica, Arial, sans-serif", size: 14, color: "#000" };
   const layout = { xaxis: { ...xaxis, ...printed }, yaxis: { ...yaxis, ...printed }, legend, font, showlegend: true };
@@ -38,8 +43,9 @@ function paperFigure() {
 }
 
 function startBands(redraw) {
+  bands = JSON.parse(byId("band-data").textContent);
   const tasks = [...new Set(bands.rows.map((row) => row.task))];
-  byId("bands-task").append(...tasks.map((task) => element("option", { value: task }, task)));
+  fillSelect(byId("bands-task"), tasks);
   byId("bands-task").hidden = tasks.length < 2;
   byId("bands-axis").hidden = !bands.rows.every((row) => row.seconds);
   byId("bands-axis").onchange = byId("bands-task").onchange = redraw;

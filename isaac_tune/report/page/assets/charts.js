@@ -10,14 +10,14 @@ const selectedRuns = () => (view.selected ? [view.selected] : []);
 const clipped = (text, width) => (text.length > width ? `${text.slice(0, width - 1)}…` : text);
 
 function tooltip(run) {
-  return (run.tooltip ??= [
+  return [
     `<b>Run ${plain(run.id)}</b> ${run.outcome}${run.score === null ? "" : `, score ${numberText(run.score)}`}`,
     ...sweep.parameters
       .slice(0, run.isDefaults ? 0 : MOST_VALUES_IN_A_TOOLTIP)
-      .map(({ name }, index) => plain(`${name} = ${clipped(valueText(run, index), 40)}`))
+      .map(({ name }, index) => plain(`${clippedFront(name, 30)} = ${clipped(valueText(run, index), 40)}`))
       .filter((_, index) => !isInactive(run, index)),
     ...(run.isDefaults ? ["the defaults"] : []),
-  ].join("<br>"));
+  ].join("<br>");
 }
 
 function labelledAxis(labels, more = {}) {
@@ -40,6 +40,12 @@ function defaultsLine() {
   return [{ type: "line", xref: "paper", x0: 0, x1: 1, y0: y, y1: y, line, name: "defaults", showlegend: true }];
 }
 
+/** The winner is never an outlier. */
+function scoreRange(runs) {
+  const scores = runs.filter((run) => run.score !== null).map((run) => [run.score, run.score]);
+  return usualRange(scores, runs.filter((run) => run.isBest && run.mayWin).map((run) => run.score));
+}
+
 function seedsChart() {
   const sides = [["defaults", "defaults", sweep.defaults], ["tuned", "best", sweep.tuned]].filter((side) => side[2]);
   const traces = sides.flatMap(([, tone, { score, scores }], row) => [
@@ -56,9 +62,10 @@ function curves(name, runs, tone, width, opacity) {
   for (const run of runs) {
     trace.x.push(...run.steps, null);
     trace.y.push(...run.curve, null);
+    const text = tooltip(run);
     for (let point = 0; point <= run.steps.length; point++) {
       trace.customdata.push(run.id);
-      trace.hovertext.push(tooltip(run));
+      trace.hovertext.push(text);
     }
   }
   const mode = runs.some((run) => run.curve.filter((value) => value !== null).length === 1) ? "lines+markers" : "lines";
@@ -82,7 +89,18 @@ function curvesChart() {
     curves("best tuned", drawn.filter((run) => run.isBestTuned), "best", 1.8, 1),
     ...selectedRuns().map((run) => curves(`run ${plain(run.id)}`, [run], "selected", 3, 1)),
   ];
-  return [traces, { showlegend: true, xaxis: axis("step", { exponentformat: "SI" }), yaxis: axis(sweep.metric) }];
+  const winners = drawn.filter((run) => run.isBest && run.mayWin).flatMap((run) => extentOf(run.curve.slice(-1))).flat();
+  const range = usualRange(drawn.flatMap((run) => extentOf(run.curve)), winners);
+  const yaxis = axis(sweep.metric, limitedTo(range));
+  return [[...traces, ...endsOffScale(drawn, range)], { showlegend: true, xaxis: axis("step", { exponentformat: "SI" }), yaxis }];
+}
+
+function endsOffScale(runs, range) {
+  const end = (run) => run.curve.at(-1);
+  const outside = runs.filter((run) => range && end(run) !== null && (end(run) < range[0] || end(run) > range[1]));
+  const marks = [dots(outside, (run) => run.steps.at(-1), end, { color: colour("stopped"), size: 9 })];
+  marks.push(dots(outside.filter((run) => run === view.selected), (run) => run.steps.at(-1), end, selectionRing()));
+  return marks.map((trace) => pinned(trace, range));
 }
 
 function progressChart() {
@@ -105,41 +123,19 @@ function progressChart() {
     dots(selectedRuns().filter((run) => run.mayWin), x, y, selectionRing()),
   ];
   const xaxis = axis(`slot time spent (${unit.name})`, { rangemode: "tozero" });
-  return [traces, { showlegend: true, xaxis, yaxis: axis("score"), shapes: defaultsLine() }];
-}
-
-function parameterChart(index) {
-  const { choices, log, low, high } = sweep.parameters[index];
-  const placed = (runs) => runs.filter((run) => run.values[index] !== null);
-  const scored = (runs) => placed(runs).filter((run) => run.score !== null && kindOf(run) !== "failed");
-  const nudge = (run) => (choices ? (((Number(run.id) * 0.618) % 1) - 0.5) * 0.4 : 0); // so that equal choices don't hide each other
-  const [x, y, size] = [(run) => run.values[index] + nudge(run), (run) => run.score, sweep.runs.length > 300 ? 4 : 7];
-  const failed = placed(ofKind("failed"));
-  const traces = [
-    dots(scored(ofKind("stopped")), x, y, { color: colour("stopped"), size, symbol: "circle-open", opacity: 0.8 }),
-    dots(scored(ofKind("completed").filter((run) => !run.mayWin)), x, y, ineligibleMark()),
-    dots(scored(sweep.runs.filter((run) => run.mayWin)), x, y, { color: colour("completed"), size, opacity: 0.7 }),
-    dots(failed, x, () => 0, { color: colour("failed"), size: 6, symbol: "x-thin-open" }, { yaxis: "y2" }),
-    dots(scored(ofKind("completed").filter((run) => run.isBest)), x, y, bestStar()),
-    dots(scored(selectedRuns()), x, y, selectionRing()),
-  ];
-  const [from, to] = log ? [Math.log10(low), Math.log10(high)] : [low, high];
-  const range = choices ? [-0.5, choices.length - 0.5] : [from - (to - from) / 25, to + (to - from) / 25];
-  const xaxis = choices
-    ? labelledAxis(choices.map((text) => clipped(text, 16)), { range, showticklabels: choices.length <= 24 })
-    : axis("", { range, type: log ? "log" : "linear", ...(log && to - from >= 1.5 && { dtick: Math.ceil((to - from) / 6), tickformat: "~g" }) });
-  const yaxis = axis("score", { domain: [failed.length ? 0.1 : 0, 1] });
-  const yaxis2 = { domain: [0, 0.08], visible: false, fixedrange: true };
-  return [traces, { xaxis: { ...xaxis, anchor: "free", position: 0 }, yaxis, yaxis2, shapes: defaultsLine() }];
+  const range = scoreRange(completed);
+  const yaxis = axis("score", limitedTo(range));
+  return [traces.map((trace) => pinned(trace, range)), { showlegend: true, xaxis, yaxis, shapes: defaultsLine() }];
 }
 
 function importanceChart() {
   const shares = sweep.importance.map(([, share]) => share);
   const bars = { type: "bar", orientation: "h", x: shares, y: shares.map((_, row) => row), marker: { color: colour("completed") } };
   const labels = { texttemplate: "%{x:.0%}", textposition: "outside", cliponaxis: false, hoverinfo: "skip" };
-  const xaxis = axis("", { tickformat: ".0%", range: [0, largest(shares) * 1.1], fixedrange: true });
-  const yaxis = labelledAxis(sweep.importance.map(([name]) => name), { autorange: "reversed", fixedrange: true, ticklabelstandoff: 8 });
-  return [[{ ...bars, ...labels }], { xaxis, yaxis, bargap: 0.35 }];
+  const xaxis = axis("", { tickformat: ".0%", range: [0, largest(shares) * 1.25], fixedrange: true });
+  const names = sweep.importance.map(([name]) => clippedFront(name, isNarrow() ? 22 : 60));
+  const yaxis = labelledAxis(names, { autorange: "reversed", fixedrange: true, ticklabelstandoff: 8 });
+  return [[{ ...bars, ...labels }], { xaxis, yaxis, bargap: 0.35, height: 50 + 30 * names.length }];
 }
 
 function timelineChart() {
@@ -162,23 +158,23 @@ function timelineChart() {
     ...selectedRuns().map((run) => bars(`run ${plain(run.id)}`, [run], "selected")),
   ];
   const yaxis = labelledAxis(sweep.slots, { autorange: "reversed", showticklabels: sweep.slots.length <= 40, ticklabelstandoff: 8 });
-  return [traces, { showlegend: true, barmode: "overlay", xaxis: axis(`time since the first run (${unit.name})`), yaxis }];
+  const height = Math.min(720, (isNarrow() ? 160 : 110) + 26 * sweep.slots.length);
+  return [traces, { showlegend: true, barmode: "overlay", xaxis: axis(`time since the first run (${unit.name})`), yaxis, height }];
 }
 
-const CHARTS = new Map([
-  ["seeds", seedsChart],
-  ["curves", curvesChart],
-  ["progress", progressChart],
-  ...sweep.parameters.map((_, index) => [`parameter-${index}`, () => parameterChart(index)]),
-  ["bands", () => bandsChart()],
-  ["trade-off", () => tradeOffChart()],
-  ["importance", importanceChart],
-  ["timeline", timelineChart],
-]);
+const CHARTS = {
+  seeds: seedsChart,
+  curves: curvesChart,
+  progress: progressChart,
+  bands: () => bandsChart(),
+  "trade-off": () => tradeOffChart(),
+  importance: importanceChart,
+  timeline: timelineChart,
+};
 
 function drawChart(node) {
-  const [[traces, layout], isFirst] = [CHARTS.get(node.id)(), !node.on];
-  const filled = traces.filter((trace) => trace.x.length);
-  Plotly.react(node, filled, { ...baseLayout(), ...layout }, { displayModeBar: false, responsive: true });
+  const [traces, layout] = CHARTS[node.id]?.() ?? parameterChart(Number(node.id.split("-")[1]));
+  const isFirst = !node.on;
+  plot(node, traces.filter((trace) => trace.x.length), layout);
   if (isFirst) node.on("plotly_click", ({ points: [point] }) => point.customdata && selectRun(point.customdata));
 }

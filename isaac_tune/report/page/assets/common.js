@@ -1,14 +1,27 @@
 // The sweep's data, the selected run, and the wording that the charts and the table share.
 "use strict";
 
-const sweep = JSON.parse(document.getElementById("data").textContent);
-const runsById = new Map(sweep.runs.map((run) => [run.id, run]));
+const embedded = JSON.parse(document.getElementById("data").textContent);
+const sweep = { runs: [] };
+const runsById = new Map();
 const view = { selected: null };
+
+/** Parts are named `overview` and `run/ID`. One that is null is gone. */
+function takeData(parts) {
+  Object.assign(sweep, parts.overview);
+  for (const [key, run] of Object.entries(parts)) {
+    if (!key.startsWith("run/")) continue;
+    if (run) runsById.set(run.id, run);
+    else runsById.delete(key.slice("run/".length));
+  }
+  sweep.runs = [...runsById.values()].sort((a, b) => a.id - b.id);
+  view.selected = runsById.get(view.selected?.id) ?? null;
+}
 
 const badge = (text) => element("span", { className: `badge ${text}` }, text);
 
 function numberText(value) {
-  if (value === null) return "";
+  if (value === null || value === undefined) return "";
   const size = Math.abs(value);
   if (size < 1e15 && (Number.isInteger(value) || size >= 1e4)) return value.toFixed(0);
   return size < 1e-4 || size >= 1e15 ? value.toExponential(2) : String(Number(value.toPrecision(4)));

@@ -3,7 +3,7 @@
 
 function drawBands() {
   const [traces, layout] = bandsChart();
-  Plotly.react(byId("bands"), traces, { ...baseLayout(), ...layout }, { displayModeBar: false, responsive: true });
+  plot(byId("bands"), traces, layout);
 }
 
 document.documentElement.dataset.theme = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";

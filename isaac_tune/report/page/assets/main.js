@@ -7,6 +7,7 @@ const staleCharts = new Set();
 let drawingTimer = null;
 
 function redrawCharts() {
+  staleCharts.clear();
   for (const node of document.querySelectorAll(".chart")) staleCharts.add(node);
   drawSoon();
 }
@@ -49,25 +50,29 @@ async function copyCommand() {
   }
 }
 
+/** Also after each update of a live page. */
+function showSweep() {
+  if (byId("runs")) startTable();
+  if (byId("bands")) startBands(redrawCharts);
+  if (byId("trade-off")) startTradeOff(redrawCharts);
+  drawSelection();
+  redrawCharts();
+}
+
 const prefersDark = matchMedia("(prefers-color-scheme: dark)");
 prefersDark.onchange = () => setTheme(prefersDark.matches);
 addEventListener("scroll", drawSoon);
-addEventListener("resize", drawSoon);
+addEventListener("resize", redrawCharts);
 addEventListener("beforeprint", () => staleCharts.forEach((node) => drawChart(node)));
-byId("theme").onclick = () => setTheme(document.documentElement.dataset.theme !== "dark");
-byId("copy")?.addEventListener("click", copyCommand);
+addEventListener("keydown", ({ key }) => key === "Escape" && selectRun(null));
+document.addEventListener("run-selected", showSweep);
+document.addEventListener("click", ({ target }) => {
+  const id = target.closest("[data-run]")?.dataset.run;
+  if (id) selectRun(id);
+  if (target.id === "theme") setTheme(document.documentElement.dataset.theme !== "dark");
+  if (target.id === "copy") copyCommand();
+});
 
-if (sweep.runs.length) {
-  byId("timeline").style.height = `${Math.min(720, 100 + 26 * sweep.slots.length)}px`;
-  startTable();
-  if (bands) startBands(redrawCharts);
-  if (sweep.tradeOff) startTradeOff(redrawCharts);
-  document.addEventListener("run-selected", redrawCharts);
-  document.addEventListener("click", ({ target }) => {
-    const id = target.closest("[data-run]")?.dataset.run;
-    if (!id) return;
-    selectRun(id);
-    byId("learning").scrollIntoView();
-  });
-}
+takeData(embedded.parts);
 setTheme(prefersDark.matches);
+showSweep();

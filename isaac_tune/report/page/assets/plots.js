@@ -14,8 +14,21 @@ function element(tag, properties, ...children) {
 /** Plotly reads tags and entities in every label, and TeX between dollar signs. */
 const plain = (text) => text.replace(/[&<>$]/g, (sign) => `&#${sign.charCodeAt(0)};`);
 
+/** A key or a tag says the most in its last part. */
+const clippedFront = (text, width) => (text.length > width ? `…${text.slice(1 - width)}` : text);
+
+const isNarrow = () => document.documentElement.clientWidth <= 600;
+
+/** It keeps the reader's choice, and leaves alone a list that may be open. */
+function fillSelect(select, names) {
+  const [chosen, current] = [select.value, [...select.options].map((option) => option.value)];
+  if (JSON.stringify(names) === JSON.stringify(current)) return;
+  select.replaceChildren(...names.map((name) => element("option", { value: name }, name)));
+  if (names.includes(chosen)) select.value = chosen;
+}
+
 function axis(title, more = {}) {
-  const text = plain(title);
+  const text = plain(clippedFront(title, isNarrow() ? 36 : 44));
   return { title: { text, standoff: 8 }, gridcolor: colour("line"), zeroline: false, automargin: true, exponentformat: "e", ...more };
 }
 
@@ -31,9 +44,19 @@ function baseLayout() {
     font: { family: "system-ui, sans-serif", size: 12, color: colour("muted") },
     margin: { l: 10, r: 10, t: 10, b: 10 },
     showlegend: false,
-    legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
+    legend: { orientation: "h", x: 0, y: 1, yref: "container", yanchor: "top" },
     hovermode: "closest",
     hoverlabel: { bgcolor: colour("card"), bordercolor: colour("muted"), font: { color: colour("text") }, align: "left" },
     uirevision: "keep the zoom",
   };
 }
+
+function plot(node, traces, { height, ...layout }) {
+  const isResized = height && node.on && node.style.height !== `${height}px`;
+  if (height) node.style.height = `${height}px`;
+  if (isResized) Plotly.Plots.resize(node);
+  Plotly.react(node, traces, { ...baseLayout(), ...layout }, { displayModeBar: false, responsive: true });
+}
+
+// Plotly would take a swipe for a zoom. If it never hears of the touch, the page scrolls, and a tap arrives as a click.
+addEventListener("touchstart", (event) => event.target.closest(".chart") && event.stopPropagation(), { capture: true });

@@ -1,32 +1,44 @@
-// The table of runs, and the details of the selected one.
+// The table of runs.
 "use strict";
 
 const FIRST_ROWS = 20;
 
-/** `order` is what a column sorts by; null always comes last. */
-const COLUMNS = [
-  { title: "Run", order: (run) => Number(run.id), text: (run) => run.id, node: runCell },
-  { title: "Outcome", order: (run) => run.outcome, text: (run) => run.outcome, node: (run) => badge(run.outcome) },
-  { title: "Score", order: (run) => run.score, text: (run) => numberText(run.score), node: scoreCell, isScore: true },
-  ...sweep.shown.map((title, index) => ({
-    title,
-    order: (run) => run.metrics[index],
-    text: (run) => numberText(run.metrics[index]),
-  })),
-  ...(sweep.runs.some((run) => run.task) ? [{ title: "Task", order: (run) => run.task, text: (run) => run.task }] : []),
-  ...sweep.parameters.map(({ name }, index) => ({
-    title: name,
-    order: (run) => run.values[index],
-    text: (run) => valueText(run, index),
-  })),
-  { title: "Seed", order: (run) => run.seed, text: (run) => String(run.seed ?? "") },
-  { title: "Role", order: (run) => run.role, text: (run) => run.role },
-  { title: "Step", order: (run) => run.lastStep, text: (run) => numberText(run.lastStep) },
-  { title: "Time", order: (run) => run.seconds, text: (run) => durationText(run.seconds) },
-  { title: "Reason", order: (run) => run.reason || null, text: (run) => run.reason },
-];
+const collator = new Intl.Collator("en", { numeric: true });
+const listing = { column: "score", direction: null, rows: FIRST_ROWS };
 
-const listing = { column: COLUMNS.find((column) => column.isScore), direction: -sweep.sign, rows: FIRST_ROWS };
+/** `order` is what a column sorts by; null always comes last. */
+function columns() {
+  return [
+    { id: "run", title: "Run", order: (run) => Number(run.id), text: (run) => run.id, node: runCell },
+    { id: "outcome", title: "Outcome", order: (run) => run.outcome, text: (run) => run.outcome, node: (run) => badge(run.outcome) },
+    { id: "score", title: "Score", order: (run) => run.score, text: (run) => numberText(run.score), node: scoreCell },
+    ...sweep.shown.map((title, index) => ({
+      id: `metric ${title}`,
+      title,
+      order: (run) => run.metrics[index],
+      text: (run) => numberText(run.metrics[index]),
+    })),
+    ...(sweep.runs.some((run) => run.task) ? [{ id: "task", title: "Task", order: (run) => run.task, text: (run) => run.task }] : []),
+    ...sweep.parameters.map(({ key, name }, index) => ({
+      id: `parameter ${key}`,
+      title: name,
+      order: (run) => valueOrder(run, index),
+      text: (run) => valueText(run, index),
+    })),
+    { id: "seed", title: "Seed", order: (run) => run.seed, text: (run) => String(run.seed ?? "") },
+    { id: "role", title: "Role", order: (run) => run.role, text: (run) => run.role },
+    { id: "step", title: "Step", order: (run) => run.lastStep, text: (run) => numberText(run.lastStep) },
+    { id: "time", title: "Time", order: (run) => run.seconds, text: (run) => durationText(run.seconds) },
+    { id: "reason", title: "Reason", order: (run) => run.reason || null, text: (run) => run.reason },
+  ];
+}
+
+/** A choice sorts by what it reads as, and not by its place in the sweep file. */
+function valueOrder(run, index) {
+  const choice = sweep.parameters[index].choices?.[run.values[index]];
+  if (choice === undefined) return run.values[index];
+  return choice.trim() && Number.isFinite(Number(choice)) ? Number(choice) : choice;
+}
 
 function runCell(run) {
   const link = element("button", { className: "link" }, run.id);
@@ -37,75 +49,85 @@ function scoreCell(run) {
   return element(run.mayWin ? "b" : "span", { className: run.mayWin ? "" : "muted" }, numberText(run.score));
 }
 
-function compareRuns(a, b) {
-  const { column, direction } = listing;
-  if (column.isScore && a.mayWin !== b.mayWin) return b.mayWin - a.mayWin; // a part of a run is no match for a whole one
-  const [first, second] = [column.order(a), column.order(b)];
-  if (first === null || second === null) return (first === null) - (second === null);
-  return direction * ((first > second) - (first < second));
+/** Numbers come before text. */
+function compareValues(first, second) {
+  const [isFirstText, isSecondText] = [typeof first === "string", typeof second === "string"];
+  if (isFirstText !== isSecondText) return isFirstText - isSecondText;
+  return isFirstText ? collator.compare(first, second) : first - second;
 }
 
-function matchingRuns() {
+function sortedBy(column, runs) {
+  // At the top, a part of a run is no match for a whole one. At the bottom, the reader looks for the worst of all.
+  const isBestFirst = column.id === "score" && listing.direction === -sweep.sign;
+  return runs.sort((a, b) => {
+    if (isBestFirst && a.mayWin !== b.mayWin) return b.mayWin - a.mayWin;
+    const [first, second] = [column.order(a), column.order(b)];
+    if (first === null || second === null) return (first === null) - (second === null);
+    return listing.direction * compareValues(first, second);
+  });
+}
+
+/** With the words that the charts and badges have for a run. */
+function matchingRuns(shown) {
   const words = byId("filter").value.toLowerCase().split(/\s+/).filter(Boolean);
-  const textOf = (run) => (run.text ??= COLUMNS.map((column) => column.text(run)).join(" ").toLowerCase());
-  return sweep.runs.filter((run) => words.every((word) => textOf(run).includes(word)));
+  if (!words.length) return [...sweep.runs];
+  const labels = (run) => [kindOf(run), run.isBest && "best configuration", run.isBestTuned && "best tuned", run.isDefaults && "defaults"];
+  const textOf = (run) => [...shown.map((column) => column.text(run)), ...labels(run).filter(Boolean)].join(" ").toLowerCase();
+  return sweep.runs.filter((run) => {
+    const text = textOf(run);
+    return words.every((word) => text.includes(word));
+  });
 }
 
-function headerCell(column) {
+function headerCell({ id, title }) {
   const onclick = () => {
-    listing.direction = column === listing.column ? -listing.direction : column.isScore ? -sweep.sign : 1;
-    listing.column = column;
+    listing.direction = id === listing.column ? -listing.direction : id === "score" ? -sweep.sign : 1;
+    listing.column = id;
     drawRows();
   };
-  return (column.header = element("th", { scope: "col" }, element("button", { className: "link", onclick }, column.title)));
+  const words = title.split(/(?<=[^.][./])/).flatMap((part) => [part, element("wbr", {})]);
+  const cell = element("th", { scope: "col" }, element("button", { className: "link", onclick }, ...words));
+  cell.dataset.column = id;
+  return cell;
 }
 
-function runRow(run) {
-  const cells = COLUMNS.map(({ text, node }) => element("td", { title: text(run) }, (node ?? text)(run)));
+function runRow(run, shown) {
+  const cells = shown.map(({ text, node }) => element("td", { title: text(run) }, (node ?? text)(run)));
   const row = element("tr", { className: run === view.selected ? "selected" : "" }, ...cells);
   row.dataset.run = run.id;
   return row;
 }
 
-function drawRows() {
-  const runs = matchingRuns().sort(compareRuns);
-  const shown = runs.slice(0, listing.rows);
-  for (const { header } of COLUMNS) header.removeAttribute("aria-sort");
-  listing.column.header.setAttribute("aria-sort", listing.direction > 0 ? "ascending" : "descending");
-  byId("runs").tBodies[0].replaceChildren(...shown.map(runRow));
-  byId("shown").textContent = `${shown.length} of ${runs.length} shown.`;
-  byId("more").hidden = shown.length === runs.length;
+/** Those that are as they were stay, with the focus and any text that is selected in them. */
+function replaceChanged(parent, nodes) {
+  while (parent.children.length > nodes.length) parent.lastChild.remove();
+  nodes.forEach((node, index) => {
+    const old = parent.children[index];
+    if (!old) parent.append(node);
+    else if (!old.isEqualNode(node)) old.replaceWith(node);
+  });
 }
 
-function drawSelection() {
-  const [run, panel] = [view.selected, byId("selection")];
-  panel.hidden = !run;
-  if (!run) return;
-  const facts = [
-    ["score", numberText(run.score)],
-    ...sweep.shown.map((name, index) => [name, numberText(run.metrics[index])]),
-    ["task", run.task],
-    ["reason", run.reason],
-    ...sweep.parameters.map(({ key }, index) => [key, valueText(run, index, String)]).filter((_, index) => !isInactive(run, index)),
-    ["run", `${run.role}${run.seed === null ? "" : `, seed ${run.seed}`}, ${durationText(run.seconds)}`],
-    ["used", run.usage],
-    ["output", `runs/${run.id}/output.log`],
-  ].filter(([, text]) => text);
-  const clear = element("button", { onclick: () => selectRun(null) }, "Clear");
-  panel.replaceChildren(
-    element("div", { className: "title" }, element("h3", {}, `Run ${run.id}`), badge(run.outcome), clear),
-    element("dl", {}, ...facts.flatMap(([name, text]) => [element("dt", {}, name), element("dd", {}, text)])),
-  );
+function drawRows() {
+  const [shown, table] = [columns(), byId("runs")];
+  const column = shown.find(({ id }) => id === listing.column) ?? shown[0];
+  const runs = sortedBy(column, matchingRuns(shown));
+  const listed = runs.slice(0, listing.rows);
+  const header = table.tHead.rows[0] ?? table.tHead.insertRow();
+  for (const cell of header.cells) cell.removeAttribute("aria-sort");
+  replaceChanged(header, shown.map(headerCell));
+  header.cells[shown.indexOf(column)].setAttribute("aria-sort", listing.direction > 0 ? "ascending" : "descending");
+  replaceChanged(table.tBodies[0], listed.map((run) => runRow(run, shown)));
+  byId("shown").textContent = `${listed.length} of ${runs.length} shown.`;
+  byId("more").hidden = listed.length === runs.length;
 }
 
 function startTable() {
-  byId("runs").tHead.append(element("tr", {}, ...COLUMNS.map(headerCell)));
+  listing.direction ??= -sweep.sign;
   byId("filter").oninput = drawRows;
   byId("more").onclick = () => {
     listing.rows *= 5;
     drawRows();
   };
-  document.addEventListener("run-selected", drawRows);
-  document.addEventListener("run-selected", drawSelection);
   drawRows();
 }

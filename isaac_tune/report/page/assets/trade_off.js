@@ -1,7 +1,7 @@
 // Any two metrics against each other, with the Pareto front.
 "use strict";
 
-const tradeOffAxis = (side) => ({ index: Number(byId(`${side}-metric`).value), sign: Number(byId(`${side}-sign`).value) });
+const tradeOffAxis = (side) => ({ index: byId(`${side}-metric`).selectedIndex, sign: Number(byId(`${side}-sign`).value) });
 
 /** The points that no other beats on one axis without losing on the other, in the order of x. */
 function paretoFront(points, xSign, ySign) {
@@ -38,17 +38,27 @@ function tradeOffChart() {
     trace("selected", points.filter(({ run }) => run === view.selected), selectionRing(), { showlegend: false }),
   ];
   const title = ({ index }) => sweep.tradeOff.axes[index].name.replace(/^training_time$/, "training time (s)");
-  return [traces, { showlegend: true, xaxis: axis(title(across)), yaxis: axis(title(up)), uirevision: `${across.index} ${up.index}` }];
+  const rangeOf = (side) => usualRange(points.map((point) => [point[side], point[side]]), points.filter(({ run }) => run.isBest).map((point) => point[side]));
+  const [xRange, yRange] = [rangeOf("x"), rangeOf("y")];
+  const [xaxis, yaxis] = [axis(title(across), limitedTo(xRange)), axis(title(up), limitedTo(yRange))];
+  const drawn = traces.map((each) => pinned(pinned(each, xRange, "x"), yRange));
+  return [drawn, { showlegend: true, xaxis, yaxis, uirevision: `${title(across)} ${title(up)}` }];
 }
 
 function startTradeOff(redraw) {
   for (const [side, first] of [["x", 1], ["y", 0]]) {
     const [metric, sign] = [byId(`${side}-metric`), byId(`${side}-sign`)];
-    const takeUsualSign = () => (sign.value = String(sweep.tradeOff.axes[metric.value].sign));
-    metric.append(...sweep.tradeOff.axes.map(({ name }, index) => element("option", { value: index }, name)));
-    metric.value = first;
-    takeUsualSign();
-    metric.addEventListener("change", takeUsualSign);
-    for (const control of [metric, sign]) control.addEventListener("change", redraw);
+    const takeUsualSign = () => (sign.value = String(sweep.tradeOff.axes[metric.selectedIndex].sign));
+    const isFirst = !metric.options.length;
+    fillSelect(metric, sweep.tradeOff.axes.map(({ name }) => name));
+    if (isFirst) {
+      metric.selectedIndex = first;
+      takeUsualSign();
+    }
+    metric.onchange = () => {
+      takeUsualSign();
+      redraw();
+    };
+    sign.onchange = redraw;
   }
 }

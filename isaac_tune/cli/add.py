@@ -1,0 +1,34 @@
+"""`isaac-tune add`"""
+
+from __future__ import annotations
+
+import argparse
+
+from isaac_tune.store.paths import SweepFolder
+from isaac_tune.store.requests import ask_driver
+from isaac_tune.store.snapshot import read_snapshot
+from isaac_tune.text import printable
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "isaac-tune add DIR [RUN] KEY=VALUE..."
+    parser.add_argument("dir", metavar="DIR", help="the sweep's folder")
+    parser.add_argument(
+        "words",
+        metavar="[RUN] KEY=VALUE",
+        nargs=argparse.REMAINDER,
+        help="searched keys, whole or as status shows them. The others are those of RUN, or the trainer's defaults",
+    )
+
+
+def execute(options: argparse.Namespace) -> int:
+    from isaac_tune.report.wording import params_text
+    from isaac_tune.sweep.hunches import read_hunch, remarks_on
+
+    folder = SweepFolder.at(options.dir)
+    state = read_snapshot(folder).state
+    params = read_hunch(state, options.words)
+    answer = ask_driver(folder, kind="add", words=options.words)
+    kept = f"Kept {params_text(params)}. No driver has answered, so it runs first when the sweep is resumed."
+    print(printable("\n".join([answer or kept, *remarks_on(state, params)])))
+    return 0

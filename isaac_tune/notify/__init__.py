@@ -1,0 +1,1 @@
+"""Telling the user of the verdict, a failure or a stall."""

@@ -1,0 +1,138 @@
+"""A report as parts that can be replaced one by one: the words of each section, and the data that its script draws."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from isaac_tune.config.recorded import RecordedSweep
+from isaac_tune.history.history import history_of
+from isaac_tune.report.arguments import shell_line
+from isaac_tune.report.comparison.rows import comparison_table
+from isaac_tune.report.edges import promising_ranges
+from isaac_tune.report.importance import importance_of
+from isaac_tune.report.page.chart_data import ChartData
+from isaac_tune.report.page.comparison_data import comparison_section, trade_off_data
+from isaac_tune.report.page.failures import failure_groups
+from isaac_tune.report.page.templates import render
+from isaac_tune.report.parameters import parameters_of
+from isaac_tune.report.result import SweepResult, summarise, summary_of
+from isaac_tune.report.wording import (
+    live_cells,
+    longer_run_lines,
+    no_winner_text,
+    outcome_counts,
+    params_text,
+    time_left_text,
+    verdict_lines,
+)
+from isaac_tune.store.snapshot import Snapshot
+
+_MOVING_SECTIONS = ("summary", "in_flight")
+_SETTLED_SECTIONS = (
+    *("verdict", "comparison", "longer_runs", "findings", "learning", "progress", "trade_off", "parameters"),
+    *("importance", "timeline", "runs", "failures"),
+)
+SECTIONS = (*_MOVING_SECTIONS, *_SETTLED_SECTIONS)
+_LEAST_IMPORTANCE_TO_WIDEN = 0.05
+_HEADINGS = {
+    "gain": "Tuning beat the defaults",
+    "within_noise": "No clear gain over the defaults",
+    "too_few_seeds": "Ahead of the defaults, but not proven",
+    "defaults_won": "The defaults won",
+    "defaults_ineligible": "The defaults scored better, but break a bound",
+}
+
+
+class PageParts:
+    """Making it looks at every run. `moving` then looks only at those that were in flight."""
+
+    def __init__(self, snapshot: Snapshot, written: str | None = None) -> None:
+        self._snapshot = snapshot
+        self._written = written
+        self._result = result = summarise(snapshot)
+        self._outcomes = outcome_counts(run.outcome for run in result.runs)
+        self._in_flight = [run.id for run in result.runs if run.outcome is None]
+        self._parameters = [parameter for parameter in parameters_of(snapshot.state) if not parameter.is_constant]
+        self._importance = importance_of(history_of(snapshot.state), self._parameters)
+        self._charts = ChartData(snapshot.state, result, self._parameters)
+
+    def all(self) -> dict[str, Any]:
+        trade_off = trade_off_data(history_of(self._snapshot.state), self._result)
+        words = self._words() | {"has_trade_off": trade_off is not None}
+        return {
+            "overview": self._charts.overview(self._importance) | {"tradeOff": trade_off},
+            **{f"run/{run.id}": self._charts.run(run) for run in self._result.runs},
+            **_sections(_SETTLED_SECTIONS, words),
+            **self.moving(self._snapshot),
+        }
+
+    def moving(self, later: Snapshot) -> dict[str, Any]:
+        """The parts that change while runs train."""
+        runs = later.state.runs
+        in_flight = [
+            {
+                "id": run_id,
+                "progress": figures.progress,
+                "cells": live_cells(figures),
+                "values_text": params_text(runs[run_id].plan.params),
+            }
+            for run_id, figures in later.figures.items()
+        ]
+        words = {
+            "result": self._result,
+            "outcomes": self._outcomes,
+            "written": self._written,
+            "seconds": later.seconds,
+            "time_left": time_left_text(later.seconds_left),
+            "in_flight": in_flight,
+        }
+        summaries = [summary_of(later, runs[run_id]) for run_id in self._in_flight if run_id in runs]
+        return {f"run/{run.id}": self._charts.run(run) for run in summaries} | _sections(_MOVING_SECTIONS, words)
+
+    def _words(self) -> dict[str, Any]:
+        state, result = self._snapshot.state, self._result
+        history = history_of(state)
+        has_scores = any(history.utility(run) is not None for run in history.ended)
+        comparison = comparison_section(comparison_table([self._snapshot])) if has_scores else None
+        tuned = result.tuned.params if result.tuned else {}
+        return {
+            "result": result,
+            "compute": state.compute,
+            "heading": _heading(result),
+            "verdict_lines": verdict_lines(result),
+            "command": shell_line(result.best.command) if result.best else "",
+            "project_dir": state.project_dir,
+            "parameters": self._parameters,
+            "defaults": next((run.dumped for run in state.runs.values() if run.dumped and not run.plan.params), {}),
+            "edges": {each.key: edge for each in self._parameters if (edge := each.edge(tuned.get(each.key)))},
+            "wider_ranges": self._wider_ranges(),
+            "importance": self._importance,
+            "failures": failure_groups(state),
+            "comparison": comparison if comparison and comparison["is_worth_showing"] else None,
+            "is_lower_better": history.sign < 0,
+            "longer_runs": longer_run_lines(result) if result.longer_runs else [],
+        }
+
+    def _wider_ranges(self) -> list[str]:
+        """Those of `status`, less any that the page's own chart calls unimportant."""
+        state, result = self._snapshot.state, self._result
+        if not (result.best and result.suggestions):
+            return []
+        advice = promising_ranges(history_of(state), RecordedSweep(state.settings).space, result.best.params)
+        importances = self._importance.importances
+        return [text for key, text in advice.items() if importances.get(key, 1.0) >= _LEAST_IMPORTANCE_TO_WIDEN]
+
+
+def _sections(names: tuple[str, ...], words: dict[str, Any]) -> dict[str, str]:
+    return {f"section/{name}": render(f"sections/{name}.html", **words).strip() for name in names}
+
+
+def _heading(result: SweepResult) -> str:
+    is_running = result.state == "running"
+    if result.best is None:
+        return no_winner_text(result).rstrip(".").replace("`require`", "the bounds") + (" yet" if is_running else "")
+    if math.isinf(result.best.score):
+        return "No configuration reached the target" + (" yet" if is_running else "")
+    heading = _HEADINGS.get(result.verdict or "", "The best configuration")
+    return f"{heading} so far" if is_running else heading

@@ -1,0 +1,64 @@
+"""The page's templates, with the filters and files that they use. All that a user or a trainer wrote is escaped."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from isaac_tune.report.wording import exact_text, seeds_text, value_text
+from isaac_tune.text import count, duration, number, printable, shorten
+
+
+def render(template: str, **values: Any) -> str:
+    return _environment().get_template(template).render(**values)
+
+
+def assets(scripts: Sequence[str]) -> dict[str, Any]:
+    return {
+        "styles": _asset(__package__, "assets", "page.css"),
+        "plotly": _asset("plotly", "package_data", "plotly.min.js"),
+        "scripts": [_asset(__package__, "assets", name) for name in scripts],
+    }
+
+
+def embedded_json(content: Any) -> Markup:
+    """With no `<`, nothing in it can end its script element."""
+    return Markup(json.dumps(content, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c"))
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader(__package__, "assets"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+        finalize=lambda value: value if isinstance(value, Markup) else printable(str(value)),
+    )
+    environment.filters.update(
+        breakable=_breakable,
+        counted=count,
+        duration=duration,
+        exact=exact_text,
+        number=number,
+        seeds=seeds_text,
+        short=lambda value: shorten(value_text(value), 120),
+    )
+    return environment
+
+
+def _breakable(key: str) -> Markup:
+    """A long key then breaks at its dots, and not inside a word."""
+    return Markup(".<wbr>").join(printable(key).split("."))
+
+
+def _asset(package: str, folder: str, name: str) -> Markup:
+    return Markup((files(package) / folder / name).read_text(encoding="utf-8"))

@@ -1,0 +1,87 @@
+"""`live.json`: what the driver knows of the runs in flight, for those who look on."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from isaac_tune.model import LiveFigures, Progress
+from isaac_tune.store.files import read_json, write_json
+from isaac_tune.store.paths import SweepFolder
+from isaac_tune.store.records import (
+    Record,
+    decode_continued,
+    decode_curve,
+    decode_usage,
+    encode_continued,
+    encode_curve,
+    encode_usage,
+)
+from isaac_tune.store.state import Run
+
+_SECONDS_LEFT = "seconds_left"
+"""The one key that is no run's id."""
+
+
+@dataclass(frozen=True)
+class LiveFile:
+    progress: dict[str, Progress] = field(default_factory=dict)
+    figures: dict[str, LiveFigures] = field(default_factory=dict)
+    seconds_left: float | None = None
+
+
+def encode_live(running: list[Run], figures: Mapping[str, LiveFigures], seconds_left: float | None) -> Record:
+    runs = {
+        run.id: _encode_progress(run, run.live.progress) | {"figures": vars(figures[run.id])}
+        for run in running
+        if run.live and run.live.progress
+    }
+    return {**runs, _SECONDS_LEFT: seconds_left}
+
+
+def publish_live(folder: SweepFolder, content: Record) -> None:
+    with contextlib.suppress(OSError):  # only those who look on would miss it
+        write_json(folder.live, content)
+
+
+def read_live(folder: SweepFolder) -> LiveFile:
+    runs = read_json(folder.live) or {}
+    seconds_left = runs.pop(_SECONDS_LEFT, None)
+    return LiveFile(
+        {run_id: _decode_progress(record) for run_id, record in runs.items()},
+        {run_id: LiveFigures(**record.get("figures", {})) for run_id, record in runs.items()},
+        seconds_left,
+    )
+
+
+def _encode_progress(run: Run, progress: Progress) -> Record:
+    return {
+        "started": progress.started,
+        "last_step": progress.last_step,
+        "length": progress.length,
+        "start": progress.start,
+        "metric": progress.metric,
+        "curve": encode_curve(run.curve.condensed()),
+        "usage": encode_usage(progress.usage),
+        "continued": encode_continued(progress.continued),
+        "last_lines": list(progress.last_lines),
+    }
+
+
+def _decode_progress(record: Record) -> Progress:
+    curve = decode_curve(record["curve"])
+    points = list(zip(curve.steps, curve.values, strict=True))
+    return Progress(
+        record["started"],
+        points,
+        {},
+        record["last_step"],
+        record["length"],
+        record["metric"],
+        usage=decode_usage(record.get("usage")),
+        start=record.get("start", 0.0),
+        point_seconds=curve.seconds,
+        continued=decode_continued(record.get("continued")),
+        last_lines=record.get("last_lines", ()),
+    )

@@ -1,0 +1,1 @@
+"""`isaac-tune watch`: a sweep's report, served live by a process that only reads."""
