@@ -26,6 +26,7 @@ from live.choices import Choice, Job, judged
 from live.halving import run_halving
 from live.ours import run_auto
 from live.peers import PEERS, run_peer
+from live.population import run_population
 from live.spaces import SPACE_OF_0_1, Sections, space_of_init
 from live.summary import Record, line_of, recorded_rows, summarise
 
@@ -38,7 +39,7 @@ OURS: dict[str, dict[str, Any]] = {
     "no_early_stopping": {"early_stopping": False},
     "late_first_cut": {"min_peers": 4, "trusted_runs": 0},
 }
-POLICIES = ("defaults", *OURS, "halving", *PEERS)
+POLICIES = ("defaults", *OURS, "halving", "population", *PEERS)
 
 
 def run_policies(job: Job, policies: list[str], space: Sections, budgets: list[float]) -> list[Record]:
@@ -54,6 +55,8 @@ def _choices(job: Job, policy: str, space: Sections, budgets: list[float]) -> li
         return [run_auto(job, space, budget, **OURS[policy]) for budget in budgets]
     if policy == "halving":
         return [run_halving(job, space, budget) for budget in budgets]
+    if policy == "population":
+        return [run_population(job, space, budget) for budget in budgets]
     if policy in PEERS:
         return run_peer(job, policy, space, budgets)
     return [Choice({}, 0.0, None, 0) for _ in budgets]
@@ -65,7 +68,7 @@ def _options() -> argparse.Namespace:
     parser.add_argument("--budgets", nargs="+", default=["8", "15"], help="a full run costs 1, and a launch 0.05")
     parser.add_argument("--repetitions", type=int, default=4, help="for each task (default: 4)")
     parser.add_argument("--first_repetition", type=int, default=0, help="to get sweeps that were not seen yet")
-    parser.add_argument("--slots", type=int, default=2, help="for auto (default: 2)")
+    parser.add_argument("--slots", type=int, default=2, help="for auto and population (default: 2)")
     parser.add_argument("--tasks", nargs="+", default=learner.TASKS, help="default: all")
     parser.add_argument("--space", choices=("init", "0.1"), default="init", help="what init writes, or wrote in 0.1")
     parser.add_argument("--json", action="store_true")

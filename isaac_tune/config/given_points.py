@@ -25,13 +25,13 @@ def given_point(space: Space, given: Mapping[str, Any]) -> Params:
             point[key] = parse_count(point[key]) if dimension.integer else float(parse_number(point[key]))
         elif dimension and type(value) is int and all(isinstance(option, float) for option in dimension.values):
             point[key] = float(value)
-    params = space.derive(point | _implied_choices(space, point))
+    params = space.derive(point | implied_choices(space, point))
     if broken := space.broken_constraint(params):
         raise ConfigError(f"this one breaks the constraint {broken!r}. Change one of them.")
     return params
 
 
-def _implied_choices(space: Space, point: Params) -> Params:
+def implied_choices(space: Space, point: Params) -> Params:
     """A value that exists under one option alone, as a rate under a fixed schedule, brings that option along."""
     implied = {}
     for key, dimension in space.dimensions.items():

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from isaac_tune.arithmetic import Expression
-from isaac_tune.config.given_points import given_point
+from isaac_tune.config.given_points import given_point, implied_choices
 from isaac_tune.config.recorded import RecordedSweep
 from isaac_tune.errors import ConfigError
 from isaac_tune.history.history import history_of
@@ -116,16 +116,12 @@ def _is_like(value: Any, example: Any, is_choice: bool) -> bool:
     return type(value) is type(example) and not isinstance(value, float)
 
 
-def _kept_from(space: Space, base: Params, given: Mapping[str, Any]) -> Params:
-    """The run's values, less those that the given ones replace, or would be switched off by."""
-    kept = {key: value for key, value in base.items() if key in space.dimensions and key not in given}
-    for key in list(kept):
-        if space.inactive_keys({key: kept[key], **given}) & given.keys():
-            del kept[key]
-    derived = space.derive(kept).keys() | space.inactive_keys(kept | dict(given))
-    own = {key: value for key, value in base.items() if key in space.entries.keys() - space.dimensions.keys()}
-    follows = space.derive(kept | dict(given)).keys()
-    return kept | {key: value for key, value in own.items() if key not in derived | follows}
+def _kept_from(space: Space, base: Params, given: Params) -> Params:
+    """The run's values, less those that follow from the others. An option gives way to one that `given` needs."""
+    point = {key: value for key, value in base.items() if key in space.dimensions} | implied_choices(space, given)
+    following = space.derive(point | given).keys() | space.inactive_keys(point | given)
+    spelt_out = {key: value for key, value in base.items() if key in space.entries and key not in following}
+    return point | spelt_out
 
 
 def _refuse_repeat(state: SweepState, params: Params) -> None:

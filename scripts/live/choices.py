@@ -6,6 +6,7 @@ import json
 import zlib
 from dataclasses import dataclass
 from functools import cache
+from statistics import fmean
 from typing import Any
 
 from isaac_tune.model import Params, canonical
@@ -38,6 +39,8 @@ class Choice:
     tuned_params: Params | None = None
     """Those that the verdict is about."""
     gain_interval: tuple[float, float] | None = None
+    checkpoint: learner.Training | None = None
+    """The policy that it delivers."""
 
 
 def judged(task: str, choice: Choice) -> dict[str, Any]:
@@ -51,7 +54,15 @@ def judged(task: str, choice: Choice) -> dict[str, Any]:
     if choice.tuned_params is not None and choice.gain_interval:
         low, high = (learner.regret(task, 0.0) - learner.regret(task, end) for end in choice.gain_interval)
         figures["is_gain_in_interval"] = low <= figures["true_gain"] <= high
-    return vars(choice) | figures
+    if choice.checkpoint:
+        figures["checkpoint_regret"] = learner.regret(task, _evaluated(task, choice.checkpoint))
+    return {name: value for name, value in vars(choice).items() if name != "checkpoint"} | figures
+
+
+def _evaluated(task: str, checkpoint: learner.Training) -> float:
+    """On fresh episodes, without learning. The first ones are cut short, and are left out."""
+    rewards = learner.Training(task, {"num_learning_epochs": 0}, 10**9, checkpoint).curve(130)
+    return fmean(rewards[40:])
 
 
 def true_regret(task: str, params: Params) -> float:

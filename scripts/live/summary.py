@@ -23,6 +23,7 @@ def summarise(choices: list[Record]) -> list[Record]:
         {"policy": policy, "budget": budget, "sweeps": len(group)}
         | _mean_over_tasks(group, "regret")
         | _mean_over_tasks(group, "bias")
+        | _mean_over_tasks(group, "checkpoint_regret")
         | {"most_cost": max(each["cost"] for each in group)}
         | {"configurations": fmean(each["configurations"] for each in group)}
         | _verdicts(group)
@@ -69,6 +70,8 @@ def _verdicts(choices: list[Record]) -> Record:
 def line_of(row: Record) -> str:
     line = f"{row['policy']:<28} {row['budget']:>4g}  regret {_with_error(row, 'regret')}"
     line += f"  bias {_with_error(row, 'bias')}  {row['configurations']:.0f} configurations"
+    if "checkpoint_regret" in row:
+        line += f"  checkpoint's regret {_with_error(row, 'checkpoint_regret')}"
     if "large_gains" in row:
         line += f"  large gains called {row['large_gains_called']}/{row['large_gains']}"
         line += f"  false gains {row['false_gains']}/{row['sweeps']}"
