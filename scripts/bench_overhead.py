@@ -11,18 +11,20 @@ import json
 import tempfile
 from pathlib import Path
 
-from overhead import scale, slots, view, watching
+from overhead import scale, slots, updates, view, watching
 
 PARTS = {
     part.__name__: part
     for part in (
         slots.grid,
         slots.auto,
+        slots.continuation,
         watching.read,
         watching.watch,
         watching.latency,
         slots.start,
         view.view,
+        updates.updates,
         scale.commands,
         scale.driver,
         slots.many,

@@ -92,20 +92,32 @@ def manifests(job: KubeJob, remote_command: RemoteCommand) -> list[Manifest]:
 
 
 def _shipped_files(path: Path) -> dict[str, str]:
-    """The file first. A Python sweep also brings the modules beside it that it imports, and those that they do."""
+    """The file first, and then those that it needs, and those that they do."""
     files = {re.sub(r"[^\w.-]", "_", path.name, flags=re.ASCII): read_text(path)}
-    waiting = [path] if path.suffix == ".py" else []
+    waiting = [path]
     for source in waiting:
-        for line in re.findall(r"^\s*(?:from|import)\s+([\w, ]+)", read_text(source), re.MULTILINE):
-            for sibling in (path.with_name(f"{name}.py") for name in re.findall(r"\w+", line)):
-                if sibling.is_file() and sibling.name not in files and sibling.stem != "tuner":
-                    files[sibling.name] = read_text(sibling)
-                    waiting.append(sibling)
+        for needed in _imported_siblings(source) if path.suffix == ".py" else _named_profiles(source):
+            if needed.is_file() and needed.name not in files:
+                files[needed.name] = read_text(needed)
+                waiting.append(needed)
     if len(json.dumps(files)) > _MOST_SHIPPED_BYTES:
         raise ConfigError(
             f"{', '.join(files)} exceed the {_MOST_SHIPPED_BYTES:,} bytes that can be shipped. Put some in the image."
         )
     return files
+
+
+def _imported_siblings(source: Path) -> list[Path]:
+    lines = re.findall(r"^\s*(?:from|import)\s+([\w, ]+)", read_text(source), re.MULTILINE)
+    return [source.with_name(f"{name}.py") for line in lines for name in re.findall(r"\w+", line) if name != "tuner"]
+
+
+def _named_profiles(source: Path) -> list[Path]:
+    """A ConfigMap has no folders, so a profile in one must be in the image."""
+    names = re.findall(
+        r"""\b(?:trainer|extends)["']?:\s*["']?([\w.-]+\.(?:ya?ml|json))\b""", read_text(source), re.ASCII
+    )
+    return [folder / name for name in names for folder in (Path(), source.parent)]
 
 
 def _metadata(job: KubeJob, name: str) -> Manifest:

@@ -12,7 +12,7 @@ from overhead.harness import CLI, RUN, Row, Scratch, cpu_seconds
 _SPACE = {name: {"uniform": [0, 1]} for name in "xyz"}
 
 
-def _finished_sweep(folder: Path, runs: int) -> Scratch:
+def finished_sweep(folder: Path, runs: int) -> Scratch:
     """One real run with a curve of 100 points, copied with other values."""
     scratch = Scratch(folder)
     scratch.write_sweep(0, _SPACE, num_samples=1, run_defaults=False, runner_args={"--max_iterations": 100})
@@ -32,7 +32,7 @@ def _finished_sweep(folder: Path, runs: int) -> Scratch:
 
 
 def commands(root: Path) -> Iterator[Row]:
-    small, medium, large = (_finished_sweep(root / str(runs), runs) for runs in (100, 1000, 10_000))
+    small, medium, large = (finished_sweep(root / str(runs), runs) for runs in (100, 1000, 10_000))
     floor = small.seconds_of([sys.executable, "-c", "import ray.tune"])
     for name, command in (("run --help", [*CLI, "run", "--help"]), ("status of 100 runs", [*CLI, "status", "out"])):
         seconds = small.seconds_of(command)

@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import json
+import sys
 import time
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 from statistics import median
 
 import psutil
 
 from overhead.harness import PROGRAM, RUN, TRAINER, Row, Scratch
+
+_SAVING_TRAINER = Path(__file__).parents[2] / "tests/support/saving_trainer.py"
 
 
 def grid(root: Path) -> Iterator[Row]:
@@ -34,6 +38,33 @@ def auto(root: Path) -> Iterator[Row]:
     yield Row(
         "share of 4 slots busy, 100 three-second runs under auto", share, ">= 0.90", f"{ours.span():.0f} s in all"
     )
+
+
+def continuation(root: Path) -> Iterator[Row]:
+    """Each of 20 runs is preempted once, half way, on one slot."""
+    scratch = Scratch(root)
+    trainer = {
+        "length": "{--last}",
+        "checkpoints": "out/policy-{step}.weights",
+        "resume_args": ["--load", "{checkpoint}"],
+    }
+    scratch.write_sweep(
+        0,
+        {"x": {"int": [1, 20]}, "delay": 0.01, "dies_at": 55},
+        command=[sys.executable, str(_SAVING_TRAINER)],
+        runner_args={"--last": 99},
+        trainer=trainer,
+        strategy="grid",
+        max_concurrent=1,
+    )
+    scratch.run(RUN)
+    gaps: dict[bool, list[float]] = {True: [], False: []}
+    for before, entry in pairwise(map(json.loads, scratch.ledger.read_text().splitlines())):
+        if entry["event"] == "start":
+            gaps["--load" in entry["argv"]].append(1000 * (entry["time"] - before["time"]))
+    across, between = median(gaps[True]), median(gaps[False])
+    work = "a slot's idle time across a continuation / between fresh runs"
+    yield Row(work, across / between, "<= 1.5", f"{across:.0f} ms, {between:.0f} ms")
 
 
 def start(root: Path) -> Iterator[Row]:

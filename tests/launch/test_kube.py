@@ -8,7 +8,8 @@ import pytest
 import yaml
 
 from isaac_tune.cli.main import main
-from tests.support.helpers import cli, status, write_sweep
+from tests.support.features import assert_changed_sweep_is_whole, each_launched_set, sweep_with
+from tests.support.helpers import cli, write_sweep
 
 KUBE = ["kube", "--image", "lab:1", "--volume_claim", "results"]
 RUN = ["--", "run", "--cfg_file", "sweep.yaml"]
@@ -78,15 +79,21 @@ def test_mistake_is_refused(manifests, capsys, options, fix):
     assert fix in capsys.readouterr().err
 
 
-def test_entry_point_runs_with_its_volumes_and_a_retry_resumes(manifests, project, tmp_path, ray_cluster):
+@each_launched_set
+def test_entry_point_runs_with_its_volumes_and_a_changed_retry_resumes(
+    manifests, project, tmp_path, ray_cluster, ledger, features
+):
     """The pod's mounts become folders here. The sweep file is then gone from the project, as it is from the pod's."""
     volume, files = tmp_path / "volume", tmp_path / "files"
     options = f"--mount_path {volume} --python {sys.executable} --name job"
-    tries = [
-        manifests(options, [*RUN, "--num_samples", "1"]),
-        manifests(options, [*RUN, "--keep_checkpoints", "best 1"]),
-    ]
+    tries = []
+    for xs, flags in (([1], []), ([1, 2], ["--keep_checkpoints", "best 1"])):
+        settings = sweep_with(ledger, *features, xs=xs)
+        (project / "profile.yaml").write_text(yaml.safe_dump(settings["trainer"]))
+        (project / "sweep.yaml").write_text(yaml.safe_dump(settings | {"trainer": "profile.yaml"}))
+        tries.append(manifests(options, [*RUN, *flags]))
     (project / "sweep.yaml").unlink()
+    (project / "profile.yaml").unlink()
     files.mkdir()
     for config_map, job in tries:
         head = job["spec"]["rayClusterSpec"]["headGroupSpec"]["template"]["spec"]
@@ -104,7 +111,7 @@ def test_entry_point_runs_with_its_volumes_and_a_retry_resumes(manifests, projec
         entry_point = job["spec"]["entrypoint"].replace(shipped_at, str(files))
         assert shlex.split(entry_point) == entry_point.split()
         subprocess.run(entry_point, shell=True, check=True, env=os.environ | variables)
-    assert [run["score"] for run in status(volume / "sweeps" / "job")["runs"]] == [1, 2]
+    assert_changed_sweep_is_whole(volume / "sweeps" / "job")
 
 
 def kubectl(*words, **options):

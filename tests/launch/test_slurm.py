@@ -10,7 +10,9 @@ from pathlib import Path
 
 import psutil
 import pytest
+import yaml
 
+from tests.support.features import assert_changed_sweep_is_whole, each_launched_set, opt_in, sweep_with
 from tests.support.helpers import (
     CLI,
     SAVING_PROFILE,
@@ -276,3 +278,12 @@ def test_job_fails_at_once_when_srun_is_refused(project):
     job_id = submit("--setup", "export SLURM_GRES=nothing:1", "--ready_timeout", "1h", "--", "exec", "true")
     assert wait_for_the_end(job_id)["JobState"] == "FAILED"
     assert "see the error above" in (project / f"slurm-{job_id}.out").read_text()
+
+
+@opt_in
+@each_launched_set
+def test_features_go_together_in_a_changed_sweep(project, ledger, features):
+    for xs in ([1], [1, 2]):
+        (project / "sweep.yaml").write_text(yaml.safe_dump(sweep_with(ledger, *features, xs=xs)))
+        assert wait_for_the_end(submit(*RUN))["JobState"] == "COMPLETED"
+    assert_changed_sweep_is_whole(project / "out")

@@ -2,7 +2,9 @@ import signal
 import sys
 
 import pytest
+import yaml
 
+from tests.support.features import assert_changed_sweep_is_whole, each_launched_set, opt_in, sweep_with
 from tests.support.helpers import SUPPORT, cli, is_alive, ledger_entries, start_cli, status, wait_until, write_sweep
 from tests.support.ports import free_port
 from tests.support.ray_cluster import RayCluster
@@ -53,3 +55,13 @@ def test_missing_server_is_a_clear_error(project):
     assert done.returncode == 1
     assert "dashboard's address" in done.stderr
     assert "Traceback" not in done.stderr
+
+
+@opt_in
+@each_launched_set
+def test_features_go_together_in_a_changed_sweep(project, submit, ledger, features):
+    for xs in ([1], [1, 2]):
+        (project / "sweep.yaml").write_text(yaml.safe_dump(sweep_with(ledger, *features, xs=xs)))
+        done = cli(*submit, "run", "--cfg_file", "sweep.yaml", "--output_dir", project / "out")
+        assert done.returncode == 0, done.stdout + done.stderr
+    assert_changed_sweep_is_whole(project / "out")
