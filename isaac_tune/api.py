@@ -13,7 +13,7 @@ from isaac_tune.config.sweep import Sweep, notes_of
 from isaac_tune.config.sweep_file import load_sweep
 from isaac_tune.errors import IsaacTuneError, SweepFailedError
 from isaac_tune.history.history import history_of
-from isaac_tune.notify.notifier import Notifier
+from isaac_tune.notify.notifier import notifying
 from isaac_tune.process.signals import StopRequest
 from isaac_tune.report.live import Display, open_display
 from isaac_tune.report.loggers.mlflow import MlflowLog
@@ -64,54 +64,42 @@ def conduct_sweep(
     longer_runs: LongerRuns | None = None,
 ) -> SweepResult:
     stop = StopRequest()
-    if not sweep.notify:
-        return _conduct(sweep, folder, project_dir, ray_address, display, observers, longer_runs, stop)
-    notifier = Notifier(sweep, folder, display)
-    try:
-        result = _conduct(sweep, folder, project_dir, ray_address, display, [*observers, notifier], longer_runs, stop)
-    except BaseException as error:
-        notifier.tell_error(error, stop.was_asked)
-        raise
-    notifier.tell_result(result)
+    with notifying(sweep, folder, display, stop) as notifier, stop.listening():
+        if ray_address is None:
+            require_program(sweep, project_dir)
+        with open_session(sweep, folder, project_dir, stop, longer_runs) as session:
+            _greet(session, display)
+            for note in notes_of(sweep):
+                display.note(f"note: {note}")
+            for warning in () if longer_runs else advice_on(session.sweep, project_dir):
+                display.note(f"warning: {warning}")
+            observers = [TensorBoardLog(folder), *observers, *([notifier] if notifier else [])]
+            _drive(session, ray_address, display, stop, observers)
+        state = session.state
+        result = summarise(Snapshot(folder, state, state.closed or "finished", state.seconds))
+        if notifier:
+            notifier.tell_result(result)
     return result
 
 
-def _conduct(
-    sweep: Sweep,
-    folder: SweepFolder,
-    project_dir: Path,
-    ray_address: str | None,
-    display: Display,
-    observers: Sequence[Observer],
-    longer_runs: LongerRuns | None,
-    stop: StopRequest,
-) -> SweepResult:
-    if ray_address is None:
-        require_program(sweep, project_dir)
-    with stop.listening(), open_session(sweep, folder, project_dir, stop, longer_runs) as session:
-        _greet(session, display)
-        for note in notes_of(sweep):
-            display.note(f"note: {note}")
-        sweep = session.sweep
-        for warning in () if longer_runs else advice_on(sweep, project_dir):
-            display.note(f"warning: {warning}")
-        observers = [TensorBoardLog(folder), *observers]
-        driver = Driver(session, display, stop, observers)
-        with ExitStack() as cleanup:
-            for observer in observers:
-                observer.sweep_started(session.state)
-                cleanup.callback(observer.sweep_ended)
-            try:
-                if driver.has_work():
-                    _drive_on_ray(driver, session, ray_address, display, stop, cleanup)
-                elif session.news:
-                    limits = [key for key in ("num_samples", "compute_budget", "time_budget") if getattr(sweep, key)]
-                    display.note(f"No run is left to make. To try more, raise {' and '.join(limits) or 'num_samples'}.")
-            except IsaacTuneError as error:
-                driver.abort(error)
-            driver.finish()  # before Ray shuts down, which can take long or fail
-        state = session.state
-    return summarise(Snapshot(folder, state, state.closed or "finished", state.seconds))
+def _drive(
+    session: Session, ray_address: str | None, display: Display, stop: StopRequest, observers: Sequence[Observer]
+) -> None:
+    sweep = session.sweep
+    driver = Driver(session, display, stop, observers)
+    with ExitStack() as cleanup:
+        for observer in observers:
+            observer.sweep_started(session.state)
+            cleanup.callback(observer.sweep_ended)
+        try:
+            if driver.has_work():
+                _drive_on_ray(driver, session, ray_address, display, stop, cleanup)
+            elif session.news:
+                limits = [key for key in ("num_samples", "compute_budget", "time_budget") if getattr(sweep, key)]
+                display.note(f"No run is left to make. To try more, raise {' and '.join(limits) or 'num_samples'}.")
+        except IsaacTuneError as error:
+            driver.abort(error)
+        driver.finish()  # before Ray shuts down, which can take long or fail
 
 
 def _greet(session: Session, display: Display) -> None:

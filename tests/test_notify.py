@@ -11,7 +11,9 @@ import pytest
 from isaac_tune import ConfigError, Sweep, SweepFailedError, api, load_sweep, run_sweep
 from isaac_tune.cli.main import main
 from isaac_tune.notify import notifier
-from tests.support.helpers import commit_all, contents, fake_sweep, write_sweep
+from isaac_tune.store.driver_lock import DriverLock
+from isaac_tune.store.paths import SweepFolder
+from tests.support.helpers import FAKE_TRAINER, commit_all, contents, fake_sweep, write_files, write_sweep
 from tests.support.ports import free_port
 from tests.support.thread_pool import ThreadPool
 
@@ -44,9 +46,12 @@ def inbox(monkeypatch):
 
 def test_verdict_arrives_beside_a_dead_endpoint_and_no_url_is_kept(inbox, project, capfd, caplog, monkeypatch):
     monkeypatch.setenv("PHONE", inbox.url)
-    write_sweep(project, X)
+    dead = f"json://user:{SECRET}@127.0.0.1:{free_port()}/"
+    write_files(project, {"email.py": ""})  # it must not hide Python's own from the sender
     commit_all(project)
-    path = write_sweep(project, X, notify=[f"json://user:{SECRET}@127.0.0.1:{free_port()}/", "$PHONE"])
+    write_files(project, {"start_sweep.py": f"NOTIFY = {dead!r}"})
+    prints_secret = ["sh", "-c", 'echo "$PHONE"; exec "$@"', "sh", *FAKE_TRAINER]
+    path = write_sweep(project, X, command=prints_secret, notify=[dead, "$PHONE"])
     result = run_sweep(path, "out")
     message = inbox.get_nowait()
     assert (message["title"], inbox.empty()) == ("Sweep sweep finished", True)
@@ -63,6 +68,12 @@ def test_failure_is_told_with_its_cause(inbox, project):
         run_sweep(Sweep(**fake_sweep({"fault": {"choice": ["oom"]}}, notify=inbox.url)), quiet=True)
     message = inbox.get_nowait()
     assert (message["title"], "CUDA out of memory" in message["message"]) == ("Sweep sweep failed", True)
+
+
+def test_second_start_of_a_running_sweep_is_no_failure(inbox, project):
+    with DriverLock(SweepFolder.at("out")), pytest.raises(ConfigError, match="another sweep"):
+        run_sweep(Sweep(**fake_sweep(X, notify=inbox.url)), "out")
+    assert inbox.empty()
 
 
 def test_stall_is_told(inbox, project, monkeypatch):

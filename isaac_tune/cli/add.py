@@ -22,13 +22,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(options: argparse.Namespace) -> int:
+    from isaac_tune.history.durations import has_time_for_a_run
     from isaac_tune.report.wording import params_text
     from isaac_tune.sweep.hunches import read_hunch, remarks_on
 
     folder = SweepFolder.at(options.dir)
-    state = read_snapshot(folder).state
+    snapshot = read_snapshot(folder)
+    state = snapshot.state
     params = read_hunch(state, options.words)
     answer = ask_driver(folder, kind="add", words=options.words)
     kept = f"Kept {params_text(params)}. No driver has answered, so it runs first when the sweep is resumed."
+    if not has_time_for_a_run(state, snapshot.seconds):
+        kept += " Raise time_budget for that: too little of it is left."
     print(printable("\n".join([answer or kept, *remarks_on(state, params)])))
     return 0

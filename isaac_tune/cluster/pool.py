@@ -32,24 +32,25 @@ _NODE_CHECK_SECONDS = 3.0
 
 @dataclass(eq=False)
 class _RemoteSlot:
-    actor: Any
+    worker: Any
+    """Its Ray actor."""
     node: str
     cpus: float
     gpus: float
     is_closed: bool = False
 
     def start(self, run_id: str, spec: RunSpec) -> None:
-        self.actor.start_run.remote(run_id, spec)
+        self.worker.start_run.remote(run_id, spec)
 
     def end(self, run_id: str, ending: RunEnding) -> None:
-        self.actor.end_run.remote(run_id, ending)
+        self.worker.end_run.remote(run_id, ending)
 
     def inform(self, run_id: str, other_ends: OtherEnds) -> None:
-        self.actor.inform_run.remote(run_id, other_ends)
+        self.worker.inform_run.remote(run_id, other_ends)
 
     def close(self) -> None:
         self.is_closed = True
-        self.actor.close_slot.remote()
+        self.worker.close_slot.remote()
 
 
 @dataclass

@@ -376,6 +376,11 @@ def fixed_env(sweep: Sweep) -> dict[str, str]:
     return {name: value for name, value in sweep.env.items() if isinstance(value, str)}
 
 
+def notify_variable(entry: str) -> str | None:
+    """The variable that an entry of `notify` names, if it is not the URL itself."""
+    return entry.strip("${}") if entry.startswith("$") else None
+
+
 def stops_early(sweep: Sweep) -> bool:
     can_be_asked = sweep.strategy == "random" or objective_of(sweep).is_speed
     is_asked = can_be_asked and "early_stopping" in sweep.model_fields_set and not sweep.tasks

@@ -7,7 +7,7 @@ import math
 from statistics import fmean, median
 
 from isaac_tune.extent.span import Extent
-from isaac_tune.history.history import RECENT, History
+from isaac_tune.history.history import RECENT, History, history_of
 from isaac_tune.inputs.units import compute_limits
 from isaac_tune.model import Curve, Outcome, Role
 from isaac_tune.store.state import Run, SweepState
@@ -28,6 +28,11 @@ def training_seconds_left(extent: Extent, curve: Curve, step_rate: float | None)
 def completed_run_seconds(history: History) -> float | None:
     times = [run.whole_seconds for run in history.completed[-RECENT // 4 :]]
     return median(times) if times else None
+
+
+def has_time_for_a_run(state: SweepState, spent: float) -> bool:
+    usual = completed_run_seconds(history_of(state)) or 0.0
+    return bool(spent + usual < (state.settings.get("time_budget") or math.inf))
 
 
 def full_runs_used(history: History) -> float:

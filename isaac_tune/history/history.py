@@ -40,6 +40,11 @@ class Candidate:
     is_from_other_space: bool = False
 
     @property
+    def fair_runs(self) -> list[Run]:
+        """Without those that the user stopped. They would stop the worst, and so raise its mean."""
+        return [run for run in self.runs if not (run.result and run.result.cause is Cause.USER)]
+
+    @property
     def has_lost_its_checkpoints(self) -> bool:
         """Whether `keep_checkpoints` deleted them, when the sweep had ended with another winner."""
         holders = [run for run in self.runs if run.outcome in (None, Outcome.COMPLETED)]

@@ -100,7 +100,7 @@ def ranking(history: History, lcb_z: float = LCB_Z) -> list[Candidate]:
         utilities = history.smoothed_utilities(runs)
         if not utilities or candidate.is_outside or history.violation(candidate.runs):
             continue
-        has_repeats = sum(run.result is not None for run in runs) >= history.repeats
+        has_repeats = sum(run.result is not None for run in runs if run in candidate.fair_runs) >= history.repeats
         success_rate = len(utilities) / (len(utilities) + history.failures(runs))
         lower_bound = mean(utilities) - penalty / math.sqrt(len(utilities))
         misses = sum(run.miss is not None for run in runs if run.id in history.eligible)

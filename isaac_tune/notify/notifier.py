@@ -11,15 +11,19 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from isaac_tune.config.sweep import Sweep
 from isaac_tune.errors import IsaacTuneError, SweepInterrupted
 from isaac_tune.notify.services import resolved_urls
+from isaac_tune.process.signals import StopRequest
 from isaac_tune.report.live import Display
 from isaac_tune.report.observers import Observer
 from isaac_tune.report.result import SweepResult
 from isaac_tune.report.wording import headline, no_winner_text, params_text, score_text, verdict_lines
+from isaac_tune.store.driver_lock import FolderBusyError
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.state import Run
 from isaac_tune.text import count, duration, printable, shorten
@@ -27,6 +31,18 @@ from isaac_tune.text import count, duration, printable, shorten
 _LIMITS_TO_A_STALL = 3
 _PATIENCE_AT_THE_END = 15.0
 _LONGEST_BODY = 1500
+
+
+@contextlib.contextmanager
+def notifying(sweep: Sweep, folder: SweepFolder, display: Display, stop: StopRequest) -> Iterator[Notifier | None]:
+    """Tells of any error that ends the sweep. None for a sweep without `notify`."""
+    notifier = Notifier(sweep, folder, display) if sweep.notify else None
+    try:
+        yield notifier
+    except BaseException as error:
+        if notifier:
+            notifier.tell_error(error, stop.was_asked)
+        raise
 
 
 class Notifier(Observer):
@@ -44,6 +60,7 @@ class Notifier(Observer):
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
             bufsize=0,
+            cwd=Path(__file__).parents[2],  # in the project, a file such as email.py would hide Python's own
             start_new_session=True,
         )
         self._listener = threading.Thread(target=self._show_problems, name="notify", daemon=True)
@@ -80,8 +97,8 @@ class Notifier(Observer):
         self._close(self._message(event, "\n".join(lines), "success" if result.best else "warning"))
 
     def tell_error(self, error: BaseException, was_asked_for: bool) -> None:
-        """Someone who ends a sweep themselves needs no message."""
-        if was_asked_for or isinstance(error, KeyboardInterrupt):
+        """Someone who ends a sweep themselves needs no message, and a sweep that runs already has not failed."""
+        if was_asked_for or isinstance(error, KeyboardInterrupt | FolderBusyError):
             self._close({})
         elif isinstance(error, SweepInterrupted):
             is_ctrl_c = error.exit_code == 128 + signal.SIGINT

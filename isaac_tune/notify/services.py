@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
+from isaac_tune.config.sweep import notify_variable
 from isaac_tune.errors import ConfigError
 
 if TYPE_CHECKING:
@@ -19,8 +20,7 @@ def resolved_urls(entries: Sequence[str]) -> list[str]:
     urls = []
     for number, entry in enumerate(entries, start=1):
         url = entry
-        if entry.startswith("$"):
-            name = entry.strip("${}")
+        if name := notify_variable(entry):
             url = os.environ.get(name, "").strip()
             if not url:
                 raise ConfigError(f"notify: the variable {name} is not set. Export it.", ("notify",))

@@ -33,7 +33,10 @@ class CodeVersions:
     Documents, output folders and sweep files are no code.
     """
 
-    def __init__(self, project: Path, folder: SweepFolder, sweep_file: Path | None) -> None:
+    def __init__(
+        self, project: Path, folder: SweepFolder, sweep_file: Path | None, secrets: Collection[str] = ()
+    ) -> None:
+        self._secrets = secrets
         self._project = Path(os.path.realpath(project))
         self._folder = folder
         self._top = repository_of(self._project)
@@ -159,7 +162,10 @@ class CodeVersions:
         untracked = _records(git(self._project, "--literal-pathspecs", "ls-files", "--others", "-z", *names))
         for path in untracked[:_MOST_NAMES]:
             parts.append(git(self._project, *plain, "--no-index", "--", os.devnull, path, good_codes=(0, 1)))
-        return b"".join(filter(None, parts))
+        diff = b"".join(filter(None, parts))
+        for secret in self._secrets:
+            diff = diff.replace(os.fsencode(secret), b"[secret]")
+        return diff
 
     def _relative(self, path: str | Path) -> str:
         return os.path.relpath(path, self._project)

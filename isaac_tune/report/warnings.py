@@ -45,6 +45,8 @@ def caveats(history: History, comparison: Comparison | None, best_run: Run) -> l
             notes.append("No run is known to have reached its end, so the runs that got furthest were ranked.")
     if failures := history.failures(candidate.runs):
         notes.append(f"{failures} of this configuration's runs failed; its score leaves them out.")
+    if stopped := len(candidate.runs) - len(candidate.fair_runs):
+        notes.append(f"You stopped {stopped} of this configuration's runs; its score leaves them out.")
     if best_run.outcome is Outcome.COMPLETED and (end := history.ends.further_end(best_run)):
         notes.append(
             f"Run {best_run.id} ended at step {best_run.reach:,.0f}, short of {end:,.0f}, so its score is from earlier "
@@ -183,7 +185,7 @@ def _demotions(history: History, comparison: Comparison) -> Iterator[str]:
             f"{history.failures(candidate.runs)} of its {len(candidate.runs)} runs failed: {_last_reason(candidate)}"
         )
     for candidate in better:
-        if candidate not in failed and not history.running and len(candidate.runs) < history.repeats:
+        if candidate not in failed and not history.running and len(candidate.fair_runs) < history.repeats:
             yield f"The configuration of run {candidate.runs[0].id} scored better, but lacks some of its repeats."
 
 

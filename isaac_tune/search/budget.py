@@ -54,10 +54,6 @@ class Budget:
             by_time = 1 + spare_rounds * self._slots
         return min(self.runs_left - keeping, self._compute_left - keeping * self._kept_run, by_time)
 
-    @property
-    def has_time_for_a_run(self) -> bool:
-        return self._rounds_left >= 1
-
     def can_wait(self, before: int) -> bool:
         """Whether `before` runs would still fit in the time if they started a little later."""
         return self._rounds_left > self._rounds_for(before)

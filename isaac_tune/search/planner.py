@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from isaac_tune.config.sweep import Sweep, objective_of, planned_runs, runs_per_configuration, stops_early, trainer_of
-from isaac_tune.history.durations import seconds_left
+from isaac_tune.history.durations import has_time_for_a_run, seconds_left
 from isaac_tune.history.history import Candidate, history_of
 from isaac_tune.model import Guide, NoRun, RunPlan
 from isaac_tune.search.auto.pruner import PruneDecision, Pruner
@@ -58,10 +58,8 @@ class Planner:
         """`spent` is the seconds that the sweep has spent."""
         history = history_of(state)
         budget = Budget(self._sweep, state, history, spent)
-        if state.is_draining:
-            return history.to_retry[0] if history.to_retry and budget.room() >= 1 else NoRun.NO_MORE
-        if state.waiting_hunches and budget.has_time_for_a_run and (hunch := self._next_hunch(state)):
-            return hunch
+        if state.waiting_hunches and has_time_for_a_run(state, spent):
+            return RunPlan(state.waiting_hunches[0], self._first_seed, task=next(iter(self._sweep.tasks), None))
         if budget.room() < 1:
             return NoRun.NOT_YET if budget.may_be_refunded else NoRun.NO_MORE
         if history.to_retry:
@@ -71,13 +69,11 @@ class Planner:
         except ProposalPending:
             return NoRun.NOT_YET
 
-    def _next_hunch(self, state: SweepState) -> RunPlan | None:
-        """One that was added under another space may have keys that this one lacks."""
-        space = trainer_of(self._sweep).space
-        for params in state.waiting_hunches:
-            if params.keys() <= space.entries.keys() - space.fixed.keys():
-                return RunPlan(params, self._first_seed, task=next(iter(self._sweep.tasks), None))
-        return None
+    def next_while_draining(self, state: SweepState, spent: float) -> RunPlan | NoRun:
+        """Only a run that was begun."""
+        history = history_of(state)
+        has_room = Budget(self._sweep, state, history, spent).room() >= 1
+        return history.to_retry[0] if history.to_retry and has_room else NoRun.NO_MORE
 
     def planned_runs(self, state: SweepState) -> float:
         if isinstance(self._strategy, Listed):

@@ -28,6 +28,10 @@ HEARTBEAT_TIMEOUT = 6.0
 _CLOCK_ALLOWANCE = 30.0
 
 
+class FolderBusyError(ConfigError):
+    """Another driver is running the sweep."""
+
+
 class DriverLock:
     """Held by the driver while it runs. `on_stop_request` is called, from a thread, after `isaac-tune stop`."""
 
@@ -50,7 +54,7 @@ class DriverLock:
             ) from None
         if not _lock_soon(self._lock) or _still_beats(folder, HEARTBEAT_TIMEOUT):
             os.close(self._lock)
-            raise ConfigError(
+            raise FolderBusyError(
                 f"another sweep is running in {folder.root} ({_owner(folder)}). "
                 "Wait for it, end it with `isaac-tune stop`, or choose another --output_dir."
             )

@@ -148,6 +148,11 @@ class Run:
         return self.result is not None and self.result.evaluation is not None and self.result.score is None
 
     @property
+    def awaits_evaluation(self) -> bool:
+        evaluation = self.result and self.result.evaluation
+        return bool(evaluation and evaluation.is_pending) and not self.is_asked_to_stop
+
+    @property
     def has_ended_early(self) -> bool:
         return self.result is not None and self.result.has_ended_early
 
@@ -190,6 +195,8 @@ class SweepState:
     guides: list[Guide] = field(default_factory=list)
     sweep_file: str | None = None
     waiting_hunches: list[Params] = field(default_factory=list)
+    hunch_words: dict[str, list[str]] = field(default_factory=dict)
+    """What was typed for each hunch, by its canonical params."""
     hunch_runs: list[Run] = field(default_factory=list)
     is_draining: bool = False
     """From `stop --drain` until the runs that were begun have ended, over any number of invocations."""
@@ -215,6 +222,8 @@ class SweepState:
             run.are_checkpoints_deleted = True
         elif kind in ("add", "stop_run", "drain"):
             self._steer(record)
+        elif kind == "hunch_dropped":
+            self._take_waiting_hunch(canonical(record["params"]))
         elif kind == "close":
             self.is_draining &= record["state"] == "interrupted" and not record.get("drained")
             self.closed, self.closing_reason = record["state"], record["reason"]
@@ -250,16 +259,20 @@ class SweepState:
         run.code = decode_code(record.get("code"))
         run.revision = self.revision
         self.runs[run.id] = run
-        waiting = [params for params in self.waiting_hunches if canonical(params) != run.plan.candidate]
-        if len(waiting) < len(self.waiting_hunches):
-            self.waiting_hunches = waiting
+        if self._take_waiting_hunch(run.plan.candidate):
             run.is_hunch = True
             self.hunch_runs.append(run)
+
+    def _take_waiting_hunch(self, candidate: str) -> bool:
+        before = self.waiting_hunches
+        self.waiting_hunches = [params for params in before if canonical(params) != candidate]
+        return len(self.waiting_hunches) < len(before)
 
     def _steer(self, record: Record) -> None:
         self.request_ids.add(record["request"])
         if record["type"] == "add":
             self.waiting_hunches.append(record["params"])
+            self.hunch_words[canonical(record["params"])] = record["words"]
         elif record["type"] == "drain":
             self.is_draining = True
         elif run := self.runs.get(record["run"]):
@@ -273,6 +286,7 @@ class SweepState:
         runs = sorted((self.outdated | self.runs).values(), key=lambda run: int(run.id))
         self.outdated = {run.id: run for run in runs if int(run.id) < number}
         self.runs = {run.id: run for run in runs if int(run.id) >= number}
+        self.hunch_runs = [run for run in self.runs.values() if run.is_hunch]
 
     def _revise(self, revision: Revision) -> None:
         self.revision += 1
@@ -294,7 +308,9 @@ class SweepState:
         if record["afresh"]:
             self.set_aside |= self.outdated | self.runs
             self.runs, self.outdated, self.seconds, self.extended_after = {}, {}, 0.0, 0
-            self.waiting_hunches = [run.plan.params for run in self.hunch_runs] + self.waiting_hunches
+            self.waiting_hunches = [
+                run.plan.params for run in self.hunch_runs if not run.is_asked_to_stop
+            ] + self.waiting_hunches
             self.hunch_runs, self.is_draining = [], False
         if record.get("revision"):
             self._revise(decode_revision(record["revision"]))

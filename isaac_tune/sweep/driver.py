@@ -52,7 +52,11 @@ _WIND_DOWN_SECONDS = 8.0  # a scheduler may follow SIGTERM with SIGKILL after te
 _TICK_SECONDS = 300.0
 _FAILED_OPENINGS = 5
 _SECONDS_WITHOUT_A_SLOT = 120.0
-_DRAINED = "It was drained. The command that started it resumes it."
+_DRAINED: dict[str, str | bool | None] = {
+    "state": "interrupted",
+    "reason": "It was drained. The command that started it resumes it.",
+    "drained": True,
+}
 
 
 class Driver:
@@ -120,10 +124,11 @@ class Driver:
         try:
             for run in self._state.running():
                 self._settle_lost(run, self._wind_down_reason or "the sweep ended", Cause.SWEEP)
-            if not self._state.is_draining:
+            is_drained = self._error is None and self._was_cut_short_by_drain()
+            if not is_drained:
                 self._error = self._error or no_winner(self._state, session.folder)
-            self._retain_checkpoints(sweep_is_over=self._error is None and not self._state.is_draining)
-            session.journal.append("close", **self._closing())
+            self._retain_checkpoints(sweep_is_over=self._error is None and not is_drained)
+            session.journal.append("close", **(_DRAINED if is_drained else self._closing()))
             session.journal.flush()
         except StorageError as error:
             self._error = self._error if isinstance(self._error, StorageError) else error
@@ -131,9 +136,11 @@ class Driver:
         if self._error:
             raise self._error
 
+    def _was_cut_short_by_drain(self) -> bool:
+        spent = self._session.journal.seconds_spent()
+        return self._state.is_draining and self._planner.next_run(self._state, spent) is not NoRun.NO_MORE
+
     def _closing(self) -> dict[str, str | bool | None]:
-        if self._error is None and self._state.is_draining:
-            return {"state": "interrupted", "reason": _DRAINED, "drained": True}
         if self._error is None or isinstance(self._error, SweepInterrupted):
             return {"state": "interrupted" if self._error else "finished", "reason": self._wind_down_reason}
         reason = str(self._error).partition("\n")[0]
@@ -275,7 +282,8 @@ class Driver:
         if any(self._state.runs[run_id].result for run_id in self._slots.busy):
             return NoRun.NOT_YET  # an earlier run is being evaluated, and its score may change the choice
         if self._answer in (None, NoRun.NOT_YET):
-            self._answer = self._planner.next_run(self._state, self._session.journal.seconds_spent())
+            ask = self._planner.next_while_draining if self._state.is_draining else self._planner.next_run
+            self._answer = ask(self._state, self._session.journal.seconds_spent())
         return self._answer or NoRun.NOT_YET
 
     def _fill_slots(self, pool: SlotPool) -> None:

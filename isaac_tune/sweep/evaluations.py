@@ -42,8 +42,7 @@ class PendingEvaluations:
         if not self._state.settings.get("evaluate"):
             return None
         for run in history_of(self._state).completed:
-            is_pending = run.result and run.result.evaluation and run.result.evaluation.is_pending
-            if is_pending and run.id not in in_flight and self._tries[run.id] < _MOST_TRIES:
+            if run.awaits_evaluation and run.id not in in_flight and self._tries[run.id] < _MOST_TRIES:
                 return run
         return None
 

@@ -36,6 +36,8 @@ def read_hunch(state: SweepState, words: Sequence[str]) -> Params:
     if words and words[0].isdecimal():
         base, words = find_run(state, words[0]).plan.params, words[1:]
     given = _given_values(space, words)
+    variant = given.get(VARIANT, base.get(VARIANT))
+    given = {_key_in_variant(space, key, variant): value for key, value in given.items()}
     params = given_point(space, _kept_from(space, base, given) | given)
     if unused := [key for key in given if key not in params]:
         raise ConfigError(f"{unused[0]} has no effect with these values: its `when` does not hold. Leave it out.")
@@ -82,6 +84,12 @@ def _given_values(space: Space, words: Sequence[str]) -> Params:
     return given
 
 
+def _key_in_variant(space: Space, key: str, variant: str | None) -> str:
+    """A key that each variant searches in its own way has a dimension for each."""
+    own_key = f"{key}[{variant}]"
+    return own_key if own_key in space.dimensions else key
+
+
 def _value_for(space: Space, key: str, text: str) -> Any:
     """A number or a list may lie outside of the space. Any other word that the space lacks is taken for a slip."""
     dimension = space.dimensions.get(key)
@@ -118,10 +126,13 @@ def _is_like(value: Any, example: Any, is_choice: bool) -> bool:
 
 def _kept_from(space: Space, base: Params, given: Params) -> Params:
     """The run's values, less those that follow from the others. An option gives way to one that `given` needs."""
-    point = {key: value for key, value in base.items() if key in space.dimensions} | implied_choices(space, given)
-    following = space.derive(point | given).keys() | space.inactive_keys(point | given)
+    point = {key: value for key, value in base.items() if key in space.dimensions}
+    following = space.derive(point).keys()
     spelt_out = {key: value for key, value in base.items() if key in space.entries and key not in following}
-    return point | spelt_out
+    kept = {key: value for key, value in point.items() if space.owners[key] not in given}
+    kept |= implied_choices(space, given)
+    now_following = space.derive(kept | given).keys()
+    return kept | {key: value for key, value in spelt_out.items() if key not in now_following}
 
 
 def _refuse_repeat(state: SweepState, params: Params) -> None:

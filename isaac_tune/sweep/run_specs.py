@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from isaac_tune.config.sweep import Sweep, fixed_env, limits_of, trainer_of
+from isaac_tune.config.sweep import Sweep, fixed_env, limits_of, notify_variable, trainer_of
 from isaac_tune.history.run_metrics import named_metrics
 from isaac_tune.model import Outcome, Role, RunPlan
 from isaac_tune.process.environment import variables_to_restore
@@ -22,7 +22,8 @@ class RunSpecs:
 
     def __init__(self, sweep: Sweep, folder: SweepFolder, project_dir: Path) -> None:
         self._sweep, self._folder, self._project_dir = sweep, folder, project_dir
-        self._environment = variables_to_restore(os.environ) | fixed_env(sweep)
+        secrets = filter(None, map(notify_variable, sweep.notify))  # a trainer may print its environment
+        self._environment = variables_to_restore(os.environ) | dict.fromkeys(secrets, "") | fixed_env(sweep)
 
     def command(self, plan: RunPlan) -> list[str]:
         """As the user would run it in the project."""

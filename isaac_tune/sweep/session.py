@@ -89,7 +89,7 @@ class Session:
         self.folder = folder
         self.journal = journal
         self._specs = RunSpecs(self.sweep, folder, project_dir)
-        self._code = CodeVersions(project_dir, folder, file_of(sweep))
+        self._code = CodeVersions(project_dir, folder, file_of(sweep), [url for url in sweep.notify if "://" in url])
         settle_open_runs(journal, folder, self._spec_as_launched)
         self._last_id = max(map(int, [*state.runs, *state.outdated, *state.set_aside, *folder.run_ids()]), default=0)
         self._open(project_dir)

@@ -99,7 +99,8 @@ class SlotTable:
     def close_spare(self) -> None:
         """Others may want the resources. The last slots go with the pool, and one stays to relieve a faulty one."""
         kept = int(any(self._faults[slot] for slot in self.busy.values()))
-        while self.busy and len(self.free) > kept:
-            worst = max(self.free, key=self._faults.__getitem__)
-            self.free.remove(worst)
-            worst.close()
+        working = [slot.worker for slot in self.busy.values()]  # closing a slot of these would free nothing
+        spare = [slot for slot in self.free if slot.worker not in working] if self.busy else []
+        for slot in sorted(spare, key=self._faults.__getitem__)[kept:]:
+            self.free.remove(slot)
+            slot.close()

@@ -20,6 +20,8 @@ class Slot(Protocol):
     node: str
     cpus: float
     gpus: float
+    worker: object
+    """The same for slots that hold their resources together."""
 
     def start(self, run_id: str, spec: RunSpec) -> None: ...
 

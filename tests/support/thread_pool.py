@@ -13,6 +13,7 @@ class ThreadSlot:
 
     def __init__(self, events):
         self.events = events
+        self.worker = self
         self._endings = {}
         self._other_ends = {}
 

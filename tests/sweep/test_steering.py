@@ -1,20 +1,21 @@
 import json
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
 
-from isaac_tune import ConfigError, Sweep, SweepInterrupted, read_result
+from isaac_tune import ConfigError, Sweep, SweepFailedError, SweepInterrupted, read_result
 from isaac_tune.cli.main import main
 from isaac_tune.history.history import history_of
 from isaac_tune.history.ranking import compare
-from isaac_tune.model import RunPlan
+from isaac_tune.model import Cause, Outcome, RunPlan
 from isaac_tune.store.journal import read_journal
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.requests import ask_driver
 from isaac_tune.sweep.hunches import read_hunch
 from tests.report.recorded import record
-from tests.support.helpers import contents, outcomes
+from tests.support.helpers import contents, outcomes, wait_until
 from tests.support.simulation import simulate
 
 X = {"x": {"choice": [1, 2, 3, 4]}}
@@ -83,7 +84,7 @@ def test_run_that_was_asked_to_stop_is_not_run_again_if_the_driver_dies_first(tm
 def test_hunch_is_beside_the_budget_and_a_confirmed_winner_stays_confirmed():
     settings = {"hydra_args": {"x": {"uniform": [0, 1]}}, "seed_arg": "--seed", "num_samples": 12}
     state = simulate(lambda plan: plan.params.get("x", 0), **settings)
-    state.apply({"type": "add", "time": state.last_time, "request": "a", "params": {"x": 0.123}})
+    state.apply({"type": "add", "time": state.last_time, "request": "a", "params": {"x": 0.123}, "words": []})
     state = simulate(lambda plan: plan.params.get("x", 0), state=state, **settings)
     assert (len(state.runs), state.runs["00013"].plan.params) == (13, {"x": 0.123})
     assert compare(history_of(state)).best.is_confirmed
@@ -156,3 +157,42 @@ def test_bad_hunch_is_refused_to_whoever_typed_it(ppo, capsys, words, message):
     before = contents(ppo)
     assert main(["add", str(ppo), *words.split()]) == 2
     assert (message in capsys.readouterr().err, contents(ppo)) == (True, before)
+
+
+def test_stopping_a_bad_repeat_does_not_make_its_configuration_win(tmp_path):
+    sweep = Sweep(command="train", hydra_args=X, seeds=[1, 2], seed_arg="--seed")
+    stopped = {"outcome": Outcome.STOPPED, "cause": Cause.USER, "score": 0.0}
+    ends = {(1, 1): {"score": 9.0}, (1, 2): {"score": 9.0}, (2, 1): {"score": 10.0}, (2, 2): stopped}
+    best = read_result(
+        record(tmp_path, sweep, [(RunPlan({"x": x}, seed), end) for (x, seed), end in ends.items()])
+    ).best
+    assert (best.params, "lacks some of its repeats" in best.caveat) == ({"x": 1}, True)
+
+
+def test_stop_ends_an_evaluation_for_good(held_sweep, ledger):
+    source = f"import time; open({str(ledger)!r} + '.evaluations', 'a').write('x'); time.sleep(600)"
+    Path(f"{ledger}.go").touch()
+    held_sweep.start({"x": {"choice": [1]}}, evaluate={"command": [sys.executable, "-c", source], "metric": "m"})
+    wait_until(Path(f"{ledger}.evaluations").exists)
+    assert main(["stop", "out", "--run", "1"]) == 0
+    with pytest.raises(SweepFailedError, match="no run has a score"):
+        held_sweep.result()
+    assert Path(f"{ledger}.evaluations").read_text() == "x"
+
+
+def test_waiting_hunch_is_read_again_in_a_changed_space(held_sweep):
+    held_sweep.start({"x": {"choice": [1]}, "z": {"expr": "2 * x"}})
+    held_sweep.wait_for("0001")
+    assert [main(["stop", "out", "--drain"]), main(["add", "out", "x=9"]), main(["add", "out", "x=4"])] == [0] * 3
+    held_sweep.release()
+    held_sweep.start({"x": {"choice": [1]}, "z": {"expr": "3 * x"}}, constraints="x < 5")
+    assert [run.params for run in held_sweep.result().runs if run.is_hunch] == [{"x": 4, "z": 12}]
+
+
+def test_hunch_sets_the_value_of_its_own_variant(tmp_path):
+    variants = {"a": {"rate": {"uniform": [0, 1]}}, "b": {"rate": {"uniform": [2, 3]}}}
+    sweep = Sweep(command="train", variants=variants, strategy="random", hydra_args=X)
+    runs = [(RunPlan({"variant": "b", "rate[b]": 2.5, "rate": 2.5, "x": 1}), {"score": 1.0})]
+    state = read_journal(record(tmp_path, sweep, runs) / "journal.jsonl")
+    assert read_hunch(state, ["1", "rate=2.25"]) == {"variant": "b", "rate[b]": 2.25, "rate": 2.25, "x": 1}
+    assert read_hunch(state, ["1", "variant=a"]) == {"variant": "a", "x": 1}
