@@ -35,6 +35,7 @@ from isaac_tune.search.samplers.gp_sampler import GpSettings
 OURS: dict[str, dict[str, Any]] = {
     "auto": {},
     "no_surrogate": {"gp": GpSettings(uses_surrogate=False)},
+    "whole_design": {"gp": GpSettings(design_width=1)},
     "with_race": {"least_budget_to_race": 0},
     "no_early_stopping": {"early_stopping": False},
     "late_first_cut": {"min_peers": 4, "trusted_runs": 0},

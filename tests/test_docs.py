@@ -17,7 +17,7 @@ from isaac_tune.trainers.profile import Profile
 from isaac_tune.trainers.resolution import built_in_names
 from tests.support.helpers import ROOT, SUPPORT
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -55,12 +55,12 @@ def test_links_lead_to_a_file_and_its_heading(page):
 
 
 def test_every_key_of_a_sweep_is_documented():
-    reference = (ROOT / "docs/sweep-file.md").read_text()
+    reference = (ROOT / "docs/reference/sweep-file.md").read_text()
     assert [key for key in Sweep.model_fields if f"`{key}`" not in reference] == []
 
 
 def test_every_key_of_a_profile_and_every_built_in_one_is_documented():
-    reference = (ROOT / "docs/trainers.md").read_text()
+    reference = (ROOT / "docs/reference/profiles.md").read_text() + (ROOT / "docs/trainers.md").read_text()
     names = [*Profile.model_fields, *ArgumentStyle.model_fields, *built_in_names()]
     assert [name for name in names if f"`{name}`" not in reference] == []
 
@@ -84,7 +84,7 @@ def test_python_examples_run(project, monkeypatch):
     shutil.copy(SUPPORT / "fake_trainer.py", project / "train.py")
     shutil.copy(SUPPORT / "trainer_kit.py", project)
     monkeypatch.setenv("PATH", sys.executable.rpartition("/")[0], prepend=":")
-    source = "\n".join(blocks(ROOT / "docs/python.md", "python"))
+    source = "\n".join(blocks(ROOT / "docs/reference/python.md", "python"))
     done = subprocess.run([sys.executable, "-c", source], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert "0004 completed" in done.stdout

@@ -84,7 +84,7 @@ def _kept_checkpoints(value: Any) -> str:
 
 
 class Sweep(fields.Section):
-    """What to tune and how. Each argument is a key of the sweep file, in the same syntax: see docs/sweep-file.md.
+    """What to tune and how. Each argument is a key of the sweep file: see docs/reference/sweep-file.md.
 
     Raises `ConfigError`.
 

@@ -33,7 +33,7 @@ def read_values(path: Path) -> dict[str, Any]:
         content = json.loads(path.read_bytes()) if path.suffix == ".json" else yaml.safe_load(path.read_bytes())
     except (ValueError, yaml.YAMLError, RecursionError) as error:
         problem = " ".join(str(error).split())
-        raise OSError(f"cannot set values in {path} ({problem}). Mend it, or write it with `template`") from None
+        raise OSError(f"cannot set values in {path} ({problem}). Fix it, or write it with `template`") from None
     if not isinstance(content, dict | None):
         raise OSError(f"cannot set values in {path}, which holds no `key: value` entries. Write it with `template`")
     return content or {}

@@ -1,4 +1,4 @@
-"""The stored form of the core types. docs/sweep-folder.md describes it."""
+"""The stored form of the core types. docs/reference/sweep-folder.md describes it."""
 
 from __future__ import annotations
 

@@ -88,7 +88,7 @@ class FailureWatch:
         if self._crashes[kind] < LIKE_CRASHES:
             return None
         return SweepFailedError(
-            f"{LIKE_CRASHES} runs crashed alike before any completed. "
+            f"{LIKE_CRASHES} runs crashed with the same error before any completed. "
             f"Fix the cause and run again.\n{describe_run(run, self._folder)}"
         )
 
@@ -105,7 +105,7 @@ def no_winner(state: SweepState, folder: SweepFolder) -> SweepFailedError | None
         error = (run.result and run.result.evaluation and run.result.evaluation.error) or "it was cut off"
         return SweepFailedError(
             f"no run has a score, because the evaluation failed: {error}\n"
-            f"Its output is in {folder.run(run.id).evaluation.output}. The training is kept: mend the evaluation, and "
+            f"Its output is in {folder.run(run.id).evaluation.output}. The training is kept: fix the evaluation, and "
             "run the same command."
         )
     if all(run.is_outside for run in scored):

@@ -1,4 +1,4 @@
-"""A trainer's profile: all that a sweep knows of it, as plain data. docs/trainers.md describes the keys."""
+"""A trainer's profile: all that a sweep knows of it, as plain data. See docs/reference/profiles.md."""
 
 from __future__ import annotations
 

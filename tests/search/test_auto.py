@@ -156,6 +156,13 @@ def test_first_cut_needs_only_two_runs_to_compare_with():
     assert [run.result.pruned_at for run in runs(state)] == [None, None, 0.3]
 
 
+def test_first_configurations_keep_off_the_bounds_but_try_every_word():
+    searched = WIDE | {"act": {"choice": ["elu", "tanh", "relu", "selu"]}}
+    first = [run.plan.params for run in runs(simulate(x_of, searched, run_defaults=False, num_samples=4))]
+    assert all(0.15 <= params[key] <= 0.85 for params in first for key in WIDE)
+    assert len({params["act"] for params in first}) == 4
+
+
 def test_proposals_do_not_pile_up_on_a_bound():
     values = [x_of(run.plan) for run in runs(simulate(x_of, WIDE | X, num_samples=30))]
     assert (max(values) > 0.95, values.count(1)) == (True, 0)

@@ -68,7 +68,7 @@ def test_extraction_errors_within_the_limit_and_crashes_cost_only_themselves(swe
 
 
 def test_five_like_crashes_before_any_completion_fail_the_sweep(sweep):
-    with pytest.raises(SweepFailedError, match="5 runs crashed alike") as failure:
+    with pytest.raises(SweepFailedError, match="5 runs crashed with the same error") as failure:
         sweep({"x": {"int": [1, 20]}, "fault": "oom"}, slots=1)
     assert str(failure.value).count("Tried to allocate 5 GiB") == 1
     assert len(read_result("out").runs) == 5

@@ -20,6 +20,9 @@ class SpaceEncoder:
     def __init__(self, space: Space) -> None:
         self._space = space
         self._dimensions = {key: _in_order(dimension) for key, dimension in space.dimensions.items()}
+        self.has_order = [
+            not isinstance(each, Choice) or _is_ordered_choice(each) for each in space.dimensions.values()
+        ]
 
     def point(self, units: np.ndarray) -> Params:
         pairs = zip(self._dimensions.items(), units, strict=True)

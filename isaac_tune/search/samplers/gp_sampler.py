@@ -26,6 +26,9 @@ class GpSettings:
     uses_surrogate: bool = True
     startup_runs: int = 6
     """How many configurations are drawn at random before the model is used."""
+    design_width: float = 0.7
+    """The middle part of each range that those cover. With many parameters, most points of the whole cube have some
+    value near a bound, and one such value can spoil a run."""
     ucb_beta: float = 1.0
     prior_weight: float = 8.0
     """How strongly the search keeps near the prior points. It fades with each run."""
@@ -75,7 +78,9 @@ class GpSampler:
         design, index = divmod(number, _DESIGN_SIZE)
         rng = np.random.default_rng([self._design_seed, design])
         strata = rng.permuted(np.tile(np.arange(_DESIGN_SIZE), (dimensions, 1)), axis=1)
-        return np.asarray((strata[:, index] + rng.random((_DESIGN_SIZE, dimensions))[index]) / _DESIGN_SIZE)
+        units = (strata[:, index] + rng.random((_DESIGN_SIZE, dimensions))[index]) / _DESIGN_SIZE
+        narrowed = 0.5 + self._settings.design_width * (units - 0.5)
+        return np.asarray(np.where(self._encoder.has_order, narrowed, units))
 
     def _ucb(self, pool: np.ndarray, tried: np.ndarray, scores: np.ndarray, pending: np.ndarray) -> np.ndarray:
         """The upper confidence bound of each point of the pool."""
