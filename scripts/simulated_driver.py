@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from isaac_tune import Sweep
-from isaac_tune.config.sweep import describe_sweep
+from isaac_tune.config.recorded import describe_sweep
 from isaac_tune.metrics.scoring import score_curve
 from isaac_tune.model import Cause, Outcome, Progress, RunPlan, RunResult
 from isaac_tune.search.planner import Planner

@@ -1,5 +1,6 @@
 """The commands of docs/first-sweep.md, on real Isaac Lab with a small budget. docs/development.md says how to run it."""
 
+import os
 import re
 import shlex
 import subprocess
@@ -9,7 +10,8 @@ from pathlib import Path
 import pytest
 
 from isaac_tune import read_result
-from tests.support.helpers import ROOT, Background, cli, commit_all, git, start_cli, wait_until, write_files
+from tests.support.helpers import ROOT, cli, commit_all, git, start_cli, wait_until, write_files
+from tests.support.playing import assert_plays
 
 pytestmark = pytest.mark.isaac_lab
 
@@ -34,6 +36,10 @@ def edit(old, new):
 def test_from_init_to_a_played_policy(project):
     init, check, run, status, watch, add, report, compare, run_further, go_on, play, best = COMMANDS
     write_files(project, {"README.md": "A project."})
+    if environment := os.environ.get("ISAAC_TUNE_TEST_UV_ENVIRONMENT"):
+        write_files(project, {"pyproject.toml": '[project]\nname = "walker"\nversion = "1"', ".gitignore": ".venv"})
+        (project / ".venv").symlink_to(environment)
+        subprocess.run(["uv", "lock"], check=True)
     commit_all(project)
     do(init)
     edit(r"# --max_iterations: 300", "--max_iterations: 70")
@@ -60,7 +66,6 @@ def test_from_init_to_a_played_policy(project):
     assert len(read_result("sweeps/first").runs) > len(first.runs)
     do(go_on)
     assert [run.last_step for run in read_result("sweeps/first").longer_runs] == [139]
-    with Background(shlex.split(do(play)), stdout=subprocess.PIPE, text=True, start_new_session=True) as player:
-        assert any("Loading model checkpoint" in line for line in player.stdout)
+    assert_plays(shlex.split(do(play)), project.parent / "play.log")
     assert "hydra_args" in do(best)
     assert git(project, "status", "--porcelain").split() == ["??", "sweep.yaml"]

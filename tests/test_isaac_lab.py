@@ -1,8 +1,5 @@
 """Sweeps of real Isaac Lab 3.0 on a CPU. docs/development.md says how to run them."""
 
-import contextlib
-import os
-import re
 import shlex
 import subprocess
 from pathlib import Path
@@ -16,16 +13,15 @@ from isaac_tune.run.dumps import find_dump
 from isaac_tune.trainers.resolution import built_in
 from isaac_tune.trainers.trainer_config import TrainerConfig
 from tests.support.helpers import (
-    Background,
     cli,
     commit_all,
     contents,
-    processes_below,
     start_cli,
     status,
     wait_until,
     write_files,
 )
+from tests.support.playing import assert_plays
 
 pytestmark = pytest.mark.isaac_lab
 
@@ -268,23 +264,6 @@ def test_killed_sweep_goes_on_then_its_winner_trains_for_longer_and_plays(projec
     play = shlex.split(cli("best", "out", "--format", "play").stdout)
     assert second["checkpoint"] in play
     assert_plays(play, project / "play.log")
-
-
-def assert_plays(command, log):
-    """It has no end, so it must have loaded the checkpoint and then stay busy."""
-    with (
-        log.open("w") as output,
-        Background(command, stdout=output, stderr=output, env=os.environ | {"PYTHONUNBUFFERED": "1"}) as player,
-    ):
-        wait_until(
-            lambda: player.poll() is not None or re.search(r"(?i)loading (model )?checkpoint", log.read_text()), 300
-        )
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            player.wait(15)
-        is_playing = player.poll() is None
-        for child in processes_below(player.pid) if is_playing else ():
-            child.kill()
-    assert is_playing, log.read_text()
 
 
 def test_benchmark_scores_reward_weights_under_the_tasks_own_reward(project):

@@ -18,7 +18,8 @@ from isaac_tune.check.scoring import try_evaluation, unseen_metrics, whole_check
 from isaac_tune.check.short_run import config_of, has_dumped, watch
 from isaac_tune.check.unknown_trainer import describe_trainer, doubtful_spellings
 from isaac_tune.config.advice import advice_on, unseen_device
-from isaac_tune.config.sweep import Sweep, planned_runs, trainer_of
+from isaac_tune.config.limits import planned_runs
+from isaac_tune.config.sweep import Sweep, trainer_of
 from isaac_tune.extent.span import Extent
 from isaac_tune.history.durations import training_seconds_left
 from isaac_tune.inputs.units import compute_limits

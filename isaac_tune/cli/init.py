@@ -19,9 +19,7 @@ from isaac_tune.trainers.resolution import built_in, built_in_names
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     libraries = [name for name in built_in_names() if built_in(name).is_library]
-    parser.add_argument(
-        "--rl_library", "--library", "--trainer", choices=libraries, default="rsl_rl", help="(default: %(default)s)"
-    )
+    parser.add_argument("--rl_library", "--library", choices=libraries, default="rsl_rl", help="(default: %(default)s)")
     parser.add_argument("--task", help="the task or environment (default: an easy one, such as Isaac-Cartpole)")
     parser.add_argument("--command", dest="program", metavar="CMD", help="how to start the trainer, if not as usual")
     parser.add_argument(

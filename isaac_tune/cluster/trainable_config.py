@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from isaac_tune.config.limits import limits_of
 from isaac_tune.config.old_style import DEFAULT_WORKFLOW, LOCAL_PYTHON_CMD, old_hydra_value, old_runner_value
-from isaac_tune.config.sweep import Sweep, fixed_env, limits_of, trainer_of
+from isaac_tune.config.sweep import Sweep, fixed_env, trainer_of
 from isaac_tune.inputs.fields import normalise_keys
 from isaac_tune.model import plain_value
 from isaac_tune.project.view import ViewRules

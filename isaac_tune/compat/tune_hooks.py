@@ -15,7 +15,8 @@ from ray.tune.experiment import Trial
 from isaac_tune.cluster import ray_internals
 from isaac_tune.cluster.trainable import EXTRACTION_ERROR_FLAG, SECONDS_PER_RESULT
 from isaac_tune.compat.loading import describe_failure
-from isaac_tune.config.sweep import Sweep, run_budget, trainer_of
+from isaac_tune.config.limits import run_budget
+from isaac_tune.config.sweep import Sweep, trainer_of
 from isaac_tune.metrics.reader import sanitise_tag
 from isaac_tune.model import Outcome
 from isaac_tune.report.live import Display

@@ -8,16 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from isaac_tune.arithmetic import plain_name
+from isaac_tune.config.limits import run_budget, runs_per_configuration
 from isaac_tune.config.lookalikes import unsearched_syntax
 from isaac_tune.config.seeding import USUAL_SEED_KEYS
-from isaac_tune.config.sweep import (
-    Sweep,
-    objective_of,
-    run_budget,
-    runs_per_configuration,
-    trainer_of,
-    weights_in_metric,
-)
+from isaac_tune.config.sweep import Sweep, objective_of, trainer_of, weights_in_metric
 from isaac_tune.config.trainer import TrainerCall
 from isaac_tune.errors import ConfigError
 from isaac_tune.inputs.units import compute_limits

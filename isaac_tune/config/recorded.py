@@ -1,4 +1,4 @@
-"""A sweep's entries as its journal records them, for readers that do not have the sweep file."""
+"""A sweep's settings as its journal records them, and their meaning for readers that do not have the sweep file."""
 
 from __future__ import annotations
 
@@ -8,12 +8,27 @@ from typing import Any
 from isaac_tune.arithmetic import Expression
 from isaac_tune.config.call import Call, build_call, sent_values
 from isaac_tune.config.layout import SECTIONS, Layout, Sections
+from isaac_tune.config.sweep import Sweep, starting_points_of, trainer_of
 from isaac_tune.metrics.objective import Objective
 from isaac_tune.model import Params
 from isaac_tune.space.dimensions import Choice, Range
 from isaac_tune.space.entries import Entry, Fixed, SampleFrom
 from isaac_tune.space.space import Space
 from isaac_tune.trainers.profile import Profile
+
+
+def describe_sweep(sweep: Sweep) -> dict[str, Any]:
+    """The settings for the journal. `notify` and fixed variables' values stay out of it: they may be secrets."""
+    settings = {name: getattr(sweep, name) for name in Sweep.model_fields if name != "notify"}
+    trainer = trainer_of(sweep)
+    return {
+        **settings,
+        **trainer.layout.describe(without=trainer.seed_entry),
+        "evaluate": sweep.evaluate and sweep.evaluate.model_dump(),
+        "env": sorted(sweep.env),
+        "starting_points": starting_points_of(sweep),
+        "profile": trainer.profile.model_dump(exclude={"init"}, exclude_defaults=True),
+    }
 
 
 class RecordedSweep:

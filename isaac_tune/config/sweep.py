@@ -24,11 +24,8 @@ from isaac_tune.metrics.guards import Guard
 from isaac_tune.metrics.objective import Objective, normalise_rule
 from isaac_tune.metrics.reader import parse_metric
 from isaac_tune.model import (
-    DEFAULT_EXIT_GRACE,
     DEFAULT_OUTPUT_BYTES,
     DEFAULT_STARTUP_SECONDS,
-    FIRST_STARTUP_SECONDS,
-    Limits,
     Params,
     plain_value,
 )
@@ -38,7 +35,6 @@ from isaac_tune.trainers.devices import named_devices
 from isaac_tune.trainers.evaluate import Evaluate, read_evaluate
 from isaac_tune.trainers.profile import SeedArg
 
-DEFAULT_NUM_SAMPLES = 40
 _FEASIBILITY_DRAWS = 5000
 
 
@@ -381,12 +377,6 @@ def notify_variable(entry: str) -> str | None:
     return entry.strip("${}") if entry.startswith("$") else None
 
 
-def stops_early(sweep: Sweep) -> bool:
-    can_be_asked = sweep.strategy == "random" or objective_of(sweep).is_speed
-    is_asked = can_be_asked and "early_stopping" in sweep.model_fields_set and not sweep.tasks
-    return sweep.early_stopping and (sweep.strategy == "auto" or is_asked)
-
-
 def weights_in_metric(sweep: Sweep) -> list[str]:
     """The searched reward weights, if the metric is a reward, which they scale."""
     trainer = trainer_of(sweep)
@@ -399,55 +389,3 @@ def weights_in_metric(sweep: Sweep) -> list[str]:
 
 def objective_of(sweep: Sweep) -> Objective:
     return Objective.of(vars(sweep) | {"evaluate": sweep.evaluate and vars(sweep.evaluate)})
-
-
-def runs_per_configuration(sweep: Sweep) -> int:
-    return sweep.repeat_run_count * max(1, len(sweep.tasks))
-
-
-def limits_of(sweep: Sweep, is_first_start: bool = True) -> Limits:
-    """`is_first_start` until a run has logged on the node."""
-    startup = sweep.process_response_timeout
-    if is_first_start and "process_response_timeout" not in sweep.model_fields_set:
-        startup = FIRST_STARTUP_SECONDS
-    # Someone who expects a scalar every few seconds does not want to wait long for an exit either.
-    grace = min(DEFAULT_EXIT_GRACE, max(DEFAULT_EXIT_GRACE / 2, sweep.data_freeze_threshold or math.inf))
-    return Limits(
-        freeze=sweep.data_freeze_threshold,
-        startup=startup,
-        total=sweep.run_timeout,
-        exit_grace=sweep.exit_grace or grace,
-        trusts_length=sweep.exit_grace is not None,
-        banner_lines=sweep.max_lines_to_search_experiment_logs,
-        output_bytes=sweep.max_output_size,
-    )
-
-
-def run_budget(sweep: Sweep) -> int | None:
-    """The most runs to launch. None when only the grid's size or a budget of time limits them."""
-    if sweep.num_samples is None and (sweep.strategy == "grid" or sweep.time_budget or sweep.compute_budget):
-        return None
-    return sweep.num_samples or DEFAULT_NUM_SAMPLES
-
-
-def planned_runs(sweep: Sweep, runs_beside_space: int = 0) -> float:
-    """Infinite where only time limits them."""
-    space = trainer_of(sweep).space
-    most = run_budget(sweep) or math.inf
-    if sweep.strategy == "auto" or space.has_sample_from:
-        return most
-    return min(most, space.size * runs_per_configuration(sweep) + runs_beside_space)
-
-
-def describe_sweep(sweep: Sweep) -> dict[str, Any]:
-    """The settings for the journal. `notify` and fixed variables' values stay out of it: they may be secrets."""
-    settings = {name: getattr(sweep, name) for name in Sweep.model_fields if name != "notify"}
-    trainer = trainer_of(sweep)
-    return {
-        **settings,
-        **trainer.layout.describe(without=trainer.seed_entry),
-        "evaluate": sweep.evaluate and sweep.evaluate.model_dump(),
-        "env": sorted(sweep.env),
-        "starting_points": starting_points_of(sweep),
-        "profile": trainer.profile.model_dump(exclude={"init"}, exclude_defaults=True),
-    }

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 
-from isaac_tune.config.sweep import Sweep, run_budget
+from isaac_tune.config.limits import run_budget
+from isaac_tune.config.sweep import Sweep
 from isaac_tune.history.durations import completed_run_seconds, full_runs_used
 from isaac_tune.history.history import History
 from isaac_tune.inputs.units import compute_limits

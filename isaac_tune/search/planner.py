@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from isaac_tune.config.sweep import Sweep, objective_of, planned_runs, runs_per_configuration, stops_early, trainer_of
+from isaac_tune.config.limits import planned_runs, runs_per_configuration, stops_early
+from isaac_tune.config.sweep import Sweep, objective_of, trainer_of
 from isaac_tune.history.durations import has_time_for_a_run, seconds_left
 from isaac_tune.history.history import Candidate, history_of
 from isaac_tune.model import Guide, NoRun, RunPlan

@@ -6,7 +6,8 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from isaac_tune.config.sweep import Sweep, fixed_env, limits_of, notify_variable, trainer_of
+from isaac_tune.config.limits import limits_of
+from isaac_tune.config.sweep import Sweep, fixed_env, notify_variable, trainer_of
 from isaac_tune.history.run_metrics import named_metrics
 from isaac_tune.model import Outcome, Role, RunPlan
 from isaac_tune.process.environment import variables_to_restore

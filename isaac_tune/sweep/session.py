@@ -12,8 +12,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from isaac_tune.config.recorded import RecordedSweep
-from isaac_tune.config.sweep import Sweep, describe_sweep, file_of, fixed_env, trainer_of
+from isaac_tune.config.recorded import RecordedSweep, describe_sweep
+from isaac_tune.config.sweep import Sweep, file_of, fixed_env, trainer_of
 from isaac_tune.errors import ConfigError
 from isaac_tune.history.history import RECENT, history_of
 from isaac_tune.model import Cause, CodeVersion, Outcome, Revision, RunPlan, RunResult

@@ -10,7 +10,8 @@ from isaac_tune import ConfigError
 from isaac_tune.cli.main import build_parser
 from isaac_tune.compat.python_sweep import load_python_sweep
 from isaac_tune.config.advice import advice_on
-from isaac_tune.config.sweep import describe_sweep, trainer_of
+from isaac_tune.config.recorded import describe_sweep
+from isaac_tune.config.sweep import trainer_of
 from isaac_tune.model import Outcome, RunPlan, RunResult
 from isaac_tune.search.planner import Planner
 from isaac_tune.store.state import Run, SweepState

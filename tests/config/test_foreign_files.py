@@ -9,7 +9,8 @@ import yaml
 
 from isaac_tune import ConfigError, load_sweep
 from isaac_tune.cli.main import main
-from isaac_tune.config.sweep import describe_sweep, notes_of, trainer_of
+from isaac_tune.config.recorded import describe_sweep
+from isaac_tune.config.sweep import notes_of, trainer_of
 from tests.support.plans import plans_of
 
 PARAMETERS = """

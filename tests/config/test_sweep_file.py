@@ -7,7 +7,8 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from isaac_tune import ConfigError, Sweep, load_sweep
-from isaac_tune.config.sweep import describe_sweep, trainer_of
+from isaac_tune.config.recorded import describe_sweep
+from isaac_tune.config.sweep import trainer_of
 from isaac_tune.inputs.typography import plain_yaml
 from isaac_tune.inputs.units import parse_duration
 from isaac_tune.inputs.yaml_file import read_yaml

@@ -5,7 +5,8 @@ import math
 import random
 
 from isaac_tune import Sweep
-from isaac_tune.config.sweep import describe_sweep, trainer_of
+from isaac_tune.config.recorded import describe_sweep
+from isaac_tune.config.sweep import trainer_of
 from isaac_tune.model import Cause, Curve, Outcome, Role, RunPlan, RunResult
 from isaac_tune.store.records import BASE_FORMAT, encode_plan, encode_result
 

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from isaac_tune import ConfigError, Sweep
 from isaac_tune.config.advice import advice_on
-from isaac_tune.config.recorded import RecordedSweep
-from isaac_tune.config.sweep import describe_sweep, trainer_of
+from isaac_tune.config.recorded import RecordedSweep, describe_sweep
+from isaac_tune.config.sweep import trainer_of
 from isaac_tune.space.syntax import parse_entry
 from tests.support.plans import lines_of, plans_of
 

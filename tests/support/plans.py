@@ -1,4 +1,5 @@
-from isaac_tune.config.sweep import describe_sweep, trainer_of
+from isaac_tune.config.recorded import describe_sweep
+from isaac_tune.config.sweep import trainer_of
 from isaac_tune.model import Curve, Outcome, RunPlan, RunResult
 from isaac_tune.search.planner import Planner
 from isaac_tune.store.records import encode_plan, encode_result

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from isaac_tune import ConfigError, Sweep, SweepFailedError, SweepInterrupted, read_result
-from isaac_tune.config.sweep import stops_early
+from isaac_tune.config.limits import stops_early
 from isaac_tune.process.signals import StopRequest
 from isaac_tune.report.observers import Observer
 from tests.support.helpers import SUPPORT, cli, contents, ledger_entries, outcomes, write_files, write_sweep
