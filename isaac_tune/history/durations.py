@@ -48,17 +48,27 @@ def seconds_left(state: SweepState, history: History, spent: float, runs: float,
     limits = []
     if time_budget := state.settings.get("time_budget"):
         limits.append(max(0.0, time_budget - spent))
-    most_seconds, most_runs = compute_limits(state.settings.get("compute_budget"))
-    in_flight = sum(spent - run.launched_at for run in history.running)
-    if math.isfinite(most_seconds):
-        limits.append(max(0.0, most_seconds - state.compute - in_flight) / max(1, state.slots))
-    if math.isfinite(most_runs) and (full := completed_run_seconds(history)):
-        limits.append(max(0.0, (most_runs - full_runs_used(history)) * full - in_flight) / max(1, state.slots))
+    if (compute := _compute_left(state, history, spent)) is not None:
+        to_finish = _seconds_for(history, spent, state.slots, runs=0, full_runs=0) or 0.0  # this budget ends no run
+        limits.append(max(to_finish, compute / max(1, state.slots)))
     if math.isfinite(runs):
         needed = _seconds_for(history, spent, state.slots, int(runs), int(min(runs, full_runs)))
         if needed is not None:
             limits.append(needed)
     return min(limits, default=None)
+
+
+def _compute_left(state: SweepState, history: History, spent: float) -> float | None:
+    """In seconds. None without a `compute_budget`, or while its worth in seconds is not known."""
+    most_seconds, most_runs = compute_limits(state.settings.get("compute_budget"))
+    full = completed_run_seconds(history)
+    in_flight = sum(spent - run.launched_at for run in history.running)
+    for_hunches = (len(state.hunch_runs) + len(state.waiting_hunches)) * history.repeats * (full or 0.0)
+    if math.isfinite(most_seconds):
+        return most_seconds + for_hunches - state.compute - in_flight
+    if math.isfinite(most_runs) and full:
+        return (most_runs - full_runs_used(history)) * full + for_hunches - in_flight
+    return None
 
 
 def _seconds_for(history: History, spent: float, slots: int, runs: int, full_runs: int) -> float | None:

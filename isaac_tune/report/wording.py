@@ -135,7 +135,7 @@ def best_lines(result: SweepResult) -> list[str]:
             lines.append(f"{title}: {', '.join(f'{name} {number(value)}' for name, value in values.items())}")
     lines += verdict_lines(result)
     if result.tuned and not best.params:
-        lines.append(f"  {params_text(result.tuned.params)}")
+        lines.append(f"The best tuned configuration had: {params_text(result.tuned.params)}")
     if best.caveat:
         lines.append(best.caveat)
     if best.checkpoint:

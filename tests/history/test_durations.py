@@ -14,9 +14,10 @@ from isaac_tune.store.state import Run, SweepState
         ({}, 5, 300),
         ({"time_budget": 1000}, math.inf, 860),
         ({"compute_budget": 1000}, math.inf, 430),
+        ({"compute_budget": "1.5 runs"}, math.inf, 60),
         ({}, math.inf, None),
     ],
-    ids=["runs", "time", "compute", "no limit"],
+    ids=["runs", "time", "compute", "the last run of a budget", "no limit"],
 )
 def test_time_left_under_each_kind_of_budget(settings, runs, left):
     """On two slots, one run took 100 s, and another has been going for 40 s."""

@@ -15,6 +15,7 @@ from isaac_tune.metrics.intervals import difference_margin, mean_margin
 from isaac_tune.model import Params, mean
 from isaac_tune.report.wording import params_text
 from isaac_tune.space.entries import VARIANT
+from isaac_tune.space.space import Space
 from isaac_tune.store.snapshot import Snapshot
 from isaac_tune.store.state import Run
 from isaac_tune.text import count, did_you_mean, listing
@@ -108,7 +109,7 @@ def _rows_of(snapshot: Snapshot, shown: list[str], only_winners: bool) -> Iterat
     settings, history = snapshot.state.settings, history_of(snapshot.state)
     comparison, variants = compare(history), list(settings.get("variants", ()))
     winner = comparison.tuned.params if comparison and comparison.tuned else None
-    searched = RecordedSweep(settings).space.dimensions
+    space = RecordedSweep(settings).space
 
     def order(candidate: Candidate) -> tuple[bool, int]:
         variant = candidate.params.get(VARIANT)
@@ -121,7 +122,7 @@ def _rows_of(snapshot: Snapshot, shown: list[str], only_winners: bool) -> Iterat
         is_featured = is_winner_or_defaults or bool(variants)
         if (config_score is None and not is_featured) or (only_winners and not is_winner_or_defaults):
             continue
-        name = _name({key: value for key, value in params.items() if key in searched} or params, bool(variants))
+        name = _name(_without_derived(params, space), bool(variants))
         if name in names:
             name += f" (run {candidate.runs[0].id})"
         names.add(name)
@@ -131,6 +132,13 @@ def _rows_of(snapshot: Snapshot, shown: list[str], only_winners: bool) -> Iterat
             if runs or failures:
                 notes = list(_notes(candidate, config_score, runs, failures))
                 yield Row(name, task, runs, notes, mean_metrics(runs, shown), not params, is_featured)
+
+
+def _without_derived(params: Params, space: Space) -> Params:
+    """A hunch may give a value that is otherwise derived. That one stays."""
+    point = {key: value for key, value in params.items() if key in space.dimensions}
+    derived = space.derive(point).keys() - point.keys()
+    return {key: value for key, value in params.items() if key not in derived} or params
 
 
 def _name(params: Params, has_variants: bool) -> str:
