@@ -103,3 +103,22 @@ def test_format_2_is_extended(format_2, sweep, monkeypatch):
     before = read_result("sooner").runs
     after = sweep(**settings | {"seeds": [1, 2, 3]}, folder="sooner").runs
     assert (after[:8], [run.seed for run in after[8:]]) == (before, [3] * 4)
+
+
+def test_steering_records_of_0_2_keep_their_meaning(tmp_path):
+    opening = (ROOT / "tests/fixtures/format-1/journal.jsonl").read_text().splitlines()[0]
+    records = """
+{"type":"add","time":1,"request":"a","params":{"x":9},"words":["x=9"]}
+{"type":"add","time":1,"request":"b","params":{"x":8},"words":["x=8"]}
+{"type":"add","time":1,"request":"c","params":{"x":7},"words":["x=7"]}
+{"type":"hunch_dropped","time":1,"params":{"x":8}}
+{"type":"launch","time":2,"run":"0001","params":{"x":9},"seed":null,"role":"search","command":[],"node":"a"}
+{"type":"stop_run","time":3,"format":2,"request":"d","run":"0001"}
+{"type":"drain","time":3,"request":"e"}
+{"type":"end","time":4,"run":"0001","outcome":"stopped","cause":"user","curve":{"steps":[],"values":[],"count":0}}
+{"type":"close","time":5,"state":"interrupted","reason":"drained","drained":true}
+"""
+    (tmp_path / "journal.jsonl").write_text(opening + records)
+    result = read_result(tmp_path)
+    assert [(run.outcome, run.is_hunch) for run in result.runs] == [("stopped", True)]
+    assert [warning.split(".")[0] for warning in result.warnings] == ["Added, and not yet started: 1 configuration"]
