@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from isaac_tune.config.advice import advice_on
+from isaac_tune.config.program import require_program
 from isaac_tune.config.sweep import Sweep, notes_of
 from isaac_tune.config.sweep_file import load_sweep
 from isaac_tune.errors import IsaacTuneError, SweepFailedError
@@ -25,7 +26,7 @@ from isaac_tune.store.snapshot import Snapshot
 from isaac_tune.sweep.allocation import resources_for
 from isaac_tune.sweep.driver import Driver
 from isaac_tune.sweep.longer_runs import LongerRuns
-from isaac_tune.sweep.session import Session, default_folder, open_session, require_program
+from isaac_tune.sweep.session import Session, default_folder, open_session
 from isaac_tune.text import count
 
 if TYPE_CHECKING:

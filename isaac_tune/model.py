@@ -15,8 +15,11 @@ from isaac_tune.errors import ConfigError
 
 Params = dict[str, Any]
 
+EVALUATION_PREFIX = "evaluate/"
+"""Before the name of an evaluation's result, where it stands among a run's metrics."""
 STORED_CURVE_POINTS = 100
 
+DEFAULT_NUM_SAMPLES = 40
 DEFAULT_FREEZE_SECONDS = 300.0
 DEFAULT_STARTUP_SECONDS = 600.0
 FIRST_STARTUP_SECONDS = 2700.0
@@ -214,7 +217,7 @@ def _finite_mean(values: Sequence[float]) -> float:
 
 @dataclass(frozen=True, kw_only=True)
 class Usage:
-    """What a run's whole process tree used while it trained, beside what it was given. None is not known."""
+    """What a run's whole process tree used while it trained, beside what it was given. None means unknown."""
 
     cpus: float | None = None
     cpus_given: float | None = None
@@ -309,7 +312,7 @@ class Progress:
 
 @dataclass(frozen=True, kw_only=True)
 class LiveFigures:
-    """Where a run in flight stands. None is not known."""
+    """Where a run in flight stands. None means unknown."""
 
     progress: float | None = None
     """From 0 to 1."""

@@ -10,7 +10,13 @@ from isaac_tune.text import amount
 NODE_TYPES_VARIABLE = "ISAAC_TUNE_NODE_TYPES"
 """Set by `isaac-tune kube`: the resources of each kind of node that the cluster can add, by its name, as JSON."""
 
+SMALLEST_AMOUNT = 0.0001  # Ray counts no finer
 _MOST_SLOTS_PER_WORKER = 16
+
+
+def in_countable_parts(amount: float) -> float:
+    """Rounded down to what Ray can count."""
+    return int(amount / SMALLEST_AMOUNT + 1e-6) / round(1 / SMALLEST_AMOUNT)
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,7 @@ def check_overrides(
             CheckMessage("warning", "It does not start without the overrides, so its keys are unproven.")
         ]
         return
-    messages = [message for key in keys for message in _check_key(space, key, values[key], given, default_config)]
+    messages = [message for key in keys for message in _check_key(space, key, values, given, default_config)]
     yield from messages
     if not any(message.kind == "mistake" for message in messages):
         yield CheckMessage(
@@ -44,12 +44,14 @@ def check_overrides(
 
 
 def _check_key(
-    space: Space, key: str, sent: Any, given: TrainerConfig, default_config: TrainerConfig
+    space: Space, key: str, values: Params, given: TrainerConfig, default_config: TrainerConfig
 ) -> list[CheckMessage]:
     if missing := list(missing_keys(default_config, [key])):
         return [CheckMessage("mistake", text) for text in missing]
+    if key not in values:  # it has a condition, or belongs to another variant
+        return []
 
-    entry = space.entries[key]
+    entry, sent = space.entries[key], values[key]
     if default := default_config.dumped_values({key: key}):
         for option in entry.values if isinstance(entry, Choice) else [sent]:
             if message := _compare_types(key, option, default[key]):

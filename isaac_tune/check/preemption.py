@@ -20,7 +20,9 @@ def cost_of_preemption(sweep: Sweep, tracker: Tracker) -> str:
             "A preemption would lose the training since the last checkpoint. To lose less, let the trainer save more "
             "often. With `trainer: {save_interval: ...}`, this check can tell how much it is."
         )
-    steps = min(interval or length or 0, length or interval)
+    steps = interval or length or 0  # with an interval of 0, it saves only at the end
+    if length:
+        steps = min(steps, length)
     rate = tracker.step_rate.steps_per_second
     time = f", about {duration(steps / rate)}" if rate else ""
     fraction = f" ({min(1.0, steps / length):.0%} of a run)" if length else ""

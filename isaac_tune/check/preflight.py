@@ -1,32 +1,27 @@
-"""`isaac-tune check`: one or two very short real runs that prove a sweep before it gets the night. No Ray is needed."""
+"""`isaac-tune check`: one or two very short real runs that find the mistakes in a sweep. No Ray is needed."""
 
 from __future__ import annotations
 
 import math
-import os
 import re
-import shlex
 import time
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
+from isaac_tune.check.estimate import estimate_text
 from isaac_tune.check.overrides import CheckMessage, check_overrides
 from isaac_tune.check.preemption import cost_of_preemption
 from isaac_tune.check.scoring import try_evaluation, unseen_metrics, whole_checkpoint
 from isaac_tune.check.short_run import config_of, has_dumped, watch
+from isaac_tune.check.this_node import this_node, visible_gpus
 from isaac_tune.check.unknown_trainer import describe_trainer, doubtful_spellings
 from isaac_tune.config.advice import advice_on, unseen_device
-from isaac_tune.config.limits import planned_runs
 from isaac_tune.config.sweep import Sweep, trainer_of
-from isaac_tune.extent.span import Extent
-from isaac_tune.history.durations import training_seconds_left
-from isaac_tune.inputs.units import compute_limits
 from isaac_tune.model import Outcome, Params, RunPlan, RunResult
-from isaac_tune.process.gpus import Gpus
+from isaac_tune.report.arguments import shell_line
 from isaac_tune.report.findings import waiting
-from isaac_tune.resources import NodeInfo
 from isaac_tune.run.monitor import RunMonitor
 from isaac_tune.run.spec import RunSpec
 from isaac_tune.search.proposals import SeenConfigs, first_new
@@ -70,10 +65,10 @@ class Check:
             or {}
         )
         plan = RunPlan(params, trainer.first_seed or 1, task=next(iter(self.sweep.tasks), None))
-        run = Run("0001", plan, specs.command(plan))
+        run = specs.new_run("0001", plan)
         call = trainer.call(params)
-        variables = [f"{name}={shlex.quote(value)}" for name, value in call.env.items()]
-        yield CheckMessage("command", " ".join([*variables, shlex.join(run.command)]))
+        variables = [f"{name}={shell_line([value])}" for name, value in call.env.items()]
+        yield CheckMessage("command", " ".join([*variables, shell_line(run.command)]))
         if call.files:
             yield CheckMessage("note", f"Written into the run's own folder: {', '.join(call.files)}.")
         if problem := unseen_device(self.sweep):
@@ -91,7 +86,6 @@ class Check:
         profile, work = monitor.tracker.profile, self.folder.run(run.id).work
         given = config_of(monitor, work, result.started or 0.0)
         keys = checkable(given, profile.config_dump, trainer.keys("hydra_args"))
-        keys = [key for key in keys if key in space.fixed | params]
         if keys:
             yield CheckMessage("note", "Starting it once more without the overrides, to see which keys really exist.")
             yield from check_overrides(
@@ -110,12 +104,12 @@ class Check:
             yield CheckMessage("note", cost_of_preemption(self.sweep, monitor.tracker))
             if not profile.is_library:
                 yield from describe_trainer(trainer, monitor.tracker, result, work, self.project_dir)
-            yield CheckMessage("estimate", self._estimate(_seconds_for_a_run(result, monitor, spec.objective.deadline)))
+            yield CheckMessage("estimate", estimate_text(self.sweep, result, monitor))
 
     def _in_last_slot(self, spec: RunSpec) -> RunSpec:
         """Some faults show only on a GPU other than the first."""
-        resources = resources_for(self.sweep, [_this_node()], growing=True)
-        own_gpus = _visible_gpus()[-math.ceil(resources.gpus) :] if resources.gpus else []
+        resources = resources_for(self.sweep, [this_node()], growing=True)
+        own_gpus = visible_gpus()[-math.ceil(resources.gpus) :] if resources.gpus else []
         return replace(spec, cpus=resources.cpus, gpus=resources.gpus, visible_gpus=",".join(own_gpus))
 
     def _has_shown_enough(self, spec: RunSpec, started: float, monitor: RunMonitor, seconds_logging: float) -> bool:
@@ -156,54 +150,14 @@ class Check:
         """The dump of a run without overrides. It is ended as soon as that is written, and may crash after."""
         prefixes = tuple(f"{section}." for section in sections)
         # The device stays: without it, a trainer on a CPU may die before it dumps anything.
-        command = [word for word in tried.command if not _is_override(word.lstrip("+~"), prefixes)]
-        spec = self._in_last_slot(specs.spec(Run("0002", tried.plan, command)))
+        command = [word for word in tried.trainer_command if not _is_override(word.lstrip("+~"), prefixes)]
+        spec = self._in_last_slot(specs.spec(specs.new_run("0002", tried.plan, command)))
         work, began = spec.folder.work, time.time()
         monitor = RunMonitor(spec)
         watch(monitor, lambda *_: bool(monitor.tracker.latest) or has_dumped(monitor, work, began))
         config = config_of(monitor, work, began)
         return config if config.dump else None
 
-    def _estimate(self, seconds: float | None) -> str:
-        sweep, runs = self.sweep, planned_runs(self.sweep)
-        if seconds is None:
-            return "The run's length is not known, so neither is the sweep's."
-        here = _this_node()
-        # As if the cluster could grow: the sweep may be meant for larger nodes than this one.
-        slots = sweep.max_concurrent or max(1, resources_for(sweep, [here], growing=True).fits_on(here))
-        most_seconds, most_runs = compute_limits(sweep.compute_budget)
-        runs = min(runs, most_runs, most_seconds / seconds, (sweep.time_budget or math.inf) * slots / seconds)
-        saving = (
-            " Early stopping will take less, or fit more in."
-            if sweep.strategy == "auto" and sweep.early_stopping
-            else ""
-        )
-        hours, wall = runs * seconds / 3600, math.ceil(runs / slots) * seconds
-        return (
-            f"A full run takes about {duration(seconds)}. {count(max(1, int(runs)), 'run')} take "
-            f"{hours:.2f} hours of compute: about {duration(wall)} with {slots} at a time.{saving}"
-        )
-
-
-def _visible_gpus() -> list[str]:
-    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    if visible is None:
-        return [str(index) for index in range(len(Gpus(None)))]
-    return [name for name in visible.replace(",", " ").split() if name != "-1"]
-
-
-def _this_node() -> NodeInfo:
-    return NodeInfo("", "", len(os.sched_getaffinity(0)), len(_visible_gpus()))
-
 
 def _is_override(word: str, prefixes: tuple[str, ...]) -> bool:
     return word.startswith(prefixes) and not _NAMES_A_DEVICE.match(word)
-
-
-def _seconds_for_a_run(result: RunResult, monitor: RunMonitor, deadline: float | None) -> float | None:
-    so_far, tracker = result.seconds or 0.0, monitor.tracker
-    if result.outcome is Outcome.COMPLETED:
-        return so_far
-    extent = Extent(seconds=deadline) if deadline else Extent(result.start, result.length)
-    left = training_seconds_left(extent, tracker.curve, tracker.step_rate.steps_per_second)
-    return None if left is None else so_far + left

@@ -11,7 +11,6 @@ from isaac_tune.check.short_run import config_of, has_dumped, remove_scratch_fol
 from isaac_tune.config.sweep import Sweep
 from isaac_tune.model import RunPlan
 from isaac_tune.run.monitor import RunMonitor
-from isaac_tune.store.state import Run
 from isaac_tune.sweep.run_specs import RunSpecs
 
 LONGEST_WAIT = 180.0
@@ -22,7 +21,7 @@ def task_defaults(sweep: Sweep, keys: Mapping[str, str], project_dir: Path) -> d
     folder, plan = scratch_folder(), RunPlan({})
     try:
         specs = RunSpecs(sweep, folder, project_dir)
-        spec = specs.spec(Run("0001", plan, specs.command(plan)))
+        spec = specs.spec(specs.new_run("0001", plan))
         work, began = spec.folder.work, time.time()
 
         def is_enough(monitor: RunMonitor, _seconds_logging: float) -> bool:

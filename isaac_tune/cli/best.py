@@ -10,9 +10,9 @@ from isaac_tune.config.recorded import RecordedSweep
 from isaac_tune.errors import SweepFailedError
 from isaac_tune.model import Outcome
 from isaac_tune.report.arguments import as_shell, as_yaml, shell_line
+from isaac_tune.report.closing_text import no_winner_text
 from isaac_tune.report.playing import checkpoint_of, play_line
 from isaac_tune.report.result import summarise
-from isaac_tune.report.wording import no_winner_text
 from isaac_tune.text import listing, printable
 
 
@@ -50,6 +50,8 @@ def execute(options: argparse.Namespace) -> int:
         print(as_yaml(recorded, params) if options.format == "yaml" else as_shell(recorded, params))
     if options.format == "shell" and recorded.call(params).env:
         print("note: it also needs variables, which --format command shows.", file=sys.stderr)
+    if options.format != "checkpoint" and (names := recorded.fixed_env_names):
+        print(f"note: it also needs {listing(names)}, as `env` in the sweep file sets them.", file=sys.stderr)
     if options.format in ("checkpoint", "play") and result.longer_runs:
         places = sorted({str(run.dir.parent.parent) for run in result.longer_runs})
         print(f"note: runs that were trained for longer are in {listing(places)}.", file=sys.stderr)

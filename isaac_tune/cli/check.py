@@ -20,11 +20,11 @@ def execute(options: argparse.Namespace) -> int:
     from isaac_tune.check.overrides import CheckMessage
     from isaac_tune.check.preflight import Check
     from isaac_tune.check.short_run import remove_scratch_folder, scratch_folder
+    from isaac_tune.config.program import require_program
     from isaac_tune.config.sweep import notes_of
     from isaac_tune.inputs.units import parse_duration
     from isaac_tune.notify.services import resolved_urls, send
     from isaac_tune.sweep.learning import guides_for
-    from isaac_tune.sweep.session import require_program
 
     def say(message: CheckMessage) -> None:
         print(f"{message.kind + ':':<10}" + printable(message.text).replace("\n", "\n" + " " * 10), flush=True)

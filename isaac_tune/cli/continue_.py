@@ -7,9 +7,8 @@ import contextlib
 import os
 from pathlib import Path
 
+from isaac_tune.cli.flags import count_flag
 from isaac_tune.cli.sweep_flags import add_setting_flags, given_settings
-from isaac_tune.errors import ConfigError
-from isaac_tune.inputs.units import parse_count
 from isaac_tune.text import printable
 
 
@@ -25,14 +24,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(options: argparse.Namespace) -> int:
     from isaac_tune.api import conduct_sweep
+    from isaac_tune.report.closing_text import longer_run_lines
     from isaac_tune.report.live import open_display
     from isaac_tune.report.result import read_result
-    from isaac_tune.report.wording import longer_run_lines
     from isaac_tune.store.paths import SweepFolder
     from isaac_tune.store.snapshot import read_snapshot
     from isaac_tune.sweep.longer_runs import Length, plan_longer_runs
 
-    top, length = _top(options.top), Length.parse(options.length)
+    top, length = count_flag("--top", options.top, least=1), Length.parse(options.length)
     snapshot = read_snapshot(SweepFolder.at(options.dir))
     with contextlib.suppress(OSError):  # if the project has moved, it is taken to be here
         os.chdir(snapshot.state.project_dir)
@@ -43,10 +42,3 @@ def execute(options: argparse.Namespace) -> int:
     with contextlib.suppress(OSError):  # the terminal may be long gone
         print(printable("\n".join(lines + longer_run_lines(read_result(snapshot.folder.root)))), flush=True)
     return 0
-
-
-def _top(text: str) -> int:
-    with contextlib.suppress(ConfigError):
-        if (top := parse_count(text)) > 0:
-            return top
-    raise ConfigError(f"--top: {text!r} is no number of runs. Give a whole number from 1.")

@@ -3,11 +3,21 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 from collections.abc import Iterable, Iterator
 from typing import Any, NoReturn
 
 from isaac_tune.errors import ConfigError
 from isaac_tune.text import did_you_mean
+
+
+def count_flag(flag: str, text: str, least: int) -> int:
+    from isaac_tune.inputs.units import parse_count
+
+    with contextlib.suppress(ConfigError):
+        if (number := parse_count(text)) >= least:
+            return number
+    raise ConfigError(f"{flag}: {text!r} is no number of runs. Give a whole number from {least}.")
 
 
 class Parser(argparse.ArgumentParser):

@@ -8,11 +8,12 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from isaac_tune.config.starting_sweep import USUAL_RUNS, converted_sweep, dumped_keys_of, starting_sweep
+from isaac_tune.cli.flags import count_flag
+from isaac_tune.config.foreign.converted_sweep import converted_sweep
+from isaac_tune.config.starting_sweep import USUAL_RUNS, dumped_keys_of, starting_sweep
 from isaac_tune.errors import ConfigError
-from isaac_tune.inputs.units import parse_count
 from isaac_tune.process.gpus import Gpus
-from isaac_tune.text import printable
+from isaac_tune.text import listing, printable
 from isaac_tune.trainers.profile import Profile
 from isaac_tune.trainers.resolution import built_in, built_in_names
 
@@ -36,9 +37,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(options: argparse.Namespace) -> int:
-    needs_gpu, runs = False, _runs(options.runs or str(USUAL_RUNS))
-    if options.source and options.runs:
-        raise ConfigError("--from keeps the other file's budget. Leave out --runs, and edit the file that it writes.")
+    needs_gpu, runs = False, count_flag("--runs", options.runs or str(USUAL_RUNS), least=2)
+    unused = [f"--{name}" for name in ("runs", "task", "cpu", "isaac_lab") if getattr(options, name)]
+    if options.source and unused:
+        raise ConfigError(
+            f"--from keeps the other file's settings. Leave out {listing(unused)}, and edit the file that it writes."
+        )
     if options.source:
         text, notes = converted_sweep(Path(options.source).expanduser(), options.program)
         _write(options.cfg_file, text, "x")
@@ -59,13 +63,6 @@ def execute(options: argparse.Namespace) -> int:
     return 0
 
 
-def _runs(text: str) -> int:
-    with contextlib.suppress(ConfigError):
-        if (runs := parse_count(text)) > 1:
-            return runs
-    raise ConfigError(f"--runs: {text!r} is no budget. Give a whole number from 2.")
-
-
 def _write(path: str, text: str, mode: str) -> None:
     try:
         with open(path, mode, encoding="utf-8") as file:
@@ -77,8 +74,8 @@ def _write(path: str, text: str, mode: str) -> None:
 def _own_values(path: str, profile: Profile) -> dict[str, Any] | None:
     """The file is of use without them, and `check` says why a trainer does not start."""
     from isaac_tune.check.task_defaults import task_defaults
+    from isaac_tune.config.program import require_program
     from isaac_tune.config.sweep_file import load_sweep
-    from isaac_tune.sweep.session import require_program
 
     with contextlib.suppress(ConfigError, OSError, KeyboardInterrupt):
         sweep = load_sweep(path)

@@ -11,7 +11,7 @@ import time
 from isaac_tune.errors import IsaacTuneError, StorageError
 from isaac_tune.process.capped_log import LogFollower
 from isaac_tune.store.paths import SweepFolder
-from isaac_tune.store.snapshot import SweepFollower, find_run
+from isaac_tune.store.snapshot import SweepFollower
 from isaac_tune.store.state import Run
 from isaac_tune.text import indent, printable, without_escapes
 
@@ -29,7 +29,7 @@ def execute(options: argparse.Namespace) -> int:
     folder = SweepFolder.at(options.dir)
     sweep = SweepFollower(folder)
     state = sweep.look().state
-    run = find_run(state, options.run)
+    run = state.find_run(options.run)
     path = folder.run(run.id).output
     log = LogFollower(path, state.settings["max_output_size"])
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder("utf-8")("replace"), translate=True)
@@ -46,7 +46,7 @@ def execute(options: argparse.Namespace) -> int:
         if not goes_on:
             break
         time.sleep(_SECONDS_BETWEEN_LOOKS)
-        run = find_run(sweep.look().state, run.id)
+        run = sweep.look().state.find_run(run.id)
     print(printable(decoder.decode(b"", final=True)), end="", flush=True)
     if options.follow:
         print(f"Run {run.id} has ended: {run.outcome}.", file=sys.stderr)

@@ -24,7 +24,7 @@ from isaac_tune.text import did_you_mean, printable
 # Each is a module of this package with `add_arguments` and `execute`, loaded only when it is asked for.
 COMMANDS = {
     "init": "write a starting sweep for a library and task, or convert another tool's",
-    "check": "check a sweep with two very short runs, before you run it",
+    "check": "check a sweep with very short runs, before you run it",
     "run": "run a sweep, or resume it",
     "continue": "train a sweep's best few runs for longer, from their checkpoints",
     "demo": "tune a small PPO on a cartpole, in about three minutes",

@@ -10,6 +10,7 @@ from isaac_tune.cli.sweep_flags import is_python_sweep, load_yaml_sweep
 from isaac_tune.errors import ConfigError
 from isaac_tune.launch.remote_command import RemoteCommand
 
+_COMMANDS = ("run", "continue", "demo", "check", "tasks", "wrap", "exec")
 _FORMS = "`-- run --cfg_file F`, `-- tasks --task_cfg F` or `-- exec python main.py`"
 
 
@@ -20,12 +21,10 @@ def accept_remote_command(parser: argparse.ArgumentParser) -> None:
 
 def read_remote_command(options: argparse.Namespace, file_is_here: bool = True) -> RemoteCommand:
     words = tuple(options.remote_words)
-    if (
-        len(words) < 1
-        or words == ("exec",)
-        or words[0] not in ("run", "continue", "demo", "check", "tasks", "wrap", "exec")
-    ):
+    if words in ((), ("exec",)):
         raise ConfigError(f"there is no command to run. End the line with {_FORMS}.")
+    if words[0] not in _COMMANDS:
+        raise ConfigError(f"{words[0]!r} is none of {', '.join(_COMMANDS)}. End the line with {_FORMS}.")
     if words[0] == "exec":
         return RemoteCommand(words, Path(next((word for word in words if word.endswith(".py")), words[1])).stem)
     inner = parse(words[0], words[1:])

@@ -36,7 +36,8 @@ def run_and_print(sweep: Sweep, options: argparse.Namespace) -> int:
 
 
 def _print_result(result: SweepResult) -> int:
-    from isaac_tune.report.wording import closing_lines, headline
+    from isaac_tune.report.closing_text import closing_lines
+    from isaac_tune.report.wording import headline
 
     with contextlib.suppress(OSError):  # the terminal may be long gone
         reason = [result.reason] if result.reason and result.state != "finished" else []

@@ -24,6 +24,7 @@ _SETTINGS = {
         "run_defaults": "on|off",
         "confirm_runs": "N",
         "repeat_run_count": "K",
+        "seeds": "N",
         "learn_from": "DIR",
         "seed": "N",
         "set_aside_before": "RUN",
@@ -50,7 +51,7 @@ _SETTINGS = {
         "keep_checkpoints": "RULE",
     },
 }
-
+_LIST_SETTINGS = ("require", "seeds", "learn_from")
 
 _PYTHON_FLAGS = {
     "cfg_class": ("C", "the class in the file whose `cfg` is the sweep"),
@@ -93,7 +94,10 @@ def add_sweep_flags(parser: argparse.ArgumentParser) -> None:
         group = parser.add_argument_group(title)
         for name, metavar in settings.items():
             flag = "--data-freeze-threshold" if name == "data_freeze_threshold" else f"--{name}"
-            group.add_argument(flag, metavar=metavar, help=_help(name))
+            if name in _LIST_SETTINGS:
+                group.add_argument(flag, metavar=metavar, help=_help(name), action="extend", nargs="+")
+            else:
+                group.add_argument(flag, metavar=metavar, help=_help(name))
 
 
 def add_setting_flags(parser: argparse.ArgumentParser, *names: str) -> None:
@@ -105,7 +109,7 @@ def add_setting_flags(parser: argparse.ArgumentParser, *names: str) -> None:
 def _help(name: str) -> str:
     field = Sweep.model_fields[name]
     text = str(field.description).replace("%", "%%")
-    if field.default is None:
+    if field.default is None or name in _LIST_SETTINGS:
         return text
     if isinstance(field.default, bool):
         return f"{text} Default: {'on' if field.default else 'off'}."

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from isaac_tune.arithmetic import plain_name
-from isaac_tune.config.limits import run_budget, runs_per_configuration
+from isaac_tune.config.limits import run_budget, runs_per_configuration, stops_early
 from isaac_tune.config.lookalikes import unsearched_syntax
 from isaac_tune.config.seeding import USUAL_SEED_KEYS
-from isaac_tune.config.sweep import Sweep, objective_of, trainer_of, weights_in_metric
+from isaac_tune.config.sweep import Sweep, given_value, objective_of, trainer_of, weights_in_metric
 from isaac_tune.config.trainer import TrainerCall
 from isaac_tune.errors import ConfigError
 from isaac_tune.inputs.units import compute_limits
@@ -40,6 +40,7 @@ def advice_on(sweep: Sweep, project_dir: Path, real: TrainerConfig | None = None
         *_ignored_values(trainer),
         *_reward_against_itself(sweep),
         *_wasted_repeats(sweep, trainer),
+        *_overruled_keys(sweep),
         *_searched_seeds(trainer),
         *_variants_on_one_seed(sweep),
         *_time_on_a_shared_gpu(sweep),
@@ -170,6 +171,22 @@ def _wasted_repeats(sweep: Sweep, trainer: TrainerCall) -> Iterator[str]:
         yield "repeats get no seed of their own, so a deterministic trainer would repeat itself. Set seed_arg."
     if budget and budget % runs and budget < trainer.space.size * runs:
         yield f"{budget} runs are no multiple of {runs} repeats, so the last configuration gets too few."
+
+
+def _overruled_keys(sweep: Sweep) -> Iterator[str]:
+    if given_value(sweep, "repeat_run_count") not in (None, 1, sweep.repeat_run_count):
+        yield f"repeat_run_count has no effect beside a list of {count(len(sweep.seeds), 'seed')}. Remove it."
+    asked_strategy = given_value(sweep, "strategy")
+    if asked_strategy == "auto" and sweep.strategy != "auto":
+        yield (
+            f"with several seeds, variants or tasks, auto becomes {sweep.strategy}. So there is no run of the "
+            "defaults, and no confirmation."
+        )
+    if given_value(sweep, "early_stopping") and not stops_early(sweep):
+        cause = f"under {sweep.strategy}"
+        if sweep.strategy != asked_strategy or sweep.tasks:
+            cause = "with several seeds, variants or tasks"
+        yield f"no run is stopped early {cause}, so early_stopping has no effect."
 
 
 def _variants_on_one_seed(sweep: Sweep) -> Iterator[str]:

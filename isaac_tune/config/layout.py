@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from isaac_tune.config.arms import section_of
 from isaac_tune.errors import ConfigError
+from isaac_tune.inputs.paths import is_inner_path
 from isaac_tune.space.dimensions import Choice
 from isaac_tune.space.entries import VARIANT, Entry, PerVariant
 from isaac_tune.space.syntax import describe_entry, flatten, is_form, is_group, parse_entry
@@ -98,7 +98,7 @@ def _leaves(section: str, content: Mapping[str, Any]) -> Iterator[tuple[Place, A
 
 
 def _check_file(name: str, content: Any) -> None:
-    if os.path.isabs(name) or os.path.normpath(name).partition("/")[0] in (".", "..", "~") or "\0" in name:
+    if not is_inner_path(name):
         raise ConfigError(f"files: {name!r} is not inside the project. Write a path like config.yaml.", ("files", name))
     if not isinstance(content, str | Mapping | Entry):
         raise ConfigError(f"{name}: give the values to set, or the text as {{template: ...}}.", ("files", name))

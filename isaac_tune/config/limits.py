@@ -7,11 +7,10 @@ import math
 from isaac_tune.config.sweep import Sweep, objective_of, trainer_of
 from isaac_tune.model import (
     DEFAULT_EXIT_GRACE,
+    DEFAULT_NUM_SAMPLES,
     FIRST_STARTUP_SECONDS,
     Limits,
 )
-
-DEFAULT_NUM_SAMPLES = 40
 
 
 def stops_early(sweep: Sweep) -> bool:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from isaac_tune.config.arms import section_of
 from isaac_tune.config.trainer import TrainerCall
 from isaac_tune.errors import ConfigError
 from isaac_tune.inputs.yaml_text import yaml_line
@@ -45,7 +46,7 @@ def _in_command(command: Sequence[str], trainer: TrainerCall) -> Iterator[str]:
         return  # a script, in a language of its own
     for word in command:
         key, equals, value = word.partition("=")
-        section = "runner_args" if key.startswith("-") else "hydra_args"
+        section = section_of(key)
         reads_commas = bool(equals) and section == "hydra_args" and key not in NAME_LISTS and not key.isupper()
         for _, remedy in _remedies(value if equals else word, trainer, reads_commas):
             place = "" if _SHELL_VARIABLE.search(word) else f" That goes under {section}."

@@ -46,6 +46,11 @@ class RecordedSweep:
         )
         self.space = Space(self.layout.entries)
 
+    @property
+    def fixed_env_names(self) -> list[str]:
+        """Their values are not recorded."""
+        return [name for name in self._settings["env"] if name not in self._settings.get("searched_env", ())]
+
     def sections(self, params: Params) -> Sections:
         """The fixed and the searched values. What `params` lacks is left to the trainer's defaults."""
         return self.layout.arrange(sent_values(self.space.fixed, params, self.style))

@@ -1,4 +1,4 @@
-"""The sweep file that `isaac-tune init` writes: for a known trainer, or from another tool's file."""
+"""The sweep file that `isaac-tune init` writes for a known trainer."""
 
 from __future__ import annotations
 
@@ -10,23 +10,16 @@ from pathlib import Path
 from typing import Any
 
 from isaac_tune.arithmetic import plain_name
-from isaac_tune.config.foreign.hydra_sweeper import convert_hydra_sweeper, sweeper_of
-from isaac_tune.config.foreign.wandb import convert_wandb_sweep, is_wandb_sweep
 from isaac_tune.config.ppo_space import ppo_space
-from isaac_tune.config.sweep import Sweep
 from isaac_tune.errors import ConfigError
 from isaac_tune.inputs.fields import split_command
 from isaac_tune.inputs.units import parse_number
-from isaac_tune.inputs.yaml_file import read_yaml
-from isaac_tune.inputs.yaml_text import yaml_line
-from isaac_tune.text import printable
 from isaac_tune.trainers.command import flag_value
 from isaac_tune.trainers.isaac_lab import find_training_command, script_takes
 from isaac_tune.trainers.profile import PpoSetting, Profile
 from isaac_tune.trainers.resolution import recognise
 
-_HEAD = "# Try it with `isaac-tune check --cfg_file FILE`, then start it with `isaac-tune run --cfg_file FILE`."
-_GUESSED_COMMAND = "python train.py"
+FIRST_LINE = "# Try it with `isaac-tune check --cfg_file FILE`, then start it with `isaac-tune run --cfg_file FILE`."
 USUAL_RUNS = 15
 
 
@@ -78,7 +71,7 @@ def starting_sweep(
 
     is_recognised = recognise(words).name == profile.name
     lines = [
-        _HEAD,
+        FIRST_LINE,
         f"name: {_text(f'{task}-{profile.name}'.lower())}",
         f"command: {_command_text(command)}",
         *([] if is_recognised else [f"trainer: {profile.name}"]),
@@ -112,40 +105,6 @@ def _with_own_value(setting: PpoSetting, own_values: Mapping[str, Any], profile:
         with contextlib.suppress(ConfigError):
             value = parse_number(value)
     return setting if value is None else setting.model_copy(update={"usual": value})
-
-
-def converted_sweep(path: Path, command: str | None) -> tuple[str, list[str]]:
-    """The text, and what it does differently from the file."""
-    file = read_yaml(path)
-    content = file.content if isinstance(file.content, dict) else {}
-    try:
-        if is_wandb_sweep(content):
-            conversion = convert_wandb_sweep(content, Sweep.model_fields)
-        elif sweeper := sweeper_of(content):
-            conversion = convert_hydra_sweeper(content, sweeper)
-        else:
-            raise ConfigError("this is no W&B sweep, with `parameters`, and has no `hydra.sweeper.params`.")
-    except ConfigError as error:
-        raise file.locate(error) from None
-    notes, settings = conversion.notes, {"command": _GUESSED_COMMAND} | conversion.settings
-    if command:
-        settings["command"] = command
-    elif "command" not in conversion.settings:
-        notes.append(f"The file names no program, so `command` is a guess: {_GUESSED_COMMAND}. Correct it.")
-    try:
-        Sweep(**settings)
-    except ConfigError as error:
-        raise file.locate(conversion.in_file(error)) from None
-    lines = [_HEAD, *(f"# {' '.join(printable(note).split())}" for note in notes)]
-    for key, value in settings.items():
-        lines += _entry_lines(key, value)
-    return "\n".join(lines) + "\n", notes
-
-
-def _entry_lines(key: str, value: Any) -> list[str]:
-    if not isinstance(value, dict):
-        return [f"{key}: {yaml_line(value)}"]
-    return [f"{key}:", *(f"  {yaml_line(name)}: {yaml_line(item)}" for name, item in value.items())]
 
 
 def _is_in_command(line: str, task: str, command: list[str]) -> bool:

@@ -20,6 +20,7 @@ from isaac_tune.config.seeding import Seeding
 from isaac_tune.config.trainer import TrainerCall
 from isaac_tune.errors import ConfigError
 from isaac_tune.inputs import fields
+from isaac_tune.inputs.paths import is_inner_path
 from isaac_tune.metrics.guards import Guard
 from isaac_tune.metrics.objective import Objective, normalise_rule
 from isaac_tune.metrics.reader import parse_metric
@@ -153,7 +154,7 @@ class Sweep(fields.Section):
     run_defaults: bool = True
     """Whether auto runs the trainer's defaults first."""
     early_stopping: bool = True
-    """Whether auto stops hopeless runs. If you turn it on, random does too."""
+    """Whether auto stops hopeless runs. If you turn it on, so do random, and the scores time_to and steps_to."""
     confirm_runs: fields.Count | None = None
     """Fresh seeds for the winner and for the defaults. By default 1 to 4, by the budget."""
     seed: fields.Count | None = None
@@ -215,8 +216,8 @@ class Sweep(fields.Section):
         if self.strategy == "auto" and (self.repeat_run_count > 1 or self.seeds or self.tasks):
             self.__dict__["strategy"] = "tpe"  # `auto` decides on repeats itself, so a fixed count rules it out
         if self.learn_from and self.strategy not in ("auto", "tpe"):
-            message = f"learn_from guides a sampler, and {self.strategy} has none. Use strategy: auto, or remove it."
-            raise ConfigError(message, ("learn_from",))
+            fix = "Variants run as a grid, so remove it" if self.variants else "Use strategy: auto, or remove it"
+            raise ConfigError(f"learn_from guides a sampler, and {self.strategy} has none. {fix}.", ("learn_from",))
         self._check_evaluate()
         self._check_folders()
         self._check_devices()
@@ -254,7 +255,7 @@ class Sweep(fields.Section):
     def _check_folders(self) -> None:
         for index, name in enumerate(self.shared_dirs):
             path = os.path.normpath(name)
-            if os.path.isabs(path) or path.partition("/")[0] in (".", ".."):
+            if not is_inner_path(name):
                 message = f"shared_dirs: {name!r} is not inside the project. Name a folder of it, such as `cache`."
                 raise ConfigError(message, ("shared_dirs", index))
             if written := next(
@@ -312,6 +313,11 @@ def searching_seeds(sweep: Sweep) -> Sweep:
     return with_file(_SweepThatSearchesSeeds(**sweep.__dict__["_given"]), file_of(sweep))
 
 
+def given_value(sweep: Sweep, key: str) -> Any:
+    """As the user set it, before other keys changed it. None if it was not set."""
+    return sweep.__dict__["_given"].get(key)
+
+
 def with_file(sweep: Sweep, path: Path | None) -> Sweep:
     sweep.__dict__["_file"] = path and path.absolute()
     return sweep
@@ -359,10 +365,8 @@ def starting_points_of(sweep: Sweep) -> list[Params]:
 
 
 def _starting_point(sweep: Sweep, given: dict[str, Any]) -> Params:
-    if sweep.strategy != "auto" and not sweep.seeds:
-        raise ConfigError(
-            "they need strategy: auto, without repeat_run_count, variants or tasks. Change that, or remove them."
-        )
+    if sweep.variants or (sweep.strategy not in ("auto", "tpe") and not sweep.seeds):
+        raise ConfigError("they need strategy: auto or tpe, without variants. Change that, or remove them.")
     params = given_point(trainer_of(sweep).space, given)
     trainer_of(sweep).argv(params)
     return params

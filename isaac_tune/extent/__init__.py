@@ -1,1 +1,1 @@
-"""Where a run starts and ends, and how far it has come. No other package decides that."""
+"""Where a run starts and ends, and how far it has come."""

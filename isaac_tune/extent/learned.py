@@ -17,13 +17,13 @@ _FEWEST_TO_PRUNE = 3
 
 
 class LearnedEnds:
-    """The completed runs are the witnesses. Where they disagree, a searched key may explain that."""
+    """Learned from the completed runs. Where they disagree, a searched key may explain that."""
 
     def __init__(self, ended: Sequence[Run], deadline: float | None = None) -> None:
         """With a `deadline`, every run ends after so many seconds of training."""
         self._deadline = deadline
         self._ended = [run for run in ended if run.curve.count]
-        self._completed = list(filter(_is_witness, self._ended))
+        self._completed = list(filter(_is_full_run, self._ended))
         self._groups: dict[str, _Group] = {}
 
     def extent_of(self, run: Run) -> Extent | None:
@@ -32,21 +32,21 @@ class LearnedEnds:
             return Extent(seconds=self._deadline)
         if run.length and run.length > run.start and not self._declared_is_wrong:
             return Extent(run.start, run.length)
-        if _is_witness(run) and run.curve.count:
+        if _is_full_run(run) and run.curve.count:
             return Extent(points=run.curve.count)
         group = self._group_of(run)
         fewest = 1 if self._length_key else _FEWEST_TO_PRUNE
-        if len(group.witnesses) < fewest or not group.speaks_for(run, self._length_key):
+        if len(group.full_runs) < fewest or not group.applies_to(run, self._length_key):
             return None
         end = group.end if group.end and group.end > run.start else None
         return Extent(run.start, end, group.points) if end or group.points else None
 
     def for_monitor(self, run: Run) -> OtherEnds:
         group = self._group_of(run)
-        ends = {witness.reach for witness in group.witnesses}
-        is_learned = len(ends) == 1 and len(group.witnesses) >= _FEWEST_TO_END_A_RUN
+        ends = {full.reach for full in group.full_runs}
+        is_learned = len(ends) == 1 and len(group.full_runs) >= _FEWEST_TO_END_A_RUN
         return OtherEnds(
-            learned=ends.pop() if is_learned and group.speaks_for(run, self._length_key) else None,
+            learned=ends.pop() if is_learned and group.applies_to(run, self._length_key) else None,
             declared_holds=any(map(_ended_as_declared, self._completed)),
             furthest_undeclared=max((other.reach for other in group.runs if other.length is None), default=0.0),
         )
@@ -57,7 +57,7 @@ class LearnedEnds:
         if result is None or not run.curve.count or not (result.hung or result.outcome is Outcome.FROZEN):
             return None
         group = self._group_of(run)
-        ends = [witness.reach for witness in group.witnesses if witness.result and not witness.result.hung]
+        ends = [full.reach for full in group.full_runs if full.result and not full.result.hung]
         has_score = result.score is not None or result.miss is not None
         if result.outcome is Outcome.FROZEN and has_score and self._is_among(run, ends, group):
             reason = "got as far as the completed runs, then hung and was ended"
@@ -138,25 +138,25 @@ class _Group:
 
     def __init__(self, runs: list[Run]) -> None:
         self.runs = runs
-        self.witnesses = list(filter(_is_witness, runs))
+        self.full_runs = list(filter(_is_full_run, runs))
         self.end = self._agreed(_reach)
         self.points = self._agreed(_points)
         self._values: dict[str, set[str]] = {}
 
-    def speaks_for(self, run: Run, length_key: str | None) -> bool:
-        """Not if the witnesses all share a value that the run lacks: that key may set the length."""
+    def applies_to(self, run: Run, length_key: str | None) -> bool:
+        """Not if the full runs all share a value that the run lacks: that key may set the length."""
         for key in run.plan.params.keys() - {length_key}:
             if key not in self._values:
-                self._values[key] = {_value(witness, key) for witness in self.witnesses}
+                self._values[key] = {_value(full, key) for full in self.full_runs}
             if len(self._values[key]) == 1 and _value(run, key) not in self._values[key]:
                 return False
         return True
 
     def _agreed(self, measure: Callable[[Run], float]) -> float | None:
-        """What nearly all witnesses agree on, and no other run went past."""
+        """What nearly all full runs agree on, and no other run went past."""
         furthest = max(map(measure, self.runs), default=0.0)
-        agreeing = [end for end in map(measure, self.witnesses) if end >= (1 - _TOLERANCE) * furthest]
-        if not furthest or not agreeing or len(agreeing) < _LEAST_AGREEING_FRACTION * len(self.witnesses):
+        agreeing = [end for end in map(measure, self.full_runs) if end >= (1 - _TOLERANCE) * furthest]
+        if not furthest or not agreeing or len(agreeing) < _LEAST_AGREEING_FRACTION * len(self.full_runs):
             return None
         return max(agreeing)
 
@@ -166,7 +166,7 @@ def may_have_finished(result: RunResult) -> bool:
     return result.outcome is Outcome.FROZEN and result.length is None
 
 
-def _is_witness(run: Run) -> bool:
+def _is_full_run(run: Run) -> bool:
     return run.outcome is Outcome.COMPLETED and not run.has_ended_early
 
 

@@ -13,7 +13,7 @@ from isaac_tune.model import Curve, Outcome, Role
 from isaac_tune.store.state import Run, SweepState
 
 _MOST_SCHEDULED = 200
-_LEAST_SHARE = 0.02
+_LEAST_FRACTION = 0.02
 
 
 def training_seconds_left(extent: Extent, curve: Curve, step_rate: float | None) -> float | None:
@@ -35,12 +35,17 @@ def has_time_for_a_run(state: SweepState, spent: float) -> bool:
     return bool(spent + usual < (state.settings.get("time_budget") or math.inf))
 
 
+def runs_for_hunches(state: SweepState) -> int:
+    """They come on top of the budget. Those that still wait count too."""
+    return (len(state.hunch_runs) + len(state.waiting_hunches)) * history_of(state).repeats
+
+
 def full_runs_used(history: History) -> float:
     """By the runs that have ended. One that ended early counts by its time, against the first full run's."""
     full = history.completed[0].whole_seconds if history.completed else None
     others = [run for run in history.ended if run.outcome is not Outcome.COMPLETED]
-    shares = [min(1.0, max(_LEAST_SHARE, run.whole_seconds / full)) if full else 1.0 for run in others]
-    return len(history.completed) + len(history.given_up) + math.fsum(shares)
+    fractions = [min(1.0, max(_LEAST_FRACTION, run.whole_seconds / full)) if full else 1.0 for run in others]
+    return len(history.completed) + len(history.given_up) + math.fsum(fractions)
 
 
 def seconds_left(state: SweepState, history: History, spent: float, runs: float, full_runs: float) -> float | None:
@@ -63,7 +68,7 @@ def _compute_left(state: SweepState, history: History, spent: float) -> float | 
     most_seconds, most_runs = compute_limits(state.settings.get("compute_budget"))
     full = completed_run_seconds(history)
     in_flight = sum(spent - run.launched_at for run in history.running)
-    for_hunches = (len(state.hunch_runs) + len(state.waiting_hunches)) * history.repeats * (full or 0.0)
+    for_hunches = runs_for_hunches(state) * (full or 0.0)
     if math.isfinite(most_seconds):
         return most_seconds + for_hunches - state.compute - in_flight
     if math.isfinite(most_runs) and full:

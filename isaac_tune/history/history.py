@@ -82,7 +82,8 @@ class History:
         self._continued_from: dict[object, int] = {}
         self._failed_to_load: set[object] = set()
         self._seen = 0
-        self._smooths = settings.get("strategy") == self.objective.rule == "auto" and not settings.get("evaluate")
+        is_auto = settings.get("strategy") == "auto"
+        self._smooths = is_auto and self.objective.rule == "auto" and not settings.get("evaluate")
         self._longest_cost = 0.0
         self._scales: dict[str | None, TaskScale] = {}
         self._violations: dict[tuple[str, ...], float] = {}
@@ -214,6 +215,10 @@ class History:
         if self.utility(run) is None or run.is_outside:
             return False
         return not self.violation(self.candidates[run.plan.candidate].runs)
+
+    def winning_score(self, run: Run) -> float | None:
+        """For other tools' tables, where a run that crashed after a high score would else come first."""
+        return run.score if self.may_win(run) else None
 
     def violation(self, runs: list[Run]) -> float:
         """How far the mean metrics of those with a score are from meeting `require`. 0 if they do, or none has one."""

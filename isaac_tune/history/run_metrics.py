@@ -7,11 +7,10 @@ from typing import Any
 
 from isaac_tune.metrics.guards import Guard
 from isaac_tune.metrics.reader import sanitise_tag
-from isaac_tune.model import mean
+from isaac_tune.model import EVALUATION_PREFIX, mean
 from isaac_tune.store.state import Run
 
 TRAINING_TIME = "training_time"
-_EVALUATION = "evaluate/"
 
 
 def metrics_of(run: Run) -> dict[str, float]:
@@ -20,12 +19,12 @@ def metrics_of(run: Run) -> dict[str, float]:
         return {}
     evaluated = run.result.evaluation.metrics if run.result.evaluation else {}
     own = {} if run.training_seconds is None else {TRAINING_TIME: run.training_seconds}
-    return own | {_EVALUATION + name: value for name, value in evaluated.items()} | dict(run.result.metrics)
+    return own | {EVALUATION_PREFIX + name: value for name, value in evaluated.items()} | dict(run.result.metrics)
 
 
 def look_up(metrics: Mapping[str, float], name: str) -> float | None:
     """A result of the evaluation needs its prefix only if the trainer logs a tag of the same name."""
-    for spelling in (name, _EVALUATION + name):
+    for spelling in (name, EVALUATION_PREFIX + name):
         if spelling in metrics:
             return metrics[spelling]
     return next((value for tag, value in metrics.items() if sanitise_tag(tag) == name), None)

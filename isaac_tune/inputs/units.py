@@ -9,7 +9,6 @@ from isaac_tune.arithmetic import Expression
 from isaac_tune.errors import ConfigError
 from isaac_tune.text import shorten
 
-SMALLEST_AMOUNT = 0.0001  # Ray counts no finer
 _NUMBER = r"(\d+\.?\d*|\.\d+)"
 _DURATION_PART = re.compile(rf"\s*{_NUMBER}\s*(ms|d(?:ays?)?|h(?:ours?|rs?)?|m(?:inutes?|ins?)?|s(?:econds?|ecs?)?)\s*")
 _SECONDS = {"ms": 0.001, "d": 86400, "h": 3600, "m": 60, "s": 1}
@@ -67,11 +66,6 @@ def parse_size(value: object) -> int:
         return f"({match[1]} * {1024 if match[3] else 1000} ** {'kmgt'.index(match[2].lower()) + 1})"
 
     return round(parse_number(_SIZE.sub(in_bytes, value) if isinstance(value, str) else value))
-
-
-def in_countable_parts(amount: float) -> float:
-    """Rounded down to what Ray can count."""
-    return int(amount / SMALLEST_AMOUNT + 1e-6) / round(1 / SMALLEST_AMOUNT)
 
 
 def parse_compute(value: object) -> float | str:

@@ -30,6 +30,9 @@ class Guard:
         if not self.names:
             raise ConfigError(f"{source!r} names no metric. Put its tag in braces, like {{Metrics/slip}} < 0.25.")
 
+    def is_upper_bound_on(self, name: str) -> bool:
+        return self.names == [name] and self.violation({name: 1e30}) > 0 and not self.violation({name: -1e30})
+
     def violation(self, values: Mapping[str, float]) -> float:
         """0 if it holds. Otherwise by how much it is broken, relative to its bound; infinite if that is not known."""
         try:

@@ -36,7 +36,7 @@ def normalise_rule(rule: object) -> str:
             if (seconds := parse_duration(match["amount"])) >= 0.001:
                 return f"at {seconds:.12g}"
     raise ConfigError(
-        f"{rule!r} is not a way to score. Use auto, last, best, a share such as 20%, a count such as 10 points, "
+        f"{rule!r} is not a way to score. Use auto, last, best, a percentage such as 20%, a count such as 10 points, "
         "time_to 12, steps_to 12, or at 30m."
     )
 

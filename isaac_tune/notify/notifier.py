@@ -19,10 +19,12 @@ from isaac_tune.config.sweep import Sweep
 from isaac_tune.errors import IsaacTuneError, SweepInterrupted
 from isaac_tune.notify.services import resolved_urls
 from isaac_tune.process.signals import StopRequest
+from isaac_tune.report.closing_text import no_winner_text
 from isaac_tune.report.live import Display
 from isaac_tune.report.observers import Observer
 from isaac_tune.report.result import SweepResult
-from isaac_tune.report.wording import headline, no_winner_text, params_text, score_text, verdict_lines
+from isaac_tune.report.verdict_text import score_text, verdict_lines
+from isaac_tune.report.wording import headline, params_text
 from isaac_tune.store.driver_lock import FolderBusyError
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.state import Run

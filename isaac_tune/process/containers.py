@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
 
 _SET_FOR_A_RUN = ("OMP_NUM_THREADS", "PYTHONUNBUFFERED", "TERM", "MASTER_PORT", "PET_MASTER_PORT", "UV_PROJECT")
 _GPU_VARIABLES = ("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER")
@@ -29,3 +30,8 @@ def with_docker_flags(argv: Sequence[str], environment: Mapping[str, str]) -> li
     if not any(word.partition("=")[0] == "--init" for word in words[run:]):
         flags.insert(0, "--init")  # a script that is a container's first process ignores SIGTERM
     return [*words[: run + 1], *flags, *words[run + 1 :]]
+
+
+def container_command(container: Sequence[str], work: Path) -> list[str]:
+    """The words that go before a command whose working directory is `work`."""
+    return [word.replace("{work}", str(work)) for word in container]

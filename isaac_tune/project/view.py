@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from isaac_tune.inputs.paths import is_inner_path
 from isaac_tune.project.arguments import flags_and_values, named_outputs
 from isaac_tune.project.copies import choose_copies
 from isaac_tune.project.file_kinds import DATED, OUTPUT_FOLDERS
@@ -64,7 +65,7 @@ class ProjectView:
         for path in shared:
             if not os.path.lexists(f"{self._project}/{path}"):
                 os.makedirs(f"{self._project}/{path}", exist_ok=True)
-        named = [value for value in self._values if _is_inside(value) and os.path.exists(f"{self._project}/{value}")]
+        named = [value for value in self._values if is_inner_path(value) and os.path.exists(f"{self._project}/{value}")]
         special = [*named, *shared, *self._rules.always_copied, *map(self._relative, hidden)]
         survey = Survey(self._project, hidden, shared, needed=_folders_above(special))
 
@@ -77,7 +78,7 @@ class ProjectView:
         for number, folder in enumerate(survey.folders):
             self._fill(folder, number, copies)
         for path in private:
-            if _is_inside(path) and os.path.isdir(f"{self._project}/{path}"):
+            if is_inner_path(path) and os.path.isdir(f"{self._project}/{path}"):
                 os.makedirs(self._run.work / path, exist_ok=True)
         for path in copies:
             self._copy(path)
@@ -208,9 +209,5 @@ def _signature(path: str | Path) -> list[int]:
     return [status.st_size, status.st_mtime_ns]
 
 
-def _is_inside(path: str) -> bool:
-    return not os.path.isabs(path) and path.partition("/")[0] not in ("..", ".") and "\0" not in path
-
-
 def _folders_above(paths: Sequence[str]) -> set[str]:
-    return {f"{parent}/" for path in paths if _is_inside(path) for parent in Path(path).parents[:-1]}
+    return {f"{parent}/" for path in paths if is_inner_path(path) for parent in Path(path).parents[:-1]}

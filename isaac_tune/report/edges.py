@@ -58,9 +58,11 @@ def wider_ranges(space: Space, params: Params) -> dict[str, str]:
         else:
             wider = _wider_range(dimension, edge, params[key])
         if wider != dimension:
+            condition = " (keep its `when`)" if key in space.conditions else ""
             advice[key] = (
                 f"The best {key}, {params[key]:g}, is at the {edge} edge of its range. Try "
-                f"{yaml_line(describe_entry(wider))} with a larger budget, in the same folder: its runs are kept."
+                f"{yaml_line(describe_entry(wider))}{condition} with a larger budget, in the same folder: its runs "
+                "are kept."
             )
     return advice
 

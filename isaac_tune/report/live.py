@@ -15,7 +15,7 @@ from rich.table import Table
 from rich.text import Text
 
 from isaac_tune.history.history import history_of
-from isaac_tune.history.ranking import compare
+from isaac_tune.history.verdict import compare
 from isaac_tune.model import LiveFigures, Outcome
 from isaac_tune.report.wording import live_cells, outcome_counts, params_text
 from isaac_tune.store.state import Run, SweepState

@@ -72,7 +72,7 @@ def _ineligible(history: History) -> Iterator[str]:
     if closest is None:
         return
     if not ranking(history):
-        runs = history.candidates[closest.best_run.plan.candidate].runs
+        runs = closest.candidate.runs
         yield (
             f"No configuration meets `require`. That of run {closest.best_run.id} came closest: "
             f"{broken_bounds(history, runs)}. Loosen the bound and run the same command, or add runs."

@@ -22,9 +22,9 @@ class OptunaSpace:
             key, dimension = parameter.key, parameter.dimension
             if isinstance(dimension, Choice):
                 values = dimension.values
-                if not (all(map(is_number, values)) and len(set(values)) == len(values)) and not all(
-                    isinstance(value, str) for value in values
-                ):
+                are_distinct_numbers = all(map(is_number, values)) and len(set(values)) == len(values)
+                are_texts = all(isinstance(value, str) for value in values)
+                if not (are_distinct_numbers or are_texts):
                     self._as_json.add(key)
                 self._distributions[key] = CategoricalDistribution([self._plain(key, value) for value in values])
             elif dimension.integer:

@@ -54,8 +54,10 @@ def parameters_of(state: SweepState) -> list[Parameter]:
     names = short_names(key for key, values in seen.items() if values)
     declared = {key: entries.get(key, Choice(())) for key in names}
     optional = set(space.conditions)
-    for params in {run.plan.candidate: run.plan.params for run in state.runs.values() if optional}.values():
-        optional |= space.inactive_keys(params)
+    if optional:
+        distinct_params = {run.plan.candidate: run.plan.params for run in state.runs.values()}
+        for params in distinct_params.values():
+            optional |= space.inactive_keys(params)
     return [
         Parameter(key, name, declared[key], _covering(declared[key], seen[key]), key in optional)
         for key, name in names.items()

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from isaac_tune.errors import ConfigError
+from isaac_tune.history.history import History, history_of
 from isaac_tune.history.run_metrics import TRAINING_TIME, look_up, metrics_of
-from isaac_tune.metrics.objective import Objective
-from isaac_tune.model import Role
+from isaac_tune.model import EVALUATION_PREFIX, Role
 from isaac_tune.store.snapshot import Snapshot
-from isaac_tune.store.state import Run, SweepState
+from isaac_tune.store.state import Run
 from isaac_tune.text import did_you_mean, listing
 
 
@@ -27,19 +27,21 @@ def ranked_by(snapshot: Snapshot, name: str, mode: str | None) -> Snapshot:
     """All seeds then take part in the choice, so none confirms it. The curves remain those of the sweep's metric."""
     _check_known(snapshot, name)
     state = snapshot.state
-    ranking = {"metric": name, "mode": mode or _usual_mode(state, name)}
+    ranking = {"metric": name, "mode": mode or usual_mode(history_of(state), name)}
     settings = state.settings | {"rank_by": ranking, "score": "last"}
     runs = {run.id: _rescored(run, name) for run in state.runs.values()}
     return replace(snapshot, state=replace(state, settings=settings, runs=runs))
 
 
-def _usual_mode(state: SweepState, name: str) -> str:
-    objective = Objective.of(state.settings)
-    if name.removeprefix("evaluate/") == objective.other_metric:
+def usual_mode(history: History, name: str) -> str:
+    """The sweep's own for its own metrics. Else lower is better for a time, and for what `require` holds down."""
+    objective = history.objective
+    if name.removeprefix(EVALUATION_PREFIX) == objective.other_metric:
         return objective.score_mode
-    if any(run.result and run.result.metric == name for run in state.runs.values()):
+    if any(run.result and run.result.metric == name for run in history.ended):
         return objective.mode
-    return "min" if name == TRAINING_TIME else "max"
+    is_held_down = any(guard.is_upper_bound_on(name) for guard in history.guards)
+    return "min" if name == TRAINING_TIME or is_held_down else "max"
 
 
 def _rescored(run: Run, name: str) -> Run:

@@ -10,8 +10,9 @@ from typing import Any
 
 from isaac_tune.config.recorded import RecordedSweep
 from isaac_tune.history.history import history_of
-from isaac_tune.history.ranking import Comparison, ConfigScore, closest_to_require, compare, reported_score
+from isaac_tune.history.ranking import ConfigScore, closest_to_require, reported_score
 from isaac_tune.history.run_metrics import mean_metrics, metrics_of, named_metrics
+from isaac_tune.history.verdict import Comparison, compare
 from isaac_tune.model import CodeVersion, Continued, LiveFigures, Miss, Outcome, Usage, mean
 from isaac_tune.report.edges import promising_ranges
 from isaac_tune.report.findings import findings

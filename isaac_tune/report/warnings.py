@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from isaac_tune.history.history import RECENT, Candidate, History
-from isaac_tune.history.ranking import Comparison, choosing_runs
+from isaac_tune.history.ranking import choosing_runs
+from isaac_tune.history.verdict import Comparison
 from isaac_tune.model import Outcome, Role, mean
 from isaac_tune.report.objective_warnings import broken_bounds, objective_warnings, score_problems
 from isaac_tune.run.blame import is_port_conflict
@@ -104,14 +105,14 @@ def _doubts_about_runs(history: History) -> Iterator[str]:
 
 
 def _dropped_runs(state: SweepState, history: History) -> Iterator[str]:
-    if state.outdated:
-        yield f"{_runs(list(state.outdated))} set aside. --set_aside_before 0 undoes that."
+    if state.set_aside:
+        yield f"{_runs(list(state.set_aside))} set aside. --set_aside_before 0 undoes that."
     if any(run.result and is_port_conflict(run.result) for run in state.runs.values()):
         yield FIXED_PORT
-    mended = {run.plan.parent for run in state.runs.values() if run.continued}
+    loaded_later = {run.plan.parent for run in state.runs.values() if run.continued}
     for run in [run for run in state.runs.values() if run.result and run.result.failed_to_continue][:_MOST_OF_A_KIND]:
-        sequel = "An earlier checkpoint was tried" if run.id in mended else "Its training was started over"
-        yield f"Run {run.id} {run.result and run.result.reason}. {sequel}."
+        what_followed = "An earlier checkpoint was tried" if run.id in loaded_later else "Its training was started over"
+        yield f"Run {run.id} {run.result and run.result.reason}. {what_followed}."
     if history.given_up:
         yield (
             f"Given up after three faults of the machine: {count(len(history.given_up), 'run')}. "
@@ -161,7 +162,7 @@ def _checkpoints_not_found(state: SweepState, history: History) -> Iterator[str]
 
 def _demotions(history: History, comparison: Comparison) -> Iterator[str]:
     """Configurations that scored above the winner, and lost for another reason than their score."""
-    winner = history.candidates[comparison.best.best_run.plan.candidate]
+    winner = comparison.best.candidate
     to_beat = _mean_utility(history, winner)
     better = [each for each in history.candidates.values() if _mean_utility(history, each) > to_beat]
     if outside := [each for each in better if each.is_outside]:

@@ -12,6 +12,7 @@ import yaml
 
 from isaac_tune.metrics.event_file import first_text
 from isaac_tune.model import RunResult
+from isaac_tune.run.discovery import event_files_under
 from isaac_tune.store.paths import RunFolder
 from isaac_tune.trainers.profile import Profile
 from isaac_tune.trainers.resolution import Resolved
@@ -82,7 +83,7 @@ def _load(text: str | bytes) -> Any:
 
 def dump_of_ended_run(trainer: Resolved, folder: RunFolder, result: RunResult) -> tuple[Profile, dict[str, Any]]:
     """With the profile that the run's logs showed it to have."""
-    event_files = sorted((folder.root / result.log_dir).rglob("*tfevents*")) if result.log_dir else []
+    event_files = sorted(event_files_under(folder.root / result.log_dir)) if result.log_dir else []
     if not event_files:
         return trainer.profile, {}
     profile = trainer.by_log_path(str(event_files[0]))

@@ -144,7 +144,7 @@ def _diverged(evidence: Evidence) -> RunEnding:
 def _crashed(evidence: Evidence, code: int | None) -> RunEnding:
     output = evidence.output
     lines = output.last_lines()
-    exception = output.exception if evidence.ended_in_traceback or not code or code == 1 else None
+    exception = output.exception if evidence.ended_in_traceback or code in (None, 0, 1) else None
     clues = [exception] if exception else lines[-5:]
     if clue := next(filter(MACHINE_FAULT.search, clues), None):
         return RunEnding(Outcome.INTERRUPTED, clue.strip(), Cause.MACHINE)

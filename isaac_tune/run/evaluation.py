@@ -12,9 +12,10 @@ from pathlib import Path
 from isaac_tune.arithmetic import plain_name
 from isaac_tune.clock import AwakeClock
 from isaac_tune.errors import ConfigError
-from isaac_tune.model import RunResult
+from isaac_tune.model import EVALUATION_PREFIX, RunResult
 from isaac_tune.process.capped_log import CappedLog
 from isaac_tune.process.console import OutputScanner
+from isaac_tune.process.containers import container_command
 from isaac_tune.process.tree import Exit, ProcessTree
 from isaac_tune.project.view import ProjectView, remove_view
 from isaac_tune.project.written_files import write_files
@@ -74,8 +75,7 @@ class EvaluationMonitor:
             raise ConfigError("the run has no checkpoint. If it saves any, set `trainer: {checkpoints: ...}`")
         if not checkpoint.exists():
             raise ConfigError(f"{checkpoint} is not on this node")
-        container = [word.replace("{work}", str(folder.work)) for word in evaluation.container]
-        argv = container + self._command(evaluation, checkpoint)
+        argv = container_command(evaluation.container, folder.work) + self._command(evaluation, checkpoint)
         remove_view(folder)
         shutil.rmtree(folder.root, ignore_errors=True)
         ProjectView(spec.project_dir, folder, spec.view, argv)
@@ -143,7 +143,7 @@ class EvaluationMonitor:
         trained = self._trained
         assert trained.evaluation
         remove_view(self._folder)
-        named = [self._settings.metric, *(name.removeprefix("evaluate/") for name in self._spec.named_tags)]
+        named = [self._settings.metric, *(name.removeprefix(EVALUATION_PREFIX) for name in self._spec.named_tags)]
         evaluation = replace(trained.evaluation, metrics=final_values(results, named), error=error)
         seconds = None if trained.seconds is None else round(trained.seconds + self._clock.now(), 4)
         score = None if error else score_in(results, self._settings.metric)

@@ -61,10 +61,8 @@ class Lineage:
     suspensions: Sequence[Sequence[float]] = ()
 
 
-# A field may be renamed; a stored key never is.
-_ORIGIN_KEYS = {
-    key: key for key in ("copy", "profile", "start", "length", "offset", "distorted_until", "gaps", "tries", "is_late")
-}
+# These are stored under their fields' names, so those fields must keep them.
+_ORIGIN_KEYS = ("copy", "profile", "start", "length", "offset", "distorted_until", "gaps", "tries", "is_late")
 
 
 def write_lineage(folder: RunFolder, lineage: Lineage) -> None:
@@ -86,7 +84,7 @@ def read_lineage(folder: RunFolder) -> Lineage | None:
 
 def _encode(origin: Origin) -> dict[str, Any]:
     return {
-        **{key: getattr(origin, name) for key, name in _ORIGIN_KEYS.items()},
+        **{key: getattr(origin, key) for key in _ORIGIN_KEYS},
         "checkpoints": [[each.run, each.path, each.step, each.seconds] for each in origin.checkpoints],
         "last_values": dict(origin.last_values),
         "steps": list(origin.steps),
@@ -97,7 +95,7 @@ def _encode(origin: Origin) -> dict[str, Any]:
 
 def _decode(stored: dict[str, Any]) -> Origin:
     return Origin(
-        **{name: stored[key] for key, name in _ORIGIN_KEYS.items()},
+        **{key: stored[key] for key in _ORIGIN_KEYS},
         checkpoints=[Checkpoint(*each) for each in stored["checkpoints"]],
         last_values=stored.get("last_values", {}),
         steps=stored["steps"],

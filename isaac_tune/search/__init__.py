@@ -1,1 +1,1 @@
-"""Pure policy: which run is next, which to stop, which is best. No I/O and no clock."""
+"""Pure policy: which run is next, and which to stop. No I/O and no clock."""

@@ -36,11 +36,11 @@ class Budget:
         """The whole budget, in full runs."""
         self.runs_left = max_runs - history.runs_used
         self.may_be_refunded = bool(sweep.compute_budget and history.running and self.runs_left > 0)
-        """Whether a run in flight may yet cost less than was set aside for it."""
+        """Whether a run in flight may yet cost less than was reserved for it."""
 
         used = state.compute if sweep.compute_budget else 0.0  # the sum costs time in a long sweep
-        set_aside = sum(max(run_seconds, spent - run.launched_at) for run in history.running)
-        self._compute_left = (max_compute - used - set_aside) / run_seconds + 1e-6
+        reserved = sum(max(run_seconds, spent - run.launched_at) for run in history.running)
+        self._compute_left = (max_compute - used - reserved) / run_seconds + 1e-6
         if math.isfinite(max_full_runs):
             self.runs_left = min(self.runs_left, max_full_runs - full_runs_used(history) - len(history.running) + 1e-6)
         self._rounds_left = (max_time - spent) / run_seconds

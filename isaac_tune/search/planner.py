@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from isaac_tune.config.limits import planned_runs, runs_per_configuration, stops_early
+from isaac_tune.config.limits import planned_runs, stops_early
 from isaac_tune.config.sweep import Sweep, objective_of, trainer_of
-from isaac_tune.history.durations import has_time_for_a_run, seconds_left
+from isaac_tune.history.durations import has_time_for_a_run, runs_for_hunches, seconds_left
 from isaac_tune.history.history import Candidate, history_of
 from isaac_tune.model import Guide, NoRun, RunPlan
 from isaac_tune.search.auto.pruner import PruneDecision, Pruner
@@ -50,7 +50,7 @@ class Planner:
             pruner = self._strategy.pruner
         else:
             self._strategy = _PLAIN_STRATEGIES[sweep.strategy](sweep, seeds, proposer, guides)
-            pruner = Pruner(settings, Rungs([rung for rung, _ in settings.rungs]))
+            pruner = Pruner(settings, Rungs(settings))
         self._pruner: Pruner | SpeedPruner | None = None
         if pruner and stops_early(sweep):
             self._pruner = SpeedPruner() if objective_of(sweep).is_speed else pruner
@@ -82,8 +82,7 @@ class Planner:
         if self._runs_beside_space is None:  # only earlier invocations launched any
             earlier = [each for each in history_of(state).candidates.values() if each.is_from_other_space]
             self._runs_beside_space = sum(len(each.runs) for each in earlier if not self._is_point_of_space(each))
-        hunches = len(state.hunch_runs) + len(state.waiting_hunches)
-        return planned_runs(self._sweep, self._runs_beside_space) + hunches * runs_per_configuration(self._sweep)
+        return planned_runs(self._sweep, self._runs_beside_space) + runs_for_hunches(state)
 
     def _is_point_of_space(self, candidate: Candidate) -> bool:
         space = trainer_of(self._sweep).space

@@ -41,4 +41,5 @@ def _limit(history: History) -> float:
     scores = sorted(leader.score for leader in leaders if leader and not leader.misses)
     if not scores:
         return math.inf
-    return min([_TIMES_THE_BEST * scores[0], *scores[_LEADERS - 1 :]])
+    limit = _TIMES_THE_BEST * scores[0]
+    return min(limit, scores[-1]) if len(scores) == _LEADERS else limit

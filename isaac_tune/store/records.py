@@ -22,9 +22,10 @@ from isaac_tune.model import (
     Usage,
 )
 
-FORMAT_VERSION = 2
-"""The newest that can be read. A sweep is written in the oldest format that holds the features it uses."""
 BASE_FORMAT = 1
+FORMAT_2 = 2
+FORMAT_VERSION = FORMAT_2
+"""The newest that can be read. A sweep is written in the oldest format that holds the features it uses."""
 
 Record = dict[str, Any]
 

@@ -7,16 +7,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from isaac_tune.errors import ConfigError
-from isaac_tune.model import Cause, LiveFigures, Outcome, Progress, RunResult
+from isaac_tune.model import Cause, LiveFigures
 from isaac_tune.store.driver_lock import has_driver
-from isaac_tune.store.files import read_json
 from isaac_tune.store.journal import JournalReader
 from isaac_tune.store.live_file import read_live
-from isaac_tune.store.paths import RunFolder, SweepFolder
-from isaac_tune.store.records import decode_result
+from isaac_tune.store.lost_results import DRIVER_GONE, lost_result, read_own_result
+from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.state import LiveRun, Run, SweepState
-
-DRIVER_GONE = "the sweep's driver went away"
 
 
 @dataclass(frozen=True)
@@ -88,44 +85,8 @@ def _no_sweep(folder: SweepFolder) -> ConfigError:
     return ConfigError(f"{folder.root} holds no sweep: it has no {folder.journal.name}. {hint}")
 
 
-def find_run(state: SweepState, typed: str) -> Run:
-    """`7` names run 0007. Raises `ConfigError`."""
-    runs = state.set_aside | state.outdated | state.runs
-    for run in runs.values():
-        if run.id.lstrip("0") == typed.strip().lstrip("0"):
-            return run
-    known = f"Its runs are {min(runs, key=int)} to {max(runs, key=int)}." if runs else "It has none yet."
-    raise ConfigError(f"the sweep has no run {typed!r}. {known}")
-
-
 def read_longer_runs(folder: SweepFolder) -> list[Snapshot]:
     """What `isaac-tune continue` has made of the sweep, in the order in which it was begun."""
     journals = folder.longer_runs.glob(f"*/{folder.journal.name}")
     snapshots = [read_snapshot(SweepFolder(journal.parent)) for journal in journals]
     return sorted(snapshots, key=lambda snapshot: snapshot.state.created)
-
-
-def read_own_result(folder: RunFolder) -> RunResult | None:
-    stored = read_json(folder.result)
-    try:
-        return decode_result(stored["result"]) if stored else None
-    except (KeyError, TypeError, ValueError):
-        return None
-
-
-def lost_result(run: Run, reason: str, cause: Cause, ended: float | None = None) -> RunResult:
-    """The end of a run whose watcher never reported one."""
-    progress = (run.live and run.live.progress) or Progress(started=run.launched)
-    return RunResult(
-        Outcome.INTERRUPTED,
-        reason,
-        cause,
-        last_step=progress.last_step,
-        started=progress.started,
-        ended=ended,
-        metric=progress.metric,
-        curve=run.curve.condensed(),
-        length=progress.length,
-        start=progress.start,
-        continued=progress.continued,
-    )

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from isaac_tune.errors import ConfigError
 from isaac_tune.model import (
     Cause,
     CodeVersion,
@@ -69,6 +70,12 @@ class Run:
     is_hunch: bool = False
     """Whether it is the first run of a configuration that was given to `isaac-tune add`."""
     is_asked_to_stop: bool = False
+    container_words: int = 0
+    """How many of its command's first words are the sweep's `container`, which may have changed since."""
+
+    @property
+    def trainer_command(self) -> list[str]:
+        return self.command[self.container_words :]
 
     @property
     def outcome(self) -> Outcome | None:
@@ -172,9 +179,9 @@ class SweepState:
     project_dir: str = ""
     slots: int = 1
     runs: dict[str, Run] = field(default_factory=dict)
-    set_aside: dict[str, Run] = field(default_factory=dict)
+    before_restart: dict[str, Run] = field(default_factory=dict)
     """Runs from before the sweep was started afresh. None of them completed."""
-    outdated: dict[str, Run] = field(default_factory=dict)
+    set_aside: dict[str, Run] = field(default_factory=dict)
     """Runs that the user set aside, with `set_aside_before`."""
     closed: str | None = None
     """How the latest invocation ended: finished, interrupted or failed. None while it runs, or if it was killed."""
@@ -250,6 +257,20 @@ class SweepState:
             plan = runs[-1].plan
         return runs
 
+    @property
+    def all_runs(self) -> dict[str, Run]:
+        """With those that no longer count."""
+        return self.before_restart | self.set_aside | self.runs
+
+    def find_run(self, typed: str) -> Run:
+        """`7` names run 0007. Raises `ConfigError`."""
+        runs = self.all_runs
+        for run in runs.values():
+            if run.id.lstrip("0") == typed.strip().lstrip("0"):
+                return run
+        known = f"Its runs are {min(runs, key=int)} to {max(runs, key=int)}." if runs else "It has none yet."
+        raise ConfigError(f"the sweep has no run {typed!r}. {known}")
+
     def with_outcome(self, outcome: Outcome) -> list[Run]:
         return [run for run in self.runs.values() if run.result and run.result.outcome is outcome]
 
@@ -258,6 +279,7 @@ class SweepState:
         run.launched_at = self.seconds
         run.code = decode_code(record.get("code"))
         run.revision = self.revision
+        run.container_words = len(self.settings.get("container") or ())
         self.runs[run.id] = run
         if self._take_waiting_hunch(run.plan.candidate):
             run.is_hunch = True
@@ -283,15 +305,15 @@ class SweepState:
 
     def _set_aside_before(self, number: int) -> None:
         """A lower number than last time brings runs back."""
-        runs = sorted((self.outdated | self.runs).values(), key=lambda run: int(run.id))
-        self.outdated = {run.id: run for run in runs if int(run.id) < number}
+        runs = sorted((self.set_aside | self.runs).values(), key=lambda run: int(run.id))
+        self.set_aside = {run.id: run for run in runs if int(run.id) < number}
         self.runs = {run.id: run for run in runs if int(run.id) >= number}
         self.hunch_runs = [run for run in self.runs.values() if run.is_hunch]
 
     def _revise(self, revision: Revision) -> None:
         self.revision += 1
         outside = set(revision.outside)
-        for run in (self.outdated | self.runs).values():
+        for run in (self.set_aside | self.runs).values():
             run.is_outside = run.id in outside
             if run.id in revision.params:
                 run.plan = replace(run.plan, params=revision.params[run.id])
@@ -306,8 +328,8 @@ class SweepState:
         if record["afresh"] or not self.created:
             self.created = record["time"]
         if record["afresh"]:
-            self.set_aside |= self.outdated | self.runs
-            self.runs, self.outdated, self.seconds, self.extended_after = {}, {}, 0.0, 0
+            self.before_restart |= self.set_aside | self.runs
+            self.runs, self.set_aside, self.seconds, self.extended_after = {}, {}, 0.0, 0
             self.waiting_hunches = [
                 run.plan.params for run in self.hunch_runs if not run.is_asked_to_stop
             ] + self.waiting_hunches

@@ -7,8 +7,7 @@ from collections.abc import Sequence
 
 from isaac_tune.config.sweep import Sweep
 from isaac_tune.errors import ConfigError
-from isaac_tune.inputs.units import SMALLEST_AMOUNT, in_countable_parts
-from isaac_tune.resources import NodeInfo, Resources
+from isaac_tune.resources import SMALLEST_AMOUNT, NodeInfo, Resources, in_countable_parts
 
 _CPU_RUNS_PER_NODE = 4
 
@@ -24,7 +23,9 @@ def resources_for(sweep: Sweep, nodes: Sequence[NodeInfo], growing: bool) -> Res
 def _part_of_node(nodes: Sequence[NodeInfo], runs: int) -> Resources:
     """A part of the largest node."""
     node = max(nodes, key=lambda node: (node.gpus, node.cpus))
-    gpus = node.gpus // runs or (node.gpus and 1 / math.ceil(runs / node.gpus))
+    gpus = node.gpus // runs
+    if 0 < node.gpus < runs:
+        gpus = 1 / math.ceil(runs / node.gpus)
     return Resources(node.cpus / runs or 1.0, gpus)
 
 

@@ -23,7 +23,7 @@ from isaac_tune.run.blame import is_port_conflict
 from isaac_tune.run.ending import RunEnding
 from isaac_tune.search.planner import Planner
 from isaac_tune.store.live_file import encode_live, publish_live
-from isaac_tune.store.snapshot import lost_result
+from isaac_tune.store.lost_results import lost_result
 from isaac_tune.store.state import STOPPED_BY_USER, Run
 from isaac_tune.sweep.background_proposer import BackgroundProposer
 from isaac_tune.sweep.evaluations import PendingEvaluations
@@ -71,7 +71,7 @@ class Driver:
             guides=self._state.guides,
             plans=session.longer_runs.plans if session.longer_runs else (),
         )
-        self._background = ThreadPoolExecutor(1, "chores")  # a slow disk must not hold up the loop
+        self._background = ThreadPoolExecutor(1, "background")  # a slow disk must not hold up the loop
         self._published: Future[None] | None = None
         self._failures = FailureWatch(session.folder, self._sweep.max_log_extraction_errors)
         self._slots = SlotTable()
@@ -83,7 +83,8 @@ class Driver:
         self._other_ends: dict[str, OtherEnds] = {}
         """What each run in flight was last told."""
         self._cluster_error: SweepFailedError | None = None
-        self._ending: set[str] = set()
+        self._ending: dict[str, Cause | None] = {}
+        """The runs that were told to end, and by whom."""
         self._pruned_at: dict[str, float] = {}
         self._answer: RunPlan | NoRun | None = None
         """The planner's answer for the next free slot, until a run starts or ends. NOT_YET is never kept."""
@@ -95,7 +96,7 @@ class Driver:
         self._next_complaint = time.monotonic() + _SECONDS_WITHOUT_A_SLOT
 
     def has_work(self) -> bool:
-        return self._next_to_evaluate() is not None or self._next_run() is not NoRun.NO_MORE
+        return bool(self._to_evaluate()) or self._next_run() is not NoRun.NO_MORE
 
     def run(self, pool: SlotPool) -> SweepFailedError | None:
         """Return when the sweep is over, and `finish` tells how; or return an error when the pool's cluster is lost."""
@@ -213,7 +214,7 @@ class Driver:
             # A scheduler signals every process of a job at once.
             result = as_interrupted(result, str(self._wind_down_reason), Cause.SWEEP)
         self._session.record_end(run, replace(result, pruned_at=self._pruned_at.pop(run.id, None)))
-        self._ending.discard(run.id)
+        self._ending.pop(run.id, None)
         self._other_ends.pop(run.id, None)
         self._answer = None
         self._display.run_ended(run)
@@ -231,7 +232,7 @@ class Driver:
 
     def _take_evaluation(self, run: Run, result: RunResult | None) -> None:
         """Of a run that had trained before. None if it was lost."""
-        self._ending.discard(run.id)
+        self._ending.pop(run.id, None)
         self._answer = None
         if run.result and result and result.evaluation and not result.evaluation.is_pending:
             self._session.record_end(run, replace(result, pruned_at=run.result.pruned_at))
@@ -275,8 +276,16 @@ class Driver:
         recovered = recover_result(run, self._session.spec_for(run))
         self._take_result(run, recovered or lost_result(run, reason, cause, ended=time.time()))
 
-    def _next_to_evaluate(self) -> Run | None:
-        return self._evaluations.next_run(in_flight={*self._slots.busy, *self._lost})
+    def _in_flight(self) -> set[str]:
+        return {*self._slots.busy, *self._lost}
+
+    def _to_evaluate(self) -> list[Run]:
+        return self._evaluations.waiting(self._in_flight())
+
+    def _only_evaluates(self) -> bool:
+        """Whether no run trains, and runs that have trained earlier still need their scores."""
+        runs = [*self._to_evaluate(), *(self._state.runs[run_id] for run_id in self._in_flight())]
+        return bool(runs) and all(run.result for run in runs)
 
     def _next_run(self) -> RunPlan | NoRun:
         if any(self._state.runs[run_id].result for run_id in self._slots.busy):
@@ -290,8 +299,8 @@ class Driver:
         self._slots.admit_new(except_on={self._state.runs[run_id].node for run_id in self._lost})
         self._slots.release_quarantined()
         while (slot := self._slots.next_free()) and self._may_start():
-            if trained := self._next_to_evaluate():
-                self._evaluate(trained, self._slots.next_free(preferred_node=trained.node) or slot)
+            if trained := self._to_evaluate():
+                self._evaluate(trained[0], self._slots.next_free(preferred_node=trained[0].node) or slot)
                 continue
             plan = self._next_run()
             if plan is NoRun.NO_MORE:
@@ -332,8 +341,9 @@ class Driver:
         self._answer = None
 
     def _end_run(self, run_id: str, ending: RunEnding) -> None:
-        if run_id not in self._ending:
-            self._ending.add(run_id)
+        """A run that completes in spite of the pruner goes on to its evaluation, which others may still end."""
+        if self._ending.get(run_id, Cause.PRUNER) is Cause.PRUNER:
+            self._ending[run_id] = ending.cause
             self._slots.busy[run_id].end(run_id, ending)
 
     def _check_for_signal(self) -> None:
@@ -347,7 +357,8 @@ class Driver:
 
     def _check_for_an_end(self) -> None:
         self._check_for_signal()
-        if self._session.journal.seconds_spent() >= (self._sweep.time_budget or math.inf):
+        is_time_spent = self._session.journal.seconds_spent() >= (self._sweep.time_budget or math.inf)
+        if is_time_spent and not self._only_evaluates():  # without its scores, the training would be worth nothing
             self._wind_down("the time budget ran out")
         if self._reviewer.is_project_broken() and not (self._slots.busy or self._lost):
             self._wind_down("the project was broken", self._reviewer.breakage)
@@ -377,12 +388,9 @@ class Driver:
         self._next_refresh = time.monotonic() + 1.0
         if not self._wind_down_reason and self._steering.poll():
             self._follow_steering()
-        if self._wind_down_reason or self._answer is NoRun.NO_MORE:
-            pool.want(len(self._slots.busy))
-        else:
-            unspent = self._planner.planned_runs(state) - history_of(state).runs_used
-            pool.want(int(min(max(1, len(self._slots.busy) + unspent), self._sweep.max_concurrent or 10**6)))
-        slots = max(1, len(self._slots.busy), min(pool.capacity(), self._sweep.max_concurrent or 10**6))
+        most_slots = self._sweep.max_concurrent or 10**6
+        pool.want(int(min(self._slots_needed(), most_slots)))
+        slots = max(1, len(self._slots.busy), min(pool.capacity(), most_slots))
         if slots != state.slots or time.time() - state.last_time > _TICK_SECONDS:
             journal.append("slots", slots=slots)  # repeated so that a killed driver's time is counted
         if not self._slots.is_empty or time.monotonic() > self._next_complaint:
@@ -392,6 +400,15 @@ class Driver:
         self._show_progress()
         for observer in self._observers:
             observer.tick()
+
+    def _slots_needed(self) -> float:
+        if self._wind_down_reason:
+            return len(self._slots.busy)
+        needed = len(self._slots.busy) + len(self._to_evaluate())
+        if self._answer is NoRun.NO_MORE:
+            return needed
+        unspent = self._planner.planned_runs(self._state) - history_of(self._state).runs_used
+        return max(1, needed + max(0, unspent))
 
     def _follow_steering(self) -> None:
         self._answer = None

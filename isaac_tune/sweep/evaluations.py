@@ -37,14 +37,15 @@ class PendingEvaluations:
         self._state = state
         self._tries: Counter[str] = Counter()
 
-    def next_run(self, in_flight: set[str]) -> Run | None:
+    def waiting(self, in_flight: set[str]) -> list[Run]:
         """One that is lost with its slot every time waits for the next invocation."""
         if not self._state.settings.get("evaluate"):
-            return None
-        for run in history_of(self._state).completed:
-            if run.awaits_evaluation and run.id not in in_flight and self._tries[run.id] < _MOST_TRIES:
-                return run
-        return None
+            return []
+        return [
+            run
+            for run in history_of(self._state).completed
+            if run.awaits_evaluation and run.id not in in_flight and self._tries[run.id] < _MOST_TRIES
+        ]
 
     def note_start(self, run: Run) -> None:
         self._tries[run.id] += 1

@@ -34,7 +34,7 @@ class FailureWatch:
     def __init__(self, folder: SweepFolder, max_extraction_errors: int) -> None:
         self._folder = folder
         self._max_extraction_errors = max_extraction_errors
-        self._extraction_errors = self._doubtful_errors = self._machine_faults = 0
+        self._extraction_errors = self._uncounted_errors = self._machine_faults = 0
         self._crashes: Counter[str] = Counter()
 
     def check(self, run: Run, slots: int, has_usable_run: bool) -> IsaacTuneError | None:
@@ -50,7 +50,7 @@ class FailureWatch:
         elif result.logs_missing:
             return self._count_extraction_error(run)
         elif result.outcome is not Outcome.CRASHED:
-            self._doubtful_errors = 0
+            self._uncounted_errors = 0
         elif not has_usable_run:
             return self._count_crash(run, result)
         return None
@@ -67,14 +67,14 @@ class FailureWatch:
     def _note_crash_of_defaults(self, result: RunResult) -> None:
         """The trainer may just need its searched arguments. That shows once another run gets further."""
         if result.logs_missing:
-            self._doubtful_errors = 1
+            self._uncounted_errors = 1
         else:
-            self._doubtful_errors = 0
+            self._uncounted_errors = 0
             self._crashes[failure_cause(result)] += 1
 
     def _count_extraction_error(self, run: Run) -> IsaacTuneError | None:
-        self._extraction_errors += 1 + self._doubtful_errors
-        self._doubtful_errors = 0
+        self._extraction_errors += 1 + self._uncounted_errors
+        self._uncounted_errors = 0
         if self._extraction_errors <= self._max_extraction_errors:
             return None
         return TooManyLogExtractionErrors(

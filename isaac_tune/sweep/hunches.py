@@ -18,7 +18,6 @@ from isaac_tune.space.coverage import Coverage
 from isaac_tune.space.dimensions import Choice, Range
 from isaac_tune.space.entries import VARIANT
 from isaac_tune.space.space import Space
-from isaac_tune.store.snapshot import find_run
 from isaac_tune.store.state import SweepState
 from isaac_tune.text import did_you_mean, listing, shorten
 
@@ -34,7 +33,7 @@ def read_hunch(state: SweepState, words: Sequence[str]) -> Params:
     space = Space(recorded.layout.entries, constraints, recorded.layout.keys("variables"))
     base: Params = {}
     if words and words[0].isdecimal():
-        base, words = find_run(state, words[0]).plan.params, words[1:]
+        base, words = state.find_run(words[0]).plan.params, words[1:]
     given = _given_values(space, words)
     variant = given.get(VARIANT, base.get(VARIANT))
     given = {_key_in_variant(space, key, variant): value for key, value in given.items()}

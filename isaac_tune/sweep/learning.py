@@ -44,7 +44,7 @@ def _read_guide(source: str, folder: SweepFolder, space: Space) -> Guide:
     if not history.eligible:
         raise ConfigError(f"no run in {source} has completed, so it has nothing to teach. Remove it.")
     fixed = RecordedSweep(state.settings).space.fixed
-    scores = rank_scores(history, Rungs([rung for rung, _ in AutoSettings().rungs]))
+    scores = rank_scores(history, Rungs(AutoSettings()))
     best_first = sorted(scores, key=scores.__getitem__, reverse=True)
     if len(best_first) > _MOST_RUNS:
         half = _MOST_RUNS // 2

@@ -15,7 +15,8 @@ from isaac_tune.config.sweep import Sweep, fixed_env, trainer_of
 from isaac_tune.config.sweep_file import load_sweep
 from isaac_tune.errors import ConfigError
 from isaac_tune.history.history import History, history_of
-from isaac_tune.history.ranking import best_first
+from isaac_tune.history.ranking import best_run_of_each_task
+from isaac_tune.history.verdict import best_first
 from isaac_tune.inputs.units import parse_count, parse_number
 from isaac_tune.metrics.objective import Objective
 from isaac_tune.model import Outcome, Role, RunPlan
@@ -70,7 +71,7 @@ class Length:
 @dataclass(frozen=True)
 class LongerRun:
     plan: RunPlan
-    command: list[str]
+    trainer_command: list[str]
     source: EarlierRun
     node: str | None
     length: int
@@ -104,12 +105,12 @@ def plan_longer_runs(
     if not leaders:
         raise ConfigError("the sweep has no best run to train for longer. `isaac-tune status` says why.")
     inherited = _inherited_settings(state, project_dir)
-    planner = _Planner(snapshot, Sweep(**inherited), length)
-    inherited["set_aside_before"] = planner.set_aside_outdated(leaders)
+    builder = _LongerRunBuilder(snapshot, Sweep(**inherited), length)
+    inherited["set_aside_before"] = builder.set_aside_outdated(leaders)
     runs, left_out = [], []
-    for run in dict.fromkeys([*leaders, *planner.begun_earlier(leaders)]):
+    for run in dict.fromkeys([*leaders, *builder.begun_earlier(leaders)]):
         try:
-            runs.append(planner.longer_run(run))
+            runs.append(builder.longer_run(run))
         except ConfigError as error:
             left_out.append(f"Run {run.id} cannot go on: {error}")
     if not runs:
@@ -117,7 +118,7 @@ def plan_longer_runs(
     if timeout := state.settings["run_timeout"]:
         inherited["run_timeout"] = timeout * max(each.length for each in runs) / max(1.0, leaders[0].reach)
     sweep = Sweep(**inherited | {"num_samples": len(runs)} | dict(settings))
-    return sweep, planner.folder, LongerRuns(length.label, runs, left_out)
+    return sweep, builder.folder, LongerRuns(length.label, runs, left_out)
 
 
 def _leaders(history: History, top: int) -> Iterator[Run]:
@@ -125,11 +126,10 @@ def _leaders(history: History, top: int) -> Iterator[Run]:
     for config_score in best_first(history, top):
         if not history.tasks:
             yield config_score.best_run
-        best_last = sorted(config_score.runs, key=lambda run: (not run.are_checkpoints_deleted, history.utility(run)))
-        yield from {run.plan.task: run for run in best_last if run.plan.task}.values()
+        yield from best_run_of_each_task(history, config_score.candidate)
 
 
-class _Planner:
+class _LongerRunBuilder:
     def __init__(self, snapshot: Snapshot, sweep: Sweep, length: Length) -> None:
         self._snapshot, self._sweep, self._length = snapshot, sweep, length
         self.folder = SweepFolder(snapshot.folder.longer_runs / length.label)
@@ -139,10 +139,16 @@ class _Planner:
 
     def set_aside_outdated(self, leaders: list[Run]) -> int | None:
         """Those whose source `set_aside_before` has replaced. Gives the number of this folder's first run to keep."""
-        launched = {tuple(run.command): run.launched for run in reversed(history_of(self._snapshot.state).completed)}
-        outdated = [(folder, run) for folder, run in self._longer if run.launched < launched.get(tuple(run.command), 0)]
-        commands = [leader.command for leader in leaders]
-        in_the_way = [int(run.id) for folder, run in outdated if folder == self.folder and run.command in commands]
+        launched = {
+            tuple(run.trainer_command): run.launched for run in reversed(history_of(self._snapshot.state).completed)
+        }
+        outdated = [
+            (folder, run) for folder, run in self._longer if run.launched < launched.get(tuple(run.trainer_command), 0)
+        ]
+        commands = [leader.trainer_command for leader in leaders]
+        in_the_way = [
+            int(run.id) for folder, run in outdated if folder == self.folder and run.trainer_command in commands
+        ]
         first_kept = max(in_the_way, default=0) + 1
         self._longer = [
             (folder, run)
@@ -153,19 +159,19 @@ class _Planner:
 
     def begun_earlier(self, leaders: list[Run]) -> Iterator[Run]:
         """They are finished too, even if they are no longer among the best."""
-        commands = [run.command for folder, run in self._longer if folder == self.folder]
-        known = [leader.command for leader in leaders]
+        commands = [run.trainer_command for folder, run in self._longer if folder == self.folder]
+        known = [leader.trainer_command for leader in leaders]
         completed = history_of(self._snapshot.state).completed
-        return (run for run in completed if run.command in commands and run.command not in known)
+        return (run for run in completed if run.trainer_command in commands and run.trainer_command not in known)
 
     def longer_run(self, run: Run) -> LongerRun:
         assert run.result
         profile = trainer_of(self._sweep).resolved.by_log_path(f"/{run.result.log_dir}/")
-        check_can_lengthen(profile, TrainerConfig(run.command))
+        check_can_lengthen(profile, TrainerConfig(run.trainer_command))
         length = self._length.last_step(run, profile)
         if length <= run.reach:
             raise ConfigError(f"it has reached step {run.reach:,.0f} already. Give a greater --length.")
-        same = [(folder, other) for folder, other in self._longer if other.command == run.command]
+        same = [(folder, other) for folder, other in self._longer if other.trainer_command == run.trainer_command]
         plans = [other.plan for folder, other in same if folder == self.folder]
         plan = replace(plans[0] if plans else run.plan, role=Role.SEARCH, parent=None)
         shorter = [(folder, other) for folder, other in same if folder != self.folder and _may_lead_to(other, length)]
@@ -176,7 +182,7 @@ class _Planner:
             raise ConfigError("no checkpoint of it was found. If it saves any, set `trainer: {checkpoints: ...}`.")
         name = f"{source.id} of {'the sweep' if source is run else folder.root.name}"
         earlier = replace(as_earlier(source, folder), id=name, is_first=True)
-        return LongerRun(plan, run.command, earlier, source.node, length)
+        return LongerRun(plan, run.trainer_command, earlier, source.node, length)
 
 
 def _may_lead_to(run: Run, length: int) -> bool:
@@ -184,7 +190,8 @@ def _may_lead_to(run: Run, length: int) -> bool:
 
 
 def _inherited_settings(state: SweepState, project_dir: Path) -> dict[str, Any]:
-    declared = RecordedSweep(state.settings).declared
+    recorded = RecordedSweep(state.settings)
+    declared = recorded.declared
     searched_env = declared.pop("searched_env")
     fields = Sweep.model_fields
     settings = {
@@ -195,7 +202,7 @@ def _inherited_settings(state: SweepState, project_dir: Path) -> dict[str, Any]:
     objective = Objective.of(state.settings)
     if objective.is_speed or objective.deadline:  # under those, a run would have its answer at once
         del settings["score"]
-    names = [name for name in state.settings["env"] if name not in searched_env]
+    names = recorded.fixed_env_names
     from_file = _sweep_in_file(state, project_dir)
     secrets = {"env": _variables(names, from_file) | searched_env, "notify": from_file.notify if from_file else []}
     return settings | declared | secrets | {"strategy": "random"}

@@ -9,8 +9,8 @@ from isaac_tune.model import RunResult
 from isaac_tune.project.view import remove_view
 from isaac_tune.run.results import salvage_result
 from isaac_tune.run.spec import RunSpec
+from isaac_tune.store.lost_results import read_own_result
 from isaac_tune.store.paths import SweepFolder
-from isaac_tune.store.snapshot import read_own_result
 from isaac_tune.store.state import Run
 
 _PATIENCE_SECONDS = 6.0

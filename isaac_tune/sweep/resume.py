@@ -13,9 +13,9 @@ from isaac_tune.model import Cause, Outcome
 from isaac_tune.run.spec import RunSpec
 from isaac_tune.store.files import read_json
 from isaac_tune.store.journal import Journal
+from isaac_tune.store.lost_results import DRIVER_GONE, lost_result
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.records import decode_code, decode_plan, encode_result
-from isaac_tune.store.snapshot import DRIVER_GONE, lost_result
 from isaac_tune.store.state import Run, SweepState
 from isaac_tune.sweep.changes import Changes
 from isaac_tune.sweep.excuses import as_interrupted, may_have_died_with_job
@@ -61,8 +61,9 @@ def settle_open_runs(journal: Journal, folder: SweepFolder, spec_of: Callable[[R
     """Give every run that the last driver left open its end, and adopt those that a power cut took off the journal."""
     state = journal.state
     dated_back = {"time": state.last_time, "elapsed": 0}  # the time between two drivers is not spent
+    journalled = state.all_runs
     for run_id in folder.run_ids() if state.settings else ():
-        if not any(run_id in runs for runs in (state.runs, state.outdated, state.set_aside)):
+        if run_id not in journalled:
             launch = (read_json(folder.run(run_id).result) or {}).get("launch", {})
             with contextlib.suppress(KeyError, TypeError, ValueError):
                 run = Run(run_id, decode_plan(launch), launch["command"], launch["node"])

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from isaac_tune.history.history import Candidate, History, history_of
-from isaac_tune.history.ranking import compare, config_score_of, ranking
+from isaac_tune.history.ranking import best_run_of_each_task, config_score_of, ranking
+from isaac_tune.history.verdict import best_first
 from isaac_tune.model import Outcome
 from isaac_tune.search.auto.race import CONTENDERS
 from isaac_tune.store.paths import SweepFolder
@@ -18,22 +19,14 @@ def losing_runs(state: SweepState, folder: SweepFolder, keep: int, sweep_is_over
     leaders = ranking(history)
     if not leaders:
         return []
-    if comparison := compare(history):
-        best = history.candidates[comparison.best.best_run.plan.candidate]
-        keepers = [best, *(leader for leader in leaders if leader is not best)][:keep]
-    else:
-        keepers = leaders[:keep]
+    keepers = [config_score.candidate for config_score in best_first(history, keep)] or leaders[:keep]
     if not sweep_is_over:
         keepers += _contenders(history, leaders, keep, is_auto=state.settings["strategy"] == "auto")
     kept = {config_score.best_run.id for keeper in keepers if (config_score := config_score_of(history, keeper))}
     if state.settings.get("continue_runs", True):
         unfinished = [*history.to_retry, *history.given_up, *(run.plan for run in history.running)]
         kept |= {run.id for plan in unfinished for run in state.ancestors(plan)}
-    if state.settings.get("tasks"):  # each task has a policy of its own
-        for keeper in keepers:
-            scored = [run for run in keeper.runs if history.utility(run) is not None]
-            best_last = sorted(scored, key=lambda run: history.utility(run) or 0.0)
-            kept |= set({run.plan.task: run.id for run in best_last}.values())
+    kept |= {run.id for keeper in keepers for run in best_run_of_each_task(history, keeper)}
     holders = filter(_may_hold_checkpoints, state.runs.values())
     return [run for run in holders if run.id not in kept and folder.run(run.id).work.is_dir()]
 

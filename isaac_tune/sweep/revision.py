@@ -19,7 +19,7 @@ from isaac_tune.trainers.trainer_config import TrainerConfig
 def revise(state: SweepState, sweep: Sweep, folder: SweepFolder) -> Revision:
     translator = _Translator(state, sweep, folder)
     runs_by_candidate: dict[str, list[Run]] = {}
-    for run in (state.outdated | state.runs).values():
+    for run in (state.set_aside | state.runs).values():
         runs_by_candidate.setdefault(run.plan.candidate, []).append(run)
     changed: dict[str, Params] = {}
     dumped: dict[str, Params] = {}

@@ -10,6 +10,7 @@ from isaac_tune.config.limits import limits_of
 from isaac_tune.config.sweep import Sweep, fixed_env, notify_variable, trainer_of
 from isaac_tune.history.run_metrics import named_metrics
 from isaac_tune.model import Outcome, Role, RunPlan
+from isaac_tune.process.containers import container_command
 from isaac_tune.process.environment import variables_to_restore
 from isaac_tune.project.view import ViewRules
 from isaac_tune.run.spec import EarlierRun, EvaluationSpec, RunSpec
@@ -26,13 +27,14 @@ class RunSpecs:
         secrets = filter(None, map(notify_variable, sweep.notify))  # a trainer may print its environment
         self._environment = variables_to_restore(os.environ) | dict.fromkeys(secrets, "") | fixed_env(sweep)
 
-    def command(self, plan: RunPlan) -> list[str]:
-        """As the user would run it in the project."""
-        return self._container(self._project_dir) + trainer_of(self._sweep).argv(plan.params, plan.seed, plan.task)
+    def new_run(self, run_id: str, plan: RunPlan, trainer_command: list[str] | None = None) -> Run:
+        """Its command is as the user would run it in the project."""
+        container = container_command(self._sweep.container or (), self._project_dir)
+        trainer_command = trainer_command or trainer_of(self._sweep).argv(plan.params, plan.seed, plan.task)
+        return Run(run_id, plan, container + trainer_command, container_words=len(container))
 
     def spec(self, run: Run, earlier: Sequence[Run] = ()) -> RunSpec:
         sweep, folder, project = self._sweep, self._folder, self._project_dir
-        prefix = self._container(folder.run(run.id).work)
         if folder.root == project:
             hidden = [folder.runs, folder.journal, folder.tensorboard, folder.code, folder.live, folder.heartbeat]
             hidden += [folder.lock, folder.stop_request, folder.requests]
@@ -43,7 +45,7 @@ class RunSpecs:
         trainer = trainer_of(sweep)
         call = trainer.call(run.plan.params, run.plan.seed, run.plan.task)
         return RunSpec(
-            prefix + run.command[len(prefix) :],
+            container_command(sweep.container or (), folder.run(run.id).work) + run.trainer_command,
             folder.run(run.id),
             project,
             trainer.resolved,
@@ -75,9 +77,6 @@ class RunSpecs:
         """For a trainer that logs to W&B."""
         names = {"WANDB_RUN_GROUP": self._sweep.name, "WANDB_NAME": f"{self._sweep.name}-{run.id}"}
         return {variable: os.environ.get(variable, name) for variable, name in names.items()}
-
-    def _container(self, work: Path) -> list[str]:
-        return [word.replace("{work}", str(work)) for word in self._sweep.container or ()]
 
 
 def as_earlier(run: Run, folder: SweepFolder) -> EarlierRun:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import random
 import re
-import shutil
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
@@ -13,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from isaac_tune.config.recorded import RecordedSweep, describe_sweep
-from isaac_tune.config.sweep import Sweep, file_of, fixed_env, trainer_of
+from isaac_tune.config.sweep import Sweep, file_of, trainer_of
 from isaac_tune.errors import ConfigError
 from isaac_tune.history.history import RECENT, history_of
 from isaac_tune.model import Cause, CodeVersion, Outcome, Revision, RunPlan, RunResult
@@ -23,7 +22,7 @@ from isaac_tune.run.spec import EvaluationSpec, RunSpec
 from isaac_tune.store.driver_lock import DriverLock
 from isaac_tune.store.journal import Journal
 from isaac_tune.store.paths import SweepFolder
-from isaac_tune.store.records import BASE_FORMAT, encode_guide, encode_result, encode_revision
+from isaac_tune.store.records import BASE_FORMAT, FORMAT_2, encode_guide, encode_result, encode_revision
 from isaac_tune.store.state import Run, SweepState
 from isaac_tune.sweep.changes import Changes
 from isaac_tune.sweep.evaluations import awaiting
@@ -39,19 +38,6 @@ from isaac_tune.trainers.profile import Profile
 
 def default_folder(name: str) -> Path:
     return Path("sweeps", re.sub(r"[^\w.+-]+", "_", name).strip("._")[:100] or "sweep")
-
-
-def require_program(sweep: Sweep, project_dir: Path) -> None:
-    """For a sweep that runs on this machine alone."""
-    program = (sweep.container or sweep.command)[0]
-    path = str(project_dir / program) if "/" in program else program
-    if shutil.which(path, path=fixed_env(sweep).get("PATH")):
-        return
-    if os.path.isfile(project_dir / program):
-        fix = "Put its interpreter before it, as in `python train.py`, or make it executable and start it with ./"
-    else:
-        fix = "Activate the trainer's environment first, or give the program's full path"
-    raise ConfigError(f"command: cannot run {program!r}. {fix}.", ("command",))
 
 
 def seed_for(state: SweepState, given: int | None) -> int:
@@ -91,7 +77,7 @@ class Session:
         self._specs = RunSpecs(self.sweep, folder, project_dir)
         self._code = CodeVersions(project_dir, folder, file_of(sweep), [url for url in sweep.notify if "://" in url])
         settle_open_runs(journal, folder, self._spec_as_launched)
-        self._last_id = max(map(int, [*state.runs, *state.outdated, *state.set_aside, *folder.run_ids()]), default=0)
+        self._last_id = max(map(int, [*state.all_runs, *folder.run_ids()]), default=0)
         self._open(project_dir)
         self._revise_hangs()
         self._reset_evaluations()
@@ -121,7 +107,7 @@ class Session:
         sweep_file = file_of(self.sweep)
         self.journal.append(
             "open",
-            format=BASE_FORMAT if self._fits_format_1(settings, revision) else 2,
+            format=BASE_FORMAT if self._fits_format_1(settings, revision) else FORMAT_2,
             sweep=settings,
             seed=seed_for(state, self.sweep.seed),
             project_dir=str(project_dir),
@@ -139,7 +125,7 @@ class Session:
 
     def _fits_format_1(self, settings: dict[str, Any], revision: Revision | None) -> bool:
         """0.1 would rank the runs that were set aside or lie outside, and take a longer run for a usual one."""
-        if self.sweep.set_aside_before or self.state.outdated or self.longer_runs:
+        if self.sweep.set_aside_before or self.state.set_aside or self.longer_runs:
             return False
         if revision and (revision.params or revision.outside):
             return False
@@ -153,7 +139,9 @@ class Session:
         self._last_id += 1
         if not self.ancestors(plan):
             plan = replace(plan, parent=None)
-        run = Run(f"{self._last_id:04d}", plan, self._command(plan), node, code=self.current_code())
+        longer = self._longer_run(plan)
+        run = self._specs.new_run(f"{self._last_id:04d}", plan, longer.trainer_command if longer else None)
+        run.node, run.code = node, self.current_code()
         self.journal.append("launch", run=run.id, **launch_record(run))
         return self.state.runs[run.id]
 
@@ -206,12 +194,10 @@ class Session:
     def _longer_run(self, plan: RunPlan) -> LongerRun | None:
         return self.longer_runs.of(plan) if self.longer_runs else None
 
-    def _command(self, plan: RunPlan) -> list[str]:
-        longer = self._longer_run(plan)
-        return longer.command if longer else self._specs.command(plan)
-
     def _spec_as_launched(self, run: Run) -> RunSpec:
         """This invocation's settings may yet be refused, so the last one's judge its runs."""
+        if run.plan.task not in self.sweep.tasks:
+            run = replace(run, plan=replace(run.plan, task=None))
         spec, settings = self.spec_for(run), self.state.settings
         if "profile" in settings:
             spec = replace(spec, trainer=replace(spec.trainer, profile=Profile(**settings["profile"])))

@@ -11,8 +11,8 @@ from isaac_tune.history.durations import has_time_for_a_run
 from isaac_tune.model import Outcome, canonical
 from isaac_tune.report.live import Display
 from isaac_tune.report.wording import params_text
+from isaac_tune.store.records import FORMAT_2
 from isaac_tune.store.requests import Request, answer_request, waiting_requests
-from isaac_tune.store.snapshot import find_run
 from isaac_tune.store.state import Run, SweepState
 from isaac_tune.sweep.hunches import read_hunch
 from isaac_tune.sweep.session import Session
@@ -74,7 +74,7 @@ class Steering:
             return self._add(content["words"], request.id)
         if content.get("kind") == "stop_run":
             run = run_to_stop(state, content["run"])
-            journal.append("stop_run", format=2, request=request.id, run=run.id)  # 0.1 knows no such cause
+            journal.append("stop_run", format=FORMAT_2, request=request.id, run=run.id)  # 0.1 knows no such cause
             return f"Stopping run {run.id}. It will not be run again."
         if content.get("kind") == "drain":
             journal.append("drain", request=request.id)
@@ -97,7 +97,7 @@ class Steering:
 
 def run_to_stop(state: SweepState, typed: str) -> Run:
     """One in flight, or an interrupted one that waits to go on. Raises `ConfigError`."""
-    run = find_run(state, typed)
+    run = state.find_run(typed)
     has_ended = run.outcome not in (None, Outcome.INTERRUPTED) and not run.awaits_evaluation
     if has_ended or run.id not in state.runs:
         raise ConfigError(f"run {run.id} has ended already: {run.outcome}. `isaac-tune status` shows those in flight.")

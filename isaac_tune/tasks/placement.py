@@ -7,8 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from isaac_tune.inputs.units import SMALLEST_AMOUNT
-from isaac_tune.resources import NodeInfo, Resources
+from isaac_tune.resources import SMALLEST_AMOUNT, NodeInfo, Resources
 from isaac_tune.tasks.spec import Node, Task
 from isaac_tune.text import did_you_mean
 

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from isaac_tune.errors import ConfigError
 from isaac_tune.inputs import fields
-from isaac_tune.inputs.units import SMALLEST_AMOUNT, in_countable_parts
+from isaac_tune.resources import SMALLEST_AMOUNT, in_countable_parts
 
 DEFAULT_OUTPUT_BYTES = 100 * 2**20
 

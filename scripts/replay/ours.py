@@ -11,7 +11,7 @@ from simulated_driver import SimulatedDriver, Training
 from isaac_tune import Sweep
 from isaac_tune.config.sweep import starting_points_of
 from isaac_tune.history.history import history_of
-from isaac_tune.history.ranking import compare
+from isaac_tune.history.verdict import compare
 from isaac_tune.model import Params, Role, RunPlan, canonical
 from isaac_tune.search.auto.settings import AutoSettings
 from isaac_tune.search.planner import Planner

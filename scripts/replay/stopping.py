@@ -8,7 +8,7 @@ import numpy as np
 
 from isaac_tune import Sweep
 from isaac_tune.history.history import history_of
-from isaac_tune.history.ranking import compare
+from isaac_tune.history.verdict import compare
 from isaac_tune.search.auto.settings import AutoSettings
 from isaac_tune.search.planner import Planner
 from replay.ours import play

@@ -7,7 +7,8 @@ import pytest
 import yaml
 
 from isaac_tune import ConfigError, load_sweep
-from isaac_tune.cli.main import main
+from isaac_tune.cli.main import main, parse
+from isaac_tune.cli.sweep_flags import load_yaml_sweep
 from isaac_tune.config.advice import advice_on
 from isaac_tune.config.sweep import starting_points_of, trainer_of
 from isaac_tune.trainers.resolution import built_in, built_in_names
@@ -48,6 +49,7 @@ def test_sound_sweep_passes_with_its_command_and_hours_and_leaves_nothing(check,
         ({"agent.hidden_dims": {"choice": [[4], "64"]}}, 'agent.hidden_dims is a list ([8]), but gets text: "64"'),
         ({"env.scene.num_envs": {"uniform": [8, 9]}}, "is a whole number (64), but gets 8.5"),
         ({"agent.num_steps_per_env": {"choice": [32, 48]}}, "was sent as 48, but the trainer used 16"),
+        ({"env.vel_y": {"choice": [1.0, 2.0]}, "env.typo": {"value": 1, "when": "env.vel_y < 2"}}, "env.typo is not"),
     ],
 )
 def test_override_that_does_not_arrive_fails_the_check(check, override, message):
@@ -136,6 +138,23 @@ def test_machine_without_a_gpu_is_told_how_to_train_on_it(project, capsys, monke
     write_sweep(project, {}, command=[sys.executable, "-c", "assert 0, 'Torch not compiled with CUDA enabled'"])
     assert main(["check", "--cfg_file", "sweep.yaml"]) == 1
     assert "init --cpu" in capsys.readouterr().out
+
+
+def test_repeated_list_flags_add_up(project):
+    write_sweep(project, {"x": {"choice": [1, 2]}}, seed_arg="--seed")
+    flags = ["--cfg_file", "sweep.yaml", "--require", "{a} < 1", "--require", "{b} < 1", "--seeds", "4", "5"]
+    sweep = load_yaml_sweep(parse("run", flags))
+    assert (sweep.require, sweep.seeds) == (["{a} < 1", "{b} < 1"], [4, 5])
+
+
+def test_help_shows_only_real_defaults():
+    assert "Undefined" not in cli("run", "--help").stdout
+
+
+@pytest.mark.parametrize("flag", [["--task", "Ant"], ["--cpu"], ["--runs", "9"], ["--isaac_lab", "2"]])
+def test_init_from_a_file_refuses_the_flags_that_it_would_ignore(project, capsys, flag):
+    assert main(["init", "--from", "wandb.yaml", *flag]) == 2
+    assert f"Leave out {flag[0]}" in capsys.readouterr().err
 
 
 def test_init_overwrites_nothing(project):

@@ -19,6 +19,13 @@ RSL_RL = "isaaclab train --rl_library rsl_rl"
         ({"command": "t"}, "nothing is searched"),
         ({"command": "t", "hydra_args": X, "repeat_run_count": 2}, "Set seed_arg"),
         ({"command": RSL_RL, "hydra_args": X, "repeat_run_count": 3}, "no multiple of 3"),
+        ({"command": RSL_RL, "hydra_args": X, "seeds": [1, 2], "strategy": "auto"}, "auto becomes tpe"),
+        ({"command": RSL_RL, "hydra_args": X, "seeds": [1, 2], "early_stopping": True}, "early with several seeds"),
+        ({"command": RSL_RL, "hydra_args": X, "strategy": "tpe", "early_stopping": True}, "stopped early under tpe"),
+        (
+            {"command": RSL_RL, "hydra_args": X, "runner_args": {"--seed": {"choice": [1, 2]}}, "repeat_run_count": 5},
+            "repeat_run_count has no effect",
+        ),
     ],
 )
 def test_waste_gets_one_warning(project, settings, warning):

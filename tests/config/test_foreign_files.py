@@ -9,6 +9,7 @@ import yaml
 
 from isaac_tune import ConfigError, load_sweep
 from isaac_tune.cli.main import main
+from isaac_tune.config.advice import advice_on
 from isaac_tune.config.recorded import describe_sweep
 from isaac_tune.config.sweep import notes_of, trainer_of
 from tests.support.plans import plans_of
@@ -159,3 +160,12 @@ def test_hydra_sweeper_is_converted(load, sweeper, last, strategy):
         "+act": {"choice": ["elu", "relu"]},
         "fixed": 3,
     }
+
+
+def test_notes_promise_no_defaults_run_when_the_seeds_rule_it_out(project):
+    parameters = {"x": {"min": 0.0, "max": 1.0}, "seed": {"values": [1, 2]}}
+    content = {"program": "t.py", "method": "bayes", "early_terminate": {"type": "hyperband"}, "parameters": parameters}
+    (project / "wandb.yaml").write_text(json.dumps(content))
+    sweep = load_sweep("wandb.yaml")
+    assert not [note for note in notes_of(sweep) if "defaults" in note or "turns on" in note]
+    assert "no run is stopped early with several seeds" in " ".join(advice_on(sweep, project))

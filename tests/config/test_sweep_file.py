@@ -13,6 +13,7 @@ from isaac_tune.inputs.typography import plain_yaml
 from isaac_tune.inputs.units import parse_duration
 from isaac_tune.inputs.yaml_file import read_yaml
 from tests.support.helpers import ROOT
+from tests.support.plans import plans_of
 
 CLEAN = """\
 name: café
@@ -253,3 +254,25 @@ def test_syntax_is_repaired_inside_brackets_and_around_keys(load):
 def test_repair_changes_no_quoted_value_that_a_program_wrote(value, flow, style):
     text = yaml.safe_dump({"key": value}, default_flow_style=flow, default_style=style, allow_unicode=True, width=30)
     assert yaml.safe_load(plain_yaml(text)) == yaml.safe_load(text)
+
+
+@pytest.mark.parametrize("path", ["~/.cache/warp", "/cache", "..", "cache/../..", "."])
+def test_shared_folder_outside_of_the_project_is_refused(path):
+    with pytest.raises(ConfigError, match="is not inside the project"):
+        Sweep(command="train", shared_dirs=[path])
+
+
+def test_stray_method_does_not_make_our_file_one_of_wandb(load):
+    with pytest.raises(ConfigError, match="method"):
+        load(CLEAN + "method: grid\n")
+
+
+def test_starting_points_go_with_repeats():
+    sweep = Sweep(
+        command="train",
+        hydra_args={"x": {"uniform": [0, 1]}},
+        seed_arg="--seed",
+        repeat_run_count=2,
+        starting_points=[{"x": 0.25}],
+    )
+    assert [params for params, _ in plans_of(sweep, 2)] == [{"x": 0.25}] * 2

@@ -5,10 +5,10 @@ from scipy.stats import ttest_ind
 
 from isaac_tune.history.gain import Gain, Side
 from isaac_tune.history.history import history_of
-from isaac_tune.history.ranking import compare
+from isaac_tune.history.verdict import compare
 from isaac_tune.model import Outcome, Role
 from isaac_tune.report.result import summarise
-from isaac_tune.report.wording import verdict_lines
+from isaac_tune.report.verdict_text import verdict_lines
 from isaac_tune.search.seeds import FRESH_OFFSET
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.snapshot import Snapshot

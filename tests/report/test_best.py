@@ -85,3 +85,8 @@ def test_help_loads_no_heavy_library():
         "print(*{'ray', 'torch', 'optuna', 'plotly', 'jinja2', 'numpy'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", source], text=True).strip() == ""
+
+
+def test_fixed_variables_are_named_beside_the_command(sweep, capsys):
+    sweep({"x": 1}, env={"MUJOCO_GL": "egl"})
+    assert "it also needs MUJOCO_GL" in best(capsys, "out", "--format", "command").err

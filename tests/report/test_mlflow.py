@@ -85,6 +85,18 @@ def test_runs_reach_a_real_server_and_an_outage_only_delays_them(sweep, server, 
         assert sorted((point.step, point.value) for point in curve) == [(step, score) for step in range(5)]
 
 
+def test_new_evaluation_replaces_the_score(sweep, server):
+    from mlflow import MlflowClient
+
+    client = MlflowClient(server.uri)
+    for score in (7, 3, 5):
+        evaluate = {"command": [sys.executable, "-c", f"print(chr(123), '\"a\": {score}', chr(125))"], "metric": "a"}
+        log = MlflowLog(server.uri, "experiment", {}, LineDisplay(sys.stdout))
+        sweep({"x": 1}, evaluate=evaluate, observers=[log])
+        (logged,) = client.search_runs([client.get_experiment_by_name("experiment").experiment_id])
+        assert logged.data.metrics["score"] == score
+
+
 def test_deleted_run_holds_up_no_other_and_our_client_settings_stay_ours(sweep, server, project):
     from mlflow import MlflowClient
 

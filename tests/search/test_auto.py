@@ -10,7 +10,7 @@ import pytest
 
 from isaac_tune import ConfigError, Sweep
 from isaac_tune.history.history import history_of
-from isaac_tune.history.ranking import compare
+from isaac_tune.history.verdict import compare
 from isaac_tune.model import Outcome, Role
 from tests.support.helpers import ROOT
 from tests.support.simulation import simulate

@@ -6,7 +6,7 @@ from statistics import mean
 import pytest
 
 from isaac_tune.history.history import history_of
-from isaac_tune.history.ranking import compare
+from isaac_tune.history.verdict import compare
 from isaac_tune.model import Role
 from tests.support.simulation import simulate
 

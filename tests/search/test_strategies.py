@@ -3,7 +3,7 @@ from statistics import fmean
 import pytest
 
 from isaac_tune.history.history import history_of
-from isaac_tune.history.ranking import compare
+from isaac_tune.history.verdict import compare
 from isaac_tune.model import Outcome, RunPlan, RunResult
 from isaac_tune.store.state import Run, SweepState
 from tests.support.simulation import simulate

@@ -170,3 +170,8 @@ def test_space_holds_all_of_its_own_configurations(units):
 def test_winner_at_an_edge_gets_a_range_that_makes_sense(entry, best, to_try):
     said = list(wider_ranges(space_of({"x": entry}), {"x": best}).values())
     assert [f"Try {to_try} " in line for line in said] == ([True] if to_try else []), said
+
+
+def test_wider_range_keeps_its_condition():
+    space = space_of({"on": choice(0, 1), "x": {"uniform": [1, 2], "when": "on == 1"}})
+    assert "(keep its `when`)" in wider_ranges(space, {"on": 1, "x": 2.0})["x"]

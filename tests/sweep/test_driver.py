@@ -7,8 +7,8 @@ import pytest
 
 from isaac_tune import LogExtractionError, SweepFailedError, read_result
 from isaac_tune.process.tree import ProcessTree
+from isaac_tune.report.closing_text import best_lines
 from isaac_tune.report.observers import Observer
-from isaac_tune.report.wording import best_lines
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.snapshot import read_snapshot
 from isaac_tune.sweep.slots import SlotLost, SlotOpened

@@ -7,9 +7,16 @@ import pytest
 
 from isaac_tune import ConfigError, Sweep, SweepFailedError, SweepInterrupted, read_result
 from isaac_tune.config.limits import stops_early
+from isaac_tune.metrics.event_file import EventFile
+from isaac_tune.model import Cause
 from isaac_tune.process.signals import StopRequest
+from isaac_tune.report.loggers.tensorboard import TensorBoardLog
 from isaac_tune.report.observers import Observer
+from isaac_tune.search.auto.pruner import PruneDecision
+from isaac_tune.search.planner import Planner
+from isaac_tune.store.paths import SweepFolder
 from tests.support.helpers import SUPPORT, cli, contents, ledger_entries, outcomes, write_files, write_sweep
+from tests.support.thread_pool import ThreadPool, ThreadSlot
 
 HEAD = "import json, os, sys, time\nfrom trainer_kit import *\nx = float(open(sys.argv[1]).read())\n"
 PRINTS = """
@@ -99,6 +106,57 @@ def test_finished_sweep_can_be_evaluated_afterwards_but_not_go_back(sweep, evalu
     assert (evaluated(PRINTS).best.params, len(ledger_entries(ledger, "start"))) == ({"x": 2}, 3)
     with pytest.raises(ConfigError, match="evaluate: was"):
         sweep(THREE | {"ledger": str(ledger)})
+
+
+def test_finished_sweep_is_evaluated_on_all_slots(sweep, evaluated, ledger, monkeypatch):
+    sweep(THREE | {"ledger": str(ledger)})
+    wanted = []
+    monkeypatch.setattr(ThreadPool, "want", lambda _pool, slots: wanted.append(slots))
+    evaluated(PRINTS, slots=8)
+    assert wanted[0] == 3
+
+
+def test_spent_time_budget_starts_no_run_but_lets_the_trained_ones_be_evaluated(sweep, evaluated, ledger):
+    sweep(THREE | {"ledger": str(ledger)}, num_samples=2)
+    result = evaluated(PRINTS, time_budget=0.001)
+    assert ([run.score for run in result.runs], len(ledger_entries(ledger, "start"))) == ([4, 5], 2)
+
+
+@pytest.mark.parametrize(("before", "after"), [("env", "env A=1 B=2"), ("env A=1 B=2", None)])
+def test_evaluation_gets_the_runs_overrides_after_the_container_has_changed(sweep, evaluated, ledger, before, after):
+    sweep({"x": 4, "ledger": str(ledger)}, container=before)
+    source = "print(json.dumps({'success': [word.partition('=')[0] for word in sys.argv[2:]] == ['x', 'ledger']}))"
+    assert evaluated(source, {"x": 4}, words=["{overrides}"], container=after).best.score == 1
+
+
+def test_stop_ends_the_evaluation_of_a_run_that_completed_in_spite_of_the_pruner(evaluated, project, monkeypatch):
+    class Interrupter(Observer):
+        stop = StopRequest()
+
+        def tick(self):
+            if list(project.glob("out/runs/*/evaluation/work/settled")):
+                self.stop.set(signal.SIGINT)
+
+    causes = []
+    end = ThreadSlot.end
+
+    def end_unless_pruned(slot, run_id, ending):
+        causes.append(ending.cause)
+        if ending.cause is not Cause.PRUNER:  # as if that request had come too late
+            end(slot, run_id, ending)
+
+    monkeypatch.setattr(ThreadSlot, "end", end_unless_pruned)
+    monkeypatch.setattr(Planner, "judge", lambda *_: PruneDecision(0.5, "behind"))
+    with pytest.raises(SweepInterrupted):
+        evaluated("hang()", {"x": 2}, observers=[Interrupter()], stop=Interrupter.stop)
+    assert causes == [Cause.PRUNER, Cause.SWEEP]
+
+
+def test_tensorboard_gets_the_new_scores(evaluated, project):
+    for metric in ("success", "gait.slip"):
+        evaluated(PRINTS, {"x": 2}, evaluate={"metric": metric}, observers=[TensorBoardLog(SweepFolder.at("out"))])
+    (events,) = project.glob("out/tensorboard/*/events.out.tfevents.sweep")
+    assert [scalar[1:] for scalar in EventFile(events).read_new()] == [("(sweep)/score", 0, pytest.approx(0.2))]
 
 
 def test_auto_stops_runs_by_their_training_and_confirms_by_the_evaluation(evaluated):

@@ -128,6 +128,15 @@ def test_longer_run_that_crashed_is_tried_again_by_the_same_command(script_sweep
     assert [run.score for run in go_on("149", top=2).longer_runs[1:]] == [3, 4.5]
 
 
+@pytest.mark.parametrize(("before", "after"), [("env", "env A=1 B=2"), ("env A=1 B=2", "env")])
+def test_run_is_trained_on_in_the_sweeps_latest_container(saving_sweep, go_on, before, after):
+    saving_sweep({"x": 2}, container=before, score="last")
+    saving_sweep({"x": 2}, container=after, score="last")
+    assert [run.score for run in go_on("149").longer_runs] == [3]
+    command = read_result("out/continued/to-149").best.command
+    assert command[: command.index(SAVING_TRAINER[0])] == after.split()
+
+
 def test_each_task_is_trained_on(saving_sweep, go_on):
     saving_sweep(THREE, tasks=["a", "b"])
     assert sorted((run.task, run.params["x"]) for run in go_on("149").longer_runs) == [("a", 3), ("b", 3)]

@@ -8,7 +8,7 @@ import pytest
 
 from isaac_tune import ConfigError, Outcome
 from isaac_tune.history.history import history_of
-from isaac_tune.history.ranking import compare
+from isaac_tune.history.verdict import compare
 from tests.support.helpers import cli, ledger_entries, outcomes, status, wait_until, write_sweep
 from tests.support.simulation import simulate
 
@@ -230,3 +230,8 @@ def test_peak_without_a_checkpoint_near_it_is_warned_of(script_sweep, name, is_f
 def test_rank_by_the_sweeps_own_metric_keeps_its_mode(sweep):
     sweep({"x": choice(1, 2)}, mode="min")
     assert cli("best", "out", "--rank_by", "reward").stdout == cli("best", "out").stdout
+
+
+def test_rank_by_a_metric_that_require_holds_down_prefers_the_lowest(script_sweep):
+    script_sweep(DATED, {"x": choice(1, 2), "pace": 1}, require="{Metrics/slip} < 5")
+    assert cli("best", "out", "--rank_by", "Metrics/slip").stdout == "x=1 pace=1\n"

@@ -122,6 +122,21 @@ def test_run_that_was_cut_off_is_run_again(sweep, project):
     ]
 
 
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ({"hydra_args": {"x": 1}, "tasks": ["a", "b"]}, {"hydra_args": {"x": 1}, "tasks": ["a", "c"]}),
+        ({"hydra_args": {"x": {"choice": [1, 2]}}}, {"hydra_args": {"y": {"choice": [1, 2]}}}),
+        ({"hydra_args": {}, "variants": {"a": {"x": 1}, "b": {"x": 2}}}, {"hydra_args": {"y": 1}}),
+    ],
+)
+def test_change_is_refused_as_usual_while_a_killed_drivers_run_is_open(sweep, project, before, after):
+    sweep(slots=1, **before)
+    cut_journal(project, 4)
+    with pytest.raises(ConfigError, match="holds a different sweep"):
+        sweep(**after)
+
+
 def test_folder_with_someone_elses_runs_is_refused(sweep, project):
     (project / "out/runs/0001").mkdir(parents=True)
     with pytest.raises(ConfigError, match="not a sweep's"):

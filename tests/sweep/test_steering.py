@@ -8,7 +8,7 @@ import pytest
 from isaac_tune import ConfigError, Sweep, SweepFailedError, SweepInterrupted, read_result
 from isaac_tune.cli.main import main
 from isaac_tune.history.history import history_of
-from isaac_tune.history.ranking import compare
+from isaac_tune.history.verdict import compare
 from isaac_tune.model import Cause, Outcome, RunPlan
 from isaac_tune.store.journal import read_journal
 from isaac_tune.store.paths import SweepFolder

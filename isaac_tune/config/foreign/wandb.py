@@ -10,15 +10,17 @@ from typing import Any
 from isaac_tune.config.foreign.conversion import Conversion
 from isaac_tune.config.foreign.wandb_parameters import read_parameters
 from isaac_tune.errors import ConfigError
+from isaac_tune.model import DEFAULT_NUM_SAMPLES
+from isaac_tune.space.syntax import is_form
 from isaac_tune.text import did_you_mean
 from isaac_tune.trainers.command import ARGUMENTS_PLACE
 
 _USUAL_COMMAND = ("${env}", "${interpreter}", "${program}", "${args}")
 _STRATEGIES = {"bayes": "auto", "grid": "grid", "random": "random"}
 _USED_KEYS = ("program", "command", "method", "metric", "parameters", "run_cap", "early_terminate", "name")
-_IGNORED_KEYS = ("description", "controller", "job", "image_uri", "apiVersion", "kind", "scheduler", "metrics")
+_IGNORED_KEYS = ("controller", "job", "image_uri", "apiVersion", "kind", "scheduler", "metrics")
 _VARIABLES = {"project": "WANDB_PROJECT", "entity": "WANDB_ENTITY"}
-_JSON_FILE = "wandb-args.json"
+JSON_FILE = "wandb-args.json"
 _JSON_LABEL = "parameters"
 _ARGUMENT_MACROS: dict[str, tuple[str, str, dict[str, str]]] = {  # its section, its keys' prefix, and its style
     "${args}": ("runner_args", "--", {}),
@@ -33,7 +35,8 @@ _ARGUMENT_MACROS: dict[str, tuple[str, str, dict[str, str]]] = {  # its section,
 
 
 def is_wandb_sweep(content: Mapping[str, Any]) -> bool:
-    return "parameters" in content or "method" in content
+    has_our_sections = "hydra_args" in content or "runner_args" in content
+    return "parameters" in content or ("method" in content and not has_our_sections)
 
 
 def convert_wandb_sweep(content: Mapping[str, Any], own_keys: Mapping[str, Any]) -> Conversion:
@@ -49,7 +52,7 @@ def convert_wandb_sweep(content: Mapping[str, Any], own_keys: Mapping[str, Any])
     forms = read_parameters(content.get("parameters"), ("parameters",), method == "grid", conversion.notes)
     _add_call(conversion, content, forms)
     _add_metric(conversion, content.get("metric"))
-    _add_search(conversion, content, method, has_seed=any("seed" in name for name in forms))
+    _add_search(conversion, content, method, forms)
     if env := {variable: content[key] for key, variable in _VARIABLES.items() if content.get(key)}:
         settings["env"] = env
     for key in [key for key in content if key not in (*_USED_KEYS, *_VARIABLES, "description")]:
@@ -71,7 +74,7 @@ def _add_own(settings: dict[str, Any], key: str, value: Any) -> None:
 def _add_call(conversion: Conversion, content: Mapping[str, Any], forms: dict[str, Any]) -> None:
     command, macro = _command(content, conversion.notes)
     section, prefix, style = _ARGUMENT_MACROS.get(macro or "", ("variables", "", {}))
-    holder = {"${args_json}": _JSON_LABEL, "${args_json_file}": _JSON_FILE}.get(macro or "")
+    holder = {"${args_json}": _JSON_LABEL, "${args_json_file}": JSON_FILE}.get(macro or "")
     entries = {prefix + name: form for name, form in forms.items()}
     conversion.settings["command"] = command
     conversion.settings["trainer"] = {"arguments": {"extends": "wandb", **style} if style else "wandb"}
@@ -99,7 +102,7 @@ def _command(content: Mapping[str, Any], notes: list[str]) -> tuple[list[str], s
         "${interpreter}": "python",
         "${program}": str(content.get("program")),
         **dict.fromkeys(macros, ARGUMENTS_PLACE),
-        "${args_json_file}": _JSON_FILE,
+        "${args_json_file}": JSON_FILE,
     }
     command = []
     for word in words:
@@ -133,27 +136,30 @@ def _add_metric(conversion: Conversion, metric: Any) -> None:
     conversion.notes += [f"metric.{key} is ignored." for key in metric if key not in ("name", "goal")]
 
 
-def _add_search(conversion: Conversion, content: Mapping[str, Any], method: str, has_seed: bool) -> None:
+def _add_search(conversion: Conversion, content: Mapping[str, Any], method: str, forms: dict[str, Any]) -> None:
     settings, notes = conversion.settings, conversion.notes
+    repeats_on_seeds = is_form(forms.get("seed")) and "value" not in forms["seed"]  # then `auto` is ruled out
     settings["strategy"] = _STRATEGIES[method]
-    if method == "bayes":
+    if method == "bayes" and not repeats_on_seeds:
         notes.append(
             "bayes is our `auto`: it first runs the trainer's defaults, and confirms the winner on fresh seeds if the "
             "trainer takes one."
         )
-    elif not has_seed:
+    elif method != "bayes" and not any("seed" in name for name in forms):
         settings["seed_arg"] = "none"  # W&B passes none, and only `auto` needs one
     if content.get("run_cap") is not None:
         settings["num_samples"] = content["run_cap"]
         conversion.origins[("num_samples",)] = ("run_cap",)
     elif method != "grid":
-        notes.append("There is no run_cap, so the sweep ends after 40 runs unless you give it a budget.")
+        notes.append(
+            f"There is no run_cap, so the sweep ends after {DEFAULT_NUM_SAMPLES} runs unless you give it a budget."
+        )
     is_stopping = bool(content.get("early_terminate"))
     if method != "grid":
         settings["early_stopping"] = is_stopping
     if is_stopping and method == "grid":
         notes.append("early_terminate is ignored: a grid runs every configuration in full.")
-    elif is_stopping:
+    elif is_stopping and not (method == "bayes" and repeats_on_seeds):
         notes.append(
             "early_terminate turns on our early stopping, whose rungs are fractions of a run. Its keys are ignored."
         )

@@ -9,8 +9,9 @@ from dataclasses import dataclass, replace
 from isaac_tune.config.recorded import RecordedSweep
 from isaac_tune.errors import ConfigError, SweepFailedError
 from isaac_tune.history.history import Candidate, history_of
-from isaac_tune.history.ranking import ConfigScore, compare, config_score_of, reported_score
+from isaac_tune.history.ranking import ConfigScore, config_score_of, reported_score
 from isaac_tune.history.run_metrics import mean_metrics, named_metrics
+from isaac_tune.history.verdict import compare
 from isaac_tune.metrics.intervals import difference_margin, mean_margin
 from isaac_tune.model import Params, mean
 from isaac_tune.report.wording import params_text

@@ -17,10 +17,15 @@ _MARKDOWN_SIGNS = re.compile(r"[\\`*_\[\]<>|&~$]")
 
 def caption(table: Table) -> str:
     better = "lower" if table.mode == "min" else "higher"
-    return (
+    text = (
         f"{table.objective}; {better} is better. Means over n runs, with 95% intervals by Student's t, and by Welch's "
         "method for differences."
     )
+    if any(row.is_defaults for row in table.rows):
+        text += (
+            " The verdict's interval is often narrower: it pools the noise of all runs of the winner and the defaults."
+        )
+    return text
 
 
 def cells(table: Table) -> list[list[str]]:

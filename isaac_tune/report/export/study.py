@@ -50,7 +50,7 @@ def write_study(path: Path, state: SweepState, result: SweepResult) -> None:
 
 def _trial(run: Run, space: OptunaSpace, history: History, shown: list[str]) -> FrozenTrial:
     result = run.result
-    may_win = history.may_win(run) and run.score is not None
+    may_win = history.winning_score(run) is not None
     otherwise = {None: TrialState.RUNNING, Outcome.STOPPED: TrialState.PRUNED}.get(run.outcome, TrialState.FAIL)
     if history.utility(run) is not None:  # it missed its target or cannot win, which is no failure
         otherwise = TrialState.PRUNED

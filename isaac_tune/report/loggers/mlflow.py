@@ -47,7 +47,8 @@ class _Outbox:
     points: deque[_Point] = field(default_factory=lambda: deque(maxlen=_MOST_UNSENT_POINTS))
     has_ended: bool = False
     is_described: bool = False
-    may_win: bool = False
+    score: float | None = None
+    """Only of a run that may win."""
     is_refused: bool = False
     next_snapshot: float = 0.0
 
@@ -62,7 +63,7 @@ class MlflowLog(Observer):
         self._outboxes: dict[str, _Outbox] = {}
         self._remote_ids: dict[str, str] = {}
         self._state = SweepState()
-        self._judged: dict[str, tuple[Outcome | None, bool]] = {}
+        self._judged: dict[str, tuple[Outcome | None, float | None]] = {}
         self._scored: set[str] = set()
         self._wake, self._closing = threading.Event(), False
         self._last_success = time.monotonic()
@@ -102,18 +103,18 @@ class MlflowLog(Observer):
     def run_ended(self, run: Run) -> None:
         self._judged[run.id] = self._judgement(run)
         outbox = self._outboxes[run.id]
-        outbox.may_win = self._judged[run.id][1]
+        outbox.score = self._judged[run.id][1]
         outbox.has_ended = True
 
-    def _judgement(self, run: Run) -> tuple[Outcome | None, bool]:
-        return run.outcome, history_of(self._state).may_win(run) and run.score is not None
+    def _judgement(self, run: Run) -> tuple[Outcome | None, float | None]:
+        return run.outcome, history_of(self._state).winning_score(run)
 
     def sweep_ended(self) -> None:
         for run_id, judgement in list(self._judged.items()):  # later runs can change how an earlier one is judged
             run = self._state.runs[run_id]
             if judgement != self._judgement(run):
                 outbox = self._outboxes.get(run_id) or _Outbox(run)
-                self._outboxes[run_id] = replace(outbox, has_ended=True, may_win=self._judgement(run)[1])
+                self._outboxes[run_id] = replace(outbox, has_ended=True, score=self._judgement(run)[1])
         self._closing, self._last_success = True, time.monotonic()
         self._wake.set()
         while self._thread.is_alive() and time.monotonic() - self._last_success < _PATIENCE_AT_THE_END:
@@ -160,8 +161,8 @@ class MlflowLog(Observer):
                     self._scored.add(remote.info.run_name)
                 if outbox and outbox.has_ended and remote.info.status != "RUNNING":
                     outbox.points.clear()
-                    has_score = math.isfinite(remote.data.metrics.get("score", math.nan))
-                    if (remote.data.tags.get("outcome"), has_score) == (outbox.run.outcome, outbox.may_win):
+                    has_score = _is_same_score(remote.data.metrics.get("score", math.nan), outbox.score)
+                    if has_score and remote.data.tags.get("outcome") == outbox.run.outcome:
                         del self._outboxes[outbox.run.id]
         return client, experiment_id
 
@@ -205,13 +206,12 @@ class MlflowLog(Observer):
         if has_ended and (result := run.result):
             ended = int((result.ended or run.launched) * 1000)
             score = []
-            if (
-                outbox.may_win and result.score is not None
-            ):  # or a run that crashed after a high score would top the table
-                score = [Metric("score", result.score, ended, 0)]
+            if run.id in self._scored:  # MLflow cannot take a value back, but shows the latest
+                value = math.nan if outbox.score is None else outbox.score
+                score = [Metric("score", value, max(ended + 1, int(time.time() * 1000)), 1)]
+            elif outbox.score is not None:
+                score = [Metric("score", outbox.score, ended, 0)]
                 self._scored.add(run.id)
-            elif run.id in self._scored:  # MLflow cannot take a metric back
-                score = [Metric("score", math.nan, ended + 1, 1)]
             client.log_batch(
                 remote_id, score, tags=[RunTag("outcome", result.outcome.value), RunTag("reason", result.reason or "")]
             )
@@ -219,6 +219,12 @@ class MlflowLog(Observer):
             if self._outboxes.get(run.id) is outbox:
                 del self._outboxes[run.id]
         self._last_success = time.monotonic()
+
+
+def _is_same_score(remote: float, ours: float | None) -> bool:
+    if ours is None:
+        return not math.isfinite(remote)
+    return math.isclose(remote, ours, rel_tol=1e-6)
 
 
 def _summary(error: Exception) -> str:

@@ -37,17 +37,18 @@ class TensorBoardLog(Observer):
     def __init__(self, folder: SweepFolder) -> None:
         self._folder, self._state = folder, SweepState()
         self._writer = ThreadPoolExecutor(1, "tensorboard")
-        self._queued: dict[str, tuple[Outcome, bool]] = {}
+        self._queued: dict[str, tuple[Outcome, bool, float | None]] = {}
 
     def sweep_started(self, state: SweepState) -> None:
         self._state = state
         with contextlib.suppress(OSError):  # there is none yet
             for name in os.listdir(self._folder.tensorboard):
                 run_id = name.partition(" ")[0]
-                if (run := state.set_aside.get(run_id) or state.outdated.get(run_id)) and name == run_name(run):
+                if (run := state.before_restart.get(run_id) or state.set_aside.get(run_id)) and name == run_name(run):
                     self._writer.submit(shutil.rmtree, self._folder.tensorboard / name, ignore_errors=True)
+        may_be_rescored = bool(state.settings.get("evaluate") or state.settings.get("require") or state.revision)
         for run in state.runs.values():
-            self._queue(run, unless_written=True)
+            self._queue(run, unless_written=not may_be_rescored)
 
     def run_ended(self, run: Run) -> None:
         self._queue(run)
@@ -64,8 +65,9 @@ class TensorBoardLog(Observer):
             self._writer.submit(shutil.rmtree, self._folder.tensorboard / run_name(run), ignore_errors=True)
             return
         may_win = history_of(self._state).may_win(run)
-        if self._queued.get(run.id) != (run.result.outcome, may_win):
-            self._queued[run.id] = (run.result.outcome, may_win)
+        judgement = (run.result.outcome, may_win, run.score)
+        if self._queued.get(run.id) != judgement:
+            self._queued[run.id] = judgement
             self._writer.submit(self._write, run, run.result, may_win, unless_written)
 
     def _write(self, run: Run, result: RunResult, may_win: bool, unless_written: bool) -> None:

@@ -63,7 +63,7 @@ class ChartData:
             "reason": label(run_remark(summary), 200),
             "seed": summary.seed,
             "score": rounded(run.score, 8),
-            "mayWin": self._history.may_win(run) and run.score is not None,
+            "mayWin": self._history.winning_score(run) is not None,
             "task": label(summary.task or "", 60),
             "metrics": [rounded(look_up(summary.metrics, name), 6) for name in self._result.shown],
             "isBest": run.plan.candidate == self._best,

@@ -14,6 +14,7 @@ from isaac_tune.report.comparison.rows import Row, Table
 from isaac_tune.report.comparison.tables import caption, cells
 from isaac_tune.report.page.chart_data import key_label, label, rounded
 from isaac_tune.report.page.templates import embedded_json
+from isaac_tune.report.reranking import usual_mode
 from isaac_tune.report.result import SweepResult
 
 _MOST_BANDS = 8
@@ -79,14 +80,5 @@ def trade_off_data(history: History, result: SweepResult) -> dict[str, Any] | No
         means = mean_metrics(score.runs, names)
         values = [None if score.misses else score.score, *map(means.get, names)]
         points.append({"run": score.best_run.id, "values": [rounded(value, 6) for value in values]})
-    axes = [{"name": key_label(name, 60), "sign": _usual_sign(history, name)} for name in names]
+    axes = [{"name": key_label(name, 60), "sign": -1 if usual_mode(history, name) == "min" else 1} for name in names]
     return {"axes": [{"name": "score", "sign": history.sign}, *axes], "points": points}
-
-
-def _usual_sign(history: History, name: str) -> int:
-    """Lower is better for a time, and for what `require` holds down. The reader can change it."""
-    is_held_down = any(
-        guard.names == [name] and guard.violation({name: 1e30}) and not guard.violation({name: -1e30})
-        for guard in history.guards
-    )
-    return -1 if name == TRAINING_TIME or is_held_down else 1

@@ -8,6 +8,7 @@ from typing import Any
 from isaac_tune.config.recorded import RecordedSweep
 from isaac_tune.history.history import history_of
 from isaac_tune.report.arguments import shell_line
+from isaac_tune.report.closing_text import longer_run_lines, no_winner_text
 from isaac_tune.report.comparison.rows import comparison_table
 from isaac_tune.report.edges import promising_ranges
 from isaac_tune.report.importance import importance_of
@@ -17,15 +18,8 @@ from isaac_tune.report.page.failures import failure_groups
 from isaac_tune.report.page.templates import render
 from isaac_tune.report.parameters import parameters_of
 from isaac_tune.report.result import SweepResult, summarise, summary_of
-from isaac_tune.report.wording import (
-    live_cells,
-    longer_run_lines,
-    no_winner_text,
-    outcome_counts,
-    params_text,
-    time_left_text,
-    verdict_lines,
-)
+from isaac_tune.report.verdict_text import verdict_lines
+from isaac_tune.report.wording import live_cells, outcome_counts, params_text, time_left_text
 from isaac_tune.store.snapshot import Snapshot
 
 _MOVING_SECTIONS = ("summary", "in_flight")

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 
 from isaac_tune.history.gain import Gain
 from isaac_tune.history.history import Candidate, History
-from isaac_tune.history.ranking import choosing_runs, confirming_runs, ranking, side_of, tuned_winner
+from isaac_tune.history.ranking import choosing_runs, confirming_runs, ranking, tuned_winner
+from isaac_tune.history.verdict import side_of
 from isaac_tune.model import NoRun, Role, RunPlan
 from isaac_tune.search.budget import Budget
 from isaac_tune.search.seeds import Seeds, first_unused

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 
 from isaac_tune.extent.span import Extent
 from isaac_tune.history.history import History
@@ -12,6 +11,7 @@ from isaac_tune.metrics.reducers import peak_index
 from isaac_tune.metrics.scoring import score_curve
 from isaac_tune.metrics.smoothing import smoothed_at, smoothed_score
 from isaac_tune.model import STORED_CURVE_POINTS, Curve, Outcome, Role
+from isaac_tune.search.auto.settings import AutoSettings
 from isaac_tune.store.state import Run
 
 START = 0.0
@@ -23,8 +23,8 @@ RungValues = dict[float, float]
 class Rungs:
     """Holds only what it can work out again from the history."""
 
-    def __init__(self, fractions: Sequence[float]) -> None:
-        self.fractions = fractions
+    def __init__(self, settings: AutoSettings) -> None:
+        self.fractions = [fraction for fraction, _ in settings.rungs]
         self._cache: dict[str, tuple[object, RungValues]] = {}
 
     def values(self, history: History, run: Run) -> RungValues:

@@ -29,7 +29,7 @@ class Auto:
         self._seeds = seeds
         self._settings = settings
         self._runs_defaults = sweep.run_defaults and trainer_of(sweep).has_defaults
-        rungs = Rungs([rung for rung, _ in settings.rungs])
+        rungs = Rungs(settings)
         self._exploration = Exploration(sweep, seeds, settings.gp, rungs, proposer, guides)
         self._confirmation = Confirmation(sweep.confirm_runs, seeds, settings.lcb_z)
         self.pruner = Pruner(settings, rungs)
