@@ -134,7 +134,8 @@ def test_everything_fits_in_a_budget_of_time(limit, slots):
     )
     assert 0.85 * seconds < used <= seconds + 1e-6
     assert len(compare(history_of(state)).best.scores) >= 2
-    assert len(state.runs) > 40  # what stopping saved went into more search
+    unstopped = simulate(rising, WIDE | X, slots=slots, early_stopping=False, **{limit: seconds}, **SEEDED)
+    assert len(state.runs) > len(unstopped.runs)  # what stopping saved went into more search
 
 
 @pytest.mark.parametrize("slots", [1, 2, 8])

@@ -166,7 +166,8 @@ def test_auto_stops_runs_by_their_training_and_confirms_by_the_evaluation(evalua
     result = evaluated(
         "print(json.dumps({'success': 100 * x}))", space, runner_args={"--max_iterations": 20}, **settings
     )
-    assert (result.runs[5].outcome, result.runs[5].metrics.get("evaluate/success")) == ("stopped", None)
+    (poor,) = [run for run in result.runs if run.params == {"x": 0.1}]
+    assert (poor.outcome, poor.metrics.get("evaluate/success")) == ("stopped", None)
     assert (result.best.confirmed, result.best.score) == (True, pytest.approx(100 * result.best.params["x"]))
 
 
