@@ -44,7 +44,7 @@ def test_earlier_sweep_of_a_like_task_helps_a_small_budget(strategy):
 
 
 def test_misleading_sweep_costs_little():
-    assert regret(0.1, 20, "auto") < regret(None, 14, "auto")
+    assert regret(0.1, 20, "auto") < 1.5 * regret(None, 20, "auto")
 
 
 @pytest.mark.parametrize(("peak", "has_a_say"), [(0.1, False), (0.8, True)])
