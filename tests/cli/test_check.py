@@ -210,7 +210,7 @@ def test_init_searches_more_on_a_larger_budget(project, capsys):
         sweep = load_sweep(f"{runs}.yaml")
         sizes.append((sweep.compute_budget, len(trainer_of(sweep).space.dimensions)))
     assert sizes == [("6 runs", 7), ("15 runs", 9), ("40 runs", 11)]
-    assert (main(["init", "--runs", "8h"]), "no budget" in capsys.readouterr().err) == (2, True)
+    assert (main(["init", "--runs", "8h"]), "no number of runs" in capsys.readouterr().err) == (2, True)
 
 
 def test_num_samples_that_the_budget_of_init_would_cut_short_is_warned_of(project):
