@@ -6,14 +6,14 @@ import re
 from json import detect_encoding
 from pathlib import Path
 
-from bs4 import UnicodeDammit
-
 from isaac_tune.errors import ConfigError
 
 MAX_BYTES = 256 * 1024
 
 
 def read_text(path: Path) -> str:
+    from bs4 import UnicodeDammit  # here, as it would take a fifth of the time of `status`
+
     try:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)

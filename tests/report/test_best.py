@@ -82,7 +82,7 @@ def test_help_loads_no_heavy_library():
     source = (
         "import sys; from isaac_tune.cli.main import build_parser\n"
         "for command in ('status', 'report', 'best', 'export'): build_parser(command)\n"
-        "print(*{'ray', 'torch', 'optuna', 'plotly', 'jinja2', 'numpy'} & set(sys.modules))"
+        "print(*{'ray', 'torch', 'optuna', 'plotly', 'jinja2', 'numpy', 'bs4'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", source], text=True).strip() == ""
 
