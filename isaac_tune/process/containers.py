@@ -17,7 +17,7 @@ def apptainer_variables(environment: Mapping[str, str], wanted: Collection[str],
     return {f"{runtime}ENV_{name}": environment[name] for runtime in runtimes for name in names}
 
 
-def with_docker_flags(argv: Sequence[str], environment: Mapping[str, str]) -> list[str]:
+def with_docker_flags(argv: Sequence[str], environment: Mapping[str, str], searched: Collection[str]) -> list[str]:
     """They come first, so the user's own win. GPUs are left to the user, since `--gpus` renumbers them."""
     words = list(argv)
     runtime = next((at for at, word in enumerate(words) if os.path.basename(word) in ("docker", "podman")), None)
@@ -26,7 +26,7 @@ def with_docker_flags(argv: Sequence[str], environment: Mapping[str, str]) -> li
     run = words.index("run", runtime)
     if {"exec", "compose"} & set(words[runtime:run]):
         return words
-    flags = [f"--env={name}={environment[name]}" for name in _SET_FOR_A_RUN if name in environment]
+    flags = [f"--env={name}={environment[name]}" for name in (*_SET_FOR_A_RUN, *searched) if name in environment]
     if not any(word.partition("=")[0] == "--init" for word in words[run:]):
         flags.insert(0, "--init")  # a script that is a container's first process ignores SIGTERM
     return [*words[: run + 1], *flags, *words[run + 1 :]]

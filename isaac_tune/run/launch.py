@@ -40,7 +40,7 @@ def prepare_launch(spec: RunSpec) -> Launch:
         argv = with_devices(argv, _indices(own_gpus))
 
     environment = apptainer_variables(environment, spec.environment, argv) | environment
-    return Launch(with_docker_flags(argv, environment), environment, own_gpus)
+    return Launch(with_docker_flags(argv, environment, spec.searched_variables), environment, own_gpus)
 
 
 def _indices(visible: str) -> list[int]:

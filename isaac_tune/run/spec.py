@@ -75,6 +75,8 @@ class RunSpec:
     visible_gpus: str | None = None
     """Where no Ray has set CUDA_VISIBLE_DEVICES to the run's GPUs."""
     environment: Mapping[str, str] = field(default_factory=dict)
+    searched_variables: Sequence[str] = ()
+    """The names in `environment` whose values belong to the configuration."""
     launch_record: Mapping[str, Any] = field(default_factory=dict)
     """Stored with the result, so that the run's folder alone tells what was run."""
 

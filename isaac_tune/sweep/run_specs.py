@@ -62,6 +62,7 @@ class RunSpecs:
             limits=limits_of(sweep, is_first_start=run.node not in has_logged),
             dumped_keys=trainer.dumped_keys() if run.plan.role is Role.DEFAULTS else {},
             environment=self._wandb_names(run) | self._environment | call.env,
+            searched_variables=list(call.env),
             launch_record=launch_record(run),
         )
 

@@ -52,6 +52,16 @@ def test_container_gets_an_init_process_and_a_terminal(project, monkeypatch, sta
     assert "--init" not in launch_of(["docker", "run", "--init=false", "lab"], project).argv
 
 
+def test_searched_variable_reaches_a_trainer_in_docker(project):
+    env = {"LR": {"choice": ["0.1", "0.2"]}, "DOCKER_HOST": "unix:///run/lab.sock"}
+    sweep = Sweep(command="python train.py", container="docker run lab", metric="reward", env=env)
+    specs = RunSpecs(sweep, SweepFolder.at(project / "out"), project)
+    (key,) = trainer_of(sweep).space.dimensions
+    words = prepare_launch(specs.spec(specs.new_run("0001", RunPlan({key: "0.2"})))).argv
+    assert "--env=LR=0.2" in words[: words.index("lab")]
+    assert not any("DOCKER_HOST" in word for word in words)  # a fixed one may be the client's, or a secret
+
+
 def test_bounds_admit_isaac_sims_pins():
     """scripts/resolve_with_isaac_sim.sh asks a real resolver."""
     required = {line.name: line.specifier for line in map(Requirement, importlib.metadata.requires("isaac_tune"))}
