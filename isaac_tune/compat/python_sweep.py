@@ -124,7 +124,7 @@ def _translate(
         notes.append(f"warning: the sampler cannot learn what is drawn by chance: {', '.join(space.left_to_chance)}.")
     settings = {name: value for name, value in given.items() if name in Sweep.model_fields}
     if str(settings.get("strategy")).lower() != "auto":
-        settings = _old_policy(space) | settings
+        settings = _old_policy(space, has_seeds="seeds" in settings) | settings
         notes.append(
             "hint: this sweep runs every configuration in full, as before. --strategy auto needs far less compute."
         )
@@ -143,8 +143,9 @@ def _translate(
     return PythonSweep(sweep, folder, launcher, address, notes)
 
 
-def _old_policy(space: TuneSpace) -> dict[str, Any]:
-    return {"strategy": "grid" if space.is_grid else "tpe", "repeat_run_count": _OLD_REPEATS, "score": "last"}
+def _old_policy(space: TuneSpace, has_seeds: bool) -> dict[str, Any]:
+    repeats = {} if has_seeds else {"repeat_run_count": _OLD_REPEATS}
+    return {"strategy": "grid" if space.is_grid else "tpe", "score": "last", **repeats}
 
 
 def _drop_rejected_flags(space: TuneSpace, launcher: Launcher) -> Iterator[str]:

@@ -71,6 +71,11 @@ def test_old_defaults_are_kept_and_a_hint_says_so(project):
     assert (load("--strategy", "auto").sweep.repeat_run_count, load("--strategy", "auto").notes) == (1, [])
 
 
+def test_seeds_take_the_place_of_the_old_repeats(project):
+    write(project, hydra="{'x': tune.grid_search([1])}")
+    assert [words[words.index("--seed") + 1] for words in commands(load("--seeds", "7", "9"))] == ["7", "9"]
+
+
 def test_runner_args_are_spelt_as_before(project):
     write(
         project,
