@@ -51,7 +51,7 @@ class SlotTrainable(tune.Trainable):
 
     def setup(self, config: dict[str, Any]) -> None:
         self._open_slots: int = config["slots"]
-        self._monitors: dict[str, RunPhases] = {}
+        self._runs: dict[str, RunPhases] = {}
         self._news: list[Hello | Report] = [Hello(ray.get_runtime_context().current_actor, socket.gethostname())]
         self._idle_since = time.monotonic()
 
@@ -59,25 +59,25 @@ class SlotTrainable(tune.Trainable):
         if not spec.project_dir.is_dir():  # a job's uploaded folder lies elsewhere on each node
             spec = replace(spec, project_dir=starting_dir())
         try:
-            self._monitors[run_id] = RunPhases(spec)
+            self._runs[run_id] = RunPhases(spec)
         except OSError as error:
             remove_view(spec.folder)
             reason = f"the node {socket.gethostname()} could not start it: {error}"
             self._end(run_id, None, RunResult(Outcome.INTERRUPTED, reason, Cause.MACHINE, ended=time.time()))
 
     def end_run(self, run_id: str, ending: RunEnding) -> None:
-        if monitor := self._monitors.get(run_id):
-            monitor.end(ending)
+        if run := self._runs.get(run_id):
+            run.end(ending)
 
     def inform_run(self, run_id: str, other_ends: OtherEnds) -> None:
-        if monitor := self._monitors.get(run_id):
-            monitor.inform(other_ends)
+        if run := self._runs.get(run_id):
+            run.inform(other_ends)
 
     def close_slot(self) -> None:
         self._open_slots -= 1
 
     def step(self) -> dict[str, Any]:
-        if self._monitors and not self._news:
+        if self._runs and not self._news:
             self._watch()
         elif self._open_slots and not self._news:
             time.sleep(min(LONGEST_START_DELAY, (time.monotonic() - self._idle_since) / 4))
@@ -85,30 +85,30 @@ class SlotTrainable(tune.Trainable):
         return {MESSAGE_KEY: news, "done": not self._open_slots}
 
     def cleanup(self) -> None:
-        for monitor in self._monitors.values():
-            monitor.end(ENDED_BY_TUNE)
-        while self._monitors:
-            self._monitors.popitem()[1].close(ENDED_BY_TUNE)
+        for run in self._runs.values():
+            run.end(ENDED_BY_TUNE)
+        while self._runs:
+            self._runs.popitem()[1].close(ENDED_BY_TUNE)
 
     def _watch(self) -> None:
-        has_room = len(self._monitors) < self._open_slots
+        has_room = len(self._runs) < self._open_slots
         deadline = time.monotonic() + (0 if has_room else _LONGEST_STEP)
         while True:
             self._wait_for_an_exit(LONGEST_START_DELAY if has_room else POLL_SECONDS)
-            reports = {run_id: monitor.poll() for run_id, monitor in self._monitors.items()}
+            reports = {run_id: run.poll() for run_id, run in self._runs.items()}
             if time.monotonic() >= deadline or any(isinstance(r, RunResult) or r.points for r in reports.values()):
                 break
         for run_id, report in reports.items():
             if isinstance(report, RunResult):
-                self._end(run_id, self._monitors.pop(run_id).progress(), report)
+                self._end(run_id, self._runs.pop(run_id).progress(), report)
             else:
                 self._news.append((run_id, report, None))
 
     def _wait_for_an_exit(self, seconds: float) -> None:
-        monitors, deadline = self._monitors.values(), time.monotonic() + seconds
-        for monitor in cycle(monitors):
-            monitor.wait(seconds if len(monitors) == 1 else _TURN_SECONDS)
-            if time.monotonic() >= deadline or any(other.has_exited for other in monitors):
+        runs, deadline = self._runs.values(), time.monotonic() + seconds
+        for run in cycle(runs):
+            run.wait(seconds if len(runs) == 1 else _TURN_SECONDS)
+            if time.monotonic() >= deadline or any(other.has_exited for other in runs):
                 return
 
     def _end(self, run_id: str, progress: Progress | None, result: RunResult) -> None:

@@ -13,6 +13,7 @@ from pathlib import Path
 from isaac_tune.model import CodeVersion, canonical
 from isaac_tune.project import file_kinds
 from isaac_tune.project.git import git, repository_of
+from isaac_tune.project.signatures import Signature, signature_of
 from isaac_tune.store.files import read_json, write_json
 from isaac_tune.store.paths import SweepFolder
 
@@ -44,7 +45,7 @@ class CodeVersions:
             self._top = None
         own_files = [sweep_file, "/proc/self/fd/1", "/proc/self/fd/2"]
         self._not_code = {self._relative(os.path.realpath(path)) for path in own_files if path}
-        self._hashes: dict[str, tuple[tuple[int, int], str | None]] = {}
+        self._hashes: dict[str, tuple[Signature, str | None]] = {}
         self._is_code_by_name: dict[str, bool] = {}
         self._manifests: dict[str, _Manifest] = {}
 
@@ -126,18 +127,18 @@ class CodeVersions:
 
     def _hash(self, path: str) -> str | None:
         """As git's own, so that committing a file changes nothing. None for a sweep file, or one that is gone."""
+        if not (signature := signature_of(f"{self._project}/{path}")):
+            return None
         try:
-            status = os.stat(f"{self._project}/{path}")
-            signature = (status.st_size, status.st_mtime_ns)
             if path not in self._hashes or self._hashes[path][0] != signature:
                 self._hashes[path] = (signature, self._read_hash(self._project / path, signature))
         except OSError:
             return None
         return self._hashes[path][1]
 
-    def _read_hash(self, file: Path, signature: tuple[int, int]) -> str | None:
+    def _read_hash(self, file: Path, signature: Signature) -> str | None:
         if signature[0] > _LARGEST_HASHED_FILE or not file.is_file():
-            return str(signature)
+            return str(tuple(signature))
         content = file.read_bytes()
         if file.suffix in (".yaml", ".yml") and _SWEEP_FILE.search(content):
             return None

@@ -27,6 +27,11 @@ CACHE_FOLDERS = ("__pycache__", ".git", ".mypy_cache", ".ruff_cache", ".pytest_c
 INSTALLATION_FOLDERS = ("node_modules", "site-packages", "_isaac_sim", ".pixi")
 
 
+def is_in_output_folder(path: str) -> bool:
+    """The path counts from the project."""
+    return path.partition("/")[0] in OUTPUT_FOLDERS
+
+
 def is_installation(names: Container[str]) -> bool:
     """By a folder's entries: a Python environment, or Isaac Sim."""
     return "pyvenv.cfg" in names or "conda-meta" in names or ("kit" in names and "python.sh" in names)

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from isaac_tune.project.file_kinds import (
     CACHE_FOLDERS,
     INSTALLATION_FOLDERS,
-    OUTPUT_FOLDERS,
+    is_in_output_folder,
     is_installation,
     is_sweep_folder,
 )
@@ -27,7 +27,7 @@ class Folder:
 
     @property
     def is_output(self) -> bool:
-        return self.path.partition("/")[0] in OUTPUT_FOLDERS
+        return is_in_output_folder(self.path)
 
 
 class Survey:
@@ -100,5 +100,5 @@ class Survey:
             self._queue(path)
 
     def _queue(self, path: str) -> None:
-        is_output = path.partition("/")[0] in OUTPUT_FOLDERS
-        (self._waiting_outputs if is_output else self._waiting).append(f"{path}/")
+        queue = self._waiting_outputs if is_in_output_folder(path) else self._waiting
+        queue.append(f"{path}/")

@@ -18,8 +18,9 @@ from pathlib import Path
 from isaac_tune.inputs.paths import is_inner_path
 from isaac_tune.project.arguments import flags_and_values, named_outputs
 from isaac_tune.project.copies import choose_copies
-from isaac_tune.project.file_kinds import DATED, OUTPUT_FOLDERS
+from isaac_tune.project.file_kinds import DATED, OUTPUT_FOLDERS, is_in_output_folder
 from isaac_tune.project.git_view import show_repositories
+from isaac_tune.project.signatures import signature_of
 from isaac_tune.project.survey import Folder, Survey
 from isaac_tune.project.write_watch import WriteWatch
 from isaac_tune.store.files import read_json, write_json
@@ -104,7 +105,7 @@ class ProjectView:
         folders = {folder.path for folder in survey.folders} | _folders_above([*copies, *(f"{p}/_" for p in private)])
         manifest = {
             "folders": sorted(folders, reverse=True),
-            "copies": {path: _signature(f"{self._project}/{path}") for path in copies},
+            "copies": {path: signature_of(f"{self._project}/{path}") for path in copies},
             "inner_links": survey.inner_links,
         }
         self._run.view.mkdir(exist_ok=True)
@@ -148,7 +149,7 @@ class ProjectView:
         for path in survey.linked_on_purpose:
             os.symlink(f"{self._project}/{path}", self._run.work / path)
         for path in survey.linked_for_size:
-            is_output = path.partition("/")[0] in OUTPUT_FOLDERS
+            is_output = is_in_output_folder(path)
             if not is_output or DATED.search(path):
                 os.symlink(f"{self._project}/{path}", self._run.work / path)
             if not is_output:
@@ -167,7 +168,7 @@ def remove_view(run: RunFolder) -> None:
 
     for path, signature in manifest.get("copies", {}).items():
         with contextlib.suppress(OSError):
-            if is_own_folder(os.path.dirname(path)) and _signature(f"{work}/{path}") == signature:
+            if is_own_folder(os.path.dirname(path)) and signature_of(f"{work}/{path}") == signature:
                 os.unlink(f"{work}/{path}")
     ours = re.compile(rf"/|(\.\./)+{re.escape(run.view.name)}/")
     for path in manifest.get("folders", [""]):
@@ -199,14 +200,6 @@ def _opened(folder: str) -> Iterator[int]:
         yield descriptor
     finally:
         os.close(descriptor)
-
-
-def _signature(path: str | Path) -> list[int]:
-    try:
-        status = os.stat(path)
-    except OSError:
-        return []
-    return [status.st_size, status.st_mtime_ns]
 
 
 def _folders_above(paths: Sequence[str]) -> set[str]:

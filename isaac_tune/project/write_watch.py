@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from isaac_tune.process.throttle import Throttle
 from isaac_tune.project.file_kinds import DATED, DOCUMENT, MODEL_SUFFIXES, SOURCE_SUFFIXES
+from isaac_tune.project.signatures import Signature, signature_of
 from isaac_tune.project.survey import Folder
 from isaac_tune.text import listing
 
@@ -24,8 +25,8 @@ class WriteWatch:
         self.changed: list[str] = []
         self._project = project
         self._exempt = [path for path in exempt if path.startswith(f"{project}/")]
-        self._files: dict[str, tuple[int, int] | None] = {}
-        self._folders: dict[str, tuple[tuple[int, int] | None, set[str]]] = {}
+        self._files: dict[str, Signature] = {}
+        self._folders: dict[str, tuple[Signature, set[str]]] = {}
         self._looks = Throttle(duty_cycle=0.01, first_pause=_SECONDS_BETWEEN_LOOKS)
 
     def add_file(self, path: str, is_linked: bool) -> None:
@@ -76,9 +77,5 @@ class WriteWatch:
         if not is_exempt and not DOCUMENT.search(path):
             self.changed = [*self.changed, path]
 
-    def _signature(self, path: str) -> tuple[int, int] | None:
-        try:
-            status = os.stat(f"{self._project}/{path}")
-        except OSError:
-            return None
-        return status.st_size, status.st_mtime_ns
+    def _signature(self, path: str) -> Signature:
+        return signature_of(f"{self._project}/{path}")
