@@ -123,8 +123,9 @@ def _translate(
     if space.left_to_chance:
         notes.append(f"warning: the sampler cannot learn what is drawn by chance: {', '.join(space.left_to_chance)}.")
     settings = {name: value for name, value in given.items() if name in Sweep.model_fields}
-    if str(settings.get("strategy")).lower() != "auto":
-        settings = _old_policy(space, has_seeds="seeds" in settings) | settings
+    has_old_policy = str(settings.get("strategy")).lower() != "auto"
+    if has_old_policy:
+        settings = {"strategy": "grid" if space.is_grid else "tpe", "score": "last"} | settings
         notes.append(
             "hint: this sweep runs every configuration in full, as before. --strategy auto needs far less compute."
         )
@@ -139,13 +140,12 @@ def _translate(
         "data_freeze_threshold": given.get("process_response_timeout"),
         "num_samples": None if settings["strategy"] == "grid" or "time_budget" in given else _OLD_NUM_SAMPLES,
     }
-    sweep = Sweep(**defaults | settings | space.sections | {"command": launcher.command, "seed": seed})
+    settings = defaults | settings | space.sections | {"command": launcher.command, "seed": seed}
+    sweep = Sweep(**settings)
+    # Seeds may be listed among the arguments too, which only a loaded sweep can tell.
+    if has_old_policy and not sweep.seeds and "repeat_run_count" not in settings:
+        sweep = Sweep(**settings, repeat_run_count=_OLD_REPEATS)
     return PythonSweep(sweep, folder, launcher, address, notes)
-
-
-def _old_policy(space: TuneSpace, has_seeds: bool) -> dict[str, Any]:
-    repeats = {} if has_seeds else {"repeat_run_count": _OLD_REPEATS}
-    return {"strategy": "grid" if space.is_grid else "tpe", "score": "last", **repeats}
 
 
 def _drop_rejected_flags(space: TuneSpace, launcher: Launcher) -> Iterator[str]:

@@ -76,6 +76,14 @@ def test_seeds_take_the_place_of_the_old_repeats(project):
     assert [words[words.index("--seed") + 1] for words in commands(load("--seeds", "7", "9"))] == ["7", "9"]
 
 
+def test_seeds_among_the_arguments_bring_no_warning_about_repeats_that_nobody_asked_for(project):
+    write(project, runner="{'--seed': tune.choice([7, 9])}", hydra="{'x': tune.grid_search([1, 2])}")
+    sweep = load().sweep
+    assert (sweep.seeds, sweep.repeat_run_count) == ([7, 9], 2)
+    assert "repeat_run_count" not in " ".join(advice_on(sweep, project))
+    assert "repeat_run_count" in " ".join(advice_on(load("--repeat_run_count", "5").sweep, project))
+
+
 def test_runner_args_are_spelt_as_before(project):
     write(
         project,
