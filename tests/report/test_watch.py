@@ -61,6 +61,17 @@ def test_page_follows_a_live_sweep_and_keeps_what_the_reader_chose(held_sweep, b
     browser.get_log("browser")
 
 
+def test_tab_takes_the_name_of_a_sweep_that_starts_after_the_page_was_opened(tmp_path, browser):
+    SweepFolder.at(tmp_path).journal.touch()
+    with watching(tmp_path) as (address, _):
+        browser.get(address)
+        assert "cartpole" not in browser.title
+        record_ppo(tmp_path, 10)
+        wait_until(lambda: texts(browser, "h1") == ["cartpole"])
+        assert browser.title == "cartpole: sweep report"
+        browser.get("about:blank")
+
+
 def test_server_answers_only_the_loopbacks_names_with_only_the_report(tmp_path, capsys):
     before = contents(record_ppo(tmp_path, 10))
     with watching(tmp_path) as (address, process):

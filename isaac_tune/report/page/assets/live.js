@@ -51,6 +51,7 @@ function takeUpdate({ version, isWhole, parts }) {
     }
     showSweep();
   });
+  document.title = `${main.querySelector("h1").textContent}: sweep report`;
 }
 
 async function fetchUpdate() {
