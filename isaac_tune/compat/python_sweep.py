@@ -19,7 +19,7 @@ from isaac_tune.compat.launcher import Launcher, choose_launcher
 from isaac_tune.compat.loading import SweepModule
 from isaac_tune.compat.tune_hooks import TuneHooks
 from isaac_tune.compat.tune_space import TuneSpace
-from isaac_tune.config.sweep import Sweep, with_file
+from isaac_tune.config.sweep import Sweep, with_file, with_settings
 from isaac_tune.errors import ConfigError
 from isaac_tune.inputs.units import parse_count
 from isaac_tune.report.live import LineDisplay, open_display
@@ -29,6 +29,8 @@ from isaac_tune.report.result import SweepResult
 from isaac_tune.space.entries import Fixed
 from isaac_tune.store.journal import read_journal
 from isaac_tune.store.paths import SweepFolder
+from isaac_tune.store.state import SweepState
+from isaac_tune.sweep.resume import as_first_run
 from isaac_tune.sweep.session import default_folder, seed_for
 from isaac_tune.trainers.isaac_lab import FLAGS_GONE_IN_3, major_version
 from isaac_tune.trainers.resolution import recognise
@@ -74,10 +76,10 @@ class PythonSweep:
 
 def load_python_sweep(args: argparse.Namespace) -> PythonSweep:
     """`args` has the flags of `isaac-tune run`."""
-    folder, seed = _folder_and_seed(args)
+    folder, state, seed = _read_folder(args)
     module = SweepModule(Path(args.cfg_file).expanduser(), args.cfg_class, seed)
     try:
-        loaded = _translate(module.cfg, args, folder, seed, module.frozen_at)
+        loaded = _translate(module.cfg, args, folder, state, seed, module.frozen_at)
     except ConfigError as error:
         raise ConfigError(f"{args.cfg_file}: {error}") from None
     with_file(loaded.sweep, Path(args.cfg_file).expanduser())
@@ -95,20 +97,21 @@ def invoke_tuning_run(
     stopper: tune.Stopper | None = None,
 ) -> SweepResult:
     """Run or resume the sweep `cfg`. `args` holds any of the flags of `isaac-tune run`, by their names."""
-    loaded = _translate(cfg, args, *_folder_and_seed(args))
+    loaded = _translate(cfg, args, *_read_folder(args))
     loaded.stopper, loaded.reporter = stopper, progress_reporter
     return loaded.run(vars(args).get("mlflow_uri"))
 
 
-def _folder_and_seed(args: argparse.Namespace) -> tuple[SweepFolder, int]:
+def _read_folder(args: argparse.Namespace) -> tuple[SweepFolder, SweepState, int]:
     """The seed is needed before the file is loaded, because the file may sample as it loads."""
     given = vars(args).get
     folder = SweepFolder.at(given("output_dir") or default_folder(given("cfg_class") or "sweep"))
-    return folder, seed_for(read_journal(folder.journal), None if given("seed") is None else parse_count(args.seed))
+    state = read_journal(folder.journal)
+    return folder, state, seed_for(state, None if given("seed") is None else parse_count(args.seed))
 
 
 def _translate(
-    cfg: Any, args: argparse.Namespace, folder: SweepFolder, seed: int, frozen_at: Sequence[str] = ()
+    cfg: Any, args: argparse.Namespace, folder: SweepFolder, state: SweepState, seed: int, frozen_at: Sequence[str] = ()
 ) -> PythonSweep:
     given = {name: value for name, value in vars(args).items() if value is not None}
     address = started_cluster() if given.get("ray_address", "auto") == "auto" else given["ray_address"]
@@ -140,11 +143,10 @@ def _translate(
         "data_freeze_threshold": given.get("process_response_timeout"),
         "num_samples": None if settings["strategy"] == "grid" or "time_budget" in given else _OLD_NUM_SAMPLES,
     }
-    settings = defaults | settings | space.sections | {"command": launcher.command, "seed": seed}
-    sweep = Sweep(**settings)
-    # Seeds may be listed among the arguments too, which only a loaded sweep can tell.
-    if has_old_policy and not sweep.seeds and "repeat_run_count" not in settings:
-        sweep = Sweep(**settings, repeat_run_count=_OLD_REPEATS)
+    sweep = Sweep(**defaults | settings | space.sections | {"command": launcher.command, "seed": seed})
+    # Listed seeds take the place of the old repeats, except in a folder from 0.1, which searched them.
+    if has_old_policy and "repeat_run_count" not in settings and not as_first_run(sweep, state).seeds:
+        sweep = with_settings(sweep, repeat_run_count=_OLD_REPEATS)
     return PythonSweep(sweep, folder, launcher, address, notes)
 
 

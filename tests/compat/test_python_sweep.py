@@ -11,10 +11,13 @@ from isaac_tune.cli.main import build_parser
 from isaac_tune.compat.python_sweep import load_python_sweep
 from isaac_tune.config.advice import advice_on
 from isaac_tune.config.recorded import describe_sweep
-from isaac_tune.config.sweep import trainer_of
+from isaac_tune.config.sweep import searching_seeds, trainer_of
 from isaac_tune.model import Outcome, RunPlan, RunResult
 from isaac_tune.search.planner import Planner
+from isaac_tune.store.journal import read_journal
 from isaac_tune.store.state import Run, SweepState
+from isaac_tune.sweep.resume import as_first_run
+from tests.report.recorded import record
 from tests.support.dialects import through_hydra, through_isaac_lab_3
 from tests.support.helpers import FAKE_TRAINER, ROOT, cli, status
 
@@ -82,6 +85,14 @@ def test_seeds_among_the_arguments_bring_no_warning_about_repeats_that_nobody_as
     assert (sweep.seeds, sweep.repeat_run_count) == ([7, 9], 2)
     assert "repeat_run_count" not in " ".join(advice_on(sweep, project))
     assert "repeat_run_count" in " ".join(advice_on(load("--repeat_run_count", "5").sweep, project))
+
+
+def test_folder_in_which_seeds_were_searched_keeps_the_old_repeats(project):
+    write(project, runner="{'--seed': tune.choice([7, 9])}", hydra="{'x': tune.uniform(0, 1)}")
+    old = searching_seeds(load("--repeat_run_count", "3").sweep)
+    folder = record(project / "out", old, [(RunPlan({"--seed": 7, "x": 0.5}), {"score": 1.0})])
+    resumed = as_first_run(load("--output_dir", str(folder)).sweep, read_journal(folder / "journal.jsonl"))
+    assert (resumed.seeds, resumed.repeat_run_count) == ([], 3)
 
 
 def test_runner_args_are_spelt_as_before(project):
