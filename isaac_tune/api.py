@@ -22,7 +22,7 @@ from isaac_tune.report.loggers.tensorboard import TensorBoardLog
 from isaac_tune.report.observers import Observer
 from isaac_tune.report.result import SweepResult, summarise
 from isaac_tune.store.paths import SweepFolder
-from isaac_tune.store.snapshot import Snapshot
+from isaac_tune.store.stored_sweep import StoredSweep
 from isaac_tune.sweep.allocation import resources_for
 from isaac_tune.sweep.driver import Driver
 from isaac_tune.sweep.longer_runs import LongerRuns
@@ -77,7 +77,7 @@ def conduct_sweep(
             observers = [TensorBoardLog(folder), *observers, *([notifier] if notifier else [])]
             _drive(session, ray_address, display, stop, observers)
         state = session.state
-        result = summarise(Snapshot(folder, state, state.closed or "finished", state.seconds))
+        result = summarise(StoredSweep(folder, state, state.closed or "finished", state.seconds))
         if notifier:
             notifier.tell_result(result)
     return result

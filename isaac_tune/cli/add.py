@@ -6,7 +6,7 @@ import argparse
 
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.requests import ask_driver
-from isaac_tune.store.snapshot import read_snapshot
+from isaac_tune.store.stored_sweep import read_sweep
 from isaac_tune.text import printable
 
 
@@ -27,12 +27,12 @@ def execute(options: argparse.Namespace) -> int:
     from isaac_tune.sweep.hunches import read_hunch, remarks_on
 
     folder = SweepFolder.at(options.dir)
-    snapshot = read_snapshot(folder)
-    state = snapshot.state
+    stored = read_sweep(folder)
+    state = stored.state
     params = read_hunch(state, options.words)
     answer = ask_driver(folder, kind="add", words=options.words)
     kept = f"Kept {params_text(params)}. No driver has answered, so it runs first when the sweep is resumed."
-    if not has_time_for_a_run(state, snapshot.seconds):
+    if not has_time_for_a_run(state, stored.seconds):
         kept += " Raise time_budget for that: too little of it is left."
     print(printable("\n".join([answer or kept, *remarks_on(state, params)])))
     return 0

@@ -29,8 +29,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(options: argparse.Namespace) -> int:
-    snapshot = read_view(options.dir, options)
-    result = summarise(snapshot)
+    stored = read_view(options.dir, options)
+    result = summarise(stored)
     if result.best is None and (result.closest or any(run.outcome is Outcome.COMPLETED for run in result.runs)):
         raise SweepFailedError("\n".join([no_winner_text(result), *result.warnings]))
     if result.best is None:
@@ -39,13 +39,13 @@ def execute(options: argparse.Namespace) -> int:
             f"no run has completed{yet}, so there is no best one. "
             f"See `{shell_line(['isaac-tune', 'status', options.dir])}`."
         )
-    recorded, params = RecordedSweep(snapshot.state.settings), result.best.params
+    recorded, params = RecordedSweep(stored.state.settings), result.best.params
     if options.format == "command":
         print(shell_line(result.best.command))
     elif options.format == "checkpoint":
         print(checkpoint_of(result))
     elif options.format == "play":
-        print(shell_line(play_line(snapshot.state, result)))
+        print(shell_line(play_line(stored.state, result)))
     else:
         print(as_yaml(recorded, params) if options.format == "yaml" else as_shell(recorded, params))
     if options.format == "shell" and recorded.call(params).env:

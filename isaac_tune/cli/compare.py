@@ -18,6 +18,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(options: argparse.Namespace) -> int:
-    snapshots = [read_view(folder, options) for folder in options.dirs]
-    print(FORMATS[options.format](comparison_table(snapshots, options.baseline, options.winners)), end="")
+    stored_sweeps = [read_view(folder, options) for folder in options.dirs]
+    print(FORMATS[options.format](comparison_table(stored_sweeps, options.baseline, options.winners)), end="")
     return 0

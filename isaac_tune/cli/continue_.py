@@ -28,17 +28,17 @@ def execute(options: argparse.Namespace) -> int:
     from isaac_tune.report.live import open_display
     from isaac_tune.report.result import read_result
     from isaac_tune.store.paths import SweepFolder
-    from isaac_tune.store.snapshot import read_snapshot
+    from isaac_tune.store.stored_sweep import read_sweep
     from isaac_tune.sweep.longer_runs import Length, plan_longer_runs
 
     top, length = count_flag("--top", options.top, least=1), Length.parse(options.length)
-    snapshot = read_snapshot(SweepFolder.at(options.dir))
+    stored = read_sweep(SweepFolder.at(options.dir))
     with contextlib.suppress(OSError):  # if the project has moved, it is taken to be here
-        os.chdir(snapshot.state.project_dir)
-    sweep, folder, longer_runs = plan_longer_runs(snapshot, Path.cwd(), top, length, given_settings(options))
+        os.chdir(stored.state.project_dir)
+    sweep, folder, longer_runs = plan_longer_runs(stored, Path.cwd(), top, length, given_settings(options))
     with contextlib.closing(open_display()) as display:
         result = conduct_sweep(sweep, folder, Path.cwd(), options.ray_address, display, [], longer_runs)
     lines = ["", *(f"warning: {warning}" for warning in result.warnings)]
     with contextlib.suppress(OSError):  # the terminal may be long gone
-        print(printable("\n".join(lines + longer_run_lines(read_result(snapshot.folder.root)))), flush=True)
+        print(printable("\n".join(lines + longer_run_lines(read_result(stored.folder.root)))), flush=True)
     return 0

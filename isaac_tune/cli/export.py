@@ -19,14 +19,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(options: argparse.Namespace) -> int:
-    snapshot = read_view(options.dir, options)
+    stored = read_view(options.dir, options)
     from isaac_tune.report.export.study import write_study  # here, so that --help does not wait for Optuna
 
-    result, folder = summarise(snapshot), Path(options.output or snapshot.folder.root).expanduser().absolute()
+    result, folder = summarise(stored), Path(options.output or stored.folder.root).expanduser().absolute()
     runs, curves, study = folder / "runs.csv", folder / "curves.csv", folder / "optuna.log"
     write_runs(runs, result)
-    write_curves(curves, snapshot.state)
-    write_study(study, snapshot.state, result)
+    write_curves(curves, stored.state)
+    write_study(study, stored.state, result)
     print(printable(f"Runs:   {runs}\nCurves: {curves}\nStudy:  {study}"))
     print(f"Open the study with: {shell_line(['optuna-dashboard', str(study)])}")
     return 0

@@ -11,8 +11,8 @@ import time
 from isaac_tune.errors import IsaacTuneError, StorageError
 from isaac_tune.process.capped_log import LogFollower
 from isaac_tune.store.paths import SweepFolder
-from isaac_tune.store.snapshot import SweepFollower
 from isaac_tune.store.state import Run
+from isaac_tune.store.stored_sweep import SweepFollower
 from isaac_tune.text import indent, printable, without_escapes
 
 _SECONDS_BETWEEN_LOOKS = 0.3

@@ -27,13 +27,13 @@ def execute(options: argparse.Namespace) -> int:
     path = Path(options.output).expanduser() if options.output else usual
     if path.suffix.lower() not in (".html", ".htm"):  # so that a slip never replaces the journal
         raise ConfigError(f"--output {path} is not a page's name. End it with .html.")
-    snapshots = [read_view(folder, options) for folder in (options.dir, *options.others)]
+    stored_sweeps = [read_view(folder, options) for folder in (options.dir, *options.others)]
     # Here, so that --help does not wait for Optuna.
     from isaac_tune.report.page.render import write_comparison_page, write_page
 
     if options.others:
-        write_comparison_page(path, snapshots)
+        write_comparison_page(path, stored_sweeps)
     else:
-        write_page(path, snapshots[0])
+        write_page(path, stored_sweeps[0])
     print(printable(str(path)))
     return 0

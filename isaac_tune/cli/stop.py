@@ -7,7 +7,7 @@ import argparse
 from isaac_tune.store.driver_lock import ask_to_stop
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.requests import ask_driver
-from isaac_tune.store.snapshot import read_snapshot
+from isaac_tune.store.stored_sweep import read_sweep
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,15 +19,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(options: argparse.Namespace) -> int:
     folder = SweepFolder.at(options.dir)
-    snapshot = read_snapshot(folder)
+    stored = read_sweep(folder)
     if options.run is not None:
         from isaac_tune.sweep.steering import run_to_stop
 
-        run = run_to_stop(snapshot.state, options.run)
+        run = run_to_stop(stored.state, options.run)
         answer = ask_driver(folder, kind="stop_run", run=run.id)
         print(answer or f"No driver has answered. Run {run.id} will not go on when the sweep is resumed.")
-    elif snapshot.phase != "running":
-        print(f"Nothing to stop: the sweep is {snapshot.phase}.")
+    elif stored.phase != "running":
+        print(f"Nothing to stop: the sweep is {stored.phase}.")
     elif options.drain:
         print(ask_driver(folder, kind="drain") or "No driver has answered. The next one will drain the sweep.")
     else:

@@ -7,7 +7,7 @@ import argparse
 from isaac_tune.errors import ConfigError
 from isaac_tune.report.reranking import ranked_by, showing
 from isaac_tune.store.paths import SweepFolder
-from isaac_tune.store.snapshot import Snapshot, read_snapshot
+from isaac_tune.store.stored_sweep import StoredSweep, read_sweep
 
 
 def add_view_flags(parser: argparse.ArgumentParser, can_show: bool = True) -> None:
@@ -17,10 +17,10 @@ def add_view_flags(parser: argparse.ArgumentParser, can_show: bool = True) -> No
     parser.add_argument("--mode", choices=("max", "min"), help="whether higher or lower is better, for --rank_by")
 
 
-def read_view(folder: str, options: argparse.Namespace) -> Snapshot:
+def read_view(folder: str, options: argparse.Namespace) -> StoredSweep:
     if options.mode and not options.rank_by:
         raise ConfigError("--mode goes with --rank_by. Add that, or leave it out.")
-    snapshot = read_snapshot(SweepFolder.at(folder))
+    stored = read_sweep(SweepFolder.at(folder))
     if names := getattr(options, "show", None):
-        snapshot = showing(snapshot, names)
-    return ranked_by(snapshot, options.rank_by, options.mode) if options.rank_by else snapshot
+        stored = showing(stored, names)
+    return ranked_by(stored, options.rank_by, options.mode) if options.rank_by else stored

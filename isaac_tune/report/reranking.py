@@ -9,28 +9,28 @@ from isaac_tune.errors import ConfigError
 from isaac_tune.history.history import History, history_of
 from isaac_tune.history.run_metrics import TRAINING_TIME, look_up, metrics_of
 from isaac_tune.model import EVALUATION_PREFIX, Role
-from isaac_tune.store.snapshot import Snapshot
 from isaac_tune.store.state import Run
+from isaac_tune.store.stored_sweep import StoredSweep
 from isaac_tune.text import did_you_mean, listing
 
 
-def showing(snapshot: Snapshot, names: Sequence[str]) -> Snapshot:
+def showing(stored: StoredSweep, names: Sequence[str]) -> StoredSweep:
     for name in names:
-        _check_known(snapshot, name)
-    settings = snapshot.state.settings
+        _check_known(stored, name)
+    settings = stored.state.settings
     return replace(
-        snapshot, state=replace(snapshot.state, settings=settings | {"show": [*settings.get("show", ()), *names]})
+        stored, state=replace(stored.state, settings=settings | {"show": [*settings.get("show", ()), *names]})
     )
 
 
-def ranked_by(snapshot: Snapshot, name: str, mode: str | None) -> Snapshot:
+def ranked_by(stored: StoredSweep, name: str, mode: str | None) -> StoredSweep:
     """All seeds then take part in the choice, so none confirms it. The curves remain those of the sweep's metric."""
-    _check_known(snapshot, name)
-    state = snapshot.state
+    _check_known(stored, name)
+    state = stored.state
     ranking = {"metric": name, "mode": mode or usual_mode(history_of(state), name)}
     settings = state.settings | {"rank_by": ranking, "score": "last"}
     runs = {run.id: _rescored(run, name) for run in state.runs.values()}
-    return replace(snapshot, state=replace(state, settings=settings, runs=runs))
+    return replace(stored, state=replace(state, settings=settings, runs=runs))
 
 
 def usual_mode(history: History, name: str) -> str:
@@ -51,8 +51,8 @@ def _rescored(run: Run, name: str) -> Run:
     return replace(run, plan=plan, result=replace(run.result, score=look_up(metrics_of(run), name), miss=None))
 
 
-def _check_known(snapshot: Snapshot, name: str) -> None:
-    known = {tag: value for run in snapshot.state.runs.values() for tag, value in metrics_of(run).items()}
+def _check_known(stored: StoredSweep, name: str) -> None:
+    known = {tag: value for run in stored.state.runs.values() for tag, value in metrics_of(run).items()}
     if known and look_up(known, name) is None:
         hint = did_you_mean(name, known) or f" There are: {listing(list(known), 40)}."
-        raise ConfigError(f"no run of {snapshot.folder.root.name} has a value for {name!r}.{hint}")
+        raise ConfigError(f"no run of {stored.folder.root.name} has a value for {name!r}.{hint}")

@@ -19,8 +19,8 @@ from isaac_tune.report.findings import findings
 from isaac_tune.report.objective_warnings import objective_caveats
 from isaac_tune.report.warnings import caveats, sweep_warnings
 from isaac_tune.store.paths import SweepFolder
-from isaac_tune.store.snapshot import Snapshot, read_longer_runs, read_snapshot
 from isaac_tune.store.state import Run
+from isaac_tune.store.stored_sweep import StoredSweep, read_longer_runs, read_sweep
 from isaac_tune.text import count, listing
 
 
@@ -133,18 +133,18 @@ class SweepResult:
 
 def read_result(output_dir: str | os.PathLike[str]) -> SweepResult:
     """The result of the sweep in a folder, so far. It needs no Ray, and works while the sweep runs."""
-    return summarise(read_snapshot(SweepFolder.at(output_dir)))
+    return summarise(read_sweep(SweepFolder.at(output_dir)))
 
 
-def summarise(snapshot: Snapshot) -> SweepResult:
-    state, folder = snapshot.state, snapshot.folder
+def summarise(stored: StoredSweep) -> SweepResult:
+    state, folder = stored.state, stored.folder
     history = history_of(state)
     comparison = compare(history)
     best = tuned = defaults = None
     if comparison:
-        best = _best(snapshot, comparison, comparison.best)
-        tuned = _best(snapshot, comparison, comparison.tuned) if comparison.tuned else None
-        defaults = _best(snapshot, comparison, comparison.defaults) if comparison.defaults else None
+        best = _best(stored, comparison, comparison.best)
+        tuned = _best(stored, comparison, comparison.tuned) if comparison.tuned else None
+        defaults = _best(stored, comparison, comparison.defaults) if comparison.defaults else None
     metrics = (run.result.metric for run in history.ended if run.result and run.result.metric)
     objective, metric = history.objective, state.settings.get("metric") or next(metrics, None)
     label = objective.label(metric)
@@ -153,44 +153,44 @@ def summarise(snapshot: Snapshot) -> SweepResult:
     closest = None if comparison else closest_to_require(history)
     gain = comparison.gain if comparison else None
     suggestions = []
-    if best and snapshot.phase != "running" and not state.settings.keys() & {"longer_length", "rank_by"}:
+    if best and stored.phase != "running" and not state.settings.keys() & {"longer_length", "rank_by"}:
         suggestions = list(promising_ranges(history, RecordedSweep(state.settings).space, best.params).values())
     return SweepResult(
         name=state.settings.get("name", folder.root.name),
         dir=folder.root,
-        state=snapshot.phase,
-        reason=state.closing_reason if snapshot.phase != "running" else None,
+        state=stored.phase,
+        reason=state.closing_reason if stored.phase != "running" else None,
         metric=objective.other_metric or metric,
         mode=objective.score_mode,
-        seconds=snapshot.seconds,
+        seconds=stored.seconds,
         best=best,
         tuned=tuned,
         defaults=defaults,
         verdict=comparison.verdict if comparison else None,
         findings=findings(state),
         warnings=sweep_warnings(state, history),
-        runs=_summaries(snapshot),
+        runs=_summaries(stored),
         suggestions=suggestions,
         objective=label,
         score_rule=objective.rule,
         shown=named_metrics(state.settings),
-        closest=_best(snapshot, None, closest) if closest else None,
+        closest=_best(stored, None, closest) if closest else None,
         gain=gain.value if gain else None,
         gain_interval=gain.interval if gain else None,
         seeds_to_settle=gain.further_seeds if gain else None,
-        seconds_left=snapshot.seconds_left,
+        seconds_left=stored.seconds_left,
         longer_runs=[run for each in read_longer_runs(folder) for run in _summaries(each)],
     )
 
 
-def _best(snapshot: Snapshot, comparison: Comparison | None, config_score: ConfigScore) -> Best:
-    folder, run = snapshot.folder, config_score.best_run
-    call = RecordedSweep(snapshot.state.settings).call(run.plan.params)
+def _best(stored: StoredSweep, comparison: Comparison | None, config_score: ConfigScore) -> Best:
+    folder, run = stored.folder, config_score.best_run
+    call = RecordedSweep(stored.state.settings).call(run.plan.params)
     variables = [f"{name}={value}" for name, value in call.env.items()]
-    history = history_of(snapshot.state)
+    history = history_of(stored.state)
     notes = [*objective_caveats(history, config_score), *caveats(history, comparison, run)]
     by_task = {task: [each for each in config_score.runs if each.plan.task == task] for task in history.tasks}
-    if snapshot.state.settings.get("longer_length"):
+    if stored.state.settings.get("longer_length"):
         notes.append(f"It was trained on to step {run.reach:,.0f}. Its command has the sweep's own, shorter length.")
     if call.files:
         place = folder.run(run.id).work
@@ -202,24 +202,24 @@ def _best(snapshot: Snapshot, comparison: Comparison | None, config_score: Confi
         spread=config_score.spread,
         confirmed=config_score.is_confirmed,
         run_id=run.id,
-        checkpoint=summary_of(snapshot, run).checkpoint,
+        checkpoint=summary_of(stored, run).checkpoint,
         command=["env", *variables, *run.command] if variables else run.command,
         caveat="\n".join(notes) or None,
         training_seconds=config_score.training_seconds,
-        metrics=mean_metrics(config_score.runs, named_metrics(snapshot.state.settings)),
+        metrics=mean_metrics(config_score.runs, named_metrics(stored.state.settings)),
         misses=config_score.misses,
         task_scores={task: mean(list(map(reported_score, runs))) for task, runs in by_task.items() if runs},
     )
 
 
-def _summaries(snapshot: Snapshot) -> list[RunSummary]:
-    history = history_of(snapshot.state)
+def _summaries(stored: StoredSweep) -> list[RunSummary]:
+    history = history_of(stored.state)
     breaking = {key for key, candidate in history.candidates.items() if history.violation(candidate.runs)}
-    return [summary_of(snapshot, run, run.plan.candidate in breaking) for run in snapshot.state.runs.values()]
+    return [summary_of(stored, run, run.plan.candidate in breaking) for run in stored.state.runs.values()]
 
 
-def summary_of(snapshot: Snapshot, run: Run, breaks_require: bool = False) -> RunSummary:
-    directory = snapshot.folder.run(run.id).root
+def summary_of(stored: StoredSweep, run: Run, breaks_require: bool = False) -> RunSummary:
+    directory = stored.folder.run(run.id).root
     summary = RunSummary(
         id=run.id,
         params=run.plan.params,
@@ -240,7 +240,7 @@ def summary_of(snapshot: Snapshot, run: Run, breaks_require: bool = False) -> Ru
         continued=run.continued,
         is_outside=run.is_outside,
         is_hunch=run.is_hunch,
-        live=snapshot.figures.get(run.id),
+        live=stored.figures.get(run.id),
         task=run.plan.task,
         training_seconds=run.training_seconds,
         metrics=metrics_of(run),

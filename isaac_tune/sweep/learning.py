@@ -17,7 +17,7 @@ from isaac_tune.search.auto.settings import AutoSettings
 from isaac_tune.space.coverage import Coverage
 from isaac_tune.space.space import Space
 from isaac_tune.store.paths import SweepFolder
-from isaac_tune.store.snapshot import read_snapshot
+from isaac_tune.store.stored_sweep import read_sweep
 
 _MOST_RUNS = 80
 
@@ -39,7 +39,7 @@ def guides_for(sweep: Sweep, project_dir: Path, own: SweepFolder | None, copies:
 
 
 def _read_guide(source: str, folder: SweepFolder, space: Space) -> Guide:
-    state = read_snapshot(folder).state
+    state = read_sweep(folder).state
     history = history_of(state)
     if not history.eligible:
         raise ConfigError(f"no run in {source} has completed, so it has nothing to teach. Remove it.")

@@ -22,8 +22,8 @@ from isaac_tune.metrics.objective import Objective
 from isaac_tune.model import Outcome, Role, RunPlan
 from isaac_tune.run.spec import EarlierRun
 from isaac_tune.store.paths import SweepFolder
-from isaac_tune.store.snapshot import Snapshot, read_longer_runs
 from isaac_tune.store.state import Run, SweepState
+from isaac_tune.store.stored_sweep import StoredSweep, read_longer_runs
 from isaac_tune.sweep.run_specs import as_earlier
 from isaac_tune.text import indent, listing
 from isaac_tune.trainers.checkpoint_commands import check_can_lengthen
@@ -93,19 +93,19 @@ class LongerRuns:
 
 
 def plan_longer_runs(
-    snapshot: Snapshot, project_dir: Path, top: int, length: Length, settings: Mapping[str, Any]
+    stored: StoredSweep, project_dir: Path, top: int, length: Length, settings: Mapping[str, Any]
 ) -> tuple[Sweep, SweepFolder, LongerRuns]:
     """`settings` override the sweep's own. Raises `ConfigError`."""
-    state, folder = snapshot.state, snapshot.folder
+    state, folder = stored.state, stored.folder
     if state.settings.get("longer_length"):
         raise ConfigError(f"{folder.root} holds longer runs. Give the sweep's own folder, and a greater --length.")
-    if snapshot.phase == "running":
+    if stored.phase == "running":
         raise ConfigError("the sweep is still running, so its best runs are not known. Wait, or use `isaac-tune stop`.")
     leaders = list(_leaders(history_of(state), top))
     if not leaders:
         raise ConfigError("the sweep has no best run to train for longer. `isaac-tune status` says why.")
     inherited = _inherited_settings(state, project_dir)
-    builder = _LongerRunBuilder(snapshot, Sweep(**inherited), length)
+    builder = _LongerRunBuilder(stored, Sweep(**inherited), length)
     inherited["set_aside_before"] = builder.set_aside_outdated(leaders)
     runs, left_out = [], []
     for run in dict.fromkeys([*leaders, *builder.begun_earlier(leaders)]):
@@ -130,17 +130,17 @@ def _leaders(history: History, top: int) -> Iterator[Run]:
 
 
 class _LongerRunBuilder:
-    def __init__(self, snapshot: Snapshot, sweep: Sweep, length: Length) -> None:
-        self._snapshot, self._sweep, self._length = snapshot, sweep, length
-        self.folder = SweepFolder(snapshot.folder.longer_runs / length.label)
+    def __init__(self, stored: StoredSweep, sweep: Sweep, length: Length) -> None:
+        self._stored, self._sweep, self._length = stored, sweep, length
+        self.folder = SweepFolder(stored.folder.longer_runs / length.label)
         self._longer = [
-            (each.folder, run) for each in read_longer_runs(snapshot.folder) for run in each.state.runs.values()
+            (each.folder, run) for each in read_longer_runs(stored.folder) for run in each.state.runs.values()
         ]
 
     def set_aside_outdated(self, leaders: list[Run]) -> int | None:
         """Those whose source `set_aside_before` has replaced. Gives the number of this folder's first run to keep."""
         launched = {
-            tuple(run.trainer_command): run.launched for run in reversed(history_of(self._snapshot.state).completed)
+            tuple(run.trainer_command): run.launched for run in reversed(history_of(self._stored.state).completed)
         }
         outdated = [
             (folder, run) for folder, run in self._longer if run.launched < launched.get(tuple(run.trainer_command), 0)
@@ -161,7 +161,7 @@ class _LongerRunBuilder:
         """They are finished too, even if they are no longer among the best."""
         commands = [run.trainer_command for folder, run in self._longer if folder == self.folder]
         known = [leader.trainer_command for leader in leaders]
-        completed = history_of(self._snapshot.state).completed
+        completed = history_of(self._stored.state).completed
         return (run for run in completed if run.trainer_command in commands and run.trainer_command not in known)
 
     def longer_run(self, run: Run) -> LongerRun:
@@ -175,7 +175,7 @@ class _LongerRunBuilder:
         plans = [other.plan for folder, other in same if folder == self.folder]
         plan = replace(plans[0] if plans else run.plan, role=Role.SEARCH, parent=None)
         shorter = [(folder, other) for folder, other in same if folder != self.folder and _may_lead_to(other, length)]
-        folder, source = max(shorter, key=lambda pair: pair[1].reach, default=(self._snapshot.folder, run))
+        folder, source = max(shorter, key=lambda pair: pair[1].reach, default=(self._stored.folder, run))
         if source.are_checkpoints_deleted and not plans:
             raise ConfigError("keep_checkpoints deleted its checkpoints.")
         if source.result and source.result.checkpoint is None and not plans:

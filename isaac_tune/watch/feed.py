@@ -12,7 +12,7 @@ from typing import Any
 from isaac_tune.report.page.parts import PageParts
 from isaac_tune.report.page.render import page_html
 from isaac_tune.store.paths import SweepFolder
-from isaac_tune.store.snapshot import SweepFollower
+from isaac_tune.store.stored_sweep import SweepFollower
 
 _REST_FOR_EACH_SECOND_OF_WORK = 10.0
 """A new verdict takes a look at every run. In a large sweep it is worked out less often, so that it costs no more."""
@@ -28,7 +28,7 @@ class Feed:
         self._version = 0
         self._parts: dict[str, tuple[int, Any]] = {}
         """Each with the version in which it last changed, and in that order. None for one that is gone."""
-        self._snapshot = self._follower.look()
+        self._stored = self._follower.look()
         self._rebuild()
         self._next_rebuild = 0.0  # the first one was slowed by imports
 
@@ -36,7 +36,7 @@ class Feed:
         with self._lock:
             self._refresh()
             parts = {key: part for key, (_, part) in self._parts.items() if part is not None}
-            return page_html(self._snapshot, parts, self._version_text())
+            return page_html(self._stored, parts, self._version_text())
 
     def update(self, since: str) -> dict[str, Any]:
         with self._lock:
@@ -52,20 +52,20 @@ class Feed:
         return f"{self._name}-{self._version}"
 
     def _refresh(self) -> None:
-        before, self._snapshot = self._snapshot, self._follower.look()
-        is_new_invocation = (self._snapshot.state, self._snapshot.phase) != (before.state, before.phase)
+        before, self._stored = self._stored, self._follower.look()
+        is_new_invocation = (self._stored.state, self._stored.phase) != (before.state, before.phase)
         is_due = self._follower.changes != self._built_at and time.monotonic() >= self._next_rebuild
-        if is_new_invocation or is_due or self._snapshot.state.settings is not self._settings:
+        if is_new_invocation or is_due or self._stored.state.settings is not self._settings:
             self._rebuild()
         else:
-            self._store(self._page.moving(self._snapshot))
+            self._store(self._page.moving(self._stored))
 
     def _rebuild(self) -> None:
         began = time.process_time()
-        self._page = PageParts(self._snapshot)
+        self._page = PageParts(self._stored)
         self._store(dict.fromkeys(self._parts) | self._page.all())
         self._built_at = self._follower.changes
-        self._settings = self._snapshot.state.settings
+        self._settings = self._stored.state.settings
         self._next_rebuild = time.monotonic() + _REST_FOR_EACH_SECOND_OF_WORK * (time.process_time() - began)
 
     def _store(self, parts: Mapping[str, Any]) -> None:

@@ -11,7 +11,7 @@ from isaac_tune.report.result import summarise
 from isaac_tune.report.verdict_text import verdict_lines
 from isaac_tune.search.seeds import FRESH_OFFSET
 from isaac_tune.store.paths import SweepFolder
-from isaac_tune.store.snapshot import Snapshot
+from isaac_tune.store.stored_sweep import StoredSweep
 from tests.support.simulation import simulate
 
 
@@ -26,7 +26,7 @@ def sweep_of(tuned, defaults, **settings):
 
 
 def result_of(tmp_path, *scores, **settings):
-    result = summarise(Snapshot(SweepFolder(tmp_path), sweep_of(*scores, **settings), "finished", 0))
+    result = summarise(StoredSweep(SweepFolder(tmp_path), sweep_of(*scores, **settings), "finished", 0))
     return result, " ".join(verdict_lines(result))
 
 

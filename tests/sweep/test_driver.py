@@ -10,7 +10,7 @@ from isaac_tune.process.tree import ProcessTree
 from isaac_tune.report.closing_text import best_lines
 from isaac_tune.report.observers import Observer
 from isaac_tune.store.paths import SweepFolder
-from isaac_tune.store.snapshot import read_snapshot
+from isaac_tune.store.stored_sweep import read_sweep
 from isaac_tune.sweep.slots import SlotLost, SlotOpened
 from tests.support.helpers import FAKE_TRAINER, SUPPORT, is_alive, ledger_entries, outcomes, wait_until
 from tests.support.thread_pool import ThreadSlot
@@ -108,7 +108,7 @@ def test_free_slot_refills_while_a_slow_run_goes_on(sweep, project):
 
 def test_starts_are_staggered(sweep):
     sweep({"x": {"int": [1, 3]}}, slots=3, start_interval=0.6)
-    starts = [run.launched for run in read_snapshot(SweepFolder.at("out")).state.runs.values()]
+    starts = [run.launched for run in read_sweep(SweepFolder.at("out")).state.runs.values()]
     assert min(later - earlier for earlier, later in pairwise(starts)) > 0.6
 
 

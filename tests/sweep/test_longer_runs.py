@@ -12,7 +12,7 @@ from isaac_tune import ConfigError, read_result
 from isaac_tune.process.signals import StopRequest
 from isaac_tune.report.live import LineDisplay
 from isaac_tune.store.paths import SweepFolder
-from isaac_tune.store.snapshot import read_snapshot
+from isaac_tune.store.stored_sweep import read_sweep
 from isaac_tune.sweep.driver import Driver
 from isaac_tune.sweep.longer_runs import Length, plan_longer_runs
 from isaac_tune.sweep.session import open_session
@@ -27,8 +27,8 @@ def go_on(project, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(SUPPORT))
 
     def run(length, top=1):
-        snapshot, stop = read_snapshot(SweepFolder.at("out")), StopRequest()
-        sweep, folder, longer_runs = plan_longer_runs(snapshot, project, top, Length.parse(length), {})
+        stored, stop = read_sweep(SweepFolder.at("out")), StopRequest()
+        sweep, folder, longer_runs = plan_longer_runs(stored, project, top, Length.parse(length), {})
         with open_session(sweep, folder, project, stop, longer_runs) as session:
             driver = Driver(session, LineDisplay(sys.stdout), stop, ())
             driver.run(ThreadPool(1))

@@ -17,8 +17,8 @@ from isaac_tune.model import Params, mean
 from isaac_tune.report.wording import params_text
 from isaac_tune.space.entries import VARIANT
 from isaac_tune.space.space import Space
-from isaac_tune.store.snapshot import Snapshot
 from isaac_tune.store.state import Run
+from isaac_tune.store.stored_sweep import StoredSweep
 from isaac_tune.text import count, did_you_mean, listing
 
 
@@ -67,17 +67,19 @@ class Table:
     rows: list[Row]
 
 
-def comparison_table(snapshots: Sequence[Snapshot], baseline: str | None = None, only_winners: bool = False) -> Table:
-    snapshots = list({snapshot.folder: snapshot for snapshot in snapshots}.values())
-    shown = list(dict.fromkeys(name for each in snapshots for name in named_metrics(each.state.settings)))
+def comparison_table(
+    stored_sweeps: Sequence[StoredSweep], baseline: str | None = None, only_winners: bool = False
+) -> Table:
+    stored_sweeps = list({stored.folder: stored for stored in stored_sweeps}.values())
+    shown = list(dict.fromkeys(name for each in stored_sweeps for name in named_metrics(each.state.settings)))
     rows: list[Row] = []
-    for snapshot, name in zip(snapshots, _sweep_names(snapshots), strict=True):
-        own = list(_rows_of(snapshot, shown, only_winners))
+    for stored, name in zip(stored_sweeps, _sweep_names(stored_sweeps), strict=True):
+        own = list(_rows_of(stored, shown, only_winners))
         if not any(row.runs for row in own):
-            raise SweepFailedError(f"no run of {snapshot.folder.root} has a score, so there is nothing to compare.")
+            raise SweepFailedError(f"no run of {stored.folder.root} has a score, so there is nothing to compare.")
         is_single = len({row.name for row in own}) == 1
         rows += [replace(row, name=name if is_single else f"{name}: {row.name}") if name else row for row in own]
-    objectives = {_objective(snapshot): snapshot.folder.root.name for snapshot in snapshots}
+    objectives = {_objective(stored): stored.folder.root.name for stored in stored_sweeps}
     if len(objectives) > 1:
         found = "; ".join(f"{name} has {label} ({mode})" for (label, mode), name in objectives.items())
         raise ConfigError(f"these sweeps score different things: {found}. Name one metric for all with --rank_by.")
@@ -87,27 +89,27 @@ def comparison_table(snapshots: Sequence[Snapshot], baseline: str | None = None,
         raise ConfigError(f"--baseline: no row with a score is named {baseline!r}.{hint}")
     tasks = dict.fromkeys(row.task for row in rows)
     rows = [row for task in tasks for row in _with_differences([row for row in rows if row.task == task], baseline)]
-    return Table(*next(iter(objectives)), _curve_metric(snapshots[0]), shown, rows)
+    return Table(*next(iter(objectives)), _curve_metric(stored_sweeps[0]), shown, rows)
 
 
-def _sweep_names(snapshots: Sequence[Snapshot]) -> list[str]:
-    if len(snapshots) == 1:
+def _sweep_names(stored_sweeps: Sequence[StoredSweep]) -> list[str]:
+    if len(stored_sweeps) == 1:
         return [""]
-    uses = Counter(snapshot.folder.root.name for snapshot in snapshots)
-    return [root.name if uses[root.name] == 1 else str(root) for root in (each.folder.root for each in snapshots)]
+    uses = Counter(stored.folder.root.name for stored in stored_sweeps)
+    return [root.name if uses[root.name] == 1 else str(root) for root in (each.folder.root for each in stored_sweeps)]
 
 
-def _curve_metric(snapshot: Snapshot) -> str | None:
-    return next((run.result.metric for run in history_of(snapshot.state).completed if run.result), None)
+def _curve_metric(stored: StoredSweep) -> str | None:
+    return next((run.result.metric for run in history_of(stored.state).completed if run.result), None)
 
 
-def _objective(snapshot: Snapshot) -> tuple[str, str]:
-    objective = history_of(snapshot.state).objective
-    return objective.label(_curve_metric(snapshot)), objective.score_mode
+def _objective(stored: StoredSweep) -> tuple[str, str]:
+    objective = history_of(stored.state).objective
+    return objective.label(_curve_metric(stored)), objective.score_mode
 
 
-def _rows_of(snapshot: Snapshot, shown: list[str], only_winners: bool) -> Iterator[Row]:
-    settings, history = snapshot.state.settings, history_of(snapshot.state)
+def _rows_of(stored: StoredSweep, shown: list[str], only_winners: bool) -> Iterator[Row]:
+    settings, history = stored.state.settings, history_of(stored.state)
     comparison, variants = compare(history), list(settings.get("variants", ()))
     winner = comparison.tuned.params if comparison and comparison.tuned else None
     space = RecordedSweep(settings).space

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 
 _BATCH = 900
 _MOST_UNSENT_POINTS = 100_000
-_SECONDS_BETWEEN_SNAPSHOTS = 2.0
+_SECONDS_BETWEEN_SYNCS = 2.0
 _SECONDS_BETWEEN_TRIES = 3.0
 _PATIENCE_AT_THE_END = 15.0
 _REFUSALS = ("INVALID_PARAMETER_VALUE", "RESOURCE_DOES_NOT_EXIST")
@@ -50,7 +50,7 @@ class _Outbox:
     score: float | None = None
     """Only of a run that may win."""
     is_refused: bool = False
-    next_snapshot: float = 0.0
+    next_sync: float = 0.0
 
 
 class MlflowLog(Observer):
@@ -94,8 +94,8 @@ class MlflowLog(Observer):
             return
         name, stamp = _name(progress.metric), int(now * 1000)
         outbox.points += [(name, value, stamp, int(step)) for step, value in progress.points]
-        if now >= outbox.next_snapshot:  # of the other tags, the driver sees only the latest values
-            outbox.next_snapshot, step = now + _SECONDS_BETWEEN_SNAPSHOTS, int(run.curve.steps[-1])
+        if now >= outbox.next_sync:  # of the other tags, the driver sees only the latest values
+            outbox.next_sync, step = now + _SECONDS_BETWEEN_SYNCS, int(run.curve.steps[-1])
             outbox.points += [
                 (_name(tag), value, stamp, step) for tag, value in progress.latest.items() if _name(tag) != name
             ]

@@ -20,7 +20,7 @@ from isaac_tune.report.parameters import parameters_of
 from isaac_tune.report.result import SweepResult, summarise, summary_of
 from isaac_tune.report.verdict_text import verdict_lines
 from isaac_tune.report.wording import live_cells, outcome_counts, params_text, time_left_text
-from isaac_tune.store.snapshot import Snapshot
+from isaac_tune.store.stored_sweep import StoredSweep
 
 _MOVING_SECTIONS = ("summary", "in_flight")
 _SETTLED_SECTIONS = (
@@ -41,27 +41,27 @@ _HEADINGS = {
 class PageParts:
     """Making it looks at every run. `moving` then looks only at those that were in flight."""
 
-    def __init__(self, snapshot: Snapshot, written: str | None = None) -> None:
-        self._snapshot = snapshot
+    def __init__(self, stored: StoredSweep, written: str | None = None) -> None:
+        self._stored = stored
         self._written = written
-        self._result = result = summarise(snapshot)
+        self._result = result = summarise(stored)
         self._outcomes = outcome_counts(run.outcome for run in result.runs)
         self._in_flight = [run.id for run in result.runs if run.outcome is None]
-        self._parameters = [parameter for parameter in parameters_of(snapshot.state) if not parameter.is_constant]
-        self._importance = importance_of(history_of(snapshot.state), self._parameters)
-        self._charts = ChartData(snapshot.state, result, self._parameters)
+        self._parameters = [parameter for parameter in parameters_of(stored.state) if not parameter.is_constant]
+        self._importance = importance_of(history_of(stored.state), self._parameters)
+        self._charts = ChartData(stored.state, result, self._parameters)
 
     def all(self) -> dict[str, Any]:
-        trade_off = trade_off_data(history_of(self._snapshot.state), self._result)
+        trade_off = trade_off_data(history_of(self._stored.state), self._result)
         words = self._words() | {"has_trade_off": trade_off is not None}
         return {
             "overview": self._charts.overview(self._importance) | {"tradeOff": trade_off},
             **{f"run/{run.id}": self._charts.run(run) for run in self._result.runs},
             **_sections(_SETTLED_SECTIONS, words),
-            **self.moving(self._snapshot),
+            **self.moving(self._stored),
         }
 
-    def moving(self, later: Snapshot) -> dict[str, Any]:
+    def moving(self, later: StoredSweep) -> dict[str, Any]:
         """The parts that change while runs train."""
         runs = later.state.runs
         in_flight = [
@@ -85,10 +85,10 @@ class PageParts:
         return {f"run/{run.id}": self._charts.run(run) for run in summaries} | _sections(_MOVING_SECTIONS, words)
 
     def _words(self) -> dict[str, Any]:
-        state, result = self._snapshot.state, self._result
+        state, result = self._stored.state, self._result
         history = history_of(state)
         has_scores = any(history.utility(run) is not None for run in history.ended)
-        comparison = comparison_section(comparison_table([self._snapshot])) if has_scores else None
+        comparison = comparison_section(comparison_table([self._stored])) if has_scores else None
         tuned = result.tuned.params if result.tuned else {}
         return {
             "result": result,
@@ -110,7 +110,7 @@ class PageParts:
 
     def _wider_ranges(self) -> list[str]:
         """Those of `status`, less any that the page's own chart calls unimportant."""
-        state, result = self._snapshot.state, self._result
+        state, result = self._stored.state, self._result
         if not (result.best and result.suggestions):
             return []
         advice = promising_ranges(history_of(state), RecordedSweep(state.settings).space, result.best.params)

@@ -14,7 +14,7 @@ from isaac_tune.report.output import replacing
 from isaac_tune.report.page.comparison_data import comparison_section
 from isaac_tune.report.page.parts import SECTIONS, PageParts
 from isaac_tune.report.page.templates import assets, embedded_json, render
-from isaac_tune.store.snapshot import Snapshot
+from isaac_tune.store.stored_sweep import StoredSweep
 
 _SCRIPTS = (
     *("plots.js", "outliers.js", "common.js", "charts.js", "parameter_chart.js", "trade_off.js", "bands.js"),
@@ -23,29 +23,29 @@ _SCRIPTS = (
 _COMPARISON_SCRIPTS = ("plots.js", "outliers.js", "bands.js", "comparison.js")
 
 
-def write_page(path: Path, snapshot: Snapshot) -> None:
-    parts = PageParts(snapshot, written=time.strftime("%Y-%m-%d %H:%M %Z")).all()
-    _write(path, page_html(snapshot, parts))
+def write_page(path: Path, stored: StoredSweep) -> None:
+    parts = PageParts(stored, written=time.strftime("%Y-%m-%d %H:%M %Z")).all()
+    _write(path, page_html(stored, parts))
 
 
-def write_comparison_page(path: Path, snapshots: Sequence[Snapshot]) -> None:
-    folders = [snapshot.folder.root for snapshot in snapshots]
-    comparison = comparison_section(comparison_table(snapshots))
+def write_comparison_page(path: Path, stored_sweeps: Sequence[StoredSweep]) -> None:
+    folders = [stored.folder.root for stored in stored_sweeps]
+    comparison = comparison_section(comparison_table(stored_sweeps))
     page = render(
         "comparison.html", folders=folders, comparison=comparison, is_live=False, **assets(_COMPARISON_SCRIPTS)
     )
     _write(path, page)
 
 
-def page_html(snapshot: Snapshot, parts: Mapping[str, Any], version: str | None = None) -> str:
+def page_html(stored: StoredSweep, parts: Mapping[str, Any], version: str | None = None) -> str:
     """With a `version`, the page asks its server for what has changed since."""
     sections = {name: parts[f"section/{name}"] for name in SECTIONS}
     drawn = {key: part for key, part in parts.items() if not key.startswith("section/")}
     data = {"parts": drawn, "sections": {name: bool(html) for name, html in sections.items()}, "version": version}
     return render(
         "page.html",
-        name=snapshot.state.settings.get("name", snapshot.folder.root.name),
-        folder=snapshot.folder.root,
+        name=stored.state.settings.get("name", stored.folder.root.name),
+        folder=stored.folder.root,
         sections=[Markup(html) for html in sections.values()],
         data=embedded_json(data),
         is_live=version is not None,

@@ -17,7 +17,7 @@ from isaac_tune.store.state import LiveRun, Run, SweepState
 
 
 @dataclass(frozen=True)
-class Snapshot:
+class StoredSweep:
     folder: SweepFolder
     state: SweepState
     phase: str
@@ -28,12 +28,12 @@ class Snapshot:
     seconds_left: float | None = None
 
 
-def read_snapshot(folder: SweepFolder) -> Snapshot:
+def read_sweep(folder: SweepFolder) -> StoredSweep:
     return SweepFollower(folder).look()
 
 
 class SweepFollower:
-    """A look reads only what is new. It changes the state of the snapshot before it."""
+    """A look reads only what is new. It changes the state that the look before it gave."""
 
     def __init__(self, folder: SweepFolder) -> None:
         self._folder = folder
@@ -44,7 +44,7 @@ class SweepFollower:
         self.changes = 0
         """Counts the looks that found more than the progress of the runs in flight."""
 
-    def look(self) -> Snapshot:
+    def look(self) -> StoredSweep:
         folder = self._folder
         is_running = has_driver(folder)  # asked first: a driver that ends in between has closed its journal by then
         if not folder.journal.is_file() and not is_running:
@@ -58,12 +58,12 @@ class SweepFollower:
         if is_running:
             figures = {run.id: live.figures.get(run.id, LiveFigures()) for run in self._running}
             seconds = state.seconds_at(time.time()) if state.settings else 0.0
-            return Snapshot(folder, state, "running", seconds, figures, live.seconds_left)
+            return StoredSweep(folder, state, "running", seconds, figures, live.seconds_left)
         while self._running:
             run = self._running.pop()
             run.finish(read_own_result(folder.run(run.id)) or lost_result(run, DRIVER_GONE, Cause.SWEEP))
             self._has_guessed_ends = True
-        return Snapshot(folder, state, state.closed or "interrupted", state.seconds)
+        return StoredSweep(folder, state, state.closed or "interrupted", state.seconds)
 
     def _catch_up(self, is_running: bool) -> SweepState:
         state = self._journal.catch_up()
@@ -85,8 +85,8 @@ def _no_sweep(folder: SweepFolder) -> ConfigError:
     return ConfigError(f"{folder.root} holds no sweep: it has no {folder.journal.name}. {hint}")
 
 
-def read_longer_runs(folder: SweepFolder) -> list[Snapshot]:
+def read_longer_runs(folder: SweepFolder) -> list[StoredSweep]:
     """What `isaac-tune continue` has made of the sweep, in the order in which it was begun."""
     journals = folder.longer_runs.glob(f"*/{folder.journal.name}")
-    snapshots = [read_snapshot(SweepFolder(journal.parent)) for journal in journals]
-    return sorted(snapshots, key=lambda snapshot: snapshot.state.created)
+    stored_sweeps = [read_sweep(SweepFolder(journal.parent)) for journal in journals]
+    return sorted(stored_sweeps, key=lambda stored: stored.state.created)
