@@ -15,7 +15,7 @@ from isaac_tune.metrics.scoring import score_curve
 from isaac_tune.model import Cause, Outcome, Progress, RunPlan, RunResult
 from isaac_tune.search.planner import Planner
 from isaac_tune.store.paths import SweepFolder
-from isaac_tune.store.records import BASE_FORMAT, encode_plan, encode_result, encode_revision
+from isaac_tune.store.records import FORMAT_VERSION, encode_plan, encode_result, encode_revision
 from isaac_tune.store.state import Run, SweepState
 from isaac_tune.sweep.changes import Changes
 from isaac_tune.sweep.revision import revise
@@ -54,7 +54,7 @@ class SimulatedDriver:
             revision = encode_revision(revise(state, sweep, SweepFolder(Path())))
         self._record(
             "open",
-            format=BASE_FORMAT,
+            format=FORMAT_VERSION,
             sweep=describe_sweep(sweep),
             seed=seed,
             project_dir="",

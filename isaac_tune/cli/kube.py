@@ -16,6 +16,7 @@ from isaac_tune.inputs.units import parse_count, parse_number
 from isaac_tune.launch.kube_manifest import LONGEST_NAME, KubeJob, WorkerGroup, manifests, output_dir
 from isaac_tune.launch.kubectl import apply_job, kubectl_words
 from isaac_tune.launch.remote_command import plain_name
+from isaac_tune.text import listing
 
 _GROUP_FLAGS = {"num_workers": "1", "cpu_per_worker": "8", "gpu_per_worker": "1", "ram_gb_per_worker": "32"}
 
@@ -39,6 +40,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--ray_version", metavar="V", help="of the image's Ray (default: that of this machine)")
     parser.add_argument("--env", action="append", default=[], metavar="NAME=VALUE", help="a variable for every pod")
+    parser.add_argument(
+        "--secret",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="a Secret whose keys become variables of every pod",
+    )
     workers = parser.add_argument_group("worker groups (one for each position; a single value serves all)")
     for name, default in _GROUP_FLAGS.items():
         workers.add_argument(f"--{name}", nargs="+", default=[default], metavar="N", help=f"(default: {default})")
@@ -64,9 +72,16 @@ def execute(options: argparse.Namespace) -> int:
         retries=max(0, parse_count(options.retries)),
         autoscale=options.autoscale,
         env=_pairs("--env", options.env),
+        secrets=[_checked_secret(name) for name in options.secret],
         node_selector=_pairs("--node_selector", options.node_selector),
     )
     documents = manifests(job, remote_command)
+    if remote_command.secret_names:
+        print(
+            f"warning: the sweep file goes into a ConfigMap, with the values of {listing(remote_command.secret_names)} "
+            "in clear. If one is a secret, take it out of the file, and pass it with --secret.",
+            file=sys.stderr,
+        )
     if options.dry_run:
         print(yaml.safe_dump_all(documents, sort_keys=False, width=1000), end="")
         return 0
@@ -84,6 +99,15 @@ def execute(options: argparse.Namespace) -> int:
 def _checked_name(name: str) -> str:
     if not re.fullmatch(r"[a-z]([-a-z0-9]*[a-z0-9])?", name) or len(name) > LONGEST_NAME:
         raise ConfigError(f"KubeRay does not take the name {name!r}. Use {plain_name(name, LONGEST_NAME)!r}.")
+    return name
+
+
+def _checked_secret(name: str) -> str:
+    if not re.fullmatch(r"[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?", name):  # not quoted: it may be the value itself
+        raise ConfigError(
+            "--secret takes the name of a Kubernetes Secret. Make one with "
+            "`kubectl create secret generic NAME --from-literal=VARIABLE=VALUE`."
+        )
     return name
 
 

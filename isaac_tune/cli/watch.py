@@ -31,7 +31,7 @@ def execute(options: argparse.Namespace) -> int:
 
     with _server(Feed(SweepFolder.at(options.dir)), options.port) as server:
         port = server.server_port
-        print(f"The report is at http://{LOOPBACK}:{port}/")
+        print(f"The report is at http://{LOOPBACK}:{port}/{server.token}/")
         print(f"From another machine, first run: ssh -N -L {port}:{LOOPBACK}:{port} {socket.gethostname()}")
         print("Ctrl+C ends this, and leaves the sweep alone.", flush=True)
         server.serve_forever()

@@ -8,7 +8,7 @@ from typing import Any
 
 from isaac_tune.config.limits import limits_of
 from isaac_tune.config.old_style import DEFAULT_WORKFLOW, LOCAL_PYTHON_CMD, old_hydra_value, old_runner_value
-from isaac_tune.config.sweep import Sweep, fixed_env, trainer_of
+from isaac_tune.config.sweep import Sweep, fixed_env, secrets_of, trainer_of
 from isaac_tune.inputs.fields import normalise_keys
 from isaac_tune.model import plain_value
 from isaac_tune.project.view import ViewRules
@@ -42,4 +42,5 @@ def read_trial_config(config: Mapping[str, Any], folder: RunFolder, project_dir:
         needs_metric=sweep.metric is not None,
         limits=limits_of(sweep),
         environment=fixed_env(sweep) | call.env,
+        secrets=secrets_of(sweep),
     )

@@ -5,14 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from isaac_tune.arithmetic import Expression
 from isaac_tune.config.call import Call, build_call, sent_values
 from isaac_tune.config.layout import SECTIONS, Layout, Sections
 from isaac_tune.config.sweep import Sweep, starting_points_of, trainer_of
-from isaac_tune.metrics.objective import Objective
 from isaac_tune.model import Params
-from isaac_tune.space.dimensions import Choice, Range
-from isaac_tune.space.entries import Entry, Fixed, SampleFrom
+from isaac_tune.space.entries import Fixed, SampleFrom
 from isaac_tune.space.space import Space
 from isaac_tune.trainers.profile import Profile
 
@@ -59,30 +56,9 @@ class RecordedSweep:
         """Without the command, and without a seed."""
         return build_call([], self.sections(params), self.style)
 
-    @property
-    def fits_format_1(self) -> bool:
-        """Whether 0.1 would read each entry, write it as we do, and score and rank the runs as we do."""
-        is_usual_style = self.style.model_dump(exclude_defaults=True) in ({}, {"overrides": "isaac_lab"})
-        places = [place for place in self.layout.places.values() if place[0] != "hydra_args"]
-        has_usual_places = all(len(place) == 2 and place[0] in ("runner_args", "variables") for place in places)
-        if isinstance(self._settings.get("compute_budget"), str):
-            return False
-        objective = Objective.of(self._settings)
-        if not objective.window or any(self._settings.get(key) for key in ("evaluate", "require", "tasks", "variants")):
-            return False
-        return is_usual_style and has_usual_places and all(map(_is_in_format_1, self.layout.entries.values()))
-
     def _entry(self, spelling: Any) -> Any:
         if spelling == {"drawn": True}:
             return SampleFrom(lambda _values, _seed: {})
         if "profile" not in self._settings and isinstance(spelling, list):
             return Fixed(spelling)  # 0.1 searched nothing inside a list
         return spelling
-
-
-def _is_in_format_1(entry: Entry) -> bool:
-    if isinstance(entry, Choice):
-        return entry.weights is None
-    if isinstance(entry, Range):
-        return entry.shape is None and entry.round_to is None
-    return isinstance(entry, Fixed | Expression | SampleFrom)

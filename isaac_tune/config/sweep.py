@@ -21,6 +21,7 @@ from isaac_tune.config.trainer import TrainerCall
 from isaac_tune.errors import ConfigError
 from isaac_tune.inputs import fields
 from isaac_tune.inputs.paths import is_inner_path
+from isaac_tune.masking import possible_secrets
 from isaac_tune.metrics.guards import Guard
 from isaac_tune.metrics.objective import Objective, normalise_rule
 from isaac_tune.metrics.reader import parse_metric
@@ -379,6 +380,12 @@ def fixed_env(sweep: Sweep) -> dict[str, str]:
 def notify_variable(entry: str) -> str | None:
     """The variable that an entry of `notify` names, if it is not the URL itself."""
     return entry.strip("${}") if entry.startswith("$") else None
+
+
+def secrets_of(sweep: Sweep) -> dict[str, str]:
+    """Those that stand in the sweep itself."""
+    urls = [entry for entry in sweep.notify if notify_variable(entry) is None]
+    return possible_secrets(fixed_env(sweep)) | dict.fromkeys(urls, "notify")
 
 
 def weights_in_metric(sweep: Sweep) -> list[str]:

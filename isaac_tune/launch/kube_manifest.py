@@ -48,6 +48,8 @@ class KubeJob:
     retries: int = 3
     autoscale: bool = False
     env: Mapping[str, str] = field(default_factory=dict)
+    secrets: Sequence[str] = ()
+    """Secrets whose keys become variables of every pod."""
     node_selector: Mapping[str, str] = field(default_factory=dict)
 
     @property
@@ -180,6 +182,10 @@ def _pod(job: KubeJob, name: str, size: WorkerGroup, env: Mapping[str, str]) -> 
         "env": [{"name": key, "value": value.replace("$", "$$")} for key, value in env.items()],  # or $(X) would expand
         "resources": {"requests": dict(amounts), "limits": dict(amounts)},
         "volumeMounts": [{"name": "results", "mountPath": job.mount_path}],
-    } | ({"workingDir": job.workdir} if job.workdir else {})
+    }
+    if job.secrets:
+        container["envFrom"] = [{"secretRef": {"name": secret}} for secret in job.secrets]
+    if job.workdir:
+        container["workingDir"] = job.workdir
     volumes = [{"name": "results", "persistentVolumeClaim": {"claimName": job.volume_claim}}]
     return {"spec": {"containers": [container], "volumes": volumes}}

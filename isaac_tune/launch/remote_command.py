@@ -17,6 +17,8 @@ class RemoteCommand:
     """The flag that names its sweep or task file."""
     folder: str | None = None
     """The sweep that it works on, for a command that has no --output_dir."""
+    secret_names: tuple[str, ...] = ()
+    """The entries of its sweep file whose values could be secrets."""
 
     @property
     def is_ours(self) -> bool:

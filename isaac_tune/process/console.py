@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import Sequence
 from itertools import takewhile
 
+from isaac_tune.masking import Secrets, masked
 from isaac_tune.text import shorten, without_escapes
 
 DIRECTORY_BANNER = "[INFO] Logging experiment in directory: "
@@ -29,8 +30,9 @@ LINES_OF_A_SOUND_RUN = 5
 class OutputScanner:
     """Follows output for the banners, the end of training, tracebacks and the last lines."""
 
-    def __init__(self, end_line: re.Pattern[str] | None = None) -> None:
+    def __init__(self, end_line: re.Pattern[str] | None = None, secrets: Secrets | None = None) -> None:
         self._end_line = end_line
+        self._secrets = secrets or {}
         self.directories: list[str] = []
         self.names: list[str] = []
         self.line_count = 0
@@ -64,7 +66,11 @@ class OutputScanner:
 
     def last_lines(self, count: int = 15) -> list[str]:
         lines = [*self._recent.copy(), without_escapes(self._partial)]  # a prompt has no newline
-        return [shorten(line.rstrip(), 300) for line in lines if line.strip()][-count:]
+        return [self._quoted(line.rstrip()) for line in lines if line.strip()][-count:]
+
+    def _quoted(self, line: str) -> str:
+        """Masked first, since a secret that is cut off would not be found."""
+        return shorten(masked(line, self._secrets), 300)
 
     def _is_worth_a_look(self, text: str) -> bool:
         return any(phrase in text for phrase in _WORTH_A_LOOK) or bool(self._end_line and self._end_line.search(text))
@@ -92,7 +98,7 @@ class OutputScanner:
             if body[:1].strip():
                 self._traceback_prefix = None
                 if self.exception is None or not _WRAPPER_ERROR.search(body):
-                    self.exception = shorten(body.strip(), 300)
+                    self.exception = self._quoted(body.strip())
                     self.exception_was_logged = bool(_TIME_OF_DAY.search(prefix))
 
 

@@ -42,7 +42,7 @@ class EvaluationMonitor:
         self._folder = spec.folder.evaluation
         self._output_dir = self._folder.work / _OUTPUT_FOLDER
         self._clock = AwakeClock()
-        self._output = OutputScanner(None)
+        self._output = OutputScanner(None, spec.secrets)
         self._has_timed_out = False
         self._process: ProcessTree | None = None
         self._result: RunResult | None = None

@@ -66,7 +66,7 @@ class RunMonitor:
         self._log = CappedLog(folder.output, spec.limits.output_bytes)
         self._started = time.time()
         self._clock = AwakeClock()
-        self.output = OutputScanner(spec.trainer.end_line)
+        self.output = OutputScanner(spec.trainer.end_line, spec.secrets)
         self.tracker = Tracker(spec, self._started, continuation.origin)
         self._answer = AnswerWatch(spec, self.tracker)
         self._finder = LogFinder(folder.work, spec.argv, self._started)

@@ -17,7 +17,7 @@ from isaac_tune.run.replay import replay
 from isaac_tune.run.scoring import score_run
 from isaac_tune.run.spec import RunSpec
 from isaac_tune.store.files import write_json
-from isaac_tune.store.records import BASE_FORMAT, encode_result
+from isaac_tune.store.records import FORMAT_VERSION, encode_result
 
 
 def build_result(
@@ -80,7 +80,7 @@ def _as_at_its_length(evidence: Evidence, ending: RunEnding) -> tuple[Evidence, 
 
 
 def store_result(spec: RunSpec, result: RunResult) -> None:
-    content = {"format": BASE_FORMAT, "launch": dict(spec.launch_record), "result": encode_result(result)}
+    content = {"format": FORMAT_VERSION, "launch": dict(spec.launch_record), "result": encode_result(result)}
     with contextlib.suppress(OSError):  # the driver gets the result all the same
         write_json(spec.folder.result, content)
 
@@ -88,7 +88,7 @@ def store_result(spec: RunSpec, result: RunResult) -> None:
 def salvage_result(spec: RunSpec, started: float) -> RunResult | None:
     """The result of a run that finished just as its watcher died. None if its files do not show that it did."""
     folder = spec.folder
-    output = OutputScanner(spec.trainer.end_line)
+    output = OutputScanner(spec.trainer.end_line, spec.secrets)
     try:
         output.feed(folder.output.read_bytes())
         ended = folder.output.stat().st_mtime

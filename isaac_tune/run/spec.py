@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from isaac_tune.masking import Secrets
 from isaac_tune.metrics.objective import Objective
 from isaac_tune.model import Limits, OtherEnds, RunResult
 from isaac_tune.project.view import ViewRules
@@ -77,6 +78,8 @@ class RunSpec:
     environment: Mapping[str, str] = field(default_factory=dict)
     searched_variables: Sequence[str] = ()
     """The names in `environment` whose values belong to the configuration."""
+    secrets: Secrets = field(default_factory=dict, repr=False)
+    """To mask wherever its output is quoted."""
     launch_record: Mapping[str, Any] = field(default_factory=dict)
     """Stored with the result, so that the run's folder alone tells what was run."""
 

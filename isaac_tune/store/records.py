@@ -22,10 +22,8 @@ from isaac_tune.model import (
     Usage,
 )
 
-BASE_FORMAT = 1
-FORMAT_2 = 2
-FORMAT_VERSION = FORMAT_2
-"""The newest that can be read. A sweep is written in the oldest format that holds the features it uses."""
+FORMAT_VERSION = 3
+"""The one that is written, and the newest that can be read."""
 
 Record = dict[str, Any]
 

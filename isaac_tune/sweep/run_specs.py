@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from isaac_tune.config.limits import limits_of
-from isaac_tune.config.sweep import Sweep, fixed_env, notify_variable, trainer_of
+from isaac_tune.config.sweep import Sweep, fixed_env, notify_variable, secrets_of, trainer_of
 from isaac_tune.history.run_metrics import named_metrics
+from isaac_tune.masking import inherited_secrets
 from isaac_tune.model import Outcome, Role, RunPlan
 from isaac_tune.process.containers import container_command
 from isaac_tune.process.environment import variables_to_restore
@@ -24,8 +25,9 @@ class RunSpecs:
 
     def __init__(self, sweep: Sweep, folder: SweepFolder, project_dir: Path) -> None:
         self._sweep, self._folder, self._project_dir = sweep, folder, project_dir
-        secrets = filter(None, map(notify_variable, sweep.notify))  # a trainer may print its environment
-        self._environment = variables_to_restore(os.environ) | dict.fromkeys(secrets, "") | fixed_env(sweep)
+        url_variables = filter(None, map(notify_variable, sweep.notify))  # a trainer may print its environment
+        self._environment = variables_to_restore(os.environ) | dict.fromkeys(url_variables, "") | fixed_env(sweep)
+        self._secrets = inherited_secrets(os.environ) | secrets_of(sweep)
 
     def new_run(self, run_id: str, plan: RunPlan, trainer_command: list[str] | None = None) -> Run:
         """Its command is as the user would run it in the project."""
@@ -63,6 +65,7 @@ class RunSpecs:
             dumped_keys=trainer.dumped_keys() if run.plan.role is Role.DEFAULTS else {},
             environment=self._wandb_names(run) | self._environment | call.env,
             searched_variables=list(call.env),
+            secrets=self._secrets,
             launch_record=launch_record(run),
         )
 

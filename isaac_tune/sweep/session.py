@@ -9,20 +9,19 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from isaac_tune.config.recorded import RecordedSweep, describe_sweep
+from isaac_tune.config.recorded import describe_sweep
 from isaac_tune.config.sweep import Sweep, file_of, trainer_of
 from isaac_tune.errors import ConfigError
 from isaac_tune.history.history import RECENT, history_of
-from isaac_tune.model import Cause, CodeVersion, Outcome, Revision, RunPlan, RunResult
+from isaac_tune.model import Cause, CodeVersion, Outcome, RunPlan, RunResult
 from isaac_tune.process.signals import StopRequest
 from isaac_tune.project.code_versions import CodeVersions
 from isaac_tune.run.spec import EvaluationSpec, RunSpec
 from isaac_tune.store.driver_lock import DriverLock
 from isaac_tune.store.journal import Journal
 from isaac_tune.store.paths import SweepFolder
-from isaac_tune.store.records import BASE_FORMAT, FORMAT_2, encode_guide, encode_result, encode_revision
+from isaac_tune.store.records import FORMAT_VERSION, encode_guide, encode_result, encode_revision
 from isaac_tune.store.state import Run, SweepState
 from isaac_tune.sweep.changes import Changes
 from isaac_tune.sweep.evaluations import awaiting
@@ -107,7 +106,7 @@ class Session:
         sweep_file = file_of(self.sweep)
         self.journal.append(
             "open",
-            format=BASE_FORMAT if self._fits_format_1(settings, revision) else FORMAT_2,
+            format=FORMAT_VERSION,
             sweep=settings,
             seed=seed_for(state, self.sweep.seed),
             project_dir=str(project_dir),
@@ -122,14 +121,6 @@ class Session:
                 *(f"  {line}" for line in lines),
                 *what_was_kept(state, had_defaults),
             ]
-
-    def _fits_format_1(self, settings: dict[str, Any], revision: Revision | None) -> bool:
-        """0.1 would rank the runs that were set aside or lie outside, and take a longer run for a usual one."""
-        if self.sweep.set_aside_before or self.state.set_aside or self.longer_runs:
-            return False
-        if revision and (revision.params or revision.outside):
-            return False
-        return RecordedSweep(settings).fits_format_1
 
     def current_code(self) -> CodeVersion:
         latest = next(reversed(self.state.runs.values()), None)

@@ -11,7 +11,6 @@ from isaac_tune.history.durations import has_time_for_a_run
 from isaac_tune.model import Outcome, canonical
 from isaac_tune.report.live import Display
 from isaac_tune.report.wording import params_text
-from isaac_tune.store.records import FORMAT_2
 from isaac_tune.store.requests import Request, answer_request, waiting_requests
 from isaac_tune.store.state import Run, SweepState
 from isaac_tune.sweep.hunches import read_hunch
@@ -74,7 +73,7 @@ class Steering:
             return self._add(content["words"], request.id)
         if content.get("kind") == "stop_run":
             run = run_to_stop(state, content["run"])
-            journal.append("stop_run", format=FORMAT_2, request=request.id, run=run.id)  # 0.1 knows no such cause
+            journal.append("stop_run", request=request.id, run=run.id)
             return f"Stopping run {run.id}. It will not be run again."
         if content.get("kind") == "drain":
             journal.append("drain", request=request.id)

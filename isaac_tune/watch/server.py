@@ -6,6 +6,7 @@ import contextlib
 import gzip
 import json
 import re
+import secrets
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
@@ -16,11 +17,12 @@ from isaac_tune.watch.feed import Feed
 LOOPBACK = "127.0.0.1"
 # Another site can point its own name at the loopback. Any port will do, since a tunnel has its own.
 _OWN_HOST = re.compile(r"(localhost|127\.0\.0\.1|\[::1\])(:\d+)?", re.IGNORECASE)
-_UPDATE = "/update?since="
+_UPDATE = "update?since="
 _HEADERS = {
     "Cache-Control": "no-store",
     "Content-Security-Policy": "frame-ancestors 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "no-referrer",
     "X-Content-Type-Options": "nosniff",
 }
 
@@ -29,6 +31,8 @@ class WatchServer(ThreadingHTTPServer):
     def __init__(self, feed: Feed, port: int) -> None:
         """Raises `OSError`."""
         self.feed = feed
+        self.token = secrets.token_urlsafe(16)
+        """The first part of every path. Any user of the machine can reach the loopback."""
         super().__init__((LOOPBACK, port), _Handler)
 
 
@@ -41,16 +45,19 @@ class _Handler(BaseHTTPRequestHandler):
             super().handle()
 
     def do_GET(self) -> None:
+        token, slash, path = self.path.removeprefix("/").partition("/")
         try:
             if not _OWN_HOST.fullmatch(self.headers.get("Host", "")):
                 self._send(HTTPStatus.FORBIDDEN, "text/plain", "Open this page as localhost, through an ssh tunnel.")
-            elif self.path.partition("?")[0] == "/":
+            elif not slash or not secrets.compare_digest(token.encode(), self.server.token.encode()):
+                self._send(HTTPStatus.FORBIDDEN, "text/plain", "Open the whole address that `watch` printed.")
+            elif path.partition("?")[0] == "":
                 self._send(HTTPStatus.OK, "text/html", self.server.feed.page())
-            elif self.path.startswith(_UPDATE):
-                update = self.server.feed.update(self.path.removeprefix(_UPDATE))
+            elif path.startswith(_UPDATE):
+                update = self.server.feed.update(path.removeprefix(_UPDATE))
                 self._send(HTTPStatus.OK, "application/json", json.dumps(update, separators=(",", ":")))
             else:
-                self._send(HTTPStatus.NOT_FOUND, "text/plain", "The report is at /.")
+                self._send(HTTPStatus.NOT_FOUND, "text/plain", "There is only the report.")
         except IsaacTuneError as error:
             self._send(HTTPStatus.SERVICE_UNAVAILABLE, "text/plain", str(error))
 

@@ -19,7 +19,7 @@ needs_api_server = pytest.mark.skipif(
 VARIANTS = [
     "",
     "--num_workers 2 3 --gpu_per_worker 1 0 --cpu_per_worker 0.5 --ram_gb_per_worker 1.5 --autoscale --workdir /lab",
-    "--env 'A=$(B) c' --node_selector cloud.example/gpu=l4 --namespace default --retries 0",
+    "--env 'A=$(B) c' --node_selector cloud.example/gpu=l4 --namespace default --retries 0 --secret wandb",
 ]
 
 
@@ -174,3 +174,17 @@ def test_continue_gets_the_sweeps_folder_on_the_volume_and_no_output_dir(manifes
     assert job["spec"]["entrypoint"].endswith("isaac_tune continue --ray_address auto /data/sweeps/a")
     assert main([*KUBE, "--dry-run", "--", "continue", "sweeps/a"]) == 2
     assert "not a full path" in capsys.readouterr().err
+
+
+def test_secret_is_referred_to_by_every_pod_and_one_in_the_sweep_file_is_warned_of(manifests, project, capsys):
+    cluster = manifests("--secret wandb --secret chat.v2")[1]["spec"]["rayClusterSpec"]
+    for group in [cluster["headGroupSpec"], *cluster["workerGroupSpecs"]]:
+        (container,) = group["template"]["spec"]["containers"]
+        assert container["envFrom"] == [{"secretRef": {"name": "wandb"}}, {"secretRef": {"name": "chat.v2"}}]
+
+    write_sweep(project, {}, env={"LICENCE": "a9Xk-22mq", "THREADS": 8})
+    command = ["kube", "--image", "lab", "--volume_claim", "c", "--dry-run"]
+    assert main([*command, "--", "run", "--cfg_file", "sweep.yaml"]) == 0
+    assert "the values of LICENCE in clear" in capsys.readouterr().err
+    assert main([*command, "--secret", "KEY=a9Xk-22mq", "--", "run", "--cfg_file", "sweep.yaml"]) == 2
+    assert "a9Xk" not in capsys.readouterr().err

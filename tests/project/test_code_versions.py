@@ -1,4 +1,3 @@
-import json
 import shutil
 
 import pytest
@@ -67,11 +66,9 @@ def test_run_records_its_commit_and_a_patch_that_restores_the_rest(run, project,
     assert [(tmp_path / "clone" / name).read_text() for name in code.uncommitted] == ["new = 1\n", "3\n"]
 
 
-def test_only_setting_runs_aside_needs_format_2(run, project):
+def test_runs_that_do_not_exist_cannot_be_set_aside(run, project):
     run(num_samples=2)
     run(set_aside_before=2, num_samples=2)
-    records = map(json.loads, (project / "out/journal.jsonl").read_text().splitlines())
-    assert [record["format"] for record in records if record["type"] == "open"] == [1, 2]
     with pytest.raises(ConfigError, match="next run is 4"):
         run(set_aside_before=40)
     assert len(read_result(shutil.copytree(project / "out", project / "copy")).runs) == 2

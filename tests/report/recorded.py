@@ -8,7 +8,7 @@ from isaac_tune import Sweep
 from isaac_tune.config.recorded import describe_sweep
 from isaac_tune.config.sweep import trainer_of
 from isaac_tune.model import Cause, Curve, Outcome, Role, RunPlan, RunResult
-from isaac_tune.store.records import BASE_FORMAT, encode_plan, encode_result
+from isaac_tune.store.records import FORMAT_VERSION, encode_plan, encode_result
 
 START = 1_800_000_000.0
 MARKUP = '</script><img src=x onerror="window.ran=1"><a href="x">&amp;'
@@ -25,7 +25,7 @@ PPO = {
 def record(folder, sweep, runs, slots=4):
     """`runs` are pairs of a plan and the fields of its result; `seconds` is how long it took."""
     settings, free_at = describe_sweep(sweep), [START] * slots
-    opening = {"format": BASE_FORMAT, "sweep": settings, "seed": 0, "project_dir": "/project", "afresh": False}
+    opening = {"format": FORMAT_VERSION, "sweep": settings, "seed": 0, "project_dir": "/project", "afresh": False}
     records = [{"type": "open", "time": START, **opening}]
     for number, (plan, fields) in enumerate(runs, start=1):
         fields, started, run = dict(fields), min(free_at), {"run": f"{number:04d}"}

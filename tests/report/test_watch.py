@@ -75,15 +75,19 @@ def test_tab_takes_the_name_of_a_sweep_that_starts_after_the_page_was_opened(tmp
 def test_server_answers_only_the_loopbacks_names_with_only_the_report(tmp_path, capsys):
     before = contents(record_ppo(tmp_path, 10))
     with watching(tmp_path) as (address, process):
-        port = urlsplit(address).port
+        port, own = urlsplit(address).port, urlsplit(address).path.rstrip("/")
 
-        def status_of(path, host="localhost:9000", method="GET"):
+        def status_of(path, host="localhost:9000", method="GET", token=own):
             with contextlib.closing(HTTPConnection("127.0.0.1", port, timeout=60)) as connection:
-                connection.request(method, path, headers={"Host": host})
+                connection.request(method, token + path, headers={"Host": host})
                 return connection.getresponse().status
 
         assert [status_of(path) for path in ("/", "/update?since=x", "/journal.jsonl", "/../x")] == [200, 200, 404, 404]
         assert [status_of("/", host) for host in ("example.org", "localhost.example.org", "")] == [403] * 3
+        for token in ("", own[:-1], own + "x"):
+            assert [status_of(path, token=token) for path in ("/", "/update?since=x")] == [403, 403]
+        with watching(tmp_path) as (other_address, _):
+            assert status_of("/", token=urlsplit(other_address).path.rstrip("/")) == 403
         assert status_of("/", method="POST") == 501
         listening = [
             each.laddr for each in psutil.net_connections() if (each.pid, each.status) == (process.pid, "LISTEN")

@@ -1,7 +1,5 @@
 """A sweep that changes its mind in the same folder. The fake trainer's score is its `x`."""
 
-import json
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -23,11 +21,6 @@ def params(result):
     return [run.params for run in result.runs]
 
 
-def formats(project):
-    records = map(json.loads, (project / "out/journal.jsonl").read_text().splitlines())
-    return [record["format"] for record in records if record["type"] == "open"]
-
-
 def space_of(hydra_args, **settings):
     return trainer_of(Sweep(command="train", hydra_args=hydra_args, **settings)).space
 
@@ -35,7 +28,7 @@ def space_of(hydra_args, **settings):
 def test_added_grid_value_is_the_only_one_to_run(sweep, project):
     before = sweep({"x": choice(1, 2)}).runs
     after = sweep({"x": choice(3, 2, 1)})
-    assert (after.runs[:2], params(after)[2:], after.best.score, formats(project)) == (before, [{"x": 3}], 3, [1, 1])
+    assert (after.runs[:2], params(after)[2:], after.best.score) == (before, [{"x": 3}], 3)
 
 
 def test_dropped_value_cannot_win_keeps_its_checkpoint_and_can_come_back(sweep, project):
@@ -43,7 +36,7 @@ def test_dropped_value_cannot_win_keeps_its_checkpoint_and_can_come_back(sweep, 
     narrow = sweep({"x": choice(1, 2)}, keep_checkpoints="best 1")
     assert (narrow.best.score, [run.is_outside for run in narrow.runs]) == (2, [False, False, True])
     assert ("lies outside" in narrow.best.caveat, narrow.runs[2].checkpoint.is_file()) == (True, True)
-    assert (sweep({"x": choice(1, 2)}).best.score, formats(project)[1]) == (2, 2)
+    assert sweep({"x": choice(1, 2)}).best.score == 2
     wide = sweep({"x": choice(1, 2, 9)})
     assert (wide.best.score, len(wide.runs)) == (9, 3)
 

@@ -1,6 +1,5 @@
 """Sweeps that are scored by speed, at a deadline, by their peak, or under bounds."""
 
-import json
 import signal
 
 import psutil
@@ -134,7 +133,6 @@ def test_configuration_that_breaks_a_bound_cannot_win_until_the_bound_moves(scri
     assert (result.best.params, result.best.metrics) == ({"x": 2}, {"Metrics/slip": 0.2})
     assert [run.breaks_require for run in result.runs] == [False, False, True]
     assert "breaks {Metrics/slip} < 0.25, with 0.3" in result.best.caveat
-    assert json.loads((project / "out/journal.jsonl").read_text().splitlines()[0])["format"] == 2
     result = script_sweep(DATED, space, require="{Metrics/slip} < 0.5")
     assert (result.best.params, len(result.runs)) == ({"x": 3}, 3)
 

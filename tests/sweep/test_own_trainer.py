@@ -63,7 +63,7 @@ def test_searched_variables_and_files_reach_the_run_and_not_the_project(script_s
     assert contents(project, "out", "train.py") == before
     assert (result.best.command[:2], "conf/train.yaml" in result.best.caveat) == (["env", "GAIN=20"], True)
     journal = (project / "out/journal.jsonl").read_text()
-    assert ("secret" in journal, json.loads(journal.splitlines()[0])["format"]) == (False, 2)
+    assert "secret" not in journal
     assert yaml.safe_load(cli("best", "out", "--format", "yaml").stdout)["env"] == {"GAIN": "20"}
     assert cli("report", "out").returncode == 0
 
