@@ -16,6 +16,7 @@ from isaac_tune.errors import IsaacTuneError, SweepFailedError
 from isaac_tune.history.history import history_of
 from isaac_tune.notify.notifier import notifying
 from isaac_tune.process.signals import StopRequest
+from isaac_tune.project.snapshot import snapshot_works
 from isaac_tune.report.live import Display, open_display
 from isaac_tune.report.loggers.mlflow import MlflowLog
 from isaac_tune.report.loggers.tensorboard import TensorBoardLog
@@ -25,8 +26,7 @@ from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.stored_sweep import StoredSweep
 from isaac_tune.sweep.allocation import resources_for
 from isaac_tune.sweep.driver import Driver
-from isaac_tune.sweep.longer_runs import LongerRuns
-from isaac_tune.sweep.session import Session, default_folder, open_session
+from isaac_tune.sweep.session import Invocation, Session, default_folder, open_session
 from isaac_tune.text import count
 
 if TYPE_CHECKING:
@@ -42,17 +42,19 @@ def run_sweep(
     ray_address: str | None = None,
     mlflow_uri: str | None = None,
     quiet: bool = False,
+    update_code: bool = False,
 ) -> SweepResult:
     """Run a sweep, or the sweep file at a path, in the current directory; resume it if `output_dir` holds it already.
 
     Without `ray_address`, it uses the Ray that this program is connected to, or else starts a private one.
+    With `update_code`, a resumed sweep trains the project as it is now, and sets its earlier runs aside.
     Raises `ConfigError`, `SweepFailedError` or `SweepInterrupted`; `read_result` still reads what was done.
     """
     sweep = sweep if isinstance(sweep, Sweep) else load_sweep(sweep)
     folder = SweepFolder.at(output_dir or default_folder(sweep.name))
     with closing(Display() if quiet else open_display()) as display:
         observers = [MlflowLog(mlflow_uri, sweep.name, {}, display)] if mlflow_uri else []
-        return conduct_sweep(sweep, folder, Path.cwd(), ray_address, display, observers)
+        return conduct_sweep(sweep, folder, Path.cwd(), ray_address, display, observers, Invocation(update_code))
 
 
 def conduct_sweep(
@@ -62,17 +64,18 @@ def conduct_sweep(
     ray_address: str | None,
     display: Display,
     observers: Sequence[Observer],
-    longer_runs: LongerRuns | None = None,
+    invocation: Invocation | None = None,
 ) -> SweepResult:
     stop = StopRequest()
     with notifying(sweep, folder, display, stop) as notifier, stop.listening():
         if ray_address is None:
-            require_program(sweep, project_dir)
-        with open_session(sweep, folder, project_dir, stop, longer_runs) as session:
+            home = invocation.longer_runs.sweep.folder if invocation and invocation.longer_runs else folder
+            require_program(sweep, project_dir, snapshot_works(home.code))
+        with open_session(sweep, folder, project_dir, stop, invocation, display.note) as session:
             _greet(session, display)
             for note in notes_of(sweep):
                 display.note(f"note: {note}")
-            for warning in () if longer_runs else advice_on(session.sweep, project_dir):
+            for warning in () if session.longer_runs else advice_on(session.sweep, project_dir):
                 display.note(f"warning: {warning}")
             observers = [TensorBoardLog(folder), *observers, *([notifier] if notifier else [])]
             _drive(session, ray_address, display, stop, observers)

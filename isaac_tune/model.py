@@ -26,6 +26,7 @@ FIRST_STARTUP_SECONDS = 2700.0
 """Until a node has logged once: Isaac Sim's first start compiles shaders for over ten minutes."""
 DEFAULT_EXIT_GRACE = 20.0
 DEFAULT_OUTPUT_BYTES = 10 * 2**20
+DEFAULT_PROJECT_BYTES = 10 * 2**30
 
 
 class Outcome(str, Enum):
@@ -172,7 +173,7 @@ class OtherEnds:
 
 @dataclass(frozen=True, kw_only=True)
 class CodeVersion:
-    """The project's code when a run started."""
+    """The snapshot of the project that a run trained."""
 
     id: str
     """Equal for equal contents. The sweep's `code/<id>.diff` has the uncommitted changes."""
@@ -292,8 +293,8 @@ class Progress:
     metric: str | None = None
     dumped: Mapping[str, Any] | None = None
     """What the trainer's dumped configuration holds for the keys that were asked for, once it has dumped one."""
-    key_problems: Sequence[str] = ()
-    """Overrides that reach no real key, by that dump."""
+    mistakes: Sequence[str] = ()
+    """What makes the sweep's runs worthless, such as an override that reaches no real key."""
     usage: Usage | None = None
     start: float = 0.0
     """The training progress at which it began."""
@@ -359,8 +360,8 @@ class RunResult:
     """How long it held its slot, without any suspension."""
     warnings: Sequence[str] = ()
     """What was unclear about it."""
-    overwritten: Sequence[str] = ()
-    """Files of the project that changed while it could write to them."""
+    changed_packages: Mapping[str, str] = field(default_factory=dict)
+    """Those from outside the project that differ from the first run's, each with a hash of the difference."""
     continued: Continued | None = None
     failed_to_continue: bool = False
     """Whether the trainer did not take up the checkpoint, so that the next try starts over."""

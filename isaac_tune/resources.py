@@ -7,6 +7,8 @@ from dataclasses import dataclass
 
 from isaac_tune.text import amount
 
+JOB_VARIABLE = "ISAAC_TUNE_JOB"
+"""Its value is the same in all tries of one Kubernetes job."""
 NODE_TYPES_VARIABLE = "ISAAC_TUNE_NODE_TYPES"
 """Set by `isaac-tune kube`: the resources of each kind of node that the cluster can add, by its name, as JSON."""
 

@@ -72,3 +72,15 @@ def indent(lines: Iterable[str]) -> str:
 def shorten_front(text: str, width: int) -> str:
     """For a key, whose last part says the most."""
     return text if len(text) <= width else "..." + text[3 - width :]
+
+
+def size_text(size: float) -> str:
+    """
+    >>> size_text(1536), size_text(12 * 2**30)
+    ('1.5 KiB', '12 GiB')
+    """
+    for unit in ("bytes", "KiB", "MiB", "GiB"):
+        if size < 1000:
+            return f"{size:.3g} {unit}"
+        size /= 1024
+    return f"{size:.3g} TiB"

@@ -4,6 +4,7 @@ import signal
 import sys
 import textwrap
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -16,7 +17,7 @@ from isaac_tune.run.monitor import RunMonitor
 from isaac_tune.run.spec import RunSpec
 from isaac_tune.store.paths import RunFolder, SweepFolder
 from isaac_tune.sweep.driver import Driver
-from isaac_tune.sweep.session import open_session
+from isaac_tune.sweep.session import Invocation, open_session
 from isaac_tune.trainers.resolution import resolve
 from tests.support.held_sweep import HeldSweep
 from tests.support.helpers import SAVING_PROFILE, SAVING_TRAINER, SUPPORT, fake_sweep, wait_until
@@ -126,9 +127,11 @@ def judge_script(start_script, finish, tmp_path):
 def sweep(project):
     """Run or resume a sweep of the fake trainer in `project/out`, on threads instead of Ray."""
 
-    def run(hydra_args, slots=2, observers=(), stop=None, folder="out", **settings):
+    def run(hydra_args, slots=2, observers=(), stop=None, folder="out", update_code=False, **settings):
         folder, stop = SweepFolder.at(folder), stop or StopRequest()
-        with open_session(Sweep(**fake_sweep(hydra_args, **settings)), folder, project, stop) as session:
+        settings = Sweep(**fake_sweep(hydra_args, **settings))
+        with open_session(settings, folder, Path.cwd(), stop, Invocation(update_code)) as session:
+            print(*session.news, sep="\n")
             driver = Driver(session, LineDisplay(sys.stdout), stop, observers)
             for observer in observers:
                 observer.sweep_started(session.state)

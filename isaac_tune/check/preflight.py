@@ -7,7 +7,7 @@ import re
 import time
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 from isaac_tune.check.estimate import estimate_text
@@ -29,6 +29,7 @@ from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.state import Run
 from isaac_tune.sweep.allocation import resources_for
 from isaac_tune.sweep.failures import describe_run
+from isaac_tune.sweep.project_source import Project, ProjectSource
 from isaac_tune.sweep.run_specs import RunSpecs
 from isaac_tune.text import count, did_you_mean, duration, number, shorten
 from isaac_tune.trainers.key_check import checkable
@@ -57,6 +58,10 @@ class Check:
             self.messages.append(message)
             self.say(message)
 
+    @cached_property
+    def _source(self) -> ProjectSource:
+        return Project(self.sweep, self.folder, self.project_dir).take_snapshot()
+
     def _messages(self) -> Iterator[CheckMessage]:
         trainer, specs = trainer_of(self.sweep), RunSpecs(self.sweep, self.folder, self.project_dir)
         space = trainer.space
@@ -74,10 +79,11 @@ class Check:
         if problem := unseen_device(self.sweep):
             yield CheckMessage("mistake", problem)
             return
-        spec = self._in_last_slot(specs.spec(run))
+        spec = self._in_last_slot(specs.spec(run, self._source))
         monitor = RunMonitor(spec)
         result = watch(monitor, partial(self._has_shown_enough, spec, time.time()))
         run.finish(result)
+        yield from (CheckMessage("mistake", text) for text in monitor.progress().mistakes)
         yield from self._judge_run(run, result, monitor)
         if spec.evaluation and not any(message.kind == "failed" for message in self.messages):
             yield from try_evaluation(spec, run, monitor.tracker)
@@ -151,7 +157,7 @@ class Check:
         prefixes = tuple(f"{section}." for section in sections)
         # The device stays: without it, a trainer on a CPU may die before it dumps anything.
         command = [word for word in tried.trainer_command if not _is_override(word.lstrip("+~"), prefixes)]
-        spec = self._in_last_slot(specs.spec(specs.new_run("0002", tried.plan, command)))
+        spec = self._in_last_slot(specs.spec(specs.new_run("0002", tried.plan, command), self._source))
         work, began = spec.folder.work, time.time()
         monitor = RunMonitor(spec)
         watch(monitor, lambda *_: bool(monitor.tracker.latest) or has_dumped(monitor, work, began))

@@ -11,6 +11,7 @@ from isaac_tune.check.short_run import config_of, has_dumped, remove_scratch_fol
 from isaac_tune.config.sweep import Sweep
 from isaac_tune.model import RunPlan
 from isaac_tune.run.monitor import RunMonitor
+from isaac_tune.sweep.project_source import Project
 from isaac_tune.sweep.run_specs import RunSpecs
 
 LONGEST_WAIT = 180.0
@@ -21,7 +22,7 @@ def task_defaults(sweep: Sweep, keys: Mapping[str, str], project_dir: Path) -> d
     folder, plan = scratch_folder(), RunPlan({})
     try:
         specs = RunSpecs(sweep, folder, project_dir)
-        spec = specs.spec(specs.new_run("0001", plan))
+        spec = specs.spec(specs.new_run("0001", plan), Project(sweep, folder, project_dir).take_snapshot())
         work, began = spec.folder.work, time.time()
 
         def is_enough(monitor: RunMonitor, _seconds_logging: float) -> bool:

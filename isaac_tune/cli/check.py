@@ -24,6 +24,7 @@ def execute(options: argparse.Namespace) -> int:
     from isaac_tune.config.sweep import notes_of
     from isaac_tune.inputs.units import parse_duration
     from isaac_tune.notify.services import resolved_urls, send
+    from isaac_tune.project.snapshot import discard_snapshots
     from isaac_tune.sweep.learning import guides_for
 
     def say(message: CheckMessage) -> None:
@@ -53,8 +54,12 @@ def execute(options: argparse.Namespace) -> int:
     check = Check(sweep, folder, project_dir, patience, say)
     try:
         check.run()
+    except IsaacTuneError:
+        remove_scratch_folder(folder)
+        raise
     except OSError as error:
         raise IsaacTuneError(f"cannot start the trainer in {folder.root}: {error}") from None
+    discard_snapshots(folder.code)
     kinds = {message.kind for message in check.messages}
     if "failed" not in kinds:  # otherwise the message points into it
         remove_scratch_folder(folder)

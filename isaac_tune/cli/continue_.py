@@ -29,15 +29,18 @@ def execute(options: argparse.Namespace) -> int:
     from isaac_tune.report.result import read_result
     from isaac_tune.store.paths import SweepFolder
     from isaac_tune.store.stored_sweep import read_sweep
-    from isaac_tune.sweep.longer_runs import Length, plan_longer_runs
+    from isaac_tune.sweep.longer_runs import Length, plan_longer_runs, project_of
+    from isaac_tune.sweep.session import Invocation
 
     top, length = count_flag("--top", options.top, least=1), Length.parse(options.length)
     stored = read_sweep(SweepFolder.at(options.dir))
-    with contextlib.suppress(OSError):  # if the project has moved, it is taken to be here
-        os.chdir(stored.state.project_dir)
+    with contextlib.suppress(OSError):
+        os.chdir(project_of(stored))
     sweep, folder, longer_runs = plan_longer_runs(stored, Path.cwd(), top, length, given_settings(options))
     with contextlib.closing(open_display()) as display:
-        result = conduct_sweep(sweep, folder, Path.cwd(), options.ray_address, display, [], longer_runs)
+        result = conduct_sweep(
+            sweep, folder, Path.cwd(), options.ray_address, display, [], Invocation(longer_runs=longer_runs)
+        )
     lines = ["", *(f"warning: {warning}" for warning in result.warnings)]
     with contextlib.suppress(OSError):  # the terminal may be long gone
         print(printable("\n".join(lines + longer_run_lines(read_result(stored.folder.root)))), flush=True)

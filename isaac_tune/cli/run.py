@@ -16,23 +16,33 @@ if TYPE_CHECKING:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_file_flags(parser)
+    parser.add_argument(
+        "--update_code",
+        action="store_true",
+        help="go on with the project as it is now, in place of the sweep's snapshot; earlier runs are set aside",
+    )
     add_sweep_flags(parser)
 
 
 def execute(options: argparse.Namespace) -> int:
     if not is_python_sweep(options):
-        return run_and_print(load_yaml_sweep(options), options)
+        return run_and_print(load_yaml_sweep(options), options, options.update_code)
     from isaac_tune.compat.python_sweep import load_python_sweep
 
-    return _print_result(load_python_sweep(options).run(options.mlflow_uri))
+    return _print_result(load_python_sweep(options).run(options.mlflow_uri, options.update_code))
 
 
-def run_and_print(sweep: Sweep, options: argparse.Namespace) -> int:
+def run_and_print(sweep: Sweep, options: argparse.Namespace, update_code: bool = False) -> int:
     from isaac_tune.api import run_sweep
 
-    return _print_result(
-        run_sweep(sweep, options.output_dir, ray_address=options.ray_address, mlflow_uri=options.mlflow_uri)
+    result = run_sweep(
+        sweep,
+        options.output_dir,
+        ray_address=options.ray_address,
+        mlflow_uri=options.mlflow_uri,
+        update_code=update_code,
     )
+    return _print_result(result)
 
 
 def _print_result(result: SweepResult) -> int:

@@ -37,10 +37,11 @@ class _RemoteSlot:
     node: str
     cpus: float
     gpus: float
+    driver_node: str
     is_closed: bool = False
 
     def start(self, run_id: str, spec: RunSpec) -> None:
-        self.worker.start_run.remote(run_id, spec)
+        self.worker.start_run.remote(run_id, spec, self.driver_node)
 
     def end(self, run_id: str, ending: RunEnding) -> None:
         self.worker.end_run.remote(run_id, ending)
@@ -161,7 +162,8 @@ class TunePool:
         for item in news:
             if isinstance(item, Hello):
                 worker.slots = [
-                    _RemoteSlot(item.actor, item.node, resources.cpus, resources.gpus) for _ in range(worker.size)
+                    _RemoteSlot(item.actor, item.node, resources.cpus, resources.gpus, self._own_node)
+                    for _ in range(worker.size)
                 ]
                 events += map(SlotOpened, worker.slots)
             else:

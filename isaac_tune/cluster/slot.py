@@ -17,10 +17,11 @@ import psutil
 import ray
 from ray import tune
 
+from isaac_tune.cluster.shipping import fetch_missing
 from isaac_tune.cluster.trainable import ENDED_BY_TUNE, POLL_SECONDS, starting_dir
 from isaac_tune.model import Cause, OtherEnds, Outcome, Progress, RunResult
 from isaac_tune.process.priority import raylet_pid
-from isaac_tune.project.view import remove_view
+from isaac_tune.project.run_copy import remove_copy
 from isaac_tune.run.ending import RunEnding
 from isaac_tune.run.phases import RunPhases
 from isaac_tune.run.spec import RunSpec
@@ -55,13 +56,14 @@ class SlotTrainable(tune.Trainable):
         self._news: list[Hello | Report] = [Hello(ray.get_runtime_context().current_actor, socket.gethostname())]
         self._idle_since = time.monotonic()
 
-    def start_run(self, run_id: str, spec: RunSpec) -> None:
+    def start_run(self, run_id: str, spec: RunSpec, driver_node: str) -> None:
         if not spec.project_dir.is_dir():  # a job's uploaded folder lies elsewhere on each node
             spec = replace(spec, project_dir=starting_dir())
         try:
+            fetch_missing([*spec.source.layers, *spec.source.evaluation_layers], driver_node)
             self._runs[run_id] = RunPhases(spec)
         except OSError as error:
-            remove_view(spec.folder)
+            remove_copy(spec.folder)
             reason = f"the node {socket.gethostname()} could not start it: {error}"
             self._end(run_id, None, RunResult(Outcome.INTERRUPTED, reason, Cause.MACHINE, ended=time.time()))
 

@@ -17,9 +17,10 @@ from isaac_tune.errors import ConfigError
 from isaac_tune.extent.learned import may_have_finished
 from isaac_tune.metrics.reader import sanitise_tag
 from isaac_tune.model import Cause, Outcome, RunResult
+from isaac_tune.project.snapshot import discard_snapshots
 from isaac_tune.run.ending import RunEnding
 from isaac_tune.run.monitor import RunMonitor
-from isaac_tune.store.paths import RunFolder
+from isaac_tune.store.paths import RunFolder, SweepFolder
 
 EXTRACTION_ERROR_FLAG = "LOG_EXTRACTION_ERROR_STOPPER_FLAG"
 OLD_METRIC = "rewards/time"
@@ -41,14 +42,18 @@ class IsaacLabTuneTrainable(tune.Trainable):
     def setup(self, config: dict[str, Any]) -> None:
         from isaac_tune.cluster.trainable_config import read_trial_config  # a sweep's slots do without pydantic
 
-        spec = read_trial_config(config, _fresh_folder(self._lasting_dir()), starting_dir())
+        trial_dir = self._lasting_dir()
+        spec = read_trial_config(config, _fresh_folder(trial_dir), starting_dir(), storage=trial_dir.parent)
         in_worker = ray.is_initialized() and ray.get_runtime_context().get_actor_id()
         assigned = ray.get_runtime_context().get_assigned_resources() if in_worker else {}
         self._spec = replace(spec, cpus=assigned.get("CPU"), gpus=assigned.get("GPU", 0) if assigned else None)
         self._last_result_time = -math.inf
 
     def step(self) -> dict[str, Any]:
-        monitor = self._monitor_of_run = self._monitor_of_run or RunMonitor(self._spec)
+        if self._monitor_of_run is None:
+            self._monitor_of_run = RunMonitor(self._spec)
+            discard_snapshots(SweepFolder(self._spec.folder.root).code)
+        monitor = self._monitor_of_run
         while not isinstance(report := monitor.poll(), RunResult):
             has_value = monitor.tracker.curve.count if self._spec.metric else report.latest
             if has_value and time.monotonic() - self._last_result_time >= SECONDS_PER_RESULT:

@@ -11,14 +11,17 @@ from isaac_tune.config.old_style import DEFAULT_WORKFLOW, LOCAL_PYTHON_CMD, old_
 from isaac_tune.config.sweep import Sweep, fixed_env, secrets_of, trainer_of
 from isaac_tune.inputs.fields import normalise_keys
 from isaac_tune.model import plain_value
-from isaac_tune.project.view import ViewRules
 from isaac_tune.run.spec import RunSpec
 from isaac_tune.space.entries import Fixed
-from isaac_tune.store.paths import RunFolder
+from isaac_tune.store.paths import RunFolder, SweepFolder
+from isaac_tune.sweep.project_source import Project
 
 
-def read_trial_config(config: Mapping[str, Any], folder: RunFolder, project_dir: Path) -> RunSpec:
-    """Keys that are not ours are left alone: Tune and users keep their own there."""
+def read_trial_config(config: Mapping[str, Any], folder: RunFolder, project_dir: Path, storage: Path) -> RunSpec:
+    """Keys that are not ours are left alone: Tune and users keep their own there.
+
+    Tune has no place for what its trials share, so each takes a snapshot of its own. `storage` is left out of it.
+    """
     settings = {key: value for key, value in normalise_keys(config).items() if key in Sweep.model_fields}
     is_old_style = "command" not in settings
     if is_old_style:
@@ -29,6 +32,7 @@ def read_trial_config(config: Mapping[str, Any], folder: RunFolder, project_dir:
     sweep = Sweep(**settings)
     trainer = trainer_of(sweep)
     call = trainer.call({})
+    project = Project(sweep, SweepFolder.at(folder.root), project_dir, also_own=[storage])
     return RunSpec(
         call.argv,
         folder,
@@ -36,7 +40,7 @@ def read_trial_config(config: Mapping[str, Any], folder: RunFolder, project_dir:
         trainer.resolved,
         values=trainer.space.fixed,
         files=call.files,
-        view=ViewRules(private=sweep.private_dirs, shared=sweep.shared_dirs, always_copied=list(call.files)),
+        source=project.take_snapshot().for_run(call.argv, call),
         masks_gpus=sweep.mask_gpus,
         metric=sweep.metric,
         needs_metric=sweep.metric is not None,

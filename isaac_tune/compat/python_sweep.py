@@ -31,7 +31,7 @@ from isaac_tune.store.journal import read_journal
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.state import SweepState
 from isaac_tune.sweep.resume import as_first_run
-from isaac_tune.sweep.session import default_folder, seed_for
+from isaac_tune.sweep.session import Invocation, default_folder, seed_for
 from isaac_tune.trainers.isaac_lab import FLAGS_GONE_IN_3, major_version
 from isaac_tune.trainers.resolution import recognise
 
@@ -59,7 +59,7 @@ class PythonSweep:
     stopper: Any = None
     reporter: Any = None
 
-    def run(self, mlflow_uri: str | None) -> SweepResult:
+    def run(self, mlflow_uri: str | None, update_code: bool) -> SweepResult:
         with closing(LineDisplay(sys.stdout) if self.reporter else open_display()) as display:
             observers: list[Observer] = []
             if self.stopper or self.reporter:
@@ -70,7 +70,13 @@ class PythonSweep:
             for note in self.notes:
                 display.note(note)
             return conduct_sweep(
-                self.sweep, self.folder, self.launcher.project_dir, self.ray_address, display, observers
+                self.sweep,
+                self.folder,
+                self.launcher.project_dir,
+                self.ray_address,
+                display,
+                observers,
+                Invocation(update_code),
             )
 
 
@@ -99,7 +105,7 @@ def invoke_tuning_run(
     """Run or resume the sweep `cfg`. `args` holds any of the flags of `isaac-tune run`, by their names."""
     loaded = _translate(cfg, args, *_read_folder(args))
     loaded.stopper, loaded.reporter = stopper, progress_reporter
-    return loaded.run(vars(args).get("mlflow_uri"))
+    return loaded.run(vars(args).get("mlflow_uri"), bool(vars(args).get("update_code")))
 
 
 def _read_folder(args: argparse.Namespace) -> tuple[SweepFolder, SweepState, int]:

@@ -27,6 +27,7 @@ from isaac_tune.metrics.objective import Objective, normalise_rule
 from isaac_tune.metrics.reader import parse_metric
 from isaac_tune.model import (
     DEFAULT_OUTPUT_BYTES,
+    DEFAULT_PROJECT_BYTES,
     DEFAULT_STARTUP_SECONDS,
     Params,
     plain_value,
@@ -120,6 +121,10 @@ class Sweep(fields.Section):
     """Folders of the project that start empty for each run."""
     shared_dirs: Annotated[list[fields.Text], fields.OneOrMany] = Field(default_factory=list)
     """Folders of the project that all runs read and write in place, such as a cache."""
+    input_paths: Annotated[list[fields.Text], fields.OneOrMany] = Field(default_factory=list)
+    """Files and folders among your old runs that the trainer reads, though no argument names them."""
+    max_project_size: fields.Size = DEFAULT_PROJECT_BYTES
+    """The most that is copied for each run."""
 
     metric: Annotated[fields.Text, AfterValidator(_metric)] | None = None
     """The TensorBoard tag to optimise. By default, the reward of a known library."""
@@ -163,7 +168,7 @@ class Sweep(fields.Section):
     seeds: Annotated[list[fields.Count], fields.OneOrMany] = Field(default_factory=list)
     """Run each configuration on these seeds, and average."""
     set_aside_before: fields.Count | None = None
-    """Leave the runs before this one out of the sweep, as after a change of code. 0 brings them back."""
+    """Leave the runs before this one out of the sweep. 0 ranks all runs together, whatever their code."""
     seed_arg: SeedArg | None = None
     """How the trainer takes a seed: a flag (--seed_arg=--seed), an override (seed=), or none."""
 

@@ -19,3 +19,4 @@ hydra_args:
   agent.actor.hidden_dims: {choice: [[16, 16], [32, 32], [64, 64]]}
 
 num_samples: 32
+private_dirs: [.]  # the demo needs nothing from the folder in which it is started

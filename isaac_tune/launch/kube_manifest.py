@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 import shlex
+import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
@@ -13,7 +14,7 @@ from typing import Any
 from isaac_tune.errors import ConfigError
 from isaac_tune.inputs.typed_text import read_text
 from isaac_tune.launch.remote_command import RemoteCommand
-from isaac_tune.resources import NODE_TYPES_VARIABLE
+from isaac_tune.resources import JOB_VARIABLE, NODE_TYPES_VARIABLE
 
 SHIPPED_AT = PurePosixPath("/etc/isaac-tune")
 LONGEST_NAME = 47
@@ -130,7 +131,7 @@ def _metadata(job: KubeJob, name: str) -> Manifest:
 def _cluster(job: KubeJob) -> Manifest:
     groups = {f"workers-{number}": group for number, group in enumerate(job.groups)}
     growable = {name: {"CPU": group.cpus, "GPU": group.gpus} for name, group in groups.items() if job.autoscale}
-    head = _pod(job, "ray-head", job.head, {NODE_TYPES_VARIABLE: json.dumps(growable)})
+    head = _pod(job, "ray-head", job.head, {NODE_TYPES_VARIABLE: json.dumps(growable), JOB_VARIABLE: uuid.uuid4().hex})
     head["spec"]["volumes"].append({"name": "files", "configMap": {"name": job.config_map}})
     head["spec"]["containers"][0]["volumeMounts"].append({"name": "files", "mountPath": str(SHIPPED_AT)})
     return {

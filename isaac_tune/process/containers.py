@@ -6,7 +6,11 @@ import os
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
-_SET_FOR_A_RUN = ("OMP_NUM_THREADS", "PYTHONUNBUFFERED", "TERM", "MASTER_PORT", "PET_MASTER_PORT", "UV_PROJECT")
+_SET_FOR_A_RUN = (
+    *("OMP_NUM_THREADS", "PYTHONUNBUFFERED", "TERM", "MASTER_PORT", "PET_MASTER_PORT"),
+    *("UV_PROJECT", "UV_NO_SYNC"),
+)
+_EXTEND_PYTHON_PATH = 'export PYTHONPATH="$0${PYTHONPATH:+:$PYTHONPATH}"; exec "$@"'
 _GPU_VARIABLES = ("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER")
 
 
@@ -30,6 +34,14 @@ def with_docker_flags(argv: Sequence[str], environment: Mapping[str, str], searc
     if not any(word.partition("=")[0] == "--init" for word in words[run:]):
         flags.insert(0, "--init")  # a script that is a container's first process ignores SIGTERM
     return [*words[: run + 1], *flags, *words[run + 1 :]]
+
+
+def with_python_path(argv: Sequence[str], container_words: int, folder: Path) -> list[str]:
+    """A shell inside the container adds the folder. A variable from outside would replace the image's own path."""
+    container, command = argv[:container_words], argv[container_words:]
+    if not container or any(word.startswith("--entrypoint") for word in container):
+        return list(argv)  # under an entry point, the command may be no program
+    return [*container, "sh", "-c", _EXTEND_PYTHON_PATH, str(folder), *command]
 
 
 def container_command(container: Sequence[str], work: Path) -> list[str]:

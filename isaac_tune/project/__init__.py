@@ -1,1 +1,1 @@
-"""The user's project: each run's own view of it, and the versions of its code."""
+"""The user's project: the snapshot that a sweep takes of it, and the copy of that in which each run works."""

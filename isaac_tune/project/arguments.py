@@ -1,55 +1,107 @@
-"""Paths in a trainer's arguments."""
+"""Paths in a trainer's arguments and variables, and how each is led to the run's copy of the project."""
 
 from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-_NAMES_AN_OUTPUT = re.compile(r"(?<![a-z])(save|out|output|dump|write|export|dest|log)(?![a-z])", re.IGNORECASE)
-_RUNS_FROM_ITS_CHECKOUT = ("isaaclab.sh",)
+from isaac_tune.project.git import REPOSITORY_VARIABLES
+from isaac_tune.project.import_hook import Places, is_within
+
+_SEARCH_PATHS = ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH")
+_PART_OF_A_VALUE = re.compile(r"[^\s'\",:;=\[\]{}()]+")
 
 
-def flags_and_values(argv: Sequence[str]) -> Iterator[tuple[str, str]]:
-    """Each argument's value, with the flag or key that it belongs to."""
-    for before, word in zip(["", *argv], argv, strict=False):
-        key, equals, value = word.partition("=")
-        if equals:
-            yield key, value.strip("'\"")
-        else:
-            yield before if before.startswith("-") else "", word
+def argument_values(argv: Sequence[str]) -> Iterator[str]:
+    """Each argument's value, and its parts if it is a list, a dict or a line for a shell."""
+    for word in argv:
+        value = _value_of(word)
+        yield value
+        yield from _PART_OF_A_VALUE.findall(value)
 
 
 def named_paths(argv: Sequence[str]) -> Iterator[str]:
     """Whatever in the arguments is surely a path."""
-    return (value for _, value in flags_and_values(argv[1:]) if "/" in value)
+    return (value for value in map(_value_of, argv[1:]) if "/" in value)
 
 
-def named_outputs(argv: Sequence[str]) -> set[str]:
-    return {os.path.normpath(value) for flag, value in flags_and_values(argv) if _NAMES_AN_OUTPUT.search(flag)}
-
-
-def anchor_paths(argv: Sequence[str], project: Path, work: Path) -> list[str]:
-    """Make absolute what the view cannot serve: a program that was not copied, and paths that leave it with `..`."""
+def command_in_copy(argv: Sequence[str], places: Places, hook: Path) -> list[str]:
+    """Scripts of the project run from the copy. Any other absolute path stays as the user typed it."""
     program, *arguments = argv
-    if "/" in program and not _is_copy(work / program, work):
-        program = os.path.normpath(project / program)
-    return [program, *(_anchored(argument, project) for argument in arguments)]
+    if "/" in program:
+        real = os.path.realpath(os.path.join(places.work, os.path.dirname(program)))
+        is_copy = is_within(real, places.work) and os.path.exists(os.path.join(places.work, program))
+        if not is_copy:  # in an environment, or outside the project
+            program = os.path.normpath(os.path.join(places.project, program))
+            if places.in_copy(os.path.dirname(program)):
+                program = _script_in_copy(program, places) or program
+    return [program, *(_argument_in_copy(word, places, hook) for word in arguments)]
 
 
-def _is_copy(path: Path, work: Path) -> bool:
-    return path.name not in _RUNS_FROM_ITS_CHECKOUT and path.is_file() and path.resolve().is_relative_to(work.resolve())
+def variables_in_copy(environment: Mapping[str, str], places: Places, hook: Path) -> dict[str, str]:
+    variables = {name: value for name, value in environment.items() if name not in REPOSITORY_VARIABLES}
+    for name in _SEARCH_PATHS:
+        if name in variables:
+            variables[name] = _search_path_in_copy(variables[name], places)
+    variables["PYTHONPATH"] = _with_hook(variables.get("PYTHONPATH", ""), hook)
+    variables["PWD"] = places.work
+
+    # `uv run` would install the copy into the user's environment, or today's project into it.
+    variables["UV_NO_SYNC"] = "1"
+    is_in_outer_project = any(os.path.exists(folder / "pyproject.toml") for folder in Path(places.project).parents)
+    if is_in_outer_project and not os.path.exists(f"{places.work}/.venv"):
+        variables.setdefault("UV_PROJECT", places.project)
+    return variables
 
 
-def _anchored(argument: str, project: Path) -> str:
+def _value_of(word: str) -> str:
+    _, equals, value = word.partition("=")
+    return value.strip("'\"") if equals else word
+
+
+def _argument_in_copy(word: str, places: Places, hook: Path) -> str:
+    if word.startswith("PYTHONPATH="):  # for `env`
+        return "PYTHONPATH=" + _with_hook(_search_path_in_copy(word.partition("=")[2], places), hook)
+    if os.path.isabs(word) and word.endswith((".py", ".sh")):
+        return _script_in_copy(word, places) or word
+    return _anchored(word, places)
+
+
+def _script_in_copy(path: str, places: Places) -> str | None:
+    copy = places.in_copy(path)
+    return copy if copy and os.path.isfile(copy) else None
+
+
+def _anchored(argument: str, places: Places) -> str:
+    """A path that leaves the working directory with `..` is made absolute."""
     key, equals, value = ("", "", argument) if argument.startswith("../") else argument.partition("=")
     quote = value[0] if value.startswith(("'", '"')) else ""
     path = value.strip(quote)
-    if not path.startswith("../") or not os.path.exists(project / path):
+    if not path.startswith("../"):
         return argument
-    absolute = os.path.normpath(project / path)
+    absolute = os.path.normpath(os.path.join(places.project, path))
+    if is_within(absolute, places.project):
+        absolute = os.path.normpath(os.path.join(places.work, os.path.relpath(absolute, places.project)))
+    elif not os.path.exists(absolute):
+        return argument
     is_bare_override = equals and not quote and not key.startswith("-")
     if is_bare_override and not all(character.isalnum() or character in "/._-" for character in absolute):
         quote = "'"
     return f"{key}{equals}{quote}{absolute}{quote}"
+
+
+def _search_path_in_copy(value: str, places: Places) -> str:
+    entries = []
+    for entry in value.split(os.pathsep):
+        if entry.startswith(".."):
+            entry = os.path.normpath(os.path.join(places.project, entry))
+        if os.path.isabs(entry):
+            entry = places.in_copy(entry) or entry
+        entries.append(entry)
+    return os.pathsep.join(entries)
+
+
+def _with_hook(python_path: str, hook: Path) -> str:
+    return os.pathsep.join(filter(None, [str(hook.parent), python_path]))

@@ -1,8 +1,9 @@
-"""Configuration files that are written for one run, into its view of the project."""
+"""Configuration files that are written for one run, into its copy of the project."""
 
 from __future__ import annotations
 
 import json
+import stat
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -13,15 +14,17 @@ FileContent = str | Mapping[str, Any]
 """The whole text, or values to set in the project's own YAML or JSON file."""
 
 
-def write_files(work: Path, project: Path, files: Mapping[str, FileContent]) -> None:
+def write_files(work: Path, files: Mapping[str, FileContent]) -> None:
     """Raises `OSError`."""
     for name, content in files.items():
-        text = content if isinstance(content, str) else _with_values(project / name, content)
         path = work / name
         if not path.parent.resolve().is_relative_to(work.resolve()):
             raise OSError(f"{name} would be written into your project, through a shared folder. Move it out of that")
+        text = content if isinstance(content, str) else _with_values(path, content)
+        mode = path.stat().st_mode | stat.S_IWUSR if path.is_file() else 0o666
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.unlink(missing_ok=True)  # it may be a link to the project's file
+        path.unlink(missing_ok=True)  # it may be a link to another file
+        path.touch(mode=stat.S_IMODE(mode))
         path.write_text(text, encoding="utf-8")
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
+from itertools import pairwise
 
 from isaac_tune.history.history import RECENT, Candidate, History
 from isaac_tune.history.ranking import choosing_runs
@@ -26,6 +26,7 @@ _RUNS_BEFORE_PRUNING_IS_MISSED = 6
 def sweep_warnings(state: SweepState, history: History) -> list[str]:
     return [
         *_code_changes(state),
+        *_package_changes(state),
         *_doubts_about_runs(history),
         *objective_warnings(history),
         *_dropped_runs(state, history),
@@ -66,31 +67,41 @@ def caveats(history: History, comparison: Comparison | None, best_run: Run) -> l
     return notes
 
 
-def code_change_text(run: Run) -> str:
-    assert run.code
-    return (
-        f"The project changed before run {run.id}: {listing(run.code.changed)}. Scores from before and after are "
-        f"ranked together. To rank only the later ones, run again with --set_aside_before {run.id}."
-    )
-
-
 def _code_changes(state: SweepState) -> Iterator[str]:
-    """Only those between runs that count: a change that broke the project, and was undone, is none."""
-    counted: str | None = None
-    changed: dict[str, None] = {}
+    """Only those between runs that count: a change that broke the trainer, and was undone, is none."""
     texts = []
+    counted: Run | None = None
+    changed_files: dict[str, None] = {}
     for run in state.runs.values():
         if run.code is None:
             continue
-        changed |= dict.fromkeys(run.code.changed)
+        changed_files |= dict.fromkeys(run.code.changed)
         if run.outcome is Outcome.INTERRUPTED:
             continue
-        if counted not in (None, run.code.id) and changed:
-            texts.append(code_change_text(replace(run, code=replace(run.code, changed=list(changed)))))
-        counted, changed = run.code.id, {}
+        if counted and counted.code and counted.code.id != run.code.id and changed_files:
+            texts.append(_mixed_code_text(f"The project changed before run {run.id}", list(changed_files), run))
+        counted, changed_files = run, {}
     if len(texts) > _MOST_OF_A_KIND:
         yield f"The project changed {len(texts)} times. `status --json` has each run's code."
     yield from texts[-_MOST_OF_A_KIND:]
+
+
+def _package_changes(state: SweepState) -> Iterator[str]:
+    """Runs that got less far may have imported less, so only those with a score are compared."""
+    scored = [(run, run.result) for run in state.runs.values() if run.result and run.outcome is Outcome.COMPLETED]
+    texts = []
+    for (earlier, before), (run, now) in pairwise(scored):
+        differing = sorted({name for name, _ in before.changed_packages.items() ^ now.changed_packages.items()})
+        if differing and earlier.snapshot == run.snapshot:
+            texts.append(_mixed_code_text(f"A package outside the project changed before run {run.id}", differing, run))
+    yield from texts[-_MOST_OF_A_KIND:]
+
+
+def _mixed_code_text(event: str, names: list[str], run: Run) -> str:
+    return (
+        f"{event}: {listing(names)}. Scores from before and after are ranked together. "
+        f"To rank only the later ones, run again with --set_aside_before {run.id}."
+    )
 
 
 def _doubts_about_runs(history: History) -> Iterator[str]:

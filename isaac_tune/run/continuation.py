@@ -31,7 +31,7 @@ class Continuation:
 
 
 def prepare_continuation(spec: RunSpec) -> Continuation:
-    """Once the run's view is built. It puts a copy of the checkpoint there."""
+    """Once the run has its copy of the project. It puts a copy of the checkpoint there."""
     fresh = Continuation(list(spec.argv))
     # One that has no lineage was ended before it began, or lies on another node.
     earlier = next((run for run in spec.earlier if run.is_first or read_lineage(run.folder)), None)

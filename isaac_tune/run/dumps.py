@@ -56,7 +56,7 @@ def find_dump(profile: Profile, event_file: Path, work: Path | None, since: floa
 
 
 def dump_under(profile: Profile, work: Path, since: float) -> Dump:
-    """`since` leaves out the dumps of the user's own earlier runs, which the view holds too."""
+    """`since` leaves out the dumps of the user's own earlier runs, which the working directory may hold too."""
     return Dump(_read(profile, work, "**/", since))
 
 

@@ -1,4 +1,4 @@
-"""Runs `evaluate` on one checkpoint, in a view of its own, so that it cannot touch what the training wrote."""
+"""Runs `evaluate` on one checkpoint, in its own copy of the project, away from what the training wrote."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from isaac_tune.process.capped_log import CappedLog
 from isaac_tune.process.console import OutputScanner
 from isaac_tune.process.containers import container_command
 from isaac_tune.process.tree import Exit, ProcessTree
-from isaac_tune.project.view import ProjectView, remove_view
+from isaac_tune.project.run_copy import make_copy, remove_copy
 from isaac_tune.project.written_files import write_files
 from isaac_tune.run.dumps import dump_of_ended_run
 from isaac_tune.run.evaluation_results import read_results, score_in
@@ -76,10 +76,10 @@ class EvaluationMonitor:
         if not checkpoint.exists():
             raise ConfigError(f"{checkpoint} is not on this node")
         argv = container_command(evaluation.container, folder.work) + self._command(evaluation, checkpoint)
-        remove_view(folder)
         shutil.rmtree(folder.root, ignore_errors=True)
-        ProjectView(spec.project_dir, folder, spec.view, argv)
-        write_files(folder.work, spec.project_dir, spec.files)
+        layers = [*spec.source.layers, *spec.source.evaluation_layers]
+        make_copy(replace(spec.source, layers=layers), spec.project_dir, folder)
+        write_files(folder.work, spec.files)
         self._output_dir.mkdir(exist_ok=True)
         launch = prepare_launch(replace(spec, argv=argv, folder=folder))
         self._log = CappedLog(folder.output, spec.limits.output_bytes)
@@ -119,7 +119,7 @@ class EvaluationMonitor:
         self._output.feed(data)
 
     def _judge(self, exit_: Exit) -> None:
-        remove_view(self._folder)  # first, so that no event file of the user's is read
+        remove_copy(self._folder)  # first, so that no file of the user's is taken for a result
         if self._has_timed_out:
             self._conclude({}, f"it ran past its timeout of {duration(self._settings.timeout)}")
         elif exit_.by_machine or not exit_.unasked:
@@ -142,7 +142,7 @@ class EvaluationMonitor:
     def _conclude(self, results: dict[str, float], error: str | None) -> None:
         trained = self._trained
         assert trained.evaluation
-        remove_view(self._folder)
+        remove_copy(self._folder)
         named = [self._settings.metric, *(name.removeprefix(EVALUATION_PREFIX) for name in self._spec.named_tags)]
         evaluation = replace(trained.evaluation, metrics=final_values(results, named), error=error)
         seconds = None if trained.seconds is None else round(trained.seconds + self._clock.now(), 4)

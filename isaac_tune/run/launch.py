@@ -1,4 +1,4 @@
-"""The very words and variables that a trainer starts with, on the node and in the view where it runs."""
+"""The very words and variables that a trainer starts with, on the node and in the copy of the project where it runs."""
 
 from __future__ import annotations
 
@@ -6,11 +6,11 @@ import os
 import socket
 from dataclasses import dataclass
 
-from isaac_tune.process.containers import apptainer_variables, with_docker_flags
+from isaac_tune.process.containers import apptainer_variables, with_docker_flags, with_python_path
 from isaac_tune.process.environment import trainer_environment
 from isaac_tune.process.gpus import Gpus
-from isaac_tune.project.arguments import anchor_paths
-from isaac_tune.project.uv import anchor_uv_project, uv_variables
+from isaac_tune.project.arguments import command_in_copy, variables_in_copy
+from isaac_tune.project.run_copy import places_of
 from isaac_tune.run.spec import RunSpec
 from isaac_tune.trainers.devices import with_devices
 
@@ -24,14 +24,14 @@ class Launch:
 
 
 def prepare_launch(spec: RunSpec) -> Launch:
-    project, work = spec.project_dir, spec.folder.work
     port = str(_free_port())  # or parallel runs of torch.distributed would meet on 29500
-    own = {"MASTER_PORT": port, "PET_MASTER_PORT": port, **uv_variables(spec.argv, project)}
+    own = {"MASTER_PORT": port, "PET_MASTER_PORT": port}
     if spec.visible_gpus is not None:
         own["CUDA_VISIBLE_DEVICES"] = spec.visible_gpus
     environment = trainer_environment(os.environ, own | dict(spec.environment), spec.cpus, spec.gpus)
-    environment["PWD"] = str(work)
-    argv = anchor_uv_project(anchor_paths(spec.argv, project, work), project)
+    places, hook = places_of(spec.source, spec.project_dir, spec.folder), spec.folder.import_hook
+    environment = variables_in_copy(environment, places, hook)
+    argv = with_python_path(command_in_copy(spec.argv, places, hook), spec.container_words, hook.parent)
 
     own_gpus = environment.get("CUDA_VISIBLE_DEVICES")
     if own_gpus and not spec.masks_gpus:

@@ -17,8 +17,6 @@ from isaac_tune.process.console import LINES_OF_A_SOUND_RUN, OutputScanner
 from isaac_tune.process.throttle import Throttle
 from isaac_tune.process.tree import Exit, ProcessTree
 from isaac_tune.process.usage import UsageMeter
-from isaac_tune.project.view import ProjectView, remove_view
-from isaac_tune.project.written_files import write_files
 from isaac_tune.run.continuation import prepare_continuation
 from isaac_tune.run.discovery import LogFinder
 from isaac_tune.run.ending import Limit, RunEnding, judge_exit, judge_limit, judge_request
@@ -29,6 +27,7 @@ from isaac_tune.run.results import build_result, store_result
 from isaac_tune.run.scoring import HAS_ANSWER, AnswerWatch
 from isaac_tune.run.spec import RunSpec
 from isaac_tune.run.tracker import Tracker
+from isaac_tune.run.workplace import Workplace
 from isaac_tune.trainers.key_check import key_problems
 
 _PACE_FACTOR = 5
@@ -48,14 +47,13 @@ class RunMonitor:
         self._reported_version: object = None
         self._last_scalar: float | None = None
         self._startup_seconds: float | None = None
-        self._key_problems: list[str] = []
+        self._mistakes: list[str] = []
         self._longest_wait = 0.0
         self._suspensions = 0
         self._search = Throttle(duty_cycle=0.05)
 
         folder = spec.folder
-        self._view = ProjectView(spec.project_dir, folder, spec.view, spec.argv)
-        write_files(folder.work, spec.project_dir, spec.files)
+        self._workplace = Workplace(spec)
         continuation = prepare_continuation(spec)
         if spec.length and not continuation.origin:
             raise OSError(continuation.obstacle or "there is no checkpoint to go on from")
@@ -86,7 +84,6 @@ class RunMonitor:
             self._meter.sample(
                 is_training=self._last_scalar is not None, may_be_idle=not self._evidence().seems_finished
             )
-            self._view.watch.look_now_and_then()
             self._enforce_limits()
         return self.progress()
 
@@ -144,9 +141,11 @@ class RunMonitor:
             return
         if self._last_scalar is None:
             self._startup_seconds = now
-            self._key_problems = list(
-                key_problems(self.tracker.config, self.tracker.profile.config_dump, self._spec.override_keys)
+            self._mistakes = self._workplace.note_training(self._process.members())
+            self._mistakes += key_problems(
+                self.tracker.config, self.tracker.profile.config_dump, self._spec.override_keys
             )
+            now = self._now()
         else:
             self._longest_wait = max(self._longest_wait, now - self._last_scalar)
         self._last_scalar = now
@@ -252,12 +251,12 @@ class RunMonitor:
             extent.length,
             tracker.reader.metric,
             tracker.config.dumped_values(self._spec.dumped_keys),
-            self._key_problems,
+            self._mistakes,
             self._usage(),
             start=extent.start,
             step_rate=tracker.step_rate.steps_per_second,
             replaces_points=is_replaced,
-            warnings=[*self._warnings, *tracker.rival_warnings(), *self._view.watch.warnings()],
+            warnings=[*self._warnings, *tracker.rival_warnings(), *self._workplace.warnings()],
             continued=tracker.continued,
             point_seconds=curve.seconds[first:last],
             best_possible=self._answer.reading.best_possible,
@@ -277,16 +276,16 @@ class RunMonitor:
             ending = judge_limit(evidence, Limit.BANNER_LINES, self._spec.limits.banner_lines or 0)
         else:
             ending = self._judge(evidence) if self._judge and not exit_.unasked else judge_exit(evidence, exit_)
-        watch = self._view.watch
-        watch.look()
-        remove_view(self._spec.folder)  # first, so that no file of the user's is taken for the run's checkpoint
-        result = build_result(self._spec, evidence, ending, exit_.code, self._started, time.time())
+        advice = self._workplace.advice_on_crash(self.output.last_lines()) if ending.outcome is Outcome.CRASHED else []
+        ended = time.time()
+        self._workplace.clear()  # first, so that no file of the user's is taken for the run's checkpoint
+        result = build_result(self._spec, evidence, ending, exit_.code, self._started, ended)
         result = replace(
             result,
             usage=self._usage(),
             seconds=round(self._clock.now(), 4),
-            warnings=[*self._warnings, *result.warnings, *watch.warnings()],
-            overwritten=watch.changed,
+            warnings=[*self._warnings, *result.warnings, *advice],
+            changed_packages=self._workplace.changed_packages,
         )
         if (origin := self.tracker.origin) and result.checkpoint != origin.copy:
             (self._spec.folder.root / origin.copy).unlink(missing_ok=True)

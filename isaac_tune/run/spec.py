@@ -10,7 +10,7 @@ from typing import Any
 from isaac_tune.masking import Secrets
 from isaac_tune.metrics.objective import Objective
 from isaac_tune.model import Limits, OtherEnds, RunResult
-from isaac_tune.project.view import ViewRules
+from isaac_tune.project.run_copy import CopySource
 from isaac_tune.project.written_files import FileContent
 from isaac_tune.store.paths import RunFolder
 from isaac_tune.trainers.evaluate import Evaluate
@@ -52,7 +52,9 @@ class RunSpec:
     """The runs whose checkpoints it may go on from, the latest first."""
     length: int | None = None
     """The step to train a completed run on to. Such a run never starts over."""
-    view: ViewRules = field(default_factory=ViewRules)
+    source: CopySource = field(default_factory=CopySource)
+    container_words: int = 0
+    """How many of the command's first words start a container."""
     metric: str | None = None
     needs_metric: bool = True
     """If not, any scalar will do when there is no `metric`."""

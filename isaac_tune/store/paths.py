@@ -41,9 +41,37 @@ class RunFolder:
         return self.root / "work"
 
     @property
-    def view(self) -> Path:
-        """What a running run's view of the project consists of, and the short paths that its links go through."""
+    def repository(self) -> Path:
+        """Where git finds the top of the working tree, if the project is a subfolder of one."""
+        return self.root / "repository"
+
+    @property
+    def uv_boundary(self) -> Path:
+        """Ends uv's search for a workspace above the copy, which would go on to the user's own pyproject.toml."""
+        return self.root / "pyproject.toml"
+
+    @property
+    def copy_notes(self) -> Path:
+        """What belongs to the run's copy of the project, and goes with it."""
         return self.root / ".view"
+
+    @property
+    def copying_mark(self) -> Path:
+        """It exists until the copy is whole."""
+        return self.copy_notes / "copying"
+
+    @property
+    def copy_manifest(self) -> Path:
+        return self.copy_notes / "manifest.json"
+
+    @property
+    def import_hook(self) -> Path:
+        return self.copy_notes / "python" / "sitecustomize.py"
+
+    @property
+    def imports(self) -> Path:
+        """The hook's list of the modules that came from outside the project."""
+        return self.copy_notes / "imports"
 
     def relative(self, path: Path | None) -> str | None:
         """A path as it is stored: relative when it lies inside, so that the folder can move."""
@@ -97,13 +125,18 @@ class SweepFolder:
 
     @property
     def code(self) -> Path:
-        """The versions of the project's code that runs started with."""
+        """The snapshots of the project."""
         return self.root / "code"
 
     @property
     def longer_runs(self) -> Path:
         """Each folder in it is a sweep of its own, made by `isaac-tune continue`."""
         return self.root / "continued"
+
+    def own_paths(self) -> list[Path]:
+        """For a folder that is the project too."""
+        folders = [self.runs, self.code, self.tensorboard, self.requests, self.longer_runs]
+        return [*folders, self.journal, self.live, self.heartbeat, self.lock, self.stop_request]
 
     def run(self, run_id: str) -> RunFolder:
         return RunFolder(self.runs / run_id)

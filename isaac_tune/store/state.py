@@ -62,6 +62,8 @@ class Run:
     launched_at: float = 0.0
     """The seconds that the sweep had spent by then."""
     code: CodeVersion | None = None
+    snapshot: str | None = None
+    """Its name. None for a run that trained the project itself."""
     are_checkpoints_deleted: bool = False
     revision: int = 0
     """The revision of the sweep that it ran under. Its params are in the terms of the latest."""
@@ -182,7 +184,9 @@ class SweepState:
     before_restart: dict[str, Run] = field(default_factory=dict)
     """Runs from before the sweep was started afresh. None of them completed."""
     set_aside: dict[str, Run] = field(default_factory=dict)
-    """Runs that the user set aside, with `set_aside_before`."""
+    """Runs that the user set aside, with `set_aside_before` or `--update_code`."""
+    asked_to_set_aside: int | None = None
+    """The last `set_aside_before` that was given."""
     closed: str | None = None
     """How the latest invocation ended: finished, interrupted or failed. None while it runs, or if it was killed."""
     closing_reason: str | None = None
@@ -201,6 +205,12 @@ class SweepState:
     """The number of the last run before the sweep last finished. Any later one extends it."""
     guides: list[Guide] = field(default_factory=list)
     sweep_file: str | None = None
+    snapshot: str | None = None
+    """The name of the one that new runs train."""
+    job: str | None = None
+    """The launcher's job that the latest invocation was part of."""
+    consoles: list[str] = field(default_factory=list)
+    """The files that invocations have printed to, which are no part of the project."""
     waiting_hunches: list[Params] = field(default_factory=list)
     hunch_words: dict[str, list[str]] = field(default_factory=dict)
     """What was typed for each hunch, by its canonical params."""
@@ -278,6 +288,7 @@ class SweepState:
         run = Run(record["run"], decode_plan(record), record["command"], record["node"], record["time"])
         run.launched_at = self.seconds
         run.code = decode_code(record.get("code"))
+        run.snapshot = self.snapshot
         run.revision = self.revision
         run.container_words = len(self.settings.get("container") or ())
         self.runs[run.id] = run
@@ -302,6 +313,10 @@ class SweepState:
             if run.result:
                 run.finish(run.result)
                 self.rewrites += 1
+
+    def is_new_request_to_set_aside(self, number: int | None) -> bool:
+        """A number that was left in the sweep file must not bring back what `--update_code` has set aside since."""
+        return number == 0 or number not in (None, self.asked_to_set_aside)
 
     def _set_aside_before(self, number: int) -> None:
         """A lower number than last time brings runs back."""
@@ -338,6 +353,11 @@ class SweepState:
             self._revise(decode_revision(record["revision"]))
         self.guides = [decode_guide(guide) for guide in record.get("guides", ())]
         self.sweep_file = record.get("sweep_file")
-        if record["sweep"].get("set_aside_before") is not None:
-            self._set_aside_before(record["sweep"]["set_aside_before"])
+        self.snapshot, self.job, self.consoles = record.get("snapshot"), record.get("job"), record.get("consoles", [])
+        if record.get("new_code_from") is not None:
+            self._set_aside_before(record["new_code_from"])
+        asked = record["sweep"].get("set_aside_before")
+        if self.is_new_request_to_set_aside(asked):
+            self._set_aside_before(asked)
+            self.asked_to_set_aside = asked
         self.runs_before = len(self.runs)

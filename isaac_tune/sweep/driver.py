@@ -18,7 +18,7 @@ from isaac_tune.process.signals import StopRequest
 from isaac_tune.report.live import Display
 from isaac_tune.report.objective_warnings import score_problems
 from isaac_tune.report.observers import Observer
-from isaac_tune.report.warnings import FIXED_PORT, code_change_text
+from isaac_tune.report.warnings import FIXED_PORT
 from isaac_tune.run.blame import is_port_conflict
 from isaac_tune.run.ending import RunEnding
 from isaac_tune.search.planner import Planner
@@ -28,7 +28,7 @@ from isaac_tune.store.state import STOPPED_BY_USER, Run
 from isaac_tune.sweep.background_proposer import BackgroundProposer
 from isaac_tune.sweep.evaluations import PendingEvaluations
 from isaac_tune.sweep.excuses import as_interrupted
-from isaac_tune.sweep.failures import FailureWatch, MistakenKeyError, no_winner
+from isaac_tune.sweep.failures import FailureWatch, VoidSweepError, no_winner
 from isaac_tune.sweep.lost_runs import LostRuns, recover_result
 from isaac_tune.sweep.retention import losing_runs
 from isaac_tune.sweep.reviewer import Reviewer
@@ -145,7 +145,7 @@ class Driver:
         if self._error is None or isinstance(self._error, SweepInterrupted):
             return {"state": "interrupted" if self._error else "finished", "reason": self._wind_down_reason}
         reason = str(self._error).partition("\n")[0]
-        return {"state": "failed", "reason": reason, "void": isinstance(self._error, MistakenKeyError)}
+        return {"state": "failed", "reason": reason, "void": isinstance(self._error, VoidSweepError)}
 
     def _goes_on(self) -> bool:
         if self._wind_down_reason:
@@ -193,8 +193,8 @@ class Driver:
         if progress.continued and not run.continued:
             self._display.note(f"run {run.id} goes on from the checkpoint of run {progress.continued.run}")
         run.live.add(progress)
-        if progress.key_problems:
-            self.abort(MistakenKeyError("\n".join(progress.key_problems)))
+        if progress.mistakes:
+            self.abort(VoidSweepError("\n".join(progress.mistakes)))
         if progress.usage and progress.usage.waits_at:
             self._warn(f"waits at {progress.usage.waits_at}", subject=f"run {run.id} ")
         for warning in progress.warnings:
@@ -324,9 +324,6 @@ class Driver:
         slot.start(run.id, spec)
         self._slots.assign(run.id, slot)
         self._other_ends[run.id] = spec.other_ends
-        if run.code and run.code.changed:
-            self._warn(code_change_text(run))
-            self._reviewer.review_code_change()
         self._answer = None
         if self._sweep.start_interval:
             self._next_start = time.monotonic() + self._sweep.start_interval + LONGEST_START_DELAY
@@ -360,8 +357,8 @@ class Driver:
         is_time_spent = self._session.journal.seconds_spent() >= (self._sweep.time_budget or math.inf)
         if is_time_spent and not self._only_evaluates():  # without its scores, the training would be worth nothing
             self._wind_down("the time budget ran out")
-        if self._reviewer.is_project_broken() and not (self._slots.busy or self._lost):
-            self._wind_down("the project was broken", self._reviewer.breakage)
+        if self._reviewer.breakage and not (self._slots.busy or self._lost):
+            self._wind_down("something outside the project was broken", self._reviewer.breakage)
         for observer in self._observers:
             if reason := observer.reason_to_end_sweep():
                 self._wind_down(reason, ending=RunEnding(Outcome.STOPPED, reason, Cause.STOPPER))

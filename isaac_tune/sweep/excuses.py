@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from isaac_tune.history.history import RECENT, History, launch_order
-from isaac_tune.model import Cause, CodeVersion, Outcome, RunResult
+from isaac_tune.model import Cause, Outcome, RunResult
 from isaac_tune.run.blame import BROKEN_CODE, OUT_OF_MEMORY, failure_cause
 from isaac_tune.store.state import Run, SweepState
 
-PROJECT_BROKEN = "the project was broken: "
+SETUP_BROKEN = "something outside the project was broken: "
 _SIGNALLED = re.compile(r"\bSIG(TERM|INT|HUP|USR1)\b|SignalException|KeyboardInterrupt")
 
 
@@ -19,8 +19,8 @@ def as_interrupted(result: RunResult, reason: str, cause: Cause) -> RunResult:
     return replace(result, outcome=Outcome.INTERRUPTED, reason=reason, cause=cause, logs_missing=False)
 
 
-def as_broken_project(result: RunResult) -> RunResult:
-    return as_interrupted(result, f"{PROJECT_BROKEN}{result.reason}", Cause.SWEEP)
+def as_broken_setup(result: RunResult) -> RunResult:
+    return as_interrupted(result, f"{SETUP_BROKEN}{result.reason}", Cause.SWEEP)
 
 
 def may_have_died_with_job(result: RunResult) -> bool:
@@ -40,9 +40,9 @@ def died_with_job(just_ended: Sequence[Run], history: History) -> list[Run]:
     return [run for run in suspects if run.reach not in real_ends or run.outcome is not Outcome.COMPLETED]
 
 
-def broken_project_runs(latest: Run, state: SweepState, history: History) -> list[Run]:
-    """The crashes like this one since the project last worked, if they show that it no longer does."""
-    if not history.completed or not _may_be_projects_fault(latest):
+def broken_setup_runs(latest: Run, state: SweepState, history: History) -> list[Run]:
+    """The crashes like this one since the trainer last worked, if they show a fault outside the snapshot."""
+    if not history.completed or not _may_be_setups_fault(latest):
         return []
     working = [run for run in history.ended[-RECENT:] if _has_worked(run)]
     since = max(map(launch_order, working), default=0)
@@ -58,17 +58,10 @@ def broken_project_runs(latest: Run, state: SweepState, history: History) -> lis
     # The rest could be these configurations' own fault, so it stops the sweep only once.
     if any(_was_excused_like(run, latest) for run in state.runs.values()):
         return []
-    is_code_untried = latest.code is not None and latest.code.id not in _code_ids(history.launched, _has_worked)
-    is_code_untried &= any(run.code for run in working)
-    if is_code_untried and (proven or len(alike) > 1):
+    are_packages_untried = _packages(latest) not in map(_packages, working)
+    if are_packages_untried and (proven or len(alike) > 1):
         return alike
     return alike if is_code_error and len(alike) > 2 else []
-
-
-def crashed_under_replaced_code(history: History, current: CodeVersion) -> list[Run]:
-    """Crashes under a version of the code that nothing ever worked under, and that has been changed since."""
-    sound = _code_ids(history.launched, _has_worked) | {current.id}
-    return [run for run in history.ended if run.code and run.code.id not in sound and _may_be_projects_fault(run)]
 
 
 def crash_kind(run: Run) -> str:
@@ -77,7 +70,7 @@ def crash_kind(run: Run) -> str:
     return failure_cause(run.result)
 
 
-def _may_be_projects_fault(run: Run) -> bool:
+def _may_be_setups_fault(run: Run) -> bool:
     return bool(crash_kind(run)) and not OUT_OF_MEMORY.search(crash_kind(run))
 
 
@@ -85,11 +78,11 @@ def _has_worked(run: Run) -> bool:
     return run.outcome in (Outcome.COMPLETED, Outcome.STOPPED) or (run.outcome is None and run.curve.count > 0)
 
 
-def _code_ids(runs: Sequence[Run], is_wanted: Callable[[Run], bool]) -> set[str]:
-    return {run.code.id for run in runs if run.code and is_wanted(run)}
+def _packages(run: Run) -> Mapping[str, str]:
+    return run.result.changed_packages if run.result else {}
 
 
 def _was_excused_like(run: Run, latest: Run) -> bool:
-    if run.result is None or (run.code and run.code.id) != (latest.code and latest.code.id):
+    if run.result is None or (run.snapshot, _packages(run)) != (latest.snapshot, _packages(latest)):
         return False
-    return failure_cause(run.result) == PROJECT_BROKEN + crash_kind(latest)
+    return failure_cause(run.result) == SETUP_BROKEN + crash_kind(latest)

@@ -24,8 +24,8 @@ _WHAT_TO_PRINT = (
 )
 
 
-class MistakenKeyError(ConfigError):
-    """An override reaches no real key, so the sweep's runs say nothing about it."""
+class VoidSweepError(ConfigError):
+    """The sweep's runs are worthless, as when an override reaches no real key."""
 
 
 class FailureWatch:
@@ -106,7 +106,7 @@ def no_winner(state: SweepState, folder: SweepFolder) -> SweepFailedError | None
         return SweepFailedError(
             f"no run has a score, because the evaluation failed: {error}\n"
             f"Its output is in {folder.run(run.id).evaluation.output}. The training is kept: fix the evaluation, and "
-            "run the same command."
+            "run the same command. For a fix in a file that it does not name, add --update_code --set_aside_before 0."
         )
     if all(run.is_outside for run in scored):
         return SweepFailedError(

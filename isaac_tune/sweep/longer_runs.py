@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from isaac_tune.config.recorded import RecordedSweep
-from isaac_tune.config.sweep import Sweep, fixed_env, trainer_of
+from isaac_tune.config.sweep import Sweep, fixed_env, trainer_of, with_file
 from isaac_tune.config.sweep_file import load_sweep
 from isaac_tune.errors import ConfigError
 from isaac_tune.history.history import History, history_of
@@ -79,6 +79,8 @@ class LongerRun:
 
 @dataclass(frozen=True)
 class LongerRuns:
+    sweep: StoredSweep
+    """The one whose runs they go on from."""
     label: str
     runs: list[LongerRun]
     left_out: list[str]
@@ -118,7 +120,19 @@ def plan_longer_runs(
     if timeout := state.settings["run_timeout"]:
         inherited["run_timeout"] = timeout * max(each.length for each in runs) / max(1.0, leaders[0].reach)
     sweep = Sweep(**inherited | {"num_samples": len(runs)} | dict(settings))
-    return sweep, builder.folder, LongerRuns(length.label, runs, left_out)
+    sweep = with_file(sweep, project_dir / state.sweep_file if state.sweep_file else None)
+    return sweep, builder.folder, LongerRuns(stored, length.label, runs, left_out)
+
+
+def project_of(stored: StoredSweep) -> Path:
+    """The folder in which the sweep was started; or the current one, if the project was moved or copied to here."""
+    recorded, here = Path(stored.state.project_dir), Path.cwd()
+    if not recorded.is_dir():
+        return here
+    if not stored.folder.root.is_relative_to(here):
+        return recorded
+    original = SweepFolder.at(recorded / stored.folder.root.relative_to(here))
+    return here if original.journal.exists() else recorded
 
 
 def _leaders(history: History, top: int) -> Iterator[Run]:

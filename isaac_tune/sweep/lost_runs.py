@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterable, Iterator
 
 from isaac_tune.model import RunResult
-from isaac_tune.project.view import remove_view
+from isaac_tune.project.run_copy import remove_copy
 from isaac_tune.run.results import salvage_result
 from isaac_tune.run.spec import RunSpec
 from isaac_tune.store.lost_results import read_own_result
@@ -53,6 +53,6 @@ def recover_result(run: Run, spec: RunSpec) -> RunResult | None:
     """What the run's folder shows, if the run got to an end of its own."""
     result = read_own_result(spec.folder)
     if result is None:
-        remove_view(spec.folder)
+        remove_copy(spec.folder)
         result = salvage_result(spec, run.launched)
     return result

@@ -13,11 +13,12 @@ from isaac_tune.masking import inherited_secrets
 from isaac_tune.model import Outcome, Role, RunPlan
 from isaac_tune.process.containers import container_command
 from isaac_tune.process.environment import variables_to_restore
-from isaac_tune.project.view import ViewRules
+from isaac_tune.project.run_copy import CopySource
 from isaac_tune.run.spec import EarlierRun, EvaluationSpec, RunSpec
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.records import Record, encode_code, encode_plan
 from isaac_tune.store.state import Run
+from isaac_tune.sweep.project_source import ProjectSource
 
 
 class RunSpecs:
@@ -35,15 +36,10 @@ class RunSpecs:
         trainer_command = trainer_command or trainer_of(self._sweep).argv(plan.params, plan.seed, plan.task)
         return Run(run_id, plan, container + trainer_command, container_words=len(container))
 
-    def spec(self, run: Run, earlier: Sequence[Run] = ()) -> RunSpec:
+    def spec(self, run: Run, source: ProjectSource | None, earlier: Sequence[Run] = ()) -> RunSpec:
+        """Without a source it serves only to read a run that is over."""
         sweep, folder, project = self._sweep, self._folder, self._project_dir
-        if folder.root == project:
-            hidden = [folder.runs, folder.journal, folder.tensorboard, folder.code, folder.live, folder.heartbeat]
-            hidden += [folder.lock, folder.stop_request, folder.requests]
-        else:
-            hidden = [folder.root]
         has_logged = {other.node for other in earlier if other.curve.count}
-        overwritten = {path for other in earlier if other.result for path in other.result.overwritten}
         trainer = trainer_of(sweep)
         call = trainer.call(run.plan.params, run.plan.seed, run.plan.task)
         return RunSpec(
@@ -53,7 +49,8 @@ class RunSpecs:
             trainer.resolved,
             values=trainer.space.fixed | run.plan.params,
             files=call.files,
-            view=ViewRules(hidden, sweep.private_dirs, sweep.shared_dirs, sorted({*overwritten, *call.files})),
+            source=source.for_run(run.trainer_command, call) if source else CopySource(),
+            container_words=len(sweep.container or ()),
             masks_gpus=sweep.mask_gpus,
             metric=sweep.metric,
             needs_metric=sweep.metric is not None or sweep.evaluate is None,

@@ -5,18 +5,20 @@ from __future__ import annotations
 import os
 import random
 import re
-from collections.abc import Iterator
+import shutil
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from isaac_tune.config.recorded import describe_sweep
 from isaac_tune.config.sweep import Sweep, file_of, trainer_of
-from isaac_tune.errors import ConfigError
+from isaac_tune.errors import ConfigError, IsaacTuneError
 from isaac_tune.history.history import RECENT, history_of
-from isaac_tune.model import Cause, CodeVersion, Outcome, RunPlan, RunResult
+from isaac_tune.model import Cause, Outcome, RunPlan, RunResult
 from isaac_tune.process.signals import StopRequest
-from isaac_tune.project.code_versions import CodeVersions
+from isaac_tune.project.snapshot import discard_snapshots
+from isaac_tune.resources import JOB_VARIABLE
 from isaac_tune.run.spec import EvaluationSpec, RunSpec
 from isaac_tune.store.driver_lock import DriverLock
 from isaac_tune.store.journal import Journal
@@ -25,12 +27,15 @@ from isaac_tune.store.records import FORMAT_VERSION, encode_guide, encode_result
 from isaac_tune.store.state import Run, SweepState
 from isaac_tune.sweep.changes import Changes
 from isaac_tune.sweep.evaluations import awaiting
-from isaac_tune.sweep.excuses import as_broken_project, as_interrupted, crashed_under_replaced_code
+from isaac_tune.sweep.excuses import as_interrupted
 from isaac_tune.sweep.learning import guides_for
 from isaac_tune.sweep.longer_runs import LongerRun, LongerRuns
+from isaac_tune.sweep.project_source import Project, ProjectSource
 from isaac_tune.sweep.resume import as_first_run, must_restart, settle_open_runs
 from isaac_tune.sweep.revision import revise, what_was_kept
 from isaac_tune.sweep.run_specs import RunSpecs, as_earlier, launch_record
+from isaac_tune.sweep.snapshot_choice import SnapshotChoice, SnapshotChooser, code_version
+from isaac_tune.text import listing
 from isaac_tune.trainers.evaluate import Evaluate
 from isaac_tune.trainers.profile import Profile
 
@@ -46,48 +51,76 @@ def seed_for(state: SweepState, given: int | None) -> int:
     return state.seed if state.settings else random.SystemRandom().randrange(100_000)
 
 
+@dataclass(frozen=True)
+class Invocation:
+    """What one command asks for, besides the sweep itself."""
+
+    update_code: bool = False
+    longer_runs: LongerRuns | None = None
+
+
 @contextmanager
 def open_session(
-    sweep: Sweep, folder: SweepFolder, project_dir: Path, stop: StopRequest, longer_runs: LongerRuns | None = None
+    sweep: Sweep,
+    folder: SweepFolder,
+    project_dir: Path,
+    stop: StopRequest,
+    invocation: Invocation | None = None,
+    say: Callable[[str], None] = lambda _line: None,
 ) -> Iterator[Session]:
+    """`say` gets a line before a long wait."""
     if folder.runs.exists() and not folder.journal.exists() and not folder.lock.exists():
         raise ConfigError(f"{folder.runs} exists, but is not a sweep's. Choose another --output_dir.")
     is_new = not folder.root.exists()
-    if is_new:
-        guides_for(sweep, project_dir, folder)  # a mistake in learn_from should leave no folder behind
     with DriverLock(folder, stop.ask) as lock, closing(Journal(folder.journal, lock.clock)) as journal:
         if is_new:
             with suppress(OSError):  # so that neither `git add` nor a trainer's record of the code takes in the runs
                 (folder.root / ".gitignore").write_text("*\n")
-        yield Session(sweep, folder, journal, project_dir, longer_runs)
+        try:
+            session = Session(sweep, folder, journal, project_dir, invocation or Invocation(), say)
+        except IsaacTuneError:
+            if is_new and not journal.state.settings:  # a refusal leaves no folder behind
+                shutil.rmtree(folder.root, ignore_errors=True)
+            raise
+        yield session
 
 
 class Session:
     def __init__(
-        self, sweep: Sweep, folder: SweepFolder, journal: Journal, project_dir: Path, longer_runs: LongerRuns | None
+        self,
+        sweep: Sweep,
+        folder: SweepFolder,
+        journal: Journal,
+        project_dir: Path,
+        invocation: Invocation,
+        say: Callable[[str], None],
     ) -> None:
         state = journal.state
-        self.longer_runs = longer_runs
+        self.longer_runs = invocation.longer_runs
         self.news: list[str] = []
         """What has changed since the last invocation, and what was kept."""
         self.sweep = as_first_run(sweep, state)
         self.folder = folder
         self.journal = journal
         self._specs = RunSpecs(self.sweep, folder, project_dir)
-        self._code = CodeVersions(project_dir, folder, file_of(sweep), [url for url in sweep.notify if "://" in url])
+        if self.longer_runs:
+            consoles = [*state.consoles, *self.longer_runs.sweep.state.consoles]
+            self._project = Project(self.sweep, self.longer_runs.sweep.folder, project_dir, consoles)
+        else:
+            self._project = Project(self.sweep, folder, project_dir, state.consoles)
+        self._source: ProjectSource | None = None
         settle_open_runs(journal, folder, self._spec_as_launched)
         self._last_id = max(map(int, [*state.all_runs, *folder.run_ids()]), default=0)
-        self._open(project_dir)
+        self._open(project_dir, invocation.update_code, say)
         self._revise_hangs()
         self._reset_evaluations()
         self._retry_longer_runs()
-        self.excuse_replaced_code()
 
     @property
     def state(self) -> SweepState:
         return self.journal.state
 
-    def _open(self, project_dir: Path) -> None:
+    def _open(self, project_dir: Path, update_code: bool, say: Callable[[str], None]) -> None:
         state, settings = self.state, describe_sweep(self.sweep)
         first_kept = self.sweep.set_aside_before or 0
         if first_kept > self._last_id + 1:
@@ -99,9 +132,13 @@ class Session:
         # Longer runs have their settings from the sweep that they belong to.
         changes = Changes(state, settings) if state.runs and not self.longer_runs else None
         self.is_restart = must_restart(state, changes, self.folder, self._can_continue)
+        guides = guides_for(self.sweep, project_dir, self.folder, state.guides)
+        choice = self._choose_snapshot(update_code, say)
+        self.is_restart |= choice.starts_afresh
         if self.is_restart:
             changes = None
         revision = revise(state, self.sweep, self.folder) if changes and changes.of_space else None
+        earlier_runs = list(state.runs)
         had_defaults = history_of(state).defaults is not None
         sweep_file = file_of(self.sweep)
         self.journal.append(
@@ -113,18 +150,40 @@ class Session:
             afresh=self.is_restart,
             sweep_file=os.path.relpath(sweep_file, project_dir) if sweep_file else None,
             revision=encode_revision(revision) if revision else None,
-            guides=[encode_guide(guide) for guide in guides_for(self.sweep, project_dir, self.folder, state.guides)],
+            guides=[encode_guide(guide) for guide in guides],
+            snapshot=choice.source.snapshot.folder.name,
+            new_code_from=self._last_id + 1 if choice.replaces_code else None,
+            job=os.environ.get(JOB_VARIABLE),
+            consoles=sorted({*state.consoles, *self._project.consoles}),
         )
+        self._source = choice.source
+        self.news = list(choice.news)
+        if choice.replaces_code and earlier_runs:
+            self.news.append(_what_became_of(earlier_runs, state))
+        self._discard_unused_snapshots(choice.source)
         if changes and (lines := changes.of_space + changes.of_search):
-            self.news = [
+            self.news += [
                 "The sweep has changed:",
                 *(f"  {line}" for line in lines),
                 *what_was_kept(state, had_defaults),
             ]
 
-    def current_code(self) -> CodeVersion:
-        latest = next(reversed(self.state.runs.values()), None)
-        return self._code.current(latest.code if latest else None)
+    def _choose_snapshot(self, update_code: bool, say: Callable[[str], None]) -> SnapshotChoice:
+        chooser = SnapshotChooser(self._project, self.state, say)
+        if self.longer_runs:
+            choice = chooser.for_longer_runs(self.longer_runs.sweep.state.snapshot)
+        else:
+            choice = chooser.for_sweep(update_code, self.is_restart)
+        choice.source.keep_inputs()
+        return choice
+
+    def _discard_unused_snapshots(self, source: ProjectSource) -> None:
+        if self.longer_runs:
+            return
+        self.journal.flush()
+        runs = [*self.state.set_aside.values(), *self.state.runs.values()]
+        kept = {source.snapshot.folder.name, *(run.snapshot for run in runs if run.snapshot)}
+        discard_snapshots(self.folder.code, kept)
 
     def record_launch(self, plan: RunPlan, node: str) -> Run:
         self._last_id += 1
@@ -132,7 +191,9 @@ class Session:
             plan = replace(plan, parent=None)
         longer = self._longer_run(plan)
         run = self._specs.new_run(f"{self._last_id:04d}", plan, longer.trainer_command if longer else None)
-        run.node, run.code = node, self.current_code()
+        assert self._source
+        previous = next(reversed(self.state.runs.values()), None) or next(reversed(self.state.set_aside.values()), None)
+        run.node, run.code = node, code_version(self._source.snapshot, previous, self._project)
         self.journal.append("launch", run=run.id, **launch_record(run))
         return self.state.runs[run.id]
 
@@ -142,23 +203,13 @@ class Session:
         if result.outcome in (Outcome.COMPLETED, Outcome.FROZEN):
             self._revise_hangs()
 
-    def excuse_replaced_code(self) -> list[Run]:
-        history = history_of(self.state)
-        if not any(run.outcome is Outcome.CRASHED for run in history.ended):
-            return []
-        runs = crashed_under_replaced_code(history, self.current_code())
-        for run in runs:
-            assert run.result
-            self.record_end(run, as_broken_project(run.result))
-        return runs
-
     def spec_for(self, run: Run, cpus: float | None = None, gpus: float | None = None) -> RunSpec:
         history = history_of(self.state)
         earlier = [as_earlier(ancestor, self.folder) for ancestor in self.ancestors(run.plan)]
         if longer := self._longer_run(run.plan):
             earlier = [*(replace(each, is_first=False) for each in earlier), longer.source]
         return replace(
-            self._specs.spec(run, history.launched[-RECENT:]),
+            self._specs.spec(run, self._source, history.launched[-RECENT:]),
             earlier=earlier,
             length=longer.length if longer else None,
             other_ends=history.ends.for_monitor(run),
@@ -219,3 +270,12 @@ class Session:
                 if self.sweep.evaluate:  # one that has turned out to be completed is evaluated next
                     revised = awaiting(replace(run, result=revised), self.sweep.evaluate) or revised
                 self.journal.append("end", run=run.id, **encode_result(revised))
+
+
+def _what_became_of(earlier_runs: list[str], state: SweepState) -> str:
+    if ranked := [run_id for run_id in earlier_runs if run_id in state.runs]:
+        return f"As you asked, the runs of the old code ({listing(ranked)}) are ranked with those of the new."
+    return (
+        f"The runs of the old code ({listing(earlier_runs)}) are set aside: they stay on disk, but are not ranked. "
+        "To rank them with the new ones, run again with --set_aside_before 0."
+    )

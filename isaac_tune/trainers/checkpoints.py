@@ -59,7 +59,7 @@ def is_whole(path: Path, last_member: str | None) -> bool:
 
 def copy_checkpoint(source: Path, target: Path, edit: CheckpointEdit | None) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
-    target.unlink(missing_ok=True)  # it may be a link into the project
+    target.unlink(missing_ok=True)  # it may be a link, or read-only
     if edit is None:
         shutil.copy2(source, target)
         return
@@ -73,16 +73,20 @@ def copy_checkpoint(source: Path, target: Path, edit: CheckpointEdit | None) -> 
 
 
 def copy_companions(checkpoint: Path, folder: Path, patterns: Sequence[str]) -> None:
-    """Small files that a trainer may load from beside it, such as its settings, but none of another step."""
+    for path in companions_of(checkpoint, checkpoint.parent, patterns):
+        if not os.path.lexists(folder / path.name):
+            shutil.copy2(path, folder)
+
+
+def companions_of(checkpoint: Path, folder: Path, patterns: Sequence[str]) -> Iterator[Path]:
+    """Small files of the folder that a trainer may load with it, such as its settings, but none of another step."""
     own_numbers = set(re.findall(r"\d+", checkpoint.stem))
-    for path in checkpoint.parent.iterdir():
+    for path in folder.iterdir():
         is_other_checkpoint = any(_match(pattern, path) for pattern in patterns)
         if is_other_checkpoint or "tfevents" in path.name or set(re.findall(r"\d+", path.stem)) - own_numbers:
             continue
-        if path.is_symlink() or not path.is_file() or os.path.lexists(folder / path.name):
-            continue
-        if path.stat().st_size <= _LARGEST_COMPANION:
-            shutil.copy2(path, folder)
+        if not path.is_symlink() and path.is_file() and path.stat().st_size <= _LARGEST_COMPANION:
+            yield path
 
 
 def files_under(root: Path) -> Iterator[Path]:

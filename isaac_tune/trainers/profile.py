@@ -105,6 +105,15 @@ class Play(Section):
     args: _Arguments
 
 
+class LoadsOldRun(Section):
+    """How a trainer is told to start from an old run that it looks for by itself."""
+
+    when: _Pattern
+    """What its command then holds."""
+    name_args: _Texts = Field(default_factory=list)
+    """The arguments that give a pattern for that run's name. It takes the last run that matches."""
+
+
 class PpoSetting(Section):
     key: Text
     usual: Any = None
@@ -204,6 +213,10 @@ class Profile(Section):
     """The TensorBoard text in which it does, as a table of names and values."""
     writer_folder: _Pattern | None = None
     """The name of a folder that holds only the events, inside the run's log folder."""
+
+    output_dirs: Annotated[list[_InnerPath], OneOrMany] = Field(default_factory=list)
+    """The folders of the project in which its old runs lie. The snapshot leaves them out."""
+    loads_old_run: LoadsOldRun | None = None
 
     init: StartingSweep | None = None
 

@@ -133,7 +133,7 @@ def test_sweep_survives_every_way_of_being_stopped(project):
         pids += [process.pid for process in family]
         wait_until(lambda pids=pids: not any(map(is_alive, pids)), 20)
         assert status("out")["state"] == "interrupted"
-    (project / "go").touch()
+    ledger.with_suffix(".go").touch()
     assert cli(*RUN).returncode == 0
     assert [run["outcome"] for run in status("out")["runs"]] == ["completed"] + ["interrupted"] * 12 + ["completed"] * 2
     assert sorted(entry["x"] for entry in ledger_entries(ledger, "end")) == [1, 2, 3]

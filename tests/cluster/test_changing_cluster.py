@@ -1,10 +1,11 @@
 import os
 import subprocess
+import sys
 
 import pytest
 import yaml
 
-from tests.support.helpers import cli, status, write_sweep
+from tests.support.helpers import SUPPORT, cli, commit_all, status, write_files, write_sweep
 from tests.support.ports import free_port
 from tests.support.ray_cluster import RayCluster
 
@@ -71,23 +72,49 @@ def test_autoscaler_that_starts_from_zero_adds_the_gpu_node_that_a_run_needs(pro
     assert status("out")["best"]["score"] == 2
 
 
-@pytest.mark.skipif(
+needs_own_files = pytest.mark.skipif(
     os.geteuid() != 0
     or subprocess.run(["sh", "-c", "unshare --mount --uts true"], capture_output=True).returncode != 0,
     reason="needs root, to give a node files of its own",
 )
-def test_without_a_shared_file_system_the_driver_gets_the_results_and_names_the_node(project, ray_cluster):
-    own_files = (
+
+
+def without(folder):
+    """The start of a command line for a node that does not see the folder."""
+    return (
         "unshare",
         "--mount",
         "--uts",
         "sh",
         "-c",
-        f'mount -t tmpfs none {project} && hostname far && exec "$@"',
+        f'mount -t tmpfs none {folder} && hostname far && exec "$@"',
         "sh",
     )
+
+
+@needs_own_files
+def test_node_without_the_project_gets_the_snapshot_its_inputs_and_git(project, ray_cluster):
+    source = """
+import os, subprocess
+from trainer_kit import *
+assert subprocess.check_output(["git", "diff", "--stat"]).startswith(b" scale.txt")
+Log().curve([arg("x") * int(open("scale.txt").read()) + int(open(arg("--load")).read()) + os.path.getsize("data")])
+"""
+    write_files(project, {"train.py": source, "scale.txt": "1"})
+    commit_all(project)
+    write_files(project, {"scale.txt": "10", "logs/old/model.pt": "5", "data": os.urandom(16_000_000)})
+    settings = {"command": [sys.executable, "train.py", "--load", "logs/old/model.pt"], "max_concurrent": 2}
+    write_sweep(project, {"x": {"choice": [1, 2]}}, env={"PYTHONPATH": str(SUPPORT)}, **settings)
+    with ray_cluster.extra_node("--num-cpus=10", prefix=without(project)):
+        done = cli(*RUN, "--ray_address", ray_cluster.address, "--cpus_per_trial", 5, "--gpus_per_trial", 0)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert [(run["score"], run["node"]) for run in status("out")["runs"]] == [(16_000_015, "far"), (16_000_025, "far")]
+
+
+@needs_own_files
+def test_without_a_shared_file_system_the_driver_gets_the_results_and_names_the_node(project, ray_cluster):
     on_that_node = ("--ray_address", ray_cluster.address, "--cpus_per_trial", 5, "--gpus_per_trial", 0)
-    with ray_cluster.extra_node("--num-cpus=5", prefix=own_files):
+    with ray_cluster.extra_node("--num-cpus=5", prefix=without(project)):
         write_sweep(project, {"x": {"choice": [1, 9]}, "oom_above": 5})
         done = cli(*RUN, *on_that_node)
         write_sweep(project, {"fault": "oom"})

@@ -66,7 +66,7 @@ def test_runs_that_share_a_cpu_share_a_worker_and_are_all_run_again_if_it_dies(p
     ) as driver:
         wait_until(lambda: len(ledger_entries(ledger, "start")) == 5)
         workers = [worker for node in ray_cluster.nodes if node.poll() is None for worker in workers_below(node.pid)]
-        (project / "go").touch()  # only runs that start from now on see it
+        ledger.with_suffix(".go-from-now-on").touch()
         for worker in workers:
             worker.kill()
         output = driver.communicate()[0]
@@ -104,7 +104,7 @@ def test_run_lost_with_its_worker_or_node_is_run_again(project, run_on_cluster, 
         node = stack.enter_context(ray_cluster.extra_node("--num-cpus=3"))  # the only one that is large enough
         driver = stack.enter_context(start_cli(*run_on_cluster, "--cpus_per_trial", "3", "--gpus_per_trial", "0"))
         daemon = wait_until(lambda: ledger_entries(ledger, "daemon"))[0]
-        (project / "go").touch()  # only runs that start from now on see it
+        ledger.with_suffix(".go-from-now-on").touch()
         if victim == "worker":
             workers_below(node.pid)[0].kill()
         else:

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import time
@@ -17,6 +18,7 @@ from tests.support.helpers import (
     CLI,
     SAVING_PROFILE,
     SAVING_TRAINER,
+    SUPPORT,
     cli,
     is_alive,
     ledger_entries,
@@ -81,9 +83,12 @@ def show_logs_and_leave_nothing(project):
 
 @pytest.fixture
 def waiting_sweep(project):
-    """Its first run completes; the others wait for a file named `go`."""
-    ledger = project / "ledger"
-    write_sweep(project, {"x": {"int": [1, 4]}, "fault": {"expr": "'' if x == 1 else 'wait'"}, "ledger": str(ledger)})
+    """Its first run completes; the others wait for a file named `ledger.go`."""
+    ledger = project.parent / "ledger"
+    shutil.copy(SUPPORT / "fake_trainer.py", project / "train.py")
+    shutil.copy(SUPPORT / "trainer_kit.py", project)
+    hydra_args = {"x": {"int": [1, 4]}, "fault": {"expr": "'' if x == 1 else 'wait'"}, "ledger": str(ledger)}
+    write_sweep(project, hydra_args, command=[sys.executable, "train.py"])
     return ledger
 
 
@@ -103,7 +108,7 @@ def wait_for_training(ledger):
 def assert_requeued_and_resumed(job_id, ledger):
     wait_until(lambda: job(job_id)["JobState"] == "PENDING", 200)
     assert status("out")["state"] == "interrupted"
-    (ledger.parent / "go").touch()
+    ledger.with_suffix(".go").touch()
     # Slurm would hold it for two minutes. In the very second of its requeue, its credential still counts as revoked.
     slurm("scontrol", "update", f"JobId={job_id}", "StartTime=now+2")
     ended = wait_for_the_end(job_id)
@@ -113,12 +118,14 @@ def assert_requeued_and_resumed(job_id, ledger):
 
 @pytest.mark.parametrize("warning", ["by hand", pytest.param("at the time limit", marks=pytest.mark.slow)])
 def test_sweep_uses_both_nodes_and_is_requeued_near_its_time_limit(project, waiting_sweep, warning):
-    job_id = submit("--time", 60 if warning == "by hand" else 2, *RUN)
+    job_id = submit("--time", 60 if warning == "by hand" else 2, *RUN, "--update_code")
     wait_for_training(waiting_sweep)
     assert {run["node"] for run in status("out")["runs"]} == {"node1", "node2"}
+    (project / "train.py").write_text("half saved (")
     if warning == "by hand":
         slurm("scancel", "--batch", "--signal=USR1", job_id)
     assert_requeued_and_resumed(job_id, waiting_sweep)
+    assert "differs from it now: train.py." in (project / f"slurm-{job_id}.out").read_text()
 
 
 @pytest.mark.slow
@@ -236,7 +243,7 @@ def test_scancel_leaves_nothing_running_and_an_own_allocation_resumes(project, w
         30,
     )
     assert [run["outcome"] for run in status("out")["runs"]].count("interrupted") == 2
-    (project / "go").touch()
+    waiting_sweep.with_suffix(".go").touch()
     assert "Best reward: 4" in slurm("salloc", "--nodes=2", *CLI, "slurm", *RUN)
     assert_nothing_lost_or_repeated(waiting_sweep)
 

@@ -29,7 +29,7 @@ def test_sweep_goes_through_the_job_server_and_ctrl_c_stops_it(project, submit, 
         assert "run 0001 started" in client.communicate(timeout=100)[0]
     assert client.returncode == 130
     wait_until(lambda: not any(is_alive(entry["pid"]) for entry in ledger_entries(ledger, "start")), 20)
-    (project / "go").touch()  # it reaches the trainers with the upload
+    ledger.with_suffix(".go").touch()
     done = cli(*command)
     assert done.returncode == 0, done.stdout + done.stderr
     assert done.stdout.count("Best reward: 2") == 1

@@ -57,7 +57,7 @@ def test_searched_variable_reaches_a_trainer_in_docker(project):
     sweep = Sweep(command="python train.py", container="docker run lab", metric="reward", env=env)
     specs = RunSpecs(sweep, SweepFolder.at(project / "out"), project)
     (key,) = trainer_of(sweep).space.dimensions
-    words = prepare_launch(specs.spec(specs.new_run("0001", RunPlan({key: "0.2"})))).argv
+    words = prepare_launch(specs.spec(specs.new_run("0001", RunPlan({key: "0.2"})), None)).argv
     assert "--env=LR=0.2" in words[: words.index("lab")]
     assert not any("DOCKER_HOST" in word for word in words)  # a fixed one may be the client's, or a secret
 
@@ -121,7 +121,7 @@ def test_first_start_on_a_node_may_compile_shaders_unless_the_user_set_the_limit
         logged.live.steps.append(0)
         logged.live.values.append(0)
         specs = RunSpecs(Sweep(command="t", **settings), SweepFolder.at("out"), project)
-        return specs.spec(Run("2", RunPlan({}), ["t"], node), [logged]).limits.startup
+        return specs.spec(Run("2", RunPlan({}), ["t"], node), None, [logged]).limits.startup
 
     assert (limit("a"), limit("b"), limit("b", process_response_timeout=600)) == (600, 2700, 600)
 

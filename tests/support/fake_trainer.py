@@ -36,6 +36,7 @@ def note(event):
             ledger.write(json.dumps(entry | {"cwd": os.getcwd(), "argv": sys.argv[1:]}) + "\n")
 
 
+must_wait = cfg["fault"] == "wait" and not os.path.exists(f"{cfg['ledger']}.go-from-now-on")
 note("start")
 if cfg["fault"] == "bad_flag":
     sys.exit("error: unrecognized arguments: --nonsense")
@@ -54,7 +55,7 @@ for step in range(cfg["steps"]):
             raise RuntimeError("CUDA error: uncorrectable ECC error encountered")
         if cfg["fault"] == "freeze" or score < cfg.get("freeze_below", -1e9):
             hang()
-        while cfg["fault"] == "wait" and not (os.path.exists("go") or os.path.exists(f"{cfg['ledger']}.go")):
+        while must_wait and not os.path.exists(f"{cfg['ledger']}.go"):
             time.sleep(0.1)
     time.sleep(cfg["delay"])
     log.scalar(step, score, cfg["tag"])

@@ -1,5 +1,6 @@
 import contextlib
 import json
+import os
 import subprocess
 import sys
 import time
@@ -7,6 +8,8 @@ from pathlib import Path
 
 import psutil
 import yaml
+
+from isaac_tune.report.observers import Observer
 
 SUPPORT = Path(__file__).parent
 ROOT = SUPPORT.parent.parent
@@ -107,3 +110,21 @@ def commit_all(folder):
 
 def outcomes(result):
     return [run.outcome for run in result.runs]
+
+
+class After(Observer):
+    """Does something once that many runs have ended."""
+
+    def __init__(self, runs, action):
+        self._left, self._action = runs, action
+
+    def run_ended(self, run):
+        self._left -= 1
+        if self._left == 0:
+            self._action()
+
+
+def write_sparse(path, size):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.touch()
+    os.truncate(path, size)

@@ -13,28 +13,28 @@ from isaac_tune.cluster import connection
 from isaac_tune.model import Cause
 from isaac_tune.process.signals import StopRequest
 from isaac_tune.report.observers import Observer
-from tests.support.helpers import SUPPORT, ledger_entries, outcomes, processes_below, start_cli, wait_until, write_sweep
+from tests.support.helpers import (
+    SUPPORT,
+    After,
+    ledger_entries,
+    outcomes,
+    processes_below,
+    start_cli,
+    wait_until,
+    write_sweep,
+)
 from tests.support.ports import free_port
 
 TEN = {"x": {"int": [1, 10]}}
 AUTO = {"strategy": "auto", "seed_arg": "--seed", "seed": 1, "run_defaults": False, "num_samples": 20}
 
 
-class After(Observer):
-    def __init__(self, runs, action):
-        self._left, self._action = runs, action
-
-    def run_ended(self, run):
-        self._left -= 1
-        if self._left == 0:
-            self._action()
-
-
 @pytest.mark.parametrize("strategy", [AUTO, {"strategy": "grid", "seed_arg": "--seed", "repeat_run_count": 2}])
 @pytest.mark.parametrize("after", [3, 11])
 @pytest.mark.parametrize("breakage", ["def reward(x) return", "def reward(x): return x.size"])
-def test_broken_project_stops_the_sweep_and_its_runs_run_again(script_sweep, project, strategy, after, breakage):
-    module, source = project / "env.py", "import env; Log().curve([env.reward(x)] * 3)"
+def test_broken_package_stops_the_sweep_and_its_runs_run_again(script_sweep, tmp_path, strategy, after, breakage):
+    module = tmp_path / "env.py"
+    source = f"sys.path.append('{tmp_path}'); import env; Log().curve([env.reward(x)] * 3)"
     module.write_text("def reward(x): return 10 * x")
     with pytest.raises(SweepFailedError, match="seems to be broken"):
         script_sweep(source, TEN, observers=[After(after, lambda: module.write_text(breakage))], **strategy)
@@ -54,18 +54,10 @@ def test_breakage_outside_the_project_shows_in_configurations_that_completed_bef
     assert script_sweep(source, TEN, **AUTO).best.params == {"x": 10}
 
 
-def test_single_crash_under_a_half_saved_file_is_run_again_once_the_file_changes(script_sweep, project):
-    module = project / "env.py"
-    module.write_text("gain = 1")
-    edits = [After(1, lambda: module.write_text("gain = 1 / 0")), After(2, lambda: module.write_text("gain = 1"))]
-    result = script_sweep("import env; Log().curve([x])", {"x": {"choice": [1, 9, 2]}}, observers=edits)
-    assert (outcomes(result), result.best.score) == (["completed", "interrupted", "completed", "completed"], 9)
-
-
-def test_healthy_run_in_flight_is_not_ended_by_a_breakage(script_sweep, project):
-    module = project / "env.py"
+def test_healthy_run_in_flight_is_not_ended_by_a_breakage(script_sweep, tmp_path):
+    module = tmp_path / "env.py"
     module.write_text("")
-    source = "import env; Log().curve([x] * 20, delay=0.15 * (x == 1))"
+    source = f"sys.path.append('{tmp_path}'); import env; Log().curve([x] * 20, delay=0.15 * (x == 1))"
     with pytest.raises(SweepFailedError):
         script_sweep(source, TEN, slots=2, observers=[After(1, lambda: module.write_text("def"))])
     assert read_result("out").runs[0].outcome == "completed"

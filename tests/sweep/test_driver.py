@@ -122,7 +122,7 @@ def test_time_budget_ends_the_sweep_and_a_larger_one_extends_it(sweep, project):
     assert (result.state, outcomes(result)) == ("finished", ["completed", "interrupted"])
     assert not any(is_alive(entry["pid"]) for entry in ledger_entries(project.parent / "ledger", "start"))
     assert len(sweep(hydra_args, time_budget="5s").runs) == 2
-    (project / "go").touch()
+    (project.parent / "ledger.go").touch()
     assert sweep(hydra_args, time_budget="1h").best.score == 2
 
 

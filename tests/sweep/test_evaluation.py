@@ -183,11 +183,11 @@ def test_check_tries_it(project, source, code, said):
 
 
 def test_it_runs_on_ray_too(project):
-    write_files(project, {"evaluate.py": HEAD + "assert os.path.exists('mended')" + PRINTS})
+    write_files(project, {"evaluate.py": HEAD + "1 / 0"})
     evaluate = {"command": f"{sys.executable} evaluate.py {{checkpoint}}", "metric": "success"}
     write_sweep(project, THREE, evaluate=evaluate, env={"PYTHONPATH": str(SUPPORT)})
     assert cli("run", "--cfg_file", "sweep.yaml", "--output_dir", "out").returncode == 1
-    (project / "mended").touch()
+    write_files(project, {"evaluate.py": HEAD + PRINTS})
     assert cli("run", "--cfg_file", "sweep.yaml", "--output_dir", "out").returncode == 0
     assert [run.score for run in read_result("out").runs] == [4, 5, 4]
 

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import shutil
 import subprocess
 import sys
 
@@ -15,7 +16,7 @@ from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.stored_sweep import read_sweep
 from isaac_tune.sweep.driver import Driver
 from isaac_tune.sweep.longer_runs import Length, plan_longer_runs
-from isaac_tune.sweep.session import open_session
+from isaac_tune.sweep.session import Invocation, open_session
 from tests.support.helpers import SAVING_PROFILE, SAVING_TRAINER, SUPPORT, cli, ledger_entries
 from tests.support.thread_pool import ThreadPool
 
@@ -29,7 +30,7 @@ def go_on(project, monkeypatch):
     def run(length, top=1):
         stored, stop = read_sweep(SweepFolder.at("out")), StopRequest()
         sweep, folder, longer_runs = plan_longer_runs(stored, project, top, Length.parse(length), {})
-        with open_session(sweep, folder, project, stop, longer_runs) as session:
+        with open_session(sweep, folder, project, stop, Invocation(longer_runs=longer_runs)) as session:
             driver = Driver(session, LineDisplay(sys.stdout), stop, ())
             driver.run(ThreadPool(1))
             driver.finish()
@@ -149,3 +150,16 @@ def test_run_that_is_only_evaluated_can_be_trained_on(script_sweep, go_on):
     settings = {"runner_args": {"--last": 99}, "trainer": SAVING_PROFILE, "metric": None, "evaluate": evaluate}
     script_sweep(source + "import saving_trainer", {}, **settings)
     assert [(run.score, run.warnings) for run in go_on("149").longer_runs] == [(150, [])]
+
+
+def test_longer_runs_train_the_snapshot_in_a_project_that_was_copied_and_edited(sweep, project, tmp_path, ledger):
+    for script in ("saving_trainer.py", "trainer_kit.py"):
+        shutil.copy(SUPPORT / script, project)
+    settings = {"command": [sys.executable, "saving_trainer.py"], "runner_args": {"--last": 99}, "score": "last"}
+    sweep({"x": 2, "ledger": str(ledger)}, trainer=SAVING_PROFILE, **settings)
+    copy = shutil.copytree(project, tmp_path / "copy", symlinks=True)
+    (copy / "saving_trainer.py").write_text("def")
+    (project / "trainer_kit.py").write_text("def")
+    done = cli("continue", "out", "--length", 149, cwd=copy)
+    assert "differs from it now: saving_trainer.py." in done.stdout, done.stdout + done.stderr
+    assert [run.score for run in read_result(copy / "out").longer_runs] == [3]

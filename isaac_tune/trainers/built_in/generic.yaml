@@ -9,3 +9,7 @@ checkpoints: ["*.pt", "*.pth", "*.ckpt", "*.safetensors", "model*.zip", best_mod
 config_dump: {agent: params/agent.yaml, env: params/env.yaml}
 reward_weights: 'env\..*(rew_scale|reward\w*(scale|weight)|rewards\.)'
 writer_folder: summaries|PPO_1
+output_dirs: [logs, outputs, multirun, runs, wandb]  # where Isaac Lab, Hydra, TensorBoard and W&B write
+loads_old_run:
+  when: '(^| )(--resume( |$)|--load_run[ =]|--checkpoint[ =](latest|best)( |$)|\+*agent\.(resume=[Tt]rue|load_run=))|[Dd]istillation'
+  name_args: [--load_run, agent.load_run]

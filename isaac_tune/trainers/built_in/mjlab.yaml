@@ -28,6 +28,7 @@ resume_args:
   - "{remaining + 1}"
 resume_drops: [--wandb-run-path, --wandb-checkpoint-name]  # they would win over the local checkpoint
 resume_folder: continued
+loads_old_run: {when: '--agent\.resume[ =]True', name_args: [--agent.load-run, --agent.load_run]}
 resume_distortion:  # one episode, and the time that 100 more take
   - env.episode_length_s / (env.sim.mujoco.timestep * env.decimation) * (1 + 100 / env.scene.num_envs) / agent.num_steps_per_env
   - length / 10
