@@ -11,7 +11,7 @@ import json
 import tempfile
 from pathlib import Path
 
-from overhead import scale, slots, updates, view, watching
+from overhead import copies, scale, slots, updates, watching
 
 PARTS = {
     part.__name__: part
@@ -23,7 +23,7 @@ PARTS = {
         watching.watch,
         watching.latency,
         slots.start,
-        view.view,
+        copies.copies,
         updates.updates,
         scale.commands,
         scale.driver,

@@ -1,6 +1,7 @@
 """Sweeps of real Isaac Lab 3.0 on a CPU. docs/development.md says how to run them."""
 
 import shlex
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from isaac_tune import read_result
 from isaac_tune.run.dumps import find_dump
 from isaac_tune.trainers.resolution import built_in
 from isaac_tune.trainers.trainer_config import TrainerConfig
+from tests.support.environments import install_editable
 from tests.support.helpers import (
     cli,
     commit_all,
@@ -289,3 +291,67 @@ def test_run_is_ended_once_it_holds_its_target(project):
     points = EventAccumulator(str(event_file)).Reload().Scalars("Train/mean_reward")
     last_below = max(point.step for point in points if point.value < 0.3)
     assert (run["outcome"], run["score"] / (64 * 16)) == ("completed", pytest.approx(last_below + 2, abs=2))
+
+
+EXTERNAL_PROJECT = {
+    "pyproject.toml": """
+[project]
+name = "walker"
+version = "1"
+[project.entry-points."isaaclab.tasks"]
+walker = "walker"
+""",
+    ".gitignore": "__pycache__\n*.egg-info\n",
+    "source/walker/__init__.py": """
+import gymnasium
+settings = {"env_cfg_entry_point": "walker.task:Task", "skrl_cfg_entry_point": "walker:agent.yaml"}
+gymnasium.register("Walker", entry_point="isaaclab.envs:ManagerBasedRLEnv", disable_env_checker=True, kwargs=settings)
+""",
+    "source/walker/rewards.py": "import torch\n\ndef alive(env):\n    return torch.ones(env.num_envs)\n",
+    "source/walker/task.py": """
+from isaaclab.managers import RewardTermCfg
+from isaaclab.utils import configclass
+from isaaclab_tasks.core.cartpole.cartpole_manager_env_cfg import CartpoleEnvCfg
+from walker import rewards
+
+@configclass
+class Rewards:
+    alive = RewardTermCfg(func=rewards.alive, weight=1.0)
+
+@configclass
+class Task(CartpoleEnvCfg):
+    rewards: Rewards = Rewards()
+""",
+}
+
+
+def test_editable_project_whose_reward_is_broken_during_the_sweep_finishes_on_the_old_code(project, tmp_path):
+    python = tmp_path / "environment/bin/python"
+    lab_python = Path(shutil.which("isaaclab")).with_name("python")
+    subprocess.run([lab_python, "-m", "venv", "--system-site-packages", "--without-pip", python.parents[1]], check=True)
+    agent = next(lab_python.parents[1].glob("lib/*/site-packages/isaaclab_tasks/**/cartpole/agents/skrl_manager*.yaml"))
+    write_files(project, EXTERNAL_PROJECT | {"source/walker/agent.yaml": agent.read_text()})
+    write_files(project, {"setup.cfg": "[options]\npackages = walker\npackage_dir =\n  walker = source/walker"})
+    install_editable(python, project)
+    commit_all(project)
+    rates = [1e-5, 1e-4, 1e-3]
+    sweep = {"command": f"{python} -m isaaclab train --rl_library skrl", "strategy": "grid", "max_concurrent": 1}
+    sweep |= {"runner_args": FLAGS | {"--task": "Walker"}, "hydra_args": {"env.episode_length_s": 0.2}}
+    sweep |= {"files": {"source/walker/agent.yaml": {"agent.learning_rate": {"choice": rates}}}}
+    (project / "sweep.yaml").write_text(yaml.safe_dump(sweep))
+    command = ("run", "--cfg_file", "sweep.yaml", "--output_dir", "out")
+    with start_cli(*command, "--num_samples", 2) as driver:
+        wait_until(lambda: list(project.glob("out/runs/0001/work/logs/**/events.out.*")) or driver.poll(), 400)
+        write_files(project, {"source/walker/rewards.py": "def alive(env):\n    raise RuntimeError('half done')\n"})
+        before = contents(project, "out")
+        said = driver.communicate()[0]
+    assert driver.returncode == 0, said
+    resumed = cli(*command)
+    assert "differs from it now: source/walker/rewards.py." in resumed.stdout, resumed.stdout + resumed.stderr
+    runs = status("out")["runs"]
+    assert [(run["outcome"], run["score"]) for run in runs] == [("completed", pytest.approx(0.2, abs=0.02))] * 3
+    dumps = [dumped_config(next(Path(run["dir"]).rglob("events.out.*"))) for run in runs]
+    assert [dump.dumped("agent.agent.learning_rate") for dump in dumps] == rates
+    assert (contents(project, "out"), status("out")["warnings"]) == (before, [])
+    updated = cli(*command, "--update_code", "--num_samples", 1)
+    assert (updated.returncode, "half done" in updated.stderr) == (1, True), updated.stdout + updated.stderr

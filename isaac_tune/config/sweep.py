@@ -387,10 +387,13 @@ def notify_variable(entry: str) -> str | None:
     return entry.strip("${}") if entry.startswith("$") else None
 
 
+def urls_of(sweep: Sweep) -> list[str]:
+    return [entry for entry in sweep.notify if notify_variable(entry) is None]
+
+
 def secrets_of(sweep: Sweep) -> dict[str, str]:
     """Those that stand in the sweep itself."""
-    urls = [entry for entry in sweep.notify if notify_variable(entry) is None]
-    return possible_secrets(fixed_env(sweep)) | dict.fromkeys(urls, "notify")
+    return possible_secrets(fixed_env(sweep)) | dict.fromkeys(urls_of(sweep), "notify")
 
 
 def weights_in_metric(sweep: Sweep) -> list[str]:

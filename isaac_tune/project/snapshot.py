@@ -32,6 +32,8 @@ _RECORD = "snapshot.json"
 _LINK = "link to "
 _CHUNK_BYTES = 2**16
 _FILES_IN_A_BATCH = 2000
+_COPIES_AT_ONCE = 2
+_LARGEST_TEXT_FILE = 2**20
 
 Manifest = dict[str, str]
 """A hash of each file's contents, and each link's target, by its path from the project."""
@@ -109,9 +111,13 @@ def snapshot_works(code_folder: Path) -> list[Path]:
 
 
 def take_snapshot(
-    survey: Survey, code_folder: Path, sweep_file: str | None = None, sweep_secrets: Secrets | None = None
+    survey: Survey, code_folder: Path, sweep_file: str | None, sweep_secrets: Secrets, urls: Collection[str]
 ) -> Snapshot:
-    """The sweep file is no code, and is not even copied if it holds secrets. Raises `ConfigError` or `OSError`."""
+    """Raises `ConfigError` or `OSError`.
+
+    The sweep file is no code, and is not even copied if it holds secrets. No trainer needs the `urls` of `notify`, so
+    they are blanked in every file.
+    """
     survey.require_within_limit()
     withheld = {sweep_file} if sweep_file and sweep_secrets else set()
     copied = [path for path in survey.files if path not in withheld]
@@ -119,10 +125,14 @@ def take_snapshot(
     with draft_folder(code_folder) as draft:
         work = draft / _FILES / "work"
         _make_folders_and_links(survey, work)
-        manifest = _copy_and_hash(project, copied, work)
+        with ThreadPoolExecutor(1) as background:
+            stand_ins = background.submit(_make_stand_ins, survey, work, withheld)
+            manifest = _copy_and_hash(project, copied, work)
+        if urls:
+            manifest |= _hashes(str(work), [path for path in manifest if _blank_out(urls, work / path)])
         manifest.pop(sweep_file or "", None)
         manifest |= {path: _LINK + target for path, target in survey.links.items()}
-        tree, git_dirs = _make_stand_ins(survey, work, withheld)
+        tree, git_dirs = stand_ins.result()
         commit, uncommitted, diff = _describe_code(tree, project, manifest, sweep_file)
         close_to_others(work, survey.not_for_all)
         if not _can_all_reach(project, code_folder):
@@ -135,7 +145,7 @@ def take_snapshot(
         )
         _write_for_owner(code_folder / f"{snapshot.id}.json", json.dumps(manifest))
         if uncommitted:
-            _write_for_owner(code_folder / f"{snapshot.id}.diff", masked(os.fsdecode(diff), sweep_secrets or {}))
+            _write_for_owner(code_folder / f"{snapshot.id}.diff", masked(os.fsdecode(diff), sweep_secrets))
         record = dataclasses.asdict(snapshot)
         del record["folder"]
         write_json(draft / _RECORD, record)
@@ -143,11 +153,16 @@ def take_snapshot(
     return snapshot
 
 
+def snapshot_folders(code_folder: Path) -> list[Path]:
+    """With the drafts that a kill left."""
+    folders = code_folder.glob("*")
+    return [each for each in folders if each.name.startswith(DRAFT_PREFIX) or os.path.exists(each / _RECORD)]
+
+
 def discard_snapshots(code_folder: Path, kept_names: Collection[str] = ()) -> None:
-    """Also the drafts that a kill left. Their manifests and diffs stay."""
-    for folder in code_folder.glob("*"):
-        is_ours = folder.name.startswith(DRAFT_PREFIX) or os.path.exists(folder / _RECORD)
-        if is_ours and folder.name not in kept_names:
+    """Their manifests and diffs stay."""
+    for folder in snapshot_folders(code_folder):
+        if folder.name not in kept_names:
             shutil.rmtree(folder, ignore_errors=True)
 
 
@@ -172,10 +187,25 @@ def _copy_and_hash(project: Path, paths: Sequence[str], work: Path) -> Manifest:
     """The copies are hashed, since the user may save a file meanwhile. That is done while the next are copied."""
     batches = [paths[first : first + _FILES_IN_A_BATCH] for first in range(0, len(paths), _FILES_IN_A_BATCH)]
     manifest: Manifest = {}
-    with ThreadPoolExecutor(1) as background:
+    with ThreadPoolExecutor(_COPIES_AT_ONCE) as background:
         for batch, _ in zip(batches, background.map(partial(copy_files, project, target=work), batches), strict=True):
             manifest |= _hashes(str(work), batch)
     return manifest
+
+
+def _blank_out(texts: Collection[str], copy: Path) -> bool:
+    """Whether it held any. It keeps its size and time, and so passes for unchanged."""
+    status = copy.stat()
+    content = copy.read_bytes() if status.st_size <= _LARGEST_TEXT_FILE else b""
+    found = [text for text in map(os.fsencode, texts) if text in content]
+    for text in found:
+        content = content.replace(text, b"*" * len(text))
+    if found:
+        copy.unlink()
+        copy.write_bytes(content)
+        copy.chmod(status.st_mode)
+        os.utime(copy, ns=(status.st_atime_ns, status.st_mtime_ns))
+    return bool(found)
 
 
 def _hashes(folder: str, paths: Iterable[str]) -> Manifest:

@@ -12,6 +12,7 @@ import stat
 from collections import Counter, deque
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from isaac_tune.errors import ConfigError
@@ -76,7 +77,7 @@ class Survey:
             self._place_link(*self._waiting_links.popleft())
         self._add_tracked_outputs()
 
-    @property
+    @cached_property
     def size(self) -> int:
         return sum(max(size, _BLOCK_BYTES) for size in self.files.values())
 

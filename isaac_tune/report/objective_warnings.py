@@ -23,7 +23,7 @@ def score_problems(run: Run, history: History) -> Iterator[str]:
     elif run.result.evaluation and run.result.evaluation.error:
         yield (
             f"Its evaluation failed: {run.result.evaluation.error.rstrip('.')}. See its evaluation/output.log. "
-            "The same command evaluates it again."
+            "The same command evaluates it again. To take a fix in the project, add --update_code --set_aside_before 0."
         )
     if run.lacks_evaluation:
         return

@@ -11,7 +11,7 @@ from typing import Any
 
 from isaac_tune.config.call import Call
 from isaac_tune.config.recorded import describe_sweep
-from isaac_tune.config.sweep import Sweep, file_of, fixed_env, secrets_of, trainer_of
+from isaac_tune.config.sweep import Sweep, file_of, fixed_env, secrets_of, trainer_of, urls_of
 from isaac_tune.errors import StorageError
 from isaac_tune.inputs.paths import is_inner_path
 from isaac_tune.project.arguments import argument_values
@@ -62,7 +62,9 @@ class Project:
     def take_snapshot(self, survey: Survey | None = None) -> ProjectSource:
         """Raises `ConfigError` or `StorageError`."""
         with _explaining_disk_errors(self.folder):
-            snapshot = take_snapshot(survey or self.survey(), self.folder.code, self.sweep_file, secrets_of(self.sweep))
+            snapshot = take_snapshot(
+                survey or self.survey(), self.folder.code, self.sweep_file, secrets_of(self.sweep), urls_of(self.sweep)
+            )
         return ProjectSource(self, snapshot)
 
     def _relative(self, path: str | Path) -> str:

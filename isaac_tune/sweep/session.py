@@ -17,7 +17,7 @@ from isaac_tune.errors import ConfigError, IsaacTuneError
 from isaac_tune.history.history import RECENT, history_of
 from isaac_tune.model import Cause, Outcome, RunPlan, RunResult
 from isaac_tune.process.signals import StopRequest
-from isaac_tune.project.snapshot import discard_snapshots
+from isaac_tune.project.snapshot import discard_snapshots, snapshot_folders
 from isaac_tune.resources import JOB_VARIABLE
 from isaac_tune.run.spec import EvaluationSpec, RunSpec
 from isaac_tune.store.driver_lock import DriverLock
@@ -180,10 +180,11 @@ class Session:
     def _discard_unused_snapshots(self, source: ProjectSource) -> None:
         if self.longer_runs:
             return
-        self.journal.flush()
         runs = [*self.state.set_aside.values(), *self.state.runs.values()]
         kept = {source.snapshot.folder.name, *(run.snapshot for run in runs if run.snapshot)}
-        discard_snapshots(self.folder.code, kept)
+        if any(folder.name not in kept for folder in snapshot_folders(self.folder.code)):
+            self.journal.flush()  # until then, the journal on disk may name one of them
+            discard_snapshots(self.folder.code, kept)
 
     def record_launch(self, plan: RunPlan, node: str) -> Run:
         self._last_id += 1

@@ -76,7 +76,7 @@ class SnapshotChooser:
     def _going_on_with(self, kept: ProjectSource) -> SnapshotChoice:
         news = []
         if not _is_requeue(self._state):
-            scripts = kept.take_evaluation_scripts(self._survey, only_new=not _has_every_evaluation_failed(self._state))
+            scripts = kept.take_evaluation_scripts(self._survey, only_new=not _has_no_evaluation_worked(self._state))
             if scripts:
                 news.append(f"Evaluations now use {_names(scripts)} as it is in the project.")
         if differences := kept.differences(self._survey):
@@ -149,10 +149,9 @@ def _has_only_failed(state: SweepState) -> bool:
     return state.closed == "failed" or not any(run.curve.count for run in interrupted)
 
 
-def _has_every_evaluation_failed(state: SweepState) -> bool:
-    evaluations = [run.result.evaluation for run in state.runs.values() if run.result and run.result.evaluation]
-    finished = [evaluation for evaluation in evaluations if not evaluation.is_pending]
-    return bool(finished) and all(evaluation.error for evaluation in finished)
+def _has_no_evaluation_worked(state: SweepState) -> bool:
+    evaluated = [run for run in state.runs.values() if run.result and run.result.evaluation]
+    return bool(evaluated) and all(run.lacks_evaluation for run in evaluated)
 
 
 def _waiting_edits(differences: list[str]) -> str:

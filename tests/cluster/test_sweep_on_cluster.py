@@ -27,6 +27,7 @@ open("../../ready" + os.environ["CUDA_VISIBLE_DEVICES"], "w").close()
 while len([name for name in os.listdir("../..") if name.startswith("ready")]) < 2: time.sleep(0.1)
 """
 SET_FOR_A_RUN = {
+    "UV_NO_SYNC",
     *("CUDA_VISIBLE_DEVICES", "OMP_NUM_THREADS", "PYTHONUNBUFFERED", "PYTHONPATH", "PWD", "LC_CTYPE"),
     *("MASTER_PORT", "PET_MASTER_PORT", "WANDB_NAME", "WANDB_RUN_GROUP"),
 }

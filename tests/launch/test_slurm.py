@@ -174,7 +174,7 @@ def test_suspended_sweep_goes_on_as_if_nothing_had_happened(project, waiting_swe
     assert {process.status() for process in ray_processes()} in ({"stopped"}, {"disk-sleep"})  # a cgroup's freeze
     slurm("scontrol", "resume", job_id)
     time.sleep(10)  # time for a wrong verdict
-    (project / "ledger.go").touch()
+    waiting_sweep.with_suffix(".go").touch()
     assert wait_for_the_end(job_id)["JobState"] == "COMPLETED"
     assert [run["outcome"] for run in status("out")["runs"]] == ["completed"] * 4
 
@@ -209,7 +209,7 @@ def test_sweep_completes_when_one_nodes_ray_is_killed(project, waiting_sweep):
         if raylet.environ()["SLURM_JOB_ID"] == job_id and raylet.environ()["SLURMD_NODENAME"] == "node2"
     ).kill()
     wait_until(lambda: any(run["outcome"] == "interrupted" for run in status("out")["runs"]))
-    (project / "ledger.go").touch()  # a run in flight has no link to a new file of the project
+    waiting_sweep.with_suffix(".go").touch()
     assert wait_for_the_end(job_id)["JobState"] == "COMPLETED"
     assert_nothing_lost_or_repeated(waiting_sweep)
 
@@ -225,7 +225,7 @@ def test_sweep_completes_when_one_node_goes_silent(project, waiting_sweep):
         slurm("ip", "link", "set", "to-node2", "up")
     (trainer,) = (entry for entry in ledger_entries(waiting_sweep, "start") if entry["cwd"].startswith(lost["dir"]))
     wait_until(lambda: not is_alive(trainer["pid"]), 150)
-    (project / "ledger.go").touch()
+    waiting_sweep.with_suffix(".go").touch()
     assert wait_for_the_end(job_id)["JobState"] == "COMPLETED"
     assert_nothing_lost_or_repeated(waiting_sweep)
 

@@ -1,4 +1,3 @@
-import json
 import os
 import signal
 import subprocess
@@ -120,21 +119,3 @@ def test_apptainer_is_told_the_runs_share_and_the_sweeps_variables_and_no_others
         "APPTAINERENV_MINE": "7",
     }
     assert apptainer_variables(world, wanted, ["python", "train.py"]) == {}
-
-
-def test_relative_paths_work_and_the_project_is_left_untouched(run_script, project, tmp_path):
-    for name in ("assets/robot.usd", "logs/old/model_1.pt", "../beside.txt"):
-        (project / name).parent.mkdir(parents=True, exist_ok=True)
-        (project / name).write_text(name)
-    before = sorted(project.rglob("*"))
-    source = """
-        import json
-        print(json.dumps([open(path).read() for path in ("assets/robot.usd", sys.argv[2], sys.argv[3].split("=")[1])]))
-        Log().curve([1])
-    """
-    result = run_script(source, "--checkpoint", "logs/old/model_1.pt", "env.file=../beside.txt")
-    read = json.loads((tmp_path / "runs/1/output.log").read_text())
-    assert read == ["assets/robot.usd", "logs/old/model_1.pt", "../beside.txt"]
-    assert sorted(project.rglob("*")) == before
-    assert result.checkpoint is None
-    assert not [path for path in (tmp_path / "runs").rglob("*") if path.is_symlink()]

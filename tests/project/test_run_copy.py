@@ -210,3 +210,13 @@ def test_files_are_cloned_where_the_file_system_can(sweep, tmp_path, monkeypatch
     finally:
         monkeypatch.chdir(tmp_path)
         subprocess.run(["umount", "--lazy", mounted], check=True)
+
+
+def test_relative_paths_work_as_by_hand(script_sweep, project):
+    write_files(project, {"assets/robot.usd": "1", "logs/old/model_1.pt": "2", "../beside.txt": "3"})
+    source = (
+        "Log().curve([sum(int(open(path).read()) for path in ('assets/robot.usd', arg('--load'), arg('env.file')))])"
+    )
+    command = [sys.executable, "train.py", "--load", "logs/old/model_1.pt", "env.file=../beside.txt"]
+    result = script_sweep(source, {}, command=command)
+    assert (result.best.score, result.best.checkpoint) == (6, None)

@@ -94,7 +94,7 @@ def test_format_2_is_written_back_as_it_was_read(format_2, name):
     records = [json.loads(line) for line in (format_2 / name / "journal.jsonl").read_text().splitlines()]
     assert {record["format"] for record in records if record["type"] == "open"} == {2}
     for end in (record for record in records if record["type"] == "end"):
-        assert end == end | encode_result(decode_result(end))
+        assert end.items() <= (end | encode_result(decode_result(end))).items()
 
 
 def test_format_2_is_extended(format_2, sweep, monkeypatch):

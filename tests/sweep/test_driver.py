@@ -131,7 +131,7 @@ def test_checkpoints_are_deleted_only_on_request_and_never_through_a_link(sweep,
     (project / "pretrained" / "model_0.pt").write_text("mine")
     assert all(run.checkpoint.exists() for run in sweep({"x": {"choice": [2, 4, 1, 3]}}, folder="all").runs)
     result = sweep({"x": {"choice": [2, 4, 1, 3]}}, keep_checkpoints="best 2")
-    assert sorted(path.read_text() for path in result.dir.rglob("*.pt")) == ["3.0", "4.0"]
+    assert sorted(path.read_text() for path in (result.dir / "runs").rglob("*.pt")) == ["3.0", "4.0"]
     assert [run.checkpoint is not None for run in result.runs] == [False, True, False, True]
     assert os.listdir(project / "pretrained") == ["model_0.pt"]
 

@@ -85,7 +85,10 @@ def test_failed_evaluation_costs_no_training_and_is_run_again(evaluated, ledger,
 def test_one_failed_evaluation_is_named_keeps_its_checkpoint_and_may_still_win(evaluated):
     result = evaluated("assert x != 2" + PRINTS, keep_checkpoints="best 1")
     assert (result.best.caveat, result.warnings[0].startswith("Run 0002: Its evaluation failed")) == (None, True)
-    assert evaluated(PRINTS, keep_checkpoints="best 1").best.checkpoint.read_text() == "2.0"
+    assert (
+        evaluated(PRINTS, keep_checkpoints="best 1", update_code=True, set_aside_before=0).best.checkpoint.read_text()
+        == "2.0"
+    )
 
 
 def test_interruption_during_an_evaluation_repeats_only_that(evaluated, project, ledger):
