@@ -45,7 +45,7 @@ def make_stand_in(tree: WorkingTree, top: Path, copied: Container[str], hidden: 
         # With these it needs no history to show its status and its diff.
         trees = _git(top, "rev-list", "--objects", "--no-object-names", "--no-walk", "--filter=blob:none", tree.commit)
         objects = (trees or b"") + "".join(f"{blob}\n" for blob in tree.changed_blobs).encode()
-        _git(top, "pack-objects", "-q", "--window=0", ".git/objects/pack/pack", given=objects)
+        _git(top, "pack-objects", "-q", "--window=0", "--compression=0", ".git/objects/pack/pack", given=objects)
         (git_dir / _OWN_COMMIT).write_text(f"{tree.commit}\n")
 
 

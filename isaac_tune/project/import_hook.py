@@ -192,6 +192,9 @@ def install(log_file: str, **settings: Any) -> None:
         sys.stdout.write(str(has_editable_install or path != sys.path))
         return
     sys.path[:] = path
+    for entry in list(sys.path_importer_cache):
+        if entry not in path:
+            del sys.path_importer_cache[entry]
     try:
         log = os.open(log_file, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o666)
     except OSError:
@@ -199,5 +202,4 @@ def install(log_file: str, **settings: Any) -> None:
     redirector = _Redirector(places, log)
     sys.meta_path.insert(0, redirector)
     sys.path_hooks.insert(0, redirector.finder_for)
-    sys.path_importer_cache.clear()
     _run_next_sitecustomize(os.path.dirname(__file__))

@@ -6,12 +6,11 @@ import contextlib
 import dataclasses
 import filecmp
 import hashlib
-import json
 import os
 import secrets
 import shutil
 import stat
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -30,7 +29,7 @@ MOST_NAMES = 50
 _FILES = ".files"  # hidden, or pytest and the user's editor would find a second project
 _RECORD = "snapshot.json"
 _LINK = "link to "
-_CHUNK_BYTES = 2**16
+_CHUNK_BYTES = 2**20
 _FILES_IN_A_BATCH = 2000
 _COPIES_AT_ONCE = 2
 _LARGEST_TEXT_FILE = 2**20
@@ -70,7 +69,7 @@ class Snapshot:
     def is_whole(self) -> bool:
         """A power cut may have emptied files, and a search and replace over the project may have reached them."""
         manifest = self.manifest()
-        if not self.work.is_dir() or _id_of(manifest) != self.id:
+        if not self.work.is_dir() or _id_of(canonical(manifest)) != self.id:
             return False
         hashes = {path: entry for path, entry in manifest.items() if not entry.startswith(_LINK)}
         return _hashes(str(self.work), hashes) == hashes
@@ -138,12 +137,13 @@ def take_snapshot(
         if not _can_all_reach(project, code_folder):
             close_to_others(work, ["."])
 
+        manifest_text = canonical(manifest)
         # Two snapshots of equal contents may differ in their commit, and a node may still hold the older one.
-        folder = code_folder / f"{_id_of(manifest)}-{secrets.token_hex(4)}"
+        folder = code_folder / f"{_id_of(manifest_text)}-{secrets.token_hex(4)}"
         snapshot = Snapshot(
             folder, commit, uncommitted[:MOST_NAMES], survey.origins, survey.environments, survey.left_out, git_dirs
         )
-        _write_for_owner(code_folder / f"{snapshot.id}.json", json.dumps(manifest))
+        _write_for_owner(code_folder / f"{snapshot.id}.json", manifest_text)
         if uncommitted:
             _write_for_owner(code_folder / f"{snapshot.id}.diff", masked(os.fsdecode(diff), sweep_secrets))
         record = dataclasses.asdict(snapshot)
@@ -212,16 +212,29 @@ def _hashes(folder: str, paths: Iterable[str]) -> Manifest:
     """As git's own. A file that is gone has none."""
     hashes = {}
     for path in paths:
-        with contextlib.suppress(OSError), open(f"{folder}/{path}", "rb", buffering=0) as file:
-            digest = hashlib.sha1(b"blob %d\0" % os.fstat(file.fileno()).st_size, usedforsecurity=False)
-            while chunk := file.read(_CHUNK_BYTES):
-                digest.update(chunk)
-            hashes[path] = digest.hexdigest()
+        try:
+            hashes[path] = _hash(f"{folder}/{path}")
+        except OSError:
+            continue
     return hashes
 
 
-def _id_of(manifest: Mapping[str, str]) -> str:
-    return hashlib.sha256(canonical(manifest).encode()).hexdigest()[:12]
+def _hash(path: str) -> str:
+    """Without a file object, which would double the time for a small file."""
+    file = os.open(path, os.O_RDONLY)
+    try:
+        size = os.fstat(file).st_size
+        digest = hashlib.sha1(b"blob %d\0" % size, usedforsecurity=False)
+        while size > 0 and (chunk := os.read(file, min(size, _CHUNK_BYTES))):
+            digest.update(chunk)
+            size -= len(chunk)
+        return digest.hexdigest()
+    finally:
+        os.close(file)
+
+
+def _id_of(manifest_text: str) -> str:
+    return hashlib.sha256(manifest_text.encode()).hexdigest()[:12]
 
 
 def _make_stand_ins(survey: Survey, work: Path, withheld: set[str]) -> tuple[WorkingTree | None, list[str]]:

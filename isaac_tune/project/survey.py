@@ -6,7 +6,6 @@ decision here can leave a file out, and can never let a run write to one.
 
 from __future__ import annotations
 
-import contextlib
 import os
 import stat
 from collections import Counter, deque
@@ -146,18 +145,20 @@ class Survey:
         return subfolders
 
     def _add_file(self, path: str, real: str) -> None:
-        if is_event_file(os.path.basename(path)):
+        if is_event_file(path.rpartition("/")[2]):
             return  # it would be taken for the run's own
         if real in self._private:
             self.left_out.append(path)
             return
-        with contextlib.suppress(OSError):
+        try:
             status = os.stat(real)
-            is_open = is_for_all(status.st_mode)
-            if stat.S_ISREG(status.st_mode) and (is_open or os.access(real, os.R_OK)):
-                self.files[path] = status.st_size
-                if not is_open:
-                    self.not_for_all.append(path)
+        except OSError:
+            return
+        is_open = is_for_all(status.st_mode)
+        if stat.S_ISREG(status.st_mode) and (is_open or os.access(real, os.R_OK)):
+            self.files[path] = status.st_size
+            if not is_open:
+                self.not_for_all.append(path)
 
     def _place_link(self, path: str, link: str) -> None:
         target = os.path.realpath(link)
