@@ -8,6 +8,7 @@ import operator
 import re
 import warnings
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 from isaac_tune.errors import ConfigError
@@ -179,8 +180,7 @@ class Expression:
                 tests = [_OPERATORS[type(op)] for op in ops]
                 return lambda *sides: all(test(*sides[at : at + 2]) for at, test in enumerate(tests)), [left, *rest]
             case ast.BoolOp(op=op, values=operands):
-                combine = all if isinstance(op, ast.And) else any
-                return lambda values, *terms: combine(term(values) for term in terms), operands
+                return partial(_first_that_decides, isinstance(op, ast.Or)), operands
             case ast.IfExp(test=condition, body=body, orelse=other):
                 return lambda values, test, yes, no: (yes if test(values) else no)(values), [condition, body, other]
             case ast.Subscript(value=sequence, slice=index):
@@ -210,6 +210,14 @@ def _not_on_text(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], An
         return function(left, right)
 
     return guarded
+
+
+def _first_that_decides(deciding: bool, values: Mapping[str, Any], *terms: _Term) -> Any:
+    """As Python's `or` and `and`, which give one of their operands."""
+    for term in terms[:-1]:
+        if bool(value := term(values)) is deciding:
+            return value
+    return terms[-1](values)
 
 
 def _within_limits(value: Any) -> Any:

@@ -18,6 +18,8 @@ Params = dict[str, Any]
 EVALUATION_PREFIX = "evaluate/"
 """Before the name of an evaluation's result, where it stands among a run's metrics."""
 STORED_CURVE_POINTS = 100
+RUN_DIR = "{run_dir}"
+"""In an argument or a variable, it stands for the run's working directory."""
 
 DEFAULT_NUM_SAMPLES = 40
 DEFAULT_FREEZE_SECONDS = 300.0
@@ -25,6 +27,8 @@ DEFAULT_STARTUP_SECONDS = 600.0
 FIRST_STARTUP_SECONDS = 2700.0
 """Until a node has logged once: Isaac Sim's first start compiles shaders for over ten minutes."""
 DEFAULT_EXIT_GRACE = 20.0
+LONGEST_SAVE = 600.0
+"""How long we wait for a trainer that is saving, before we end it."""
 DEFAULT_OUTPUT_BYTES = 10 * 2**20
 DEFAULT_PROJECT_BYTES = 10 * 2**30
 
@@ -154,7 +158,7 @@ class Limits:
     total: float | None = None
     exit_grace: float = DEFAULT_EXIT_GRACE
     trusts_length: bool = False
-    """Whether the grace applies at the declared length before any other run has shown that to be the end."""
+    """Whether the user has said, by setting the grace, that nothing follows the declared length."""
     banner_lines: int | None = None
     output_bytes: int = DEFAULT_OUTPUT_BYTES
 
@@ -164,9 +168,7 @@ class OtherEnds:
     """What the sweep's other runs show about where a run will end."""
 
     learned: float | None = None
-    """The position at which all completed runs like it ended."""
-    declared_holds: bool = False
-    """Whether a run has completed at its declared length."""
+    """The position at which all completed runs like it ended. A continuation aims at it; it ends no run."""
     furthest_undeclared: float = 0.0
     """The furthest position of a run that had no declared length, or went past it."""
 
@@ -224,6 +226,8 @@ class Usage:
     cpus_given: float | None = None
     memory: int = 0
     """The most bytes at once."""
+    memory_limit: int | None = None
+    """That of the container in which it ran."""
     gpu: float | None = None
     """How busy its GPUs were, from 0 to 1, with all that ran on them."""
     gpus_given: float | None = None
@@ -370,6 +374,18 @@ class RunResult:
     training_seconds: float | None = None
     """Without its start-up, suspensions and repeated training."""
     metrics: Mapping[str, float] = field(default_factory=dict)
-    """The last value of each tag."""
+    """Each tag's mean over a window at the scored step. Of a run that failed, its last value."""
     miss: Miss | None = None
     evaluation: Evaluation | None = None
+    first_step: float | None = None
+    """The training progress of its own first scalar."""
+    score_step: float | None = None
+    checkpoint_step: float | None = None
+    checkpoint_seal: str | None = None
+    """Its size, time and checksum."""
+    curves_checksum: str | None = None
+    """Equal for runs whose curves are all the same. None if the metric's is flat."""
+    old_weights: str | None = None
+    """A checkpoint from before its start, if it logged no progress and so may have gone on from that."""
+    is_curriculum_behind: bool = False
+    """Whether it was continued, and its curriculum never got back to where it was."""

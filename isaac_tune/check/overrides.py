@@ -25,9 +25,17 @@ class CheckMessage:
 
 
 def check_overrides(
-    space: Space, keys: Collection[str], params: Params, given: TrainerConfig, default_config: TrainerConfig | None
+    space: Space,
+    keys: Collection[str],
+    params: Params,
+    given: TrainerConfig,
+    default_config: TrainerConfig | None,
+    strict_keys: Collection[str] = (),
 ) -> Iterator[CheckMessage]:
-    """`given` is from a run with these params, and `default_config` from one with no override."""
+    """`given` is from a run with these params, and `default_config` from one with no override.
+
+    Isaac Lab 2.x takes for the `strict_keys` only a value of the default's own type.
+    """
     values = space.fixed | params
     if default_config is None:
         messages = [CheckMessage("mistake", text) for text in misspelt_keys(given, keys)]
@@ -35,7 +43,9 @@ def check_overrides(
             CheckMessage("warning", "It does not start without the overrides, so its keys are unproven.")
         ]
         return
-    messages = [message for key in keys for message in _check_key(space, key, values, given, default_config)]
+    messages = []
+    for key in keys:
+        messages += _check_key(space, key, values, given, default_config, is_strict=key in strict_keys)
     yield from messages
     if not any(message.kind == "mistake" for message in messages):
         yield CheckMessage(
@@ -44,7 +54,7 @@ def check_overrides(
 
 
 def _check_key(
-    space: Space, key: str, values: Params, given: TrainerConfig, default_config: TrainerConfig
+    space: Space, key: str, values: Params, given: TrainerConfig, default_config: TrainerConfig, is_strict: bool
 ) -> list[CheckMessage]:
     if missing := list(missing_keys(default_config, [key])):
         return [CheckMessage("mistake", text) for text in missing]
@@ -54,7 +64,8 @@ def _check_key(
     entry, sent = space.entries[key], values[key]
     if default := default_config.dumped_values({key: key}):
         for option in entry.values if isinstance(entry, Choice) else [sent]:
-            if message := _compare_types(key, option, default[key]):
+            strict_message = _compare_strictly(key, option, default[key]) if is_strict else None
+            if message := strict_message or _compare_types(key, option, default[key]):
                 return [message]
 
     arrived = given.dumped_values({key: key})
@@ -67,6 +78,16 @@ def _check_key(
 
 def _brief(value: Any) -> str:
     return shorten(canonical(value), 60)
+
+
+def _compare_strictly(key: str, ours: Any, theirs: Any) -> CheckMessage | None:
+    is_refused = (theirs is None and ours is not None) or (type(ours) is float and type(theirs) is int)
+    if is_refused and not isinstance(ours, list | dict):
+        problem = f"{key} is {_brief(theirs)} in the task's class, for which Isaac Lab 2.x refuses {_brief(ours)}."
+        return CheckMessage("mistake", f"{problem} Give it a default of that type there.")
+    if isinstance(ours, list) and isinstance(theirs, list) and len(ours) != len(theirs):
+        return CheckMessage("note", f"{key} gets a list of another length, which needs Isaac Lab 2.1.1 or later.")
+    return None
 
 
 def _compare_types(key: str, ours: Any, theirs: Any) -> CheckMessage | None:

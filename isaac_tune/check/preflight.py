@@ -13,7 +13,7 @@ from pathlib import Path
 from isaac_tune.check.estimate import estimate_text
 from isaac_tune.check.overrides import CheckMessage, check_overrides
 from isaac_tune.check.preemption import cost_of_preemption
-from isaac_tune.check.scoring import try_evaluation, unseen_metrics, whole_checkpoint
+from isaac_tune.check.scoring import try_evaluation, unseen_metrics
 from isaac_tune.check.short_run import config_of, has_dumped, watch
 from isaac_tune.check.this_node import this_node, visible_gpus
 from isaac_tune.check.unknown_trainer import describe_trainer, doubtful_spellings
@@ -23,6 +23,8 @@ from isaac_tune.model import Outcome, Params, RunPlan, RunResult
 from isaac_tune.report.arguments import shell_line
 from isaac_tune.report.findings import waiting
 from isaac_tune.run.monitor import RunMonitor
+from isaac_tune.run.own_folder import advice_on_old_weights, advice_on_shared_path
+from isaac_tune.run.saved import SavedCheckpoints
 from isaac_tune.run.spec import RunSpec
 from isaac_tune.search.proposals import SeenConfigs, first_new
 from isaac_tune.store.paths import SweepFolder
@@ -32,7 +34,9 @@ from isaac_tune.sweep.failures import describe_run
 from isaac_tune.sweep.project_source import Project, ProjectSource
 from isaac_tune.sweep.run_specs import RunSpecs
 from isaac_tune.text import count, did_you_mean, duration, number, shorten
+from isaac_tune.trainers.isaac_lab import may_be_version_2
 from isaac_tune.trainers.key_check import checkable
+from isaac_tune.trainers.profile import Profile
 from isaac_tune.trainers.trainer_config import TrainerConfig
 
 _NAMES_A_DEVICE = re.compile(r"([\w.]+\.)?device(_name)?=")
@@ -81,12 +85,13 @@ class Check:
             return
         spec = self._in_last_slot(specs.spec(run, self._source))
         monitor = RunMonitor(spec)
-        result = watch(monitor, partial(self._has_shown_enough, spec, time.time()))
+        result = watch(monitor, partial(self._has_shown_enough, spec))
         run.finish(result)
         yield from (CheckMessage("mistake", text) for text in monitor.progress().mistakes)
         yield from self._judge_run(run, result, monitor)
+        yield from _shared_places(spec, result, has_mistake=bool(monitor.progress().mistakes))
         if spec.evaluation and not any(message.kind == "failed" for message in self.messages):
-            yield from try_evaluation(spec, run, monitor.tracker)
+            yield from try_evaluation(spec, run)
         if result.metrics:
             yield from unseen_metrics(spec, run)
         profile, work = monitor.tracker.profile, self.folder.run(run.id).work
@@ -94,9 +99,8 @@ class Check:
         keys = checkable(given, profile.config_dump, trainer.keys("hydra_args"))
         if keys:
             yield CheckMessage("note", "Starting it once more without the overrides, to see which keys really exist.")
-            yield from check_overrides(
-                space, keys, params, given, self._default_config(specs, run, profile.config_dump)
-            )
+            defaults = self._default_config(specs, run, profile.config_dump)
+            yield from check_overrides(space, keys, params, given, defaults, self._strict_keys(keys, profile, run))
         elif trainer.keys("hydra_args") and not given.dump and result.outcome in (Outcome.COMPLETED, Outcome.STOPPED):
             yield CheckMessage(
                 "note", "It dumps no params/*.yaml, so refusing an unknown key is left to it, as Hydra does."
@@ -112,15 +116,22 @@ class Check:
                 yield from describe_trainer(trainer, monitor.tracker, result, work, self.project_dir)
             yield CheckMessage("estimate", estimate_text(self.sweep, result, monitor))
 
+    def _strict_keys(self, keys: Collection[str], profile: Profile, run: Run) -> list[str]:
+        """Under Isaac Lab 2.x, those of a configuration class. Only rsl_rl has one for its agent."""
+        if not may_be_version_2(trainer_of(self.sweep).profile, run.trainer_command, self.project_dir):
+            return []
+        classes = ("env.", "agent.") if profile.name == "rsl_rl" else ("env.",)
+        return [key for key in keys if key.lstrip("+").startswith(classes)]
+
     def _in_last_slot(self, spec: RunSpec) -> RunSpec:
         """Some faults show only on a GPU other than the first."""
         resources = resources_for(self.sweep, [this_node()], growing=True)
         own_gpus = visible_gpus()[-math.ceil(resources.gpus) :] if resources.gpus else []
         return replace(spec, cpus=resources.cpus, gpus=resources.gpus, visible_gpus=",".join(own_gpus))
 
-    def _has_shown_enough(self, spec: RunSpec, started: float, monitor: RunMonitor, seconds_logging: float) -> bool:
+    def _has_shown_enough(self, spec: RunSpec, monitor: RunMonitor, seconds_logging: float) -> bool:
         may_wait = spec.evaluation and seconds_logging < _PATIENCE_FOR_A_CHECKPOINT * self.patience
-        if may_wait and not whole_checkpoint(spec, monitor.tracker, started):
+        if may_wait and SavedCheckpoints(monitor.tracker).last() is None:
             return False
         points = monitor.tracker.curve.count
         return points >= _ENOUGH_POINTS or seconds_logging > (_ENOUGH_SECONDS if points >= 2 else self.patience)
@@ -163,6 +174,19 @@ class Check:
         watch(monitor, lambda *_: bool(monitor.tracker.latest) or has_dumped(monitor, work, began))
         config = config_of(monitor, work, began)
         return config if config.dump else None
+
+
+def _shared_places(spec: RunSpec, result: RunResult, has_mistake: bool) -> Iterator[CheckMessage]:
+    """A folder that an argument names is the same for every run. One below it may be named for the run."""
+    if result.old_weights and not has_mistake and result.checkpoint is None:
+        advice = advice_on_old_weights(spec.argv, spec.folder, result.old_weights)
+        yield CheckMessage("warning", f"It logged no progress. {advice}")
+    places = [Path(result.log_dir)] if result.log_dir else []
+    if result.checkpoint:
+        places += [Path(result.checkpoint), Path(result.checkpoint).parent]
+    if shared := next((place for place in places if place in spec.given_paths), None):
+        advice = advice_on_shared_path(spec.argv, shared)
+        yield CheckMessage("warning", f"It writes to {shared}, where runs may overwrite each other. {advice}")
 
 
 def _is_override(word: str, prefixes: tuple[str, ...]) -> bool:

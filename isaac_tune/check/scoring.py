@@ -10,33 +10,22 @@ from isaac_tune.history.run_metrics import look_up, metrics_of
 from isaac_tune.model import Cause, Evaluation, Outcome, RunResult
 from isaac_tune.run.ending import RunEnding
 from isaac_tune.run.phases import RunPhases
-from isaac_tune.run.saved import SavedCheckpoints
-from isaac_tune.run.spec import EarlierRun, RunSpec
-from isaac_tune.run.tracker import Tracker
+from isaac_tune.run.spec import RunSpec
 from isaac_tune.store.state import Run
 from isaac_tune.text import did_you_mean, duration, number
 
 
-def whole_checkpoint(spec: RunSpec, tracker: Tracker, started: float) -> str | None:
-    saved = SavedCheckpoints(EarlierRun("", spec.folder, started, is_first=True), tracker)
-    checkpoint = saved.nearest(tracker.extent.reach)
-    return checkpoint.path if checkpoint else None
-
-
-def try_evaluation(spec: RunSpec, run: Run, tracker: Tracker) -> Iterator[CheckMessage]:
+def try_evaluation(spec: RunSpec, run: Run) -> Iterator[CheckMessage]:
     """The run gets its result."""
     assert spec.evaluation
     assert run.result
-    checkpoint = whole_checkpoint(spec, tracker, run.result.started or 0.0)
-    if run.outcome is Outcome.COMPLETED:
-        checkpoint = run.result.checkpoint
-    elif checkpoint is None:
+    if run.outcome is not Outcome.COMPLETED and run.result.checkpoint is None:
         yield CheckMessage(
             "warning",
             "It saved no checkpoint in time, so the evaluation was not tried. Raise --patience to wait for one.",
         )
         return
-    trained = replace(run.result, checkpoint=checkpoint, evaluation=Evaluation(key=""), seconds=0.0)
+    trained = replace(run.result, evaluation=Evaluation(key=""), seconds=0.0)
     result = _wait_for(RunPhases(replace(spec, trained=trained)))
     run.finish(result)
     if result.evaluation and result.evaluation.error:

@@ -18,6 +18,8 @@ from isaac_tune.run.monitor import RunMonitor
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.trainers.trainer_config import TrainerConfig
 
+_SECONDS_FOR_A_SAVE = 30.0
+
 
 def scratch_folder() -> SweepFolder:
     """In the project, where a container's binds reach it."""
@@ -43,7 +45,7 @@ def watch(monitor: RunMonitor, is_enough: Callable[[RunMonitor, float], bool]) -
                 break
             monitor.wait(0.2)
     finally:
-        result = monitor.close(RunEnding(Outcome.STOPPED, "the check had seen enough"))
+        result = monitor.close(RunEnding(Outcome.STOPPED, "the check had seen enough", patience=_SECONDS_FOR_A_SAVE))
     return result
 
 

@@ -13,7 +13,7 @@ from isaac_tune.config.trainer import TrainerCall
 from isaac_tune.inputs.yaml_text import yaml_line
 from isaac_tune.model import Outcome, Params, RunResult
 from isaac_tune.run.tracker import Tracker
-from isaac_tune.trainers.checkpoints import files_under
+from isaac_tune.trainers.checkpoints import files_of
 from isaac_tune.trainers.resolution import built_in
 
 _SEED_FLAG = re.compile(r"""["'](--[\w.-]*seed)["']""")
@@ -101,7 +101,7 @@ def _length_guess(tracker: Tracker, result: RunResult) -> str:
 
 
 def _checkpoint_guess(work: Path) -> str:
-    written = [path for path in files_under(work) if not _NO_CHECKPOINT.search(path.name)]
+    written = [path for path in files_of(work) if not _NO_CHECKPOINT.search(path.name)]
     if not written:
         return "out/model-{step}.pt  # in its working directory"
     name = max(written, key=lambda path: path.stat().st_size).name

@@ -135,6 +135,9 @@ def _private_ray(options: Mapping[str, Any]) -> Iterator[None]:
 
 
 def _start_private(temp_dir: str, options: Mapping[str, Any], may_try_again: bool) -> bool:
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")
+    if all(name.strip().startswith("MIG-") for name in visible):  # Ray would count the cards, and not their slices
+        options = {"num_gpus": len(visible), **options}
     try:
         _init(
             address="local",

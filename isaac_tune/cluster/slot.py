@@ -66,6 +66,10 @@ class SlotTrainable(tune.Trainable):
             remove_copy(spec.folder)
             reason = f"the node {socket.gethostname()} could not start it: {error}"
             self._end(run_id, None, RunResult(Outcome.INTERRUPTED, reason, Cause.MACHINE, ended=time.time()))
+        except Exception as error:  # nobody awaits this call, so the slot would stay busy for good
+            remove_copy(spec.folder)
+            reason = f"it could not be started: {type(error).__name__}: {error}"
+            self._end(run_id, None, RunResult(Outcome.CRASHED, reason, ended=time.time()))
 
     def end_run(self, run_id: str, ending: RunEnding) -> None:
         if run := self._runs.get(run_id):

@@ -26,7 +26,8 @@ EXTRACTION_ERROR_FLAG = "LOG_EXTRACTION_ERROR_STOPPER_FLAG"
 OLD_METRIC = "rewards/time"
 SECONDS_PER_RESULT = 2.0
 POLL_SECONDS = 0.4  # each report costs Tune some milliseconds; a trainer's exit ends the wait at once
-ENDED_BY_TUNE = RunEnding(Outcome.INTERRUPTED, "Tune ended its trial", Cause.SWEEP)
+_SECONDS_THAT_TUNE_WAITS = 3.0
+ENDED_BY_TUNE = RunEnding(Outcome.INTERRUPTED, "Tune ended its trial", Cause.SWEEP, patience=_SECONDS_THAT_TUNE_WAITS)
 
 
 class IsaacLabTuneTrainable(tune.Trainable):

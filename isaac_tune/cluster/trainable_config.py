@@ -11,6 +11,7 @@ from isaac_tune.config.old_style import DEFAULT_WORKFLOW, LOCAL_PYTHON_CMD, old_
 from isaac_tune.config.sweep import Sweep, fixed_env, secrets_of, trainer_of
 from isaac_tune.inputs.fields import normalise_keys
 from isaac_tune.model import plain_value
+from isaac_tune.project.arguments import with_run_dir
 from isaac_tune.run.spec import RunSpec
 from isaac_tune.space.entries import Fixed
 from isaac_tune.store.paths import RunFolder, SweepFolder
@@ -33,8 +34,9 @@ def read_trial_config(config: Mapping[str, Any], folder: RunFolder, project_dir:
     trainer = trainer_of(sweep)
     call = trainer.call({})
     project = Project(sweep, SweepFolder.at(folder.root), project_dir, also_own=[storage])
+    environment = fixed_env(sweep) | call.env
     return RunSpec(
-        call.argv,
+        with_run_dir(call.argv, folder.work),
         folder,
         project_dir,
         trainer.resolved,
@@ -45,6 +47,6 @@ def read_trial_config(config: Mapping[str, Any], folder: RunFolder, project_dir:
         metric=sweep.metric,
         needs_metric=sweep.metric is not None,
         limits=limits_of(sweep),
-        environment=fixed_env(sweep) | call.env,
+        environment=dict(zip(environment, with_run_dir(environment.values(), folder.work), strict=True)),
         secrets=secrets_of(sweep),
     )

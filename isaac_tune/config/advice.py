@@ -10,18 +10,19 @@ from typing import Any
 from isaac_tune.arithmetic import plain_name
 from isaac_tune.config.limits import run_budget, runs_per_configuration, stops_early
 from isaac_tune.config.lookalikes import unsearched_syntax
-from isaac_tune.config.seeding import USUAL_SEED_KEYS
+from isaac_tune.config.seeding import is_seed_key
 from isaac_tune.config.sweep import Sweep, given_value, objective_of, trainer_of, weights_in_metric
 from isaac_tune.config.trainer import TrainerCall
 from isaac_tune.errors import ConfigError
 from isaac_tune.inputs.units import compute_limits
 from isaac_tune.inputs.yaml_file import MAX_DEPTH
+from isaac_tune.process.containers import sees_all_gpus, starts_docker
 from isaac_tune.project.written_files import read_values
 from isaac_tune.space.dimensions import Choice
 from isaac_tune.text import count, did_you_mean
 from isaac_tune.trainers.command import flag_value
 from isaac_tune.trainers.devices import named_devices
-from isaac_tune.trainers.isaac_lab import FLAGS_GONE_IN_3, major_version, script_takes
+from isaac_tune.trainers.isaac_lab import FLAGS_GONE_IN_3, major_version, may_be_version_2, script_takes
 from isaac_tune.trainers.trainer_config import TrainerConfig
 
 
@@ -45,7 +46,8 @@ def advice_on(sweep: Sweep, project_dir: Path, real: TrainerConfig | None = None
         *_variants_on_one_seed(sweep),
         *_time_on_a_shared_gpu(sweep),
         *_unreachable_num_samples(sweep),
-        *_renderer_on_wrong_gpu(sweep, trainer, version),
+        *_renderer_on_wrong_gpu(sweep, trainer, project_dir),
+        *_container_without_own_gpu(sweep),
         *filter(None, [unseen_device(sweep)]),
     ]
 
@@ -53,7 +55,7 @@ def advice_on(sweep: Sweep, project_dir: Path, real: TrainerConfig | None = None
 def _rejected_flags(trainer: TrainerCall, version: int | None) -> Iterator[str]:
     argv = trainer.argv({})
     task = flag_value(argv, "--task") or ""
-    is_3 = version == 3 or (version is None and flag_value(argv, "--rl_library") is not None)
+    is_3 = version == 3 or (version is None and trainer.profile.arguments.overrides == "isaac_lab")
     if is_3:
         yield from (f"Isaac Lab 3.0 rejects {flag}. Remove it." for flag in FLAGS_GONE_IN_3 if flag in argv)
     if is_3 and task.startswith("Isaac-") and task.endswith("-v0"):
@@ -200,14 +202,26 @@ def _time_on_a_shared_gpu(sweep: Sweep) -> Iterator[str]:
 
 
 def _searched_seeds(trainer: TrainerCall) -> Iterator[str]:
-    for key in USUAL_SEED_KEYS:
-        if key in trainer.space.dimensions and trainer.space.dimensions[key].size > 1:
+    for key, dimension in trainer.space.dimensions.items():
+        if is_seed_key(key) and dimension.size > 1:
             yield f"{key} is searched like any parameter, so the luckiest seed will win. List the seeds under `seeds`."
 
 
-def _renderer_on_wrong_gpu(sweep: Sweep, trainer: TrainerCall, version: int | None) -> Iterator[str]:
-    if version == 2 and sweep.mask_gpus and {"--enable_cameras", "--video"} & set(trainer.argv({})):
+def _renderer_on_wrong_gpu(sweep: Sweep, trainer: TrainerCall, project_dir: Path) -> Iterator[str]:
+    argv = trainer.argv({})
+    renders = bool({"--enable_cameras", "--video"} & set(argv)) and "--distributed" not in argv
+    if renders and sweep.mask_gpus and may_be_version_2(trainer.profile, argv, project_dir):
         yield "Isaac Lab 2.x renders on the wrong GPU when GPUs are masked. With several, set `mask_gpus: false`."
+
+
+def _container_without_own_gpu(sweep: Sweep) -> Iterator[str]:
+    words = [*(sweep.container or ()), *sweep.command]
+    is_passed_on = sees_all_gpus(words) or any("CUDA_VISIBLE_DEVICES" in word for word in words)
+    if sweep.gpus_per_trial != 0 and starts_docker(words) and not is_passed_on:
+        yield (
+            "the container does not get its run's GPU, so runs would share one, or have none. Give it `--gpus all`: "
+            "each run then sees its own. To train on a CPU, set `gpus_per_trial: 0`."
+        )
 
 
 def unseen_device(sweep: Sweep) -> str | None:

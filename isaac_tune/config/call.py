@@ -10,6 +10,7 @@ from typing import Any
 import yaml
 
 from isaac_tune.config.layout import Sections
+from isaac_tune.model import RUN_DIR, canonical
 from isaac_tune.project.written_files import FileContent
 from isaac_tune.trainers.argument_style import ArgumentStyle
 from isaac_tune.trainers.command import build_command
@@ -23,6 +24,11 @@ class Call:
     env: dict[str, str]
     files: dict[str, FileContent]
 
+    @property
+    def identity(self) -> str:
+        """Equal for calls that the trainer cannot tell apart."""
+        return canonical(vars(self))
+
 
 def build_call(command: Sequence[str], sections: Sections, style: ArgumentStyle) -> Call:
     if style.whole_floats == "int":
@@ -33,7 +39,7 @@ def build_call(command: Sequence[str], sections: Sections, style: ArgumentStyle)
         name: content if isinstance(content, dict) else str(content) for name, content in sections["files"].items()
     }
     if style.wandb_config:
-        env["WANDB_SWEEP_PARAM_PATH"] = _WANDB_CONFIG
+        env["WANDB_SWEEP_PARAM_PATH"] = f"{RUN_DIR}/{_WANDB_CONFIG}"  # the trainer may change its folder
         files[_WANDB_CONFIG] = _wandb_config(sections)
     return Call(argv, env, dict(files))
 

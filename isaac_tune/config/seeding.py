@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -29,3 +30,11 @@ def listed_seeds(entry: Entry) -> list[int] | None:
             [int(entry.at(index)) for index in range(int(entry.size))] if entry.size <= _LONGEST_RANGE_TO_LIST else []
         )
     return None
+
+
+def is_seed_key(key: str) -> bool:
+    """
+    >>> [is_seed_key(key) for key in ("SEED", "--train.seed", "$RANDOM_SEED", "num_seeds", "--seed-steps")]
+    [True, True, True, False, False]
+    """
+    return bool(re.search(r"(^[-+$]*|\.)((random|rng)[-_])?seed$", key, re.IGNORECASE))

@@ -89,7 +89,8 @@ def dumped_keys_of(profile: Profile) -> dict[str, str]:
     """For each setting's key, where the trainer's dumped configuration has it."""
     init = profile.init
     assert init
-    keys = [setting.key for setting in (*init.ppo.values(), *init.ppo_in_isaac_lab_2.values())]
+    settings = [*init.ppo.values(), *init.ppo_in_isaac_lab_2.values()]
+    keys = [key for setting in settings for key in (setting.key, *setting.replaced_by)]
     if profile.adaptive_rate:
         keys.append(profile.adaptive_rate.switch)
     return {key: plain_name(f"{init.ppo_flag}.{key}" if init.ppo_flag else key) for key in keys}
@@ -98,6 +99,10 @@ def dumped_keys_of(profile: Profile) -> dict[str, str]:
 def _with_own_value(setting: PpoSetting, own_values: Mapping[str, Any], profile: Profile) -> PpoSetting:
     """Isaac Lab's dump has every key that exists. Another trainer's may leave out those at the library's default."""
     assert profile.init
+    if setting.replaced_by and setting.replaced_by[0] in own_values:
+        key, *also = setting.replaced_by
+        usual = own_values[key] if isinstance(own_values[key], bool) else None  # an unset one is dumped as {}
+        return PpoSetting(key=key, also=also, usual=usual)
     if setting.key not in own_values:
         return setting if profile.init.command else setting.model_copy(update={"usual": None})
     value = own_values[setting.key]

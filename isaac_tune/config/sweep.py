@@ -21,17 +21,20 @@ from isaac_tune.config.trainer import TrainerCall
 from isaac_tune.errors import ConfigError
 from isaac_tune.inputs import fields
 from isaac_tune.inputs.paths import is_inner_path
+from isaac_tune.inputs.units import compute_limits
 from isaac_tune.masking import possible_secrets
 from isaac_tune.metrics.guards import Guard
 from isaac_tune.metrics.objective import Objective, normalise_rule
 from isaac_tune.metrics.reader import parse_metric
 from isaac_tune.model import (
+    DEFAULT_NUM_SAMPLES,
     DEFAULT_OUTPUT_BYTES,
     DEFAULT_PROJECT_BYTES,
     DEFAULT_STARTUP_SECONDS,
     Params,
     plain_value,
 )
+from isaac_tune.process.containers import runtime_that_enters
 from isaac_tune.space.space import MAX_GRID_POINTS, Space
 from isaac_tune.space.syntax import is_form, parse_entry
 from isaac_tune.trainers.devices import named_devices
@@ -39,6 +42,7 @@ from isaac_tune.trainers.evaluate import Evaluate, read_evaluate
 from isaac_tune.trainers.profile import SeedArg
 
 _FEASIBILITY_DRAWS = 5000
+_MOST_REPEATS = 10_000
 
 
 def _metric(metric: str) -> str:
@@ -211,6 +215,10 @@ class Sweep(fields.Section):
         def __init__(self, /, **settings: Any) -> None: ...
 
     def _check(self) -> None:
+        if self.repeat_run_count > _MOST_REPEATS:
+            raise ConfigError(
+                f"repeat_run_count is past the limit of {_MOST_REPEATS:,}. Lower it.", ("repeat_run_count",)
+            )
         self.__dict__["_given"] = {name: getattr(self, name) for name in self.model_fields_set}
         if self.seeds and self.repeat_run_count not in (1, len(self._trainer.seeds)):
             message = f"repeat_run_count is {self.repeat_run_count}, but `seeds` lists another number. Remove it."
@@ -225,6 +233,8 @@ class Sweep(fields.Section):
             fix = "Variants run as a grid, so remove it" if self.variants else "Use strategy: auto, or remove it"
             raise ConfigError(f"learn_from guides a sampler, and {self.strategy} has none. {fix}.", ("learn_from",))
         self._check_evaluate()
+        self._check_confirm_runs()
+        self._check_container()
         self._check_folders()
         self._check_devices()
         self._check_grid()
@@ -258,6 +268,27 @@ class Sweep(fields.Section):
             message = "evaluate: only `isaaclab train` of Isaac Lab 3.0 has a ready-made benchmark. Give a `command`."
             raise ConfigError(message, ("evaluate",))
 
+    def _check_confirm_runs(self) -> None:
+        _, full_runs = compute_limits(self.compute_budget)
+        has_time_limit = self.time_budget is not None or self.compute_budget is not None
+        budget = min(self.num_samples or (math.inf if has_time_limit else DEFAULT_NUM_SAMPLES), full_runs)
+        if self.strategy != "auto" or not self.confirm_runs or self._trainer.seed_key is None or budget == math.inf:
+            return
+        if self.confirm_runs > most_confirm_runs(int(budget)):
+            raise ConfigError(
+                f"confirm_runs: {self.confirm_runs} for the winner and for the defaults leaves no search in a budget "
+                f"of {budget:g} runs. Raise the budget to {2 * self.confirm_runs + 2}, or lower confirm_runs.",
+                ("confirm_runs",),
+            )
+
+    def _check_container(self) -> None:
+        if runtime := runtime_that_enters([*(self.container or ()), *self.command]):
+            raise ConfigError(
+                f"`{runtime} exec` passes no signal on, so a run that is ended would keep its GPU. Use `{runtime} run "
+                "--rm`, or start the sweep inside the container.",
+                ("container" if self.container else "command",),
+            )
+
     def _check_folders(self) -> None:
         for index, name in enumerate(self.shared_dirs):
             path = os.path.normpath(name)
@@ -273,6 +304,9 @@ class Sweep(fields.Section):
                 raise ConfigError(f"shared_dirs: {name!r} is in private_dirs too. Keep one.", ("shared_dirs", index))
 
     def _check_devices(self) -> None:
+        if not self.mask_gpus and "--distributed" in self._trainer.argv({}):
+            message = "mask_gpus is off, and under --distributed every run would take the first GPUs. Turn it on."
+            raise ConfigError(message, ("mask_gpus",))
         if not self.mask_gpus and not named_devices(self._trainer.argv({})):
             message = "mask_gpus is off, but no argument names a device. Add one whose value is `cuda`."
             raise ConfigError(message, ("mask_gpus",))
@@ -308,6 +342,11 @@ class Sweep(fields.Section):
 
 class _SweepThatSearchesSeeds(Sweep):
     """What a list of seeds among the arguments meant to 0.1."""
+
+
+def most_confirm_runs(budget: int) -> int:
+    """For each side. The defaults' first run and one of the search must fit too."""
+    return max(budget // 3, (budget - 2) // 2)
 
 
 def with_settings(sweep: Sweep, **settings: Any) -> Sweep:

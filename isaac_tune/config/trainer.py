@@ -8,10 +8,10 @@ from typing import Any
 from isaac_tune.arithmetic import Expression, plain_name
 from isaac_tune.config.arms import section_of
 from isaac_tune.config.call import Call, build_call, sent_values
-from isaac_tune.config.layout import Layout
-from isaac_tune.config.seeding import USUAL_SEED_KEYS, Seeding, listed_seeds
+from isaac_tune.config.layout import Layout, Place
+from isaac_tune.config.seeding import USUAL_SEED_KEYS, Seeding, is_seed_key, listed_seeds
 from isaac_tune.errors import ConfigError
-from isaac_tune.model import Params, canonical
+from isaac_tune.model import Params
 from isaac_tune.space.dimensions import Choice
 from isaac_tune.space.entries import Fixed, SampleFrom
 from isaac_tune.space.parts import Derived, Parts
@@ -76,7 +76,7 @@ class TrainerCall:
 
     def identity(self, params: Params) -> str:
         """Equal for configurations that the trainer cannot tell apart."""
-        return canonical(vars(self.call(params)))
+        return self.call(params).identity
 
     def keys(self, section: str) -> list[str]:
         return [key for key in self.layout.keys(section) if key != self.seed_entry]
@@ -89,6 +89,12 @@ class TrainerCall:
             if key not in self.profile.config_dump:
                 keys[flag] = key
         return {name: key for name, key in keys.items() if name not in self.space.fixed}
+
+    @property
+    def seed_place_beside_command(self) -> Place | None:
+        """If the seeds are listed for a variable or a file."""
+        place = self.layout.places[self.seed_entry] if self.seed_entry else None
+        return place if place and place[0] in ("searched_env", "files") else None
 
     @property
     def has_defaults(self) -> bool:
@@ -135,11 +141,11 @@ class TrainerCall:
         parts = Parts(self.layout.entries)
         rules = [*constraints, *(rule for rules in parts.conditions.values() for rule in rules)]
         rules += [entry for entry in parts.entries.values() if isinstance(entry, Derived)]
-        is_used = any("seed" in name for rule in rules for name in rule.names)
+        is_used = any("seed" in name.lower() for rule in rules for name in rule.names)
         if seed_arg == "none" or is_used or any(isinstance(entry, SampleFrom) for entry in parts.entries.values()):
             return
-        arguments = self.keys("runner_args") + self.keys("hydra_args")
-        for key in [(seed_arg or "").rstrip("="), *USUAL_SEED_KEYS]:
+        arguments = [key for key, place in self.layout.places.items() if place[0] != "variables"]
+        for key in [(seed_arg or "").rstrip("="), *USUAL_SEED_KEYS, *filter(is_seed_key, arguments)]:
             seeds = listed_seeds(self.layout.entries[key]) if key in arguments else None
             if seeds is None:
                 continue

@@ -12,7 +12,7 @@ from isaac_tune.store.state import Run
 
 _TOLERANCE = 0.03
 _LEAST_AGREEING_FRACTION = 0.75
-_FEWEST_TO_END_A_RUN = 2
+_FEWEST_TO_SHOW_AN_END = 2
 _FEWEST_TO_PRUNE = 3
 
 
@@ -44,10 +44,9 @@ class LearnedEnds:
     def for_monitor(self, run: Run) -> OtherEnds:
         group = self._group_of(run)
         ends = {full.reach for full in group.full_runs}
-        is_learned = len(ends) == 1 and len(group.full_runs) >= _FEWEST_TO_END_A_RUN
+        is_learned = len(ends) == 1 and len(group.full_runs) >= _FEWEST_TO_SHOW_AN_END
         return OtherEnds(
             learned=ends.pop() if is_learned and group.applies_to(run, self._length_key) else None,
-            declared_holds=any(map(_ended_as_declared, self._completed)),
             furthest_undeclared=max((other.reach for other in group.runs if other.length is None), default=0.0),
         )
 
@@ -72,9 +71,21 @@ class LearnedEnds:
         """For a completed run that stopped well short of its own length or of other runs: where those end."""
         if run.result and run.result.reached_end and not run.result.hung:
             return None
-        ends = [other.reach for other in self._group_of(run).runs if other.length is None]
+        ends = [other.reach for other in self._peers_of(run) if other.length is None]
         end = max([run.length or 0.0, *ends])
         return end if _is_well_short(run.reach - run.start, end - run.start) else None
+
+    def _peers_of(self, run: Run) -> list[Run]:
+        """The runs that should have ended where this one did. A searched value may set the length.
+
+        So other configurations count only if several of them agree on theirs.
+        """
+        runs = self._group_of(run).runs
+        furthest = max(map(_reach, runs), default=0.0)
+        at_the_end = [other for other in runs if other.reach >= (1 - _TOLERANCE) * furthest]
+        if len({other.plan.candidate for other in at_the_end}) > 1:
+            return runs
+        return [other for other in runs if other.plan.candidate == run.plan.candidate]
 
     def furthest_unfinished(self) -> set[str]:
         """The runs that got furthest, where none that completed did: their hang or stop may have been their end."""
@@ -95,6 +106,8 @@ class LearnedEnds:
     def _is_among(self, run: Run, ends: list[float], group: _Group) -> bool:
         if not ends or run.reach < (1 - _TOLERANCE) * max(other.reach for other in group.runs):
             return False
+        if run.reach == run.curve.steps[0] and run.curve.count < min(full.curve.count for full in group.full_runs):
+            return False  # its step never moves, so only the number of points shows how far it got
         return run.reach in ends or (group.end is not None and min(ends) <= run.reach <= max(ends) and len(ends) > 2)
 
     @cached_property

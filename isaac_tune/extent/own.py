@@ -1,4 +1,4 @@
-"""What one run's own evidence says about its end, helped by what the sweep's other runs have shown."""
+"""What one run's own evidence says about its end. Other runs can only cast doubt on that."""
 
 from __future__ import annotations
 
@@ -80,16 +80,12 @@ class OwnExtent:
     @property
     def length(self) -> int | None:
         """The position at which it should end. Of two, the later is the safe one."""
-        if self.others.learned in self.possible_ends and self.reach <= (self.others.learned or 0):
-            return int(self.others.learned or 0)
         return max(self.possible_ends, default=None)
 
     @property
     def is_at_end(self) -> bool:
         if not self.points:
             return False
-        if self.reach == self.others.learned:
-            return True
         return self.length is not None and (self.position.current >= self.length or self.length in self._steps_near())
 
     @property
@@ -104,11 +100,6 @@ class OwnExtent:
             return False
         last_gap = max(1, self.position.stride or self.position.current)
         return self.position.current + last_gap <= self.length
-
-    @property
-    def is_end_confirmed(self) -> bool:
-        """Whether other runs show that the trainer really ends here, and has no further phase."""
-        return self.reach == self.others.learned or (self.length is not None and self.others.declared_holds)
 
     @property
     def have_others_gone_further(self) -> bool:

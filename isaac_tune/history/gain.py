@@ -1,10 +1,11 @@
-"""The gain of one configuration over another, with its interval: Student's t test, with the noise pooled over both."""
+"""The gain of one configuration over another, with its 95% interval. The verdict and `compare` both use it."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from statistics import stdev
 
 from isaac_tune.metrics.intervals import t_quantile
 from isaac_tune.model import mean
@@ -14,41 +15,66 @@ MOST_FURTHER_SEEDS = 50
 
 @dataclass(frozen=True)
 class Side:
-    utilities: Sequence[float]
-    """Those that took no part in choosing it, so that their mean is unbiased."""
-    all_utilities: Sequence[float]
-    """With those that did. They too show how much a seed matters, and their luck only widens the interval."""
+    """One configuration's scores, signed so that higher is better."""
+
+    mean: float
+    seeds: int
+    """Those that the mean is from."""
+    noise: float | None
+    """The standard deviation between seeds. None if it has only one run."""
+    dof: int
+    failure_cost: float = 0.0
+    """How far its mean lies above a seed that learns nothing."""
+
+    @classmethod
+    def of(cls, unbiased: Sequence[float], all_scores: Sequence[float], untrained: float) -> Side:
+        """Runs that chose it would raise the mean. But they too show how much a seed matters."""
+        noise = stdev(all_scores) if len(all_scores) > 1 else None
+        failure_cost = max(0.0, mean(unbiased) - untrained)
+        return cls(mean(unbiased), len(unbiased), noise, len(all_scores) - 1, failure_cost)
+
+    def with_further_seeds(self, seeds: int) -> Side:
+        return replace(self, seeds=self.seeds + seeds, dof=self.dof + seeds)
 
 
 @dataclass(frozen=True)
 class Gain:
-    value: float
-    """Below zero if the tuned configuration is behind."""
-    noise: float | None
-    """The standard deviation between seeds. None if neither side has two."""
-    dof: int
-    sizes: tuple[int, int]
+    tuned: Side
+    baseline: Side
 
-    @classmethod
-    def of(cls, tuned: Side, defaults: Side) -> Gain:
-        groups = tuned.all_utilities, defaults.all_utilities
-        deviations = [utility - mean(group) for group in groups for utility in group]
-        dof = len(deviations) - len(groups)
-        noise = math.hypot(*deviations) / math.sqrt(dof) if dof else None
-        sizes = len(tuned.utilities), len(defaults.utilities)
-        return cls(mean(tuned.utilities) - mean(defaults.utilities), noise, dof, sizes)
+    @property
+    def value(self) -> float:
+        """Below zero if the tuned configuration is behind."""
+        return self.tuned.mean - self.baseline.mean
 
     @property
     def margin(self) -> float | None:
-        """Of its 95% interval."""
-        if self.noise is None:
+        """By Welch's method. None if the noise of a side is unknown."""
+        if self.tuned.noise is None or self.baseline.noise is None:
             return None
-        return t_quantile(self.dof) * self.noise * math.sqrt(sum(1 / size for size in self.sizes))
+        tuned_error = self.tuned.noise / math.sqrt(self.tuned.seeds)
+        baseline_error = self.baseline.noise / math.sqrt(self.baseline.seeds)
+        error = math.hypot(tuned_error, baseline_error)
+        if not error:
+            return 0.0
+        dof = 1 / ((tuned_error / error) ** 4 / self.tuned.dof + (baseline_error / error) ** 4 / self.baseline.dof)
+        return t_quantile(dof) * error
 
     @property
     def interval(self) -> tuple[float, float] | None:
-        margin = self.margin
-        return None if margin is None else (self.value - margin, self.value + margin)
+        """Welch's, but longer at the end that lies away from zero.
+
+        On many tasks a seed either learns or does not, and a few seeds may all be of the first kind. That happens
+        mostly to the weaker side. So the interval allows for one more of its seeds, which learns nothing.
+        """
+        if self.margin is None:
+            return None
+        low, high = self.value - self.margin, self.value + self.margin
+        if self.value > 0:
+            high += self.baseline.failure_cost / (self.baseline.seeds + 1)
+        elif self.value < 0:
+            low -= self.tuned.failure_cost / (self.tuned.seeds + 1)
+        return low, high
 
     @property
     def is_settled(self) -> bool:
@@ -58,7 +84,7 @@ class Gain:
     @property
     def further_seeds(self) -> int | None:
         """How many more on each side would settle it, if it and the noise stay. None for too many, or if unknown."""
-        for more in range(MOST_FURTHER_SEEDS + 1):
-            if replace(self, dof=self.dof + 2 * more, sizes=(self.sizes[0] + more, self.sizes[1] + more)).is_settled:
-                return more
+        for seeds in range(MOST_FURTHER_SEEDS + 1):
+            if Gain(self.tuned.with_further_seeds(seeds), self.baseline.with_further_seeds(seeds)).is_settled:
+                return seeds
         return None

@@ -78,6 +78,8 @@ class History:
         self.ends = LearnedEnds([], self.objective.deadline)
         self.extended_after = 0
         self._unfinished: set[str] = set()
+        self._behind: set[str] = set()
+        """The continued runs whose curriculum never caught up. They are ranked only while no other run is."""
         self._faults: Counter[object] = Counter()
         self._continued_from: dict[object, int] = {}
         self._failed_to_load: set[object] = set()
@@ -103,12 +105,17 @@ class History:
         if len(self.ended) > ended_before:
             self._learn_ends()
             self._scales = {}
+        if state.is_invalid:
+            self.eligible.clear()
 
     def _learn_ends(self) -> None:
         self.ends = LearnedEnds(self.ended[-RECENT:], self.objective.deadline)
         self.eligible -= self._unfinished
         self._unfinished = self.ends.furthest_unfinished()
         self.eligible |= self._unfinished
+        self.eligible -= self._behind
+        if not self.eligible:
+            self.eligible |= self._behind
 
     @property
     def ends_are_unknown(self) -> bool:
@@ -173,6 +180,8 @@ class History:
         if run.outcome is Outcome.COMPLETED:
             insort(self.completed, run, key=launch_order)
             self.eligible.add(run.id)
+            if run.result and run.result.is_curriculum_behind:
+                self._behind.add(run.id)
 
     @property
     def defaults(self) -> Candidate | None:
@@ -246,7 +255,8 @@ class History:
     def failures(self, runs: list[Run]) -> int:
         """How many of these went wrong by themselves."""
         ended_by_themselves = [run for run in runs if run.outcome not in (None, Outcome.STOPPED)]
-        return sum(self.utility(run) is None and not run.lacks_evaluation for run in ended_by_themselves)
+        without_score = [run for run in ended_by_themselves if self.utility(run) is None]
+        return sum(not run.lacks_evaluation and run.id not in self._behind for run in without_score)
 
 
 _HISTORIES: WeakKeyDictionary[SweepState, tuple[int, History]] = WeakKeyDictionary()

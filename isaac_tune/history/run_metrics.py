@@ -14,7 +14,7 @@ TRAINING_TIME = "training_time"
 
 
 def metrics_of(run: Run) -> dict[str, float]:
-    """The last value of each tag, the results of its evaluation, and its seconds of training."""
+    """Each tag at the scored step, the results of its evaluation, and its seconds of training."""
     if run.result is None:
         return {}
     evaluated = run.result.evaluation.metrics if run.result.evaluation else {}

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
-from statistics import stdev
+from statistics import median, stdev
 
 from isaac_tune.history.gain import Gain, Side
 from isaac_tune.history.history import Candidate, History
@@ -55,17 +56,31 @@ def compare(history: History, lcb_z: float = LCB_Z) -> Comparison | None:
     return Comparison(best, tuned, defaults, verdict, challenger, gain if has_value else None)
 
 
-def side_of(history: History, unbiased: list[Run], runs: list[Run]) -> Side:
-    def utilities(some: list[Run]) -> list[float]:
-        return [history.sign * reported_score(run) for run in some if history.utility(run) is not None]
+def side_of(history: History, config: ConfigScore, task: str | None = None) -> Side:
+    def signed_scores(runs: list[Run]) -> list[float]:
+        scored = [run for run in runs if run.plan.task == task and history.utility(run) is not None]
+        return [history.objective.score_sign * reported_score(run) for run in scored]
 
-    return Side(utilities(unbiased), utilities(runs))
+    untrained = _untrained_level(history, [run for run in history.ended if run.plan.task == task])
+    return Side.of(signed_scores(config.runs), signed_scores(config.candidate.runs), untrained)
+
+
+def _untrained_level(history: History, runs: list[Run]) -> float:
+    """Where the curves begin, if the score is a level of the curve. Or the worst score, if that is lower."""
+    objective = history.objective
+    levels = [objective.score_sign * reported_score(run) for run in runs if history.utility(run) is not None]
+    first_points = [run.curve.values[0] for run in runs if run.curve.count and math.isfinite(run.curve.values[0])]
+    if first_points and not objective.is_speed and not objective.is_evaluated:
+        levels.append(objective.score_sign * median(first_points))
+    return min(levels)
 
 
 def _gain(history: History, tuned: ConfigScore, defaults: ConfigScore) -> Gain:
-    """No interval would hold without a fresh seed for the winner, or a second run to show the defaults' own noise."""
-    gain = Gain.of(side_of(history, tuned.runs, tuned.candidate.runs), side_of(history, defaults.runs, defaults.runs))
-    return gain if tuned.is_confirmed and len(defaults.runs) > 1 else replace(gain, noise=None)
+    """No interval would hold without a fresh seed for the winner."""
+    tuned_side = side_of(history, tuned)
+    if not tuned.is_confirmed:
+        tuned_side = replace(tuned_side, noise=None)
+    return Gain(tuned_side, side_of(history, defaults))
 
 
 def _verdict(history: History, tuned: ConfigScore, defaults: ConfigScore, gain: Gain) -> tuple[ConfigScore, str | None]:
@@ -74,11 +89,11 @@ def _verdict(history: History, tuned: ConfigScore, defaults: ConfigScore, gain: 
     if _is_unreliable(tuned, beside=defaults) or tuned_misses > defaults_misses:
         return defaults, "defaults_won"
     if tuned_misses == defaults_misses and _is_behind(history, tuned, defaults):
-        is_noise = gain.noise is not None and not (gain.is_settled and gain.value < 0)
+        is_noise = gain.margin is not None and not (gain.is_settled and gain.value < 0)
         return defaults, "within_noise" if is_noise else "defaults_won"
     if tuned_misses == 1:  # and so did the defaults: their times say nothing
         return tuned, None
-    if gain.noise is None:
+    if gain.margin is None:
         return tuned, "too_few_seeds"
     return tuned, "gain" if gain.is_settled and gain.value > 0 else "within_noise"
 

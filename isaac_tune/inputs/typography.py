@@ -9,6 +9,8 @@ _INVISIBLE = "\u200b\ufeff"
 _SPACE = f"[ {_ODD_SPACES}{_INVISIBLE}]"
 _AS_SPACES = str.maketrans(dict.fromkeys(_ODD_SPACES, " ") | dict.fromkeys(_INVISIBLE))
 
+_TYPOGRAPHIC = re.compile(f"[{_ODD_SPACES}{_INVISIBLE}\u2013\u2014\u2018\u2019\u201c-\u201e\u2212\uff1a]")
+
 _STRAIGHT_QUOTED = r"""(?:"(?:[^"\\]|\\.)*"|'(?:[^']|'')*'(?!'))"""
 _CURLY_QUOTED = r"(?:[\u201c\u201e](?P<double>[^\u201c\u201d\"\\]*)[\u201c\u201d]|\u2018(?P<single>[^\u2019']*)\u2019)"
 _LONG_DASH = r"[\u2013\u2014]-?(?=[A-Za-z])"
@@ -37,7 +39,10 @@ def plain_yaml(text: str) -> str:
     """With the same lines, so that their numbers still hold."""
     text = _CODE_FENCE.sub("", text)
     tab_width = min(map(len, re.findall(r"^( +)[^\s#]", text, re.MULTILINE)), default=2)
-    return "\n".join(map(_Repair(tab_width).line, text.split("\n")))
+    lines = text.split("\n")
+    repaired = map(_Repair(tab_width).line, lines)
+    # A line with none of those characters is YAML's to read, however we took it.
+    return "\n".join(new if _TYPOGRAPHIC.search(old) else old for old, new in zip(lines, repaired, strict=True))
 
 
 def plain_command(text: str) -> str:
@@ -60,6 +65,8 @@ class _Repair:
         self._text_below: int | None = None
         """Lines that are indented further than this go on with a text."""
         self._text_indent: str | None = None
+        self._plain_below: int | None = None
+        """Likewise for a text without quotes, in which a bracket opens nothing."""
         self._open_quote = ""
         """Of a text inside brackets that goes on in the next line."""
 
@@ -73,6 +80,10 @@ class _Repair:
         if self._text_below is not None and (not body or len(indent) > self._text_below):
             return self._text_line(line, start["indent"])
         self._text_below = self._text_indent = None
+        if self._plain_below is not None and len(indent) > self._plain_below and body.startswith(("[", "{")):
+            return indent + body
+        if body and (self._plain_below is None or len(indent) <= self._plain_below):
+            self._plain_below = None
         if self._open_brackets:
             return indent + self._flow(body)
         dashes = start["dashes"].translate(_AS_SPACES)
@@ -91,7 +102,11 @@ class _Repair:
         key = _KEY.match(text)
         is_text_item = key and key["ascii_key"] and dashes and not key[0][-1].isspace()
         if key is None or is_text_item:
-            return self._value(text, indent if dashes else None)
+            goes_on_below = self._plain_below
+            value = self._value(text, indent if dashes else None)
+            if not dashes and text and not text.startswith(("[", "{", "#", "'", '"', "&", "!", "---")):
+                self._plain_below = indent - 1 if goes_on_below is None else goes_on_below
+            return value
         return f"{_plain_key(key['key'] or key['ascii_key'])}: {self._value(text[key.end() :], indent + dashes)}"
 
     def _value(self, text: str, column: int | None) -> str:
@@ -105,6 +120,8 @@ class _Repair:
         is_left_open = value.startswith(("'", '"')) and not re.fullmatch(_STRAIGHT_QUOTED, value)
         if _BLOCK_HEADER.fullmatch(value) or is_left_open:
             self._text_below = column
+        elif value and not value.startswith(("'", '"', "&", "!", "*")):
+            self._plain_below = column
         return text if is_left_open else f"{_plain_scalar(value)} {parts['comment'] or ''}".rstrip(" ")
 
     def _flow(self, text: str) -> str:

@@ -14,6 +14,7 @@ from typing import Any
 from isaac_tune.errors import ConfigError
 from isaac_tune.inputs.typed_text import read_text
 from isaac_tune.launch.remote_command import RemoteCommand
+from isaac_tune.process.own_variables import OWN_RAY_SETTINGS
 from isaac_tune.resources import JOB_VARIABLE, NODE_TYPES_VARIABLE
 
 SHIPPED_AT = PurePosixPath("/etc/isaac-tune")
@@ -172,7 +173,7 @@ def _pod(job: KubeJob, name: str, size: WorkerGroup, env: Mapping[str, str]) -> 
     # An image made for GPUs shows all of the node's to a pod that asked for none.
     env = {
         "RAY_USAGE_STATS_ENABLED": "0",
-        "RAY_worker_niceness": "0",
+        **OWN_RAY_SETTINGS,
         **({} if size.gpus else {"NVIDIA_VISIBLE_DEVICES": "void"}),
         **env,
         **job.env,

@@ -55,7 +55,8 @@ class Reducer:
         if objective.is_speed and curve.count:
             self._follow(curve.values, to_last_point=False)
             soonest = max(0, self._next - 1) if self._reached_at is None else self._reached_at
-            return Reading(has_answer=self._has_held, best_possible=self._cost(curve, soonest, env_steps))
+            step = curve.steps[soonest] if self._has_held else None
+            return Reading(step=step, has_answer=self._has_held, best_possible=self._cost(curve, soonest, env_steps))
         return Reading(has_answer=self._is_past_deadline(curve))
 
     def at_end(self, curve: Curve, env_steps: EnvSteps) -> Reading:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+import re
+import secrets
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
@@ -11,6 +13,8 @@ _SET_FOR_A_RUN = (
     *("UV_PROJECT", "UV_NO_SYNC"),
 )
 _EXTEND_PYTHON_PATH = 'export PYTHONPATH="$0${PYTHONPATH:+:$PYTHONPATH}"; exec "$@"'
+_RUNTIMES = ("docker", "podman")
+_ALL_GPUS = re.compile(r"--gpus[ =].?all\b|nvidia\.com/gpu=all|NVIDIA_VISIBLE_DEVICES=all")
 _GPU_VARIABLES = ("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER")
 
 
@@ -21,19 +25,56 @@ def apptainer_variables(environment: Mapping[str, str], wanted: Collection[str],
     return {f"{runtime}ENV_{name}": environment[name] for runtime in runtimes for name in names}
 
 
-def with_docker_flags(argv: Sequence[str], environment: Mapping[str, str], searched: Collection[str]) -> list[str]:
-    """They come first, so the user's own win. GPUs are left to the user, since `--gpus` renumbers them."""
+def starts_docker(argv: Sequence[str]) -> bool:
+    """Or Podman, by `run`."""
+    run = _docker_subcommand(argv, "run")
+    return run is not None and "compose" not in argv[:run]
+
+
+def runtime_that_enters(argv: Sequence[str]) -> str | None:
+    """docker or podman, if the command enters a standing container by `exec`."""
+    if _docker_subcommand(argv, "exec") is None:
+        return None
+    return next(name for name in map(os.path.basename, argv) if name in _RUNTIMES)
+
+
+def sees_all_gpus(argv: Sequence[str]) -> bool:
+    """Only then do the GPUs have the same numbers inside as outside."""
+    return bool(_ALL_GPUS.search(" ".join(argv)))
+
+
+def with_docker_flags(
+    argv: Sequence[str], environment: Mapping[str, str], searched: Collection[str]
+) -> tuple[list[str], list[str]]:
+    """Ours come first, so the user's own win. Also gives the command that removes the container, if there is one.
+
+    Killing the client would leave the container running.
+    """
     words = list(argv)
-    runtime = next((at for at, word in enumerate(words) if os.path.basename(word) in ("docker", "podman")), None)
-    if runtime is None or "run" not in words[runtime:]:
-        return words
-    run = words.index("run", runtime)
-    if {"exec", "compose"} & set(words[runtime:run]):
-        return words
-    flags = [f"--env={name}={environment[name]}" for name in (*_SET_FOR_A_RUN, *searched) if name in environment]
+    run = _docker_subcommand(words, "run")
+    if run is None or not starts_docker(words):
+        return words, []
+    names = [*_SET_FOR_A_RUN, *searched, *(_GPU_VARIABLES if sees_all_gpus(words) else ())]
+    flags = [f"--env={name}={environment[name]}" for name in names if name in environment]
     if not any(word.partition("=")[0] == "--init" for word in words[run:]):
         flags.insert(0, "--init")  # a script that is a container's first process ignores SIGTERM
-    return [*words[: run + 1], *flags, *words[run + 1 :]]
+    container = f"isaac-tune-{secrets.token_hex(6)}"
+    return [*words[: run + 1], *flags, f"--name={container}", *words[run + 1 :]], [
+        *words[:run],
+        "rm",
+        "--force",
+        container,
+    ]
+
+
+def _docker_subcommand(argv: Sequence[str], wanted: str) -> int | None:
+    """Its place, if it is the first of `run` and `exec` after the program."""
+    has_runtime = False
+    for index, word in enumerate(argv):
+        if has_runtime and word in ("run", "exec"):
+            return index if word == wanted else None
+        has_runtime |= os.path.basename(word) in _RUNTIMES
+    return None
 
 
 def with_python_path(argv: Sequence[str], container_words: int, folder: Path) -> list[str]:

@@ -77,7 +77,8 @@ class _Keeper:
             size = int.from_bytes(requests.read(4), "little")
             if not size:
                 return
-            argv, environment, directory, niceness, oom_score, exit_file, lifeline = marshal.loads(requests.read(size))
+            start, exit_file, lifeline, cleanup = marshal.loads(requests.read(size))
+        argv, environment, directory, niceness, oom_score = start
         self._trainer = os.fork()
         if not self._trainer:
             _become_trainer(argv, environment, directory, niceness, oom_score, self._output)
@@ -88,6 +89,8 @@ class _Keeper:
         if unasked:
             _write_note(exit_file, str(self._exit_code))
         self._end_tree(first_signal)
+        if cleanup and not (unasked and self._exit_code == 0):
+            _clean_up(cleanup, environment)
         if not unasked:
             _write_note(exit_file, "ended")
         code = -signal.SIGKILL if self._exit_code is None else self._exit_code
@@ -151,6 +154,13 @@ class _Keeper:
     def _tell(self, line: str) -> None:
         with contextlib.suppress(OSError):
             os.write(self._client, f"{line}\n".encode())
+
+
+def _clean_up(command: list[str], environment: dict[str, str]) -> None:
+    import subprocess  # here, since few runs need it
+
+    with contextlib.suppress(OSError, subprocess.TimeoutExpired):
+        subprocess.run(command, env=environment, timeout=_GIVE_UP_SECONDS, check=False)
 
 
 def _write_note(path: str, text: str) -> None:

@@ -11,7 +11,7 @@ import socket
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -41,14 +41,15 @@ class ProcessTree:
         environment: Mapping[str, str],
         on_output: Callable[[bytes], None],
         exit_file: Path = Path(os.devnull),
+        cleanup: Sequence[str] = (),
     ) -> None:
         self._exit: Exit | None = None
+        self._is_ending = False
         self._members: dict[int, psutil.Process] = {}
         self._socket, output = _start_keeper()
         self._output_name = os.readlink(f"/proc/self/fd/{output}")
-        request = marshal.dumps(
-            (list(argv), dict(environment), str(directory), *ordinary_priority(), str(exit_file), raylet_pid())
-        )
+        start = (list(argv), dict(environment), str(directory), *ordinary_priority())
+        request = marshal.dumps((start, str(exit_file), raylet_pid(), list(cleanup)))
         self._pump = threading.Thread(target=_pump, args=(output, on_output), name="output", daemon=True)
         self._pump.start()
         self._socket.sendall(len(request).to_bytes(4, "little") + request)
@@ -87,8 +88,20 @@ class ProcessTree:
 
     def end(self, first_signal: int = signal.SIGTERM) -> None:
         """Have the tree ended, by force after a few seconds. It returns at once."""
+        self._is_ending = True
         with contextlib.suppress(OSError):
             self._socket.send(bytes([first_signal]), socket.MSG_NOSIGNAL)
+
+    @contextlib.contextmanager
+    def held(self) -> Iterator[None]:
+        """Its processes stand still meanwhile. If it is ended inside, they go on only to take the keeper's signal."""
+        members = self.members()
+        _send(members, signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            if not self._is_ending:
+                _send(members, signal.SIGCONT)
 
     def _is_readable(self, seconds: float | None) -> bool:
         watcher = select.poll()
@@ -117,6 +130,12 @@ class ProcessTree:
             with contextlib.suppress(psutil.Error):
                 process.kill()
         return Exit(-signal.SIGKILL, unasked=False, by_machine=True)
+
+
+def _send(processes: Sequence[psutil.Process], number: int) -> None:
+    for process in processes:
+        with contextlib.suppress(psutil.Error):
+            process.send_signal(number)
 
 
 def _start_keeper() -> tuple[socket.socket, int]:

@@ -8,6 +8,8 @@ import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
 
 import psutil
 
@@ -122,6 +124,7 @@ class UsageMeter:
             cpus=_rounded(cpus),
             cpus_given=self._cpus_given,
             memory=self._memory,
+            memory_limit=_container_memory_limit(),
             gpu=_rounded(gpu) if self._knows_gpu_use else None,
             gpus_given=self._gpus_given,
             gpu_memory=self._gpu_memory,
@@ -141,6 +144,14 @@ class UsageMeter:
             return False
         cpus, gpu = last.rates_since(first)
         return cpus < min(_IDLE_CPUS, (self._cpus_given or 1) / 2) and gpu < _IDLE_GPU
+
+
+@cache
+def _container_memory_limit() -> int | None:
+    try:
+        return int(Path("/sys/fs/cgroup/memory.max").read_text())
+    except (OSError, ValueError):  # outside of a container, the file is missing or says "max"
+        return None
 
 
 def _wants_to_run(process: psutil.Process) -> bool:

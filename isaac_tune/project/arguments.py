@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
+from isaac_tune.model import RUN_DIR
 from isaac_tune.project.git import REPOSITORY_VARIABLES
 from isaac_tune.project.import_hook import Places, is_within
 
@@ -25,6 +26,10 @@ def argument_values(argv: Sequence[str]) -> Iterator[str]:
 def named_paths(argv: Sequence[str]) -> Iterator[str]:
     """Whatever in the arguments is surely a path."""
     return (value for value in map(_value_of, argv[1:]) if "/" in value)
+
+
+def with_run_dir(words: Iterable[str], folder: Path | str) -> list[str]:
+    return [word.replace(RUN_DIR, str(folder)) for word in words]
 
 
 def command_in_copy(argv: Sequence[str], places: Places, hook: Path) -> list[str]:

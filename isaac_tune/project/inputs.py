@@ -22,7 +22,7 @@ from isaac_tune.project.import_hook import is_within
 from isaac_tune.project.snapshot import Snapshot, is_same_file
 from isaac_tune.project.survey import ProjectRules
 from isaac_tune.text import size_text
-from isaac_tune.trainers.checkpoints import companions_of, is_checkpoint
+from isaac_tune.trainers.checkpoints import companions_of, pattern_rank
 from isaac_tune.trainers.profile import Profile
 from isaac_tune.trainers.trainer_config import TrainerConfig
 
@@ -191,7 +191,7 @@ class Inputs:
         return [pattern for profile in self._profiles for pattern in profile.checkpoints]
 
     def _is_checkpoint(self, path: str) -> bool:
-        return any(is_checkpoint(Path(path), pattern) for pattern in self._checkpoint_patterns)
+        return pattern_rank(path, self._checkpoint_patterns) is not None
 
     def _files_of(self, path: str) -> list[str]:
         if os.path.isfile(self._project / path):

@@ -5,10 +5,16 @@ from __future__ import annotations
 import json
 import stat
 from collections.abc import Mapping
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 import yaml
+
+_LARGEST_FILE = 2 * 2**20
+_MOST_LEVELS = 50
+_MOST_VALUES = 500_000
+_LIMITS = f"it is past the limits of {_MOST_LEVELS} levels and {_MOST_VALUES:,} values"
 
 FileContent = str | Mapping[str, Any]
 """The whole text, or values to set in the project's own YAML or JSON file."""
@@ -32,9 +38,14 @@ def read_values(path: Path) -> dict[str, Any]:
     """Empty if there is no such file. Raises `OSError`."""
     if not path.is_file():
         return {}
+    if path.stat().st_size > _LARGEST_FILE:
+        raise OSError(f"cannot set values in {path}, which is past the limit of 2 MiB. Write it with `template`")
     try:
         content = json.loads(path.read_bytes()) if path.suffix == ".json" else yaml.safe_load(path.read_bytes())
-    except (ValueError, yaml.YAMLError, RecursionError) as error:
+        _require_within_limits(content)
+    except RecursionError:
+        raise OSError(f"cannot set values in {path}: {_LIMITS}. Write it with `template`") from None
+    except (ValueError, yaml.YAMLError) as error:
         problem = " ".join(str(error).split())
         raise OSError(f"cannot set values in {path} ({problem}). Fix it, or write it with `template`") from None
     if not isinstance(content, dict | None):
@@ -52,7 +63,32 @@ def place_of(key: str, tree: Mapping[str, Any]) -> list[str]:
 
 def _with_values(base: Path, values: Mapping[str, Any]) -> str:
     tree = _merged(read_values(base), values)
-    return json.dumps(tree, indent=2) + "\n" if base.suffix == ".json" else yaml.safe_dump(tree, sort_keys=False)
+    if base.suffix == ".json":
+        return json.dumps(tree, indent=2) + "\n"
+    return _header_of(base) + yaml.safe_dump(tree, sort_keys=False)
+
+
+def _header_of(path: Path) -> str:
+    """The comments at its top. Hydra reads `# @package` there."""
+    lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines() if path.is_file() else []
+    header = takewhile(lambda line: line.strip() in ("", "---") or line.lstrip().startswith("#"), lines)
+    return "".join(f"{line}\n" for line in header if line.lstrip().startswith("#"))
+
+
+def _require_within_limits(content: Any) -> None:
+    """Raises `RecursionError`. Aliases count as often as they are used."""
+    level, values = [content], 0
+    for _ in range(_MOST_LEVELS):
+        containers = [
+            each.values() if isinstance(each, dict) else each for each in level if isinstance(each, dict | list)
+        ]
+        values += sum(map(len, containers))
+        if values > _MOST_VALUES:
+            break
+        level = [item for container in containers for item in container]
+        if not level:
+            return
+    raise RecursionError
 
 
 def _merged(tree: Mapping[str, Any], values: Mapping[str, Any]) -> dict[str, Any]:

@@ -6,7 +6,7 @@ import socket
 
 from isaac_tune.model import Outcome, canonical
 from isaac_tune.report.arguments import shell_line
-from isaac_tune.report.result import SweepResult
+from isaac_tune.report.result import RunSummary, SweepResult
 from isaac_tune.report.verdict_text import score_text, verdict_lines
 from isaac_tune.report.wording import exact_text, outcome_word, params_text
 from isaac_tune.text import number
@@ -26,13 +26,23 @@ def longer_run_lines(result: SweepResult) -> list[str]:
     latest = {(run.dir.parent, canonical(run.params), run.seed, run.task): run for run in result.longer_runs}
     for run in latest.values():
         where = f"{run.dir.parent.parent.name}, run {run.id}"
-        step = "" if run.last_step is None else f" at step {run.last_step:,}"
+        step = _steps_of(run)
         state = number(run.score) if run.outcome is Outcome.COMPLETED else outcome_word(run.outcome)
         task = f" on {run.task}" if run.task else ""
         lines.append(f"  {where}: {state}{step}{task}, with {params_text(run.params)}")
         if detail := run.checkpoint if run.outcome is Outcome.COMPLETED else run.reason:
             lines.append(f"    {detail}")
+        if run.breaks_require:
+            lines.append("    It breaks `require`, so it cannot take the place of the sweep's winner.")
     return lines
+
+
+def _steps_of(run: RunSummary) -> str:
+    if run.last_step is None:
+        return ""
+    if run.outcome is Outcome.COMPLETED and run.score_step is not None and run.score_step < run.last_step:
+        return f" at step {run.score_step:,.0f} of {run.last_step:,}"
+    return f" at step {run.last_step:,}"
 
 
 def best_lines(result: SweepResult) -> list[str]:
@@ -66,6 +76,8 @@ def best_lines(result: SweepResult) -> list[str]:
 def no_winner_text(result: SweepResult) -> str:
     if result.closest:
         return "No configuration meets `require`."
+    if result.state == "failed" and result.reason and any(run.score is not None for run in result.runs):
+        return f"No run may win, because the sweep failed: {result.reason}"
     if any(run.outcome is Outcome.COMPLETED for run in result.runs):
         return "No run that may win has a score."
     return "No run has completed."

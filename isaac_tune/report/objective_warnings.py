@@ -30,7 +30,7 @@ def score_problems(run: Run, history: History) -> Iterator[str]:
     metrics = metrics_of(run) if history.guards else {}
     for name in dict.fromkeys(name for guard in history.guards for name in guard.names):
         if look_up(metrics, name) is None:
-            hint = did_you_mean(name, metrics) if run.result.metrics else " Version 0.1 kept no last values."
+            hint = did_you_mean(name, metrics) if run.result.metrics else " Its logs are not in sight."
             yield f"It has no value for {name!r}, so it cannot meet `require`.{hint}"
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from isaac_tune.errors import SweepFailedError
+from isaac_tune.project.arguments import with_run_dir
 from isaac_tune.report.result import SweepResult
 from isaac_tune.store.state import SweepState
 from isaac_tune.trainers.checkpoint_commands import play_command
@@ -23,6 +24,8 @@ def checkpoint_of(result: SweepResult) -> Path:
         )
     if not run.checkpoint.exists():
         raise SweepFailedError(f"{run.checkpoint} is not there. It was written on the node {run.node}; look there.")
+    if result.best.checkpoint is None:
+        raise SweepFailedError(f"{run.checkpoint} has been changed since run {run.id} wrote it. Train that run again.")
     return run.checkpoint
 
 
@@ -34,4 +37,5 @@ def play_line(state: SweepState, result: SweepResult) -> list[str]:
     if profile.play is None:  # a folder from 0.1, or a library that only the run's logs showed
         profile = resolve(command).by_log_path(str(checkpoint))
     variables = result.best.command[: -len(command)]
-    return [*variables, *play_command(profile.play, TrainerConfig(command), checkpoint)]
+    work = next(run.dir for run in result.runs if run.id == result.best.run_id) / "work"
+    return [*variables, *play_command(profile.play, TrainerConfig(with_run_dir(command, work)), checkpoint)]

@@ -14,6 +14,7 @@ from isaac_tune.history.ranking import ConfigScore, closest_to_require, reported
 from isaac_tune.history.run_metrics import mean_metrics, metrics_of, named_metrics
 from isaac_tune.history.verdict import Comparison, compare
 from isaac_tune.model import CodeVersion, Continued, LiveFigures, Miss, Outcome, Usage, mean
+from isaac_tune.project.arguments import with_run_dir
 from isaac_tune.report.edges import promising_ranges
 from isaac_tune.report.findings import findings
 from isaac_tune.report.objective_warnings import objective_caveats
@@ -22,6 +23,7 @@ from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.state import Run
 from isaac_tune.store.stored_sweep import StoredSweep, read_longer_runs, read_sweep
 from isaac_tune.text import count, listing
+from isaac_tune.trainers.checkpoints import has_changed
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,7 +54,7 @@ class RunSummary:
     task: str | None = None
     training_seconds: float | None = None
     metrics: dict[str, float] = field(default_factory=dict)
-    """The last value of each tag, and the results of its evaluation."""
+    """Each tag at the scored step, and the results of its evaluation."""
     miss: Miss | None = None
     breaks_require: bool = False
     """Whether its configuration does. It then cannot win."""
@@ -61,6 +63,9 @@ class RunSummary:
     """Whether it was given to `isaac-tune add`."""
     live: LiveFigures | None = None
     """While it runs."""
+    score_step: float | None = None
+    checkpoint_step: float | None = None
+    """The training progress that its score and metrics are from, and that its checkpoint holds."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -185,7 +190,7 @@ def summarise(stored: StoredSweep) -> SweepResult:
 
 def _best(stored: StoredSweep, comparison: Comparison | None, config_score: ConfigScore) -> Best:
     folder, run = stored.folder, config_score.best_run
-    call = RecordedSweep(stored.state.settings).call(run.plan.params)
+    call = RecordedSweep(stored.state.settings).call(run.plan.params, run.plan.seed)
     variables = [f"{name}={value}" for name, value in call.env.items()]
     history = history_of(stored.state)
     notes = [*objective_caveats(history, config_score), *caveats(history, comparison, run)]
@@ -195,6 +200,11 @@ def _best(stored: StoredSweep, comparison: Comparison | None, config_score: Conf
     if call.files:
         place = folder.run(run.id).work
         notes.append(f"To train it again, first copy {listing(list(call.files))} from {place} into your project.")
+    checkpoint = summary_of(stored, run).checkpoint
+    if checkpoint and run.result and has_changed(checkpoint, run.result.checkpoint_seal):
+        notes.append(f"Its checkpoint has been changed since the run wrote it, so it is not given: {checkpoint}")
+        checkpoint = None
+    command = ["env", *variables, *run.command] if variables else run.command
     return Best(
         params=config_score.params,
         score=math.inf if config_score.misses == len(config_score.runs) else config_score.score,
@@ -202,8 +212,8 @@ def _best(stored: StoredSweep, comparison: Comparison | None, config_score: Conf
         spread=config_score.spread,
         confirmed=config_score.is_confirmed,
         run_id=run.id,
-        checkpoint=summary_of(stored, run).checkpoint,
-        command=["env", *variables, *run.command] if variables else run.command,
+        checkpoint=checkpoint,
+        command=with_run_dir(command, stored.state.project_dir),
         caveat="\n".join(notes) or None,
         training_seconds=config_score.training_seconds,
         metrics=mean_metrics(config_score.runs, named_metrics(stored.state.settings)),
@@ -253,5 +263,11 @@ def summary_of(stored: StoredSweep, run: Run, breaks_require: bool = False) -> R
         return summary
     checkpoint = directory / run.result.checkpoint if run.result.checkpoint else None
     return replace(
-        summary, reason=run.result.reason, exit_code=run.result.exit_code, ended=run.result.ended, checkpoint=checkpoint
+        summary,
+        reason=run.result.reason,
+        exit_code=run.result.exit_code,
+        ended=run.result.ended,
+        checkpoint=checkpoint,
+        score_step=run.result.score_step,
+        checkpoint_step=run.result.checkpoint_step if checkpoint else None,
     )

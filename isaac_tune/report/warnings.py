@@ -6,8 +6,10 @@ import math
 from collections.abc import Iterator
 from itertools import pairwise
 
+from isaac_tune.config.recorded import RecordedSweep
+from isaac_tune.history.effects import keys_without_effect
 from isaac_tune.history.history import RECENT, Candidate, History
-from isaac_tune.history.ranking import choosing_runs
+from isaac_tune.history.ranking import choosing_runs, confirming_runs, tuned_winner
 from isaac_tune.history.verdict import Comparison
 from isaac_tune.model import Outcome, Role, mean
 from isaac_tune.report.objective_warnings import broken_bounds, objective_warnings, score_problems
@@ -28,6 +30,8 @@ def sweep_warnings(state: SweepState, history: History) -> list[str]:
         *_code_changes(state),
         *_package_changes(state),
         *_doubts_about_runs(history),
+        *_keys_without_effect(state, history),
+        *_short_of_confirmation(state, history),
         *objective_warnings(history),
         *_dropped_runs(state, history),
         *_steering(state),
@@ -102,6 +106,22 @@ def _mixed_code_text(event: str, names: list[str], run: Run) -> str:
         f"{event}: {listing(names)}. Scores from before and after are ranked together. "
         f"To rank only the later ones, run again with --set_aside_before {run.id}."
     )
+
+
+def _keys_without_effect(state: SweepState, history: History) -> Iterator[str]:
+    checksums = [run.result.curves_checksum for run in history.completed[-RECENT:] if run.result]
+    known = list(filter(None, checksums))
+    if state.is_invalid or len(set(known)) == len(known):
+        return
+    for key in keys_without_effect(history, list(RecordedSweep(state.settings).space.dimensions)):
+        yield f"{key} had no effect: runs that differ only in it have the very same results. Check its name and range."
+
+
+def _short_of_confirmation(state: SweepState, history: History) -> Iterator[str]:
+    asked = state.settings.get("confirm_runs")
+    winner = tuned_winner(history) if asked and state.closed == "finished" else None
+    if asked and winner and 0 < (seeds := len(confirming_runs(winner))) < asked:
+        yield f"The budget paid for {seeds} of the {asked} confirm_runs. Raise it, and run the same command."
 
 
 def _doubts_about_runs(history: History) -> Iterator[str]:

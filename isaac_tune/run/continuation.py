@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import os
+import shutil
 import zipfile
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from isaac_tune.errors import ConfigError
+from isaac_tune.metrics.event_file import is_event_file
 from isaac_tune.metrics.scoring import longest_window
-from isaac_tune.run.final_values import final_values
+from isaac_tune.run.curriculum import is_back, levels_to_reach
 from isaac_tune.run.lineage import Checkpoint, Origin, read_lineage
 from isaac_tune.run.replay import replay
 from isaac_tune.run.saved import COPY_FOLDER, SavedCheckpoints
 from isaac_tune.run.spec import EarlierRun, RunSpec
+from isaac_tune.run.tag_values import TagValues, kept_values
 from isaac_tune.trainers.checkpoint_commands import resume_command
-from isaac_tune.trainers.checkpoints import copy_checkpoint, copy_companions, is_whole
+from isaac_tune.trainers.checkpoints import copy_checkpoint, files_of, has_changed, is_companion, numbers_in
 
 _MOST_FALLBACKS = 1000
 _TRIES_BEFORE_A_LATE_CHECKPOINT = 2
@@ -55,18 +59,25 @@ class _Parent:
         self._curve = tracker.curve
         learned = spec.other_ends.learned
         inherited = tracker.origin.length if tracker.repeated_its_length and tracker.origin else None
-        self._length = spec.length or inherited or tracker.extent.length or (int(learned) if learned else None)
+        declared = (
+            tracker.extent.length if tracker.latest or tracker.origin else tracker.config.evaluate(self._profile.length)
+        )
+        self._length = spec.length or inherited or declared or (int(learned) if learned else None)
+        self._saved = SavedCheckpoints(tracker, earlier.is_completed)
 
     def continuation(self) -> Continuation | None:
         """Raises `ConfigError` with the obstacle."""
-        if not self._profile.resume_args or not self._tracker.last_values:
+        if not self._profile.resume_args:
             return None
-        checkpoints = SavedCheckpoints(self._earlier, self._tracker).latest_first()
+        checkpoints = self._saved.to_go_on_from(self._earlier.id)
+        if not self._tracker.last_values:  # its scalars never reached the disk
+            checkpoints = [each for each in checkpoints if each.step and self._spec.objective.window]
         if self._earlier.failed_to_continue:
             del checkpoints[:1]  # only a zip shows that it is torn
         if not checkpoints:
             return None
-        if self._tracker.extent.counts_points or self._tracker.extent.position.phases > 1:
+        extent = self._tracker.extent
+        if self._tracker.last_values and (extent.counts_points or extent.position.phases > 1):
             raise ConfigError(f"the steps of run {self._earlier.id} do not tell where its checkpoints lie")
         distortion = self._distortion()
         early = [each for each in checkpoints if self._spares_score(each, distortion)]
@@ -97,8 +108,12 @@ class _Parent:
     def _spares_score(self, checkpoint: Checkpoint, distortion: int) -> bool:
         """Whether every point that may be scored will be a true one."""
         if checkpoint.step is None:
-            return not distortion and self._profile.steps_after_resume == "go_on"
+            return (
+                not distortion and self._profile.steps_after_resume == "go_on" and self._is_past_the_start(checkpoint)
+            )
         end, window = self._scored_part()
+        if end is not None and window is not None and not self._tracker.last_values:
+            return checkpoint.step + distortion <= end - longest_window(round(end), window)
         if end is None or window is None or not self._curve.count:
             return self._length is None or self._leaves_a_point(checkpoint, distortion)
         lacks_points = checkpoint.step > self._curve.steps[-1] + 2 * self._stride  # they were still in a buffer
@@ -106,6 +121,11 @@ class _Parent:
             return self._length is None or self._leaves_a_point(checkpoint, 0)
         points = round((end - self._curve.steps[0]) / self._stride) + 1
         return checkpoint.step + distortion <= end - longest_window(points, window) * self._stride
+
+    def _is_past_the_start(self, checkpoint: Checkpoint) -> bool:
+        """Otherwise it would not show if the trainer counted its steps from the start again."""
+        saved, steps = self._saved.at(checkpoint.path), self._curve.steps
+        return saved is not None and saved.step is not None and (len(steps) < 3 or saved.step > steps[1])
 
     def _scored_part(self) -> tuple[float | None, str | None]:
         """The step at which it ends, and the rule for its length. None where any point may be the one."""
@@ -132,14 +152,27 @@ class _Parent:
         return origin.tries if is_no_further else 0
 
     def _first_whole(self, checkpoints: list[Checkpoint]) -> Checkpoint | None:
-        return next((each for each in checkpoints if is_whole(Path(each.path), self._profile.checkpoint_member)), None)
+        for checkpoint in checkpoints:
+            saved = self._saved.at(checkpoint.path)
+            if saved and self._saved.is_whole(saved):
+                self._require_unchanged(saved.path)
+                return checkpoint
+        return None
+
+    def _require_unchanged(self, checkpoint: Path) -> None:
+        earlier = self._earlier
+        sealed = earlier.folder.root / earlier.checkpoint if earlier.checkpoint else None
+        if checkpoint == sealed and has_changed(checkpoint, earlier.checkpoint_seal):
+            raise ConfigError(f"{checkpoint} has been changed since run {earlier.id} wrote it")
 
     def _from(self, checkpoints: list[Checkpoint], distortion: int, is_late: bool) -> Continuation:
         spec, tracker, chosen = self._spec, self._tracker, checkpoints[0]
         copy = self._place_for(Path(chosen.path))
         argv = resume_command(self._profile, tracker.config, copy, chosen.step, self._length)
         copy_checkpoint(Path(chosen.path), copy, self._profile.resume_edit)
-        copy_companions(Path(chosen.path), copy.parent, self._profile.checkpoints)
+        self._copy_companions(Path(chosen.path), copy)
+        saved = self._saved.at(chosen.path)
+        saved_at = saved.step if saved else None
         origin = Origin(
             checkpoints=[replace(each, path=self._stored(each.path)) for each in checkpoints[:_MOST_FALLBACKS]],
             copy=str(copy.relative_to(spec.folder.root)),
@@ -152,15 +185,55 @@ class _Parent:
             values=self._curve.values,
             seconds=self._curve.seconds,
             gaps=tracker.gaps,
-            last_values=final_values(tracker.last_values, spec.named_tags),
+            last_values=kept_values(tracker.last_values, spec.named_tags),
+            saved_at=saved_at,
+            curriculum=self._curriculum_at(saved_at if chosen.step is None else chosen.step),
             tries=_TRIES_BEFORE_A_LATE_CHECKPOINT if is_late else self._tries_at(chosen) + 1,
             is_late=is_late,
         )
         return Continuation(argv, origin)
 
+    def _curriculum_at(self, step: float | None) -> dict[str, Sequence[float]]:
+        """If the curriculum was still behind at that step, the level from before that counts."""
+        tracker, origin = self._tracker, self._tracker.origin
+        inherited = dict(origin.curriculum) if origin else {}
+        if step is None or not tracker.first_levels:
+            return inherited
+        first = tracker.first_levels | {tag: levels[0] for tag, levels in inherited.items()}
+        at_step = TagValues(tracker, step).means(None)
+        behind = {tag: levels for tag, levels in inherited.items() if not is_back(levels, at_step.get(tag, levels[0]))}
+        return {**levels_to_reach(first, at_step), **behind}
+
+    def _copy_companions(self, checkpoint: Path, copy: Path) -> None:
+        """All else that the run wrote and a trainer may load, in the same place from the checkpoint.
+
+        That is what was saved with it, and the small files that belong to no step, such as ../config.yaml.
+        """
+        works = _works_above(checkpoint)
+        top = works[0] if works and not self._profile.resume_folder else checkpoint.parent
+        new_top = copy.parents[len(checkpoint.relative_to(top).parts) - 1]
+        own_numbers = numbers_in(str(checkpoint.relative_to(top)))
+        policies = {each.path for each in self._saved.own}
+        for path in files_of(top):
+            inner = path.relative_to(top)
+            other_numbers = numbers_in(str(inner.with_suffix(""))) - own_numbers
+            is_saved_with_it = path.parent == checkpoint.parent and bool(own_numbers) and not other_numbers
+            is_wanted = is_companion(path, other_numbers) or (is_saved_with_it and not is_event_file(path.name))
+            is_other_policy = any(place in policies for place in (path, *path.parents)) and not self._is_part(
+                path, checkpoint
+            )
+            if is_wanted and not is_other_policy and not os.path.lexists(new_top / inner):
+                (new_top / inner).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy2(path, new_top / inner)
+
+    def _is_part(self, path: Path, checkpoint: Path) -> bool:
+        """Of one save, as an encoder is beside its actor."""
+        saved, chosen = self._saved.at(str(path)), self._saved.at(str(checkpoint))
+        return saved is not None and chosen is not None and saved.step == chosen.step and saved.rank == chosen.rank
+
     def _place_for(self, checkpoint: Path) -> Path:
         """A copy, since a trainer may save over what it loaded."""
-        works = [folder for folder in checkpoint.parents if folder.name == "work" and folder.parent.name.isdigit()]
+        works = _works_above(checkpoint)
         inner = checkpoint.relative_to(works[0]) if works else Path(checkpoint.name)
         work, name = self._spec.folder.work, self._profile.resume_folder
         place = work / inner.parent.parent / name / inner.name if name else work / COPY_FOLDER / inner
@@ -172,3 +245,7 @@ class _Parent:
         """So that the sweep's folder can move."""
         is_inside = any(Path(path).is_relative_to(run.folder.root.parent) for run in self._spec.earlier)
         return os.path.relpath(path, self._spec.folder.root) if is_inside else path
+
+
+def _works_above(checkpoint: Path) -> list[Path]:
+    return [folder for folder in checkpoint.parents if folder.name == "work" and folder.parent.name.isdigit()]

@@ -39,6 +39,8 @@ class CurveBuilder:
         self.first_true_point: int | None = None if origin else 0
         """Its place in the curve. None while a continuation has logged only distorted ones."""
         self._distorted_until = origin.distorted_until if origin else -1
+        self.is_curriculum_behind = False
+        """While it is, a continuation's points are distorted too."""
         self._strays = 0
         self._is_checkpoint_misplaced = False
 
@@ -121,7 +123,7 @@ class CurveBuilder:
         if self.first_true_point is None:
             if self.first_position is None:
                 self._begin_at(position)
-            if position <= self._distorted_until:
+            if position <= self._distorted_until or self.is_curriculum_behind:
                 return
             self._join(position, point)
         self._positions.append(position)

@@ -14,8 +14,8 @@ from pathlib import Path
 import psutil
 
 from isaac_tune.metrics.event_file import is_event_file
+from isaac_tune.process.open_files import files_open_for_writing
 from isaac_tune.process.throttle import Throttle
-from isaac_tune.project.arguments import named_paths
 
 _WRITER_IN_NAME = re.compile(r"tfevents\.\d+\.(?P<host>.+?)\.(?P<pid>\d+)\.\d+(?:\.v2)?$")
 _OTHER_PROCESS_IDS = {"apptainer", "docker", "enroot", "podman", "singularity", "srun"}
@@ -40,11 +40,11 @@ class LogFinder:
     Failing both, the one new file in the folder that the banners name is taken, if no other process shows such a claim.
     """
 
-    def __init__(self, work: Path, argv: Sequence[str], started: float) -> None:
+    def __init__(self, work: Path, argv: Sequence[str], given_paths: Sequence[Path], started: float) -> None:
         self.files: list[Path] = []
         self._work = work
         self._started = started
-        self._given_folders = [Path(path) for path in named_paths(argv) if os.path.isabs(path) and path.strip("/")]
+        self._given_folders = given_paths
         self._ids_are_ours = not any(os.path.basename(word) in _OTHER_PROCESS_IDS for word in argv)
         self._pids: set[int] = set()
         self._held_open: set[Path] = set()
@@ -141,11 +141,4 @@ def _is_another_host(name: str) -> bool:
 
 
 def _open_event_files(pid: int) -> Iterator[Path]:
-    """Those that the process holds open for writing."""
-    with contextlib.suppress(OSError):
-        for entry in os.scandir(f"/proc/{pid}/fd"):
-            with contextlib.suppress(OSError):
-                target = os.readlink(entry.path)
-                is_writable = is_event_file(os.path.basename(target)) and os.lstat(entry.path).st_mode & 0o200
-                if is_writable and os.path.isfile(target):
-                    yield Path(target)
+    return (path for path in files_open_for_writing(pid) if is_event_file(path.name))

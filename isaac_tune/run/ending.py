@@ -6,7 +6,7 @@ import signal
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from isaac_tune.model import Cause, Outcome
+from isaac_tune.model import LONGEST_SAVE, Cause, Outcome
 from isaac_tune.process.console import last_message
 from isaac_tune.process.tree import Exit
 from isaac_tune.run.blame import BROKEN_CODE, MACHINE_FAULT, OUT_OF_MEMORY, PORT_IN_USE
@@ -35,6 +35,8 @@ class RunEnding:
     hung: bool = False
     failed_to_continue: bool = False
     has_ended_early: bool = False
+    patience: float = LONGEST_SAVE
+    """For a request: how many seconds a save may hold it up."""
 
 
 def judge_exit(evidence: Evidence, exit_: Exit) -> RunEnding:
@@ -46,7 +48,8 @@ def judge_exit(evidence: Evidence, exit_: Exit) -> RunEnding:
         return _diverged(evidence)
     if code == 0:
         return _judge_clean_exit(evidence)
-    if evidence.seems_finished and evidence.announced_end and not evidence.ended_in_traceback:
+    has_said_so = evidence.seems_finished and evidence.announced_end
+    if has_said_so and not evidence.ended_in_traceback and not evidence.saved.is_newest_torn:
         return RunEnding(Outcome.COMPLETED, f"trained to its end, then failed to shut down: {_describe_exit(code)}")
     return _crashed(evidence, code)
 
@@ -76,7 +79,9 @@ def judge_limit(evidence: Evidence, limit: Limit, amount: float) -> RunEnding:
         return RunEnding(Outcome.NO_LOGS, reason, logs_missing=True)
     if evidence.diverged:
         return _diverged(evidence)
-    if evidence.seems_finished:
+    if limit is Limit.SILENCE and evidence.saved.is_newest_torn:
+        return RunEnding(Outcome.FROZEN, "hung while it was writing a checkpoint")
+    if evidence.has_nothing_left_to_do or (evidence.seems_finished and limit is not Limit.TOTAL):
         return _hung_at_end(evidence)
     if limit is Limit.TOTAL:
         return RunEnding(Outcome.TIMED_OUT, f"ran past its run_timeout of {duration(amount)}")
@@ -105,14 +110,10 @@ def judge_request(evidence: Evidence, requested: RunEnding) -> RunEnding:
     has_finished = evidence.seems_finished and not evidence.conflict
     if evidence.diverged and (requested.outcome is Outcome.STOPPED or has_finished):
         return _diverged(evidence)
-    if not has_finished:
+    is_its_end = requested.cause is Cause.STOPPER and has_finished and not evidence.saved.is_newest_torn
+    if not (is_its_end or evidence.has_nothing_left_to_do):
         return requested
-    warning = None
-    if not evidence.is_surely_finished and requested.outcome is not Outcome.STOPPED:
-        warning = "It was ended at its declared length, before any run had shown that no further phase follows."
-    return RunEnding(
-        Outcome.COMPLETED, "trained to its end, but was ended before it exited", warning=warning, hung=True
-    )
+    return RunEnding(Outcome.COMPLETED, "trained to its end, but was ended before it exited", hung=True)
 
 
 def judge_continuation(evidence: Evidence, ending: RunEnding, may_start_over: bool) -> RunEnding:

@@ -6,6 +6,7 @@ import math
 import re
 import shutil
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,17 +18,28 @@ from isaac_tune.process.capped_log import CappedLog
 from isaac_tune.process.console import OutputScanner
 from isaac_tune.process.containers import container_command
 from isaac_tune.process.tree import Exit, ProcessTree
+from isaac_tune.project.arguments import argument_values, with_run_dir
 from isaac_tune.project.run_copy import make_copy, remove_copy
 from isaac_tune.project.written_files import write_files
 from isaac_tune.run.dumps import dump_of_ended_run
 from isaac_tune.run.evaluation_results import read_results, score_in
-from isaac_tune.run.final_values import final_values
 from isaac_tune.run.launch import prepare_launch
 from isaac_tune.run.results import store_result
 from isaac_tune.run.spec import EvaluationSpec, RunSpec
+from isaac_tune.run.tag_values import kept_values
 from isaac_tune.space.template import Template
 from isaac_tune.text import did_you_mean, duration, listing, shorten
 from isaac_tune.trainers.checkpoint_commands import play_command, without_keys
+from isaac_tune.trainers.checkpoints import (
+    copy_checkpoint,
+    files_of,
+    find_checkpoints,
+    has_changed,
+    is_companion,
+    numbers_in,
+    pattern_rank,
+    remove_checkpoint,
+)
 from isaac_tune.trainers.trainer_config import TrainerConfig
 
 _OUTPUT_FOLDER = "evaluation-results"
@@ -44,11 +56,12 @@ class EvaluationMonitor:
         self._clock = AwakeClock()
         self._output = OutputScanner(None, spec.secrets)
         self._has_timed_out = False
+        self._lent: list[Path] = []
         self._process: ProcessTree | None = None
         self._result: RunResult | None = None
         try:
             self._process = self._start(spec.evaluation)
-        except (ConfigError, OSError) as error:
+        except Exception as error:  # or the slot would be lost, and the training's result with it
             self._conclude({}, f"it could not start: {error}")
 
     def poll(self) -> RunResult | None:
@@ -75,15 +88,43 @@ class EvaluationMonitor:
             raise ConfigError("the run has no checkpoint. If it saves any, set `trainer: {checkpoints: ...}`")
         if not checkpoint.exists():
             raise ConfigError(f"{checkpoint} is not on this node")
+        if has_changed(checkpoint, self._trained.checkpoint_seal):
+            raise ConfigError(f"{checkpoint} has been changed since the run wrote it")
         argv = container_command(evaluation.container, folder.work) + self._command(evaluation, checkpoint)
         shutil.rmtree(folder.root, ignore_errors=True)
         layers = [*spec.source.layers, *spec.source.evaluation_layers]
         make_copy(replace(spec.source, layers=layers), spec.project_dir, folder)
         write_files(folder.work, spec.files)
+        if not self._is_told_of_the_run(argv):
+            self._put_in_place(checkpoint, argv)
         self._output_dir.mkdir(exist_ok=True)
         launch = prepare_launch(replace(spec, argv=argv, folder=folder))
         self._log = CappedLog(folder.output, spec.limits.output_bytes)
-        return ProcessTree(launch.argv, folder.work, launch.environment, self._take_output)
+        return ProcessTree(launch.argv, folder.work, launch.environment, self._take_output, cleanup=launch.cleanup)
+
+    def _is_told_of_the_run(self, argv: Sequence[str]) -> bool:
+        if self._settings.command is None:
+            return True
+        has_placeholder = any(re.search(r"\{checkpoint(_dir)?\}", word) for word in self._settings.command)
+        return has_placeholder or any(f"{self._spec.folder.work}/" in f"{word}/" for word in argv)
+
+    def _put_in_place(self, checkpoint: Path, argv: Sequence[str]) -> None:
+        """For a script that looks for the policy by itself: it finds this one where the run saved it, and no other."""
+        spec, work = self._spec, self._folder.work
+        if not checkpoint.is_relative_to(spec.folder.work):
+            raise ConfigError("its command does not name the checkpoint. Add {checkpoint} to it")
+        patterns = [pattern for profile in spec.trainer.possible for pattern in profile.checkpoints]
+        named = {work / value for value in [*argument_values(argv), *spec.input_paths]}
+        for other in list(find_checkpoints(work, patterns)):
+            if not named & {other, *other.parents} - {work}:
+                remove_checkpoint(other)
+        for path in files_of(spec.folder.work):
+            is_setting = pattern_rank(path, patterns) is None and is_companion(path, numbers_in(path.stem))
+            copy = work / path.relative_to(spec.folder.work)
+            is_in_own_folder = copy.parent.resolve().is_relative_to(work.resolve())  # and not in a shared one
+            if (path.is_relative_to(checkpoint) or is_setting) and is_in_own_folder:
+                self._lent.append(copy)
+                copy_checkpoint(path, copy, edit=None)
 
     def _command(self, evaluation: EvaluationSpec, checkpoint: Path) -> list[str]:
         spec = self._spec
@@ -95,7 +136,7 @@ class EvaluationMonitor:
             return play_command(profile.benchmark, config, checkpoint, self._output_dir)
         config = TrainerConfig(trained_with, dump, spec.values)
         own = {"checkpoint": checkpoint, "checkpoint_dir": checkpoint.parent, "output_dir": self._output_dir}
-        known = own | {"run_dir": spec.folder.work, "seed": evaluation.seed or 0}
+        known = own | {"checkpoint_name": checkpoint.name, "seed": evaluation.seed or 0}
         words: list[str] = []
         for template in map(Template, self._settings.command):
             if template.source == "{overrides}":
@@ -109,7 +150,7 @@ class EvaluationMonitor:
                 raise ConfigError(f"the sweep has no {{{missing}}}. To pass the braces, write them twice")
             elif "=" not in template.source and words and words[-1].startswith("-"):
                 words.pop()  # the run left this key to its default, so its flag goes too
-        return words
+        return with_run_dir(words, spec.folder.work)
 
     def _take_output(self, data: bytes) -> None:
         if data:
@@ -143,8 +184,10 @@ class EvaluationMonitor:
         trained = self._trained
         assert trained.evaluation
         remove_copy(self._folder)
+        for path in self._lent:
+            remove_checkpoint(path)
         named = [self._settings.metric, *(name.removeprefix(EVALUATION_PREFIX) for name in self._spec.named_tags)]
-        evaluation = replace(trained.evaluation, metrics=final_values(results, named), error=error)
+        evaluation = replace(trained.evaluation, metrics=kept_values(results, named), error=error)
         seconds = None if trained.seconds is None else round(trained.seconds + self._clock.now(), 4)
         score = None if error else score_in(results, self._settings.metric)
         ended = trained.ended if self._spec.trained else time.time()  # a later evaluation is no part of its span

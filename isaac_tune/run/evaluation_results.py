@@ -18,10 +18,12 @@ _DEEPEST_KEY = 8
 
 
 def read_results(output: Path, work: Path, output_dir: Path) -> dict[str, float]:
-    """Of several values with one name, the printed one counts."""
-    results = {
-        tag: value for path in sorted(event_files_under(work)) for _, tag, _, value in EventFile(path).read_new(True)
-    }
+    """A tag's points, one for each episode, are averaged. Of two values with one name, the printed one counts."""
+    points: dict[str, list[float]] = {}
+    for path in sorted(event_files_under(work)):
+        for _, tag, _, value in EventFile(path).read_new(True):
+            points.setdefault(tag, []).append(value)
+    results = {tag: sum(values) / len(values) for tag, values in points.items()}
     for path in [*sorted(output_dir.glob("*.json")), output]:
         with contextlib.suppress(OSError):
             text = path.read_bytes()[-_LARGEST_JSON:].decode(errors="replace")

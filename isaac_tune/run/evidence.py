@@ -10,6 +10,7 @@ from functools import cached_property
 
 from isaac_tune.extent.own import OwnExtent
 from isaac_tune.process.console import OutputScanner
+from isaac_tune.run.saved import SavedCheckpoints
 from isaac_tune.run.tracker import Tracker
 
 
@@ -22,6 +23,12 @@ class Evidence:
     end_lines: Sequence[tuple[float, str]]
     """Those that it printed before it was asked to end."""
     trusts_length: bool = False
+    has_exited: bool = False
+    """By itself, and with code 0."""
+
+    @cached_property
+    def saved(self) -> SavedCheckpoints:
+        return SavedCheckpoints(self.tracker, self.has_exited)
 
     @cached_property
     def extent(self) -> OwnExtent:
@@ -60,11 +67,23 @@ class Evidence:
 
     @property
     def is_surely_finished(self) -> bool:
-        """Only then is it ended after `exit_grace`. Otherwise a silence may be a pause between two phases."""
+        """Only then is it ended after `exit_grace`. Otherwise a silence may be a pause, or a last evaluation."""
         if not self.seems_finished or self.conflict:
             return False
-        trains_once = self.tracker.profile.trains_once or bool(self.output.names)  # as scripts with that banner do
-        return self.announced_end or self.extent.is_end_confirmed or trains_once or self.trusts_length
+        profile = self.tracker.profile
+        is_still_to_announce = profile.end_line_is_proof and not self.announced_end
+        return self.announced_end or self.trusts_length or (profile.trains_once and not is_still_to_announce)
+
+    @property
+    def has_nothing_left_to_do(self) -> bool:
+        """Whether it may count as completed though it is cut off now. A last save may be still to come."""
+        if not self.seems_finished or self.conflict or self.saved.is_newest_torn:
+            return False
+        profile = self.tracker.profile
+        if self.announced_end and profile.end_line_is_proof:
+            return True
+        has_no_further_phase = self.announced_end or self.trusts_length or profile.trains_once
+        return has_no_further_phase and self.saved.has_saved_last_step()
 
     @property
     def diverged(self) -> bool:

@@ -21,6 +21,8 @@ class Launch:
     environment: dict[str, str]
     own_gpus: str | None
     """As a value of CUDA_VISIBLE_DEVICES, whether the trainer gets that or not."""
+    cleanup: list[str]
+    """A command to run once the trainer is gone, if any."""
 
 
 def prepare_launch(spec: RunSpec) -> Launch:
@@ -40,7 +42,8 @@ def prepare_launch(spec: RunSpec) -> Launch:
         argv = with_devices(argv, _indices(own_gpus))
 
     environment = apptainer_variables(environment, spec.environment, argv) | environment
-    return Launch(with_docker_flags(argv, environment, spec.searched_variables), environment, own_gpus)
+    argv, cleanup = with_docker_flags(argv, environment, spec.searched_variables)
+    return Launch(argv, environment, own_gpus, cleanup)
 
 
 def _indices(visible: str) -> list[int]:

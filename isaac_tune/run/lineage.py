@@ -48,6 +48,15 @@ class Origin:
     is_late: bool = False
     """Whether the distortion reaches the part that is scored."""
 
+    saved_at: float | None = None
+    """For a checkpoint without a step: the progress that was logged when it was written."""
+    curriculum: Mapping[str, Sequence[float]] = field(default_factory=dict)
+    """For each tag of the curriculum: its first value, and the one that it had at the checkpoint."""
+
+    @property
+    def expected_step(self) -> float | None:
+        return self.saved_at if self.step is None else self.step
+
     @property
     def step(self) -> int | None:
         return self.checkpoints[0].step
@@ -86,6 +95,8 @@ def _encode(origin: Origin) -> dict[str, Any]:
     return {
         **{key: getattr(origin, key) for key in _ORIGIN_KEYS},
         "checkpoints": [[each.run, each.path, each.step, each.seconds] for each in origin.checkpoints],
+        "saved_at": origin.saved_at,
+        "curriculum": dict(origin.curriculum),
         "last_values": dict(origin.last_values),
         "steps": list(origin.steps),
         "seconds": [round(each, 3) for each in origin.seconds],
@@ -98,6 +109,8 @@ def _decode(stored: dict[str, Any]) -> Origin:
         **{key: stored[key] for key in _ORIGIN_KEYS},
         checkpoints=[Checkpoint(*each) for each in stored["checkpoints"]],
         last_values=stored.get("last_values", {}),
+        saved_at=stored.get("saved_at"),
+        curriculum=stored.get("curriculum", {}),
         steps=stored["steps"],
         seconds=stored["seconds"],
         values=[math.nan if value is None else value for value in stored["values"]],

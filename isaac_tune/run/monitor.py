@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-import os
+import math
 import signal
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from isaac_tune.clock import AwakeClock
-from isaac_tune.model import DEFAULT_FREEZE_SECONDS, Outcome, Progress, RunResult, Usage
+from isaac_tune.model import DEFAULT_FREEZE_SECONDS, LONGEST_SAVE, Outcome, Progress, RunResult, Usage
 from isaac_tune.process.capped_log import CappedLog
 from isaac_tune.process.console import LINES_OF_A_SOUND_RUN, OutputScanner
 from isaac_tune.process.throttle import Throttle
@@ -23,16 +24,19 @@ from isaac_tune.run.ending import Limit, RunEnding, judge_exit, judge_limit, jud
 from isaac_tune.run.evidence import Evidence
 from isaac_tune.run.launch import prepare_launch
 from isaac_tune.run.lineage import Lineage, write_lineage
+from isaac_tune.run.moment import HAS_ANSWER, AnswerWatch
+from isaac_tune.run.old_weights import checkpoints_at_start, is_proven
+from isaac_tune.run.own_folder import advice_on_old_weights
 from isaac_tune.run.results import build_result, store_result
-from isaac_tune.run.scoring import HAS_ANSWER, AnswerWatch
+from isaac_tune.run.saving import is_saving, seconds_since_any_write
 from isaac_tune.run.spec import RunSpec
 from isaac_tune.run.tracker import Tracker
 from isaac_tune.run.workplace import Workplace
+from isaac_tune.trainers.checkpoints import remove_checkpoint
 from isaac_tune.trainers.key_check import key_problems
 
 _PACE_FACTOR = 5
 _SEARCH_SECONDS = 3.0
-_LONGEST_SAVE = 600.0
 
 
 class RunMonitor:
@@ -42,6 +46,9 @@ class RunMonitor:
         self._spec = spec
         self._result: RunResult | None = None
         self._judge: Callable[[Evidence], RunEnding] | None = None
+        self._request: RunEnding | None = None
+        self._request_deadline = self._limit_deadline = math.inf
+        """Until then, a save holds up the end that a request or a limit calls for."""
         self._end_lines_when_asked: list[tuple[float, str]] | None = None
         self._reported_points = 0
         self._reported_version: object = None
@@ -62,13 +69,17 @@ class RunMonitor:
         self._warnings = [f"It started over: {continuation.obstacle}."] if continuation.obstacle else []
         launch = prepare_launch(replace(spec, argv=continuation.argv))
         self._log = CappedLog(folder.output, spec.limits.output_bytes)
+        old_checkpoints = checkpoints_at_start(spec)
         self._started = time.time()
         self._clock = AwakeClock()
         self.output = OutputScanner(spec.trainer.end_line, spec.secrets)
         self.tracker = Tracker(spec, self._started, continuation.origin)
+        self.tracker.old_checkpoints = old_checkpoints
         self._answer = AnswerWatch(spec, self.tracker)
-        self._finder = LogFinder(folder.work, spec.argv, self._started)
-        self._process = ProcessTree(launch.argv, folder.work, launch.environment, self._take_output, folder.exit_code)
+        self._finder = LogFinder(folder.work, spec.argv, spec.given_paths, self._started)
+        self._process = ProcessTree(
+            launch.argv, folder.work, launch.environment, self._take_output, folder.exit_code, launch.cleanup
+        )
         self._finder.note_process(self._process.pid)
         self._meter = UsageMeter(self._process.members, spec.cpus, spec.gpus, launch.own_gpus)
 
@@ -102,15 +113,31 @@ class RunMonitor:
         return self._process.wait(0) is not None
 
     def end(self, requested: RunEnding) -> None:
-        """Begin to end the trainer. A later `poll` gives the result."""
-        if self._judge is None and not self.has_exited:
-            self._ask_to_end(partial(judge_request, requested=requested))
+        """Begin to end the trainer, once it is not saving. A later `poll` gives the result."""
+        if self._judge is not None or self.has_exited:
+            return
+        self._request = self._request or requested
+        self._request_deadline = min(self._request_deadline, self._now() + requested.patience)
+        with self._between_saves(self._request_deadline) as may_end:
+            if may_end:
+                self._ask_to_end(partial(judge_request, requested=self._request))
+
+    @contextmanager
+    def _between_saves(self, deadline: float) -> Iterator[bool]:
+        """Whether it may be ended now. It is held still meanwhile, so that no save can begin in between."""
+        if self._now() >= deadline:
+            yield True
+        elif is_saving(self.tracker, self._process.members()):
+            yield False
+        else:
+            with self._process.held():
+                yield not is_saving(self.tracker, self._process.members())
 
     def close(self, requested: RunEnding) -> RunResult:
         """End the trainer if it still runs, and wait until nothing of it is left."""
         self.end(requested)
         while not isinstance(result := self.poll(), RunResult):
-            self._process.wait(1.0)
+            self._process.wait(0.2)
         return result
 
     def _take_output(self, data: bytes) -> None:
@@ -161,16 +188,20 @@ class RunMonitor:
 
     def _enforce_limits(self) -> None:
         if self.tracker.ignored_its_checkpoint:
-            self.end(RunEnding(Outcome.INTERRUPTED))
+            self.end(RunEnding(Outcome.INTERRUPTED, patience=0))
             return
-        if self._answer.look().has_answer:
-            self.end(HAS_ANSWER)
+        if self._request or self._answer.has_answer():
+            self.end(self._request or HAS_ANSWER)
             return
         if self._passed_limit() is None:
+            self._limit_deadline = math.inf
             return
         self._read(final=False, must_search=True)  # the scalars may have gone on in a file that is not known yet
         passed = self._passed_limit()
         if passed is None:
+            return
+        self._limit_deadline = min(self._limit_deadline, self._now() + LONGEST_SAVE)
+        if self._now() < self._limit_deadline and is_saving(self.tracker, self._process.members()):
             return
         # What the trainer prints as it is ended must not change the outcome, so that is fixed now.
         ending = judge_limit(self._evidence(), *passed)
@@ -180,8 +211,9 @@ class RunMonitor:
         def judge(evidence: Evidence) -> RunEnding:
             return judge_limit(evidence, *passed) if evidence.seems_finished else ending
 
-        # SIGINT lets a trainer that hangs after its work flush what it has buffered.
-        self._ask_to_end(judge, signal.SIGINT if ending.hung else signal.SIGTERM)
+        with self._between_saves(self._limit_deadline) as may_end:
+            if may_end:  # SIGINT lets a trainer that hangs after its work flush what it has buffered
+                self._ask_to_end(judge, signal.SIGINT if ending.hung else signal.SIGTERM)
 
     def _passed_limit(self) -> tuple[Limit, float] | None:
         limits, now = self._spec.limits, self._now()
@@ -192,20 +224,18 @@ class RunMonitor:
         if self._last_scalar is None:
             return (Limit.STARTUP, limits.startup) if now > limits.startup else None
         silence = now - self._last_scalar
+        freeze_limit = limits.freeze or max(DEFAULT_FREEZE_SECONDS, _PACE_FACTOR * self._longest_wait)
         evidence = self._evidence()
-        if evidence.is_surely_finished:
-            allowed = max(limits.exit_grace, 2 * self._longest_wait)
-        else:
-            allowed = limits.freeze or max(DEFAULT_FREEZE_SECONDS, _PACE_FACTOR * self._longest_wait)
-        if silence <= allowed or (evidence.seems_finished and self._is_saving(silence)):
+        allowed = max(limits.exit_grace, 2 * self._longest_wait) if evidence.is_surely_finished else freeze_limit
+        if silence <= allowed or (evidence.seems_finished and self._may_still_write(silence, freeze_limit)):
             return None
         return Limit.SILENCE, allowed
 
-    def _is_saving(self, silence: float) -> bool:
-        if silence >= _LONGEST_SAVE:
+    def _may_still_write(self, silence: float, freeze_limit: float) -> bool:
+        """Files from before the last scalar are no sign of a save."""
+        if silence >= freeze_limit:
             return False
-        # Files from before the last scalar are no sign of a save.
-        return self._seconds_since_write() < min(self._spec.limits.exit_grace, silence)
+        return seconds_since_any_write(self.tracker) < min(self._spec.limits.exit_grace, silence)
 
     def _missed_banner_limit(self) -> bool:
         limit, output = self._spec.limits.banner_lines, self.output
@@ -214,16 +244,6 @@ class RunMonitor:
         if output.first_banner_line is not None:
             return output.first_banner_line > limit
         return output.line_count > limit and not self._finder.files
-
-    def _seconds_since_write(self) -> float:
-        newest = 0.0
-        for directory, _, names in os.walk(self.tracker.log_dir or self._spec.folder.work):
-            for name in names:
-                try:
-                    newest = max(newest, os.lstat(os.path.join(directory, name)).st_mtime)
-                except OSError:
-                    newest = time.time()  # renamed just now
-        return time.time() - newest
 
     def _evidence(self) -> Evidence:
         end_lines = self.output.end_lines if self._end_lines_when_asked is None else self._end_lines_when_asked
@@ -271,7 +291,11 @@ class RunMonitor:
         return replace(usage, waits_at=usage.waits_at.replace(str(self._spec.folder.work), str(self._spec.project_dir)))
 
     def _conclude(self, exit_: Exit) -> RunResult:
-        evidence = self._evidence()
+        is_cut_off = self._request is not None and self._request.outcome is Outcome.INTERRUPTED
+        if is_cut_off and self._request:  # it was left to save, and may have got the same signal as the sweep
+            self._judge = partial(judge_request, requested=self._request)
+            exit_ = replace(exit_, unasked=exit_.unasked and self._end_lines_when_asked is not None)
+        evidence = replace(self._evidence(), has_exited=exit_.unasked and exit_.code == 0)
         if self._missed_banner_limit() and exit_.code == 0:
             ending = judge_limit(evidence, Limit.BANNER_LINES, self._spec.limits.banner_lines or 0)
         else:
@@ -279,7 +303,10 @@ class RunMonitor:
         advice = self._workplace.advice_on_crash(self.output.last_lines()) if ending.outcome is Outcome.CRASHED else []
         ended = time.time()
         self._workplace.clear()  # first, so that no file of the user's is taken for the run's checkpoint
-        result = build_result(self._spec, evidence, ending, exit_.code, self._started, ended)
+        result = build_result(self._spec, replace(evidence), ending, exit_.code, self._started, ended)
+        if result.old_weights and is_proven(self._spec, self.tracker, result):
+            old_weights = advice_on_old_weights(self._spec.argv, self._spec.folder, result.old_weights)
+            self._mistakes = [*self._mistakes, f"a run began at its final step, and trained nothing. {old_weights}"]
         result = replace(
             result,
             usage=self._usage(),
@@ -288,6 +315,6 @@ class RunMonitor:
             changed_packages=self._workplace.changed_packages,
         )
         if (origin := self.tracker.origin) and result.checkpoint != origin.copy:
-            (self._spec.folder.root / origin.copy).unlink(missing_ok=True)
+            remove_checkpoint(self._spec.folder.root / origin.copy)
         store_result(self._spec, result)
         return result

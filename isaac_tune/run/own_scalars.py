@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import heapq
 import re
 from collections.abc import Iterable, Iterator
@@ -40,6 +41,13 @@ class OwnScalars:
         self._files = [EventFile(path) for path in self.paths]
         self._past_old_events.clear()
         self.are_backdated = False
+
+    def again(self) -> Iterator[tuple[Scalar, Path]]:
+        """All of them from the start, without losing this reader's place."""
+        other = copy.copy(self)
+        other._past_old_events = set()
+        other.rewind()
+        return other.read_new(final=True)
 
     def read_new(self, final: bool) -> Iterator[tuple[Scalar, Path]]:
         """In the order of their times. Raises `ReadAgain`."""

@@ -12,12 +12,14 @@ from isaac_tune.process.console import LINES_OF_A_SOUND_RUN, OutputScanner
 from isaac_tune.process.tree import Exit
 from isaac_tune.run.ending import RunEnding, judge_continuation, judge_exit, judge_request
 from isaac_tune.run.evidence import Evidence
-from isaac_tune.run.final_values import final_values
+from isaac_tune.run.moment import Moment, decide_moment
+from isaac_tune.run.old_weights import suspected_weights
 from isaac_tune.run.replay import replay
-from isaac_tune.run.scoring import score_run
 from isaac_tune.run.spec import RunSpec
+from isaac_tune.run.tracker import Tracker
 from isaac_tune.store.files import write_json
 from isaac_tune.store.records import FORMAT_VERSION, encode_result
+from isaac_tune.trainers.checkpoints import seal_of
 
 
 def build_result(
@@ -27,9 +29,11 @@ def build_result(
         evidence, ending = _as_at_its_length(evidence, ending)
     tracker, extent, folder = evidence.tracker, evidence.extent, spec.folder
     ending = judge_continuation(evidence, ending, may_start_over=spec.length is None)
-    scored = score_run(spec, tracker, ending, started)
-    ending, score = scored.ending, scored.reading.score
-    warnings = [*tracker.warnings(), *filter(None, [ending.warning]), *scored.warnings]
+    moment = decide_moment(spec, tracker, evidence.saved, ending)
+    ending, score = moment.ending, moment.reading.score
+    if ending.outcome is Outcome.FROZEN and evidence.saved.is_newest_torn:
+        score = None  # or other runs could yet show it to have completed
+    warnings = [*tracker.warnings(), *filter(None, [ending.warning]), *moment.warnings]
     evaluation = None
     if spec.evaluation and ending.outcome is Outcome.COMPLETED:
         evaluation = Evaluation(key=spec.evaluation.settings.key, training_score=score)
@@ -57,14 +61,43 @@ def build_result(
         logs_missing=ending.logs_missing,
         last_lines=evidence.output.last_lines() if went_wrong else evidence.output.last_lines(LINES_OF_A_SOUND_RUN),
         log_dir=folder.relative(tracker.log_dir),
-        checkpoint=folder.relative(scored.checkpoint),
+        checkpoint=folder.relative(moment.checkpoint),
+        checkpoint_step=moment.checkpoint_step,
+        checkpoint_seal=_seal(moment, ending),
+        first_step=extent.position.first,
+        score_step=moment.reading.step,
+        curves_checksum=_curves_checksum(moment, tracker),
+        old_weights=folder.relative(_old_weights(moment, tracker, exit_code)),
+        is_curriculum_behind=bool(tracker.curriculum_behind),
         dumped=tracker.config.dumped_values(spec.dumped_keys),
         has_ended_early=ending.has_ended_early,
         training_seconds=round(tracker.training_seconds, 3),
-        metrics=final_values(tracker.last_values, spec.named_tags),
-        miss=scored.reading.miss,
+        metrics=moment.metrics,
+        miss=moment.reading.miss,
         evaluation=evaluation,
     )
+
+
+def _seal(moment: Moment, ending: RunEnding) -> str | None:
+    """An interrupted run's is never handed out, and its sweep may have only seconds left."""
+    with contextlib.suppress(OSError):
+        if moment.checkpoint and ending.outcome is not Outcome.INTERRUPTED:
+            return seal_of(moment.checkpoint)
+    return None
+
+
+def _curves_checksum(moment: Moment, tracker: Tracker) -> str | None:
+    values = tracker.curve.values
+    if moment.tags is None or tracker.origin:
+        return None
+    is_flat = min(values) == max(values) if values else not moment.tags.has_moved
+    return None if is_flat else moment.tags.checksum
+
+
+def _old_weights(moment: Moment, tracker: Tracker, exit_code: int | None) -> Path | None:
+    if moment.tags:
+        return suspected_weights(tracker, moment.tags.has_moved, moment.checkpoint)
+    return suspected_weights(tracker, bool(tracker.latest), moment.checkpoint) if exit_code == 0 else None
 
 
 def _as_at_its_length(evidence: Evidence, ending: RunEnding) -> tuple[Evidence, RunEnding]:
@@ -96,10 +129,16 @@ def salvage_result(spec: RunSpec, started: float) -> RunResult | None:
         return None
     output.feed(b"")
     tracker = replay(spec, started)
-    evidence = Evidence(
-        tracker, output, bool(tracker.latest), spec.needs_metric, output.end_lines, spec.limits.trusts_length
-    )
     exit_code = _noted_exit_code(folder.exit_code)
+    evidence = Evidence(
+        tracker,
+        output,
+        bool(tracker.latest),
+        spec.needs_metric,
+        output.end_lines,
+        spec.limits.trusts_length,
+        exit_code == 0,
+    )
     if exit_code is None:
         ending = judge_request(evidence, RunEnding(Outcome.INTERRUPTED))
     else:

@@ -1,73 +1,286 @@
-"""The checkpoints that a run and its ancestors saved, each with the training progress that it holds."""
+"""The checkpoints that a run wrote: which step each holds, whether it is whole, and which is the policy."""
 
 from __future__ import annotations
 
 import contextlib
+import math
 import os
 import re
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from isaac_tune.run.lineage import Checkpoint
-from isaac_tune.run.spec import EarlierRun
 from isaac_tune.run.tracker import Tracker
-from isaac_tune.trainers.checkpoints import files_under, is_checkpoint, is_whole, step_in_name
+from isaac_tune.trainers.checkpoints import (
+    Stamp,
+    files_of,
+    find_checkpoints,
+    is_readable,
+    is_zip,
+    pattern_rank,
+    stamp_of,
+    step_in_name,
+)
 
 COPY_FOLDER = ".continued"
+MOST_OUTSIDE_FOLDERS = 2000
+
+_CLOCK_SLACK = 1.0
+_TICK_SECONDS = 0.011
+"""A file's time may lag the clock by a tick of the kernel."""
+_NEAR = 0.1
+"""As a fraction of the run."""
+_VARYING_PART = re.compile(r"[0-9a-f]{8,}|-?\d[\d.]*")
+
+
+@dataclass(frozen=True)
+class Saved:
+    path: Path
+    stamp: Stamp
+    rank: int
+    """That of the first pattern that it matches."""
+    named_step: int | None = None
+    """By the profile."""
+    step: float | None = None
+    """By the profile, or else by the time at which it was written. None if neither tells."""
+    run: str = ""
+    """The earlier run that wrote it, if this one did not."""
+
+    @property
+    def family(self) -> str:
+        """Equal for the saves of one thing at different steps."""
+        return _VARYING_PART.sub("#", str(self.path))
 
 
 class SavedCheckpoints:
-    def __init__(self, run: EarlierRun, tracker: Tracker) -> None:
-        self._run, self._tracker, self._profile = run, tracker, tracker.profile
+    """As they are when they are first asked for. With `has_exited`, the trainer ended by itself, with code 0."""
 
-    def latest_first(self) -> list[Checkpoint]:
-        """With absolute paths."""
-        origin, root = self._tracker.origin, self._run.folder.root
-        inherited = (
-            [replace(each, path=os.path.normpath(root / each.path)) for each in origin.checkpoints] if origin else []
-        )
-        return sorted(self._own(), key=lambda each: (each.step or 0, each.seconds), reverse=True) + inherited
+    def __init__(self, tracker: Tracker, has_exited: bool = False) -> None:
+        self._tracker, self._profile, self._has_exited = tracker, tracker.profile, has_exited
+        self._wholeness: dict[Path, bool] = {}
 
-    def nearest(self, step: float) -> Checkpoint | None:
-        """The whole one nearest to the step. Where the profile does not place a step, the name's last number is it."""
-        numbered = [each if each.step is not None else self._with_number(each) for each in self.latest_first()]
-        placed = [each for each in numbered if each.step is not None]
-        candidates = sorted(placed, key=lambda each: abs((each.step or 0) - step)) or numbered
-        return next((each for each in candidates if is_whole(Path(each.path), self._profile.checkpoint_member)), None)
+    @cached_property
+    def own(self) -> list[Saved]:
+        """The oldest first. What is saved beside the policy, such as the optimiser, is left out."""
+        found = self._all_own
+        pattern = self._profile.not_policy or "(?!)"
+        return [each for each in found if not re.search(pattern, each.path.name)] or found
 
-    def _with_number(self, checkpoint: Checkpoint) -> Checkpoint:
-        numbers = re.findall(r"\d{1,15}", Path(checkpoint.path).stem)
-        return replace(checkpoint, step=int(numbers[-1])) if numbers else checkpoint
+    @cached_property
+    def inherited(self) -> list[Saved]:
+        """Those of the runs that it went on from, the latest first."""
+        origin, root = self._tracker.origin, self._tracker.folder.root
+        saved = []
+        for each in origin.checkpoints if origin else ():
+            path = Path(os.path.normpath(root / each.path))
+            step = origin.expected_step if origin and each.step is None else each.step
+            with contextlib.suppress(OSError):
+                saved.append(Saved(path, stamp_of(path), self._rank(path), each.step, step, each.run))
+        return saved
 
-    def _own(self) -> Iterator[Checkpoint]:
-        run, tracker, origin = self._run, self._tracker, self._tracker.origin
-        places = [run.folder.work]
-        if tracker.log_dir and not tracker.log_dir.is_relative_to(run.folder.work):
-            places.append(tracker.log_dir)
-        copy = run.folder.root / origin.copy if origin else None
+    @property
+    def is_newest_torn(self) -> bool:
+        return any(not self.is_whole(each) for each in self._all_own[-1:] + self.own[-1:])
+
+    def seconds_since_write(self, now: float) -> float:
+        return now - self._all_own[-1].stamp.mtime if self._all_own else math.inf
+
+    def has_saved_last_step(self) -> bool:
+        """Whether a whole one surely holds the last step that was logged."""
+        tracker = self._tracker
+        for each in reversed(self.own):
+            is_named_so = each.named_step == each.step and (each.named_step or -1) >= tracker.extent.position.current
+            if (is_named_so or tracker.timeline.is_over_at(each.stamp.mtime)) and self.is_whole(each):
+                return not self.is_newest_torn
+        return False
+
+    def is_whole(self, saved: Saved) -> bool:
+        if saved.path not in self._wholeness:
+            try:
+                is_whole = is_readable(saved.path, self._profile.checkpoint_member) and not self._was_cut_off(saved)
+            except OSError:
+                is_whole = False
+            self._wholeness[saved.path] = is_whole or self._is_empty_on_purpose(saved)
+        return self._wholeness[saved.path]
+
+    def last(self) -> Saved | None:
+        """The policy at the run's end. Of those that lie near it, the earliest pattern's counts."""
+        whole = self._whole_by_distance(self._tracker.extent.reach)
+        nearest = next(whole, None)
+        if nearest is None or nearest.step is None or nearest.rank == 0:
+            return nearest
+        extent = self._tracker.extent
+        for other in whole:
+            if other.step is None or abs(other.step - nearest.step) > _NEAR * (extent.reach - extent.start):
+                break
+            if other.rank < nearest.rank:
+                nearest = other
+        return nearest
+
+    def nearest(self, step: float) -> Saved | None:
+        return next(self._whole_by_distance(step), None)
+
+    def rivals_of(self, chosen: Saved) -> list[Saved]:
+        """Files of another kind that were saved with it, any of which could be the policy."""
+        if len(self._profile.checkpoints) == 1 and "*" not in self._profile.checkpoints[0]:
+            return []
+        beside = [each for each in self.own if each.path.parent == chosen.path.parent and each.step == chosen.step]
+        return [
+            each for each in beside if self._preference(each)[:2] == self._preference(chosen)[:2] and each != chosen
+        ]
+
+    def to_go_on_from(self, run_id: str) -> list[Checkpoint]:
+        """The latest first, with absolute paths. Only the profile's word on a step is good enough for that."""
+        tracker, origin = self._tracker, self._tracker.origin
         seconds_before = origin.checkpoints[0].seconds if origin else 0.0
-        for path in (path for place in places for path in files_under(place) if path != copy):
-            with contextlib.suppress(OSError, LookupError):
-                step = self._step_of(path)
-                age = path.stat().st_mtime - run.started
-                if age > -1:  # otherwise it is a copy of one of the user's
-                    yield Checkpoint(run.id, str(path), step, round(seconds_before + max(0.0, age), 3))
+        has_steps = any("{step}" in pattern for pattern in self._profile.checkpoints)
+        own = []
+        for each in sorted(self.own, key=self._preference):
+            step = each.named_step
+            if step is None and self._has_exited and (each.rank == 0 or not has_steps) and self._is_at_end(each):
+                step = int(tracker.extent.reach)
+            if step is not None or not has_steps:
+                seconds = round(seconds_before + max(0.0, each.stamp.mtime - tracker.started), 3)
+                own.append((each.step or 0, Checkpoint(run_id, str(each.path), step, seconds)))
+        own.sort(key=lambda pair: (pair[1].step or 0, pair[0]), reverse=True)
+        inherited = origin.checkpoints if origin else ()
+        root = tracker.folder.root
+        return [each for _, each in own] + [
+            replace(each, path=os.path.normpath(root / each.path)) for each in inherited
+        ]
 
-    def _step_of(self, path: Path) -> int | None:
-        """Raises `LookupError` for a file that is no checkpoint to go on from."""
-        profile, tracker = self._profile, self._tracker
-        named = step_in_name(path, profile.checkpoints)
-        if named is not None:
-            held = tracker.config.evaluate([*profile.checkpoint_step, "step"], step=named) or 0
-            return held + (tracker.origin.offset if tracker.origin else 0)
-        if not any(is_checkpoint(path, pattern) for pattern in self._final_patterns()):
-            raise LookupError
-        return int(tracker.extent.reach) if self._run.is_completed else None
+    def at(self, path: str) -> Saved | None:
+        return next((each for each in [*self.own, *self.inherited] if str(each.path) == path), None)
 
-    def _final_patterns(self) -> list[str]:
-        """Beside numbered checkpoints, one without a number counts only as a completed run's last."""
-        patterns = self._profile.checkpoints
-        if not any("{step}" in pattern for pattern in patterns):
-            return patterns
-        return patterns[:1] if self._run.is_completed else []
+    @cached_property
+    def _all_own(self) -> list[Saved]:
+        tracker = self._tracker
+        found = list(self._written_under([tracker.folder.work, *self._outside_log_dir()]))
+        if not found:
+            found = list(self._written_under(tracker.given_paths, MOST_OUTSIDE_FOLDERS))
+        found.sort(key=lambda each: (each.stamp.mtime_ns, [int(part) for part in re.findall(r"\d+", str(each.path))]))
+        are_names_right = self._do_names_count_steps(found)
+        placed = []
+        for each in found:
+            is_named = are_names_right and each.named_step is not None
+            placed.append(replace(each, step=each.named_step if is_named else self._step_by_time(each)))
+        return placed
+
+    def _outside_log_dir(self) -> list[Path]:
+        log_dir = self._tracker.log_dir
+        return [log_dir] if log_dir and not log_dir.is_relative_to(self._tracker.folder.work) else []
+
+    def _written_under(self, places: Iterable[Path], most_folders: int | None = None) -> Iterator[Saved]:
+        tracker, patterns = self._tracker, self._profile.checkpoints
+        loaded = tracker.folder.root / tracker.origin.copy if tracker.origin else None
+        for path in dict.fromkeys(path for place in places for path in checkpoints_at(place, patterns, most_folders)):
+            with contextlib.suppress(OSError):
+                stamp = stamp_of(path)
+                is_old = stamp.mtime < tracker.started - _CLOCK_SLACK or tracker.old_checkpoints.get(path) == stamp
+                is_only_loaded = path == loaded and stamp.mtime < tracker.started
+                if not is_old and not is_only_loaded:
+                    yield Saved(path, stamp, self._rank(path), self._named_step(path))
+
+    def _rank(self, path: Path) -> int:
+        return pattern_rank(path, self._profile.checkpoints) or 0
+
+    def _named_step(self, path: Path) -> int | None:
+        tracker = self._tracker
+        named = step_in_name(path, self._profile.checkpoints)
+        if named is None:
+            return None
+        held = tracker.config.evaluate([*self._profile.checkpoint_step, "step"], step=named) or 0
+        return held + (tracker.origin.offset if tracker.origin else 0)
+
+    def _do_names_count_steps(self, found: Sequence[Saved]) -> bool:
+        """They may count epochs, while the curve counts environment steps. The highest one shows that."""
+        named = [each for each in found if each.named_step is not None]
+        last = max(named, key=lambda each: each.named_step or 0, default=None)
+        if last is None or last.named_step is None or self._profile.is_library or self._tracker.is_backdated:
+            return True
+        timeline = self._tracker.timeline
+        logged = timeline.position_at(last.stamp.mtime)
+        if logged is None:
+            return True
+        return logged / 2 - 1 <= last.named_step <= 2 * self._tracker.extent.reach + 2
+
+    def _step_by_time(self, saved: Saved) -> float | None:
+        """A number in its path is more exact, if the time allows that number."""
+        tracker, mtime = self._tracker, saved.stamp.mtime
+        lag = 1.0 if mtime.is_integer() else _TICK_SECONDS  # some file systems keep whole seconds
+        latest = None if tracker.is_backdated else tracker.timeline.position_at(mtime + lag)
+        if latest is None:
+            return self._own_number(saved)
+        lowest = tracker.timeline.position_at(mtime) or 0
+        highest = min(tracker.timeline.position_after(mtime + lag), tracker.extent.reach)
+        number = self._own_number(saved)
+        if number is not None and lowest <= number <= highest:
+            return number
+        return tracker.extent.reach if tracker.timeline.is_over_at(mtime + lag) else latest
+
+    def _own_number(self, saved: Saved) -> int | None:
+        """The last one in its name, or else in that of a folder between it and the run's logs."""
+        log_dir = self._tracker.log_dir
+        is_among_logs = log_dir is not None and saved.path.is_relative_to(log_dir)
+        inner = saved.path.relative_to(log_dir) if log_dir and is_among_logs else Path(saved.path.name)
+        numbers = re.findall(r"\d{1,15}", str(inner.with_suffix("")))
+        return int(numbers[-1]) if numbers else None
+
+    def _is_at_end(self, saved: Saved) -> bool:
+        return saved.step is None or saved.step >= self._tracker.extent.position.current
+
+    def _whole_by_distance(self, step: float) -> Iterator[Saved]:
+        reach = self._tracker.extent.reach
+
+        def distance(saved: Saved) -> float:
+            if saved.step is None:
+                return math.inf
+            if saved.step >= step >= reach and not self._tracker.is_cut_back:
+                return 0  # its name may count a step more than the curve, or the last scalars may be lost
+            return abs(saved.step - step)
+
+        candidates = sorted([*self.own, *self.inherited], key=lambda each: (distance(each), self._preference(each)))
+        return filter(self.is_whole, candidates)
+
+    def _preference(self, saved: Saved) -> tuple[int, bool, int]:
+        """Among those of one step, the lowest is the policy."""
+        is_policy = bool(re.search(self._profile.policy or "(?!)", saved.path.name))
+        return saved.rank, not is_policy, -self._places.get(saved.path, -1)
+
+    @cached_property
+    def _places(self) -> dict[Path, int]:
+        return {each.path: place for place, each in enumerate(self._all_own)}
+
+    def _was_cut_off(self, saved: Saved) -> bool:
+        """For a format that cannot tell: it was the last thing written, and lacks what the one before it has."""
+        if saved.run or self._has_exited or is_zip(saved.path):
+            return False
+        if self._tracker.timeline.position_after(saved.stamp.mtime + _TICK_SECONDS) < math.inf:
+            return False  # the run went on
+        family = [each for each in self._all_own if each.family == saved.family]
+        if saved is not family[-1] or len(family) < 2:
+            return False
+        before = family[-2]
+        if saved.path.is_dir() and _layout_of(before.path) - _layout_of(saved.path):
+            return True
+        return saved.stamp.size < 0.95 * before.stamp.size - 16
+
+    def _is_empty_on_purpose(self, saved: Saved) -> bool:
+        """As a marker is."""
+        if saved.stamp.size or not saved.path.is_file():
+            return False
+        return self._has_exited or self._tracker.timeline.position_after(saved.stamp.mtime + _TICK_SECONDS) < math.inf
+
+
+def checkpoints_at(place: Path, patterns: Sequence[str], most_folders: int | None = None) -> Iterator[Path]:
+    if pattern_rank(place, patterns) is not None and place.is_file():
+        return iter([place])
+    return find_checkpoints(place, patterns, most_folders)
+
+
+def _layout_of(folder: Path) -> set[tuple[str, bool]]:
+    """Its files, each with whether it holds anything."""
+    files = files_of(folder)
+    return {(_VARYING_PART.sub("#", str(file.relative_to(folder))), bool(file.stat().st_size)) for file in files}

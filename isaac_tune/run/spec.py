@@ -10,6 +10,7 @@ from typing import Any
 from isaac_tune.masking import Secrets
 from isaac_tune.metrics.objective import Objective
 from isaac_tune.model import Limits, OtherEnds, RunResult
+from isaac_tune.project.arguments import named_paths
 from isaac_tune.project.run_copy import CopySource
 from isaac_tune.project.written_files import FileContent
 from isaac_tune.store.paths import RunFolder
@@ -27,6 +28,8 @@ class EarlierRun:
     has_logged: bool = True
     is_completed: bool = False
     failed_to_continue: bool = False
+    checkpoint: str | None = None
+    checkpoint_seal: str | None = None
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,7 @@ class RunSpec:
     length: int | None = None
     """The step to train a completed run on to. Such a run never starts over."""
     source: CopySource = field(default_factory=CopySource)
+    input_paths: Sequence[str] = ()
     container_words: int = 0
     """How many of the command's first words start a container."""
     metric: str | None = None
@@ -84,6 +88,13 @@ class RunSpec:
     """To mask wherever its output is quoted."""
     launch_record: Mapping[str, Any] = field(default_factory=dict)
     """Stored with the result, so that the run's folder alone tells what was run."""
+
+    @property
+    def given_paths(self) -> list[Path]:
+        """The absolute paths in its arguments and variables, where it may write outside of its own folder."""
+        paths = [*named_paths(self.argv[self.container_words :]), *self.environment.values()]
+        outside = [Path(path) for path in dict.fromkeys(paths) if path.startswith("/") and path.strip("/")]
+        return [path for path in outside if not self.folder.root.is_relative_to(path) and ":" not in str(path)]
 
     @property
     def objective(self) -> Objective:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,15 +12,19 @@ from isaac_tune.extent.own import Declared, OwnExtent
 from isaac_tune.extent.position import Position
 from isaac_tune.metrics.reader import THROUGHPUT, MetricReader
 from isaac_tune.metrics.reducers import EnvSteps
+from isaac_tune.metrics.scalars import Scalar
 from isaac_tune.metrics.step_rate import StepRate
 from isaac_tune.model import Continued, Curve
+from isaac_tune.run.curriculum import is_back
 from isaac_tune.run.curve_builder import CurveBuilder, Point
 from isaac_tune.run.dumps import find_dump
 from isaac_tune.run.lineage import Origin
 from isaac_tune.run.own_scalars import OwnScalars
 from isaac_tune.run.spec import RunSpec
+from isaac_tune.run.timeline import Timeline
 from isaac_tune.run.training_time import Suspensions, TrainingClock
 from isaac_tune.run.writers import ReadAgain, Writers
+from isaac_tune.trainers.checkpoints import Stamp
 from isaac_tune.trainers.command import names_checkpoint
 from isaac_tune.trainers.trainer_config import TrainerConfig
 
@@ -36,6 +40,7 @@ class _Series:
     counts_steps: bool
     """Whether its step may be training progress, and not seconds."""
     sets_position: bool
+    is_curriculum: bool
     last_step: int = -1
 
 
@@ -56,8 +61,10 @@ class Tracker:
         self.other_ends = spec.other_ends
         self.log_dir: Path | None = None
         self.latest: dict[str, float] = {}
+        self.folder, self.given_paths, self.started = spec.folder, spec.given_paths, started
+        self.old_checkpoints: dict[Path, Stamp] = {}
+        """Those that were there at its start, if its watcher saw that."""
         self._spec = spec
-        self._started = started
         self._metric = spec.metric
         self._names_checkpoint = names_checkpoint(spec.argv)
         self._scalars = OwnScalars(started)
@@ -83,6 +90,25 @@ class Tracker:
         self._last_step_to_read = step
         self._rewind()
         self.read(final=True)
+
+    def scalars_again(self) -> Iterator[tuple[Scalar, Path]]:
+        return self._scalars.again()
+
+    @property
+    def event_files(self) -> list[Path]:
+        return self._scalars.paths
+
+    @property
+    def is_cut_back(self) -> bool:
+        return self._last_step_to_read < math.inf
+
+    @property
+    def timeline(self) -> Timeline:
+        return self._point_times if self.extent.counts_points else self._position_times
+
+    @property
+    def curriculum_behind(self) -> list[str]:
+        return list(self._levels_to_reach)
 
     @property
     def extent(self) -> OwnExtent:
@@ -118,9 +144,11 @@ class Tracker:
     def ignored_its_checkpoint(self) -> bool:
         """Whether its steps should go on, and began nearer to the start than to the checkpoint."""
         origin, first = self.origin, self._builder.first_position
-        if origin is None or origin.step is None or first is None or len(origin.steps) < 3:
+        if origin is None or origin.expected_step is None or first is None:
             return False
-        return first < (origin.steps[0] + origin.step) / 2
+        if 0 < len(origin.steps) < 3:
+            return False
+        return first < ((origin.steps[0] if origin.steps else origin.start) + origin.expected_step) / 2
 
     @property
     def repeated_its_length(self) -> bool:
@@ -180,7 +208,7 @@ class Tracker:
         start = self.extent.start
         if self.origin or self._names_checkpoint or self.profile.length_after_resume == "additional":
             return start
-        return 0 if self.clock.had_time_for(start, self._started) else start
+        return 0 if self.clock.had_time_for(start, self.started) else start
 
     def rival_warnings(self) -> list[str]:
         return self._writers.warnings()
@@ -209,6 +237,9 @@ class Tracker:
         self._metric_sets_position = False
         self._seconds_before_metric = 0.0
         self._measures_throughput = self._metric == THROUGHPUT
+        self._levels_to_reach = dict(self.origin.curriculum) if self.origin else {}
+        self.first_levels: dict[str, float] = {}
+        """The first value of each tag of its curriculum."""
         self._count_afresh()
 
     def _count_afresh(self) -> None:
@@ -216,6 +247,8 @@ class Tracker:
         if self.origin and self.origin.step:
             self._position.advance(self.origin.step)
         self._builder = CurveBuilder(self._position, self.origin)
+        self._builder.is_curriculum_behind = bool(self._levels_to_reach)
+        self._position_times, self._point_times = Timeline(), Timeline()
         self.step_rate = StepRate()
         self.clock = TrainingClock(self.suspensions, self.origin)
 
@@ -238,6 +271,8 @@ class Tracker:
                     break
                 self._advance(wall_time, step)
             latest[tag] = value
+            if series.is_curriculum:
+                self._follow_curriculum(tag, value)
             if step < series.last_step and series.counts_steps:
                 self._position.has_stepped_back = True
             series.last_step = step
@@ -245,16 +280,25 @@ class Tracker:
                 self.clock.tick(wall_time, self._position.current)
                 self._builder.add(Point(step, point, series.sets_position, self.clock.seconds))
                 self.last_point_time = wall_time
+                if not self._position.stride:
+                    self._point_times.add(wall_time, len(self._builder) - 1)
         if wall_time is None:
             return False
         self.last_wall_time = max(self.last_wall_time, wall_time)
         return True
 
+    def _follow_curriculum(self, tag: str, value: float) -> None:
+        self.first_levels.setdefault(tag, value)
+        if tag in self._levels_to_reach and is_back(self._levels_to_reach[tag], value):
+            del self._levels_to_reach[tag]
+            self._builder.is_curriculum_behind = bool(self._levels_to_reach)
+
     def _advance(self, wall_time: float, step: int) -> None:
         self._position.advance(step)
+        self._position_times.add(wall_time, self._position.current)
         self.clock.tick(wall_time, self._position.current)
         if not self.clock.knows_its_start and (
-            lead := self.clock.add_time_before_first_scalar(self.env_steps.origin, self._started)
+            lead := self.clock.add_time_before_first_scalar(self.env_steps.origin, self.started)
         ):
             self._builder.delay(lead)
         rate = self.step_rate.advance(wall_time, self._position.current)
@@ -272,7 +316,8 @@ class Tracker:
         if name and self.profile.progress_tags is None and counts_steps and not self._metric_sets_position:
             self._count_by_metric_alone()
         sets_position = counts_steps and (bool(name) or not self._metric_sets_position)
-        self._series[path][tag] = _Series(name, counts_steps, sets_position)
+        is_curriculum = bool(re.search(self.profile.curriculum_tags or "(?!)", tag))
+        self._series[path][tag] = _Series(name, counts_steps, sets_position, is_curriculum)
         return self._series[path][tag]
 
     def _count_by_metric_alone(self) -> None:
@@ -286,7 +331,7 @@ class Tracker:
 
     def _learn_about_run(self, first_file: Path) -> None:
         spec = self._spec
-        dump = find_dump(self.profile, first_file, spec.folder.work, self._started)
+        dump = find_dump(self.profile, first_file, spec.folder.work, self.started)
         if dump.log_dir and not self.origin:
             self.profile = spec.trainer.by_log_path(str(first_file))
         self.log_dir = dump.log_dir or first_file.parent

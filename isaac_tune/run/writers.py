@@ -63,12 +63,12 @@ class Writers:
             self._may_reorder = False
             raise ReadAgain
         is_side_by_side = any(part.path == path for part in parts)
-        is_rival = is_side_by_side or _is_evaluation(path) != _is_evaluation(latest.path)
+        is_rival = is_side_by_side or is_evaluation(path.parent) != is_evaluation(latest.path.parent)
         if is_rival or (step <= latest.last_step and path.parent != latest.path.parent):
             self._candidates.setdefault(tag, set()).update((path, latest.path))
         if not is_rival:
             return True
-        loser = max(path, latest.path, key=lambda rival: (_is_evaluation(rival), rival))
+        loser = max(path, latest.path, key=lambda rival: (is_evaluation(rival.parent), rival))
         self._left_out.add((tag, loser))
         if any(part.path == loser for part in parts):
             raise ReadAgain
@@ -88,5 +88,5 @@ class Writers:
         )
 
 
-def _is_evaluation(path: Path) -> bool:
-    return bool(_EVALUATION_FOLDER.search(path.parent.name))
+def is_evaluation(folder: Path) -> bool:
+    return bool(_EVALUATION_FOLDER.search(folder.name))

@@ -14,11 +14,13 @@ from isaac_tune.space.entries import SampleFrom
 from isaac_tune.space.space import Space
 
 _SAMPLES = 300
+_MOST_LISTED_VALUES = 30
 
 
 class Coverage:
     def __init__(self, space: Space) -> None:
         self._space = space
+        self._derived: dict[str, list[Params]] = {}
 
     def respelt(self, params: Params) -> Params:
         """In the space's order, and with its own spelling of a number: 1 may be 1.0 there."""
@@ -37,18 +39,25 @@ class Coverage:
         for key in params.keys() - point.keys():
             if isinstance(space.entries[key], SampleFrom):
                 continue
-            possible = [derived[key]] if key in derived else [each[key] for each in self._samples if key in each]
+            possible = [derived[key]] if key in derived else self._possible_values(key, point)
             if not _is_among(params[key], possible):
                 return False
         return True
 
+    def _possible_values(self, key: str, point: Params) -> list[Any]:
+        """What a derived value can be, beside the values that the configuration has, such as its variant."""
+        known = canonical(point)
+        if known not in self._derived:
+            self._derived[known] = [self._space.derive(sample | point) for sample in self._samples]
+        return [each[key] for each in self._derived[known] if key in each]
+
     @cached_property
     def _samples(self) -> list[Params]:
-        """They show what a derived value can be. Half are corners of the space, where its extremes tend to lie."""
+        """Half are corners of the space, where its extremes tend to lie."""
         rng, space = random.Random(0), self._space
         inner = [[rng.random() for _ in space.dimensions] for _ in range(_SAMPLES // 2)]
         corners = [[round(unit) for unit in units] for units in inner]
-        return [space.derive(space.point_from_unit(units)) for units in inner + corners]
+        return [space.point_from_unit(units) for units in inner + corners]
 
 
 def _respelt(dimension: Dimension | None, value: Any) -> Any:
@@ -72,11 +81,13 @@ def _is_value_of(dimension: Dimension, value: Any) -> bool:
 
 
 def _is_among(value: Any, possible: Sequence[Any]) -> bool:
-    """A number need only lie between the possible ones. Lists and dicts are compared item by item."""
+    """A number need only lie between the possible ones, unless those are few. Lists and dicts go item by item."""
     if is_number(value):
         numbers = list(filter(is_number, possible))
         if not numbers:
             return False
+        if len(set(numbers)) <= _MOST_LISTED_VALUES:
+            return any(math.isclose(number, value) for number in numbers)
         return math.isclose(min(max(value, min(numbers)), max(numbers)), value)
     if isinstance(value, list):
         alike = [each for each in possible if isinstance(each, list) and len(each) == len(value)]

@@ -11,7 +11,7 @@ from typing import Any
 from isaac_tune.arithmetic import Expression
 from isaac_tune.errors import ConfigError
 from isaac_tune.inputs.units import parse_count, parse_number
-from isaac_tune.model import canonical, plain_value
+from isaac_tune.model import RUN_DIR, canonical, plain_value
 from isaac_tune.space.dimensions import Beta, Choice, Normal, Range
 from isaac_tune.space.entries import Branches, Conditional, Entry, Fixed, Nested, PerVariant, SampleFrom, Scaled
 from isaac_tune.space.template import Template, placeholders
@@ -100,6 +100,8 @@ def _is_searched_item(item: Any) -> bool:
 def parse_entry(value: Any) -> Entry:
     if isinstance(value, Entry):
         return value
+    if isinstance(value, dict) and value == {"run_dir": None}:  # as YAML reads it without quotes
+        return Fixed(RUN_DIR)
     kind = _kind_of(value)
     if kind is None and holds_form(value):
         return _nested(value)

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from isaac_tune.arithmetic import ExpressionError
+from isaac_tune.model import RUN_DIR
 from isaac_tune.text import shorten
 
 _NAME = r"[-+$]*[A-Za-z_][\w.\[\]-]*"
@@ -29,10 +30,12 @@ class Template:
 
     def __init__(self, source: str) -> None:
         self.source = source
-        self.names = placeholders(source)
+        self.names = [name for name in placeholders(source) if f"{{{name}}}" != RUN_DIR]
 
     def evaluate(self, values: Mapping[str, Any]) -> str:
         def fill(match: re.Match[str]) -> str:
+            if match[0] == RUN_DIR:  # it is filled in when the run starts
+                return RUN_DIR
             return match["escaped"] or format(values[match["name"]], match["format"] or "")
 
         try:

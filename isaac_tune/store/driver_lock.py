@@ -25,6 +25,7 @@ from isaac_tune.store.paths import SweepFolder
 
 BEAT_SECONDS = 1.0
 HEARTBEAT_TIMEOUT = 6.0
+DEAD_AFTER_SECONDS = 60.0
 _CLOCK_ALLOWANCE = 30.0
 
 
@@ -52,21 +53,42 @@ class DriverLock:
             raise ConfigError(
                 f"cannot use {folder.root} as the sweep's folder: {error.strerror}. Choose another --output_dir."
             ) from None
-        if not _lock_soon(self._lock) or _still_beats(folder, HEARTBEAT_TIMEOUT):
+        is_locked = _lock_soon(self._lock) or self._replace_lock_of_a_dead_node()
+        if not is_locked or _still_beats(folder, HEARTBEAT_TIMEOUT):
             os.close(self._lock)
             raise FolderBusyError(
                 f"another sweep is running in {folder.root} ({_owner(folder)}). "
                 "Wait for it, end it with `isaac-tune stop`, or choose another --output_dir."
             )
+        self._lock_status = os.fstat(self._lock)
         folder.stop_request.unlink(missing_ok=True)
         self._beat()
         self._beater.start()
         return self
 
+    def is_lost(self) -> bool:
+        """As when this driver was suspended for so long that another took it for dead."""
+        try:
+            return not os.path.samestat(os.stat(self._folder.lock), self._lock_status)
+        except OSError:
+            return False
+
+    def _replace_lock_of_a_dead_node(self) -> bool:
+        """NFS keeps a crashed client's lock for a minute or two, or until that client is back."""
+        if not _is_silent_elsewhere(self._folder, HEARTBEAT_TIMEOUT, may_wait=True):
+            return False
+        with contextlib.suppress(OSError):
+            if os.path.samestat(os.stat(self._folder.lock), os.fstat(self._lock)):  # or another driver was quicker
+                self._folder.lock.unlink()
+        os.close(self._lock)
+        self._lock = os.open(self._folder.lock, os.O_RDWR | os.O_CREAT, 0o666)
+        return _lock_soon(self._lock)
+
     def __exit__(self, *_: object) -> None:
         self._released.set()
         self._beater.join()
-        for leftover in (self._folder.heartbeat, self._folder.live, self._folder.stop_request):
+        leftovers = () if self.is_lost() else (self._folder.heartbeat, self._folder.live, self._folder.stop_request)
+        for leftover in leftovers:
             with contextlib.suppress(OSError):
                 leftover.unlink()
         os.close(self._lock)
@@ -79,6 +101,9 @@ class DriverLock:
     def _keep_beating(self) -> None:
         while not self._released.wait(BEAT_SECONDS):
             self.clock.now()
+            if self.is_lost():
+                self._on_stop_request()
+                return
             self._beat()
             if os.path.exists(self._folder.stop_request):
                 self._on_stop_request()
@@ -88,7 +113,7 @@ def has_driver(folder: SweepFolder) -> bool:
     """Whether a driver runs in the folder now. It changes nothing, and waits for a beat only if no lock tells."""
     with contextlib.suppress(OSError), folder.lock.open("rb") as lock:
         if not _try_lock(lock.fileno(), fcntl.LOCK_SH):
-            return True
+            return not _is_silent_elsewhere(folder, 3 * BEAT_SECONDS, may_wait=False)
     return _still_beats(folder, 3 * BEAT_SECONDS)
 
 
@@ -145,6 +170,22 @@ def _still_beats(folder: SweepFolder, patience: float) -> bool:
         if (latest := read_json(folder.heartbeat)) != first:
             return latest is not None
     return False
+
+
+def _is_silent_elsewhere(folder: SweepFolder, patience: float, may_wait: bool) -> bool:
+    """Whether the last beat came from another host, long ago. It is watched too, since the clocks may differ."""
+    beat = read_json(folder.heartbeat)
+    if beat is None or beat.get("host") == socket.gethostname():
+        return False
+    too_soon_by = min(DEAD_AFTER_SECONDS, beat.get("time", 0) + DEAD_AFTER_SECONDS - time.time())
+    if too_soon_by > 0 and not may_wait:
+        return False
+    deadline = time.monotonic() + max(patience, too_soon_by)
+    while time.monotonic() < deadline:
+        time.sleep(0.2)
+        if read_json(folder.heartbeat) != beat:
+            return False
+    return True
 
 
 def _birth(pid: int) -> int | None:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import json
 import os
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from io import BufferedReader
 from pathlib import Path
@@ -79,7 +81,10 @@ def _apply(state: SweepState, line: bytes, place: str) -> None:
 class Journal:
     """The driver's end of the journal. `state` is always the fold of what was appended."""
 
-    def __init__(self, path: Path, clock: AwakeClock | None = None) -> None:
+    def __init__(
+        self, path: Path, clock: AwakeClock | None = None, is_taken_over: Callable[[], bool] = lambda: False
+    ) -> None:
+        self._is_taken_over = is_taken_over
         self._path = path
         self._clock = clock or AwakeClock()
         self._last_append = self._clock.now()
@@ -127,6 +132,8 @@ class Journal:
             os.close(self._file)
 
     def _write(self, line: bytes) -> None:
+        if self._is_taken_over():
+            self._error = OSError(errno.EBUSY, "another driver has taken the sweep over")
         written = 0
         try:
             while not self._error and written < len(line):  # after an error nothing is written, so there is no gap

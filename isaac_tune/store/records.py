@@ -61,6 +61,13 @@ RESULT_KEYS = {
     "metrics": "metrics",
     "miss": "miss",
     "evaluation": "evaluation",
+    "first_step": "first_step",
+    "score_step": "score_step",
+    "checkpoint_step": "checkpoint_step",
+    "checkpoint_seal": "checkpoint_seal",
+    "curves_checksum": "curves_checksum",
+    "old_weights": "old_weights",
+    "curriculum_behind": "is_curriculum_behind",
 }
 MISS_KEYS = {"closest": "closest", "spent": "spent"}
 EVALUATION_KEYS = {"key": "key", "training_score": "training_score", "metrics": "metrics", "error": "error"}
@@ -72,6 +79,7 @@ USAGE_KEYS = {
     "cpus": "cpus",
     "cpus_given": "cpus_given",
     "memory": "memory",
+    "memory_limit": "memory_limit",
     "gpu": "gpu",
     "gpus_given": "gpus_given",
     "gpu_memory": "gpu_memory",

@@ -245,6 +245,7 @@ class SweepState:
             self.is_draining &= record["state"] == "interrupted" and not record.get("drained")
             self.closed, self.closing_reason = record["state"], record["reason"]
             self.is_invalid = record.get("void", False)
+            self.rewrites += self.is_invalid
             if self.closed == "finished":
                 self.extended_after = max(map(int, self.runs), default=0)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from isaac_tune.config.recorded import RecordedSweep
@@ -17,12 +17,14 @@ from isaac_tune.text import shorten
 from isaac_tune.trainers.resolution import recognise
 
 _Values = dict[str, Any]
+_INSTALLED_PROGRAM = re.compile(r"/(bin/[^/]+|python[\d.]*|python\.sh|isaaclab\.sh)$")
 
 
 class Changes:
     """Each is a line that says what it was, and what it is now."""
 
-    def __init__(self, state: SweepState, settings: _Values) -> None:
+    def __init__(self, state: SweepState, settings: _Values, project_dir: str) -> None:
+        self._project_dir = project_dir
         self._state, self._settings = state, settings
         self._before, self._now = RecordedSweep(state.settings), RecordedSweep(settings)
         self.of_meaning = [*self._of_objective(), *self._of_fixed_values(), *self._of_dropped_repeats()]
@@ -31,12 +33,15 @@ class Changes:
 
     def _of_objective(self) -> Iterator[str]:
         state, settings = self._state, self._settings
-        before, now = _meaning(state.settings, self._before), _meaning(settings, self._now)
+        before = _meaning(state.settings, self._before, [state.project_dir])
+        now = _meaning(settings, self._now, [self._project_dir, state.project_dir])
         if settings["seed"] is not None:
             before["seed"], now["seed"] = state.seed, settings["seed"]
         if before["metric"] is None and now["metric"]:  # naming the tag that was found by itself changes nothing
             found = next((run.result.metric for run in state.with_outcome(Outcome.COMPLETED) if run.result), None)
-            before["metric"] = sanitise_tag(found) if found else None
+            before["metric"] = found
+        if _is_same_tag(before["metric"], now["metric"]):
+            before["metric"] = now["metric"]
         if state.settings.get("evaluate") and not settings["evaluate"]:
             before["evaluate"] = state.settings["evaluate"]
         return _differences(before, now)
@@ -83,16 +88,32 @@ class Changes:
         )
 
 
-def _meaning(settings: _Values, recorded: RecordedSweep) -> _Values:
-    """Where the programs lie is no part of it: folders and machines change."""
-    words = [os.path.basename(word) if word.startswith(("/", "./")) else word for word in settings["command"]]
-    metric = settings["metric"]
+def _is_same_tag(first: str | None, second: str | None) -> bool:
+    """One may be the other as Isaac Lab's scripts spell it. Two different tags can share that spelling."""
+    return first is not None and second is not None and (sanitise_tag(first) == second or sanitise_tag(second) == first)
+
+
+def _portable(word: str, projects: Sequence[str]) -> str:
+    """Where the project and the installed programs lie is no part of a score's meaning. Any other path is."""
+    key, equals, path = word.partition("=")
+    if not equals:
+        path = word
+    if path.startswith(("/", "./")):
+        path = os.path.normpath(path)
+    if project := next((project for project in projects if project and path.startswith(f"{project}/")), None):
+        path = os.path.relpath(path, project)
+    if not equals and _INSTALLED_PROGRAM.search(f"/{path}"):
+        path = re.sub(r"^python[\d.]*$", "python", os.path.basename(path))
+    return f"{key}={path}" if equals else path
+
+
+def _meaning(settings: _Values, recorded: RecordedSweep, projects: Sequence[str]) -> _Values:
     style = recorded.style.model_dump(exclude_defaults=True)
     return {
-        "command": " ".join(re.sub(r"^python[\d.]*$", "python", word) for word in words),
+        "command": " ".join(_portable(word, projects) for word in settings["command"]),
         "library": recognise(settings["command"]).name,
         "trainer's arguments": {key: value for key, value in style.items() if value != "isaac_lab"},
-        "metric": sanitise_tag(metric) if metric and "{" not in metric else metric,
+        "metric": settings["metric"],
         "continue --length": settings.get("longer_length"),
         **{key: settings.get(key) for key in ("mode", "score", "seed_arg")},
     }

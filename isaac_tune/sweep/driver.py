@@ -13,7 +13,7 @@ from isaac_tune.config.sweep import trainer_of
 from isaac_tune.errors import IsaacTuneError, StorageError, SweepFailedError, SweepInterrupted
 from isaac_tune.history.history import history_of
 from isaac_tune.history.standing import live_figures
-from isaac_tune.model import Cause, NoRun, OtherEnds, Outcome, Progress, RunPlan, RunResult
+from isaac_tune.model import LONGEST_SAVE, Cause, NoRun, OtherEnds, Outcome, Progress, RunPlan, RunResult
 from isaac_tune.process.signals import StopRequest
 from isaac_tune.report.live import Display
 from isaac_tune.report.objective_warnings import score_problems
@@ -29,6 +29,7 @@ from isaac_tune.sweep.background_proposer import BackgroundProposer
 from isaac_tune.sweep.evaluations import PendingEvaluations
 from isaac_tune.sweep.excuses import as_interrupted
 from isaac_tune.sweep.failures import FailureWatch, VoidSweepError, no_winner
+from isaac_tune.sweep.false_scores import find_false_scores
 from isaac_tune.sweep.lost_runs import LostRuns, recover_result
 from isaac_tune.sweep.retention import losing_runs
 from isaac_tune.sweep.reviewer import Reviewer
@@ -48,7 +49,10 @@ from isaac_tune.sweep.steering import Steering
 from isaac_tune.text import number
 from isaac_tune.trainers.checkpoints import delete_checkpoints
 
-_WIND_DOWN_SECONDS = 8.0  # a scheduler may follow SIGTERM with SIGKILL after ten
+# A scheduler may follow SIGTERM with SIGKILL after ten seconds.
+_SAVE_SECONDS_AT_A_SIGNAL = 3.0
+_SECONDS_TO_END_A_RUN = 5.0
+_SAVE_SECONDS_AT_A_STOP = 60.0
 _TICK_SECONDS = 300.0
 _FAILED_OPENINGS = 5
 _SECONDS_WITHOUT_A_SLOT = 120.0
@@ -117,6 +121,8 @@ class Driver:
 
     def abort(self, error: IsaacTuneError) -> None:
         self._wind_down("the sweep failed", error)
+        if isinstance(error, VoidSweepError):  # whatever else was ending the sweep, its scores must not stand
+            self._error = error
 
     def finish(self) -> None:
         """Close the journal. Raises unless the sweep finished with a best run."""
@@ -221,6 +227,7 @@ class Driver:
         for warning in result.warnings:
             self._warn(warning, subject=f"run {run.id}: ")
         self._warn_of_score(run)
+        self._stop_at_false_scores(run)
         self._reviewer.review_end(run)
         self._check_for_signal()
         for observer in self._observers:
@@ -238,6 +245,24 @@ class Driver:
             self._session.record_end(run, replace(result, pruned_at=run.result.pruned_at))
             self._display.note(f"run {run.id} was evaluated: score {number(run.score)}")
             self._warn_of_score(run)
+            self._stop_at_false_scores(run)
+
+    def _stop_at_false_scores(self, run: Run) -> None:
+        """If no true score is left, the sweep starts afresh next time. Otherwise the false ones are run again."""
+        history = history_of(self._state)
+        found = (
+            None if self._session.longer_runs else find_false_scores(run, history, self._sweep, self._session.folder)
+        )
+        if found is None:
+            return
+        if set(history.completed) <= set(found.runs):
+            self.abort(VoidSweepError(found.message))
+            return
+        for each in found.runs:
+            assert each.result
+            result = as_interrupted(each.result, "its checkpoint was not its own", Cause.SWEEP)
+            self._session.record_end(each, replace(result, failed_to_continue=True, checkpoint=None))
+        self.abort(SweepFailedError(found.message))
 
     def _warn_of_score(self, run: Run) -> None:
         for text in score_problems(run, history_of(self._state)):
@@ -366,11 +391,21 @@ class Driver:
     def _wind_down(self, reason: str, error: IsaacTuneError | None = None, ending: RunEnding | None = None) -> None:
         if self._wind_down_reason is None:
             self._wind_down_reason, self._error = reason, error
-            self._deadline = time.monotonic() + _WIND_DOWN_SECONDS
             if self._slots.busy:
                 self._display.note(f"Ending the runs in flight: {reason}.")
-            for run_id in self._slots.busy:
-                self._end_run(run_id, ending or RunEnding(Outcome.INTERRUPTED, reason, Cause.SWEEP))
+        patience = self._patience_with_a_save()
+        deadline = time.monotonic() + patience + _SECONDS_TO_END_A_RUN
+        if deadline < self._deadline:  # a signal shortens a wind-down that has begun
+            self._deadline = deadline
+            ending = replace(ending or RunEnding(Outcome.INTERRUPTED, reason, Cause.SWEEP), patience=patience)
+            for run_id, slot in self._slots.busy.items():
+                self._ending[run_id] = ending.cause
+                slot.end(run_id, ending)
+
+    def _patience_with_a_save(self) -> float:
+        if self._stop.was_asked:
+            return _SAVE_SECONDS_AT_A_STOP
+        return _SAVE_SECONDS_AT_A_SIGNAL if self._stop.signal_number else LONGEST_SAVE
 
     def _retain_checkpoints(self, sweep_is_over: bool) -> None:
         if self._sweep.keep_checkpoints != "all":

@@ -25,9 +25,17 @@ def as_broken_setup(result: RunResult) -> RunResult:
 
 def may_have_died_with_job(result: RunResult) -> bool:
     """A scheduler signals every process of a job, and a trainer may trap that and exit 0 before we hear of it."""
-    if result.outcome not in (Outcome.COMPLETED, Outcome.CRASHED, Outcome.NO_LOGS) or result.reached_end:
+    if result.outcome not in (Outcome.COMPLETED, Outcome.CRASHED, Outcome.NO_LOGS):
+        return False
+    if result.reached_end and not _lacks_last_save(result):
         return False
     return result.exit_code == 0 or bool(_SIGNALLED.search(result.reason or ""))
+
+
+def _lacks_last_save(result: RunResult) -> bool:
+    if result.checkpoint_step is None or result.score_step is None or result.has_ended_early:
+        return False
+    return result.checkpoint_step < result.score_step
 
 
 def died_with_job(just_ended: Sequence[Run], history: History) -> list[Run]:
@@ -37,7 +45,8 @@ def died_with_job(just_ended: Sequence[Run], history: History) -> list[Run]:
     last_start = max((run.launched for run in [*just_ended, *history.running] if run.curve.count), default=0.0)
     suspects = [run for run in suspects if run.result and (run.result.ended or last_start) >= last_start]
     real_ends = {run.reach for run in history.completed[-RECENT:] if run not in suspects}
-    return [run for run in suspects if run.reach not in real_ends or run.outcome is not Outcome.COMPLETED]
+    is_at_an_end = {run.id: run.reach in real_ends and run.outcome is Outcome.COMPLETED for run in suspects}
+    return [run for run in suspects if not is_at_an_end[run.id] or (run.result and _lacks_last_save(run.result))]
 
 
 def broken_setup_runs(latest: Run, state: SweepState, history: History) -> list[Run]:

@@ -147,21 +147,25 @@ class _LongerRunBuilder:
     def __init__(self, stored: StoredSweep, sweep: Sweep, length: Length) -> None:
         self._stored, self._sweep, self._length = stored, sweep, length
         self.folder = SweepFolder(stored.folder.longer_runs / length.label)
-        self._longer = [
-            (each.folder, run) for each in read_longer_runs(stored.folder) for run in each.state.runs.values()
-        ]
+        longer_sweeps = read_longer_runs(stored.folder)
+        self._longer = [(each.folder, run) for each in longer_sweeps for run in each.state.runs.values()]
+        self._identities: dict[Run, str] = {}
+        for each in [stored, *longer_sweeps]:
+            recorded = RecordedSweep(each.state.settings)
+            self._identities |= {
+                run: recorded.identity(run.plan, run.trainer_command) for run in each.state.runs.values()
+            }
 
     def set_aside_outdated(self, leaders: list[Run]) -> int | None:
         """Those whose source `set_aside_before` has replaced. Gives the number of this folder's first run to keep."""
-        launched = {
-            tuple(run.trainer_command): run.launched for run in reversed(history_of(self._stored.state).completed)
-        }
+        completed = history_of(self._stored.state).completed
+        launched = {self._identities[run]: run.launched for run in reversed(completed)}
         outdated = [
-            (folder, run) for folder, run in self._longer if run.launched < launched.get(tuple(run.trainer_command), 0)
+            (folder, run) for folder, run in self._longer if run.launched < launched.get(self._identities[run], 0)
         ]
-        commands = [leader.trainer_command for leader in leaders]
+        leading = {self._identities[leader] for leader in leaders}
         in_the_way = [
-            int(run.id) for folder, run in outdated if folder == self.folder and run.trainer_command in commands
+            int(run.id) for folder, run in outdated if folder == self.folder and self._identities[run] in leading
         ]
         first_kept = max(in_the_way, default=0) + 1
         self._longer = [
@@ -173,10 +177,9 @@ class _LongerRunBuilder:
 
     def begun_earlier(self, leaders: list[Run]) -> Iterator[Run]:
         """They are finished too, even if they are no longer among the best."""
-        commands = [run.trainer_command for folder, run in self._longer if folder == self.folder]
-        known = [leader.trainer_command for leader in leaders]
-        completed = history_of(self._stored.state).completed
-        return (run for run in completed if run.trainer_command in commands and run.trainer_command not in known)
+        begun = {self._identities[run] for folder, run in self._longer if folder == self.folder}
+        begun -= {self._identities[leader] for leader in leaders}
+        return (run for run in history_of(self._stored.state).completed if self._identities[run] in begun)
 
     def longer_run(self, run: Run) -> LongerRun:
         assert run.result
@@ -185,7 +188,7 @@ class _LongerRunBuilder:
         length = self._length.last_step(run, profile)
         if length <= run.reach:
             raise ConfigError(f"it has reached step {run.reach:,.0f} already. Give a greater --length.")
-        same = [(folder, other) for folder, other in self._longer if other.trainer_command == run.trainer_command]
+        same = [(folder, other) for folder, other in self._longer if self._identities[other] == self._identities[run]]
         plans = [other.plan for folder, other in same if folder == self.folder]
         plan = replace(plans[0] if plans else run.plan, role=Role.SEARCH, parent=None)
         shorter = [(folder, other) for folder, other in same if folder != self.folder and _may_lead_to(other, length)]
@@ -205,7 +208,7 @@ def _may_lead_to(run: Run, length: int) -> bool:
 
 def _inherited_settings(state: SweepState, project_dir: Path) -> dict[str, Any]:
     recorded = RecordedSweep(state.settings)
-    declared = recorded.declared
+    declared = recorded.with_seed_entry()
     searched_env = declared.pop("searched_env")
     fields = Sweep.model_fields
     settings = {

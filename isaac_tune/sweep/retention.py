@@ -36,7 +36,7 @@ def _may_hold_checkpoints(run: Run) -> bool:
     if run.result is None or run.are_checkpoints_deleted or run.is_outside or run.lacks_evaluation:
         return False
     if run.result.checkpoint is None:
-        return run.outcome is Outcome.INTERRUPTED and run.result.exit_code is None and run.curve.count > 0
+        return run.outcome is Outcome.INTERRUPTED and run.result.exit_code is None
     return not run.result.checkpoint.startswith("/")
 
 

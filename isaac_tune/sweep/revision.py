@@ -67,8 +67,18 @@ class _Translator:
         params = runs[0].plan.params
         if VARIANT not in params or not self._variants:
             return self._in_space(params, runs)
-        name = self._new_names.get(params[VARIANT], params[VARIANT])
-        return self._in_space(params | {VARIANT: name}, runs) | self._beside_space(params)
+        old_name: str = params[VARIANT]
+        name = self._new_names.get(old_name, old_name)
+        return self._with_own_parts(self._in_space(params | {VARIANT: name}, runs), name) | self._beside_space(params)
+
+    def _with_own_parts(self, params: Params, variant: str) -> Params:
+        """A key that variants set has a part for each of them, such as `b[plain]`. A run has its own variant's."""
+        space = self._space
+        own_parts = {f"{key}[{variant}]": value for key, value in params.items()}
+        params = params | {part: value for part, value in own_parts.items() if part in space.dimensions}
+        inactive = space.inactive_keys({key: value for key, value in params.items() if key in space.dimensions})
+        others_parts = {key for key in inactive if key in space.variables and space.owners[key] != key}
+        return self._coverage.respelt({key: value for key, value in params.items() if key not in others_parts})
 
     def _beside_space(self, params: Params) -> Params:
         """Values that a variant gave, and that no run can get now."""

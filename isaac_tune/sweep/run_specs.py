@@ -13,6 +13,7 @@ from isaac_tune.masking import inherited_secrets
 from isaac_tune.model import Outcome, Role, RunPlan
 from isaac_tune.process.containers import container_command
 from isaac_tune.process.environment import variables_to_restore
+from isaac_tune.project.arguments import with_run_dir
 from isaac_tune.project.run_copy import CopySource
 from isaac_tune.run.spec import EarlierRun, EvaluationSpec, RunSpec
 from isaac_tune.store.paths import SweepFolder
@@ -42,14 +43,17 @@ class RunSpecs:
         has_logged = {other.node for other in earlier if other.curve.count}
         trainer = trainer_of(sweep)
         call = trainer.call(run.plan.params, run.plan.seed, run.plan.task)
+        work = folder.run(run.id).work
+        environment = self._wandb_names(run) | self._environment | call.env
         return RunSpec(
-            container_command(sweep.container or (), folder.run(run.id).work) + run.trainer_command,
+            with_run_dir(container_command(sweep.container or (), work) + run.trainer_command, work),
             folder.run(run.id),
             project,
             trainer.resolved,
             values=trainer.space.fixed | run.plan.params,
             files=call.files,
             source=source.for_run(run.trainer_command, call) if source else CopySource(),
+            input_paths=sweep.input_paths,
             container_words=len(sweep.container or ()),
             masks_gpus=sweep.mask_gpus,
             metric=sweep.metric,
@@ -60,7 +64,7 @@ class RunSpecs:
             evaluation=self._evaluation(run.plan),
             limits=limits_of(sweep, is_first_start=run.node not in has_logged),
             dumped_keys=trainer.dumped_keys() if run.plan.role is Role.DEFAULTS else {},
-            environment=self._wandb_names(run) | self._environment | call.env,
+            environment=dict(zip(environment, with_run_dir(environment.values(), work), strict=True)),
             searched_variables=list(call.env),
             secrets=self._secrets,
             launch_record=launch_record(run),
@@ -89,6 +93,8 @@ def as_earlier(run: Run, folder: SweepFolder) -> EarlierRun:
         has_logged=bool(run.curve.count),
         is_completed=run.outcome is Outcome.COMPLETED and not run.has_ended_early,
         failed_to_continue=bool(run.result and run.result.failed_to_continue),
+        checkpoint=run.result.checkpoint if run.result else None,
+        checkpoint_seal=run.result.checkpoint_seal if run.result else None,
     )
 
 

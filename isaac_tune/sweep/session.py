@@ -15,10 +15,13 @@ from isaac_tune.config.recorded import describe_sweep
 from isaac_tune.config.sweep import Sweep, file_of, trainer_of
 from isaac_tune.errors import ConfigError, IsaacTuneError
 from isaac_tune.history.history import RECENT, history_of
+from isaac_tune.history.run_metrics import look_up, metrics_of, named_metrics
+from isaac_tune.metrics.reducers import EnvSteps, Reducer
 from isaac_tune.model import Cause, Outcome, RunPlan, RunResult
 from isaac_tune.process.signals import StopRequest
 from isaac_tune.project.snapshot import discard_snapshots, snapshot_folders
 from isaac_tune.resources import JOB_VARIABLE
+from isaac_tune.run.moment import metrics_again
 from isaac_tune.run.spec import EvaluationSpec, RunSpec
 from isaac_tune.store.driver_lock import DriverLock
 from isaac_tune.store.journal import Journal
@@ -72,7 +75,7 @@ def open_session(
     if folder.runs.exists() and not folder.journal.exists() and not folder.lock.exists():
         raise ConfigError(f"{folder.runs} exists, but is not a sweep's. Choose another --output_dir.")
     is_new = not folder.root.exists()
-    with DriverLock(folder, stop.ask) as lock, closing(Journal(folder.journal, lock.clock)) as journal:
+    with DriverLock(folder, stop.ask) as lock, closing(Journal(folder.journal, lock.clock, lock.is_lost)) as journal:
         if is_new:
             with suppress(OSError):  # so that neither `git add` nor a trainer's record of the code takes in the runs
                 (folder.root / ".gitignore").write_text("*\n")
@@ -115,6 +118,7 @@ class Session:
         self._revise_hangs()
         self._reset_evaluations()
         self._retry_longer_runs()
+        self._read_metrics_again()
 
     @property
     def state(self) -> SweepState:
@@ -130,7 +134,7 @@ class Session:
         if self.longer_runs:
             settings["longer_length"] = self.longer_runs.label
         # Longer runs have their settings from the sweep that they belong to.
-        changes = Changes(state, settings) if state.runs and not self.longer_runs else None
+        changes = Changes(state, settings, str(project_dir)) if state.runs and not self.longer_runs else None
         self.is_restart = must_restart(state, changes, self.folder, self._can_continue)
         guides = guides_for(self.sweep, project_dir, self.folder, state.guides)
         choice = self._choose_snapshot(update_code, say)
@@ -255,6 +259,24 @@ class Session:
             for run in list(self.state.runs.values()):
                 if result := awaiting(run, evaluate):
                     self.journal.append("end", run=run.id, **encode_result(result))
+
+    def _read_metrics_again(self) -> None:
+        """For a bound on a tag that a run did not keep, or kept only the last point of, as before format 3."""
+        names = named_metrics(vars(self.sweep))
+        for run in list(history_of(self.state).completed) if names else ():
+            assert run.result
+            is_lacking = any(look_up(metrics_of(run), name) is None for name in names)
+            is_old = run.result.score_step is None and run.result.evaluation is None and bool(run.curve.count)
+            if not is_lacking and not is_old:
+                continue
+            step = run.result.score_step
+            if step is None:
+                step = Reducer(history_of(self.state).objective).at_end(run.curve, EnvSteps()).step
+            if run.result.evaluation and run.result.checkpoint_step is not None:
+                step = run.result.checkpoint_step
+            metrics = metrics_again(self._spec_as_launched(run), run.result.started or run.launched, step)
+            if metrics and metrics != run.result.metrics:
+                self.journal.append("end", run=run.id, **encode_result(replace(run.result, metrics=metrics)))
 
     def _retry_longer_runs(self) -> None:
         """No other run can take the place of one that failed, so asking again tries again."""

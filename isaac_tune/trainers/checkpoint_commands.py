@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from isaac_tune.arithmetic import Expression, plain_name
 from isaac_tune.errors import ConfigError
+from isaac_tune.trainers.checkpoints import numbers_in
 from isaac_tune.trainers.profile import ARGUMENT_FIELD, Play, Profile
 from isaac_tune.trainers.trainer_config import TrainerConfig
 
@@ -45,10 +47,22 @@ def play_command(
         raise ConfigError("it is not known how this trainer plays a checkpoint. `--format checkpoint` gives the file.")
     rest = argv[index + 1 :]
     dropped = {_name(word) for word in rest if _is_flag(word)} - set(map(_name, play.keep_flags))
-    added = [_filled(word, config, checkpoint, {}, output_dir) for word in play.args]
+    further = [word for name, words in play.if_checkpoint.items() if re.search(name, checkpoint.name) for word in words]
+    known: dict[str, int | None] = {"step": max(numbers_in(checkpoint.stem), default=None)}
+    added = [_filled(word, config, checkpoint, known, output_dir) for word in [*play.args, *further]]
     program, *subcommands = play.by.split(" ")
-    start = [*argv[:index], re.sub(play.replace, lambda _: program, argv[index]), *subcommands]
+    start = [*_without_torchrun(argv[:index]), re.sub(play.replace, lambda _: program, argv[index]), *subcommands]
     return [*start, *_without(rest, dropped), *added]
+
+
+def _without_torchrun(words: Sequence[str]) -> list[str]:
+    """A policy plays in one process."""
+    for index, word in enumerate(words):
+        if word in ("torch.distributed.run", "torch.distributed.launch") and words[index - 1] == "-m":
+            return list(words[: index - 1])
+        if os.path.basename(word) == "torchrun":
+            return [*words[:index], word.removesuffix("torchrun") + "python"]
+    return list(words)
 
 
 def without_keys(argv: Sequence[str], keys: Collection[str]) -> list[str]:

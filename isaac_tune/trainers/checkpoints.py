@@ -1,4 +1,4 @@
-"""The checkpoints that a run wrote. Links are never followed, so these are the run's own."""
+"""Checkpoints on disk, each a file or a folder. Links are never followed, so those under a run's folder are its own."""
 
 from __future__ import annotations
 
@@ -11,28 +11,60 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
+from isaac_tune.metrics.event_file import is_event_file
 from isaac_tune.trainers.profile import CheckpointEdit
 
 _ZIP_START = b"PK\x03\x04"
 _LARGEST_COMPANION = 100 * 2**20
+_CHUNK_BYTES = 2**20
 _WILDCARDS = {"{step}": r"(?<!\d)(?P<step>\d+)", "**/": r"(?:.*/)?", "*": r"[^/]*", "?": r"[^/]"}
 
 
-def latest_checkpoint(root: Path, patterns: Sequence[str]) -> Path | None:
-    files = list(files_under(root))
-    for pattern in patterns:
-        with contextlib.suppress(OSError, ValueError):
-            return max((path for path in files if _match(pattern, path)), key=_age)
+class Stamp(NamedTuple):
+    """Of a folder: the size of all its files, and the time of the newest."""
+
+    size: int
+    mtime_ns: int
+
+    @property
+    def mtime(self) -> float:
+        return self.mtime_ns / 1e9
+
+
+def find_checkpoints(root: Path, patterns: Sequence[str], most_folders: int | None = None) -> Iterator[Path]:
+    for place, folders, files in islice(os.walk(root), most_folders):
+        for name in [*files, *folders]:
+            path = f"{place}/{name}"
+            if pattern_rank(path, patterns) is not None and not os.path.islink(path):
+                if name in folders:
+                    folders.remove(name)
+                yield Path(path)
+
+
+def pattern_rank(path: Path | str, patterns: Sequence[str]) -> int | None:
+    """The place of the first pattern that it matches."""
+    for rank, pattern in enumerate(patterns):
+        if _match(pattern, path):
+            return rank
     return None
 
 
 def delete_checkpoints(root: Path, patterns: Sequence[str]) -> None:
-    for path in files_under(root):
-        if any(_match(pattern, path.relative_to(root)) for pattern in patterns):
-            with contextlib.suppress(OSError):
-                path.unlink()
+    for path in list(find_checkpoints(root, patterns)):
+        if pattern_rank(path.relative_to(root), patterns) is not None:
+            remove_checkpoint(path)
+
+
+def remove_checkpoint(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path, ignore_errors=True)
+    else:
+        with contextlib.suppress(OSError):
+            path.unlink()
 
 
 def step_in_name(path: Path, patterns: Sequence[str]) -> int | None:
@@ -40,12 +72,94 @@ def step_in_name(path: Path, patterns: Sequence[str]) -> int | None:
     return next((int(match["step"]) for match in matches if match), None)
 
 
-def is_checkpoint(path: Path, pattern: str) -> bool:
-    return _match(pattern, path) is not None
+def stamp_of(checkpoint: Path) -> Stamp:
+    """Raises `OSError`."""
+    statuses = [path.stat() for path in files_of(checkpoint)] or [checkpoint.stat()]
+    return Stamp(sum(status.st_size for status in statuses), max(status.st_mtime_ns for status in statuses))
 
 
-def is_whole(path: Path, last_member: str | None) -> bool:
-    """Trainers write in place, so a kill can tear a file. One that was cut after an inner zip passes for that zip."""
+def checksum_of(checkpoint: Path) -> str:
+    """Raises `OSError`."""
+    checksum = 0
+    for path in files_of(checkpoint):
+        with path.open("rb") as file:
+            while chunk := file.read(_CHUNK_BYTES):
+                checksum = zlib.crc32(chunk, checksum)
+    return f"{checksum:08x}"
+
+
+def seal_of(checkpoint: Path) -> str:
+    """What shows later whether it has changed. Raises `OSError`."""
+    stamp = stamp_of(checkpoint)
+    return f"{stamp.size} {stamp.mtime_ns} {checksum_of(checkpoint)}"
+
+
+def has_changed(checkpoint: Path, seal: str | None) -> bool:
+    """Not if it is out of sight, or has no seal. It is read only if its time differs, as after a copy."""
+    if seal is None:
+        return False
+    size, mtime_ns, checksum = seal.split()
+    try:
+        stamp = stamp_of(checkpoint)
+        if stamp == (int(size), int(mtime_ns)):
+            return False
+        return stamp.size != int(size) or checksum_of(checkpoint) != checksum
+    except OSError:
+        return False
+
+
+def is_readable(checkpoint: Path, last_member: str | None) -> bool:
+    """False if its own contents show that it is torn: an empty file or folder, or a zip that was cut."""
+    if not checkpoint.is_dir():
+        return _is_whole_file(checkpoint, last_member)
+    files = files_of(checkpoint)
+    return bool(files) and all(_is_whole_file(path, None) for path in files if path.stat().st_size)
+
+
+def is_zip(checkpoint: Path) -> bool:
+    """Only a zip can prove by itself that it is whole."""
+    return checkpoint.is_file() and zipfile.is_zipfile(checkpoint)
+
+
+def copy_checkpoint(source: Path, target: Path, edit: CheckpointEdit | None) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    remove_checkpoint(target)  # it may be a link, or read-only
+    if source.is_dir():
+        shutil.copytree(source, target, symlinks=True)
+    elif edit is None:
+        shutil.copy2(source, target)
+    else:
+        _copy_with_edit(source, target, edit)
+
+
+def companions_of(checkpoint: Path, folder: Path, patterns: Sequence[str]) -> Iterator[Path]:
+    """Small files of the folder that a trainer may load with it, such as its settings, but none of another step."""
+    own_numbers = numbers_in(checkpoint.stem)
+    for path in folder.iterdir():
+        if pattern_rank(path, patterns) is None and is_companion(path, numbers_in(path.stem) - own_numbers):
+            yield path
+
+
+def is_companion(path: Path, other_numbers: set[int]) -> bool:
+    if other_numbers or is_event_file(path.name) or path.is_symlink():
+        return False
+    return path.is_file() and path.stat().st_size <= _LARGEST_COMPANION
+
+
+def numbers_in(text: str) -> set[int]:
+    return set(map(int, re.findall(r"\d{1,18}", text)))
+
+
+def files_of(path: Path) -> list[Path]:
+    """The file itself, or all that the folder holds."""
+    if not path.is_dir():
+        return [path]
+    files = (Path(place, name) for place, _, names in os.walk(path) for name in names)
+    return sorted(file for file in files if not file.is_symlink())
+
+
+def _is_whole_file(path: Path, last_member: str | None) -> bool:
+    """One that was cut after an inner zip passes for that zip."""
     try:
         with path.open("rb") as file:
             head = file.read(len(_ZIP_START))
@@ -57,55 +171,24 @@ def is_whole(path: Path, last_member: str | None) -> bool:
         return False
 
 
-def copy_checkpoint(source: Path, target: Path, edit: CheckpointEdit | None) -> None:
-    target.parent.mkdir(parents=True, exist_ok=True)
-    target.unlink(missing_ok=True)  # it may be a link, or read-only
-    if edit is None:
-        shutil.copy2(source, target)
-        return
+def _copy_with_edit(source: Path, target: Path, edit: CheckpointEdit) -> None:
     with zipfile.ZipFile(source) as old, zipfile.ZipFile(target, "w") as new:
         for member in old.infolist():
             content = old.read(member)
-            new.writestr(
-                member, json.dumps(json.loads(content) | edit.values) if member.filename == edit.member else content
-            )
+            if member.filename == edit.member:
+                content = json.dumps(json.loads(content) | edit.values).encode()
+            new.writestr(member, content)
     shutil.copystat(source, target)
 
 
-def copy_companions(checkpoint: Path, folder: Path, patterns: Sequence[str]) -> None:
-    for path in companions_of(checkpoint, checkpoint.parent, patterns):
-        if not os.path.lexists(folder / path.name):
-            shutil.copy2(path, folder)
-
-
-def companions_of(checkpoint: Path, folder: Path, patterns: Sequence[str]) -> Iterator[Path]:
-    """Small files of the folder that a trainer may load with it, such as its settings, but none of another step."""
-    own_numbers = set(re.findall(r"\d+", checkpoint.stem))
-    for path in folder.iterdir():
-        is_other_checkpoint = any(_match(pattern, path) for pattern in patterns)
-        if is_other_checkpoint or "tfevents" in path.name or set(re.findall(r"\d+", path.stem)) - own_numbers:
-            continue
-        if not path.is_symlink() and path.is_file() and path.stat().st_size <= _LARGEST_COMPANION:
-            yield path
-
-
-def files_under(root: Path) -> Iterator[Path]:
-    for directory, _, names in os.walk(root):
-        yield from (path for name in names if not (path := Path(directory, name)).is_symlink())
-
-
-def _match(pattern: str, path: Path) -> re.Match[str] | None:
+def _match(pattern: str, path: Path | str) -> re.Match[str] | None:
     return _compiled(pattern).search(str(path))
 
 
 @lru_cache
 def _compiled(pattern: str) -> re.Pattern[str]:
     """A pattern stands for the end of a path. If `{step}` is in it twice, the first counts."""
-    pieces = [_WILDCARDS.get(piece, re.escape(piece)) for piece in re.split(r"(\{step\}|\*\*/|\*|\?)", pattern)]
+    parts = re.split(r"(\{step\}|\*\*/|\*|\?)", pattern.rstrip("/"))
+    pieces = [_WILDCARDS.get(part, re.escape(part)) for part in parts]
     first, step, rest = "".join(pieces).partition(_WILDCARDS["{step}"])
     return re.compile("(?:^|/)" + first + step + rest.replace("?P<step>", "") + "$")
-
-
-def _age(path: Path) -> tuple[float, list[int]]:
-    """File times can be coarse, so the numbers in the name settle a tie."""
-    return path.stat().st_mtime, [int(number) for number in re.findall(r"\d+", path.name)]

@@ -17,7 +17,7 @@ FLAGS_GONE_IN_3 = ("--headless", "--enable_cameras")
 def major_version(command: Sequence[str], project_dir: Path) -> int | None:
     """None unless the command shows it. Nothing is run to find out."""
     names = [os.path.basename(word) for word in command]
-    if "isaaclab" in names and "train" in names:
+    if "isaaclab" in names and {"train", "train_multigpu"} & set(names):
         return 3
     if "isaaclab.sh" in names:
         with contextlib.suppress(OSError, ValueError):
@@ -63,3 +63,10 @@ def find_training_command(library: str, version: int | None, project_dir: Path) 
     script = own_script if has_own_script and not has_checkout_script else checkout_script
     is_external = (has_own_script or has_checkout_script) and not (project_dir / "isaaclab.sh").is_file()
     return 2, f"{'python' if is_external else './isaaclab.sh -p'} {script} --headless"
+
+
+def may_be_version_2(profile: Profile, argv: Sequence[str], project_dir: Path) -> bool:
+    """An external project's script does not show its version."""
+    version = major_version(argv, project_dir)
+    is_isaac_lab = profile.name == "isaac_lab" or is_isaac_lab_library(profile)
+    return version == 2 or (version is None and is_isaac_lab and profile.arguments.overrides != "isaac_lab")

@@ -103,6 +103,8 @@ class Play(Section):
     by: Text
     keep_flags: _Texts = Field(default_factory=list)
     args: _Arguments
+    if_checkpoint: dict[_Pattern, _Arguments] = Field(default_factory=dict)
+    """Further arguments for a checkpoint whose name matches."""
 
 
 class LoadsOldRun(Section):
@@ -120,6 +122,8 @@ class PpoSetting(Section):
     """Its value in most tasks. None if only some tasks have the key."""
     also: _Texts = Field(default_factory=list)
     """Keys that get the same value."""
+    replaced_by: _Texts = Field(default_factory=list)
+    """The keys of a later version. Where the task has them, `key` does nothing."""
     options: list[Any] | None = None
     """For a switch that is no boolean."""
 
@@ -165,6 +169,9 @@ class Profile(Section):
     """The metric when none is given: the first of these that is logged."""
     progress_tags: _Pattern | None = None
     """The tags whose step is training progress. None if only the metric's own step is known to be."""
+    timing_tags: _Pattern | None = None
+    """The tags that measure the machine, and so differ between runs that train alike."""
+    curriculum_tags: _Pattern | None = None
     length: _Alternatives = Field(default_factory=list)
     """The last step."""
     length_after_resume: Literal["additional", "total", "unknown"] = "unknown"
@@ -182,7 +189,10 @@ class Profile(Section):
     """Whether it exits 0 when it is interrupted, and never stops early by itself."""
 
     checkpoints: Annotated[list[_InnerPath], OneOrMany] = Field(default_factory=list)
-    """Patterns. The newest file of the first that matches is the one to show."""
+    """Patterns for a file or a folder. Among those of one step, the first pattern's counts."""
+    policy: _Pattern | None = None
+    not_policy: _Pattern | None = None
+    """Where several files of one step match: what the name of the policy holds, and what those of the others do."""
     checkpoint_step: _Alternatives = Field(default_factory=list)
     """The progress that a checkpoint holds, if that is not the `step` in its name."""
     checkpoint_member: Text | None = None

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from isaac_tune.config.foreign.hydra_sweeper import convert_hydra_sweeper, sweeper_of
+from isaac_tune.config.foreign.hydra_sweeper import command_for_one_run, convert_hydra_sweeper, sweeper_of
 from isaac_tune.config.foreign.wandb import JSON_FILE, convert_wandb_sweep, is_wandb_sweep
 from isaac_tune.config.starting_sweep import FIRST_LINE
 from isaac_tune.config.sweep import Sweep
@@ -23,7 +23,7 @@ def converted_sweep(path: Path, command: str | None) -> tuple[str, list[str]]:
     content = file.content if isinstance(file.content, dict) else {}
     try:
         if is_wandb_sweep(content):
-            conversion = convert_wandb_sweep(content, Sweep.model_fields)
+            conversion = convert_wandb_sweep({"program": command} | content, Sweep.model_fields)
         elif sweeper := sweeper_of(content):
             conversion = convert_hydra_sweeper(content, sweeper)
         else:
@@ -37,6 +37,8 @@ def converted_sweep(path: Path, command: str | None) -> tuple[str, list[str]]:
             notes.append(f"The values are written to {JSON_FILE}, which `command` does not name. Add it there.")
     elif "command" not in conversion.settings:
         notes.append(f"The file names no program, so `command` is a guess: {_GUESSED_COMMAND}. Correct it.")
+    if not is_wandb_sweep(content):
+        settings["command"] = command_for_one_run(settings["command"], path, content, settings["hydra_args"], notes)
     try:
         Sweep(**settings)
     except ConfigError as error:

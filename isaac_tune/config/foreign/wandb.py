@@ -9,6 +9,7 @@ from typing import Any
 
 from isaac_tune.config.foreign.conversion import Conversion
 from isaac_tune.config.foreign.wandb_parameters import read_parameters
+from isaac_tune.config.seeding import is_seed_key
 from isaac_tune.errors import ConfigError
 from isaac_tune.model import DEFAULT_NUM_SAMPLES
 from isaac_tune.space.syntax import is_form
@@ -50,14 +51,16 @@ def convert_wandb_sweep(content: Mapping[str, Any], own_keys: Mapping[str, Any])
         problem = f"method {content['method']!r} is not supported" if method else "method is missing"
         raise ConfigError(f"{problem}. Use bayes, grid or random.", ("method",))
     forms = read_parameters(content.get("parameters"), ("parameters",), method == "grid", conversion.notes)
-    _add_call(conversion, content, forms)
+    prefix = _add_call(conversion, content, forms)
     _add_metric(conversion, content.get("metric"))
     _add_search(conversion, content, method, forms)
     if env := {variable: content[key] for key, variable in _VARIABLES.items() if content.get(key)}:
         settings["env"] = env
     for key in [key for key in content if key not in (*_USED_KEYS, *_VARIABLES, "description")]:
         if key in own_keys:
-            _add_own(settings, key, content[key])
+            _add_own(
+                settings, key, _with_prefix(content[key], prefix) if key in ("variants", "tasks") else content[key]
+            )
         else:
             hint = "" if key in _IGNORED_KEYS else did_you_mean(key, (*_USED_KEYS, *own_keys))
             conversion.notes.append(f"{key} is ignored.{hint}")
@@ -71,7 +74,20 @@ def _add_own(settings: dict[str, Any], key: str, value: Any) -> None:
     settings[key] = settings[key] | value if is_merged else value
 
 
-def _add_call(conversion: Conversion, content: Mapping[str, Any], forms: dict[str, Any]) -> None:
+def _with_prefix(arms: Any, prefix: str) -> Any:
+    """Variants and tasks name a parameter as the file does, and their value takes its place."""
+    if not isinstance(arms, Mapping):
+        return arms
+    renamed = {}
+    for name, arguments in arms.items():
+        if isinstance(arguments, Mapping):
+            arguments = {key if key.startswith(("-", "+")) else prefix + key: item for key, item in arguments.items()}
+        renamed[name] = arguments
+    return renamed
+
+
+def _add_call(conversion: Conversion, content: Mapping[str, Any], forms: dict[str, Any]) -> str:
+    """Gives what stands before a parameter's name in its key."""
     command, macro = _command(content, conversion.notes)
     section, prefix, style = _ARGUMENT_MACROS.get(macro or "", ("variables", "", {}))
     holder = {"${args_json}": _JSON_LABEL, "${args_json_file}": JSON_FILE}.get(macro or "")
@@ -81,6 +97,7 @@ def _add_call(conversion: Conversion, content: Mapping[str, Any], forms: dict[st
     conversion.settings[section] = {holder: entries} if holder else entries
     for name in forms:
         conversion.origins[(section, holder, name) if holder else (section, prefix + name)] = ("parameters", name)
+    return f"{holder}." if holder else prefix
 
 
 def _command(content: Mapping[str, Any], notes: list[str]) -> tuple[list[str], str | None]:
@@ -93,7 +110,9 @@ def _command(content: Mapping[str, Any], notes: list[str]) -> tuple[list[str], s
         re.sub(r"\$\{envvar:([A-Z0-9_]*)\}", lambda match: _variable(match[1], notes), str(word)) for word in given
     ]
     if "${program}" in words and not content.get("program"):
-        raise ConfigError("program is missing. Name the training script.", ("command",))
+        raise ConfigError(
+            "program is missing. Name the training script, or give `init --from` a --command.", ("command",)
+        )
     macros = [word for word in words if word in _ARGUMENT_MACROS]
     if len(macros) > 1:
         raise ConfigError(f"{' and '.join(macros)} both pass the parameters. Keep one.", ("command",))
@@ -138,14 +157,15 @@ def _add_metric(conversion: Conversion, metric: Any) -> None:
 
 def _add_search(conversion: Conversion, content: Mapping[str, Any], method: str, forms: dict[str, Any]) -> None:
     settings, notes = conversion.settings, conversion.notes
-    repeats_on_seeds = is_form(forms.get("seed")) and "value" not in forms["seed"]  # then `auto` is ruled out
+    seeds = [form for name, form in forms.items() if is_seed_key(name)]
+    repeats_on_seeds = any(is_form(form) and "value" not in form for form in seeds)  # then `auto` is ruled out
     settings["strategy"] = _STRATEGIES[method]
     if method == "bayes" and not repeats_on_seeds:
         notes.append(
             "bayes is our `auto`: it first runs the trainer's defaults, and confirms the winner on fresh seeds if the "
             "trainer takes one."
         )
-    elif method != "bayes" and not any("seed" in name for name in forms):
+    elif method != "bayes" and "seed" not in str(forms).lower():
         settings["seed_arg"] = "none"  # W&B passes none, and only `auto` needs one
     if content.get("run_cap") is not None:
         settings["num_samples"] = content["run_cap"]

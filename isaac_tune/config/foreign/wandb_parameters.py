@@ -20,6 +20,13 @@ _DISTRIBUTIONS = (
     *_ROUNDABLE,
     *(f"q_{name}" for name in _ROUNDABLE),
 )
+_KEYS_BY_KIND = {
+    "constant": ("value",),
+    "categorical": ("values", "probabilities"),
+    "normal": ("mu", "sigma"),
+    "beta": ("a", "b"),
+    "uniform": ("min", "max"),
+}
 _LARGEST_EXPONENT = 690
 
 
@@ -39,6 +46,10 @@ def read_parameters(parameters: Any, where: KeyPath, is_grid: bool, notes: list[
             continue
         try:
             forms[name] = _form(spec, is_grid)
+            if unused := _unused_keys(spec):
+                notes.append(
+                    f"{name}: its distribution has no use for {' and '.join(unused)}, so W&B ignores them too."
+                )
         except KeyError as error:
             raise ConfigError(f"{name}: {error.args[0]} is missing. Add it.", place) from None
         except ConfigError as error:
@@ -63,6 +74,13 @@ def _form(spec: Mapping[str, Any], is_grid: bool) -> Any:
     if is_grid and distribution == "q_uniform":
         return _grid_steps(parse_number(spec["min"]), parse_number(spec["max"]), q)
     return _continuous(distribution.removeprefix("q_"), spec) | {"round_to": q}
+
+
+def _unused_keys(spec: Mapping[str, Any]) -> list[str]:
+    distribution = str(spec.get("distribution") or _implied_distribution(spec))
+    kind = next((kind for kind in _KEYS_BY_KIND if kind in distribution), "uniform")
+    used = {"distribution", *_KEYS_BY_KIND[kind], *(["q"] if distribution.startswith("q_") else [])}
+    return [key for key in _KEYS if key in spec and key not in used]
 
 
 def _implied_distribution(spec: Mapping[str, Any]) -> str:

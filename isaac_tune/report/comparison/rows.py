@@ -8,11 +8,12 @@ from dataclasses import dataclass, replace
 
 from isaac_tune.config.recorded import RecordedSweep
 from isaac_tune.errors import ConfigError, SweepFailedError
+from isaac_tune.history.gain import Gain, Side
 from isaac_tune.history.history import Candidate, history_of
 from isaac_tune.history.ranking import ConfigScore, config_score_of, reported_score
 from isaac_tune.history.run_metrics import mean_metrics, named_metrics
-from isaac_tune.history.verdict import compare
-from isaac_tune.metrics.intervals import difference_margin, mean_margin
+from isaac_tune.history.verdict import compare, side_of
+from isaac_tune.metrics.intervals import mean_margin
 from isaac_tune.model import Params, mean
 from isaac_tune.report.wording import params_text
 from isaac_tune.space.entries import VARIANT
@@ -25,8 +26,8 @@ from isaac_tune.text import count, did_you_mean, listing
 @dataclass(frozen=True)
 class Estimate:
     value: float
-    margin: float | None
-    """Of its 95% interval. None with fewer than two scores."""
+    interval: tuple[float, float] | None
+    """Its 95% interval. None with fewer than two scores."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class Row:
     is_defaults: bool
     is_featured: bool
     """Whether it is a variant, a winner or the defaults."""
+    side: Side | None
     difference: Estimate | None = None
     """From the baseline. None for the baseline itself, and for a row without a score."""
 
@@ -51,7 +53,11 @@ class Row:
         """None if all of its runs failed."""
         if not self.runs:
             return None
-        return Estimate(mean(self.scores), mean_margin(self.scores) if len(self.runs) > 1 else None)
+        value = mean(self.scores)
+        if len(self.runs) == 1:
+            return Estimate(value, None)
+        margin = mean_margin(self.scores)
+        return Estimate(value, (value - margin, value + margin))
 
     @property
     def training_seconds(self) -> float | None:
@@ -87,9 +93,11 @@ def comparison_table(
     if baseline is not None and baseline not in names:
         hint = did_you_mean(baseline, names) or f" There are: {listing(list(dict.fromkeys(names)), 12)}."
         raise ConfigError(f"--baseline: no row with a score is named {baseline!r}.{hint}")
-    tasks = dict.fromkeys(row.task for row in rows)
-    rows = [row for task in tasks for row in _with_differences([row for row in rows if row.task == task], baseline)]
-    return Table(*next(iter(objectives)), _curve_metric(stored_sweeps[0]), shown, rows)
+    label, mode = next(iter(objectives))
+    compared: list[Row] = []
+    for task in dict.fromkeys(row.task for row in rows):
+        compared += _with_differences([row for row in rows if row.task == task], baseline, mode)
+    return Table(label, mode, _curve_metric(stored_sweeps[0]), shown, compared)
 
 
 def _sweep_names(stored_sweeps: Sequence[StoredSweep]) -> list[str]:
@@ -134,7 +142,8 @@ def _rows_of(stored: StoredSweep, shown: list[str], only_winners: bool) -> Itera
             failures = history.failures([run for run in candidate.runs if run.plan.task == task])
             if runs or failures:
                 notes = list(_notes(candidate, config_score, runs, failures))
-                yield Row(name, task, runs, notes, mean_metrics(runs, shown), not params, is_featured)
+                side = side_of(history, config_score, task) if config_score and runs else None
+                yield Row(name, task, runs, notes, mean_metrics(runs, shown), not params, is_featured, side)
 
 
 def _without_derived(params: Params, space: Space) -> Params:
@@ -166,13 +175,21 @@ def _notes(candidate: Candidate, config_score: ConfigScore | None, runs: list[Ru
         yield "outside of the space"
 
 
-def _with_differences(rows: list[Row], name: str | None) -> Iterator[Row]:
+def _with_differences(rows: list[Row], name: str | None, mode: str) -> Iterator[Row]:
     scored = [row for row in rows if row.runs]
     named = [row for row in scored if row.name == name]
     baseline = (named or [row for row in scored if row.is_defaults] or scored or rows)[0]
     for row in rows:
-        if row is baseline or not row.runs:
+        if row is baseline or row.side is None or baseline.side is None:
             yield row
             continue
-        margin = difference_margin(row.scores, baseline.scores) if min(len(row.runs), len(baseline.runs)) > 1 else None
-        yield replace(row, difference=Estimate(mean(row.scores) - mean(baseline.scores), margin))
+        gain = Gain(row.side, baseline.side)
+        difference = Estimate(gain.value, gain.interval)
+        yield replace(row, difference=_negated(difference) if mode == "min" else difference)
+
+
+def _negated(estimate: Estimate) -> Estimate:
+    if estimate.interval is None:
+        return Estimate(-estimate.value, None)
+    low, high = estimate.interval
+    return Estimate(-estimate.value, (-high, -low))

@@ -17,15 +17,10 @@ _MARKDOWN_SIGNS = re.compile(r"[\\`*_\[\]<>|&~$]")
 
 def caption(table: Table) -> str:
     better = "lower" if table.mode == "min" else "higher"
-    text = (
-        f"{table.objective}; {better} is better. Means over n runs, with 95% intervals by Student's t, and by Welch's "
-        "method for differences."
+    return (
+        f"{table.objective}; {better} is better. Means over n runs, with 95% intervals by Student's t. That of a "
+        "difference is by Welch's method, and allows for one more seed of the weaker side that learns nothing."
     )
-    if any(row.is_defaults for row in table.rows):
-        text += (
-            " The verdict's interval is often narrower: it pools the noise of all runs of the winner and the defaults."
-        )
-    return text
 
 
 def cells(table: Table) -> list[list[str]]:
@@ -47,11 +42,14 @@ def _cells(row: Row, shown: list[str]) -> list[str]:
 
 def _figures(estimate: Estimate, sign: str) -> tuple[str, str]:
     """With as many digits as its interval supports."""
-    value, margin = estimate.value, estimate.margin
     form = f"{sign}.4g"
-    if margin and 1e-6 < margin < 1e12:
+    if estimate.interval is None:
+        return format(estimate.value, form), ""
+    low, high = estimate.interval
+    margin = min(estimate.value - low, high - estimate.value)
+    if 1e-6 < margin < 1e12:
         form = f"{sign}.{max(0, 1 - math.floor(math.log10(margin)))}f"
-    return format(value, form), "" if margin is None else f"[{value - margin:{form}}, {value + margin:{form}}]"
+    return format(estimate.value, form), f"[{low:{form}}, {high:{form}}]"
 
 
 def as_text(table: Table) -> str:
@@ -84,9 +82,9 @@ def as_csv(table: Table) -> str:
 
 
 def _with_ends(estimate: Estimate | None) -> list[float | None]:
-    if estimate is None or estimate.margin is None:
-        return [estimate.value if estimate else None, None, None]
-    return [estimate.value, estimate.value - estimate.margin, estimate.value + estimate.margin]
+    if estimate is None:
+        return [None, None, None]
+    return [estimate.value, *(estimate.interval or (None, None))]
 
 
 FORMATS: dict[str, Callable[[Table], str]] = {"text": as_text, "csv": as_csv, "markdown": as_markdown}

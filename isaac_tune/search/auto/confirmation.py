@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+import math
+from dataclasses import dataclass
 
-from isaac_tune.history.gain import Gain
+from isaac_tune.config.sweep import most_confirm_runs
 from isaac_tune.history.history import Candidate, History
-from isaac_tune.history.ranking import choosing_runs, confirming_runs, ranking, tuned_winner
-from isaac_tune.history.verdict import side_of
-from isaac_tune.model import NoRun, Role, RunPlan
+from isaac_tune.history.ranking import choosing_runs, confirming_runs, ranking, reported_score, tuned_winner
+from isaac_tune.metrics.intervals import t_quantile
+from isaac_tune.model import NoRun, Role, RunPlan, mean
 from isaac_tune.search.budget import Budget
 from isaac_tune.search.seeds import Seeds, first_unused
+from isaac_tune.store.state import Run
 
 _SEEDS_FROM_BUDGET = ((100, 4), (30, 3), (12, 2), (5, 1))
 _LEAST_BUDGET_TO_CONFIRM_DEFAULTS = 8
@@ -27,6 +29,18 @@ class ReservedRuns:
     """All that a winner gets."""
     defaults: int
     """Those that the defaults still lack."""
+
+
+@dataclass(frozen=True)
+class _ExpectedGain:
+    """A forecast from the first runs. The leader may have only one, so the noise is pooled over both sides."""
+
+    value: float
+    noise: float
+    dof: int
+
+    def margin(self, further_runs: int, winner_seeds: int, defaults_seeds: int) -> float:
+        return t_quantile(self.dof + further_runs) * self.noise * math.sqrt(1 / winner_seeds + 1 / defaults_seeds)
 
 
 class Confirmation:
@@ -55,14 +69,17 @@ class Confirmation:
             return self._plan(history.defaults)
         return None
 
-    def _expected_gain(self, history: History, defaults: Candidate) -> Gain | None:
+    def _expected_gain(self, history: History, defaults: Candidate) -> _ExpectedGain | None:
         """The winner's fresh seeds take no part, or their luck would decide how many of them there are."""
         leader = next((candidate for candidate in ranking(history, self._lcb_z) if candidate.params), None)
         first_runs = [*choosing_runs(defaults), *confirming_runs(defaults)[:1]]
         if leader is None or len(history.utilities(first_runs)) < _LEAST_SEEDS or defaults.has_lost_its_checkpoints:
             return None
-        runs = choosing_runs(leader)
-        return Gain.of(side_of(history, runs, runs), side_of(history, first_runs, first_runs))
+        tuned_scores = _signed_scores(history, choosing_runs(leader))
+        defaults_scores = _signed_scores(history, first_runs)
+        deviations = [score - mean(scores) for scores in (tuned_scores, defaults_scores) for score in scores]
+        dof = len(deviations) - 2
+        return _ExpectedGain(mean(tuned_scores) - mean(defaults_scores), math.hypot(*deviations) / math.sqrt(dof), dof)
 
     def next_run(self, history: History, budget: Budget, reserved: ReservedRuns) -> RunPlan | NoRun:
         winner = tuned_winner(history, self._lcb_z)
@@ -99,8 +116,8 @@ class Confirmation:
         if self._seeds.first is None:
             return 0
         if self._confirm_runs is not None:
-            most = int(min(budget.total, 1e6)) // (2 if history.extended_after else 3)
-            return min(self._confirm_runs, most)
+            total = int(min(budget.total + 1e-6, 1e6))
+            return min(self._confirm_runs, total // 2 if history.extended_after else most_confirm_runs(total))
         for least_budget, seeds in _SEEDS_FROM_BUDGET:
             if budget.total >= least_budget:
                 return seeds
@@ -111,21 +128,26 @@ class Confirmation:
         return RunPlan(candidate.params, seed, Role.CONFIRM)
 
 
-def _is_answer_known(expected: Gain, seeds: int) -> bool:
+def _signed_scores(history: History, runs: list[Run]) -> list[float]:
+    return [history.sign * reported_score(run) for run in runs if history.utility(run) is not None]
+
+
+def _is_answer_known(expected: _ExpectedGain, seeds: int) -> bool:
     """Whether the fewest seeds will show the lead, or all of them could not."""
-    with_fewest = replace(expected, dof=expected.dof + _LEAST_SEEDS, sizes=(_LEAST_SEEDS, _LEAST_SEEDS))
     lead = abs(expected.value)
-    return lead > _SAFETY * (with_fewest.margin or 0.0) or lead * _SAFETY**2 < _margin_with(expected, seeds)
+    if lead > _SAFETY * expected.margin(_LEAST_SEEDS, _LEAST_SEEDS, _LEAST_SEEDS):
+        return True
+    return lead * _SAFETY**2 < _margin_with(expected, seeds)
 
 
-def _is_close_call(expected: Gain) -> bool:
+def _is_close_call(expected: _ExpectedGain) -> bool:
     """Whether the leader is ahead by about as much as one more seed for each could show."""
     return expected.value * _SAFETY > _margin_with(expected, _SEEDS_FOR_A_CLOSE_CALL)
 
 
-def _margin_with(expected: Gain, seeds: int) -> float:
+def _margin_with(expected: _ExpectedGain, seeds: int) -> float:
     """Once each side has this many fresh seeds."""
-    return replace(expected, dof=expected.dof + 2 * seeds - 1, sizes=(seeds, seeds + 1)).margin or 0.0
+    return expected.margin(2 * seeds - 1, seeds, seeds + 1)
 
 
 def _missing_runs(candidate: Candidate, seeds: int) -> int:

@@ -39,7 +39,9 @@ class Pruner:
                 continue
             self._last_judged[run.id] = rung
             peers, ended_earlier = self._peers(history, run, rung)
-            if self._is_behind(values[rung], rung, peers, ended_earlier) and self._may_judge(rung, values, peers):
+            if self._is_behind(values[rung], rung, peers, ended_earlier) and self._may_judge(
+                history, rung, values, peers
+            ):
                 better = sum(peer[rung] > values[rung] for peer in peers)
                 reason = f"at {rung:.0%} of its training, {better} of the {len(peers)} runs that got as far were better"
                 return PruneDecision(rung, reason)
@@ -80,7 +82,7 @@ class Pruner:
         ties_for_last = all(peer[rung] >= value for peer in peers)
         return rung >= _NO_LONGER_EARLY and ties_for_last and better >= 2
 
-    def _may_judge(self, rung: float, own: RungValues, peers: list[RungValues]) -> bool:
+    def _may_judge(self, history: History, rung: float, own: RungValues, peers: list[RungValues]) -> bool:
         """Whether ranks at the rung say something about the end. They do not where curves dip."""
         settings = self._settings
         if settings.min_rank_correlation <= -1:
@@ -90,6 +92,8 @@ class Pruner:
         is_early = rung < _NO_LONGER_EARLY
         if len(finished) >= _RUNS_THAT_SHOW_A_TREND and correlation >= settings.min_rank_correlation:
             return not (is_early and _is_in_a_dip(rung, finished))
+        if history.objective.is_evaluated:
+            return False  # nothing but those ranks ties the training curve to the score
         if is_early or len(finished) >= settings.trusted_runs or (len(finished) > 2 and correlation < _REVERSED):
             return False
         # Too few have finished to tell. It must then also have gained less since its start than most others.

@@ -4,17 +4,17 @@ extends: generic
 recognised_by: '(^|[ /])isaaclab(\.sh)?( |$)'
 arguments: hydra
 if_command:
-  '--rl_library[ =]':  # Isaac Lab 3.0
+  '--rl_library[ =]|(^|[ /])isaaclab(\.sh)? train(_multigpu)?( |$)':  # Isaac Lab 3.0
     arguments: {overrides: isaac_lab}
     benchmark: &benchmark
-      replace: ^train$
+      replace: ^train(_multigpu)?$
       by: benchmark play
       keep_flags: [--rl_library, --task, --agent, --algorithm, --ml_framework, --device, --num_envs, --seed]
       # It scores finished episodes only, so it plays two.
       args:
         --checkpoint {checkpoint} --output_path {output_dir}
         --num_steps "{ceil(2 * env.episode_length_s / (env.sim.dt * env.decimation)) | 2000}"
-  '^(?=.*--rl_library[ =])(?=.*--device[ =]cpu)':  # there, --device does not reach the simulation
+  '^(?=.*(--rl_library[ =]|(^|[ /])isaaclab(\.sh)? train(_multigpu)?( |$)))(?=.*--device[ =]cpu)':  # there, --device does not reach the simulation
     benchmark:
       <<: *benchmark
       args:
@@ -26,9 +26,9 @@ flag_keys:
   --max_iterations: [agent.max_iterations, agent.trainer.timesteps, agent.n_timesteps, agent.params.config.max_epochs]
   --num_envs: [env.scene.num_envs]
 play:
-  replace: '(?<![^/])train(?=(\.py)?$)'
+  replace: '(?<![^/])train(_multigpu)?(?=(\.py)?$)'
   by: play
-  keep_flags: [--rl_library, --task, --agent, --algorithm, --ml_framework, --device, --num_envs]
+  keep_flags: [--rl_library, --task, --agent, --algorithm, --ml_framework, --device, --num_envs, --enable_cameras]
   args: [--checkpoint, "{checkpoint}"]
 init:
   task: Isaac-Cartpole

@@ -24,6 +24,9 @@ play:
   by: enjoy
   keep_flags: [--algo, --env, --gym-packages, --env-kwargs, --device]
   args: [--folder, "{checkpoint_dir}/../..", --exp-id, "0"]
+  if_checkpoint:
+    ^best_model: [--load-best]
+    ^rl_model_: [--load-checkpoint, "{step}"]
 init:
   task: Pendulum-v1
   command: python -m rl_zoo3.train

@@ -1,6 +1,6 @@
 name: rsl_rl
 extends: isaac_lab
-recognised_by: '--rl_library[ =]rsl_rl\b|(^|[ /])rsl_rl/train\w*\.py\b'
+recognised_by: '--rl_library[ =]rsl_rl\b|^(?!.*--rl_library).*isaaclab(\.sh)? train_multigpu( |$)|(^|[ /])rsl_rl/train\w*\.py\b'
 log_path: /logs/rsl_rl/
 flag_keys:
   --seed: [agent.seed, env.seed]
@@ -25,7 +25,7 @@ resume_distortion:  # one episode, and the time that 100 more take
   - env.episode_length_s / (env.sim.dt * env.decimation) * (1 + 100 / env.scene.num_envs) / agent.num_steps_per_env
   - length / 10
 if_command:
-  '--rl_library[ =]':
+  '--rl_library[ =]|(^|[ /])isaaclab(\.sh)? train(_multigpu)?( |$)':  # Isaac Lab 3.0
     resume_args: [--checkpoint, "{checkpoint}", --max_iterations, "{remaining + 1}"]
     resume_folder: null
 adaptive_rate:
@@ -47,5 +47,7 @@ init:
     entropy: {key: agent.algorithm.entropy_coef, usual: 0.005}
   ppo_in_isaac_lab_2:
     noise: {key: agent.policy.init_noise_std, usual: 1.0}
-    normalisation: {key: agent.empirical_normalization}
+    normalisation:
+      key: agent.empirical_normalization
+      replaced_by: [agent.policy.actor_obs_normalization, agent.policy.critic_obs_normalization]  # from 2.3 on
   cpu_hydra_args: ["agent.device: cpu"]

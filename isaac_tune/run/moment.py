@@ -1,0 +1,264 @@
+"""The one moment of a run that its result stands for: the step, the score, the other metrics and the checkpoint."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+from bisect import bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from isaac_tune.metrics.reducers import Reading, Reducer
+from isaac_tune.metrics.scoring import longest_window, score_curve
+from isaac_tune.metrics.smoothing import smoothed_at
+from isaac_tune.model import Curve, Outcome
+from isaac_tune.run.ending import RunEnding
+from isaac_tune.run.replay import replay
+from isaac_tune.run.saved import COPY_FOLDER, Saved, SavedCheckpoints
+from isaac_tune.run.spec import RunSpec
+from isaac_tune.run.tag_values import TagValues, kept_values
+from isaac_tune.run.tracker import Tracker
+from isaac_tune.text import duration, listing, number
+from isaac_tune.trainers.checkpoints import copy_checkpoint
+
+_NEAR = 0.1
+"""As a fraction of the run, or of the curve's range."""
+_MAY_BE_RANKED = (Outcome.COMPLETED, Outcome.STOPPED, Outcome.FROZEN)
+
+HAS_ANSWER = RunEnding(Outcome.COMPLETED, "was ended once its score was settled", has_ended_early=True)
+
+
+class AnswerWatch:
+    """Follows a live run's curve, to tell when more training could not change its result."""
+
+    def __init__(self, spec: RunSpec, tracker: Tracker) -> None:
+        self.reading = Reading()
+        self._objective, self._tracker = spec.objective, tracker
+        self._version: object = None
+
+    def has_answer(self) -> bool:
+        tracker = self._tracker
+        if self._objective.window or tracker.first_true_point is None or tracker.is_backdated:
+            return False
+        if self._version != tracker.curve_version:
+            self._version, self._reducer = tracker.curve_version, Reducer(self._objective)
+        self.reading = self._reducer.while_training(tracker.curve, tracker.env_steps)
+        return self.reading.has_answer and not self._awaits_checkpoint()
+
+    def _awaits_checkpoint(self) -> bool:
+        """A trainer that saves as it goes gets to save the policy that reached the target."""
+        if self.reading.step is None:
+            return False
+        steps = [each.step for each in SavedCheckpoints(self._tracker).own if each.step is not None]
+        return bool(steps) and max(steps) < self.reading.step
+
+
+@dataclass(frozen=True)
+class Moment:
+    ending: RunEnding
+    reading: Reading
+    """Its step is always set, if there is a curve."""
+    checkpoint: Path | None
+    checkpoint_step: float | None
+    metrics: dict[str, float]
+    tags: TagValues | None
+    warnings: list[str] = field(default_factory=list)
+
+
+def decide_moment(spec: RunSpec, tracker: Tracker, saved: SavedCheckpoints, ending: RunEnding) -> Moment:
+    warnings: list[str] = []
+    reading = _read_curve(spec, tracker, ending, warnings)
+    ending = _with_answer(ending, reading, is_speed=spec.objective.is_speed)
+    is_completed = ending.outcome is Outcome.COMPLETED
+    if spec.objective.deadline and is_completed and not reading.has_answer:
+        warnings.append(f"It finished in less than {duration(spec.objective.deadline)}, so its score is from its end.")
+
+    if spec.objective.rule == "best" and reading.score is not None:
+        reading, checkpoint = _best_saved(spec, tracker, saved, reading, warnings)
+    elif reading.step is not None and (spec.objective.deadline or tracker.first_true_point is None):
+        checkpoint = saved.nearest(reading.step)
+    else:
+        checkpoint = saved.last()  # a run that has reached its target is at it from then on
+    checkpoint_step = _step_of(checkpoint, tracker)
+    if is_completed and checkpoint:
+        warnings += _doubts_about(checkpoint, spec, tracker, saved, reading)
+
+    step = checkpoint_step if spec.evaluation and checkpoint_step is not None else reading.step
+    tags = _tags_at(spec, tracker, step) if ending.outcome in _MAY_BE_RANKED else None
+    metrics = kept_values(_values_at(spec, tracker, tags), spec.named_tags)
+    path = _own_copy(checkpoint, spec) if is_completed else _path_if_own(checkpoint)
+    return Moment(ending, reading, path, checkpoint_step if path else None, metrics, tags, warnings)
+
+
+def metrics_again(spec: RunSpec, started: float, step: float | None) -> dict[str, float]:
+    """Of a run that is over, from its logs. Empty if those are out of sight."""
+    tracker = replay(spec, started)
+    if not tracker.latest:
+        return {}
+    return kept_values(_values_at(spec, tracker, _tags_at(spec, tracker, step)), spec.named_tags)
+
+
+def _values_at(spec: RunSpec, tracker: Tracker, tags: TagValues | None) -> dict[str, float]:
+    if tags is None:
+        return tracker.last_values
+    before_resume = dict(tracker.origin.last_values) if tracker.origin else {}
+    return before_resume | tags.means(spec.objective.window)
+
+
+def _tags_at(spec: RunSpec, tracker: Tracker, step: float | None) -> TagValues:
+    """The moment may lie in a run that this one went on from."""
+    until = math.inf if step is None else step
+    is_at_end = until >= tracker.curve.steps[-1] if tracker.curve.count else step is None
+    if is_at_end and not tracker.is_cut_back and tracker.first_true_point is not None:
+        return TagValues(tracker)  # with what a last evaluation logged
+    for earlier in spec.earlier:
+        if tracker.origin is None or until > (tracker.origin.expected_step or 0):
+            break
+        tracker = replay(replace(spec, folder=earlier.folder), earlier.started)
+    return TagValues(tracker, until)
+
+
+def _read_curve(spec: RunSpec, tracker: Tracker, ending: RunEnding, warnings: list[str]) -> Reading:
+    objective, curve = spec.objective, tracker.curve
+    if not curve.count:
+        return Reading()
+    last_step = curve.steps[-1]
+    if tracker.first_true_point is None:
+        if ending.outcome is Outcome.COMPLETED:
+            warnings.append(_without_true_point(tracker))
+    elif objective.window and _has_distorted_window(tracker, objective.window):
+        curve = Curve(values=curve.values[tracker.first_true_point :], count=curve.count)
+        warnings.append("It was continued so late that its score is from fewer points than the others'.")
+    elif objective.window and tracker.origin and not tracker.origin.steps:
+        curve = _with_lost_points(curve, tracker.origin.start)
+    reading = Reducer(objective).at_end(curve, tracker.env_steps)
+    if reading.score is not None and not math.isfinite(reading.score):
+        reading = Reading()
+    if gap := next((gap for gap in tracker.gaps if gap[0] < (reading.step or -1) < gap[1]), None):
+        reading = _after_gap(spec, tracker, reading, gap[1])
+        warnings.append("Its score falls where a resume distorted its curve, so the next true point was taken.")
+    return replace(reading, step=last_step) if reading.step is None else reading
+
+
+def _without_true_point(tracker: Tracker) -> str:
+    if tracker.curriculum_behind:
+        tags = listing(tracker.curriculum_behind)
+        return (
+            f"After it was continued, its curriculum never got back to where it was ({tags}). "
+            "So its result is from before that, and it is ranked only if no other run is."
+        )
+    return "It logged no undistorted point after it was continued, so its result is from before that."
+
+
+def _has_distorted_window(tracker: Tracker, window: str) -> bool:
+    origin, curve = tracker.origin, tracker.curve
+    if origin is None or tracker.first_true_point is None:
+        return False
+    is_short = curve.count - tracker.first_true_point < longest_window(curve.count, window)
+    return origin.is_late or (bool(origin.curriculum) and is_short)
+
+
+def _with_lost_points(curve: Curve, start: float) -> Curve:
+    """Those before the checkpoint never reached the disk. Stand-ins for them give the window its usual length."""
+    stride = (curve.steps[-1] - curve.steps[0]) / (curve.count - 1) if curve.count > 1 else 0
+    lost = max(0, math.ceil((curve.steps[0] - start) / stride) - 1) if stride else 0
+    return Curve(values=[curve.values[0]] * lost + list(curve.values), count=curve.count + lost)
+
+
+def _after_gap(spec: RunSpec, tracker: Tracker, reading: Reading, step: float) -> Reading:
+    curve, objective = tracker.curve, spec.objective
+    index = curve.steps.index(step)
+    if not objective.is_speed:
+        return replace(reading, step=step, score=curve.values[index])
+    score = curve.seconds[index] if objective.counts_seconds else tracker.env_steps.at(step)
+    return replace(reading, step=step, score=score)
+
+
+def _with_answer(ending: RunEnding, reading: Reading, is_speed: bool) -> RunEnding:
+    """What a run does after its answer must not count, or its outcome would depend on how soon it was ended."""
+    if ending.outcome is Outcome.COMPLETED or ending.failed_to_continue:
+        return ending
+    if reading.has_answer:
+        if ending.outcome in (Outcome.STOPPED, Outcome.INTERRUPTED):
+            return HAS_ANSWER
+        return replace(HAS_ANSWER, warning=f"It ended {ending.outcome} after its score was settled.")
+    if is_speed and ending.outcome is Outcome.TIMED_OUT and (reading.miss or reading.score is not None):
+        return RunEnding(Outcome.COMPLETED, ending.reason, has_ended_early=True)
+    return ending
+
+
+def _best_saved(
+    spec: RunSpec, tracker: Tracker, saved: SavedCheckpoints, peak: Reading, warnings: list[str]
+) -> tuple[Reading, Saved | None]:
+    """A peak that was not saved is no policy. So the score is the best that any checkpoint earned."""
+    curve, sign = tracker.curve, spec.objective.curve_sign
+    steps = {_step_of(each, tracker) for each in [*saved.own, *saved.inherited]}
+    readings = [_reading_at(curve, step) for step in steps if step is not None and step > curve.steps[0]]
+    readings = [each for each in readings if each.score is not None and not _is_in_gap(each.step or 0, tracker.gaps)]
+    for reading in sorted(readings, key=lambda each: (sign * (each.score or 0.0), each.step), reverse=True):
+        checkpoint = saved.nearest(reading.step or 0)
+        if checkpoint is None or _step_of(checkpoint, tracker) != reading.step:
+            continue
+        finite = list(filter(math.isfinite, curve.values))
+        if abs((peak.score or 0.0) - (reading.score or 0.0)) > _NEAR * (max(finite) - min(finite)):
+            warnings.append("It saved no checkpoint near its peak, so its best checkpoint is scored. Save more often.")
+        return reading, checkpoint
+    return peak, saved.nearest(peak.step or 0)
+
+
+def _reading_at(curve: Curve, step: float) -> Reading:
+    index = bisect_right(curve.steps, step) - 1
+    if index == curve.count - 1:  # it has no neighbours on one side
+        return Reading(score_curve(curve.values, "auto"), step)
+    score = smoothed_at(curve.values, index)
+    return Reading(score if math.isfinite(score) and math.isfinite(curve.values[index]) else None, step)
+
+
+def _is_in_gap(step: float, gaps: Sequence[Sequence[float]]) -> bool:
+    return any(after < step < before for after, before in gaps)
+
+
+def _step_of(checkpoint: Saved | None, tracker: Tracker) -> float | None:
+    if checkpoint is None or checkpoint.step is None:
+        return None
+    if tracker.is_cut_back or not tracker.latest:
+        return checkpoint.step
+    return min(checkpoint.step, tracker.extent.reach)
+
+
+def _doubts_about(
+    checkpoint: Saved, spec: RunSpec, tracker: Tracker, saved: SavedCheckpoints, reading: Reading
+) -> list[str]:
+    doubts = []
+    if rivals := saved.rivals_of(checkpoint):
+        names = listing([each.path.name for each in [checkpoint, *rivals]])
+        doubts.append(
+            f"It saved {names} at one step, and the first is taken for the policy. "
+            "To choose, set `trainer: {checkpoints: ...}`."
+        )
+    step, extent = _step_of(checkpoint, tracker), tracker.extent
+    if step is None or reading.step is None or spec.evaluation:
+        return doubts
+    distance = reading.step - step if spec.objective.is_speed else abs(reading.step - step)
+    if distance > max(extent.position.stride, _NEAR * (extent.reach - extent.start)):
+        doubts.append(
+            f"Its checkpoint is from step {number(step)}, but its score from step {number(reading.step)}, where it "
+            "saved none. Let it save at its end, or more often."
+        )
+    return doubts
+
+
+def _own_copy(checkpoint: Saved | None, spec: RunSpec) -> Path | None:
+    """keep_checkpoints may delete that of an earlier run."""
+    if checkpoint is None or not checkpoint.run:
+        return _path_if_own(checkpoint)
+    copy = spec.folder.work / COPY_FOLDER / checkpoint.path.name
+    with contextlib.suppress(OSError):
+        copy_checkpoint(checkpoint.path, copy, edit=None)
+        return copy
+    return checkpoint.path
+
+
+def _path_if_own(checkpoint: Saved | None) -> Path | None:
+    return checkpoint.path if checkpoint and not checkpoint.run else None
