@@ -76,3 +76,9 @@ def test_agrees_with_python(source):
 def test_any_text_gives_a_plain_value_or_our_error(source):
     with contextlib.suppress(ExpressionError):
         assert isinstance(Expression(source).evaluate(NAMES), int | float | str | list | None)
+
+
+@pytest.mark.parametrize("x", [0, 0.5, None, "", "elu"])
+@pytest.mark.parametrize("source", ["x or 0.001", "x and 2", "x and 0 or 3"])
+def test_and_and_or_give_an_operand_as_in_python(source, x):
+    assert repr(Expression(source).evaluate({"x": x})) == repr(eval(source))

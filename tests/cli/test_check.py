@@ -6,12 +6,14 @@ import time
 import pytest
 import yaml
 
-from isaac_tune import ConfigError, load_sweep
+from isaac_tune import ConfigError, Sweep, load_sweep
+from isaac_tune.check.overrides import check_overrides
 from isaac_tune.cli.main import main, parse
 from isaac_tune.cli.sweep_flags import load_yaml_sweep
 from isaac_tune.config.advice import advice_on
 from isaac_tune.config.sweep import starting_points_of, trainer_of
 from isaac_tune.trainers.resolution import built_in, built_in_names
+from isaac_tune.trainers.trainer_config import TrainerConfig
 from tests.support.helpers import LAB_TRAINER, SUPPORT, cli, write_sweep
 
 RATE = {"agent.algorithm.learning_rate": {"loguniform": [1e-4, 1e-2]}}
@@ -216,3 +218,29 @@ def test_init_searches_more_on_a_larger_budget(project, capsys):
 def test_num_samples_that_the_budget_of_init_would_cut_short_is_warned_of(project):
     main(["init"])
     assert "compute_budget is 15 runs" in advice_on(load_sweep("sweep.yaml", num_samples=60), project)[0]
+
+
+def test_init_searches_the_normalisation_keys_that_are_alive_in_isaac_lab_2_3(project, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(SUPPORT))
+    keys = (
+        "empirical_normalization: false\\npolicy: {actor_obs_normalization: false, critic_obs_normalization: false}\\n"
+    )
+    (project / "train.py").write_text(DUMPS_ITS_DEFAULTS.replace('"algorithm:', f'"{keys}algorithm:'))
+    assert main(["init", "--cpu", "--isaac_lab", "2", "--command", f"{sys.executable} train.py"]) == 0
+    searched = [key for key in load_sweep("sweep.yaml").hydra_args if "normalization" in key]
+    assert searched == ["agent.policy.actor_obs_normalization", "agent.policy.critic_obs_normalization"]
+
+
+@pytest.mark.parametrize("default", [None, 1])
+def test_float_for_a_default_of_another_type_is_a_mistake_under_isaac_lab_2(default):
+    space = trainer_of(Sweep(command="train", hydra_args={"agent.clip": 1.0})).space
+    given, defaults = (TrainerConfig([], {"agent": {"clip": value}}) for value in (1.0, default))
+    for strict_keys, is_refused in ((["agent.clip"], True), ([], False)):
+        messages = check_overrides(space, ["agent.clip"], {}, given, defaults, strict_keys)
+        assert any("2.x refuses" in message.text for message in messages) == is_refused
+
+
+def test_check_finds_a_folder_that_all_runs_would_share(check, tmp_path):
+    command = [sys.executable, str(SUPPORT / "habit_trainer.py")]
+    arguments = {"x": {"choice": [1, 2]}, "out": str(tmp_path / "shared"), "ledger": str(tmp_path / "ledger")}
+    assert "{run_dir}/shared" in check(arguments, command=command, metric="reward")[1]

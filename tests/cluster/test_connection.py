@@ -55,3 +55,9 @@ def test_address_where_nothing_answers_is_refused(project):
     done = cli("run", "--cfg_file", "sweep.yaml", "--ray_address", f"127.0.0.1:{free_port()}")
     assert done.returncode == 2
     assert "no Ray cluster answers" in done.stderr
+
+
+def test_each_mig_slice_is_a_slot(project):
+    write_sweep(project, {"x": {"choice": [1, 2]}})
+    done = cli("doctor", env=os.environ | {"CUDA_VISIBLE_DEVICES": "MIG-a,MIG-b,MIG-c"})
+    assert "3 GPUs" in done.stdout, done.stdout

@@ -16,6 +16,8 @@ RSL_RL = "isaaclab train --rl_library rsl_rl"
         ({"command": RSL_RL + " --headless", "hydra_args": X}, "3.0 rejects --headless"),
         ({"command": RSL_RL + " --num_envs 4", "hydra_args": X | {"env.scene.num_envs": 8}}, "has no effect"),
         ({"command": "isaaclab train --rl_library sb3", "hydra_args": X}, "Set --log_interval"),
+        ({"command": "python scripts/rsl_rl/train.py --enable_cameras", "hydra_args": X}, "renders on the wrong GPU"),
+        ({"command": "t", "container": "docker run --rm lab", "hydra_args": X}, "does not get its run's GPU"),
         ({"command": "t"}, "nothing is searched"),
         ({"command": "t", "hydra_args": X, "repeat_run_count": 2}, "Set seed_arg"),
         ({"command": RSL_RL, "hydra_args": X, "repeat_run_count": 3}, "no multiple of 3"),

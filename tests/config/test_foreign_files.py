@@ -3,6 +3,8 @@
 import json
 import math
 import statistics
+import subprocess
+import sys
 
 import pytest
 import yaml
@@ -12,6 +14,7 @@ from isaac_tune.cli.main import main
 from isaac_tune.config.advice import advice_on
 from isaac_tune.config.recorded import describe_sweep
 from isaac_tune.config.sweep import notes_of, trainer_of
+from tests.support.helpers import write_files
 from tests.support.plans import plans_of
 
 PARAMETERS = """
@@ -169,3 +172,38 @@ def test_notes_promise_no_defaults_run_when_the_seeds_rule_it_out(project):
     sweep = load_sweep("wandb.yaml")
     assert not [note for note in notes_of(sweep) if "defaults" in note or "turns on" in note]
     assert "no run is stopped early with several seeds" in " ".join(advice_on(sweep, project))
+
+
+HYDRA_TRAINER = "import hydra\nhydra.main('conf', 'config', None)(lambda c: print('trained', c.algo, c.steps, c.lr))()"
+SWEEPER = "hydra:\n  mode: MULTIRUN\n  sweeper:\n    params:\n      lr: 1,2\n"
+
+
+@pytest.mark.parametrize(
+    ("source", "files", "trained"),
+    [
+        ("conf/exp/low.yaml", {"conf/exp/low.yaml": f"# @package _global_\nalgo: sac\nsteps: 30\n{SWEEPER}"}, "sac 30"),
+        ("conf/config.yaml", {"conf/config.yaml": f"algo: ppo\nsteps: 9\nlr: 0\n{SWEEPER}"}, "ppo 9"),
+    ],
+)
+def test_converted_hydra_file_trains_once_with_its_own_values(project, source, files, trained):
+    write_files(project, {"train.py": HYDRA_TRAINER, "conf/config.yaml": "algo: ppo\nsteps: 9\nlr: 0"} | files)
+    assert main(["init", "--from", source, "--command", f"{sys.executable} train.py"]) == 0
+    trainer = trainer_of(load_sweep("sweep.yaml"))
+    for params, rate in (({}, 0), ({"lr": 2}, 2)):
+        assert subprocess.check_output(trainer.argv(params), text=True) == f"trained {trained} {rate}\n"
+
+
+def test_wandb_file_without_a_program_takes_the_given_command(project):
+    (project / "w.yaml").write_text("method: random\nparameters:\n  lr: {min: 2, max: 10}")
+    assert main(["init", "--from", "w.yaml", "--command", "python train.py"]) == 0
+    assert load_sweep("sweep.yaml").command == ["python", "train.py"]
+
+
+def test_bounds_of_a_normal_distribution_are_said_to_be_ignored(load):
+    sweep = load("program: t.py\nmethod: random\nparameters:\n  lr: {distribution: normal, min: 0.1, max: 0.2}")
+    assert any("min" in note and "max" in note for note in notes_of(sweep))
+
+
+def test_variant_in_a_wandb_file_takes_the_place_of_its_flag(load):
+    sweep = load("program: t.py\nmethod: grid\nparameters:\n  lr: {value: 1}\nvariants: {a: {}, b: {lr: 2}}")
+    assert [call.argv[2:] for _, call in plans_of(sweep, 9)] == [["--lr=1"], ["--lr=2"]]

@@ -12,6 +12,7 @@ from isaac_tune.config.sweep import trainer_of
 from isaac_tune.inputs.typography import plain_yaml
 from isaac_tune.inputs.units import parse_duration
 from isaac_tune.inputs.yaml_file import read_yaml
+from isaac_tune.project.written_files import write_files
 from tests.support.helpers import ROOT
 from tests.support.plans import plans_of
 
@@ -276,3 +277,31 @@ def test_starting_points_go_with_repeats():
         starting_points=[{"x": 0.25}],
     )
     assert [params for params, _ in plans_of(sweep, 2)] == [{"x": 0.25}] * 2
+
+
+@pytest.mark.parametrize("line", ["{checkpoint} --episodes 10", "[a] --b", "{a}, {b} - c"])
+def test_continued_line_that_starts_with_a_bracket_is_read_as_yaml_reads_it(project, line):
+    text = f"evaluate:\n  command: python evaluate.py\n    {line}\n  metric: success\n"
+    (project / "s.yaml").write_text(text)
+    assert read_yaml(project / "s.yaml").content == yaml.safe_load(text)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"repeat_run_count": 10**9}, "limit of 10,000"),
+        ({"seed_arg": "--seed", "confirm_runs": 5, "num_samples": 10}, "Raise the budget to 12"),
+        ({"container": "docker exec lab"}, "passes no signal on"),
+        ({"mask_gpus": False, "runner_args": {"--distributed": None, "--device": "cuda"}}, "the first GPUs"),
+    ],
+)
+def test_sweep_that_cannot_work_is_refused_at_once(settings, message):
+    with pytest.raises(ConfigError, match=message):
+        Sweep(command="train", hydra_args={"x": {"uniform": [0, 1]}}, **settings)
+
+
+@pytest.mark.parametrize("text", ["a: " + "[" * 3000 + "]" * 3000, "a: " + "{a: " * 80 + "1" + "}" * 80])
+def test_deeply_nested_file_of_values_is_refused_with_the_limit(project, text):
+    (project / "deep.yaml").write_text(text)
+    with pytest.raises(OSError, match="limits of 50 levels"):
+        write_files(project, {"deep.yaml": {"x": 1}})

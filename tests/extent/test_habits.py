@@ -1,13 +1,16 @@
-"""Trainers with random habits, in random combination: no outcome or score differs from the truth without a warning."""
+"""Trainers with random habits, in random combination: each outcome, score and policy is the true one."""
 
 import json
 import random
+import sys
+import zipfile
 
 import pytest
 
+from isaac_tune import ConfigError, read_result
 from isaac_tune.model import Outcome
 from isaac_tune.run.ending import RunEnding
-from tests.support.helpers import wait_until
+from tests.support.helpers import SUPPORT, ledger_entries, wait_until
 
 TRAINER = """
 import json
@@ -63,15 +66,30 @@ def is_undecidable(habits):
     """By itself, such a run looks just like a healthy one. Only other runs tell: see test_other_runs.py."""
     exits_0_without_a_length = habits["cut"] == "sigint" and not (habits["flags"] and habits["moves"])
     stops_after_first_phase = habits["flags"] and 12 in (habits["cut_after"], habits["pause_after"])
-    return exits_0_without_a_length or stops_after_first_phase
+    # Its steps may have begun late, so step 11 may be its end; and no length says how long a later phase is.
+    exits_0_at_a_possible_end = habits["cut"] == "sigint" and (
+        habits["first"] + habits["cut_after"] == 12 or habits["cut_after"] > 12
+    )
+    strays_into_a_new_phase = habits["late_after"] in (12, 13, 24, 25)
+    return exits_0_without_a_length or stops_after_first_phase or exits_0_at_a_possible_end or strays_into_a_new_phase
 
 
 HABITS = [habits for habits in (draw_habits(random.Random(seed)) for seed in range(140)) if not is_undecidable(habits)]
 TRUTH = {None: "completed", "crash": "crashed", "freeze": "frozen", "sigint": "crashed", "sigterm": "interrupted"}
 
 
+def true_outcome(habits):
+    if habits["cut"] == "sigint":  # only a library that always trains to its length shows that as a crash
+        return "crashed" if "rsl_rl" in habits["flags"] else "completed"
+    knows_its_end = habits["flags"] and habits["moves"] and habits["phases"] == 1
+    has_said_so = habits["end_line"] and habits["phases"] == 1
+    if habits["cut"] is None and habits["hangs"] and not (knows_its_end or has_said_so):
+        return "frozen"  # until other runs show the end
+    return TRUTH[habits["cut"]]
+
+
 @pytest.mark.parametrize("habits", HABITS, ids=range(len(HABITS)))
-def test_outcome_and_score_are_true_or_come_with_a_warning(start_script, finish, tmp_path, habits):
+def test_outcome_and_score_are_true(start_script, finish, tmp_path, habits):
     monitor = start_script(TRAINER, json.dumps(habits), *habits["flags"], freeze=1.5, exit_grace=0.15)
     if habits["cut"] == "sigterm":
         wait_until((tmp_path / "runs/1/work/settled").exists)
@@ -79,14 +97,77 @@ def test_outcome_and_score_are_true_or_come_with_a_warning(start_script, finish,
     else:
         result = finish(monitor)
 
+    assert result.outcome == true_outcome(habits)
     if habits["cut"] is None:
         assert result.score == 12 * habits["phases"] - 1
-        assert result.curve.count == 12 * habits["phases"] or result.warnings
-        # With nothing to say where it ends, a hang is a freeze until other runs show the end.
-        assert result.outcome == "completed" or (result.outcome, result.length, habits["hangs"]) == (
-            "frozen",
-            None,
-            True,
-        )
-    elif result.outcome != TRUTH[habits["cut"]]:
-        assert result.warnings or "exited with code 0 at step" in (result.reason or "")
+        assert result.curve.count == 12 * habits["phases"]
+
+
+@pytest.fixture
+def habit_sweep(sweep, ledger):
+    def run(habits, values, resumes=True, **more):
+        trainer = {"length": 8, "checkpoints": ["model_{step}.pt", "last.pt"]}
+        if resumes:
+            trainer["resume_args"] = ["--load", "{checkpoint}"]
+        arguments = {"x": {"choice": list(values)}, "habits": habits, "ledger": str(ledger), **more}
+        command = [sys.executable, str(SUPPORT / "habit_trainer.py")]
+        return sweep(arguments, command=command, trainer=trainer, score="last", slots=3)
+
+    return run
+
+
+def weights_in(path):
+    file = path / "weights" if path.is_dir() else path
+    weights = json.loads(zipfile.ZipFile(file).read("weights") if zipfile.is_zipfile(file) else file.read_text())
+    return {"x": weights["x"], "trained": weights["trained"]}
+
+
+@pytest.mark.parametrize(
+    ("habits", "resumes"),
+    [
+        ("zip", True),
+        ("zip-in_place-evaluates", True),
+        ("raw-slow", True),
+        ("raw-in_place", True),
+        ("raw-renames-resumes_itself", True),
+        ("folder-evaluates", True),
+        ("folder-in_place-slow", True),
+        ("raw-resumes_itself-evaluates", False),
+    ],
+)
+def test_trainer_that_is_killed_between_any_two_writes_ends_with_its_true_score_and_weights(
+    habit_sweep, ledger, habits, resumes
+):
+    kill_points = range(1, 24)
+    result = habit_sweep(f"{habits}-killed", kill_points, resumes)
+
+    writes = max(entry["writes"] for entry in ledger_entries(ledger, "end"))
+    assert sorted(entry["x"] for entry in ledger_entries(ledger, "killed")) == list(range(1, writes + 1))
+    completed = [run for run in result.runs if run.outcome != "interrupted"]
+    assert sorted(run.params["x"] for run in completed) == list(kill_points)
+    for run in completed:
+        x = run.params["x"]
+        assert (run.outcome, run.score) == ("completed", 9 * x), x
+        assert weights_in(run.checkpoint) == {"x": x, "trained": 9}
+    assert weights_in(result.best.checkpoint) == {"x": 23, "trained": 9}
+
+
+@pytest.mark.parametrize("habits", ["zip", "raw-in_place", "folder-evaluates"])
+def test_trainer_that_ignores_its_arguments_has_no_winner(habit_sweep, habits):
+    with pytest.raises(ConfigError, match="the very same results"):
+        habit_sweep(f"{habits}-ignores_arguments", range(1, 13))
+    assert read_result("out").best is None
+    assert len(read_result("out").runs) < 8
+
+
+@pytest.mark.parametrize("habits", ["zip", "raw-in_place", "folder-evaluates", "zip-in_place-evaluates"])
+@pytest.mark.parametrize("resumes_itself", ["", "-resumes_itself"])
+def test_runs_that_share_a_folder_are_stopped_and_a_folder_for_each_mends_that(
+    habit_sweep, tmp_path, habits, resumes_itself
+):
+    with pytest.raises(ConfigError, match=r"out: .?\{run_dir\}/shared"):
+        habit_sweep(habits + resumes_itself, range(1, 9), out=str(tmp_path / "shared"))
+    assert read_result("out").best is None
+
+    best = habit_sweep(habits + resumes_itself, range(1, 4), out="{run_dir}/shared").best
+    assert (best.score, weights_in(best.checkpoint)) == (27, {"x": 3, "trained": 9})

@@ -1,4 +1,5 @@
 import random
+from statistics import fmean
 
 import pytest
 from scipy.stats import ttest_ind
@@ -7,6 +8,7 @@ from isaac_tune.history.gain import Gain, Side
 from isaac_tune.history.history import history_of
 from isaac_tune.history.verdict import compare
 from isaac_tune.model import Outcome, Role
+from isaac_tune.report.comparison.rows import comparison_table
 from isaac_tune.report.result import summarise
 from isaac_tune.report.verdict_text import verdict_lines
 from isaac_tune.search.seeds import FRESH_OFFSET
@@ -30,12 +32,36 @@ def result_of(tmp_path, *scores, **settings):
     return result, " ".join(verdict_lines(result))
 
 
+def gain_of(tuned, defaults, untrained):
+    return Gain(Side.of(tuned, tuned, untrained), Side.of(defaults, defaults, untrained))
+
+
 @pytest.mark.parametrize("seed", range(20))
-def test_interval_is_students(seed):
+def test_interval_is_welchs_but_for_a_seed_that_learns_nothing(seed):
     rng = random.Random(seed)
-    tuned, defaults = ([rng.gauss(level, 1) for _ in range(rng.randint(2, 6))] for level in (2, 0))
-    gain, test = Gain.of(Side(tuned, tuned), Side(defaults, defaults)), ttest_ind(tuned, defaults)
-    assert (gain.interval, gain.is_settled) == (pytest.approx(tuple(test.confidence_interval())), test.pvalue < 0.05)
+    tuned, defaults = ([rng.gauss(level, 1) for _ in range(rng.randint(2, 6))] for level in (13, 10))
+    test = ttest_ind(tuned, defaults, equal_var=False)
+    low, high = test.confidence_interval()
+    high += fmean(defaults) - fmean([*defaults, 0])
+    assert gain_of(tuned, defaults, 0).interval == pytest.approx((low, high))
+    assert gain_of(defaults, tuned, 0).interval == pytest.approx((-high, -low))
+    assert gain_of(tuned, defaults, 0).is_settled == (test.pvalue < 0.05)
+
+
+@pytest.mark.parametrize("failure_rate", [0, 0.05, 0.15, 0.3])
+def test_interval_holds_the_truth_where_a_seed_either_learns_or_does_not(failure_rate):
+    rng = random.Random(0)
+    truth, held = 1 - 0.9 * (1 - failure_rate), 0
+    for _ in range(1000):
+        defaults = [rng.gauss(0.9 * (rng.random() >= failure_rate), 0.03) for _ in range(rng.randint(3, 4))]
+        low, high = gain_of([rng.gauss(1, 0.03) for _ in range(3)], defaults, 0).interval
+        held += low <= truth <= high
+    assert held >= 930
+
+
+def test_compare_gives_the_verdicts_interval(tmp_path):
+    stored = StoredSweep(SweepFolder(tmp_path), sweep_of([4.7, 4.5, 4.68], [2.9, 1.9, 2.96]), "finished", 0)
+    assert comparison_table([stored]).rows[1].difference.interval == summarise(stored).gain_interval
 
 
 def test_run_that_chose_the_winner_adds_to_the_noise_and_not_to_the_gain():

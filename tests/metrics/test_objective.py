@@ -8,7 +8,7 @@ from scipy import stats
 
 from isaac_tune import ConfigError
 from isaac_tune.metrics.guards import Guard
-from isaac_tune.metrics.intervals import difference_margin, mean_margin
+from isaac_tune.metrics.intervals import mean_margin
 from isaac_tune.metrics.objective import Objective, normalise_rule
 from isaac_tune.metrics.reducers import EnvSteps, Reducer
 from isaac_tune.model import Curve
@@ -105,15 +105,11 @@ def test_guard_that_is_no_bound_is_refused(source):
         Guard(source)
 
 
-@given(st.integers(0, 1000), st.integers(2, 9), st.integers(2, 9))
-def test_intervals_are_scipys(seed, first_size, second_size):
-    rng = np.random.default_rng(seed)
-    first, second = rng.normal(0, 1, first_size).tolist(), rng.normal(1, 3, second_size).tolist()
-    one = stats.ttest_1samp(first, 0).confidence_interval()
-    two = stats.ttest_ind(first, second, equal_var=False).confidence_interval()
-    assert (2 * mean_margin(first), 2 * difference_margin(first, second)) == pytest.approx(
-        (one.high - one.low, two.high - two.low)
-    )
+@given(st.integers(0, 1000), st.integers(2, 9))
+def test_interval_of_a_mean_is_scipys(seed, size):
+    values = np.random.default_rng(seed).normal(0, 1, size).tolist()
+    low, high = stats.ttest_1samp(values, 0).confidence_interval()
+    assert 2 * mean_margin(values) == pytest.approx(high - low)
 
 
 @given(st.text(), st.text().filter(lambda text: "{" not in text))

@@ -12,14 +12,15 @@ from isaac_tune import ConfigError, Sweep, load_sweep
 from isaac_tune.cli.main import main
 from isaac_tune.config.advice import advice_on
 from isaac_tune.config.sweep import trainer_of
-from isaac_tune.model import RunPlan
+from isaac_tune.model import Outcome, RunPlan
+from isaac_tune.run.ending import RunEnding
 from isaac_tune.run.launch import prepare_launch
 from isaac_tune.run.spec import RunSpec
 from isaac_tune.store.paths import RunFolder, SweepFolder
 from isaac_tune.store.state import Run
 from isaac_tune.sweep.run_specs import RunSpecs
 from isaac_tune.trainers.resolution import resolve
-from tests.support.helpers import CLI, SUPPORT, write_files, write_sweep
+from tests.support.helpers import CLI, SUPPORT, wait_until, write_files, write_sweep
 
 
 def launch_of(argv, project, **options):
@@ -146,3 +147,15 @@ def test_init_writes_what_runs_in_this_project(project, files, command, task, ha
     sweep = load_sweep("sweep.yaml")
     assert (" ".join(sweep.command), sweep.runner_args["--task"]) == (command, task)
     assert ("--log_interval" in sweep.runner_args, advice_on(sweep, project)) == (has_log_interval, [])
+
+
+def test_container_sees_its_runs_gpu_and_is_removed_when_the_run_is_ended(start_script, tmp_path):
+    docker = tmp_path / "docker"
+    docker.write_text(f'#!/bin/sh\necho "$@" >> {tmp_path}/calls\n[ "$1" = rm ] || exec sleep 600')
+    docker.chmod(0o755)
+    monitor = start_script("", wrapper=[str(docker), "run", "--gpus", "all", "lab"], options={"visible_gpus": "3"})
+    wait_until((tmp_path / "calls").exists)
+    monitor.close(RunEnding(Outcome.INTERRUPTED))
+    started, removed = (line.split() for line in (tmp_path / "calls").read_text().splitlines())
+    assert "--env=CUDA_VISIBLE_DEVICES=3" in started
+    assert (removed[:2], f"--name={removed[2]}" in started) == (["rm", "--force"], True)

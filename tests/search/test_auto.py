@@ -329,3 +329,15 @@ def test_live_benchmark_stays_within_the_budget_and_names_the_learners_parameter
     ours, peer = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)["choices"]
     assert (ours["policy"], ours["budget"], 2 < ours["cost"] <= 4, 2 < peer["cost"] <= 4) == ("auto", 4, True, True)
     assert {"schedule", "gamma", "init_std"} < peer["params"].keys()
+
+
+def test_confirm_runs_are_all_given_where_they_fit():
+    state = simulate(
+        lambda plan: plan.params.get("x", 0),
+        {"x": {"uniform": [0.1, 1]}},
+        seed_arg="--seed",
+        confirm_runs=4,
+        num_samples=10,
+    )
+    confirming = [bool(run.plan.params) for run in state.runs.values() if run.plan.role == "confirm"]
+    assert (confirming.count(True), confirming.count(False)) == (4, 4)

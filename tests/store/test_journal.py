@@ -1,3 +1,4 @@
+import fcntl
 import json
 import resource
 import signal
@@ -13,13 +14,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from isaac_tune import ConfigError, StorageError
-from isaac_tune.model import Curve, Outcome, RunPlan, RunResult
+from isaac_tune.model import Cause, Curve, Outcome, Progress, RunPlan, RunResult, Usage
 from isaac_tune.store import driver_lock
 from isaac_tune.store.driver_lock import DriverLock, has_driver
 from isaac_tune.store.files import write_json
 from isaac_tune.store.journal import Journal, read_journal
+from isaac_tune.store.lost_results import lost_result
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.records import encode_plan, encode_result
+from isaac_tune.store.state import Run
 
 
 def write_runs(path, scores):
@@ -117,3 +120,22 @@ def test_heartbeat_guards_a_folder_whose_locks_do_not_reach_other_hosts(tmp_path
     heart.join()
     with DriverLock(folder):  # the beats have stopped
         assert has_driver(folder)
+
+
+def test_lock_that_a_dead_node_still_holds_is_replaced(tmp_path, monkeypatch):
+    monkeypatch.setattr(driver_lock, "HEARTBEAT_TIMEOUT", 0.3)
+    monkeypatch.setattr(driver_lock, "BEAT_SECONDS", 0.1)
+    folder = SweepFolder.at(tmp_path)
+    with folder.lock.open("w") as held:
+        fcntl.flock(held, fcntl.LOCK_EX)
+        write_json(folder.heartbeat, {"host": "dead", "pid": 1, "time": time.time() - 86400})
+        assert not has_driver(folder)
+        with DriverLock(folder):
+            assert has_driver(folder)
+
+
+@pytest.mark.parametrize(("memory", "outcome"), [(15, "crashed"), (5, "interrupted")])
+def test_run_that_is_lost_with_its_full_container_ran_out_of_memory(memory, outcome):
+    run = Run("0001", RunPlan({}))
+    run.live.add(Progress(started=0, usage=Usage(memory=memory * 2**30, memory_limit=16 * 2**30)))
+    assert lost_result(run, "its worker died", Cause.MACHINE).outcome == outcome

@@ -8,7 +8,7 @@ from isaac_tune import ConfigError, Sweep, SweepFailedError, read_result
 from isaac_tune.config.sweep import trainer_of
 from isaac_tune.report.edges import wider_ranges
 from isaac_tune.space.coverage import Coverage
-from tests.support.helpers import LAB_TRAINER, cli, ledger_entries, write_sweep
+from tests.support.helpers import FAKE_TRAINER, LAB_TRAINER, cli, ledger_entries, write_sweep
 
 RATE = "agent.algorithm.learning_rate"
 
@@ -168,3 +168,30 @@ def test_winner_at_an_edge_gets_a_range_that_makes_sense(entry, best, to_try):
 def test_wider_range_keeps_its_condition():
     space = space_of({"on": choice(0, 1), "x": {"uniform": [1, 2], "when": "on == 1"}})
     assert "(keep its `when`)" in wider_ranges(space, {"on": 1, "x": 2.0})["x"]
+
+
+@pytest.mark.parametrize(
+    ("before", "now"),
+    [
+        ({"command": [*FAKE_TRAINER, "/data/walk/motion.npz"]}, {"command": [*FAKE_TRAINER, "/data/dance/motion.npz"]}),
+        ({"command": [*FAKE_TRAINER, "./ppo/train.py"]}, {"command": [*FAKE_TRAINER, "./sac/train.py"]}),
+        ({"metric": "Train/奖励"}, {"metric": "Train/成功率"}),
+    ],
+)
+def test_another_path_or_tag_changes_what_a_score_means(sweep, before, now):
+    arguments = {"x": choice(1), "tag": {"verbatim": before.get("metric", "reward")}}
+    sweep(arguments, **before)
+    with pytest.raises(ConfigError, match="holds a different sweep"):
+        sweep(arguments, **now)
+
+
+def test_value_that_a_variant_has_dropped_cannot_win(sweep):
+    sweep({}, variants={"plain": {"x": 2}, "wide": {"x": choice(1, 5, 3)}})
+    result = sweep({}, variants={"plain": {"x": 2}, "wide": {"x": choice(1, 3, 7)}}, num_samples=4)
+    assert (len(result.runs), result.best.score) == (4, 3)
+
+
+def test_variant_that_sets_a_key_is_not_trained_again_when_that_key_becomes_searched(sweep):
+    variants = {"plain": {}, "own": {"x": 9}}
+    sweep({"x": 1}, variants=variants)
+    assert sorted(run.score for run in sweep({"x": choice(1, 2)}, variants=variants).runs) == [1, 2, 9]

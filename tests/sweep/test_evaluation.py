@@ -46,9 +46,9 @@ def test_printed_result_is_the_score_and_can_be_bounded(evaluated, project):
     assert evaluated(PRINTS, require="{gait.slip} < 0.15").best.params == {"x": 1}
 
 
-def test_logged_tag_can_be_the_score_and_lower_can_be_better(evaluated):
+def test_mean_of_a_logged_tag_can_be_the_score_and_lower_can_be_better(evaluated):
     result = evaluated("Log().curve([9, x], tag='Eval/error')", evaluate={"metric": "Eval/error", "mode": "min"})
-    assert (result.best.params, result.best.score, result.mode) == ({"x": 1}, 1, "min")
+    assert (result.best.params, result.best.score, result.mode) == ({"x": 1}, 5, "min")
 
 
 def test_command_gets_the_runs_values(evaluated):
@@ -239,3 +239,12 @@ def test_run_whose_checkpoints_are_deleted_keeps_its_results_under_another_comma
         True,
     )
     assert [run.score for run in evaluated(PRINTS, keep_checkpoints="best 1").runs] == [4, 5, 4]
+
+
+def test_no_run_is_stopped_while_the_training_ranks_disagree_with_the_evaluations(script_sweep, project):
+    write_files(project, {"evaluate.py": HEAD + "print(json.dumps({'success': -x}))"})
+    source = "x = x or 0.5; Log().curve([x * n for n in range(20)], delay=0.01); open('model.pt', 'w').write(str(x))"
+    evaluate = {"command": [sys.executable, "evaluate.py", "{checkpoint}"], "metric": "success"}
+    settings = {"strategy": "auto", "num_samples": 9, "seed": 1, "trainer": {"length": 19}}
+    result = script_sweep(source, {"x": {"uniform": [0.1, 1]}}, evaluate=evaluate, **settings)
+    assert outcomes(result) == ["completed"] * 9

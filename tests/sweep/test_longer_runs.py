@@ -9,8 +9,9 @@ import sys
 import pytest
 import yaml
 
-from isaac_tune import ConfigError, read_result
+from isaac_tune import ConfigError, SweepFailedError, read_result
 from isaac_tune.process.signals import StopRequest
+from isaac_tune.report.closing_text import longer_run_lines
 from isaac_tune.report.live import LineDisplay
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.stored_sweep import read_sweep
@@ -163,3 +164,46 @@ def test_longer_runs_train_the_snapshot_in_a_project_that_was_copied_and_edited(
     done = cli("continue", "out", "--length", 149, cwd=copy)
     assert "differs from it now: saving_trainer.py." in done.stdout, done.stdout + done.stderr
     assert [run.score for run in read_result(copy / "out").longer_runs] == [3]
+
+
+COUNTS_ITS_RATES = """
+    import json
+    rate, load = float(os.environ["RATE"]), arg("--load")
+    rates = [*(json.load(open(load)) if load else []), rate]
+    log = Log()
+    for step in range(int(os.path.basename(load)[:-3]) + 1 if load else 1, arg("--steps") + 1):
+        log.scalar(step, {reward}); log.scalar(step, step, "effort")
+        if step % 10 == 0: json.dump(rates, open(f"{{step}}.pt", "w"))
+"""
+
+
+@pytest.fixture
+def rate_sweep(script_sweep, project, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(SUPPORT))
+
+    def run(reward, **settings):
+        trainer = {"length": "steps", "checkpoints": "{step}.pt", "resume_args": ["--load", "{checkpoint}"]}
+        usual = {"env": {"RATE": {"choice": [1, 2, 3]}}, "runner_args": {"--steps": 40}, "trainer": trainer}
+        return script_sweep(COUNTS_ITS_RATES.format(reward=reward), {}, **usual | settings)
+
+    return run
+
+
+def test_configurations_that_differ_only_in_a_variable_go_on_from_their_own_weights(rate_sweep, go_on):
+    rate_sweep("rate * step")
+    go_on("2x", top=2)
+    longest = go_on("4x", top=2).longer_runs[2:]
+    assert [json.loads(run.checkpoint.read_text()) for run in longest] == [[3, 3, 3], [2, 2, 2]]
+
+
+def test_old_peak_is_stated_with_its_own_step(rate_sweep, go_on):
+    rate_sweep("rate * (100 - abs(step - 20))", score="best")
+    assert "at step 20 of 80" in "\n".join(longer_run_lines(go_on("2x")))
+
+
+def test_longer_run_that_breaks_a_bound_is_no_winner(rate_sweep, go_on, project):
+    rate_sweep("rate * step", require="{effort} < 50")
+    with pytest.raises(SweepFailedError, match="require"):
+        go_on("2x")
+    assert "It breaks `require`" in "\n".join(longer_run_lines(read_result("out")))
+    assert read_result("out/continued/2x").best is None

@@ -233,3 +233,22 @@ def test_rank_by_the_sweeps_own_metric_keeps_its_mode(sweep):
 def test_rank_by_a_metric_that_require_holds_down_prefers_the_lowest(script_sweep):
     script_sweep(DATED, {"x": choice(1, 2), "pace": 1}, require="{Metrics/slip} < 5")
     assert cli("best", "out", "--rank_by", "Metrics/slip").stdout == "x=1 pace=1\n"
+
+
+def test_bound_is_met_by_a_window_and_not_by_one_lucky_point(script_sweep):
+    source = """
+        import random
+        log, noise = Log(), random.Random(0)
+        for step in range(100):
+            log.scalar(step, x)
+            log.scalar(step, 1 if x == 1 or step == 99 else noise.uniform(0.2, 0.6), "success")
+    """
+    result = script_sweep(source, {"x": {"choice": [1, 2]}}, require="{success} > 0.8", show="success")
+    assert (result.best.params, result.runs[1].metrics["success"]) == ({"x": 1}, pytest.approx(0.43, abs=0.07))
+
+
+def test_bound_that_is_added_later_is_read_from_among_all_tags(script_sweep):
+    source = "log = Log(); log.curve([x] * 3)\nfor n in range(2000): log.scalar(2, n + x, f'm/{n}')"
+    script_sweep(source, {"x": {"choice": [1, 2, 3]}})
+    result = script_sweep(source, {"x": {"choice": [1, 2, 3]}}, require="{m/1500} < 1502.5")
+    assert (len(result.runs), result.best.params) == (3, {"x": 2})

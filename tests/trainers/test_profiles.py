@@ -189,3 +189,42 @@ def test_searched_dict_for_a_flag_gets_a_warning_until_the_style_is_known(tmp_pa
 def test_text_built_in_an_expression_is_pointed_to_template(source):
     with pytest.raises(ConfigError, match="template"):
         Sweep(command="train", variables={"g": 1}, runner_args={"--hp": {"expr": source}})
+
+
+@pytest.mark.parametrize("command", ["isaaclab train --task Ant", "isaaclab train_multigpu --task Ant"])
+def test_isaac_lab_3_is_recognised_without_its_library_flag(command):
+    profile, config = resolve(command.split()).by_log_path("/logs/rsl_rl/ant/run"), TrainerConfig(command.split())
+    resumed = resume_command(profile, config, Path("/r/model_9.pt"), 9, 19)
+    assert resumed[4:] == ["--checkpoint", "/r/model_9.pt", "--max_iterations", "11"]
+    assert play_command(profile.play, config, Path("/m.pt")) == [
+        "isaaclab",
+        "play",
+        "--task",
+        "Ant",
+        "--checkpoint",
+        "/m.pt",
+    ]
+
+
+def test_policy_plays_in_one_process_and_with_its_cameras():
+    argv = [
+        "python",
+        "-m",
+        "torch.distributed.run",
+        "--nproc_per_node=2",
+        "scripts/rsl_rl/train.py",
+        "--distributed",
+        "--enable_cameras",
+    ]
+    played = play_command(resolve(argv).profile.play, TrainerConfig(argv), Path("/m.pt"))
+    assert played == ["python", "scripts/rsl_rl/play.py", "--enable_cameras", "--checkpoint", "/m.pt"]
+
+
+@pytest.mark.parametrize(
+    ("name", "flags"), [("best_model", ["--load-best"]), ("rl_model_500_steps", ["--load-checkpoint", "500"])]
+)
+def test_zoo_plays_the_very_checkpoint(name, flags):
+    played = play_command(
+        built_in("rl_zoo3").play, TrainerConfig(["rl_zoo3", "train"]), Path(f"/logs/ppo/a_1/{name}.zip")
+    )
+    assert played[-len(flags) :] == flags
