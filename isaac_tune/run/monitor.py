@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 
 from isaac_tune.clock import AwakeClock
+from isaac_tune.metrics.reader import sanitise_tag
 from isaac_tune.model import DEFAULT_FREEZE_SECONDS, LONGEST_SAVE, Outcome, Progress, RunResult, Usage
 from isaac_tune.process.capped_log import CappedLog
 from isaac_tune.process.console import LINES_OF_A_SOUND_RUN, OutputScanner
@@ -226,10 +227,19 @@ class RunMonitor:
         silence = now - self._last_scalar
         freeze_limit = limits.freeze or max(DEFAULT_FREEZE_SECONDS, _PACE_FACTOR * self._longest_wait)
         evidence = self._evidence()
-        allowed = max(limits.exit_grace, 2 * self._longest_wait) if evidence.is_surely_finished else freeze_limit
+        allowed = freeze_limit
+        if evidence.is_surely_finished and (evidence.announced_end or not self._awaits_a_named_tag()):
+            allowed = max(limits.exit_grace, 2 * self._longest_wait)
         if silence <= allowed or (evidence.seems_finished and self._may_still_write(silence, freeze_limit)):
             return None
         return Limit.SILENCE, allowed
+
+    def _awaits_a_named_tag(self) -> bool:
+        """A last evaluation may yet log one that `require` or `show` names."""
+        if self._spec.evaluation:
+            return False
+        logged = {"training_time", *map(sanitise_tag, self.tracker.last_values)}
+        return any(sanitise_tag(tag) not in logged for tag in self._spec.named_tags)
 
     def _may_still_write(self, silence: float, freeze_limit: float) -> bool:
         """Files from before the last scalar are no sign of a save."""

@@ -42,9 +42,10 @@ def test_run_that_is_interrupted_where_the_others_ended_has_not_completed(script
     assert (outcomes(result), result.best.score) == (["completed", "completed", "interrupted", "completed"], 9)
 
 
-def test_slow_last_evaluation_is_waited_for(script_sweep):
+@pytest.mark.parametrize("settings", [{}, {"exit_grace": 0.2}])
+def test_slow_last_evaluation_is_waited_for(script_sweep, settings):
     source = "log = Log(); log.curve([x] * 10); time.sleep(1.5 * (x == 3)); log.scalar(9, x, 'final')"
-    result = script_sweep(source, THREE, runner_args={"--max_iterations": 10}, data_freeze_threshold=20, show="final")
+    result = script_sweep(source, THREE, runner_args={"--max_iterations": 10}, show="final", **settings)
     assert (result.best.metrics, result.runs[2].exit_code) == ({"final": 3}, 0)
 
 
