@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 
 from isaac_tune.config.advice import advice_on
 from isaac_tune.config.program import require_program
-from isaac_tune.config.sweep import Sweep, notes_of
+from isaac_tune.config.resolved import ResolvedSweep
+from isaac_tune.config.sweep import Sweep, resolved
 from isaac_tune.config.sweep_file import load_sweep
 from isaac_tune.errors import IsaacTuneError, SweepFailedError
 from isaac_tune.history.history import history_of
@@ -67,13 +68,13 @@ def conduct_sweep(
     invocation: Invocation | None = None,
 ) -> SweepResult:
     stop = StopRequest()
-    with notifying(sweep, folder, display, stop) as notifier, stop.listening():
+    with notifying(resolved(sweep), folder, display, stop) as notifier, stop.listening():
         if ray_address is None:
             home = invocation.longer_runs.sweep.folder if invocation and invocation.longer_runs else folder
-            require_program(sweep, project_dir, snapshot_works(home.code))
+            require_program(resolved(sweep), project_dir, snapshot_works(home.code))
         with open_session(sweep, folder, project_dir, stop, invocation, display.note) as session:
             _greet(session, display)
-            for note in notes_of(sweep):
+            for note in session.sweep.unrecorded.notes:
                 display.note(f"note: {note}")
             for warning in () if session.longer_runs else advice_on(session.sweep, project_dir):
                 display.note(f"warning: {warning}")
@@ -121,7 +122,7 @@ def _greet(session: Session, display: Display) -> None:
         display.note(f"Starting {session.sweep.name} in {place}, with seed {session.state.seed}.")
     for line in session.news:
         display.note(line)
-    for guide in session.state.guides:
+    for guide in session.state.warm_starts:
         display.note(f"Learning from {count(len(guide.params), 'run')} of {guide.source}.")
 
 
@@ -149,7 +150,7 @@ def _drive_on_ray(
 
 
 def _drive_on(
-    cluster: Cluster, driver: Driver, sweep: Sweep, display: Display, cleanup: ExitStack
+    cluster: Cluster, driver: Driver, sweep: ResolvedSweep, display: Display, cleanup: ExitStack
 ) -> SweepFailedError | None:
     from isaac_tune.cluster.nodes import can_grow, growable_nodes, live_nodes
     from isaac_tune.cluster.pool import TunePool

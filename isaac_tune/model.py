@@ -142,7 +142,7 @@ class Revision:
 
 
 @dataclass(frozen=True)
-class Guide:
+class WarmStart:
     """What an earlier sweep, named in `learn_from`, found out."""
 
     source: str
@@ -161,16 +161,6 @@ class Limits:
     """Whether the user has said, by setting the grace, that nothing follows the declared length."""
     banner_lines: int | None = None
     output_bytes: int = DEFAULT_OUTPUT_BYTES
-
-
-@dataclass(frozen=True)
-class OtherEnds:
-    """What the sweep's other runs show about where a run will end."""
-
-    learned: float | None = None
-    """The position at which all completed runs like it ended. A continuation aims at it; it ends no run."""
-    furthest_undeclared: float = 0.0
-    """The furthest position of a run that had no declared length, or went past it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -198,7 +188,7 @@ class Curve:
     values: Sequence[float] = ()
     count: int = 0
     seconds: Sequence[float] = ()
-    """The training time at each point. Empty for a run of 0.1."""
+    """The training time at each point. Empty if it was not measured."""
 
     def condensed(self, size: int = STORED_CURVE_POINTS) -> Curve:
         held = len(self.values)
@@ -354,7 +344,7 @@ class RunResult:
     pruned_at: float | None = None
     """The fraction of its training at which the pruner gave it up. A quick run may complete all the same."""
     start: float = 0.0
-    reach: float | None = None
+    furthest_step: float | None = None
     """The training progress that it got to, which may lie past the curve's last point."""
     reached_end: bool = False
     """Whether more than its exit code shows that it trained to its end."""

@@ -18,7 +18,7 @@ with atheris.instrument_imports(include=["isaac_tune"]):
     from isaac_tune.arithmetic import Expression
     from isaac_tune.config.sweep_file import load_sweep
     from isaac_tune.errors import ConfigError
-    from isaac_tune.metrics.event_file import EventFile
+    from isaac_tune.sources.tensorboard import EventFile
     from tests.support.trainer_kit import record, scalar_record
 
 SCRATCH = Path(tempfile.mkdtemp(prefix="fuzz-")) / "input"

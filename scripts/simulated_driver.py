@@ -10,15 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from isaac_tune import Sweep
-from isaac_tune.config.recorded import describe_sweep
+from isaac_tune.config.sweep import resolved
 from isaac_tune.metrics.scoring import score_curve
 from isaac_tune.model import Cause, Outcome, Progress, RunPlan, RunResult
 from isaac_tune.search.planner import Planner
 from isaac_tune.store.paths import SweepFolder
-from isaac_tune.store.records import FORMAT_VERSION, encode_plan, encode_result, encode_revision
+from isaac_tune.store.records import FORMAT_VERSION, encode, encode_result, encode_sweep
 from isaac_tune.store.state import Run, SweepState
-from isaac_tune.sweep.changes import Changes
-from isaac_tune.sweep.revision import revise
+from isaac_tune.sweep.changes import Changes, revise
 
 
 @dataclass(frozen=True)
@@ -50,12 +49,12 @@ class SimulatedDriver:
         self._state = state or SweepState()
         self._now = self._state.last_time
         revision = None
-        if state and state.settings and Changes(state, describe_sweep(sweep)).of_space:
-            revision = encode_revision(revise(state, sweep, SweepFolder(Path())))
+        if state and state.has_begun and Changes(state, resolved(sweep), "").of_space:
+            revision = encode(revise(state, resolved(sweep), SweepFolder(Path())))
         self._record(
             "open",
             format=FORMAT_VERSION,
-            sweep=describe_sweep(sweep),
+            sweep=encode_sweep(resolved(sweep)),
             seed=seed,
             project_dir="",
             afresh=False,
@@ -67,7 +66,9 @@ class SimulatedDriver:
             self._now, run_id, index = heapq.heappop(self._events)
             run = self._state.runs[run_id]
             if result := self._log_point(run, index):
-                result = replace(result, started=run.launched, ended=self._now)
+                result = replace(
+                    result, started=run.launched, ended=self._now, training_seconds=self._now - run.launched
+                )
                 self._record("end", run=run_id, **encode_result(result))
                 self._fill_slots()
             else:
@@ -84,7 +85,7 @@ class SimulatedDriver:
             if not isinstance(plan, RunPlan):
                 return
             run_id = f"{len(self._state.runs) + 1:05d}"
-            self._record("launch", run=run_id, **encode_plan(plan), command=[], node=None)
+            self._record("launch", run=run_id, **encode(plan), command=[], node=None)
             self._trainings[run_id] = self._train(plan)
             self._schedule(self._state.runs[run_id], 0)
 

@@ -18,6 +18,7 @@ from isaac_tune.run.spec import RunSpec
 from isaac_tune.store.paths import RunFolder, SweepFolder
 from isaac_tune.sweep.driver import Driver
 from isaac_tune.sweep.session import Invocation, open_session
+from isaac_tune.trainers.arguments import Arguments
 from isaac_tune.trainers.resolution import resolve
 from tests.support.held_sweep import HeldSweep
 from tests.support.helpers import SAVING_PROFILE, SAVING_TRAINER, SUPPORT, fake_sweep, wait_until
@@ -80,7 +81,7 @@ def start_script(project, tmp_path):
         argv = [*wrapper, sys.executable, str(script), *map(str, arguments)]
         return RunMonitor(
             RunSpec(
-                argv,
+                Arguments.parse(argv),
                 RunFolder(tmp_path / "runs" / str(number)),
                 project,
                 resolve(argv, trainer),

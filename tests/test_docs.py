@@ -12,7 +12,7 @@ import pytest
 import isaac_tune
 from isaac_tune import Sweep, load_sweep
 from isaac_tune.cli.main import build_parser, parse
-from isaac_tune.trainers.argument_style import ArgumentStyle
+from isaac_tune.trainers.arguments import ArgumentStyle
 from isaac_tune.trainers.profile import Profile
 from isaac_tune.trainers.resolution import built_in_names
 from tests.support.helpers import ROOT, SUPPORT

@@ -10,7 +10,8 @@ import yaml
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from isaac_tune import read_result
-from isaac_tune.run.dumps import find_dump
+from isaac_tune.run.setup import find_dump
+from isaac_tune.trainers.arguments import Arguments
 from isaac_tune.trainers.resolution import built_in
 from isaac_tune.trainers.trainer_config import TrainerConfig
 from tests.support.environments import install_editable
@@ -60,7 +61,7 @@ FLAGS = {"--task": "Isaac-Cartpole-Direct", "--device": "cpu", "--num_envs": 64,
 
 
 def dumped_config(event_file):
-    return TrainerConfig([], find_dump(built_in("isaac_lab"), event_file, None, 0).tree)
+    return TrainerConfig(Arguments.parse([]), find_dump(built_in("isaac_lab"), event_file, None, 0).tree)
 
 
 @pytest.mark.parametrize("library", LIBRARIES)

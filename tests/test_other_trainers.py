@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from isaac_tune import read_result
-from isaac_tune.trainers.command import flag_value
+from isaac_tune.trainers.arguments import Arguments
 from tests.support.helpers import cli, start_cli, wait_until
 
 MJLAB_FLAGS = {
@@ -66,7 +66,7 @@ def assert_fully_tuned(result, rate_key, seed_flag, length, checkpoint):
     assert {run.outcome for run in result.runs} == {"completed", "stopped"}
     assert [warning for run in result.runs for warning in run.warnings] == []
 
-    seeds = [flag_value(record["command"], seed_flag) for record in records("launch")]
+    seeds = [Arguments.parse(record["command"]).value_of(seed_flag) for record in records("launch")]
     assert seeds == [str(run.seed) for run in result.runs]
     assert result.best.confirmed
 

@@ -11,8 +11,7 @@ from isaac_tune.model import Params, canonical
 from isaac_tune.space.dimensions import Choice
 from isaac_tune.space.space import Space
 from isaac_tune.text import count, shorten
-from isaac_tune.trainers.key_check import missing_keys, misspelt_keys
-from isaac_tune.trainers.trainer_config import TrainerConfig
+from isaac_tune.trainers.trainer_config import TrainerConfig, missing_keys, misspelt_keys
 
 _KINDS = {bool: "true or false", int: "a number", float: "a number", str: "text", list: "a list", dict: "a dict"}
 

@@ -10,21 +10,21 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 
-from isaac_tune.check.estimate import estimate_text
+from isaac_tune.check.estimate import cost_of_preemption, estimate_text
 from isaac_tune.check.overrides import CheckMessage, check_overrides
-from isaac_tune.check.preemption import cost_of_preemption
-from isaac_tune.check.scoring import try_evaluation, unseen_metrics
-from isaac_tune.check.short_run import config_of, has_dumped, watch
-from isaac_tune.check.this_node import this_node, visible_gpus
+from isaac_tune.check.short_run import config_of, has_dumped, this_node, visible_gpus, watch
 from isaac_tune.check.unknown_trainer import describe_trainer, doubtful_spellings
 from isaac_tune.config.advice import advice_on, unseen_device
-from isaac_tune.config.sweep import Sweep, trainer_of
-from isaac_tune.model import Outcome, Params, RunPlan, RunResult
-from isaac_tune.report.arguments import shell_line
+from isaac_tune.config.resolved import ResolvedSweep
+from isaac_tune.history.scores import look_up, metrics_of
+from isaac_tune.model import Cause, Evaluation, Outcome, Params, RunPlan, RunResult
 from isaac_tune.report.findings import waiting
+from isaac_tune.report.winner import shell_line
 from isaac_tune.run.monitor import RunMonitor
-from isaac_tune.run.own_folder import advice_on_old_weights, advice_on_shared_path
-from isaac_tune.run.saved import SavedCheckpoints
+from isaac_tune.run.old_weights import advice_on_old_weights, advice_on_shared_path
+from isaac_tune.run.outcome import RunEnding
+from isaac_tune.run.phases import RunPhases
+from isaac_tune.run.saved_checkpoints import SavedCheckpoints
 from isaac_tune.run.spec import RunSpec
 from isaac_tune.search.proposals import SeenConfigs, first_new
 from isaac_tune.store.paths import SweepFolder
@@ -35,9 +35,8 @@ from isaac_tune.sweep.project_source import Project, ProjectSource
 from isaac_tune.sweep.run_specs import RunSpecs
 from isaac_tune.text import count, did_you_mean, duration, number, shorten
 from isaac_tune.trainers.isaac_lab import may_be_version_2
-from isaac_tune.trainers.key_check import checkable
 from isaac_tune.trainers.profile import Profile
-from isaac_tune.trainers.trainer_config import TrainerConfig
+from isaac_tune.trainers.trainer_config import TrainerConfig, checkable
 
 _NAMES_A_DEVICE = re.compile(r"([\w.]+\.)?device(_name)?=")
 _ENOUGH_POINTS = 5
@@ -49,7 +48,7 @@ _ENOUGH_SECONDS = 10.0
 class Check:
     """`say` gets each remark as soon as it is known."""
 
-    sweep: Sweep
+    sweep: ResolvedSweep
     folder: SweepFolder
     project_dir: Path
     patience: float
@@ -67,7 +66,7 @@ class Check:
         return Project(self.sweep, self.folder, self.project_dir).take_snapshot()
 
     def _messages(self) -> Iterator[CheckMessage]:
-        trainer, specs = trainer_of(self.sweep), RunSpecs(self.sweep, self.folder, self.project_dir)
+        trainer, specs = self.sweep, RunSpecs(self.sweep, self.folder, self.project_dir)
         space = trainer.space
         params: Params = (
             first_new(space, [space.point_from_unit([0.5] * len(space.dimensions))], SeenConfigs(trainer.identity), 0)
@@ -94,7 +93,7 @@ class Check:
             yield from try_evaluation(spec, run)
         if result.metrics:
             yield from unseen_metrics(spec, run)
-        profile, work = monitor.tracker.profile, self.folder.run(run.id).work
+        profile, work = monitor.reader.setup.profile, self.folder.run(run.id).work
         given = config_of(monitor, work, result.started or 0.0)
         keys = checkable(given, profile.config_dump, trainer.keys("hydra_args"))
         if keys:
@@ -111,14 +110,14 @@ class Check:
         )
         yield from (CheckMessage("warning", text) for text in [*result.warnings, *waiting([run])])
         if not any(message.kind in ("failed", "mistake") for message in self.messages):
-            yield CheckMessage("note", cost_of_preemption(self.sweep, monitor.tracker))
+            yield CheckMessage("note", cost_of_preemption(self.sweep, monitor.reader))
             if not profile.is_library:
-                yield from describe_trainer(trainer, monitor.tracker, result, work, self.project_dir)
+                yield from describe_trainer(trainer, monitor.reader, result, work, self.project_dir)
             yield CheckMessage("estimate", estimate_text(self.sweep, result, monitor))
 
     def _strict_keys(self, keys: Collection[str], profile: Profile, run: Run) -> list[str]:
         """Under Isaac Lab 2.x, those of a configuration class. Only rsl_rl has one for its agent."""
-        if not may_be_version_2(trainer_of(self.sweep).profile, run.trainer_command, self.project_dir):
+        if not may_be_version_2(self.sweep.profile, run.arguments.words, self.project_dir):
             return []
         classes = ("env.", "agent.") if profile.name == "rsl_rl" else ("env.",)
         return [key for key in keys if key.lstrip("+").startswith(classes)]
@@ -131,47 +130,47 @@ class Check:
 
     def _has_shown_enough(self, spec: RunSpec, monitor: RunMonitor, seconds_logging: float) -> bool:
         may_wait = spec.evaluation and seconds_logging < _PATIENCE_FOR_A_CHECKPOINT * self.patience
-        if may_wait and SavedCheckpoints(monitor.tracker).last() is None:
+        if may_wait and SavedCheckpoints(monitor.reader).last() is None:
             return False
-        points = monitor.tracker.curve.count
+        points = monitor.reader.curve.count
         return points >= _ENOUGH_POINTS or seconds_logging > (_ENOUGH_SECONDS if points >= 2 else self.patience)
 
     def _judge_run(self, run: Run, result: RunResult, monitor: RunMonitor) -> Iterator[CheckMessage]:
-        tracker = monitor.tracker
+        reader = monitor.reader
         if result.outcome not in (Outcome.COMPLETED, Outcome.STOPPED):
             yield CheckMessage("failed", describe_run(run, self.folder))
-            if not tracker.latest:
-                yield from doubtful_spellings(trainer_of(self.sweep), run.plan.params)
+            if not reader.latest:
+                yield from doubtful_spellings(self.sweep, run.plan.params)
             return
         startup = duration((result.usage and result.usage.startup_seconds) or 0)
         yield CheckMessage(
-            "ok", f"The trainer starts, and its logs are found: {count(len(tracker.latest), 'tag')} after {startup}."
+            "ok", f"The trainer starts, and its logs are found: {count(len(reader.latest), 'tag')} after {startup}."
         )
-        if tracker.curve.count:
+        if reader.curve.count:
             yield CheckMessage(
-                "ok", f"It logs {result.metric}, last {number(tracker.curve.values[-1])} at step {result.last_step}."
+                "ok", f"It logs {result.metric}, last {number(reader.curve.values[-1])} at step {result.last_step}."
             )
             return
         if self.sweep.evaluate and self.sweep.metric is None:
             yield CheckMessage("note", "No known reward tag was logged, so no run can be stopped early. Set `metric`.")
             return
-        wanted = next(iter(tracker.reader.missing()), "") if result.metric else ""
+        wanted = next(iter(reader.metric.missing()), "") if result.metric else ""
         problem = f"The metric {wanted!r} was not" if wanted else "No known reward tag was"
         yield CheckMessage(
             "failed",
-            f"{problem} logged within {duration(self.patience)}.{did_you_mean(wanted, tracker.latest)} Set `metric`, "
-            f"or raise --patience if it comes late. The tags: {shorten(', '.join(sorted(tracker.latest)), 600)}",
+            f"{problem} logged within {duration(self.patience)}.{did_you_mean(wanted, reader.latest)} Set `metric`, "
+            f"or raise --patience if it comes late. The tags: {shorten(', '.join(sorted(reader.latest)), 600)}",
         )
 
     def _default_config(self, specs: RunSpecs, tried: Run, sections: Collection[str]) -> TrainerConfig | None:
         """The dump of a run without overrides. It is ended as soon as that is written, and may crash after."""
         prefixes = tuple(f"{section}." for section in sections)
         # The device stays: without it, a trainer on a CPU may die before it dumps anything.
-        command = [word for word in tried.trainer_command if not _is_override(word.lstrip("+~"), prefixes)]
-        spec = self._in_last_slot(specs.spec(specs.new_run("0002", tried.plan, command), self._source))
+        arguments = tried.arguments.only(lambda argument: not _is_override(argument.words[0].lstrip("+~"), prefixes))
+        spec = self._in_last_slot(specs.spec(specs.new_run("0002", tried.plan, arguments), self._source))
         work, began = spec.folder.work, time.time()
         monitor = RunMonitor(spec)
-        watch(monitor, lambda *_: bool(monitor.tracker.latest) or has_dumped(monitor, work, began))
+        watch(monitor, lambda *_: bool(monitor.reader.latest) or has_dumped(monitor, work, began))
         config = config_of(monitor, work, began)
         return config if config.dump else None
 
@@ -179,15 +178,54 @@ class Check:
 def _shared_places(spec: RunSpec, result: RunResult, has_mistake: bool) -> Iterator[CheckMessage]:
     """A folder that an argument names is the same for every run. One below it may be named for the run."""
     if result.old_weights and not has_mistake and result.checkpoint is None:
-        advice = advice_on_old_weights(spec.argv, spec.folder, result.old_weights)
+        advice = advice_on_old_weights(spec.arguments, spec.folder, result.old_weights)
         yield CheckMessage("warning", f"It logged no progress. {advice}")
     places = [Path(result.log_dir)] if result.log_dir else []
     if result.checkpoint:
         places += [Path(result.checkpoint), Path(result.checkpoint).parent]
     if shared := next((place for place in places if place in spec.given_paths), None):
-        advice = advice_on_shared_path(spec.argv, shared)
+        advice = advice_on_shared_path(spec.arguments, shared)
         yield CheckMessage("warning", f"It writes to {shared}, where runs may overwrite each other. {advice}")
 
 
 def _is_override(word: str, prefixes: tuple[str, ...]) -> bool:
     return word.startswith(prefixes) and not _NAMES_A_DEVICE.match(word)
+
+
+def try_evaluation(spec: RunSpec, run: Run) -> Iterator[CheckMessage]:
+    """The run gets its result."""
+    assert spec.evaluation
+    assert run.result
+    if run.outcome is not Outcome.COMPLETED and run.result.checkpoint is None:
+        yield CheckMessage(
+            "warning",
+            "It saved no checkpoint in time, so the evaluation was not tried. Raise --patience to wait for one.",
+        )
+        return
+    trained = replace(run.result, evaluation=Evaluation(key=""), seconds=0.0)
+    result = _wait_for(RunPhases(replace(spec, trained=trained)))
+    run.finish(result)
+    if result.evaluation and result.evaluation.error:
+        output = spec.folder.evaluation.output
+        place = f"\nIts output is in {output}." if output.exists() else ""
+        yield CheckMessage("failed", f"The evaluation failed: {result.evaluation.error.rstrip('.')}.{place}")
+    else:
+        score = f"{spec.evaluation.settings.metric} {number(result.score)}"
+        yield CheckMessage("ok", f"The evaluation gives {score}, after {duration(result.seconds or 0)}.")
+
+
+def unseen_metrics(spec: RunSpec, run: Run) -> Iterator[CheckMessage]:
+    metrics = metrics_of(run)
+    for name in spec.named_tags:
+        if look_up(metrics, name) is None:
+            text = f"{name!r}, of `require` or `show`, was not seen. It may come later.{did_you_mean(name, metrics)}"
+            yield CheckMessage("warning", text)
+
+
+def _wait_for(phases: RunPhases) -> RunResult:
+    try:
+        while not isinstance(phases.poll(), RunResult):
+            phases.wait(0.2)
+    finally:
+        result = phases.close(RunEnding(Outcome.INTERRUPTED, cause=Cause.SWEEP))
+    return result

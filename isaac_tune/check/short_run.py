@@ -1,24 +1,32 @@
-"""A trainer that is started only to be looked at, and then ended."""
+"""A trainer that is started on this machine only to be looked at, and then ended."""
 
 from __future__ import annotations
 
 import contextlib
+import os
 import shutil
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
+from isaac_tune.config.resolved import ResolvedSweep
 from isaac_tune.errors import ConfigError
-from isaac_tune.model import Outcome, RunResult
-from isaac_tune.run.dumps import dump_under
-from isaac_tune.run.ending import RunEnding
+from isaac_tune.model import Outcome, RunPlan, RunResult
+from isaac_tune.process.gpus import Gpus
+from isaac_tune.resources import NodeInfo
 from isaac_tune.run.monitor import RunMonitor
+from isaac_tune.run.outcome import RunEnding
+from isaac_tune.run.setup import dump_under
 from isaac_tune.store.paths import SweepFolder
+from isaac_tune.sweep.project_source import Project
+from isaac_tune.sweep.run_specs import RunSpecs
 from isaac_tune.trainers.trainer_config import TrainerConfig
 
 _SECONDS_FOR_A_SAVE = 30.0
+LONGEST_WAIT = 180.0
 
 
 def scratch_folder() -> SweepFolder:
@@ -40,7 +48,7 @@ def watch(monitor: RunMonitor, is_enough: Callable[[RunMonitor, float], bool]) -
     first_scalar = None
     try:
         while not isinstance(monitor.poll(), RunResult):
-            first_scalar = first_scalar or (time.monotonic() if monitor.tracker.latest else None)
+            first_scalar = first_scalar or (time.monotonic() if monitor.reader.latest else None)
             if is_enough(monitor, time.monotonic() - first_scalar if first_scalar else 0.0):
                 break
             monitor.wait(0.2)
@@ -51,7 +59,7 @@ def watch(monitor: RunMonitor, is_enough: Callable[[RunMonitor, float], bool]) -
 
 def has_dumped(monitor: RunMonitor, work: Path, began: float) -> bool:
     """Whether its dump is there, and has been left alone for a second."""
-    profile = monitor.tracker.profile
+    profile = monitor.reader.setup.profile
     if not dump_under(profile, work, began).tree:
         return False
     return not dump_under(profile, work, time.time() - 1).tree
@@ -59,5 +67,35 @@ def has_dumped(monitor: RunMonitor, work: Path, began: float) -> bool:
 
 def config_of(monitor: RunMonitor, work: Path, began: float) -> TrainerConfig:
     """A trainer that never logged may have dumped all the same."""
-    config = monitor.tracker.config
-    return config if config.dump else replace(config, dump=dump_under(monitor.tracker.profile, work, began).tree)
+    config = monitor.reader.setup.config
+    return config if config.dump else replace(config, dump=dump_under(monitor.reader.setup.profile, work, began).tree)
+
+
+def task_defaults(sweep: ResolvedSweep, keys: Mapping[str, str], project_dir: Path) -> dict[str, Any] | None:
+    """`keys` gives each name's place in the dump. None if the trainer dumps nothing in time. Raises `OSError`."""
+    folder, plan = scratch_folder(), RunPlan({})
+    try:
+        specs = RunSpecs(sweep, folder, project_dir)
+        spec = specs.spec(specs.new_run("0001", plan), Project(sweep, folder, project_dir).take_snapshot())
+        work, began = spec.folder.work, time.time()
+
+        def is_enough(monitor: RunMonitor, _seconds_logging: float) -> bool:
+            is_late = time.time() - began > LONGEST_WAIT
+            return is_late or bool(monitor.reader.latest) or has_dumped(monitor, work, began)
+
+        monitor = RunMonitor(spec)
+        watch(monitor, is_enough)
+        return config_of(monitor, work, began).dumped_values(keys) or None
+    finally:
+        remove_scratch_folder(folder)
+
+
+def visible_gpus() -> list[str]:
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    if visible is None:
+        return [str(index) for index in range(len(Gpus(None)))]
+    return [name for name in visible.replace(",", " ").split() if name != "-1"]
+
+
+def this_node() -> NodeInfo:
+    return NodeInfo("", "", len(os.sched_getaffinity(0)), len(visible_gpus()))

@@ -9,10 +9,10 @@ from pathlib import Path
 
 from isaac_tune.arithmetic import plain_name
 from isaac_tune.check.overrides import CheckMessage
-from isaac_tune.config.trainer import TrainerCall
-from isaac_tune.inputs.yaml_text import yaml_line
+from isaac_tune.config.resolved import ResolvedSweep
+from isaac_tune.inputs.yaml_file import yaml_line
 from isaac_tune.model import Outcome, Params, RunResult
-from isaac_tune.run.tracker import Tracker
+from isaac_tune.run.curve_reader import CurveReader
 from isaac_tune.trainers.checkpoints import files_of
 from isaac_tune.trainers.resolution import built_in
 
@@ -23,18 +23,18 @@ _NO_CHECKPOINT = re.compile(r"tfevents|\.(ya?ml|json|txt|log|csv|mp4|gif|png|dif
 
 
 def describe_trainer(
-    trainer: TrainerCall, tracker: Tracker, result: RunResult, work: Path, project_dir: Path
+    sweep: ResolvedSweep, reader: CurveReader, result: RunResult, work: Path, project_dir: Path
 ) -> Iterator[CheckMessage]:
     lines = {}
-    if trainer.seed_key:
-        yield CheckMessage("ok", f"It gets its seed as {trainer.seed_key}.")
-    elif trainer.profile.seed_arg != "none":
+    if sweep.seed_key:
+        yield CheckMessage("ok", f"It gets its seed as {sweep.seed_key}.")
+    elif sweep.profile.seed_arg != "none":
         yield CheckMessage("note", "No seed, so no race and no confirmation: the winner's score may be luck.")
-        lines["seed_arg"] = _seed_guess(trainer, project_dir)
+        lines["seed_arg"] = _seed_guess(sweep, project_dir)
 
     if result.length is not None:
         yield CheckMessage("ok", f"It will end at step {result.length:,.0f}.")
-    elif trainer.profile.length != built_in("generic").length:
+    elif sweep.profile.length != built_in("generic").length:
         yield CheckMessage("warning", f"`length` has no value for this run, or is below step {result.last_step}.")
     else:
         yield CheckMessage(
@@ -42,11 +42,11 @@ def describe_trainer(
             "No length, so no run is stopped early until three have completed, and a hang at exit costs the whole "
             "freeze limit.",
         )
-        lines["length"] = _length_guess(tracker, result)
+        lines["length"] = _length_guess(reader, result)
 
     if result.checkpoint:
         yield CheckMessage("ok", f"Its checkpoint is found: {result.checkpoint.removeprefix('work/')}.")
-    elif trainer.profile.checkpoints == built_in("generic").checkpoints or result.outcome is Outcome.COMPLETED:
+    elif sweep.profile.checkpoints == built_in("generic").checkpoints or result.outcome is Outcome.COMPLETED:
         yet = "" if result.outcome is Outcome.COMPLETED else " so far"
         yield CheckMessage("note", f"No checkpoint{yet}. Without one, the result names none, and none is deleted.")
         lines["checkpoints"] = _checkpoint_guess(work)
@@ -56,12 +56,12 @@ def describe_trainer(
         yield CheckMessage("note", f"To describe it, add this to the sweep, and correct the guesses:\ntrainer:{block}")
 
 
-def doubtful_spellings(trainer: TrainerCall, params: Params) -> Iterator[CheckMessage]:
+def doubtful_spellings(sweep: ResolvedSweep, params: Params) -> Iterator[CheckMessage]:
     """For a trainer that did not start: the values that it may want written in another way."""
-    if "arguments" in trainer.profile.model_fields_set:
+    if "arguments" in sweep.profile.model_fields_set:
         return
-    values = trainer.space.fixed | params
-    flags = [key for key in trainer.keys("runner_args") if key.startswith("-")]
+    values = sweep.space.fixed | params
+    flags = [key for key in sweep.keys("runner_args") if key.startswith("-")]
     if flag := next((flag for flag in flags if isinstance(values.get(flag), list)), None):
         yield CheckMessage(
             "note",
@@ -76,27 +76,26 @@ def doubtful_spellings(trainer: TrainerCall, params: Params) -> Iterator[CheckMe
         )
 
 
-def _seed_guess(trainer: TrainerCall, project_dir: Path) -> str:
-    if given := next((key for key in trainer.layout.places if plain_name(key).endswith("seed")), None):
+def _seed_guess(sweep: ResolvedSweep, project_dir: Path) -> str:
+    if given := next((key for key in sweep.layout.places if plain_name(key).endswith("seed")), None):
         return given if given.startswith("-") else f"{given}="
-    for script in (project_dir / word for word in trainer.argv({}) if word.endswith(".py")):
+    for script in (project_dir / word for word in sweep.arguments({}).words if word.endswith(".py")):
         with contextlib.suppress(OSError):
             if found := _SEED_FLAG.search(script.read_text(errors="replace")):
                 return found[1]
-    return "seed=  # or a flag, such as --seed" if trainer.keys("hydra_args") else "--seed"
+    return "seed=  # or a flag, such as --seed" if sweep.keys("hydra_args") else "--seed"
 
 
-def _length_guess(tracker: Tracker, result: RunResult) -> str:
-    arguments = [word.partition("=")[0] for word in tracker.config.argv if word.startswith("-") or "=" in word]
-    names = [name for name in map(plain_name, arguments) if _NAMES_A_LENGTH.search(name)]
+def _length_guess(reader: CurveReader, result: RunResult) -> str:
+    names = [name for name in map(plain_name, reader.setup.config.arguments.keys) if _NAMES_A_LENGTH.search(name)]
     names.sort(key=lambda name: not _NAMES_A_TOTAL.search(name))
-    offset = " - 1" if tracker.extent.position.first == 0 else ""
+    offset = " - 1" if reader.extent.position.first == 0 else ""
     for expression in (name + offset for name in names):
-        end = tracker.config.evaluate([expression])
-        if end is not None and end >= (result.reach or 0):
+        end = reader.setup.config.evaluate([expression])
+        if end is not None and end >= (result.furthest_step or 0):
             return expression
     if result.outcome is Outcome.COMPLETED:
-        return f"{result.reach or 0:.0f}"
+        return f"{result.furthest_step or 0:.0f}"
     return "1000  # its last step: a number, or an expression over its arguments"
 
 

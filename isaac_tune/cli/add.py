@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(options: argparse.Namespace) -> int:
     from isaac_tune.history.durations import has_time_for_a_run
     from isaac_tune.report.wording import params_text
-    from isaac_tune.sweep.hunches import read_hunch, remarks_on
+    from isaac_tune.sweep.steering import read_hunch, remarks_on
 
     folder = SweepFolder.at(options.dir)
     stored = read_sweep(folder)

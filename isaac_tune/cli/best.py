@@ -6,13 +6,11 @@ import argparse
 import sys
 
 from isaac_tune.cli.view_flags import add_view_flags, read_view
-from isaac_tune.config.recorded import RecordedSweep
 from isaac_tune.errors import SweepFailedError
 from isaac_tune.model import Outcome
-from isaac_tune.report.arguments import as_shell, as_yaml, shell_line
-from isaac_tune.report.closing_text import no_winner_text
-from isaac_tune.report.playing import checkpoint_of, play_line
 from isaac_tune.report.result import summarise
+from isaac_tune.report.result_text import no_winner_text
+from isaac_tune.report.winner import as_shell, as_yaml, checkpoint_of, play_line, shell_line
 from isaac_tune.text import listing, printable
 
 
@@ -39,7 +37,7 @@ def execute(options: argparse.Namespace) -> int:
             f"no run has completed{yet}, so there is no best one. "
             f"See `{shell_line(['isaac-tune', 'status', options.dir])}`."
         )
-    recorded, params = RecordedSweep(stored.state.settings), result.best.params
+    sweep, params = stored.state.sweep, result.best.params
     if options.format == "command":
         print(shell_line(result.best.command))
     elif options.format == "checkpoint":
@@ -47,10 +45,10 @@ def execute(options: argparse.Namespace) -> int:
     elif options.format == "play":
         print(shell_line(play_line(stored.state, result)))
     else:
-        print(as_yaml(recorded, params) if options.format == "yaml" else as_shell(recorded, params))
-    if options.format == "shell" and recorded.call(params).env:
+        print(as_yaml(sweep, params) if options.format == "yaml" else as_shell(sweep, params))
+    if options.format == "shell" and sweep.call(params).env:
         print("note: it also needs variables, which --format command shows.", file=sys.stderr)
-    if options.format != "checkpoint" and (names := recorded.fixed_env_names):
+    if options.format != "checkpoint" and (names := sweep.fixed_env_names):
         print(f"note: it also needs {listing(names)}, as `env` in the sweep file sets them.", file=sys.stderr)
     if options.format in ("checkpoint", "play") and result.longer_runs:
         places = sorted({str(run.dir.parent.parent) for run in result.longer_runs})

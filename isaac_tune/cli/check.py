@@ -21,11 +21,11 @@ def execute(options: argparse.Namespace) -> int:
     from isaac_tune.check.preflight import Check
     from isaac_tune.check.short_run import remove_scratch_folder, scratch_folder
     from isaac_tune.config.program import require_program
-    from isaac_tune.config.sweep import notes_of
+    from isaac_tune.config.sweep import resolved
     from isaac_tune.inputs.units import parse_duration
     from isaac_tune.notify.services import resolved_urls, send
     from isaac_tune.project.snapshot import discard_snapshots
-    from isaac_tune.sweep.learning import guides_for
+    from isaac_tune.sweep.learning import warm_starts_for
 
     def say(message: CheckMessage) -> None:
         print(f"{message.kind + ':':<10}" + printable(message.text).replace("\n", "\n" + " " * 10), flush=True)
@@ -34,18 +34,18 @@ def execute(options: argparse.Namespace) -> int:
         from isaac_tune.compat.python_sweep import load_python_sweep
 
         loaded = load_python_sweep(options)
-        sweep, project_dir = loaded.sweep, loaded.launcher.project_dir
+        sweep, project_dir = resolved(loaded.sweep), loaded.launcher.project_dir
         for note in loaded.notes:
             say(CheckMessage("warning" if note.startswith("warning") else "note", note.partition(": ")[2]))
     else:
-        sweep, project_dir = load_yaml_sweep(options), Path.cwd()
-        for note in notes_of(sweep):
+        sweep, project_dir = resolved(load_yaml_sweep(options)), Path.cwd()
+        for note in sweep.unrecorded.notes:
             say(CheckMessage("note", note))
     require_program(sweep, project_dir)
-    guides_for(sweep, project_dir, own=None)
-    if sweep.notify:
+    warm_starts_for(sweep, project_dir, own=None)
+    if sweep.unrecorded.notify:
         body = "`isaac-tune check` sent this. The verdict, a failure or a stall will come the same way."
-        problems = send(resolved_urls(sweep.notify), f"Sweep {sweep.name}: a test", body, "info")
+        problems = send(resolved_urls(sweep.unrecorded.notify), f"Sweep {sweep.name}: a test", body, "info")
         for problem in problems:
             say(CheckMessage("warning", problem))
         if not problems:

@@ -5,8 +5,7 @@ from __future__ import annotations
 import argparse
 
 from isaac_tune.cli.view_flags import add_view_flags, read_view
-from isaac_tune.report.comparison.rows import comparison_table
-from isaac_tune.report.comparison.tables import FORMATS
+from isaac_tune.report.compare import FORMATS, comparison_table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

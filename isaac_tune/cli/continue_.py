@@ -24,9 +24,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(options: argparse.Namespace) -> int:
     from isaac_tune.api import conduct_sweep
-    from isaac_tune.report.closing_text import longer_run_lines
     from isaac_tune.report.live import open_display
     from isaac_tune.report.result import read_result
+    from isaac_tune.report.result_text import longer_run_lines
     from isaac_tune.store.paths import SweepFolder
     from isaac_tune.store.stored_sweep import read_sweep
     from isaac_tune.sweep.longer_runs import Length, plan_longer_runs, project_of

@@ -18,7 +18,7 @@ def execute(options: argparse.Namespace) -> int:
 
     print(printable("\n".join(machine_lines())), flush=True)
     from isaac_tune.cluster.connection import connect, started_cluster
-    from isaac_tune.cluster.inventory import node_inventories
+    from isaac_tune.cluster.nodes import node_inventories
 
     if (address := options.ray_address or started_cluster()) is None:
         print("Cluster: none runs here, so a sweep would start a private Ray with this machine as its one node.")

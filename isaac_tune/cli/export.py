@@ -6,9 +6,9 @@ import argparse
 from pathlib import Path
 
 from isaac_tune.cli.view_flags import add_view_flags, read_view
-from isaac_tune.report.arguments import shell_line
-from isaac_tune.report.export.tables import write_curves, write_runs
+from isaac_tune.report.csv_tables import write_curves, write_runs
 from isaac_tune.report.result import summarise
+from isaac_tune.report.winner import shell_line
 from isaac_tune.text import printable
 
 
@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(options: argparse.Namespace) -> int:
     stored = read_view(options.dir, options)
-    from isaac_tune.report.export.study import write_study  # here, so that --help does not wait for Optuna
+    from isaac_tune.report.optuna_study import write_study  # here, so that --help does not wait for Optuna
 
     result, folder = summarise(stored), Path(options.output or stored.folder.root).expanduser().absolute()
     runs, curves, study = folder / "runs.csv", folder / "curves.csv", folder / "optuna.log"

@@ -20,7 +20,7 @@ from isaac_tune.trainers.resolution import built_in, built_in_names
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     libraries = [name for name in built_in_names() if built_in(name).is_library]
-    parser.add_argument("--rl_library", "--library", choices=libraries, default="rsl_rl", help="(default: %(default)s)")
+    parser.add_argument("--rl_library", choices=libraries, default="rsl_rl", help="(default: %(default)s)")
     parser.add_argument("--task", help="the task or environment (default: an easy one, such as Isaac-Cartpole)")
     parser.add_argument("--command", dest="program", metavar="CMD", help="how to start the trainer, if not as usual")
     parser.add_argument(
@@ -73,12 +73,13 @@ def _write(path: str, text: str, mode: str) -> None:
 
 def _own_values(path: str, profile: Profile) -> dict[str, Any] | None:
     """The file is of use without them, and `check` says why a trainer does not start."""
-    from isaac_tune.check.task_defaults import task_defaults
+    from isaac_tune.check.short_run import task_defaults
     from isaac_tune.config.program import require_program
+    from isaac_tune.config.sweep import resolved
     from isaac_tune.config.sweep_file import load_sweep
 
     with contextlib.suppress(ConfigError, OSError, KeyboardInterrupt):
-        sweep = load_sweep(path)
+        sweep = resolved(load_sweep(path))
         require_program(sweep, Path.cwd())
         print("Starting the trainer once, to read the task's own defaults. Ctrl+C skips this.", flush=True)
         return task_defaults(sweep, dumped_keys_of(profile), Path.cwd())

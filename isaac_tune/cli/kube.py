@@ -13,8 +13,7 @@ import yaml
 from isaac_tune.cli.remote_command import accept_remote_command, read_remote_command
 from isaac_tune.errors import ConfigError
 from isaac_tune.inputs.units import parse_count, parse_number
-from isaac_tune.launch.kube_manifest import LONGEST_NAME, KubeJob, WorkerGroup, manifests, output_dir
-from isaac_tune.launch.kubectl import apply_job, kubectl_words
+from isaac_tune.launch.kube import LONGEST_NAME, KubeJob, WorkerGroup, apply_job, kubectl_words, manifests, output_dir
 from isaac_tune.launch.remote_command import plain_name
 from isaac_tune.text import listing
 

@@ -9,7 +9,7 @@ import sys
 import time
 
 from isaac_tune.errors import IsaacTuneError, StorageError
-from isaac_tune.process.capped_log import LogFollower
+from isaac_tune.process.console import LogFollower
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.state import Run
 from isaac_tune.store.stored_sweep import SweepFollower
@@ -31,7 +31,7 @@ def execute(options: argparse.Namespace) -> int:
     state = sweep.look().state
     run = state.find_run(options.run)
     path = folder.run(run.id).output
-    log = LogFollower(path, state.settings["max_output_size"])
+    log = LogFollower(path, state.sweep.max_output_size)
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder("utf-8")("replace"), translate=True)
     while True:
         goes_on = options.follow and run.result is None  # asked before the read, so that its last lines are not missed

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from isaac_tune.cli.main import parse
 from isaac_tune.cli.sweep_flags import is_python_sweep, load_yaml_sweep
-from isaac_tune.config.sweep import secrets_of
+from isaac_tune.config.sweep import resolved
 from isaac_tune.errors import ConfigError
 from isaac_tune.launch.remote_command import RemoteCommand
 
@@ -36,13 +36,13 @@ def read_remote_command(options: argparse.Namespace, file_is_here: bool = True) 
     name = getattr(inner, "cfg_class", None) or path.stem
     secret_names: tuple[str, ...] = ()
     if file_is_here and flag == "task_cfg":
-        from isaac_tune.tasks.file import load_tasks
+        from isaac_tune.tasks.spec import load_tasks
 
         load_tasks(path)
     elif file_is_here and not is_python_sweep(inner):
-        sweep = load_yaml_sweep(inner)
+        sweep = resolved(load_yaml_sweep(inner))
         name = sweep.name
-        secret_names = tuple(dict.fromkeys(secrets_of(sweep).values()))
+        secret_names = tuple(dict.fromkeys(sweep.secrets.values()))
     elif file_is_here and not path.is_file():  # a Python sweep may import what only the cluster has, so it is not run
         raise ConfigError(f"cannot read {path}: no such file. Check the path.")
     return RemoteCommand(words, name, f"--{flag}", secret_names=secret_names)

@@ -46,7 +46,7 @@ def run_and_print(sweep: Sweep, options: argparse.Namespace, update_code: bool =
 
 
 def _print_result(result: SweepResult) -> int:
-    from isaac_tune.report.closing_text import closing_lines
+    from isaac_tune.report.result_text import closing_lines
     from isaac_tune.report.wording import headline
 
     with contextlib.suppress(OSError):  # the terminal may be long gone

@@ -13,9 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     accept_remote_command(parser)
     given = (os.environ.get(name, "") for name in ("RAY_API_SERVER_ADDRESS", "RAY_ADDRESS"))
     default = next((address for address in given if address.startswith("http")), "http://127.0.0.1:8265")
-    parser.add_argument(
-        "--address", "--ray_address", metavar="URL", default=default, help="of the dashboard (default: %(default)s)"
-    )
+    parser.add_argument("--address", metavar="URL", default=default, help="of the dashboard (default: %(default)s)")
     parser.add_argument("--python", metavar="PATH", default="python", help="the cluster's Python that has isaac_tune")
     parser.add_argument("--no_upload", action="store_true", help="use the cluster's own files, not this folder's")
     parser.add_argument("--no_wait", action="store_true", help="return once the job is submitted")

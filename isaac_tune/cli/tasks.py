@@ -25,7 +25,7 @@ def add_run_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(options: argparse.Namespace) -> int:
-    from isaac_tune.tasks.file import load_tasks
+    from isaac_tune.tasks.spec import load_tasks
 
     listed = load_tasks(options.task_cfg)
     for warning in listed.warnings():

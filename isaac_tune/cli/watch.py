@@ -11,8 +11,7 @@ from isaac_tune.errors import ConfigError
 from isaac_tune.store.paths import SweepFolder
 
 if TYPE_CHECKING:
-    from isaac_tune.watch.feed import Feed
-    from isaac_tune.watch.server import WatchServer
+    from isaac_tune.report.watch import Feed, WatchServer
 
 _USUAL_PORT = 8642
 
@@ -26,8 +25,7 @@ def execute(options: argparse.Namespace) -> int:
     if not 0 <= (options.port or 0) < 2**16:
         raise ConfigError(f"--port {options.port} is no port. Use one from 1024 to 65535, or 0 for any free one.")
     # Here, so that --help does not wait for Optuna.
-    from isaac_tune.watch.feed import Feed
-    from isaac_tune.watch.server import LOOPBACK
+    from isaac_tune.report.watch import LOOPBACK, Feed
 
     with _server(Feed(SweepFolder.at(options.dir)), options.port) as server:
         port = server.server_port
@@ -39,7 +37,7 @@ def execute(options: argparse.Namespace) -> int:
 
 
 def _server(feed: Feed, port: int | None) -> WatchServer:
-    from isaac_tune.watch.server import WatchServer
+    from isaac_tune.report.watch import WatchServer
 
     if port is None:
         with contextlib.suppress(OSError):

@@ -6,7 +6,7 @@ import argparse
 from pathlib import Path
 
 from isaac_tune.cli.tasks import add_run_flags
-from isaac_tune.compat.job_flags import add_resource_arguments
+from isaac_tune.compat.job_resources import add_resource_arguments
 from isaac_tune.compat.job_text import split_jobs
 from isaac_tune.errors import ConfigError
 
@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(options: argparse.Namespace) -> int:
-    from isaac_tune.tasks.packages import resolve_modules
+    from isaac_tune.tasks.session import resolve_modules
 
     commands = split_jobs(options.sub_jobs)
     if not commands and not options.test:
@@ -30,9 +30,9 @@ def execute(options: argparse.Namespace) -> int:
 
     from isaac_tune.cluster.nodes import live_nodes
     from isaac_tune.compat.job_resources import deal_jobs
+    from isaac_tune.tasks.results import say
     from isaac_tune.tasks.runner import RunOptions, exit_code, run_tasks
     from isaac_tune.tasks.session import task_session
-    from isaac_tune.tasks.transcript import say
 
     run_options = RunOptions("wrap", options.output_dir, options.test)
     with task_session(options.ray_address, py_modules=modules) as stop:

@@ -1,11 +1,25 @@
-"""The nodes that the connected cluster has, and those that it may get."""
+"""The nodes that the connected cluster has, what each has installed, and the nodes that it may get.
+
+Ray has no call that tells whether a cluster can grow, so the traces of its launchers are read.
+"""
 
 from __future__ import annotations
 
-import ray
+import contextlib
+import json
+import os
+from typing import Any
 
-from isaac_tune.cluster.autoscaler import growable_node_types
-from isaac_tune.resources import NodeInfo
+import ray
+import yaml
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from isaac_tune.cluster import ray_internals
+from isaac_tune.process.gpus import Gpus
+from isaac_tune.report.machine import versions
+from isaac_tune.resources import NODE_TYPES_VARIABLE, NodeInfo
+
+_PATIENCE_SECONDS = 60
 
 
 def live_nodes() -> list[NodeInfo]:
@@ -29,3 +43,44 @@ def growable_nodes() -> list[NodeInfo]:
 
 def can_grow() -> bool:
     return growable_node_types() is not None
+
+
+def growable_node_types() -> dict[str, dict[str, float]] | None:
+    """None if the cluster cannot grow; empty if it may, but by what nodes is not known."""
+    if NODE_TYPES_VARIABLE in os.environ:
+        return dict(json.loads(os.environ[NODE_TYPES_VARIABLE])) or None
+    if (config := _launcher_config()) is not None:
+        types = config.get("available_node_types") or {}
+        growable = {name: kind.get("resources") or {} for name, kind in types.items() if kind.get("max_workers", 1)}
+        return None if types and not growable else growable
+    return {} if "KUBERAY_GEN_RAY_START_CMD" in os.environ else None
+
+
+def _launcher_config() -> dict[str, Any] | None:
+    """The configuration of this cluster's autoscaler, if that runs on this machine."""
+    port = ray.get_runtime_context().gcs_address.rpartition(":")[2]
+    for path in ray_internals.autoscaler_config_files(port):
+        with contextlib.suppress(OSError, yaml.YAMLError):
+            return dict(yaml.safe_load(path.read_text()))
+    return None
+
+
+def _look_around() -> tuple[dict[str, str], list[str]]:
+    return versions(), Gpus(None).describe()
+
+
+def node_inventories() -> list[tuple[NodeInfo, tuple[dict[str, str], list[str]] | None]]:
+    """Each node's versions and GPUs; None where isaac_tune does not run."""
+    nodes, look = live_nodes(), ray.remote(num_cpus=0, max_retries=0)(_look_around)
+    asked = [
+        look.options(scheduling_strategy=NodeAffinitySchedulingStrategy(node.id, soft=False)).remote() for node in nodes
+    ]
+    ray.wait(asked, num_returns=len(asked), timeout=_PATIENCE_SECONDS)
+
+    def answer(question: ray.ObjectRef[tuple[dict[str, str], list[str]]]) -> tuple[dict[str, str], list[str]] | None:
+        try:
+            return ray.get(question, timeout=1)
+        except ray.exceptions.RayError:
+            return None
+
+    return list(zip(nodes, map(answer, asked), strict=True))

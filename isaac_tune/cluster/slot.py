@@ -19,10 +19,10 @@ from ray import tune
 
 from isaac_tune.cluster.shipping import fetch_missing
 from isaac_tune.cluster.trainable import ENDED_BY_TUNE, POLL_SECONDS, starting_dir
-from isaac_tune.model import Cause, OtherEnds, Outcome, Progress, RunResult
-from isaac_tune.process.priority import raylet_pid
+from isaac_tune.model import Cause, Outcome, Progress, RunResult
+from isaac_tune.process.tree import raylet_pid
 from isaac_tune.project.run_copy import remove_copy
-from isaac_tune.run.ending import RunEnding
+from isaac_tune.run.outcome import RunEnding
 from isaac_tune.run.phases import RunPhases
 from isaac_tune.run.spec import RunSpec
 from isaac_tune.sweep.slots import LONGEST_START_DELAY
@@ -74,10 +74,6 @@ class SlotTrainable(tune.Trainable):
     def end_run(self, run_id: str, ending: RunEnding) -> None:
         if run := self._runs.get(run_id):
             run.end(ending)
-
-    def inform_run(self, run_id: str, other_ends: OtherEnds) -> None:
-        if run := self._runs.get(run_id):
-            run.inform(other_ends)
 
     def close_slot(self) -> None:
         self._open_slots -= 1

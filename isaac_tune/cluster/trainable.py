@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import os
 import time
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,14 +14,21 @@ import ray
 from ray import tune
 
 from isaac_tune.cluster import ray_internals
+from isaac_tune.config.old_style import DEFAULT_WORKFLOW, LOCAL_PYTHON_CMD, old_hydra_value, old_runner_value
+from isaac_tune.config.sweep import Sweep, resolved
 from isaac_tune.errors import ConfigError
-from isaac_tune.extent.learned import may_have_finished
-from isaac_tune.metrics.reader import sanitise_tag
-from isaac_tune.model import Cause, Outcome, RunResult
+from isaac_tune.history.lengths import may_have_finished
+from isaac_tune.inputs.fields import normalise_keys
+from isaac_tune.metrics.metric import sanitise_tag
+from isaac_tune.model import RUN_DIR, Cause, Outcome, RunResult, plain_value
+from isaac_tune.project.arguments import with_run_dir
 from isaac_tune.project.snapshot import discard_snapshots
-from isaac_tune.run.ending import RunEnding
 from isaac_tune.run.monitor import RunMonitor
+from isaac_tune.run.outcome import RunEnding
+from isaac_tune.run.spec import RunSpec
+from isaac_tune.space.entries import Fixed
 from isaac_tune.store.paths import RunFolder, SweepFolder
+from isaac_tune.sweep.project_source import Project
 
 EXTRACTION_ERROR_FLAG = "LOG_EXTRACTION_ERROR_STOPPER_FLAG"
 OLD_METRIC = "rewards/time"
@@ -41,7 +49,7 @@ class IsaacLabTuneTrainable(tune.Trainable):
     _monitor_of_run: RunMonitor | None = None
 
     def setup(self, config: dict[str, Any]) -> None:
-        from isaac_tune.cluster.trainable_config import read_trial_config  # a sweep's slots do without pydantic
+        from isaac_tune.cluster.trainable import read_trial_config  # a sweep's slots do without pydantic
 
         trial_dir = self._lasting_dir()
         spec = read_trial_config(config, _fresh_folder(trial_dir), starting_dir(), storage=trial_dir.parent)
@@ -56,7 +64,7 @@ class IsaacLabTuneTrainable(tune.Trainable):
             discard_snapshots(SweepFolder(self._spec.folder.root).code)
         monitor = self._monitor_of_run
         while not isinstance(report := monitor.poll(), RunResult):
-            has_value = monitor.tracker.curve.count if self._spec.metric else report.latest
+            has_value = monitor.reader.curve.count if self._spec.metric else report.latest
             if has_value and time.monotonic() - self._last_result_time >= SECONDS_PER_RESULT:
                 self._last_result_time = time.monotonic()
                 return self._scalars(monitor) | {"done": False}
@@ -84,10 +92,10 @@ class IsaacLabTuneTrainable(tune.Trainable):
         return ray_internals.trial_storage_dir(self) or Path(self.logdir)
 
     def _scalars(self, monitor: RunMonitor) -> dict[str, Any]:
-        tracker = monitor.tracker
-        scalars = {sanitise_tag(tag): value for tag, value in tracker.latest.items()}
-        if self._spec.metric and tracker.curve.count:
-            scalars[self._spec.metric] = tracker.curve.values[-1]
+        reader = monitor.reader
+        scalars = {sanitise_tag(tag): value for tag, value in reader.latest.items()}
+        if self._spec.metric and reader.curve.count:
+            scalars[self._spec.metric] = reader.curve.values[-1]
         return scalars
 
     def _last_result_of(self, monitor: RunMonitor, result: RunResult) -> dict[str, Any]:
@@ -97,7 +105,7 @@ class IsaacLabTuneTrainable(tune.Trainable):
             metrics = (
                 [self._spec.metric]
                 if self._spec.metric
-                else [*scalars, *monitor.tracker.profile.reward_tags, OLD_METRIC]
+                else [*scalars, *monitor.reader.setup.profile.reward_tags, OLD_METRIC]
             )
             scalars |= {key: math.nan for metric in metrics for key in (metric, sanitise_tag(metric))}
         flag = {EXTRACTION_ERROR_FLAG: True} if result.logs_missing else {}
@@ -116,3 +124,36 @@ def _fresh_folder(trial_dir: Path) -> RunFolder:
     while (root := trial_dir / f"run-{attempt}").exists():
         attempt += 1
     return RunFolder(root)
+
+
+def read_trial_config(config: Mapping[str, Any], folder: RunFolder, project_dir: Path, storage: Path) -> RunSpec:
+    """Keys that are not ours are left alone: Tune and users keep their own there.
+
+    Tune has no place for what its trials share, so each takes a snapshot of its own. `storage` is left out of it.
+    """
+    settings = {key: value for key, value in normalise_keys(config).items() if key in Sweep.model_fields}
+    is_old_style = "command" not in settings
+    if is_old_style:
+        settings["command"] = f"{LOCAL_PYTHON_CMD} {DEFAULT_WORKFLOW}"
+    for section, read_old in (("runner_args", old_runner_value), ("hydra_args", old_hydra_value)):
+        read = read_old if is_old_style else plain_value
+        settings[section] = {key: Fixed(read(value)) for key, value in (settings.get(section) or {}).items()}
+    sweep = resolved(Sweep(**settings))
+    call = sweep.call({})
+    project = Project(sweep, SweepFolder.at(folder.root), project_dir, also_own=[storage])
+    environment = sweep.fixed_env | call.env
+    return RunSpec(
+        call.arguments.replacing(RUN_DIR, str(folder.work)),
+        folder,
+        project_dir,
+        sweep.profiles,
+        values=sweep.space.fixed,
+        files=call.files,
+        source=project.take_snapshot().for_run(call),
+        masks_gpus=sweep.mask_gpus,
+        metric=sweep.metric,
+        needs_metric=sweep.metric is not None,
+        limits=sweep.limits(),
+        environment=dict(zip(environment, with_run_dir(environment.values(), folder.work), strict=True)),
+        secrets=sweep.secrets,
+    )

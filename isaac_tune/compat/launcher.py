@@ -1,15 +1,25 @@
-"""How a Python sweep starts its trainer: `--python_cmd`, `--workflow` and `--run_mode`, or what is at hand."""
+"""How an old-style sweep starts its trainer: `--python_cmd`, `--workflow` and `--run_mode`, or what is at hand."""
 
 from __future__ import annotations
 
+import shlex
 import shutil
 import sys
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from isaac_tune.config.old_style import DEFAULT_WORKFLOW, LOCAL_PYTHON_CMD, REMOTE_ROOT
+from isaac_tune.config.old_style import (
+    DEFAULT_WORKFLOW,
+    LOCAL_PYTHON_CMD,
+    REMOTE_ROOT,
+    old_hydra_value,
+    old_runner_value,
+)
 from isaac_tune.errors import ConfigError
 from isaac_tune.inputs.fields import split_command
+from isaac_tune.trainers.arguments import ArgumentStyle, build_arguments
 from isaac_tune.trainers.isaac_lab import is_isaac_lab_library
 from isaac_tune.trainers.resolution import recognise
 
@@ -42,3 +52,13 @@ def choose_launcher(python_cmd: str | None, workflow: str | None, run_mode: str 
         f"the training script {script[0]} is not here, and neither is Isaac Lab. Run this in Isaac Lab's folder or "
         "environment, or name your script with --workflow and its interpreter with --python_cmd."
     )
+
+
+def get_invocation_command_from_cfg(
+    cfg: Mapping[str, Any], python_cmd: str = f"{REMOTE_ROOT}/isaaclab.sh -p", workflow: str = DEFAULT_WORKFLOW
+) -> str:
+    """The command as one string for a shell. `python_cmd` and `workflow` are shell text; every value is quoted."""
+    runner_args = {key: old_runner_value(value) for key, value in cfg.get("runner_args", {}).items()}
+    hydra_args = {key: old_hydra_value(value) for key, value in cfg.get("hydra_args", {}).items()}
+    arguments = build_arguments([], runner_args, hydra_args, ArgumentStyle())
+    return " ".join(filter(None, [python_cmd, workflow, shlex.join(arguments.words)]))

@@ -19,7 +19,7 @@ from isaac_tune.compat.launcher import Launcher, choose_launcher
 from isaac_tune.compat.loading import SweepModule
 from isaac_tune.compat.tune_hooks import TuneHooks
 from isaac_tune.compat.tune_space import TuneSpace
-from isaac_tune.config.sweep import Sweep, with_file, with_settings
+from isaac_tune.config.sweep import Sweep, note_file, resolved
 from isaac_tune.errors import ConfigError
 from isaac_tune.inputs.units import parse_count
 from isaac_tune.report.live import LineDisplay, open_display
@@ -30,7 +30,7 @@ from isaac_tune.space.entries import Fixed
 from isaac_tune.store.journal import read_journal
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.state import SweepState
-from isaac_tune.sweep.resume import as_first_run
+from isaac_tune.sweep.resume import resolved_for
 from isaac_tune.sweep.session import Invocation, default_folder, seed_for
 from isaac_tune.trainers.isaac_lab import FLAGS_GONE_IN_3, major_version
 from isaac_tune.trainers.resolution import recognise
@@ -63,7 +63,7 @@ class PythonSweep:
         with closing(LineDisplay(sys.stdout) if self.reporter else open_display()) as display:
             observers: list[Observer] = []
             if self.stopper or self.reporter:
-                observers.append(TuneHooks(self.sweep, self.stopper, self.reporter, display))
+                observers.append(TuneHooks(resolved(self.sweep), self.stopper, self.reporter, display))
             if mlflow_uri:
                 tags = {"run_mode": self.launcher.run_mode, "cfg_class": self.sweep.name}
                 observers.append(MlflowLog(mlflow_uri, f"IsaacRay-{self.sweep.name}-tune", tags, display))
@@ -88,7 +88,7 @@ def load_python_sweep(args: argparse.Namespace) -> PythonSweep:
         loaded = _translate(module.cfg, args, folder, state, seed, module.frozen_at)
     except ConfigError as error:
         raise ConfigError(f"{args.cfg_file}: {error}") from None
-    with_file(loaded.sweep, Path(args.cfg_file).expanduser())
+    note_file(loaded.sweep, Path(args.cfg_file).expanduser())
     if args.stopper:
         loaded.stopper = module.build(args.stopper, "--stopper", tune.Stopper)
     if args.progress_reporter:
@@ -149,10 +149,11 @@ def _translate(
         "data_freeze_threshold": given.get("process_response_timeout"),
         "num_samples": None if settings["strategy"] == "grid" or "time_budget" in given else _OLD_NUM_SAMPLES,
     }
-    sweep = Sweep(**defaults | settings | space.sections | {"command": launcher.command, "seed": seed})
-    # Listed seeds take the place of the old repeats, except in a folder from 0.1, which searched them.
-    if has_old_policy and "repeat_run_count" not in settings and not as_first_run(sweep, state).seeds:
-        sweep = with_settings(sweep, repeat_run_count=_OLD_REPEATS)
+    keys = defaults | settings | space.sections | {"command": launcher.command, "seed": seed}
+    sweep = Sweep(**keys)
+    # Listed seeds take the place of the old repeats, except in a folder whose runs searched them.
+    if has_old_policy and "repeat_run_count" not in settings and not resolved_for(sweep, state).seeds:
+        sweep = Sweep(**keys, repeat_run_count=_OLD_REPEATS)
     return PythonSweep(sweep, folder, launcher, address, notes)
 
 

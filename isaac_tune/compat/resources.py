@@ -13,7 +13,7 @@ from isaac_tune.cluster.connection import connect, started_cluster
 from isaac_tune.cluster.nodes import live_nodes
 from isaac_tune.errors import ConfigError
 from isaac_tune.resources import NodeInfo
-from isaac_tune.tasks.transcript import say
+from isaac_tune.tasks.results import say
 
 _connection = ExitStack()
 atexit.register(_connection.close)

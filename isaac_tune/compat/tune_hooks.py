@@ -15,9 +15,8 @@ from ray.tune.experiment import Trial
 from isaac_tune.cluster import ray_internals
 from isaac_tune.cluster.trainable import EXTRACTION_ERROR_FLAG, SECONDS_PER_RESULT
 from isaac_tune.compat.loading import describe_failure
-from isaac_tune.config.limits import run_budget
-from isaac_tune.config.sweep import Sweep, trainer_of
-from isaac_tune.metrics.reader import sanitise_tag
+from isaac_tune.config.resolved import ResolvedSweep
+from isaac_tune.metrics.metric import sanitise_tag
 from isaac_tune.model import Outcome
 from isaac_tune.report.live import Display
 from isaac_tune.report.observers import Observer
@@ -30,7 +29,7 @@ class TuneHooks(Observer):
     An exception in a hook is reported once, and costs the sweep nothing.
     """
 
-    def __init__(self, sweep: Sweep, stopper: Any, reporter: Any, display: Display) -> None:
+    def __init__(self, sweep: ResolvedSweep, stopper: Any, reporter: Any, display: Display) -> None:
         self._sweep, self._stopper, self._reporter, self._display = sweep, stopper, reporter, display
         self._trials: dict[str, Trial] = {}
         self._latest: dict[str, dict[str, Any]] = {}
@@ -43,12 +42,12 @@ class TuneHooks(Observer):
             self.run_started(run)
             self._close_trial(run)
         if self._reporter:
-            metric, total = sanitise_tag(self._sweep.metric or "") or None, run_budget(self._sweep)
+            metric, total = sanitise_tag(self._sweep.metric or "") or None, self._sweep.run_budget
             with self._guarding(self._reporter):
                 self._reporter.setup(start_time=time.time(), total_samples=total, metric=metric, mode=self._sweep.mode)
 
     def run_started(self, run: Run) -> None:
-        trainer = trainer_of(self._sweep)
+        trainer = self._sweep
         values = trainer.space.fixed | run.plan.params
         config = {
             name: {key: values[key] for key in trainer.keys(name) if key in values}

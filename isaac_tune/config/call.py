@@ -10,30 +10,29 @@ from typing import Any
 import yaml
 
 from isaac_tune.config.layout import Sections
+from isaac_tune.config.written_files import FileContent
 from isaac_tune.model import RUN_DIR, canonical
-from isaac_tune.project.written_files import FileContent
-from isaac_tune.trainers.argument_style import ArgumentStyle
-from isaac_tune.trainers.command import build_command
+from isaac_tune.trainers.arguments import Arguments, ArgumentStyle, build_arguments
 
 _WANDB_CONFIG = "wandb-config.yaml"
 
 
 @dataclass(frozen=True)
 class Call:
-    argv: list[str]
+    arguments: Arguments
     env: dict[str, str]
     files: dict[str, FileContent]
 
     @property
     def identity(self) -> str:
         """Equal for calls that the trainer cannot tell apart."""
-        return canonical(vars(self))
+        return canonical([self.arguments.words, self.env, self.files])
 
 
 def build_call(command: Sequence[str], sections: Sections, style: ArgumentStyle) -> Call:
     if style.whole_floats == "int":
         sections = _whole_floats_as_int(sections)
-    argv = build_command(command, sections["runner_args"], sections["hydra_args"], style)
+    arguments = build_arguments(command, sections["runner_args"], sections["hydra_args"], style)
     env = {name: _variable_text(value) for name, value in sections["searched_env"].items() if value is not None}
     files = {
         name: content if isinstance(content, dict) else str(content) for name, content in sections["files"].items()
@@ -41,7 +40,7 @@ def build_call(command: Sequence[str], sections: Sections, style: ArgumentStyle)
     if style.wandb_config:
         env["WANDB_SWEEP_PARAM_PATH"] = f"{RUN_DIR}/{_WANDB_CONFIG}"  # the trainer may change its folder
         files[_WANDB_CONFIG] = _wandb_config(sections)
-    return Call(argv, env, dict(files))
+    return Call(arguments, env, dict(files))
 
 
 def sent_values(fixed: Mapping[str, Any], params: Mapping[str, Any], style: ArgumentStyle) -> dict[str, Any]:

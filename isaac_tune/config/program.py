@@ -7,15 +7,15 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from isaac_tune.config.sweep import Sweep, fixed_env
+from isaac_tune.config.resolved import ResolvedSweep
 from isaac_tune.errors import ConfigError
 
 
-def require_program(sweep: Sweep, project_dir: Path, snapshots: Sequence[Path] = ()) -> None:
+def require_program(sweep: ResolvedSweep, project_dir: Path, snapshots: Sequence[Path] = ()) -> None:
     """For a sweep that runs on this machine alone. A script that was renamed since is still in its snapshot."""
     program = (sweep.container or sweep.command)[0]
     paths = [str(folder / program) for folder in (project_dir, *snapshots)] if "/" in program else [program]
-    if any(shutil.which(path, path=fixed_env(sweep).get("PATH")) for path in paths):
+    if any(shutil.which(path, path=sweep.fixed_env.get("PATH")) for path in paths):
         _require_uv_environment(sweep, project_dir)
         return
     if os.path.isfile(project_dir / program):
@@ -25,7 +25,7 @@ def require_program(sweep: Sweep, project_dir: Path, snapshots: Sequence[Path] =
     raise ConfigError(f"command: cannot run {program!r}. {fix}.", ("command",))
 
 
-def _require_uv_environment(sweep: Sweep, project_dir: Path) -> None:
+def _require_uv_environment(sweep: ResolvedSweep, project_dir: Path) -> None:
     """Runs may not write to the project, so `uv run` cannot make the environment as it would by hand."""
     program, *arguments = sweep.container or sweep.command
     if os.path.basename(program) != "uv" or arguments[:1] != ["run"] or not (project_dir / "pyproject.toml").is_file():
@@ -33,6 +33,6 @@ def _require_uv_environment(sweep: Sweep, project_dir: Path) -> None:
     chooses_another = {"--active", "--project", "--directory", "--no-project", "--isolated", "--script"}
     if chooses_another & {word.partition("=")[0] for word in arguments}:
         return
-    name = (os.environ | fixed_env(sweep)).get("UV_PROJECT_ENVIRONMENT", ".venv")
+    name = (os.environ | sweep.fixed_env).get("UV_PROJECT_ENVIRONMENT", ".venv")
     if not any((folder / name).is_dir() for folder in (project_dir, *project_dir.parents)):
         raise ConfigError("command: this uv project has no environment yet. Run `uv sync` first.", ("command",))

@@ -1,48 +1,31 @@
-"""A sweep's settings, checked as a whole before anything starts."""
+"""A sweep's keys, as the user gives them. `ResolvedSweep` is what they amount to."""
 
 from __future__ import annotations
 
-import math
-import os
-import random
 import re
-from collections.abc import Iterator, Mapping
-from functools import cached_property
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, PrivateAttr
 
-from isaac_tune.arithmetic import Expression
-from isaac_tune.config.arms import read_tasks, read_variants
-from isaac_tune.config.given_points import given_point
-from isaac_tune.config.seeding import Seeding
-from isaac_tune.config.trainer import TrainerCall
+from isaac_tune.config.layout import read_tasks, read_variants
+from isaac_tune.config.resolve import resolve_sweep
+from isaac_tune.config.resolved import ResolvedSweep
 from isaac_tune.errors import ConfigError
 from isaac_tune.inputs import fields
-from isaac_tune.inputs.paths import is_inner_path
-from isaac_tune.inputs.units import compute_limits
-from isaac_tune.masking import possible_secrets
-from isaac_tune.metrics.guards import Guard
-from isaac_tune.metrics.objective import Objective, normalise_rule
-from isaac_tune.metrics.reader import parse_metric
+from isaac_tune.metrics.metric import parse_metric
+from isaac_tune.metrics.objective import Guard, normalise_rule
 from isaac_tune.model import (
-    DEFAULT_NUM_SAMPLES,
     DEFAULT_OUTPUT_BYTES,
     DEFAULT_PROJECT_BYTES,
     DEFAULT_STARTUP_SECONDS,
-    Params,
     plain_value,
 )
-from isaac_tune.process.containers import runtime_that_enters
-from isaac_tune.space.space import MAX_GRID_POINTS, Space
 from isaac_tune.space.syntax import is_form, parse_entry
-from isaac_tune.trainers.devices import named_devices
 from isaac_tune.trainers.evaluate import Evaluate, read_evaluate
 from isaac_tune.trainers.profile import SeedArg
-
-_FEASIBILITY_DRAWS = 5000
-_MOST_REPEATS = 10_000
 
 
 def _metric(metric: str) -> str:
@@ -214,236 +197,24 @@ class Sweep(fields.Section):
 
         def __init__(self, /, **settings: Any) -> None: ...
 
+    _resolved: ResolvedSweep = PrivateAttr()
+
     def _check(self) -> None:
-        if self.repeat_run_count > _MOST_REPEATS:
-            raise ConfigError(
-                f"repeat_run_count is past the limit of {_MOST_REPEATS:,}. Lower it.", ("repeat_run_count",)
-            )
-        self.__dict__["_given"] = {name: getattr(self, name) for name in self.model_fields_set}
-        if self.seeds and self.repeat_run_count not in (1, len(self._trainer.seeds)):
-            message = f"repeat_run_count is {self.repeat_run_count}, but `seeds` lists another number. Remove it."
-            raise ConfigError(message, ("repeat_run_count",))
-        if self._trainer.seeds:
-            self.__dict__.update(seeds=self._trainer.seeds, repeat_run_count=len(self._trainer.seeds))
-        if self.strategy == "auto" and self.variants:
-            self.__dict__["strategy"] = "grid"
-        if self.strategy == "auto" and (self.repeat_run_count > 1 or self.seeds or self.tasks):
-            self.__dict__["strategy"] = "tpe"  # `auto` decides on repeats itself, so a fixed count rules it out
-        if self.learn_from and self.strategy not in ("auto", "tpe"):
-            fix = "Variants run as a grid, so remove it" if self.variants else "Use strategy: auto, or remove it"
-            raise ConfigError(f"learn_from guides a sampler, and {self.strategy} has none. {fix}.", ("learn_from",))
-        self._check_evaluate()
-        self._check_confirm_runs()
-        self._check_container()
-        self._check_folders()
-        self._check_devices()
-        self._check_grid()
-        self._check_feasible()
-        starting_points_of(self)
-
-    @cached_property
-    def _trainer(self) -> TrainerCall:
-        constraints = []
-        for index, source in enumerate(self.constraints):
-            try:
-                constraints.append(Expression(source))
-            except ConfigError as error:
-                raise ConfigError(f"constraints: {error}", ("constraints", index)) from None
-        sections = {name: getattr(self, name) for name in ("runner_args", "hydra_args", "variables", "files")}
-        sections["searched_env"] = {name: value for name, value in self.env.items() if not isinstance(value, str)}
-        sections |= {"variants": self.variants, "tasks": self.tasks}
-        seeding = Seeding(self.seed_arg, self.seeds, may_be_searched=isinstance(self, _SweepThatSearchesSeeds))
-        return TrainerCall(self.command, sections, constraints, seeding, self.trainer, names_device=not self.mask_gpus)
-
-    def _check_evaluate(self) -> None:
-        if self.evaluate is None:
-            return
-        if objective_of(self).is_speed:
-            raise ConfigError(f"evaluate and `score: {self.score}` each give the score. Keep one.", ("evaluate",))
-        if weights_in_metric(self) and "early_stopping" not in self.model_fields_set:
-            self.__dict__["early_stopping"] = False  # the runs with the smallest weights would be stopped
-        benchmark = self._trainer.profile.benchmark
-        has_benchmark = benchmark and any(re.search(benchmark.replace, word) for word in self.command)
-        if self.evaluate.command is None and not has_benchmark:
-            message = "evaluate: only `isaaclab train` of Isaac Lab 3.0 has a ready-made benchmark. Give a `command`."
-            raise ConfigError(message, ("evaluate",))
-
-    def _check_confirm_runs(self) -> None:
-        _, full_runs = compute_limits(self.compute_budget)
-        has_time_limit = self.time_budget is not None or self.compute_budget is not None
-        budget = min(self.num_samples or (math.inf if has_time_limit else DEFAULT_NUM_SAMPLES), full_runs)
-        if self.strategy != "auto" or not self.confirm_runs or self._trainer.seed_key is None or budget == math.inf:
-            return
-        if self.confirm_runs > most_confirm_runs(int(budget)):
-            raise ConfigError(
-                f"confirm_runs: {self.confirm_runs} for the winner and for the defaults leaves no search in a budget "
-                f"of {budget:g} runs. Raise the budget to {2 * self.confirm_runs + 2}, or lower confirm_runs.",
-                ("confirm_runs",),
-            )
-
-    def _check_container(self) -> None:
-        if runtime := runtime_that_enters([*(self.container or ()), *self.command]):
-            raise ConfigError(
-                f"`{runtime} exec` passes no signal on, so a run that is ended would keep its GPU. Use `{runtime} run "
-                "--rm`, or start the sweep inside the container.",
-                ("container" if self.container else "command",),
-            )
-
-    def _check_folders(self) -> None:
-        for index, name in enumerate(self.shared_dirs):
-            path = os.path.normpath(name)
-            if not is_inner_path(name):
-                message = f"shared_dirs: {name!r} is not inside the project. Name a folder of it, such as `cache`."
-                raise ConfigError(message, ("shared_dirs", index))
-            if written := next(
-                (file for file in self.files if f"{os.path.normpath(file)}/".startswith(f"{path}/")), None
-            ):
-                message = f"files: {written} lies in one of the shared_dirs, so runs would overwrite it. Move it."
-                raise ConfigError(message, ("files", written))
-            if path in map(os.path.normpath, self.private_dirs):
-                raise ConfigError(f"shared_dirs: {name!r} is in private_dirs too. Keep one.", ("shared_dirs", index))
-
-    def _check_devices(self) -> None:
-        if not self.mask_gpus and "--distributed" in self._trainer.argv({}):
-            message = "mask_gpus is off, and under --distributed every run would take the first GPUs. Turn it on."
-            raise ConfigError(message, ("mask_gpus",))
-        if not self.mask_gpus and not named_devices(self._trainer.argv({})):
-            message = "mask_gpus is off, but no argument names a device. Add one whose value is `cuda`."
-            raise ConfigError(message, ("mask_gpus",))
-
-    def _check_grid(self) -> None:
-        space = self._trainer.space
-        if self.strategy != "grid":
-            return
-        if endless := next((key for key, dimension in space.dimensions.items() if math.isinf(dimension.size)), None):
-            message = "a grid cannot cover a continuous range. Use choice or a step, or another strategy."
-            raise self._trainer.locate(ConfigError(message, (space.owners[endless],)))
-        if space.size > MAX_GRID_POINTS:
-            raise ConfigError(
-                f"the grid has {space.size:,} points, past the limit of {MAX_GRID_POINTS:,}. "
-                "Drop some values, or use strategy: auto.",
-                ("strategy",),
-            )
-
-    def _check_feasible(self) -> None:
-        space = self._trainer.space
-        problems = []
-        for index, point in enumerate(_points_to_try(space)):
-            try:
-                params = space.configure_or_explain(point, seed=index)
-            except ConfigError as error:
-                problems.append(error)
-            else:
-                self._trainer.argv(params)
-                return
-        message = f"no configuration is possible: {problems[0]} Loosen it, or widen the ranges."
-        raise self._trainer.locate(ConfigError(message, problems[0].where))
+        self._resolved = resolve_sweep(dict(self), self.model_fields_set)
 
 
-class _SweepThatSearchesSeeds(Sweep):
-    """What a list of seeds among the arguments meant to 0.1."""
+def resolved(sweep: Sweep, earlier: ResolvedSweep | None = None) -> ResolvedSweep:
+    """`earlier` is the sweep of the folder that it resumes, if that has completed runs."""
+    if earlier is None:
+        return sweep._resolved
+    origin = sweep._resolved.unrecorded
+    return _from_file(resolve_sweep(dict(sweep), sweep.model_fields_set, earlier), origin.file, origin.notes)
 
 
-def most_confirm_runs(budget: int) -> int:
-    """For each side. The defaults' first run and one of the search must fit too."""
-    return max(budget // 3, (budget - 2) // 2)
+def note_file(sweep: Sweep, path: Path | None, notes: Sequence[str] = ()) -> None:
+    """The file that it was read from, and where it means something else than that file."""
+    sweep._resolved = _from_file(sweep._resolved, path and path.absolute(), notes)
 
 
-def with_settings(sweep: Sweep, **settings: Any) -> Sweep:
-    return with_file(type(sweep)(**sweep.__dict__["_given"] | settings), file_of(sweep))
-
-
-def searching_seeds(sweep: Sweep) -> Sweep:
-    """The same file, for a folder in which 0.1 searched the seeds like any parameter."""
-    return with_file(_SweepThatSearchesSeeds(**sweep.__dict__["_given"]), file_of(sweep))
-
-
-def given_value(sweep: Sweep, key: str) -> Any:
-    """As the user set it, before other keys changed it. None if it was not set."""
-    return sweep.__dict__["_given"].get(key)
-
-
-def with_file(sweep: Sweep, path: Path | None) -> Sweep:
-    sweep.__dict__["_file"] = path and path.absolute()
-    return sweep
-
-
-def with_notes(sweep: Sweep, notes: list[str]) -> Sweep:
-    sweep.__dict__["_notes"] = notes
-    return sweep
-
-
-def notes_of(sweep: Sweep) -> list[str]:
-    """Where it means something else than the other tool's file that it was read from."""
-    return list(sweep.__dict__.get("_notes", ()))
-
-
-def file_of(sweep: Sweep) -> Path | None:
-    path: Path | None = sweep.__dict__.get("_file")
-    return path
-
-
-def _points_to_try(space: Space) -> Iterator[Params]:
-    if space.size <= _FEASIBILITY_DRAWS and not space.has_sample_from:
-        yield from map(space.point_at, range(int(space.size)))
-        return
-    rng = random.Random(0)
-    for _ in range(100 if space.has_sample_from else _FEASIBILITY_DRAWS):  # the user's function may be slow
-        yield space.point_from_unit([rng.random() for _ in space.dimensions])
-
-
-def trainer_of(sweep: Sweep) -> TrainerCall:
-    return sweep._trainer
-
-
-def starting_points_of(sweep: Sweep) -> list[Params]:
-    points = []
-    for index, given in enumerate(sweep.starting_points):
-        try:
-            points.append(_starting_point(sweep, given))
-        except ConfigError as error:
-            raise ConfigError(f"starting_points: {error}", ("starting_points", index, *error.where)) from None
-    distinct: dict[str, Params] = {}
-    for point in points:
-        distinct.setdefault(trainer_of(sweep).identity(point), point)
-    return list(distinct.values())
-
-
-def _starting_point(sweep: Sweep, given: dict[str, Any]) -> Params:
-    if sweep.variants or (sweep.strategy not in ("auto", "tpe") and not sweep.seeds):
-        raise ConfigError("they need strategy: auto or tpe, without variants. Change that, or remove them.")
-    params = given_point(trainer_of(sweep).space, given)
-    trainer_of(sweep).argv(params)
-    return params
-
-
-def fixed_env(sweep: Sweep) -> dict[str, str]:
-    return {name: value for name, value in sweep.env.items() if isinstance(value, str)}
-
-
-def notify_variable(entry: str) -> str | None:
-    """The variable that an entry of `notify` names, if it is not the URL itself."""
-    return entry.strip("${}") if entry.startswith("$") else None
-
-
-def urls_of(sweep: Sweep) -> list[str]:
-    return [entry for entry in sweep.notify if notify_variable(entry) is None]
-
-
-def secrets_of(sweep: Sweep) -> dict[str, str]:
-    """Those that stand in the sweep itself."""
-    return possible_secrets(fixed_env(sweep)) | dict.fromkeys(urls_of(sweep), "notify")
-
-
-def weights_in_metric(sweep: Sweep) -> list[str]:
-    """The searched reward weights, if the metric is a reward, which they scale."""
-    trainer = trainer_of(sweep)
-    pattern = trainer.profile.reward_weights
-    if pattern is None or (sweep.metric and not re.search(r"rew|return", sweep.metric, re.IGNORECASE)):
-        return []
-    arguments = trainer.keys("hydra_args") + trainer.keys("runner_args")
-    return [key for key in arguments if key not in trainer.space.fixed and re.search(pattern, key)]
-
-
-def objective_of(sweep: Sweep) -> Objective:
-    return Objective.of(vars(sweep) | {"evaluate": sweep.evaluate and vars(sweep.evaluate)})
+def _from_file(sweep: ResolvedSweep, path: Path | None, notes: Sequence[str]) -> ResolvedSweep:
+    return replace(sweep, unrecorded=replace(sweep.unrecorded, file=path, notes=list(notes)))

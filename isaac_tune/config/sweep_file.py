@@ -9,7 +9,7 @@ from typing import Any
 from isaac_tune.config.foreign.conversion import Conversion
 from isaac_tune.config.foreign.hydra_sweeper import sweeper_of
 from isaac_tune.config.foreign.wandb import convert_wandb_sweep, is_wandb_sweep
-from isaac_tune.config.sweep import Sweep, with_file, with_notes
+from isaac_tune.config.sweep import Sweep, note_file
 from isaac_tune.errors import ConfigError
 from isaac_tune.inputs.fields import normalise_keys, with_spelling
 from isaac_tune.inputs.yaml_file import read_yaml
@@ -36,7 +36,8 @@ def load_sweep(path: str | os.PathLike[str], /, **settings: Any) -> Sweep:
         if error.where and error.where[0] in overrides:
             raise
         raise file.locate(conversion.in_file(with_spelling(error, conversion.settings))) from None
-    return with_notes(with_file(sweep, file.path), conversion.notes)
+    note_file(sweep, file.path, conversion.notes)
+    return sweep
 
 
 def _beside(sweep_file: Path, trainer: Any) -> Any:

@@ -6,8 +6,8 @@ import heapq
 import math
 from statistics import fmean, median
 
-from isaac_tune.extent.span import Extent
 from isaac_tune.history.history import RECENT, History, history_of
+from isaac_tune.history.lengths import Extent
 from isaac_tune.inputs.units import compute_limits
 from isaac_tune.model import Curve, Outcome, Role
 from isaac_tune.store.state import Run, SweepState
@@ -32,7 +32,7 @@ def completed_run_seconds(history: History) -> float | None:
 
 def has_time_for_a_run(state: SweepState, spent: float) -> bool:
     usual = completed_run_seconds(history_of(state)) or 0.0
-    return bool(spent + usual < (state.settings.get("time_budget") or math.inf))
+    return bool(spent + usual < (state.sweep.time_budget or math.inf))
 
 
 def runs_for_hunches(state: SweepState) -> int:
@@ -45,13 +45,13 @@ def full_runs_used(history: History) -> float:
     full = history.completed[0].whole_seconds if history.completed else None
     others = [run for run in history.ended if run.outcome is not Outcome.COMPLETED]
     fractions = [min(1.0, max(_LEAST_FRACTION, run.whole_seconds / full)) if full else 1.0 for run in others]
-    return len(history.completed) + len(history.given_up) + math.fsum(fractions)
+    return len(history.completed) + len(history.retries.given_up) + math.fsum(fractions)
 
 
 def seconds_left(state: SweepState, history: History, spent: float, runs: float, full_runs: float) -> float | None:
     """`runs` are still to be launched. Of those, `full_runs` cannot be stopped early."""
     limits = []
-    if time_budget := state.settings.get("time_budget"):
+    if time_budget := state.sweep.time_budget:
         limits.append(max(0.0, time_budget - spent))
     if (compute := _compute_left(state, history, spent)) is not None:
         to_finish = _seconds_for(history, spent, state.slots, runs=0, full_runs=0) or 0.0  # this budget ends no run
@@ -65,7 +65,7 @@ def seconds_left(state: SweepState, history: History, spent: float, runs: float,
 
 def _compute_left(state: SweepState, history: History, spent: float) -> float | None:
     """In seconds. None without a `compute_budget`, or while its worth in seconds is not known."""
-    most_seconds, most_runs = compute_limits(state.settings.get("compute_budget"))
+    most_seconds, most_runs = compute_limits(state.sweep.compute_budget)
     full = completed_run_seconds(history)
     in_flight = sum(spent - run.launched_at for run in history.running)
     for_hunches = runs_for_hunches(state) * (full or 0.0)
@@ -98,7 +98,7 @@ def _seconds_for(history: History, spent: float, slots: int, runs: int, full_run
 
 def _projected_seconds(history: History, run: Run, spent: float) -> float | None:
     """How long a run in flight will have taken at its end."""
-    extent = history.ends.extent_of(run)
+    extent = history.lengths.extent_of(run)
     if extent is None or run.live is None or run.live.progress is None:
         return None
     left = training_seconds_left(extent, run.curve, run.live.progress.step_rate)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from statistics import stdev
 
 from isaac_tune.history.history import Candidate, History
+from isaac_tune.history.scores import reported_score
 from isaac_tune.model import Params, Role, mean
 from isaac_tune.store.state import Run
 
@@ -68,7 +69,7 @@ def seed_noise(history: History) -> float | None:
     for candidate in history.candidates.values():
         if len(candidate.runs) < 2:
             continue
-        utilities = history.smoothed_utilities(choosing_runs(candidate))
+        utilities = history.scores.smoothed_utilities(choosing_runs(candidate))
         deviations += [utility - mean(utilities) for utility in utilities]
         dof += max(0, len(utilities) - 1)
     return math.hypot(*deviations) / math.sqrt(dof) if dof else None
@@ -86,13 +87,13 @@ def ranking(history: History, lcb_z: float = LCB_Z) -> list[Candidate]:
     keys = {}
     for candidate in history.candidates.values():
         runs = choosing_runs(candidate)
-        utilities = history.smoothed_utilities(runs)
-        if not utilities or candidate.is_outside or history.violation(candidate.runs):
+        utilities = history.scores.smoothed_utilities(runs)
+        if not utilities or candidate.is_outside or history.scores.violation(candidate.runs):
             continue
         has_repeats = sum(run.result is not None for run in runs if run in candidate.fair_runs) >= history.repeats
-        success_rate = len(utilities) / (len(utilities) + history.failures(runs))
+        success_rate = len(utilities) / (len(utilities) + history.scores.failures(runs))
         lower_bound = mean(utilities) - penalty / math.sqrt(len(utilities))
-        misses = sum(run.miss is not None for run in runs if run.id in history.eligible)
+        misses = sum(run.miss is not None for run in runs if run.id in history.scores.eligible)
         keys[candidate] = (has_repeats, success_rate, -misses / len(utilities), lower_bound)
     return sorted(keys, key=keys.__getitem__, reverse=True)
 
@@ -103,7 +104,7 @@ def tuned_winner(history: History, lcb_z: float = LCB_Z) -> Candidate | None:
         if run.plan.role is not Role.CONFIRM:
             break
         candidate = history.candidates[run.plan.candidate]
-        may_win = candidate.params and not candidate.is_outside and not history.violation(candidate.runs)
+        may_win = candidate.params and not candidate.is_outside and not history.scores.violation(candidate.runs)
         if may_win and not _failed_confirmation(history, candidate):
             return candidate
     tuned = [candidate for candidate in ranking(history, lcb_z) if candidate.params]
@@ -115,57 +116,54 @@ def tuned_winner(history: History, lcb_z: float = LCB_Z) -> Candidate | None:
 
 def _failed_confirmation(history: History, candidate: Candidate) -> bool:
     runs = confirming_runs(candidate)
-    return 0 < history.failures(runs) == len(runs)
+    return 0 < history.scores.failures(runs) == len(runs)
 
 
 def config_score_of(history: History, candidate: Candidate | None) -> ConfigScore | None:
     if candidate is None:
         return None
-    scored = [run for run in candidate.runs if history.utility(run) is not None]
+    scored = [run for run in candidate.runs if history.scores.utility(run) is not None]
     if not scored:
         return None
     # Once all configurations get the same seeds, those are what they compare by.
     fresh = [run for run in scored if run.plan.role is Role.CONFIRM and history.repeats == 1]
-    counts_all = not candidate.params and not history.is_from_0_1  # a stored result reads as it did
+    counts_all = not candidate.params and history.sweep.counts_first_defaults_run
     reported = fresh if fresh and not counts_all else scored
 
     def merit(run: Run) -> tuple[bool, bool, float]:
-        return not run.are_checkpoints_deleted, not history.violation([run]), history.utility(run) or 0.0
+        return not run.are_checkpoints_deleted, not history.scores.violation([run]), history.scores.utility(run) or 0.0
 
     return ConfigScore(
         candidate,
         _scores(history, reported),
-        history.failures(candidate.runs),
+        history.scores.failures(candidate.runs),
         bool(fresh),
         max(scored, key=merit),
         reported,
-        bool(history.violation(scored)),
+        bool(history.scores.violation(scored)),
     )
 
 
 def best_run_of_each_task(history: History, candidate: Candidate) -> list[Run]:
     """Each task has a policy of its own. Empty without `tasks`."""
-    scored = [run for run in candidate.runs if run.plan.task and history.utility(run) is not None]
-    best_last = sorted(scored, key=lambda run: (not run.are_checkpoints_deleted, history.utility(run)))
+    scored = [run for run in candidate.runs if run.plan.task and history.scores.utility(run) is not None]
+    best_last = sorted(scored, key=lambda run: (not run.are_checkpoints_deleted, history.scores.utility(run)))
     return list({run.plan.task: run for run in best_last}.values())
-
-
-def reported_score(run: Run) -> float:
-    """For a run that may win."""
-    return run.miss.spent if run.miss else run.score or 0.0
 
 
 def _scores(history: History, runs: list[Run]) -> list[float]:
     """One for each seed."""
-    if not history.tasks:
+    if not history.sweep.tasks:
         return list(map(reported_score, runs))
     by_seed: dict[int | None, list[Run]] = {}
     for run in runs:
         by_seed.setdefault(run.plan.seed, []).append(run)
-    return [mean(history.utilities(same_seed)) for same_seed in by_seed.values()]
+    return [mean(history.scores.utilities(same_seed)) for same_seed in by_seed.values()]
 
 
 def closest_to_require(history: History) -> ConfigScore | None:
     """Of the configurations that break `require`, the one that does so least."""
-    breaking = [each for each in history.candidates.values() if not each.is_outside and history.violation(each.runs)]
-    return config_score_of(history, min(breaking, key=lambda each: history.violation(each.runs), default=None))
+    breaking = [
+        each for each in history.candidates.values() if not each.is_outside and history.scores.violation(each.runs)
+    ]
+    return config_score_of(history, min(breaking, key=lambda each: history.scores.violation(each.runs), default=None))

@@ -17,7 +17,7 @@ def live_figures(history: History, run: Run) -> LiveFigures:
     curve = run.curve
     if not (curve.count and run.live and run.live.progress):
         return LiveFigures()
-    extent = history.ends.extent_of(run)
+    extent = history.lengths.extent_of(run)
     progress = extent.fraction_done(curve) if extent else None
     peers = [other for other in history.ended[-_MOST_PEERS:] + history.running[:_MOST_PEERS] if other is not run]
     values = [_value_beside(history, peer, run, progress) for peer in peers if peer.plan.task == run.plan.task]
@@ -34,7 +34,7 @@ def live_figures(history: History, run: Run) -> LiveFigures:
 
 def _value_beside(history: History, peer: Run, run: Run, progress: float | None) -> float | None:
     """At the same fraction of its own training, or at the same step if that is not known. None if it is not as far."""
-    curve, extent = peer.curve, history.ends.extent_of(peer)
+    curve, extent = peer.curve, history.lengths.extent_of(peer)
     if not curve.count:
         return None
     if extent and progress is not None:

@@ -1,12 +1,12 @@
-"""The winner against the defaults: which is the best, and whether the difference is more than noise."""
+"""The winner against the defaults: which is the best, the gain with its 95% interval, and whether it is noise."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import median, stdev
 
-from isaac_tune.history.gain import Gain, Side
 from isaac_tune.history.history import Candidate, History
 from isaac_tune.history.ranking import (
     LCB_Z,
@@ -14,14 +14,93 @@ from isaac_tune.history.ranking import (
     config_score_of,
     confirming_runs,
     ranking,
-    reported_score,
     tuned_winner,
 )
+from isaac_tune.history.scores import reported_score
+from isaac_tune.metrics.statistics import t_quantile
 from isaac_tune.model import mean
 from isaac_tune.store.state import Run
 
+MOST_FURTHER_SEEDS = 50
 _FAR_AHEAD = 3.0
 """In standard deviations between seeds."""
+
+
+@dataclass(frozen=True)
+class Side:
+    """One configuration's scores, signed so that higher is better."""
+
+    mean: float
+    seeds: int
+    """Those that the mean is from."""
+    noise: float | None
+    """The standard deviation between seeds. None if it has only one run."""
+    dof: int
+    failure_cost: float = 0.0
+    """How far its mean lies above a seed that learns nothing."""
+
+    @classmethod
+    def of(cls, unbiased: Sequence[float], all_scores: Sequence[float], untrained: float) -> Side:
+        """Runs that chose it would raise the mean. But they too show how much a seed matters."""
+        noise = stdev(all_scores) if len(all_scores) > 1 else None
+        failure_cost = max(0.0, mean(unbiased) - untrained)
+        return cls(mean(unbiased), len(unbiased), noise, len(all_scores) - 1, failure_cost)
+
+    def with_further_seeds(self, seeds: int) -> Side:
+        return replace(self, seeds=self.seeds + seeds, dof=self.dof + seeds)
+
+
+@dataclass(frozen=True)
+class Gain:
+    tuned: Side
+    baseline: Side
+
+    @property
+    def value(self) -> float:
+        """Below zero if the tuned configuration is behind."""
+        return self.tuned.mean - self.baseline.mean
+
+    @property
+    def margin(self) -> float | None:
+        """By Welch's method. None if the noise of a side is unknown."""
+        if self.tuned.noise is None or self.baseline.noise is None:
+            return None
+        tuned_error = self.tuned.noise / math.sqrt(self.tuned.seeds)
+        baseline_error = self.baseline.noise / math.sqrt(self.baseline.seeds)
+        error = math.hypot(tuned_error, baseline_error)
+        if not error:
+            return 0.0
+        dof = 1 / ((tuned_error / error) ** 4 / self.tuned.dof + (baseline_error / error) ** 4 / self.baseline.dof)
+        return t_quantile(dof) * error
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        """Welch's, but longer at the end that lies away from zero.
+
+        On many tasks a seed either learns or does not, and a few seeds may all be of the first kind. That happens
+        mostly to the weaker side. So the interval allows for one more of its seeds, which learns nothing.
+        """
+        if self.margin is None:
+            return None
+        low, high = self.value - self.margin, self.value + self.margin
+        if self.value > 0:
+            high += self.baseline.failure_cost / (self.baseline.seeds + 1)
+        elif self.value < 0:
+            low -= self.tuned.failure_cost / (self.tuned.seeds + 1)
+        return low, high
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether the interval leaves out zero, on either side."""
+        return self.margin is not None and abs(self.value) > self.margin
+
+    @property
+    def further_seeds(self) -> int | None:
+        """How many more on each side would settle it, if it and the noise stay. None for too many, or if unknown."""
+        for seeds in range(MOST_FURTHER_SEEDS + 1):
+            if Gain(self.tuned.with_further_seeds(seeds), self.baseline.with_further_seeds(seeds)).is_settled:
+                return seeds
+        return None
 
 
 @dataclass(frozen=True)
@@ -58,7 +137,7 @@ def compare(history: History, lcb_z: float = LCB_Z) -> Comparison | None:
 
 def side_of(history: History, config: ConfigScore, task: str | None = None) -> Side:
     def signed_scores(runs: list[Run]) -> list[float]:
-        scored = [run for run in runs if run.plan.task == task and history.utility(run) is not None]
+        scored = [run for run in runs if run.plan.task == task and history.scores.utility(run) is not None]
         return [history.objective.score_sign * reported_score(run) for run in scored]
 
     untrained = _untrained_level(history, [run for run in history.ended if run.plan.task == task])
@@ -68,7 +147,7 @@ def side_of(history: History, config: ConfigScore, task: str | None = None) -> S
 def _untrained_level(history: History, runs: list[Run]) -> float:
     """Where the curves begin, if the score is a level of the curve. Or the worst score, if that is lower."""
     objective = history.objective
-    levels = [objective.score_sign * reported_score(run) for run in runs if history.utility(run) is not None]
+    levels = [objective.score_sign * reported_score(run) for run in runs if history.scores.utility(run) is not None]
     first_points = [run.curve.values[0] for run in runs if run.curve.count and math.isfinite(run.curve.values[0])]
     if first_points and not objective.is_speed and not objective.is_evaluated:
         levels.append(objective.score_sign * median(first_points))
@@ -104,7 +183,7 @@ def _is_unreliable(side: ConfigScore, beside: ConfigScore) -> bool:
 
 def _is_behind(history: History, tuned: ConfigScore, defaults: ConfigScore) -> bool:
     """On average, or on every seed that both ran: a lead on other seeds may be the seeds' doing."""
-    if mean(history.utilities(tuned.runs)) < mean(history.utilities(defaults.runs)):
+    if mean(history.scores.utilities(tuned.runs)) < mean(history.scores.utilities(defaults.runs)):
         return True
     ours, theirs = _by_seed(history, tuned.candidate.runs), _by_seed(history, defaults.runs)
     shared = ours.keys() & theirs.keys()
@@ -112,7 +191,7 @@ def _is_behind(history: History, tuned: ConfigScore, defaults: ConfigScore) -> b
 
 
 def _by_seed(history: History, runs: list[Run]) -> dict[int | None, float]:
-    return {run.plan.seed: utility for run in runs if (utility := history.utility(run)) is not None}
+    return {run.plan.seed: utility for run in runs if (utility := history.scores.utility(run)) is not None}
 
 
 def best_first(history: History, most: int) -> list[ConfigScore]:
@@ -126,13 +205,13 @@ def best_first(history: History, most: int) -> list[ConfigScore]:
 
 def _incumbent(history: History, leader: Candidate | None, lcb_z: float) -> Candidate | None:
     """A confirmed winner stays through further search, until a new leader is confirmed or far ahead."""
-    if leader is None or history.utilities(confirming_runs(leader)):
+    if leader is None or history.scores.utilities(confirming_runs(leader)):
         return None
     if history.repeats > 1:  # nothing will be confirmed any more
         return None
     for candidate in ranking(history, lcb_z):
-        if candidate.params and history.utilities(confirming_runs(candidate)):
-            utilities = history.utilities(candidate.runs)
-            is_far_ahead = mean(history.utilities(leader.runs)) > mean(utilities) + _FAR_AHEAD * stdev(utilities)
+        if candidate.params and history.scores.utilities(confirming_runs(candidate)):
+            utilities = history.scores.utilities(candidate.runs)
+            is_far_ahead = mean(history.scores.utilities(leader.runs)) > mean(utilities) + _FAR_AHEAD * stdev(utilities)
             return None if is_far_ahead else candidate
     return None

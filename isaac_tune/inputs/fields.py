@@ -11,7 +11,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from isaac_tune.errors import ConfigError
-from isaac_tune.inputs.typography import plain_command
+from isaac_tune.inputs.typed_text import plain_command
 from isaac_tune.inputs.units import parse_compute, parse_count, parse_duration, parse_number, parse_size
 from isaac_tune.text import did_you_mean, shorten
 
@@ -170,3 +170,13 @@ def with_spelling(error: ConfigError, settings: Mapping[str, Any]) -> ConfigErro
     key, *inner = error.where or ("",)
     spelling = {normalise_key(written): written for written in settings}
     return ConfigError(str(error), (spelling.get(str(key), key), *inner))
+
+
+def is_inner_path(path: str) -> bool:
+    """Whether it names something below the folder that it is relative to. `~` is taken for the home folder.
+
+    >>> is_inner_path("./cache/a"), is_inner_path("cache/../.."), is_inner_path("~/.cache")
+    (True, False, False)
+    """
+    first_part = os.path.normpath(path).partition("/")[0]
+    return first_part not in ("", ".", "..", "~") and "\0" not in path

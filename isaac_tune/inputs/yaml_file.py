@@ -1,4 +1,4 @@
-"""A YAML file, read within fixed limits and with the line of every entry."""
+"""YAML files: read within fixed limits and with the line of every entry, and written so that they read back alike."""
 
 from __future__ import annotations
 
@@ -10,8 +10,7 @@ from typing import Any
 import yaml
 
 from isaac_tune.errors import ConfigError
-from isaac_tune.inputs.typed_text import read_text
-from isaac_tune.inputs.typography import plain_yaml
+from isaac_tune.inputs.typed_text import plain_yaml, read_text
 
 MAX_DEPTH = 20
 MAX_VALUES = 50_000
@@ -149,3 +148,29 @@ def _typed(text: str) -> Any:
     if _INTEGER.fullmatch(text):
         return int(text)
     return float(text) if _FLOAT.fullmatch(text) else text
+
+
+class _Dumper(yaml.SafeDumper):
+    """Quotes the texts `1e-4` and `None`, which a sweep file would read as a number and as null."""
+
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+
+_Dumper.add_implicit_resolver(
+    "tag:yaml.org,2002:float", re.compile(r"[-+]?[\d_.]+[eE][-+]?\d+$"), list("-+.0123456789")
+)
+_Dumper.add_implicit_resolver("tag:yaml.org,2002:null", re.compile(r"None$"), ["N"])
+
+
+def yaml_block(value: Any) -> str:
+    return yaml.dump(value, Dumper=_Dumper, sort_keys=False, width=10_000, allow_unicode=True)
+
+
+def yaml_line(value: Any) -> str:
+    """
+    >>> yaml_line({"choice": [1, "a,b"]})
+    "{choice: [1, 'a,b']}"
+    """
+    text = yaml.dump([value], Dumper=_Dumper, sort_keys=False, width=10**9, allow_unicode=True, default_flow_style=True)
+    return text.strip()[1:-1]

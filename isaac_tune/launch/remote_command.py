@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass, replace
 
 from isaac_tune.errors import ConfigError
-from isaac_tune.trainers.command import flag_value
+from isaac_tune.trainers.arguments import Arguments
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class RemoteCommand:
 
     def value_of(self, flag: str) -> str | None:
         respelt = [flag + word[len(flag) :] if _is_flag(word, flag) else word for word in self.words]
-        return flag_value(respelt, flag)
+        return Arguments.parse(respelt).value_of(flag)
 
     def with_flag(self, flag: str, value: str) -> RemoteCommand:
         """The flag, in place of any that was given."""

@@ -1,19 +1,25 @@
-"""What a sweep optimises: a metric, the rule that reduces its curve to a score, and which way is better."""
+"""What a sweep optimises: a metric, the rule that gives its score, which way is better, and the bounds of `require`."""
 
 from __future__ import annotations
 
 import contextlib
+import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from itertools import pairwise
 
+from isaac_tune.arithmetic import Expression
 from isaac_tune.errors import ConfigError
 from isaac_tune.inputs.units import parse_duration, parse_number
+from isaac_tune.model import is_number
 from isaac_tune.text import duration, number
 
 _WINDOW = re.compile(r"(?:last\s*)?(?P<size>\d+(?:\.\d+)?|\.\d+)\s*(?P<unit>%|points?)?")
 _WITH_AMOUNT = re.compile(r"(?P<kind>time[-_ ]?to|steps?[-_ ]?to|at)(?:\s*:\s*|\s+)(?P<amount>.+)")
+_COMPARISON = re.compile(r"([<>]=?)(?![^{}]*\})")
+_BARE_TAG = re.compile(r"[A-Za-z_][\w.-]*(/[\w.-]+)+")
+_LEAST_VIOLATION = 1e-9
 
 
 def normalise_rule(rule: object) -> str:
@@ -53,14 +59,6 @@ class Objective:
     """If it is set, the score is not from the curve: it is this result of the evaluation, or what `--rank_by` names."""
     other_mode: str | None = None
     is_evaluated: bool = False
-
-    @classmethod
-    def of(cls, settings: Mapping[str, Any]) -> Objective:
-        """From the settings as the journal has them."""
-        other = settings.get("rank_by") or settings.get("evaluate") or {}
-        is_evaluated = bool(other) and "rank_by" not in settings
-        rule, mode = settings.get("score", "auto"), settings.get("mode", "max")
-        return cls(settings.get("metric"), rule, mode, other.get("metric"), other.get("mode"), is_evaluated)
 
     @property
     def target(self) -> float | None:
@@ -117,3 +115,42 @@ class Objective:
     def _amount(self, *kinds: str) -> float | None:
         kind, _, amount = self.rule.partition(" ")
         return float(amount) if kind in kinds else None
+
+
+class Guard:
+    """A comparison such as `{Metrics/slip} < 0.25`. Raises `ConfigError`."""
+
+    def __init__(self, source: str) -> None:
+        self.source = source
+        parts = _COMPARISON.split(source.replace("\u2264", "<=").replace("\u2265", ">="))
+        if len(parts) < 3 or re.search(r"\b(and|or|not)\b(?![^{}]*\})", source):
+            raise ConfigError(f'{source!r} is not one bound. Write a list of them, like ["{{Metrics/slip}} < 0.25"].')
+        self._sides = [Expression(_with_braces(side.strip())) for side in parts[::2]]
+        self._operators = parts[1::2]
+        self.names = list(dict.fromkeys(name for side in self._sides for name in side.names))
+        if not self.names:
+            raise ConfigError(f"{source!r} names no metric. Put its tag in braces, like {{Metrics/slip}} < 0.25.")
+
+    def is_upper_bound_on(self, name: str) -> bool:
+        return self.names == [name] and self.violation({name: 1e30}) > 0 and not self.violation({name: -1e30})
+
+    def violation(self, values: Mapping[str, float]) -> float:
+        """0 if it holds. Otherwise by how much it is broken, relative to its bound; infinite if that is not known."""
+        try:
+            sides = [side.evaluate(values) for side in self._sides]
+        except ConfigError:
+            return math.inf
+        if not all(map(is_number, sides)):
+            return math.inf
+        total = 0.0
+        for operator, (left, right), side in zip(self._operators, pairwise(sides), self._sides[1:], strict=True):
+            excess = left - right if operator[0] == "<" else right - left
+            if excess > 0 or (excess == 0 and "=" not in operator):
+                bound = left if side.names else right
+                total += max(_LEAST_VIOLATION, excess / (abs(bound) or 1.0))
+        return total
+
+
+def _with_braces(side: str) -> str:
+    """`Metrics/slip` alone is a tag, and no division."""
+    return f"{{{side}}}" if _BARE_TAG.fullmatch(side) else side

@@ -15,15 +15,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from isaac_tune.config.sweep import Sweep
+from isaac_tune.config.resolved import ResolvedSweep
 from isaac_tune.errors import IsaacTuneError, SweepInterrupted
 from isaac_tune.notify.services import resolved_urls
 from isaac_tune.process.signals import StopRequest
-from isaac_tune.report.closing_text import no_winner_text
 from isaac_tune.report.live import Display
 from isaac_tune.report.observers import Observer
 from isaac_tune.report.result import SweepResult
-from isaac_tune.report.verdict_text import score_text, verdict_lines
+from isaac_tune.report.result_text import no_winner_text, score_text, verdict_lines
 from isaac_tune.report.wording import headline, params_text
 from isaac_tune.store.driver_lock import FolderBusyError
 from isaac_tune.store.paths import SweepFolder
@@ -36,9 +35,11 @@ _LONGEST_BODY = 1500
 
 
 @contextlib.contextmanager
-def notifying(sweep: Sweep, folder: SweepFolder, display: Display, stop: StopRequest) -> Iterator[Notifier | None]:
+def notifying(
+    sweep: ResolvedSweep, folder: SweepFolder, display: Display, stop: StopRequest
+) -> Iterator[Notifier | None]:
     """Tells of any error that ends the sweep. None for a sweep without `notify`."""
-    notifier = Notifier(sweep, folder, display) if sweep.notify else None
+    notifier = Notifier(sweep, folder, display) if sweep.unrecorded.notify else None
     try:
         yield notifier
     except BaseException as error:
@@ -48,9 +49,9 @@ def notifying(sweep: Sweep, folder: SweepFolder, display: Display, stop: StopReq
 
 
 class Notifier(Observer):
-    def __init__(self, sweep: Sweep, folder: SweepFolder, display: Display) -> None:
+    def __init__(self, sweep: ResolvedSweep, folder: SweepFolder, display: Display) -> None:
         """Raises `ConfigError`."""
-        urls = resolved_urls(sweep.notify)
+        urls = resolved_urls(sweep.unrecorded.notify)
         self._name = shorten(sweep.name, 100)
         self._place = f"{socket.gethostname()}:{folder.root}"
         self._display = display

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
-from isaac_tune.config.sweep import notify_variable
+from isaac_tune.config.resolved import notify_variable
 from isaac_tune.errors import ConfigError
 
 if TYPE_CHECKING:

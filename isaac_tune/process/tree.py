@@ -18,7 +18,6 @@ from pathlib import Path
 import psutil
 
 from isaac_tune.process import keeper
-from isaac_tune.process.priority import ordinary_priority, raylet_pid
 
 
 @dataclass(frozen=True)
@@ -164,3 +163,27 @@ def _pump(output: int, on_output: Callable[[bytes], None]) -> None:
         while chunk := pipe.read(1 << 16):
             on_output(chunk)
     on_output(b"")
+
+
+def raylet_pid() -> int | None:
+    """In a Ray worker, the process of its node."""
+    pid = os.environ.get("RAY_RAYLET_PID", "")
+    return int(pid) if pid.isdigit() else None
+
+
+def ordinary_priority() -> tuple[int, int]:
+    """The niceness and out-of-memory score to start with. Ray raises both in a worker, so its raylet's count."""
+    pid = raylet_pid() or os.getpid()
+    try:
+        return os.getpriority(os.PRIO_PROCESS, pid), int(Path(f"/proc/{pid}/oom_score_adj").read_text())
+    except (OSError, ValueError):
+        return 0, 0
+
+
+def files_open_for_writing(pid: int) -> Iterator[Path]:
+    with contextlib.suppress(OSError):
+        for entry in os.scandir(f"/proc/{pid}/fd"):
+            with contextlib.suppress(OSError):
+                target = os.readlink(entry.path)
+                if target.startswith("/") and os.lstat(entry.path).st_mode & 0o200 and os.path.isfile(target):
+                    yield Path(target)

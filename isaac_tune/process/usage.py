@@ -13,10 +13,10 @@ from pathlib import Path
 
 import psutil
 
+from isaac_tune.clock import Throttle
 from isaac_tune.model import Usage
 from isaac_tune.process.gpus import Gpus
 from isaac_tune.process.stacks import StackSample, find_waiting_line
-from isaac_tune.process.throttle import Throttle
 
 IDLE_SECONDS = 10.0
 _IDLE_CPUS = 0.25  # a trainer's own Ray keeps about a tenth of a core busy while it does nothing

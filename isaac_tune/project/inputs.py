@@ -15,13 +15,14 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from isaac_tune.errors import ConfigError
-from isaac_tune.metrics.event_file import is_event_file
 from isaac_tune.project.arguments import argument_values
 from isaac_tune.project.copying import make_layer
 from isaac_tune.project.import_hook import is_within
 from isaac_tune.project.snapshot import Snapshot, is_same_file
 from isaac_tune.project.survey import ProjectRules
+from isaac_tune.sources.files import is_source_file
 from isaac_tune.text import size_text
+from isaac_tune.trainers.arguments import Arguments
 from isaac_tune.trainers.checkpoints import companions_of, pattern_rank
 from isaac_tune.trainers.profile import Profile
 from isaac_tune.trainers.trainer_config import TrainerConfig
@@ -53,12 +54,14 @@ class Inputs:
         self._private = [os.path.relpath(project / path, project) for path in rules.private_dirs]
         self._left_out = {os.path.realpath(project / path): path for path in [*self._private, *snapshot.left_out]}
 
-    def layers(self, argv: Sequence[str], texts: Iterable[str] = ()) -> list[Path]:
+    def layers(self, arguments: Arguments, texts: Iterable[str] = ()) -> list[Path]:
         """The folders to copy on top of the snapshot, for a run with these arguments and other texts."""
-        values = [value for value in dict.fromkeys(argument_values([*argv, *texts])) if _may_be_a_path(value)]
+        values = [
+            value for value in dict.fromkeys(argument_values([*arguments.words, *texts])) if _may_be_a_path(value)
+        ]
         layers = [self._kept(f"listed {path}", partial(self._listed_files, path)) for path in self._listed]
         layers += [self._kept(f"named {value}", partial(self._named_by, value, values)) for value in values]
-        if (pattern := self._run_to_load(argv)) is not None:
+        if (pattern := self._run_to_load(arguments)) is not None:
             layers.append(self._kept(f"loaded {pattern}", partial(self._last_runs, pattern, values)))
         return [layer for layer in layers if layer]
 
@@ -136,11 +139,11 @@ class Inputs:
                 files += (self._project / folder).glob(pattern)
         return [os.path.relpath(file, self._project) for file in dict.fromkeys(files) if file.is_file()]
 
-    def _run_to_load(self, argv: Sequence[str]) -> str | None:
+    def _run_to_load(self, arguments: Arguments) -> str | None:
         """The pattern for the name of the old run that the trainer will look for, if the profile says that it will."""
         for convention in filter(None, (profile.loads_old_run for profile in self._profiles)):
-            if re.search(convention.when, " ".join(argv)):
-                names = map(TrainerConfig(argv).look_up, convention.name_args)
+            if re.search(convention.when, " ".join(arguments.words)):
+                names = map(TrainerConfig(arguments).look_up, convention.name_args)
                 return next((str(name).strip("'\"") for name in names if name is not None), "")
         return None
 
@@ -182,7 +185,7 @@ class Inputs:
                 depth = len(Path(place).relative_to(self._project / output).parts)
                 if depth and files:
                     runs.append(path)
-                if depth == _DEEPEST_RUN or any(map(is_event_file, files if depth else ())):
+                if depth == _DEEPEST_RUN or any(map(is_source_file, files if depth else ())):
                     folders.clear()
         return sorted(runs)
 
@@ -218,5 +221,5 @@ def _files_under(folder: Path) -> Iterator[str]:
     """Without event files, which would be taken for the run's own."""
     for place, _, names in os.walk(folder):
         for name in names:
-            if not is_event_file(name) and os.path.isfile(f"{place}/{name}"):
+            if not is_source_file(name) and os.path.isfile(f"{place}/{name}"):
                 yield f"{place}/{name}"

@@ -12,10 +12,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from isaac_tune.inputs.yaml_text import yaml_line
+from isaac_tune.inputs.yaml_file import yaml_line
 from isaac_tune.project import import_hook
 from isaac_tune.project.copying import copy_tree
-from isaac_tune.project.git_stand_in import drop_missing_history
+from isaac_tune.project.git import drop_missing_history
 from isaac_tune.project.import_hook import Places, inode_of, is_within
 from isaac_tune.store.files import read_json, write_json
 from isaac_tune.store.paths import RunFolder

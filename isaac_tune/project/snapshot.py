@@ -19,8 +19,15 @@ from pathlib import Path
 from isaac_tune.masking import Secrets, masked
 from isaac_tune.model import canonical
 from isaac_tune.project.copying import DRAFT_PREFIX, close_to_others, copy_files, draft_folder
-from isaac_tune.project.git import WorkingTree, read_working_tree, repository_of, uncommitted_diff, untracked_files
-from isaac_tune.project.git_stand_in import make_outer_stand_in, make_stand_in
+from isaac_tune.project.git import (
+    WorkingTree,
+    make_outer_stand_in,
+    make_stand_in,
+    read_working_tree,
+    repository_of,
+    uncommitted_diff,
+    untracked_files,
+)
 from isaac_tune.project.import_hook import is_within
 from isaac_tune.project.survey import Survey
 from isaac_tune.store.files import drafting, read_json, write_json

@@ -15,12 +15,12 @@ from functools import cached_property
 from pathlib import Path
 
 from isaac_tune.errors import ConfigError
-from isaac_tune.inputs.yaml_text import yaml_line
-from isaac_tune.metrics.event_file import is_event_file
+from isaac_tune.inputs.yaml_file import yaml_line
 from isaac_tune.model import DEFAULT_PROJECT_BYTES
 from isaac_tune.project.copying import is_for_all
 from isaac_tune.project.git import tracked_files
 from isaac_tune.project.import_hook import is_within
+from isaac_tune.sources.files import is_source_file
 from isaac_tune.text import size_text
 
 _CACHES = ("__pycache__", ".mypy_cache", ".ruff_cache", ".pytest_cache", ".hypothesis")
@@ -145,7 +145,7 @@ class Survey:
         return subfolders
 
     def _add_file(self, path: str, real: str) -> None:
-        if is_event_file(path.rpartition("/")[2]):
+        if is_source_file(path.rpartition("/")[2]):
             return  # it would be taken for the run's own
         if real in self._private:
             self.left_out.append(path)
@@ -229,7 +229,7 @@ def _is_sweep_folder(names: Collection[str]) -> bool:
 
 
 def _holds_event_files(folder: str) -> bool:
-    return any(is_event_file(name) for _, _, names in os.walk(folder) for name in names)
+    return any(is_source_file(name) for _, _, names in os.walk(folder) for name in names)
 
 
 def _folders_above(paths: Iterable[str]) -> set[str]:

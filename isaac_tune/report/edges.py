@@ -7,8 +7,8 @@ from dataclasses import replace
 from typing import Any
 
 from isaac_tune.history.history import History
-from isaac_tune.inputs.yaml_text import yaml_line
-from isaac_tune.metrics.ranks import rank_correlation
+from isaac_tune.inputs.yaml_file import yaml_line
+from isaac_tune.metrics.statistics import rank_correlation
 from isaac_tune.model import Params, is_number, mean
 from isaac_tune.space.dimensions import Choice, Range
 from isaac_tune.space.parts import Simple
@@ -72,7 +72,7 @@ def _scores_rise_towards(history: History, key: str, edge: str | None, winner: P
     values, utilities = [], []
     for candidate in history.candidates.values():
         if candidate.params != winner and is_number(candidate.params.get(key)) and candidate.runs:
-            scored = history.utilities(candidate.runs)
+            scored = history.scores.utilities(candidate.runs)
             values.append(candidate.params[key] if edge == "upper" else -candidate.params[key])
             utilities.append(mean(scored) if scored else -math.inf)
     if len(values) < _FEWEST_TO_TEST:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from isaac_tune.config.recorded import RecordedSweep
 from isaac_tune.model import canonical, is_number
 from isaac_tune.report.edges import edge_of
 from isaac_tune.report.wording import short_names
@@ -45,7 +44,7 @@ class Parameter:
 
 def parameters_of(state: SweepState) -> list[Parameter]:
     """Those that some run had a value for, in the sweep's own order."""
-    space = RecordedSweep(state.settings).space
+    space = state.sweep.space
     entries = space.entries
     seen: dict[str, list[Any]] = {key: [] for key in entries}
     for run in state.runs.values():

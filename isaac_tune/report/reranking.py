@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from isaac_tune.errors import ConfigError
 from isaac_tune.history.history import History, history_of
-from isaac_tune.history.run_metrics import TRAINING_TIME, look_up, metrics_of
+from isaac_tune.history.scores import TRAINING_TIME, look_up, metrics_of
 from isaac_tune.model import EVALUATION_PREFIX, Role
 from isaac_tune.store.state import Run
 from isaac_tune.store.stored_sweep import StoredSweep
@@ -17,20 +17,17 @@ from isaac_tune.text import did_you_mean, listing
 def showing(stored: StoredSweep, names: Sequence[str]) -> StoredSweep:
     for name in names:
         _check_known(stored, name)
-    settings = stored.state.settings
-    return replace(
-        stored, state=replace(stored.state, settings=settings | {"show": [*settings.get("show", ()), *names]})
-    )
+    sweep = stored.state.sweep
+    return replace(stored, state=replace(stored.state, sweep=replace(sweep, show=[*sweep.show, *names])))
 
 
 def ranked_by(stored: StoredSweep, name: str, mode: str | None) -> StoredSweep:
     """All seeds then take part in the choice, so none confirms it. The curves remain those of the sweep's metric."""
     _check_known(stored, name)
     state = stored.state
-    ranking = {"metric": name, "mode": mode or usual_mode(history_of(state), name)}
-    settings = state.settings | {"rank_by": ranking, "score": "last"}
+    sweep = replace(state.sweep, rank_by=(name, mode or usual_mode(history_of(state), name)), score="last")
     runs = {run.id: _rescored(run, name) for run in state.runs.values()}
-    return replace(stored, state=replace(state, settings=settings, runs=runs))
+    return replace(stored, state=replace(state, sweep=sweep, runs=runs))
 
 
 def usual_mode(history: History, name: str) -> str:
@@ -40,7 +37,7 @@ def usual_mode(history: History, name: str) -> str:
         return objective.score_mode
     if any(run.result and run.result.metric == name for run in history.ended):
         return objective.mode
-    is_held_down = any(guard.is_upper_bound_on(name) for guard in history.guards)
+    is_held_down = any(guard.is_upper_bound_on(name) for guard in history.sweep.guards)
     return "min" if name == TRAINING_TIME or is_held_down else "max"
 
 

@@ -8,17 +8,15 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from isaac_tune.config.recorded import RecordedSweep
 from isaac_tune.history.history import history_of
-from isaac_tune.history.ranking import ConfigScore, closest_to_require, reported_score
-from isaac_tune.history.run_metrics import mean_metrics, metrics_of, named_metrics
+from isaac_tune.history.ranking import ConfigScore, closest_to_require
+from isaac_tune.history.scores import mean_metrics, metrics_of, reported_score
 from isaac_tune.history.verdict import Comparison, compare
 from isaac_tune.model import CodeVersion, Continued, LiveFigures, Miss, Outcome, Usage, mean
 from isaac_tune.project.arguments import with_run_dir
 from isaac_tune.report.edges import promising_ranges
 from isaac_tune.report.findings import findings
-from isaac_tune.report.objective_warnings import objective_caveats
-from isaac_tune.report.warnings import caveats, sweep_warnings
+from isaac_tune.report.warnings import caveats, objective_caveats, sweep_warnings
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.state import Run
 from isaac_tune.store.stored_sweep import StoredSweep, read_longer_runs, read_sweep
@@ -151,17 +149,17 @@ def summarise(stored: StoredSweep) -> SweepResult:
         tuned = _best(stored, comparison, comparison.tuned) if comparison.tuned else None
         defaults = _best(stored, comparison, comparison.defaults) if comparison.defaults else None
     metrics = (run.result.metric for run in history.ended if run.result and run.result.metric)
-    objective, metric = history.objective, state.settings.get("metric") or next(metrics, None)
+    objective, metric = history.objective, state.sweep.metric or next(metrics, None)
     label = objective.label(metric)
-    if history.tasks:
-        label += f", normalised over {count(len(history.tasks), 'task')}"
+    if history.sweep.tasks:
+        label += f", normalised over {count(len(history.sweep.tasks), 'task')}"
     closest = None if comparison else closest_to_require(history)
     gain = comparison.gain if comparison else None
     suggestions = []
-    if best and stored.phase != "running" and not state.settings.keys() & {"longer_length", "rank_by"}:
-        suggestions = list(promising_ranges(history, RecordedSweep(state.settings).space, best.params).values())
+    if best and stored.phase != "running" and not state.sweep.longer_length and not state.sweep.rank_by:
+        suggestions = list(promising_ranges(history, state.sweep.space, best.params).values())
     return SweepResult(
-        name=state.settings.get("name", folder.root.name),
+        name=state.sweep.name or folder.root.name,
         dir=folder.root,
         state=stored.phase,
         reason=state.closing_reason if stored.phase != "running" else None,
@@ -178,7 +176,7 @@ def summarise(stored: StoredSweep) -> SweepResult:
         suggestions=suggestions,
         objective=label,
         score_rule=objective.rule,
-        shown=named_metrics(state.settings),
+        shown=state.sweep.named_metrics,
         closest=_best(stored, None, closest) if closest else None,
         gain=gain.value if gain else None,
         gain_interval=gain.interval if gain else None,
@@ -190,13 +188,15 @@ def summarise(stored: StoredSweep) -> SweepResult:
 
 def _best(stored: StoredSweep, comparison: Comparison | None, config_score: ConfigScore) -> Best:
     folder, run = stored.folder, config_score.best_run
-    call = RecordedSweep(stored.state.settings).call(run.plan.params, run.plan.seed)
+    call = stored.state.sweep.call(run.plan.params, run.plan.seed)
     variables = [f"{name}={value}" for name, value in call.env.items()]
     history = history_of(stored.state)
     notes = [*objective_caveats(history, config_score), *caveats(history, comparison, run)]
-    by_task = {task: [each for each in config_score.runs if each.plan.task == task] for task in history.tasks}
-    if stored.state.settings.get("longer_length"):
-        notes.append(f"It was trained on to step {run.reach:,.0f}. Its command has the sweep's own, shorter length.")
+    by_task = {task: [each for each in config_score.runs if each.plan.task == task] for task in history.sweep.tasks}
+    if stored.state.sweep.longer_length:
+        notes.append(
+            f"It was trained on to step {run.furthest_step:,.0f}. Its command has the sweep's own, shorter length."
+        )
     if call.files:
         place = folder.run(run.id).work
         notes.append(f"To train it again, first copy {listing(list(call.files))} from {place} into your project.")
@@ -216,7 +216,7 @@ def _best(stored: StoredSweep, comparison: Comparison | None, config_score: Conf
         command=with_run_dir(command, stored.state.project_dir),
         caveat="\n".join(notes) or None,
         training_seconds=config_score.training_seconds,
-        metrics=mean_metrics(config_score.runs, named_metrics(stored.state.settings)),
+        metrics=mean_metrics(config_score.runs, stored.state.sweep.named_metrics),
         misses=config_score.misses,
         task_scores={task: mean(list(map(reported_score, runs))) for task, runs in by_task.items() if runs},
     )
@@ -224,7 +224,7 @@ def _best(stored: StoredSweep, comparison: Comparison | None, config_score: Conf
 
 def _summaries(stored: StoredSweep) -> list[RunSummary]:
     history = history_of(stored.state)
-    breaking = {key for key, candidate in history.candidates.items() if history.violation(candidate.runs)}
+    breaking = {key for key, candidate in history.candidates.items() if history.scores.violation(candidate.runs)}
     return [summary_of(stored, run, run.plan.candidate in breaking) for run in stored.state.runs.values()]
 
 

@@ -11,10 +11,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from isaac_tune.history.run_metrics import look_up
+from isaac_tune.history.scores import look_up
 from isaac_tune.model import LiveFigures
-from isaac_tune.report.closing_text import closing_lines
 from isaac_tune.report.result import RunSummary, SweepResult
+from isaac_tune.report.result_text import closing_lines
 from isaac_tune.report.wording import headline, live_cells, outcome_word, params_text, run_remark
 from isaac_tune.text import duration, number, shorten
 

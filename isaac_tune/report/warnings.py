@@ -6,16 +6,22 @@ import math
 from collections.abc import Iterator
 from itertools import pairwise
 
-from isaac_tune.config.recorded import RecordedSweep
 from isaac_tune.history.effects import keys_without_effect
 from isaac_tune.history.history import RECENT, Candidate, History
-from isaac_tune.history.ranking import choosing_runs, confirming_runs, tuned_winner
+from isaac_tune.history.ranking import (
+    ConfigScore,
+    choosing_runs,
+    closest_to_require,
+    confirming_runs,
+    ranking,
+    tuned_winner,
+)
+from isaac_tune.history.scores import look_up, mean_metrics, metrics_of
 from isaac_tune.history.verdict import Comparison
 from isaac_tune.model import Outcome, Role, mean
-from isaac_tune.report.objective_warnings import broken_bounds, objective_warnings, score_problems
 from isaac_tune.run.blame import is_port_conflict
 from isaac_tune.store.state import Run, SweepState
-from isaac_tune.text import count, listing, number, shorten
+from isaac_tune.text import count, did_you_mean, listing, number, shorten
 
 FIXED_PORT = (
     "Runs crashed because a port was taken, and were tried again. Let the trainer take its port from MASTER_PORT, "
@@ -23,6 +29,7 @@ FIXED_PORT = (
 )
 _MOST_OF_A_KIND = 5
 _RUNS_BEFORE_PRUNING_IS_MISSED = 6
+_OVERUSE = 1.25
 
 
 def sweep_warnings(state: SweepState, history: History) -> list[str]:
@@ -44,19 +51,19 @@ def caveats(history: History, comparison: Comparison | None, best_run: Run) -> l
     """What weakens the claim of this run's configuration."""
     candidate = history.candidates[best_run.plan.candidate]
     notes = []
-    if history.ends_are_unknown:
+    if history.scores.ranks_unfinished_runs:
         if history.completed:
             notes.append("Runs that hung got further than any that completed, so they were ranked too.")
         else:
             notes.append("No run is known to have reached its end, so the runs that got furthest were ranked.")
-    if failures := history.failures(candidate.runs):
+    if failures := history.scores.failures(candidate.runs):
         notes.append(f"{failures} of this configuration's runs failed; its score leaves them out.")
     if stopped := len(candidate.runs) - len(candidate.fair_runs):
         notes.append(f"You stopped {stopped} of this configuration's runs; its score leaves them out.")
-    if best_run.outcome is Outcome.COMPLETED and (end := history.ends.further_end(best_run)):
+    if best_run.outcome is Outcome.COMPLETED and (end := history.lengths.further_end(best_run)):
         notes.append(
-            f"Run {best_run.id} ended at step {best_run.reach:,.0f}, short of {end:,.0f}, so its score is from earlier "
-            "in training. Its output.log may say why."
+            f"Run {best_run.id} ended at step {best_run.furthest_step:,.0f}, short of {end:,.0f}, so its score is "
+            "from earlier in training. Its output.log may say why."
         )
     if best_run.are_checkpoints_deleted:
         notes.append("Its checkpoints were deleted while another configuration led. Train it again to get one.")
@@ -113,12 +120,12 @@ def _keys_without_effect(state: SweepState, history: History) -> Iterator[str]:
     known = list(filter(None, checksums))
     if state.is_invalid or len(set(known)) == len(known):
         return
-    for key in keys_without_effect(history, list(RecordedSweep(state.settings).space.dimensions)):
+    for key in keys_without_effect(history, list(state.sweep.space.dimensions)):
         yield f"{key} had no effect: runs that differ only in it have the very same results. Check its name and range."
 
 
 def _short_of_confirmation(state: SweepState, history: History) -> Iterator[str]:
-    asked = state.settings.get("confirm_runs")
+    asked = state.sweep.confirm_runs
     winner = tuned_winner(history) if asked and state.closed == "finished" else None
     if asked and winner and 0 < (seeds := len(confirming_runs(winner))) < asked:
         yield f"The budget paid for {seeds} of the {asked} confirm_runs. Raise it, and run the same command."
@@ -131,7 +138,7 @@ def _doubts_about_runs(history: History) -> Iterator[str]:
             runs_by_text.setdefault(text, []).append(run.id)
     for text, run_ids in list(runs_by_text.items())[: 2 * _MOST_OF_A_KIND]:
         yield f"{_runs(run_ids)}: {text}"
-    if short := [run.id for run in history.completed[-RECENT:] if history.ends.further_end(run)]:
+    if short := [run.id for run in history.completed[-RECENT:] if history.lengths.further_end(run)]:
         yield f"{_runs(short)} ended well short of the full length, and may win all the same. See the output.log."
 
 
@@ -144,13 +151,13 @@ def _dropped_runs(state: SweepState, history: History) -> Iterator[str]:
     for run in [run for run in state.runs.values() if run.result and run.result.failed_to_continue][:_MOST_OF_A_KIND]:
         what_followed = "An earlier checkpoint was tried" if run.id in loaded_later else "Its training was started over"
         yield f"Run {run.id} {run.result and run.result.reason}. {what_followed}."
-    if history.given_up:
+    if history.retries.given_up:
         yield (
-            f"Given up after three faults of the machine: {count(len(history.given_up), 'run')}. "
+            f"Given up after three faults of the machine: {count(len(history.retries.given_up), 'run')}. "
             "The same command tries again."
         )
     defaults = history.defaults
-    if defaults and (failures := history.failures(defaults.runs)):
+    if defaults and (failures := history.scores.failures(defaults.runs)):
         if failures == len(defaults.runs):
             yield f"The defaults failed, so there is nothing to compare with: {_last_reason(defaults)}"
         else:
@@ -168,14 +175,14 @@ def _steering(state: SweepState) -> Iterator[str]:
 
 
 def _pruning_off(state: SweepState, history: History) -> Iterator[str]:
-    if state.settings.get("strategy") != "auto" or not state.settings.get("early_stopping", True):
+    if state.sweep.strategy != "auto" or not state.sweep.early_stopping:
         return
     if history.objective.is_speed:
         return
     searches = [run for run in history.ended if run.plan.role is Role.SEARCH and run.curve.count > 1]
     if len(searches) < _RUNS_BEFORE_PRUNING_IS_MISSED or any(run.result and run.result.pruned_at for run in searches):
         return
-    if history.ends.extent_of(Run("next", searches[-1].plan)) is None and not searches[-1].length:
+    if history.lengths.extent_of(Run("next", searches[-1].plan)) is None and not searches[-1].length:
         yield (
             "No run could be stopped early, because their length is not known: none is declared, and the completed "
             "runs end at different steps. Set `trainer: {length: ...}`."
@@ -185,7 +192,7 @@ def _pruning_off(state: SweepState, history: History) -> Iterator[str]:
 
 
 def _checkpoints_not_found(state: SweepState, history: History) -> Iterator[str]:
-    if state.settings.get("keep_checkpoints", "all") == "all" or not history.completed:
+    if state.sweep.keep_checkpoints == "all" or not history.completed:
         return
     if not any(run.are_checkpoints_deleted or (run.result and run.result.checkpoint) for run in history.ended):
         yield "keep_checkpoints deleted nothing: no file of any run matches. Set `trainer: {checkpoints: ...}`."
@@ -200,21 +207,22 @@ def _demotions(history: History, comparison: Comparison) -> Iterator[str]:
         best = max(outside, key=lambda each: _mean_utility(history, each))
         yield (
             f"The configuration of run {best.runs[0].id} scored better, "
-            f"{number(history.sign * _mean_utility(history, best))}, but lies outside of the space as it is now."
+            f"{number(history.scores.sign * _mean_utility(history, best))}, but lies outside of the space as it is now."
         )
-    if breaking := [each for each in better if history.violation(each.runs) and not each.is_outside]:
+    if breaking := [each for each in better if history.scores.violation(each.runs) and not each.is_outside]:
         best = max(breaking, key=lambda each: _mean_utility(history, each))
         yield (
             f"The configuration of run {best.runs[0].id} scored better, "
-            f"{number(history.sign * _mean_utility(history, best))}, but {broken_bounds(history, best.runs)}."
+            f"{number(history.scores.sign * _mean_utility(history, best))}, but {broken_bounds(history, best.runs)}."
         )
     better = [each for each in better if not each.is_outside and each not in breaking]
-    failed = [each for each in better if history.failures(each.runs)]
+    failed = [each for each in better if history.scores.failures(each.runs)]
     for candidate in sorted(failed, key=lambda each: -_mean_utility(history, each))[:_MOST_OF_A_KIND]:
         yield (
             f"The configuration of run {candidate.runs[0].id} scored better, "
-            f"{number(history.sign * _mean_utility(history, candidate))}, but was demoted because "
-            f"{history.failures(candidate.runs)} of its {len(candidate.runs)} runs failed: {_last_reason(candidate)}"
+            f"{number(history.scores.sign * _mean_utility(history, candidate))}, but was demoted because "
+            f"{history.scores.failures(candidate.runs)} of its {len(candidate.runs)} runs failed: "
+            f"{_last_reason(candidate)}"
         )
     for candidate in better:
         if candidate not in failed and not history.running and len(candidate.fair_runs) < history.repeats:
@@ -222,7 +230,7 @@ def _demotions(history: History, comparison: Comparison) -> Iterator[str]:
 
 
 def _mean_utility(history: History, candidate: Candidate) -> float:
-    utilities = history.utilities(choosing_runs(candidate))
+    utilities = history.scores.utilities(choosing_runs(candidate))
     return mean(utilities) if utilities else -math.inf
 
 
@@ -233,3 +241,94 @@ def _last_reason(candidate: Candidate) -> str:
 
 def _runs(run_ids: list[str]) -> str:
     return f"Run {run_ids[0]}" if len(run_ids) == 1 else f"Runs {listing(run_ids)}"
+
+
+def score_problems(run: Run, history: History) -> Iterator[str]:
+    if run.result is None or run.outcome is not Outcome.COMPLETED:
+        return
+    if run.lacks_evaluation and run.are_checkpoints_deleted:
+        yield "It cannot be evaluated anew, and so cannot win, because keep_checkpoints has deleted its checkpoints."
+    elif run.result.evaluation and run.result.evaluation.error:
+        yield (
+            f"Its evaluation failed: {run.result.evaluation.error.rstrip('.')}. See its evaluation/output.log. "
+            "The same command evaluates it again. To take a fix in the project, add --update_code --set_aside_before 0."
+        )
+    if run.lacks_evaluation:
+        return
+    metrics = metrics_of(run) if history.sweep.guards else {}
+    for name in dict.fromkeys(name for guard in history.sweep.guards for name in guard.names):
+        if look_up(metrics, name) is None:
+            hint = did_you_mean(name, metrics) if run.result.metrics else " Its logs are not in sight."
+            yield f"It has no value for {name!r}, so it cannot meet `require`.{hint}"
+
+
+def objective_warnings(history: History) -> Iterator[str]:
+    yield from _ineligible(history)
+    yield from _shared_devices(history)
+
+
+def objective_caveats(history: History, config_score: ConfigScore) -> Iterator[str]:
+    runs, target = config_score.runs, number(history.objective.target)
+    closest = [run.miss.closest for run in runs if run.miss]
+    if len(closest) == len(runs):
+        nearest = max(closest, key=lambda value: history.objective.curve_sign * value)
+        yield f"It never reached {target}. Its closest was {number(nearest)}."
+    elif closest:
+        yield (
+            f"{len(closest)} of its {len(runs)} runs never reached {target}. Each counts with all of its training, so "
+            "the true score is higher."
+        )
+    if config_score.breaks_require:
+        yield f"It cannot win: {broken_bounds(history, history.candidates[runs[0].plan.candidate].runs)}."
+    elif breaking := [run.id for run in runs if history.scores.violation([run])]:
+        yield f"It meets `require` on average, but not in {listing(breaking)}."
+
+
+def broken_bounds(history: History, runs: list[Run]) -> str:
+    scored = [run for run in runs if history.scores.utility(run) is not None]
+    texts = []
+    for guard in history.sweep.guards:
+        values = mean_metrics(scored, guard.names)
+        if guard.violation(values):
+            had = ", ".join(number(values[name]) if name in values else "no value" for name in guard.names)
+            texts.append(f"it breaks {guard.source}, with {had}")
+    return "; ".join(texts)
+
+
+def _ineligible(history: History) -> Iterator[str]:
+    closest = closest_to_require(history) if history.sweep.guards else None
+    if closest is None:
+        return
+    if not ranking(history):
+        runs = closest.candidate.runs
+        yield (
+            f"No configuration meets `require`. That of run {closest.best_run.id} came closest: "
+            f"{broken_bounds(history, runs)}. Loosen the bound and run the same command, or add runs."
+        )
+        return
+    breaking = [each.runs[0].id for each in history.candidates.values() if history.scores.violation(each.runs)]
+    yield f"Ineligible under `require`: {count(len(breaking), 'configuration')}, in run {listing(breaking)}."
+
+
+def _shared_devices(history: History) -> Iterator[str]:
+    if not history.objective.depends_on_time:
+        return
+    spans: dict[str | None, list[tuple[float, float]]] = {}
+    for run in filter(_shares_its_device, history.ended[-RECENT:]):
+        if run.result and run.result.started and run.result.ended:
+            spans.setdefault(run.node, []).append((run.result.started, run.result.ended))
+    if any(later[0] < earlier[1] for on_node in spans.values() for earlier, later in pairwise(sorted(on_node))):
+        yield (
+            "Runs shared a GPU or a CPU, so each one's time depends on what ran beside it. Give each run its own, or "
+            "set `max_concurrent: 1`, or score by steps_to."
+        )
+
+
+def _shares_its_device(run: Run) -> bool:
+    usage = run.usage
+    if usage is None:
+        return False
+    if usage.gpus_given:
+        return usage.gpus_given < 1
+    given = usage.cpus_given or 0.0
+    return given < 1 or (usage.cpus or 0.0) > _OVERUSE * given

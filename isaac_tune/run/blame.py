@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 from typing import NamedTuple
 
-from isaac_tune.model import Cause, RunResult
+from isaac_tune.model import Cause, Outcome, RunResult
 from isaac_tune.text import without_numbers
 
 OUT_OF_MEMORY = re.compile(
@@ -22,9 +23,29 @@ MACHINE_FAULT = re.compile(
 PORT_IN_USE = re.compile(r"address already in use|EADDRINUSE", re.IGNORECASE)
 BROKEN_CODE = re.compile(r"\b(Syntax|Indentation|Tab|Import|ModuleNotFound)Error\b|can't open file|cannot start ")
 """No seed causes these."""
+_SIGNALLED = re.compile(r"\bSIG(TERM|INT|HUP|USR1)\b|SignalException|KeyboardInterrupt")
 _ON_A_GPU = re.compile(r"CUDA|CUBLAS|GPU|DEVICE|HIP", re.IGNORECASE)
 _FRAME = re.compile(r'File "(?:[^"]*/)?([^"]*)", line (\d+)')
 _SIZE = re.compile(r"# ?([KMGT]i?B|bytes)\b")
+
+
+def as_interrupted(result: RunResult, reason: str, cause: Cause) -> RunResult:
+    return replace(result, outcome=Outcome.INTERRUPTED, reason=reason, cause=cause, logs_missing=False)
+
+
+def may_have_died_with_job(result: RunResult) -> bool:
+    """A scheduler signals every process of a job, and a trainer may trap that and exit 0 before we hear of it."""
+    if result.outcome not in (Outcome.COMPLETED, Outcome.CRASHED, Outcome.NO_LOGS):
+        return False
+    if result.reached_end and not lacks_last_save(result):
+        return False
+    return result.exit_code == 0 or bool(_SIGNALLED.search(result.reason or ""))
+
+
+def lacks_last_save(result: RunResult) -> bool:
+    if result.checkpoint_step is None or result.score_step is None or result.has_ended_early:
+        return False
+    return result.checkpoint_step < result.score_step
 
 
 def is_port_conflict(result: RunResult) -> bool:

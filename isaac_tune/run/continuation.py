@@ -10,15 +10,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from isaac_tune.errors import ConfigError
-from isaac_tune.metrics.event_file import is_event_file
 from isaac_tune.metrics.scoring import longest_window
-from isaac_tune.run.curriculum import is_back, levels_to_reach
-from isaac_tune.run.lineage import Checkpoint, Origin, read_lineage
-from isaac_tune.run.replay import replay
-from isaac_tune.run.saved import COPY_FOLDER, SavedCheckpoints
+from isaac_tune.run.curve_reader import replay
+from isaac_tune.run.resume_point import Checkpoint, ResumePoint, is_back, levels_to_reach, read_lineage
+from isaac_tune.run.saved_checkpoints import COPY_FOLDER, SavedCheckpoints
 from isaac_tune.run.spec import EarlierRun, RunSpec
 from isaac_tune.run.tag_values import TagValues, kept_values
-from isaac_tune.trainers.checkpoint_commands import resume_command
+from isaac_tune.sources.files import is_source_file
+from isaac_tune.trainers.arguments import Arguments
+from isaac_tune.trainers.checkpoint_commands import resume_arguments
 from isaac_tune.trainers.checkpoints import copy_checkpoint, files_of, has_changed, is_companion, numbers_in
 
 _MOST_FALLBACKS = 1000
@@ -27,8 +27,8 @@ _TRIES_BEFORE_A_LATE_CHECKPOINT = 2
 
 @dataclass(frozen=True)
 class Continuation:
-    argv: list[str]
-    origin: Origin | None = None
+    arguments: Arguments
+    resume_point: ResumePoint | None = None
     """None if the run starts over."""
     obstacle: str | None = None
     """Why it does, if there was training to keep."""
@@ -36,7 +36,7 @@ class Continuation:
 
 def prepare_continuation(spec: RunSpec) -> Continuation:
     """Once the run has its copy of the project. It puts a copy of the checkpoint there."""
-    fresh = Continuation(list(spec.argv))
+    fresh = Continuation(spec.arguments)
     # One that has no lineage was ended before it began, or lies on another node.
     earlier = next((run for run in spec.earlier if run.is_first or read_lineage(run.folder)), None)
     if earlier is None:
@@ -54,30 +54,31 @@ def prepare_continuation(spec: RunSpec) -> Continuation:
 class _Parent:
     def __init__(self, spec: RunSpec, earlier: EarlierRun) -> None:
         self._spec, self._earlier = spec, earlier
-        self._tracker = tracker = replay(replace(spec, folder=earlier.folder), earlier.started)
-        self._profile = tracker.profile
-        self._curve = tracker.curve
-        learned = spec.other_ends.learned
-        inherited = tracker.origin.length if tracker.repeated_its_length and tracker.origin else None
+        self._reader = reader = replay(replace(spec, folder=earlier.folder), earlier.started)
+        self._profile = reader.setup.profile
+        self._curve = reader.curve
+        inherited = reader.resume_point.length if reader.repeated_its_length and reader.resume_point else None
         declared = (
-            tracker.extent.length if tracker.latest or tracker.origin else tracker.config.evaluate(self._profile.length)
+            reader.extent.length
+            if reader.latest or reader.resume_point
+            else reader.setup.config.evaluate(self._profile.length)
         )
-        self._length = spec.length or inherited or declared or (int(learned) if learned else None)
-        self._saved = SavedCheckpoints(tracker, earlier.is_completed)
+        self._length = spec.length or inherited or declared or spec.learned_length or None
+        self._saved = SavedCheckpoints(reader, earlier.is_completed)
 
     def continuation(self) -> Continuation | None:
         """Raises `ConfigError` with the obstacle."""
         if not self._profile.resume_args:
             return None
         checkpoints = self._saved.to_go_on_from(self._earlier.id)
-        if not self._tracker.last_values:  # its scalars never reached the disk
+        if not self._reader.last_values:  # its scalars never reached the disk
             checkpoints = [each for each in checkpoints if each.step and self._spec.objective.window]
         if self._earlier.failed_to_continue:
             del checkpoints[:1]  # only a zip shows that it is torn
         if not checkpoints:
             return None
-        extent = self._tracker.extent
-        if self._tracker.last_values and (extent.counts_points or extent.position.phases > 1):
+        extent = self._reader.extent
+        if self._reader.last_values and (extent.counts_points or extent.position.phases > 1):
             raise ConfigError(f"the steps of run {self._earlier.id} do not tell where its checkpoints lie")
         distortion = self._distortion()
         early = [each for each in checkpoints if self._spares_score(each, distortion)]
@@ -93,7 +94,7 @@ class _Parent:
 
     def _distortion(self) -> int:
         alternatives = self._profile.resume_distortion
-        distortion = self._tracker.config.evaluate(alternatives, length=self._length) if alternatives else 0
+        distortion = self._reader.setup.config.evaluate(alternatives, length=self._length) if alternatives else 0
         if distortion is None or (distortion and self._length is None and self._spec.objective.window):
             raise ConfigError("its length, or for how long a resume distorts its score, is not known")
         return distortion
@@ -102,7 +103,7 @@ class _Parent:
     def _stride(self) -> float:
         steps = self._curve.steps
         if not steps:
-            return max(1.0, self._tracker.extent.position.stride)
+            return max(1.0, self._reader.extent.position.stride)
         return max(1.0, (steps[-1] - steps[0]) / max(1, len(steps) - 1))
 
     def _spares_score(self, checkpoint: Checkpoint, distortion: int) -> bool:
@@ -112,7 +113,7 @@ class _Parent:
                 not distortion and self._profile.steps_after_resume == "go_on" and self._is_past_the_start(checkpoint)
             )
         end, window = self._scored_part()
-        if end is not None and window is not None and not self._tracker.last_values:
+        if end is not None and window is not None and not self._reader.last_values:
             return checkpoint.step + distortion <= end - longest_window(round(end), window)
         if end is None or window is None or not self._curve.count:
             return self._length is None or self._leaves_a_point(checkpoint, distortion)
@@ -129,7 +130,7 @@ class _Parent:
 
     def _scored_part(self) -> tuple[float | None, str | None]:
         """The step at which it ends, and the rule for its length. None where any point may be the one."""
-        deadline, curve, start = self._spec.objective.deadline, self._curve, self._tracker.extent.start
+        deadline, curve, start = self._spec.objective.deadline, self._curve, self._reader.extent.start
         if deadline and curve.count and curve.seconds[-1]:
             at_deadline = start + (curve.steps[-1] - start) * deadline / curve.seconds[-1]
             return min(at_deadline, self._length or at_deadline), "auto"
@@ -145,11 +146,11 @@ class _Parent:
         return self._tries_at(checkpoint) >= _TRIES_BEFORE_A_LATE_CHECKPOINT
 
     def _tries_at(self, checkpoint: Checkpoint | None) -> int:
-        origin = self._tracker.origin
-        if origin is None or checkpoint is None:
+        resume_point = self._reader.resume_point
+        if resume_point is None or checkpoint is None:
             return 0
-        is_no_further = checkpoint.step is not None and checkpoint.step <= (origin.step or 0)
-        return origin.tries if is_no_further else 0
+        is_no_further = checkpoint.step is not None and checkpoint.step <= (resume_point.step or 0)
+        return resume_point.tries if is_no_further else 0
 
     def _first_whole(self, checkpoints: list[Checkpoint]) -> Checkpoint | None:
         for checkpoint in checkpoints:
@@ -166,41 +167,41 @@ class _Parent:
             raise ConfigError(f"{checkpoint} has been changed since run {earlier.id} wrote it")
 
     def _from(self, checkpoints: list[Checkpoint], distortion: int, is_late: bool) -> Continuation:
-        spec, tracker, chosen = self._spec, self._tracker, checkpoints[0]
+        spec, reader, chosen = self._spec, self._reader, checkpoints[0]
         copy = self._place_for(Path(chosen.path))
-        argv = resume_command(self._profile, tracker.config, copy, chosen.step, self._length)
+        arguments = resume_arguments(self._profile, reader.setup.config, copy, chosen.step, self._length)
         copy_checkpoint(Path(chosen.path), copy, self._profile.resume_edit)
         self._copy_companions(Path(chosen.path), copy)
         saved = self._saved.at(chosen.path)
         saved_at = saved.step if saved else None
-        origin = Origin(
-            checkpoints=[replace(each, path=self._stored(each.path)) for each in checkpoints[:_MOST_FALLBACKS]],
+        resume_point = ResumePoint(
+            checkpoints=[each._replace(path=self._stored(each.path)) for each in checkpoints[:_MOST_FALLBACKS]],
             copy=str(copy.relative_to(spec.folder.root)),
             profile=self._profile.name,
-            start=tracker.training_start,
+            start=reader.training_start,
             length=self._length,
             offset=(chosen.step or 0) if self._profile.steps_after_resume == "restart" else 0,
             distorted_until=(chosen.step or 0) + distortion if distortion else -1,
-            steps=self._curve.steps,
-            values=self._curve.values,
-            seconds=self._curve.seconds,
-            gaps=tracker.gaps,
-            last_values=kept_values(tracker.last_values, spec.named_tags),
+            steps=list(self._curve.steps),
+            values=list(self._curve.values),
+            seconds=list(self._curve.seconds),
+            gaps=reader.gaps,
+            last_values=kept_values(reader.last_values, spec.named_tags),
             saved_at=saved_at,
             curriculum=self._curriculum_at(saved_at if chosen.step is None else chosen.step),
             tries=_TRIES_BEFORE_A_LATE_CHECKPOINT if is_late else self._tries_at(chosen) + 1,
             is_late=is_late,
         )
-        return Continuation(argv, origin)
+        return Continuation(arguments, resume_point)
 
     def _curriculum_at(self, step: float | None) -> dict[str, Sequence[float]]:
         """If the curriculum was still behind at that step, the level from before that counts."""
-        tracker, origin = self._tracker, self._tracker.origin
-        inherited = dict(origin.curriculum) if origin else {}
-        if step is None or not tracker.first_levels:
+        reader, resume_point = self._reader, self._reader.resume_point
+        inherited = dict(resume_point.curriculum) if resume_point else {}
+        if step is None or not reader.curriculum.first_levels:
             return inherited
-        first = tracker.first_levels | {tag: levels[0] for tag, levels in inherited.items()}
-        at_step = TagValues(tracker, step).means(None)
+        first = reader.curriculum.first_levels | {tag: levels[0] for tag, levels in inherited.items()}
+        at_step = TagValues(reader, step).means(None)
         behind = {tag: levels for tag, levels in inherited.items() if not is_back(levels, at_step.get(tag, levels[0]))}
         return {**levels_to_reach(first, at_step), **behind}
 
@@ -218,7 +219,7 @@ class _Parent:
             inner = path.relative_to(top)
             other_numbers = numbers_in(str(inner.with_suffix(""))) - own_numbers
             is_saved_with_it = path.parent == checkpoint.parent and bool(own_numbers) and not other_numbers
-            is_wanted = is_companion(path, other_numbers) or (is_saved_with_it and not is_event_file(path.name))
+            is_wanted = is_companion(path, other_numbers) or (is_saved_with_it and not is_source_file(path.name))
             is_other_policy = any(place in policies for place in (path, *path.parents)) and not self._is_part(
                 path, checkpoint
             )

@@ -7,9 +7,9 @@ from array import array
 from bisect import bisect_left, bisect_right
 from typing import NamedTuple
 
-from isaac_tune.extent.position import Position
 from isaac_tune.model import Curve
-from isaac_tune.run.lineage import Origin
+from isaac_tune.run.extent import Position
+from isaac_tune.run.resume_point import ResumePoint
 
 _POINTS_THAT_MAKE_A_PHASE = 3
 
@@ -25,20 +25,20 @@ class Point(NamedTuple):
 class CurveBuilder:
     """A point at an earlier step is held back. It is a stray unless more follow it, each at a later step."""
 
-    def __init__(self, position: Position, origin: Origin | None = None) -> None:
+    def __init__(self, position: Position, resume_point: ResumePoint | None = None) -> None:
         self.last_step: int | None = None
         self.held: list[Point] = []
         self._position = position
-        self._origin = origin
+        self._resume_point = resume_point
         self._positions, self._values, self._seconds = array("d"), array("d"), array("d")
         self.gaps: list[list[float]] = []
-        if origin:
-            self._inherit(origin, until=math.inf if origin.step is None else origin.step)
+        if resume_point:
+            self._inherit(resume_point, until=math.inf if resume_point.step is None else resume_point.step)
         self.first_position: int | None = None
         """That of the run's own first point."""
-        self.first_true_point: int | None = None if origin else 0
+        self.first_true_point: int | None = None if resume_point else 0
         """Its place in the curve. None while a continuation has logged only distorted ones."""
-        self._distorted_until = origin.distorted_until if origin else -1
+        self._distorted_until = resume_point.distorted_until if resume_point else -1
         self.is_curriculum_behind = False
         """While it is, a continuation's points are distorted too."""
         self._strays = 0
@@ -83,26 +83,26 @@ class CurveBuilder:
             )
         return warnings
 
-    def _inherit(self, origin: Origin, until: float) -> None:
-        kept = bisect_right(origin.steps, until)
-        self._positions = array("d", origin.steps[:kept])
-        self._values = array("d", origin.values[:kept])
-        self._seconds = array("d", origin.seconds[:kept])
-        self.gaps = [list(gap) for gap in origin.gaps if gap[0] < until]
+    def _inherit(self, resume_point: ResumePoint, until: float) -> None:
+        kept = bisect_right(resume_point.steps, until)
+        self._positions = array("d", resume_point.steps[:kept])
+        self._values = array("d", resume_point.values[:kept])
+        self._seconds = array("d", resume_point.seconds[:kept])
+        self.gaps = [list(gap) for gap in resume_point.gaps if gap[0] < until]
 
     def _begin_at(self, position: int) -> None:
         """A checkpoint may be named by its iteration, while the steps count environment steps."""
         self.first_position = position
-        origin = self._origin
-        if origin is None or origin.step is None or len(origin.steps) < 2:
+        resume_point = self._resume_point
+        if resume_point is None or resume_point.step is None or len(resume_point.steps) < 2:
             return
-        expected = max(origin.step, origin.distorted_until)
-        stride = (origin.steps[-1] - origin.steps[0]) / (len(origin.steps) - 1)
-        if position - expected > max(3 * stride, expected - origin.start):
+        expected = max(resume_point.step, resume_point.distorted_until)
+        stride = (resume_point.steps[-1] - resume_point.steps[0]) / (len(resume_point.steps) - 1)
+        if position - expected > max(3 * stride, expected - resume_point.start):
             self._is_checkpoint_misplaced = True
-            self._inherit(origin, until=position - 1)
-            if origin.distorted_until >= 0:
-                self._distorted_until += position - origin.step
+            self._inherit(resume_point, until=position - 1)
+            if resume_point.distorted_until >= 0:
+                self._distorted_until += position - resume_point.step
 
     def _drop_held(self) -> None:
         if self.held:

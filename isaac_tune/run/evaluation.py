@@ -2,34 +2,38 @@
 
 from __future__ import annotations
 
+import contextlib
+import json
 import math
 import re
 import shutil
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from isaac_tune.arithmetic import plain_name
 from isaac_tune.clock import AwakeClock
+from isaac_tune.config.written_files import write_files
 from isaac_tune.errors import ConfigError
+from isaac_tune.metrics.metric import sanitise_tag
 from isaac_tune.model import EVALUATION_PREFIX, RunResult
-from isaac_tune.process.capped_log import CappedLog
-from isaac_tune.process.console import OutputScanner
+from isaac_tune.process.console import CappedLog, OutputScanner
 from isaac_tune.process.containers import container_command
 from isaac_tune.process.tree import Exit, ProcessTree
 from isaac_tune.project.arguments import argument_values, with_run_dir
 from isaac_tune.project.run_copy import make_copy, remove_copy
-from isaac_tune.project.written_files import write_files
-from isaac_tune.run.dumps import dump_of_ended_run
-from isaac_tune.run.evaluation_results import read_results, score_in
 from isaac_tune.run.launch import prepare_launch
 from isaac_tune.run.results import store_result
+from isaac_tune.run.setup import dump_of_ended_run
 from isaac_tune.run.spec import EvaluationSpec, RunSpec
 from isaac_tune.run.tag_values import kept_values
-from isaac_tune.space.template import Template
-from isaac_tune.text import did_you_mean, duration, listing, shorten
-from isaac_tune.trainers.checkpoint_commands import play_command, without_keys
+from isaac_tune.sources.files import open_source, source_files_under
+from isaac_tune.space.entries import Template
+from isaac_tune.text import did_you_mean, duration, listing, shorten, without_escapes
+from isaac_tune.trainers.arguments import Arguments
+from isaac_tune.trainers.checkpoint_commands import play_command
 from isaac_tune.trainers.checkpoints import (
     copy_checkpoint,
     files_of,
@@ -43,6 +47,8 @@ from isaac_tune.trainers.checkpoints import (
 from isaac_tune.trainers.trainer_config import TrainerConfig
 
 _OUTPUT_FOLDER = "evaluation-results"
+_LARGEST_JSON = 2**18
+_DEEPEST_KEY = 8
 
 
 class EvaluationMonitor:
@@ -90,7 +96,7 @@ class EvaluationMonitor:
             raise ConfigError(f"{checkpoint} is not on this node")
         if has_changed(checkpoint, self._trained.checkpoint_seal):
             raise ConfigError(f"{checkpoint} has been changed since the run wrote it")
-        argv = container_command(evaluation.container, folder.work) + self._command(evaluation, checkpoint)
+        argv = self._command(evaluation, checkpoint)
         shutil.rmtree(folder.root, ignore_errors=True)
         layers = [*spec.source.layers, *spec.source.evaluation_layers]
         make_copy(replace(spec.source, layers=layers), spec.project_dir, folder)
@@ -98,7 +104,8 @@ class EvaluationMonitor:
         if not self._is_told_of_the_run(argv):
             self._put_in_place(checkpoint, argv)
         self._output_dir.mkdir(exist_ok=True)
-        launch = prepare_launch(replace(spec, argv=argv, folder=folder))
+        container = container_command(evaluation.container, folder.work)
+        launch = prepare_launch(replace(spec, arguments=Arguments.parse(argv), container=container, folder=folder))
         self._log = CappedLog(folder.output, spec.limits.output_bytes)
         return ProcessTree(launch.argv, folder.work, launch.environment, self._take_output, cleanup=launch.cleanup)
 
@@ -128,19 +135,18 @@ class EvaluationMonitor:
 
     def _command(self, evaluation: EvaluationSpec, checkpoint: Path) -> list[str]:
         spec = self._spec
-        trained_with = spec.argv[len(evaluation.container) :]
         profile, dump = dump_of_ended_run(spec.trainer, spec.folder, self._trained)
         if self._settings.command is None:
             weights = [key for key in evaluation.searched_keys if re.search(profile.reward_weights or "(?!)", key)]
-            config = TrainerConfig(without_keys(trained_with, weights), dump, spec.values)
+            config = TrainerConfig(spec.arguments.without(weights), dump, spec.values)
             return play_command(profile.benchmark, config, checkpoint, self._output_dir)
-        config = TrainerConfig(trained_with, dump, spec.values)
+        config = TrainerConfig(spec.arguments, dump, spec.values)
         own = {"checkpoint": checkpoint, "checkpoint_dir": checkpoint.parent, "output_dir": self._output_dir}
         known = own | {"checkpoint_name": checkpoint.name, "seed": evaluation.seed or 0}
         words: list[str] = []
         for template in map(Template, self._settings.command):
             if template.source == "{overrides}":
-                words += [word for word in trained_with if re.match(r"[+~]*\w[\w.@/]*=", word)]
+                words += spec.arguments.only(lambda argument: argument.kind == "override").words
                 continue
             values = {name: known.get(name, spec.values.get(name, config.look_up(name))) for name in template.names}
             missing = next((name for name, value in values.items() if value is None), None)
@@ -193,3 +199,46 @@ class EvaluationMonitor:
         ended = trained.ended if self._spec.trained else time.time()  # a later evaluation is no part of its span
         self._result = replace(trained, score=score, evaluation=evaluation, seconds=seconds, ended=ended)
         store_result(self._spec, self._result)
+
+
+def read_results(output: Path, work: Path, output_dir: Path) -> dict[str, float]:
+    """A tag's points, one for each episode, are averaged. Of two values with one name, the printed one counts."""
+    points: dict[str, list[float]] = {}
+    for path in sorted(source_files_under(work)):
+        for _, tag, _, value in open_source(path).read_new(True):
+            points.setdefault(tag, []).append(value)
+    results = {tag: sum(values) / len(values) for tag, values in points.items()}
+    for path in [*sorted(output_dir.glob("*.json")), output]:
+        with contextlib.suppress(OSError):
+            text = path.read_bytes()[-_LARGEST_JSON:].decode(errors="replace")
+            results |= dict(_numbers(last_json_object(without_escapes(text)), ()))
+    return results
+
+
+def last_json_object(text: str) -> dict[str, Any]:
+    """It may span lines, and stand among other text."""
+    decoder = json.JSONDecoder()
+    last: dict[str, Any] = {}
+    position = text.find("{")
+    while position >= 0:
+        try:
+            found, end = decoder.raw_decode(text, position)
+        except (ValueError, RecursionError):
+            found, end = None, position + 1
+        last = found or last
+        position = text.find("{", end)
+    return last
+
+
+def _numbers(value: Any, path: tuple[str, ...]) -> Iterator[tuple[str, float]]:
+    if isinstance(value, dict) and len(path) < _DEEPEST_KEY:
+        for key, item in value.items():
+            yield from _numbers(item, (*path, key))
+    elif isinstance(value, int | float):
+        with contextlib.suppress(OverflowError):
+            yield ".".join(path), float(value)
+
+
+def score_in(results: Mapping[str, float], metric: str) -> float | None:
+    by_spelling = {sanitise_tag(name): value for name, value in results.items()} | dict(results)
+    return by_spelling.get(metric)

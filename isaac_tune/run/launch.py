@@ -1,18 +1,23 @@
-"""The very words and variables that a trainer starts with, on the node and in the copy of the project where it runs."""
+"""Starting a trainer on its node: its copy of the project, and the very words and variables that it starts with."""
 
 from __future__ import annotations
 
 import os
 import socket
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+import psutil
+
+from isaac_tune.config.written_files import write_files
 from isaac_tune.process.containers import apptainer_variables, with_docker_flags, with_python_path
 from isaac_tune.process.environment import trainer_environment
 from isaac_tune.process.gpus import Gpus
 from isaac_tune.project.arguments import command_in_copy, variables_in_copy
-from isaac_tune.project.run_copy import places_of
+from isaac_tune.project.imports import compare_packages, live_import_problem
+from isaac_tune.project.run_copy import make_copy, missing_input_advice, places_of, remove_copy
 from isaac_tune.run.spec import RunSpec
-from isaac_tune.trainers.devices import with_devices
+from isaac_tune.trainers.arguments import with_devices
 
 
 @dataclass(frozen=True)
@@ -33,7 +38,8 @@ def prepare_launch(spec: RunSpec) -> Launch:
     environment = trainer_environment(os.environ, own | dict(spec.environment), spec.cpus, spec.gpus)
     places, hook = places_of(spec.source, spec.project_dir, spec.folder), spec.folder.import_hook
     environment = variables_in_copy(environment, places, hook)
-    argv = with_python_path(command_in_copy(spec.argv, places, hook), spec.container_words, hook.parent)
+    argv = command_in_copy([*spec.container, *spec.arguments.words], places, hook)
+    argv = with_python_path(argv, len(spec.container), hook.parent)
 
     own_gpus = environment.get("CUDA_VISIBLE_DEVICES")
     if own_gpus and not spec.masks_gpus:
@@ -58,3 +64,42 @@ def _free_port() -> int:
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return int(probe.getsockname()[1])
+
+
+class Workplace:
+    """Makes the copy. Raises `OSError`."""
+
+    def __init__(self, spec: RunSpec) -> None:
+        self._spec = spec
+        self.changed_packages: dict[str, str] = {}
+        self._has_trained = False
+        make_copy(spec.source, spec.project_dir, spec.folder)
+        write_files(spec.folder.work, spec.files)
+
+    def note_training(self, members: Iterable[psutil.Process]) -> list[str]:
+        """At the first scalar, when the trainer's imports are done. Gives what makes the run worthless."""
+        self._has_trained = True
+        self._compare_packages()
+        problem = live_import_problem(self._spec.folder, members)
+        return [problem] if problem else []
+
+    def warnings(self) -> list[str]:
+        return [
+            f"the package {name} has changed since the sweep's first run. It lies outside the project, so it is no "
+            "part of the snapshot."
+            for name in self.changed_packages
+        ]
+
+    def advice_on_crash(self, last_lines: Sequence[str]) -> list[str]:
+        spec = self._spec
+        return missing_input_advice(spec.source, spec.project_dir, spec.folder, last_lines)
+
+    def clear(self) -> None:
+        self._compare_packages()
+        remove_copy(self._spec.folder)
+
+    def _compare_packages(self) -> None:
+        if known := self._spec.source.known_packages:
+            # What was found at the start stays, so that it does not depend on how far the run got.
+            changed = compare_packages(self._spec.folder, known, may_add=self._has_trained)
+            self.changed_packages = changed | self.changed_packages

@@ -9,16 +9,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from isaac_tune.metrics.reducers import Reading, Reducer
-from isaac_tune.metrics.scoring import longest_window, score_curve
+from isaac_tune.metrics.scoring import Reading, Reducer, longest_window, score_curve
 from isaac_tune.metrics.smoothing import smoothed_at
 from isaac_tune.model import Curve, Outcome
-from isaac_tune.run.ending import RunEnding
-from isaac_tune.run.replay import replay
-from isaac_tune.run.saved import COPY_FOLDER, Saved, SavedCheckpoints
+from isaac_tune.run.curve_reader import CurveReader, replay
+from isaac_tune.run.outcome import RunEnding
+from isaac_tune.run.saved_checkpoints import COPY_FOLDER, Saved, SavedCheckpoints
 from isaac_tune.run.spec import RunSpec
 from isaac_tune.run.tag_values import TagValues, kept_values
-from isaac_tune.run.tracker import Tracker
 from isaac_tune.text import duration, listing, number
 from isaac_tune.trainers.checkpoints import copy_checkpoint
 
@@ -32,25 +30,25 @@ HAS_ANSWER = RunEnding(Outcome.COMPLETED, "was ended once its score was settled"
 class AnswerWatch:
     """Follows a live run's curve, to tell when more training could not change its result."""
 
-    def __init__(self, spec: RunSpec, tracker: Tracker) -> None:
+    def __init__(self, spec: RunSpec, reader: CurveReader) -> None:
         self.reading = Reading()
-        self._objective, self._tracker = spec.objective, tracker
+        self._objective, self._reader = spec.objective, reader
         self._version: object = None
 
     def has_answer(self) -> bool:
-        tracker = self._tracker
-        if self._objective.window or tracker.first_true_point is None or tracker.is_backdated:
+        reader = self._reader
+        if self._objective.window or reader.first_true_point is None or reader.is_backdated:
             return False
-        if self._version != tracker.curve_version:
-            self._version, self._reducer = tracker.curve_version, Reducer(self._objective)
-        self.reading = self._reducer.while_training(tracker.curve, tracker.env_steps)
+        if self._version != reader.curve_version:
+            self._version, self._reducer = reader.curve_version, Reducer(self._objective)
+        self.reading = self._reducer.while_training(reader.curve, reader.env_steps)
         return self.reading.has_answer and not self._awaits_checkpoint()
 
     def _awaits_checkpoint(self) -> bool:
         """A trainer that saves as it goes gets to save the policy that reached the target."""
         if self.reading.step is None:
             return False
-        steps = [each.step for each in SavedCheckpoints(self._tracker).own if each.step is not None]
+        steps = [each.step for each in SavedCheckpoints(self._reader).own if each.step is not None]
         return bool(steps) and max(steps) < self.reading.step
 
 
@@ -66,84 +64,84 @@ class Moment:
     warnings: list[str] = field(default_factory=list)
 
 
-def decide_moment(spec: RunSpec, tracker: Tracker, saved: SavedCheckpoints, ending: RunEnding) -> Moment:
+def decide_moment(spec: RunSpec, reader: CurveReader, saved: SavedCheckpoints, ending: RunEnding) -> Moment:
     warnings: list[str] = []
-    reading = _read_curve(spec, tracker, ending, warnings)
+    reading = _read_curve(spec, reader, ending, warnings)
     ending = _with_answer(ending, reading, is_speed=spec.objective.is_speed)
     is_completed = ending.outcome is Outcome.COMPLETED
     if spec.objective.deadline and is_completed and not reading.has_answer:
         warnings.append(f"It finished in less than {duration(spec.objective.deadline)}, so its score is from its end.")
 
     if spec.objective.rule == "best" and reading.score is not None:
-        reading, checkpoint = _best_saved(spec, tracker, saved, reading, warnings)
-    elif reading.step is not None and (spec.objective.deadline or tracker.first_true_point is None):
+        reading, checkpoint = _best_saved(spec, reader, saved, reading, warnings)
+    elif reading.step is not None and (spec.objective.deadline or reader.first_true_point is None):
         checkpoint = saved.nearest(reading.step)
     else:
         checkpoint = saved.last()  # a run that has reached its target is at it from then on
-    checkpoint_step = _step_of(checkpoint, tracker)
+    checkpoint_step = _step_of(checkpoint, reader)
     if is_completed and checkpoint:
-        warnings += _doubts_about(checkpoint, spec, tracker, saved, reading)
+        warnings += _doubts_about(checkpoint, spec, reader, saved, reading)
 
     step = checkpoint_step if spec.evaluation and checkpoint_step is not None else reading.step
-    tags = _tags_at(spec, tracker, step) if ending.outcome in _MAY_BE_RANKED else None
-    metrics = kept_values(_values_at(spec, tracker, tags), spec.named_tags)
+    tags = _tags_at(spec, reader, step) if ending.outcome in _MAY_BE_RANKED else None
+    metrics = kept_values(_values_at(spec, reader, tags), spec.named_tags)
     path = _own_copy(checkpoint, spec) if is_completed else _path_if_own(checkpoint)
     return Moment(ending, reading, path, checkpoint_step if path else None, metrics, tags, warnings)
 
 
 def metrics_again(spec: RunSpec, started: float, step: float | None) -> dict[str, float]:
     """Of a run that is over, from its logs. Empty if those are out of sight."""
-    tracker = replay(spec, started)
-    if not tracker.latest:
+    reader = replay(spec, started)
+    if not reader.latest:
         return {}
-    return kept_values(_values_at(spec, tracker, _tags_at(spec, tracker, step)), spec.named_tags)
+    return kept_values(_values_at(spec, reader, _tags_at(spec, reader, step)), spec.named_tags)
 
 
-def _values_at(spec: RunSpec, tracker: Tracker, tags: TagValues | None) -> dict[str, float]:
+def _values_at(spec: RunSpec, reader: CurveReader, tags: TagValues | None) -> dict[str, float]:
     if tags is None:
-        return tracker.last_values
-    before_resume = dict(tracker.origin.last_values) if tracker.origin else {}
+        return reader.last_values
+    before_resume = dict(reader.resume_point.last_values) if reader.resume_point else {}
     return before_resume | tags.means(spec.objective.window)
 
 
-def _tags_at(spec: RunSpec, tracker: Tracker, step: float | None) -> TagValues:
+def _tags_at(spec: RunSpec, reader: CurveReader, step: float | None) -> TagValues:
     """The moment may lie in a run that this one went on from."""
     until = math.inf if step is None else step
-    is_at_end = until >= tracker.curve.steps[-1] if tracker.curve.count else step is None
-    if is_at_end and not tracker.is_cut_back and tracker.first_true_point is not None:
-        return TagValues(tracker)  # with what a last evaluation logged
+    is_at_end = until >= reader.curve.steps[-1] if reader.curve.count else step is None
+    if is_at_end and not reader.is_cut_back and reader.first_true_point is not None:
+        return TagValues(reader)  # with what a last evaluation logged
     for earlier in spec.earlier:
-        if tracker.origin is None or until > (tracker.origin.expected_step or 0):
+        if reader.resume_point is None or until > (reader.resume_point.expected_step or 0):
             break
-        tracker = replay(replace(spec, folder=earlier.folder), earlier.started)
-    return TagValues(tracker, until)
+        reader = replay(replace(spec, folder=earlier.folder), earlier.started)
+    return TagValues(reader, until)
 
 
-def _read_curve(spec: RunSpec, tracker: Tracker, ending: RunEnding, warnings: list[str]) -> Reading:
-    objective, curve = spec.objective, tracker.curve
+def _read_curve(spec: RunSpec, reader: CurveReader, ending: RunEnding, warnings: list[str]) -> Reading:
+    objective, curve = spec.objective, reader.curve
     if not curve.count:
         return Reading()
     last_step = curve.steps[-1]
-    if tracker.first_true_point is None:
+    if reader.first_true_point is None:
         if ending.outcome is Outcome.COMPLETED:
-            warnings.append(_without_true_point(tracker))
-    elif objective.window and _has_distorted_window(tracker, objective.window):
-        curve = Curve(values=curve.values[tracker.first_true_point :], count=curve.count)
+            warnings.append(_without_true_point(reader))
+    elif objective.window and _has_distorted_window(reader, objective.window):
+        curve = Curve(values=curve.values[reader.first_true_point :], count=curve.count)
         warnings.append("It was continued so late that its score is from fewer points than the others'.")
-    elif objective.window and tracker.origin and not tracker.origin.steps:
-        curve = _with_lost_points(curve, tracker.origin.start)
-    reading = Reducer(objective).at_end(curve, tracker.env_steps)
+    elif objective.window and reader.resume_point and not reader.resume_point.steps:
+        curve = _with_lost_points(curve, reader.resume_point.start)
+    reading = Reducer(objective).at_end(curve, reader.env_steps)
     if reading.score is not None and not math.isfinite(reading.score):
         reading = Reading()
-    if gap := next((gap for gap in tracker.gaps if gap[0] < (reading.step or -1) < gap[1]), None):
-        reading = _after_gap(spec, tracker, reading, gap[1])
+    if gap := next((gap for gap in reader.gaps if gap[0] < (reading.step or -1) < gap[1]), None):
+        reading = _after_gap(spec, reader, reading, gap[1])
         warnings.append("Its score falls where a resume distorted its curve, so the next true point was taken.")
     return replace(reading, step=last_step) if reading.step is None else reading
 
 
-def _without_true_point(tracker: Tracker) -> str:
-    if tracker.curriculum_behind:
-        tags = listing(tracker.curriculum_behind)
+def _without_true_point(reader: CurveReader) -> str:
+    if reader.curriculum.tags_behind:
+        tags = listing(reader.curriculum.tags_behind)
         return (
             f"After it was continued, its curriculum never got back to where it was ({tags}). "
             "So its result is from before that, and it is ranked only if no other run is."
@@ -151,12 +149,12 @@ def _without_true_point(tracker: Tracker) -> str:
     return "It logged no undistorted point after it was continued, so its result is from before that."
 
 
-def _has_distorted_window(tracker: Tracker, window: str) -> bool:
-    origin, curve = tracker.origin, tracker.curve
-    if origin is None or tracker.first_true_point is None:
+def _has_distorted_window(reader: CurveReader, window: str) -> bool:
+    resume_point, curve = reader.resume_point, reader.curve
+    if resume_point is None or reader.first_true_point is None:
         return False
-    is_short = curve.count - tracker.first_true_point < longest_window(curve.count, window)
-    return origin.is_late or (bool(origin.curriculum) and is_short)
+    is_short = curve.count - reader.first_true_point < longest_window(curve.count, window)
+    return resume_point.is_late or (bool(resume_point.curriculum) and is_short)
 
 
 def _with_lost_points(curve: Curve, start: float) -> Curve:
@@ -166,12 +164,12 @@ def _with_lost_points(curve: Curve, start: float) -> Curve:
     return Curve(values=[curve.values[0]] * lost + list(curve.values), count=curve.count + lost)
 
 
-def _after_gap(spec: RunSpec, tracker: Tracker, reading: Reading, step: float) -> Reading:
-    curve, objective = tracker.curve, spec.objective
+def _after_gap(spec: RunSpec, reader: CurveReader, reading: Reading, step: float) -> Reading:
+    curve, objective = reader.curve, spec.objective
     index = curve.steps.index(step)
     if not objective.is_speed:
         return replace(reading, step=step, score=curve.values[index])
-    score = curve.seconds[index] if objective.counts_seconds else tracker.env_steps.at(step)
+    score = curve.seconds[index] if objective.counts_seconds else reader.env_steps.at(step)
     return replace(reading, step=step, score=score)
 
 
@@ -189,16 +187,16 @@ def _with_answer(ending: RunEnding, reading: Reading, is_speed: bool) -> RunEndi
 
 
 def _best_saved(
-    spec: RunSpec, tracker: Tracker, saved: SavedCheckpoints, peak: Reading, warnings: list[str]
+    spec: RunSpec, reader: CurveReader, saved: SavedCheckpoints, peak: Reading, warnings: list[str]
 ) -> tuple[Reading, Saved | None]:
     """A peak that was not saved is no policy. So the score is the best that any checkpoint earned."""
-    curve, sign = tracker.curve, spec.objective.curve_sign
-    steps = {_step_of(each, tracker) for each in [*saved.own, *saved.inherited]}
+    curve, sign = reader.curve, spec.objective.curve_sign
+    steps = {_step_of(each, reader) for each in [*saved.own, *saved.inherited]}
     readings = [_reading_at(curve, step) for step in steps if step is not None and step > curve.steps[0]]
-    readings = [each for each in readings if each.score is not None and not _is_in_gap(each.step or 0, tracker.gaps)]
+    readings = [each for each in readings if each.score is not None and not _is_in_gap(each.step or 0, reader.gaps)]
     for reading in sorted(readings, key=lambda each: (sign * (each.score or 0.0), each.step), reverse=True):
         checkpoint = saved.nearest(reading.step or 0)
-        if checkpoint is None or _step_of(checkpoint, tracker) != reading.step:
+        if checkpoint is None or _step_of(checkpoint, reader) != reading.step:
             continue
         finite = list(filter(math.isfinite, curve.values))
         if abs((peak.score or 0.0) - (reading.score or 0.0)) > _NEAR * (max(finite) - min(finite)):
@@ -219,16 +217,16 @@ def _is_in_gap(step: float, gaps: Sequence[Sequence[float]]) -> bool:
     return any(after < step < before for after, before in gaps)
 
 
-def _step_of(checkpoint: Saved | None, tracker: Tracker) -> float | None:
+def _step_of(checkpoint: Saved | None, reader: CurveReader) -> float | None:
     if checkpoint is None or checkpoint.step is None:
         return None
-    if tracker.is_cut_back or not tracker.latest:
+    if reader.is_cut_back or not reader.latest:
         return checkpoint.step
-    return min(checkpoint.step, tracker.extent.reach)
+    return min(checkpoint.step, reader.extent.furthest_step)
 
 
 def _doubts_about(
-    checkpoint: Saved, spec: RunSpec, tracker: Tracker, saved: SavedCheckpoints, reading: Reading
+    checkpoint: Saved, spec: RunSpec, reader: CurveReader, saved: SavedCheckpoints, reading: Reading
 ) -> list[str]:
     doubts = []
     if rivals := saved.rivals_of(checkpoint):
@@ -237,11 +235,11 @@ def _doubts_about(
             f"It saved {names} at one step, and the first is taken for the policy. "
             "To choose, set `trainer: {checkpoints: ...}`."
         )
-    step, extent = _step_of(checkpoint, tracker), tracker.extent
+    step, extent = _step_of(checkpoint, reader), reader.extent
     if step is None or reading.step is None or spec.evaluation:
         return doubts
     distance = reading.step - step if spec.objective.is_speed else abs(reading.step - step)
-    if distance > max(extent.position.stride, _NEAR * (extent.reach - extent.start)):
+    if distance > max(extent.position.stride, _NEAR * (extent.furthest_step - extent.start)):
         doubts.append(
             f"Its checkpoint is from step {number(step)}, but its score from step {number(reading.step)}, where it "
             "saved none. Let it save at its end, or more often."

@@ -11,30 +11,25 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from isaac_tune.clock import AwakeClock
-from isaac_tune.metrics.reader import sanitise_tag
+from isaac_tune.clock import AwakeClock, Throttle
+from isaac_tune.metrics.metric import sanitise_tag
 from isaac_tune.model import DEFAULT_FREEZE_SECONDS, LONGEST_SAVE, Outcome, Progress, RunResult, Usage
-from isaac_tune.process.capped_log import CappedLog
-from isaac_tune.process.console import LINES_OF_A_SOUND_RUN, OutputScanner
-from isaac_tune.process.throttle import Throttle
+from isaac_tune.process.console import LINES_OF_A_SOUND_RUN, CappedLog, OutputScanner
 from isaac_tune.process.tree import Exit, ProcessTree
 from isaac_tune.process.usage import UsageMeter
 from isaac_tune.run.continuation import prepare_continuation
-from isaac_tune.run.discovery import LogFinder
-from isaac_tune.run.ending import Limit, RunEnding, judge_exit, judge_limit, judge_request
-from isaac_tune.run.evidence import Evidence
-from isaac_tune.run.launch import prepare_launch
-from isaac_tune.run.lineage import Lineage, write_lineage
+from isaac_tune.run.curve_reader import CurveReader
+from isaac_tune.run.launch import Workplace, prepare_launch
 from isaac_tune.run.moment import HAS_ANSWER, AnswerWatch
-from isaac_tune.run.old_weights import checkpoints_at_start, is_proven
-from isaac_tune.run.own_folder import advice_on_old_weights
+from isaac_tune.run.old_weights import advice_on_old_weights, checkpoints_at_start, is_proven
+from isaac_tune.run.outcome import Evidence, Limit, RunEnding, judge_exit, judge_limit, judge_request
 from isaac_tune.run.results import build_result, store_result
-from isaac_tune.run.saving import is_saving, seconds_since_any_write
+from isaac_tune.run.resume_point import Lineage, write_lineage
+from isaac_tune.run.saved_checkpoints import is_saving, seconds_since_any_write
 from isaac_tune.run.spec import RunSpec
-from isaac_tune.run.tracker import Tracker
-from isaac_tune.run.workplace import Workplace
+from isaac_tune.sources.discovery import LogFinder
 from isaac_tune.trainers.checkpoints import remove_checkpoint
-from isaac_tune.trainers.key_check import key_problems
+from isaac_tune.trainers.trainer_config import key_problems
 
 _PACE_FACTOR = 5
 _SEARCH_SECONDS = 3.0
@@ -43,7 +38,7 @@ _SEARCH_SECONDS = 3.0
 class RunMonitor:
     """Starts the trainer. `poll` until it gives a result, with `wait` in between. Raises `OSError`."""
 
-    def __init__(self, spec: RunSpec) -> None:
+    def __init__(self, spec: RunSpec, clock: Callable[[], AwakeClock] = AwakeClock) -> None:
         self._spec = spec
         self._result: RunResult | None = None
         self._judge: Callable[[Evidence], RunEnding] | None = None
@@ -63,21 +58,21 @@ class RunMonitor:
         folder = spec.folder
         self._workplace = Workplace(spec)
         continuation = prepare_continuation(spec)
-        if spec.length and not continuation.origin:
+        if spec.length and not continuation.resume_point:
             raise OSError(continuation.obstacle or "there is no checkpoint to go on from")
         if spec.earlier:
-            write_lineage(folder, Lineage(continuation.origin))
+            write_lineage(folder, Lineage(continuation.resume_point))
         self._warnings = [f"It started over: {continuation.obstacle}."] if continuation.obstacle else []
-        launch = prepare_launch(replace(spec, argv=continuation.argv))
+        launch = prepare_launch(replace(spec, arguments=continuation.arguments))
         self._log = CappedLog(folder.output, spec.limits.output_bytes)
         old_checkpoints = checkpoints_at_start(spec)
         self._started = time.time()
-        self._clock = AwakeClock()
+        self._clock = clock()
         self.output = OutputScanner(spec.trainer.end_line, spec.secrets)
-        self.tracker = Tracker(spec, self._started, continuation.origin)
-        self.tracker.old_checkpoints = old_checkpoints
-        self._answer = AnswerWatch(spec, self.tracker)
-        self._finder = LogFinder(folder.work, spec.argv, spec.given_paths, self._started)
+        self.reader = CurveReader(spec, self._started, continuation.resume_point)
+        self.reader.old_checkpoints = old_checkpoints
+        self._answer = AnswerWatch(spec, self.reader)
+        self._finder = LogFinder(folder.work, [*spec.container, *spec.arguments.words], spec.given_paths, self._started)
         self._process = ProcessTree(
             launch.argv, folder.work, launch.environment, self._take_output, folder.exit_code, launch.cleanup
         )
@@ -128,11 +123,11 @@ class RunMonitor:
         """Whether it may be ended now. It is held still meanwhile, so that no save can begin in between."""
         if self._now() >= deadline:
             yield True
-        elif is_saving(self.tracker, self._process.members()):
+        elif is_saving(self.reader, self._process.members()):
             yield False
         else:
             with self._process.held():
-                yield not is_saving(self.tracker, self._process.members())
+                yield not is_saving(self.reader, self._process.members())
 
     def close(self, requested: RunEnding) -> RunResult:
         """End the trainer if it still runs, and wait until nothing of it is left."""
@@ -157,13 +152,13 @@ class RunMonitor:
         return now
 
     def _read(self, final: bool, must_search: bool = False) -> None:
-        if self.tracker.suspensions.look(self._process.is_stopped):
+        if self.reader.suspensions.look(self._process.is_stopped):
             self._write_lineage()
         if final or must_search or self._search.is_due:
-            with self._search.turn(_SEARCH_SECONDS if self.tracker.latest else 0.0):
+            with self._search.turn(_SEARCH_SECONDS if self.reader.latest else 0.0):
                 self._finder.observe(self._process.members())
                 self._follow(self._finder.search(list(self.output.directories), list(self.output.names), final))
-        has_new_scalars = self.tracker.read(final)
+        has_new_scalars = self.reader.read(final)
         now = self._now()  # after the reading, in which a suspension may have begun
         if not has_new_scalars:
             return
@@ -171,7 +166,7 @@ class RunMonitor:
             self._startup_seconds = now
             self._mistakes = self._workplace.note_training(self._process.members())
             self._mistakes += key_problems(
-                self.tracker.config, self.tracker.profile.config_dump, self._spec.override_keys
+                self.reader.setup.config, self.reader.setup.profile.config_dump, self._spec.override_keys
             )
             now = self._now()
         else:
@@ -179,16 +174,16 @@ class RunMonitor:
         self._last_scalar = now
 
     def _follow(self, new_files: list[Path]) -> None:
-        self.tracker.follow(new_files)
+        self.reader.follow(new_files)
         if any(not path.is_relative_to(self._spec.folder.work) for path in new_files):
             self._write_lineage()
 
     def _write_lineage(self) -> None:
         outside = [str(path) for path in self._finder.files if not path.is_relative_to(self._spec.folder.work)]
-        write_lineage(self._spec.folder, Lineage(self.tracker.origin, outside, self.tracker.suspensions.spans))
+        write_lineage(self._spec.folder, Lineage(self.reader.resume_point, outside, self.reader.suspensions.spans))
 
     def _enforce_limits(self) -> None:
-        if self.tracker.ignored_its_checkpoint:
+        if self.reader.ignored_its_checkpoint:
             self.end(RunEnding(Outcome.INTERRUPTED, patience=0))
             return
         if self._request or self._answer.has_answer():
@@ -202,7 +197,7 @@ class RunMonitor:
         if passed is None:
             return
         self._limit_deadline = min(self._limit_deadline, self._now() + LONGEST_SAVE)
-        if self._now() < self._limit_deadline and is_saving(self.tracker, self._process.members()):
+        if self._now() < self._limit_deadline and is_saving(self.reader, self._process.members()):
             return
         # What the trainer prints as it is ended must not change the outcome, so that is fixed now.
         ending = judge_limit(self._evidence(), *passed)
@@ -238,14 +233,14 @@ class RunMonitor:
         """A last evaluation may yet log one that `require` or `show` names."""
         if self._spec.evaluation:
             return False
-        logged = {"training_time", *map(sanitise_tag, self.tracker.last_values)}
+        logged = {"training_time", *map(sanitise_tag, self.reader.last_values)}
         return any(sanitise_tag(tag) not in logged for tag in self._spec.named_tags)
 
     def _may_still_write(self, silence: float, freeze_limit: float) -> bool:
         """Files from before the last scalar are no sign of a save."""
         if silence >= freeze_limit:
             return False
-        return seconds_since_any_write(self.tracker) < min(self._spec.limits.exit_grace, silence)
+        return seconds_since_any_write(self.reader) < min(self._spec.limits.exit_grace, silence)
 
     def _missed_banner_limit(self) -> bool:
         limit, output = self._spec.limits.banner_lines, self.output
@@ -259,7 +254,7 @@ class RunMonitor:
         end_lines = self.output.end_lines if self._end_lines_when_asked is None else self._end_lines_when_asked
         found_files = bool(self._finder.files)
         spec = self._spec
-        return Evidence(self.tracker, self.output, found_files, spec.needs_metric, end_lines, spec.limits.trusts_length)
+        return Evidence(self.reader, self.output, found_files, spec.needs_metric, end_lines, spec.limits.trusts_length)
 
     def _ask_to_end(self, judge: Callable[[Evidence], RunEnding], first_signal: int = signal.SIGTERM) -> None:
         self._judge, self._end_lines_when_asked = judge, self.output.end_lines
@@ -267,34 +262,34 @@ class RunMonitor:
 
     def progress(self) -> Progress:
         """What is new since the last `poll`. After a result, that is the run's last points."""
-        tracker, curve, extent = self.tracker, self.tracker.curve, self.tracker.extent
-        is_replaced = self._reported_points > 0 and tracker.curve_version != self._reported_version
+        reader, curve, extent = self.reader, self.reader.curve, self.reader.extent
+        is_replaced = self._reported_points > 0 and reader.curve_version != self._reported_version
         first = 0 if is_replaced else self._reported_points
         # No run is pruned for what may be another's curve, or while a resume distorts its own.
-        last = 0 if tracker.is_backdated or tracker.first_true_point is None else curve.count
-        self._reported_points, self._reported_version = last, tracker.curve_version
+        last = 0 if reader.is_backdated or reader.first_true_point is None else curve.count
+        self._reported_points, self._reported_version = last, reader.curve_version
         return Progress(
             self._started,
             list(zip(curve.steps[first:last], curve.values[first:last], strict=True)),
-            dict(tracker.latest),
-            tracker.last_step,
+            dict(reader.latest),
+            reader.last_step,
             extent.length,
-            tracker.reader.metric,
-            tracker.config.dumped_values(self._spec.dumped_keys),
+            reader.metric.name,
+            reader.setup.config.dumped_values(self._spec.dumped_keys),
             self._mistakes,
             self._usage(),
             start=extent.start,
-            step_rate=tracker.step_rate.steps_per_second,
+            step_rate=reader.step_rate.steps_per_second,
             replaces_points=is_replaced,
-            warnings=[*self._warnings, *tracker.rival_warnings(), *self._workplace.warnings()],
-            continued=tracker.continued,
+            warnings=[*self._warnings, *reader.rival_warnings(), *self._workplace.warnings()],
+            continued=reader.continued,
             point_seconds=curve.seconds[first:last],
             best_possible=self._answer.reading.best_possible,
             last_lines=self.output.last_lines(LINES_OF_A_SOUND_RUN),
         )
 
     def _usage(self) -> Usage:
-        usage = self._meter.usage(self._startup_seconds, self.tracker.env_steps_per_second)
+        usage = self._meter.usage(self._startup_seconds, self.reader.env_steps_per_second)
         if usage.waits_at is None:
             return usage
         # The user edits the project's file, and not the run's copy of it.
@@ -314,8 +309,8 @@ class RunMonitor:
         ended = time.time()
         self._workplace.clear()  # first, so that no file of the user's is taken for the run's checkpoint
         result = build_result(self._spec, replace(evidence), ending, exit_.code, self._started, ended)
-        if result.old_weights and is_proven(self._spec, self.tracker, result):
-            old_weights = advice_on_old_weights(self._spec.argv, self._spec.folder, result.old_weights)
+        if result.old_weights and is_proven(self._spec, self.reader, result):
+            old_weights = advice_on_old_weights(self._spec.arguments, self._spec.folder, result.old_weights)
             self._mistakes = [*self._mistakes, f"a run began at its final step, and trained nothing. {old_weights}"]
         result = replace(
             result,
@@ -324,7 +319,7 @@ class RunMonitor:
             warnings=[*self._warnings, *result.warnings, *advice],
             changed_packages=self._workplace.changed_packages,
         )
-        if (origin := self.tracker.origin) and result.checkpoint != origin.copy:
-            remove_checkpoint(self._spec.folder.root / origin.copy)
+        if (resume_point := self.reader.resume_point) and result.checkpoint != resume_point.copy:
+            remove_checkpoint(self._spec.folder.root / resume_point.copy)
         store_result(self._spec, result)
         return result

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from isaac_tune.model import Cause, OtherEnds, Progress, RunResult
-from isaac_tune.run.ending import RunEnding
+from isaac_tune.model import Cause, Progress, RunResult
 from isaac_tune.run.evaluation import EvaluationMonitor
 from isaac_tune.run.monitor import RunMonitor
+from isaac_tune.run.outcome import RunEnding
 from isaac_tune.run.spec import RunSpec
 
 
@@ -43,10 +43,6 @@ class RunPhases:
         if self._evaluation:
             return self._evaluation.wait(0)
         return self._training is not None and self._training.has_exited
-
-    def inform(self, other_ends: OtherEnds) -> None:
-        if self._training:
-            self._training.tracker.other_ends = other_ends
 
     def end(self, requested: RunEnding) -> None:
         """A run that completes in spite of the pruner is still evaluated."""

@@ -10,13 +10,11 @@ from pathlib import Path
 from isaac_tune.model import Evaluation, Outcome, RunResult
 from isaac_tune.process.console import LINES_OF_A_SOUND_RUN, OutputScanner
 from isaac_tune.process.tree import Exit
-from isaac_tune.run.ending import RunEnding, judge_continuation, judge_exit, judge_request
-from isaac_tune.run.evidence import Evidence
+from isaac_tune.run.curve_reader import CurveReader, replay
 from isaac_tune.run.moment import Moment, decide_moment
 from isaac_tune.run.old_weights import suspected_weights
-from isaac_tune.run.replay import replay
+from isaac_tune.run.outcome import Evidence, RunEnding, judge_continuation, judge_exit, judge_request
 from isaac_tune.run.spec import RunSpec
-from isaac_tune.run.tracker import Tracker
 from isaac_tune.store.files import write_json
 from isaac_tune.store.records import FORMAT_VERSION, encode_result
 from isaac_tune.trainers.checkpoints import seal_of
@@ -25,15 +23,15 @@ from isaac_tune.trainers.checkpoints import seal_of
 def build_result(
     spec: RunSpec, evidence: Evidence, ending: RunEnding, exit_code: int | None, started: float, ended: float
 ) -> RunResult:
-    if ending.outcome is Outcome.COMPLETED and evidence.tracker.repeated_its_length:
+    if ending.outcome is Outcome.COMPLETED and evidence.reader.repeated_its_length:
         evidence, ending = _as_at_its_length(evidence, ending)
-    tracker, extent, folder = evidence.tracker, evidence.extent, spec.folder
+    reader, extent, folder = evidence.reader, evidence.extent, spec.folder
     ending = judge_continuation(evidence, ending, may_start_over=spec.length is None)
-    moment = decide_moment(spec, tracker, evidence.saved, ending)
+    moment = decide_moment(spec, reader, evidence.saved, ending)
     ending, score = moment.ending, moment.reading.score
     if ending.outcome is Outcome.FROZEN and evidence.saved.is_newest_torn:
         score = None  # or other runs could yet show it to have completed
-    warnings = [*tracker.warnings(), *filter(None, [ending.warning]), *moment.warnings]
+    warnings = [*reader.warnings(), *filter(None, [ending.warning]), *moment.warnings]
     evaluation = None
     if spec.evaluation and ending.outcome is Outcome.COMPLETED:
         evaluation = Evaluation(key=spec.evaluation.settings.key, training_score=score)
@@ -44,34 +42,34 @@ def build_result(
         ending.cause,
         # A run that froze may yet turn out to have completed, which it cannot without a score.
         score=None if spec.evaluation and ending.outcome is not Outcome.FROZEN else score,
-        last_step=tracker.last_step,
+        last_step=reader.last_step,
         exit_code=exit_code,
         started=started,
         ended=ended,
-        metric=tracker.reader.metric,
-        curve=tracker.curve.condensed(),
+        metric=reader.metric.name,
+        curve=reader.curve.condensed(),
         length=extent.length,
         start=extent.start,
-        reach=extent.reach if evidence.has_objective else None,
+        furthest_step=extent.furthest_step if evidence.has_objective else None,
         reached_end=evidence.seems_finished or ending.has_ended_early,
         hung=ending.hung,
         warnings=warnings,
-        continued=tracker.continued,
+        continued=reader.continued,
         failed_to_continue=ending.failed_to_continue,
         logs_missing=ending.logs_missing,
         last_lines=evidence.output.last_lines() if went_wrong else evidence.output.last_lines(LINES_OF_A_SOUND_RUN),
-        log_dir=folder.relative(tracker.log_dir),
+        log_dir=folder.relative(reader.setup.log_dir),
         checkpoint=folder.relative(moment.checkpoint),
         checkpoint_step=moment.checkpoint_step,
         checkpoint_seal=_seal(moment, ending),
         first_step=extent.position.first,
         score_step=moment.reading.step,
-        curves_checksum=_curves_checksum(moment, tracker),
-        old_weights=folder.relative(_old_weights(moment, tracker, exit_code)),
-        is_curriculum_behind=bool(tracker.curriculum_behind),
-        dumped=tracker.config.dumped_values(spec.dumped_keys),
+        curves_checksum=_curves_checksum(moment, reader),
+        old_weights=folder.relative(_old_weights(moment, reader, exit_code)),
+        is_curriculum_behind=bool(reader.curriculum.tags_behind),
+        dumped=reader.setup.config.dumped_values(spec.dumped_keys),
         has_ended_early=ending.has_ended_early,
-        training_seconds=round(tracker.training_seconds, 3),
+        training_seconds=round(reader.training_seconds, 3),
         metrics=moment.metrics,
         miss=moment.reading.miss,
         evaluation=evaluation,
@@ -86,25 +84,25 @@ def _seal(moment: Moment, ending: RunEnding) -> str | None:
     return None
 
 
-def _curves_checksum(moment: Moment, tracker: Tracker) -> str | None:
-    values = tracker.curve.values
-    if moment.tags is None or tracker.origin:
+def _curves_checksum(moment: Moment, reader: CurveReader) -> str | None:
+    values = reader.curve.values
+    if moment.tags is None or reader.resume_point:
         return None
     is_flat = min(values) == max(values) if values else not moment.tags.has_moved
     return None if is_flat else moment.tags.checksum
 
 
-def _old_weights(moment: Moment, tracker: Tracker, exit_code: int | None) -> Path | None:
+def _old_weights(moment: Moment, reader: CurveReader, exit_code: int | None) -> Path | None:
     if moment.tags:
-        return suspected_weights(tracker, moment.tags.has_moved, moment.checkpoint)
-    return suspected_weights(tracker, bool(tracker.latest), moment.checkpoint) if exit_code == 0 else None
+        return suspected_weights(reader, moment.tags.has_moved, moment.checkpoint)
+    return suspected_weights(reader, bool(reader.latest), moment.checkpoint) if exit_code == 0 else None
 
 
 def _as_at_its_length(evidence: Evidence, ending: RunEnding) -> tuple[Evidence, RunEnding]:
     """Or it would win by having trained for longer than the others."""
-    tracker = evidence.tracker
-    assert tracker.origin
-    tracker.forget_after(tracker.origin.length or math.inf)
+    reader = evidence.reader
+    assert reader.resume_point
+    reader.forget_after(reader.resume_point.length or math.inf)
     warning = (
         "After its checkpoint it trained its whole length again, so it is scored at the step where it should have "
         "ended. Set `trainer: {length_after_resume: additional}`, or pass {remaining} in resume_args."
@@ -128,12 +126,12 @@ def salvage_result(spec: RunSpec, started: float) -> RunResult | None:
     except OSError:
         return None
     output.feed(b"")
-    tracker = replay(spec, started)
+    reader = replay(spec, started)
     exit_code = _noted_exit_code(folder.exit_code)
     evidence = Evidence(
-        tracker,
+        reader,
         output,
-        bool(tracker.latest),
+        bool(reader.latest),
         spec.needs_metric,
         output.end_lines,
         spec.limits.trusts_length,
@@ -148,7 +146,7 @@ def salvage_result(spec: RunSpec, started: float) -> RunResult | None:
     is_unsure = ending.outcome is Outcome.CRASHED and not (exit_code and output.exception)
     if ending.outcome in (Outcome.INTERRUPTED, Outcome.NO_LOGS) or is_unsure:
         return None
-    return build_result(spec, evidence, ending, exit_code, started, max(started, ended, tracker.last_wall_time))
+    return build_result(spec, evidence, ending, exit_code, started, max(started, ended, reader.last_wall_time))
 
 
 def _noted_exit_code(path: Path) -> int | None:

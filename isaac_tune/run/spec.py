@@ -7,15 +7,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from isaac_tune.config.written_files import FileContent
 from isaac_tune.masking import Secrets
 from isaac_tune.metrics.objective import Objective
-from isaac_tune.model import Limits, OtherEnds, RunResult
+from isaac_tune.model import Limits, RunResult
 from isaac_tune.project.arguments import named_paths
 from isaac_tune.project.run_copy import CopySource
-from isaac_tune.project.written_files import FileContent
 from isaac_tune.store.paths import RunFolder
+from isaac_tune.trainers.arguments import Arguments
 from isaac_tune.trainers.evaluate import Evaluate
-from isaac_tune.trainers.resolution import Resolved
+from isaac_tune.trainers.resolution import TrainerProfiles
 
 
 @dataclass(frozen=True)
@@ -36,17 +37,17 @@ class EarlierRun:
 class EvaluationSpec:
     settings: Evaluate
     container: Sequence[str]
-    """The words before its command. As many begin the run's own."""
+    """As the sweep has it, with `{work}` still to be filled in."""
     seed: int | None
     searched_keys: Sequence[str]
 
 
 @dataclass(frozen=True)
 class RunSpec:
-    argv: Sequence[str]
+    arguments: Arguments
     folder: RunFolder
     project_dir: Path
-    trainer: Resolved
+    trainer: TrainerProfiles
     values: Mapping[str, Any] = field(default_factory=dict)
     """The sweep's values for this run, which the profile's expressions may use."""
     files: Mapping[str, FileContent] = field(default_factory=dict)
@@ -57,8 +58,8 @@ class RunSpec:
     """The step to train a completed run on to. Such a run never starts over."""
     source: CopySource = field(default_factory=CopySource)
     input_paths: Sequence[str] = ()
-    container_words: int = 0
-    """How many of the command's first words start a container."""
+    container: Sequence[str] = ()
+    """The words before its arguments."""
     metric: str | None = None
     needs_metric: bool = True
     """If not, any scalar will do when there is no `metric`."""
@@ -70,7 +71,8 @@ class RunSpec:
     trained: RunResult | None = None
     """If it is set, the run has trained already, and is only evaluated."""
     limits: Limits = field(default_factory=Limits)
-    other_ends: OtherEnds = field(default_factory=OtherEnds)
+    learned_length: int | None = None
+    """Where the completed runs ended. A continuation aims at it. It ends no run."""
     dumped_keys: Mapping[str, str] = field(default_factory=dict)
     """For each key whose value the driver wants to know, its key in the trainer's dumped configuration."""
     override_keys: Sequence[str] = ()
@@ -92,7 +94,7 @@ class RunSpec:
     @property
     def given_paths(self) -> list[Path]:
         """The absolute paths in its arguments and variables, where it may write outside of its own folder."""
-        paths = [*named_paths(self.argv[self.container_words :]), *self.environment.values()]
+        paths = [*named_paths(self.arguments.words), *self.environment.values()]
         outside = [Path(path) for path in dict.fromkeys(paths) if path.startswith("/") and path.strip("/")]
         return [path for path in outside if not self.folder.root.is_relative_to(path) and ":" not in str(path)]
 

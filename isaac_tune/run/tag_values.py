@@ -10,10 +10,10 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from isaac_tune.metrics.reader import sanitise_tag
+from isaac_tune.metrics.metric import sanitise_tag
 from isaac_tune.metrics.scoring import score_curve
-from isaac_tune.run.tracker import Tracker
-from isaac_tune.run.writers import is_evaluation
+from isaac_tune.run.curve_reader import CurveReader
+from isaac_tune.sources.run_scalars import is_evaluation
 
 MOST_TAGS = 200
 _LONGEST_TAG = 200
@@ -29,12 +29,12 @@ class _Series:
 class TagValues:
     """Reads the run's scalars again, up to a step. They are not kept while it trains, which would take much memory."""
 
-    def __init__(self, tracker: Tracker, until: float = math.inf) -> None:
-        self._profile = tracker.profile
+    def __init__(self, reader: CurveReader, until: float = math.inf) -> None:
+        self._profile = reader.setup.profile
         by_writer: dict[tuple[str, Path], _Series] = {}
-        cut_time, next_position = tracker.timeline.first_past(until) or (math.inf, math.inf)
-        folders = {path: path.parent for path in tracker.event_files}
-        for (wall_time, tag, step, value), path in tracker.scalars_again():
+        cut_time, next_position = reader.timeline.first_past(until) or (math.inf, math.inf)
+        folders = {path: path.parent for path in reader.source_files}
+        for (wall_time, tag, step, value), path in reader.scalars_again():
             if wall_time > cut_time:
                 break
             if wall_time == cut_time and step >= next_position:
@@ -45,10 +45,10 @@ class TagValues:
             series.values.append(value)
             series.last_step = step
 
-        next_step = next_position - (tracker.origin.offset if tracker.origin else 0)
+        next_step = next_position - (reader.resume_point.offset if reader.resume_point else 0)
         self._series: dict[str, _Series] = {}
         for (tag, folder), series in by_writer.items():
-            if series.last_step == next_step and not tracker.extent.counts_points:
+            if series.last_step == next_step and not reader.extent.counts_points:
                 series.values.pop()  # it was logged just before the tag that moved the run on
             if series.values and not (tag in self._series and is_evaluation(folder)):
                 self._series[tag] = series

@@ -1,12 +1,14 @@
-"""A run's training time, by the times in its own records: without start-up, suspensions and repeated training."""
+"""A run's steps against time, by its own records: its training time, its pace, and when it logged each step."""
 
 from __future__ import annotations
 
+import math
 import time
+from array import array
 from bisect import bisect_right
 from collections.abc import Sequence
 
-from isaac_tune.run.lineage import Origin
+from isaac_tune.run.resume_point import ResumePoint
 
 _LONGEST_TIME_BETWEEN_LOOKS = 2.0
 
@@ -34,11 +36,11 @@ class Suspensions:
 
 
 class TrainingClock:
-    def __init__(self, suspensions: Suspensions, origin: Origin | None) -> None:
+    def __init__(self, suspensions: Suspensions, resume_point: ResumePoint | None) -> None:
         self.seconds = 0.0
         self.knows_its_start = False
         self._suspensions = suspensions
-        self._origin = origin
+        self._resume_point = resume_point
         self._first: tuple[float, int, float] | None = None
         """The wall time, position and training time of the first scalar."""
         self._last = (0.0, 0)
@@ -72,14 +74,14 @@ class TrainingClock:
         return lead
 
     def _begin(self, wall_time: float, position: int) -> None:
-        origin = self._origin
-        if origin and origin.seconds:
-            last = max(0, bisect_right(origin.steps, position) - 1)
-            pace = origin.seconds[last] / max(1.0, origin.steps[last] - origin.start)
-            self.seconds = max(0.0, origin.seconds[last] + pace * (position - origin.steps[last]))
-        elif origin:  # its curve has no point yet
-            self.seconds = origin.checkpoints[0].seconds
-        self.knows_its_start = origin is not None
+        resume_point = self._resume_point
+        if resume_point and resume_point.seconds:
+            last = max(0, bisect_right(resume_point.steps, position) - 1)
+            pace = resume_point.seconds[last] / max(1.0, resume_point.steps[last] - resume_point.start)
+            self.seconds = max(0.0, resume_point.seconds[last] + pace * (position - resume_point.steps[last]))
+        elif resume_point:  # its curve has no point yet
+            self.seconds = resume_point.checkpoints[0].seconds
+        self.knows_its_start = resume_point is not None
         self._first = (wall_time, position, self.seconds)
 
     def _awake_seconds(self, wall_time: float, position: int) -> float:
@@ -92,3 +94,52 @@ class TrainingClock:
             return elapsed
         pace = (self.seconds - first_seconds) / max(1, last_position - first_position)
         return min(elapsed, max(elapsed - asleep, pace * (position - last_position)))
+
+
+class Timeline:
+    def __init__(self) -> None:
+        self._times, self._positions = array("d"), array("d")
+
+    def add(self, wall_time: float, position: float) -> None:
+        self._times.append(max(wall_time, self._times[-1]) if self._times else wall_time)
+        self._positions.append(position)
+
+    def position_at(self, wall_time: float) -> float | None:
+        """The last one that had been logged by then. None before the first."""
+        logged = bisect_right(self._times, wall_time)
+        return self._positions[logged - 1] if logged else None
+
+    def position_after(self, wall_time: float) -> float:
+        """The first one that was logged later. Infinite after the last."""
+        logged = bisect_right(self._times, wall_time)
+        return self._positions[logged] if logged < len(self._positions) else math.inf
+
+    def is_over_at(self, wall_time: float) -> bool:
+        return bool(self._times) and wall_time >= self._times[-1]
+
+    def first_past(self, position: float) -> tuple[float, float] | None:
+        """The time and the position at which the run went past this one."""
+        index = bisect_right(self._positions, position)
+        return (self._times[index], self._positions[index]) if index < len(self._times) else None
+
+
+class StepRate:
+    def __init__(self) -> None:
+        self._first: tuple[float, int] | None = None
+        self._last: tuple[float, int] | None = None
+
+    def advance(self, wall_time: float, step: int) -> float | None:
+        """The steps a second since the last advance."""
+        before, self._last = self._last, (wall_time, step)
+        self._first = self._first or self._last
+        return _rate(before, self._last)
+
+    @property
+    def steps_per_second(self) -> float | None:
+        return _rate(self._first, self._last)
+
+
+def _rate(earlier: tuple[float, int] | None, later: tuple[float, int] | None) -> float | None:
+    if earlier is None or later is None or later[0] <= earlier[0]:
+        return None
+    return (later[1] - earlier[1]) / (later[0] - earlier[0])

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import math
 
-from isaac_tune.config.limits import run_budget
-from isaac_tune.config.sweep import Sweep
+from isaac_tune.config.resolved import ResolvedSweep
 from isaac_tune.history.durations import completed_run_seconds, full_runs_used
 from isaac_tune.history.history import History
 from isaac_tune.inputs.units import compute_limits
@@ -19,10 +18,10 @@ _RECENT_RUNS = 20
 class Budget:
     """Until a run has completed, its time is not known, and the limits of time hold nothing back."""
 
-    def __init__(self, sweep: Sweep, state: SweepState, history: History, spent: float) -> None:
+    def __init__(self, sweep: ResolvedSweep, state: SweepState, history: History, spent: float) -> None:
         run_seconds = max(1e-6, completed_run_seconds(history) or 0.0)
         extra_runs = len(state.hunch_runs) * history.repeats  # a hunch must not take the runs kept for confirmation
-        max_runs = (run_budget(sweep) or math.inf) + extra_runs
+        max_runs = (sweep.run_budget or math.inf) + extra_runs
         max_compute, max_full_runs = compute_limits(sweep.compute_budget)
         max_compute += extra_runs * run_seconds
         max_full_runs += extra_runs

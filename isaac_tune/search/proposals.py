@@ -1,24 +1,24 @@
-"""From a sampler's points to a configuration that is allowed and new."""
+"""From a sampler's points to a configuration that is allowed and new, and the seeds that it runs on."""
 
 from __future__ import annotations
 
 import contextlib
 import random
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import chain, islice
 
+from isaac_tune.config.resolved import ResolvedSweep
 from isaac_tune.errors import ConfigError
 from isaac_tune.history.history import History
-from isaac_tune.model import Params
+from isaac_tune.model import Params, canonical
+from isaac_tune.search.interfaces import Proposal, Sampler
 from isaac_tune.space.space import MAX_GRID_POINTS, Space
 
 _SAMPLER_TRIES = 8
 _RANDOM_TRIES = 5000
 _SAMPLE_FROM_TRIES = 200
-
-
-Proposal = Callable[[], Params | None]
-"""Gives a new configuration, or None if there is none. It has its own copy of all that it needs from the state."""
+FRESH_OFFSET = 1000
 
 
 class ProposalPending(Exception):
@@ -31,6 +31,16 @@ class Proposer:
     def propose(self, number: int, prepare: Callable[[], Proposal]) -> Params | None:
         """The sweep's `number`th configuration."""
         return prepare()()
+
+
+def next_configuration(
+    history: History, starting_points: Sequence[Params], sampler: Sampler, proposer: Proposer
+) -> Params | None:
+    """The starting points come first. None once the space is used up."""
+    for point in starting_points:
+        if canonical(point) not in history.candidates:
+            return point
+    return proposer.propose(len(history.candidates), lambda: sampler.prepare(history))
 
 
 class SeenConfigs:
@@ -80,3 +90,38 @@ def _random_points(space: Space, rng: random.Random) -> Iterator[Params]:
         yield space.point_from_unit([rng.random() for _ in space.dimensions])
     if can_be_listed:
         yield from map(space.point_at, rng.sample(range(int(space.size)), int(space.size)))
+
+
+@dataclass(frozen=True)
+class Seeds:
+    """Every configuration meets the same seeds in the same order, so that they compare on equal terms."""
+
+    sweep_seed: int
+    first: int | None
+    """None when the trainer takes no seed."""
+    listed: Sequence[int] = ()
+    """The user's own, which come first."""
+
+    @classmethod
+    def of(cls, sweep: ResolvedSweep, sweep_seed: int) -> Seeds:
+        if sweep.seed_key is None:
+            return cls(sweep_seed, None)
+        first = sweep_seed % 1_000_000 if sweep.first_seed is None else sweep.first_seed
+        return cls(sweep_seed, first, sweep.seeds)
+
+    def for_search(self, repeat: int) -> int | None:
+        if repeat < len(self.listed):
+            return self.listed[repeat]
+        return None if self.first is None else self.first + repeat
+
+    def for_confirmation(self, repeat: int) -> int | None:
+        return self.for_search(FRESH_OFFSET + repeat)
+
+    def for_proposal(self, number: int) -> int:
+        """A sampler that is rebuilt with one seed would repeat its first proposals."""
+        return random.Random(f"{self.sweep_seed}/{number}").getrandbits(31)
+
+
+def first_unused(nth_seed: Callable[[int], int | None], used: Collection[int | None]) -> int | None:
+    seeds = map(nth_seed, range(len(used) + 1))
+    return next(seed for seed in seeds if seed not in used)

@@ -20,8 +20,8 @@ from isaac_tune.space.entries import (
     PerVariant,
     SampleFrom,
     Scaled,
+    Template,
 )
-from isaac_tune.space.template import Template
 
 Values = Mapping[str, Any]
 

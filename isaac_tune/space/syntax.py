@@ -13,8 +13,18 @@ from isaac_tune.errors import ConfigError
 from isaac_tune.inputs.units import parse_count, parse_number
 from isaac_tune.model import RUN_DIR, canonical, plain_value
 from isaac_tune.space.dimensions import Beta, Choice, Normal, Range
-from isaac_tune.space.entries import Branches, Conditional, Entry, Fixed, Nested, PerVariant, SampleFrom, Scaled
-from isaac_tune.space.template import Template, placeholders
+from isaac_tune.space.entries import (
+    Branches,
+    Conditional,
+    Entry,
+    Fixed,
+    Nested,
+    PerVariant,
+    SampleFrom,
+    Scaled,
+    Template,
+    placeholders,
+)
 from isaac_tune.text import did_you_mean, shorten
 
 _RANGES = {"uniform": (False, False), "loguniform": (True, False), "int": (False, True), "logint": (True, True)}

@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from isaac_tune.errors import ConfigError
+
 
 @contextlib.contextmanager
 def drafting(path: Path) -> Iterator[Path]:
@@ -34,3 +36,16 @@ def read_json(path: Path) -> dict[str, Any] | None:
     except (OSError, ValueError):
         return None
     return content if isinstance(content, dict) else None
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A draft to write. Raises `ConfigError`."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if path.exists() and not path.is_file():
+            raise ConfigError(f"cannot write {path}: it is not a plain file. Choose another place with --output.")
+        with drafting(path) as draft:
+            yield draft
+    except OSError as error:
+        raise ConfigError(f"cannot write {path}: {error.strerror}. Choose another place with --output.") from None

@@ -58,24 +58,24 @@ class JournalReader:
             if not line.endswith(b"\n") or (b"\0" in line and not file.peek(1)):  # a power cut can leave zeros
                 break
             if line.strip():
-                _apply(self._state, line, f"{self._path}:{self._lines + 1}")
+                self._apply(line, f"{self._path}:{self._lines + 1}")
             self._lines += 1
             self._last_line = line
             self.size += len(line)
 
-
-def _apply(state: SweepState, line: bytes, place: str) -> None:
-    try:
-        record = json.loads(line)
-        if (version := record.get("format", FORMAT_VERSION)) <= FORMAT_VERSION:
-            state.apply(record)
-            return
-    except (ValueError, KeyError, TypeError, AttributeError):
-        raise ConfigError(
-            f"{place}: this line of the journal is damaged. Delete that line and try again: "
-            "finished runs are taken up again from their own folders."
-        ) from None
-    raise ConfigError(f"{place}: this sweep has format {version}, from a newer isaac_tune. Upgrade to open it.")
+    def _apply(self, line: bytes, place: str) -> None:
+        try:
+            record = json.loads(line)
+            version = record.get("format", FORMAT_VERSION)
+            if version <= FORMAT_VERSION:
+                self._state.apply(record)
+                return
+        except (ValueError, KeyError, TypeError, AttributeError):
+            raise ConfigError(
+                f"{place}: this line of the journal is damaged. Delete that line and try again: "
+                "finished runs are taken up again from their own folders."
+            ) from None
+        raise ConfigError(f"{place}: this sweep has format {version}, from a newer isaac_tune. Upgrade to open it.")
 
 
 class Journal:

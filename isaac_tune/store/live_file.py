@@ -4,20 +4,12 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from isaac_tune.model import LiveFigures, Progress
 from isaac_tune.store.files import read_json, write_json
 from isaac_tune.store.paths import SweepFolder
-from isaac_tune.store.records import (
-    Record,
-    decode_continued,
-    decode_curve,
-    decode_usage,
-    encode_continued,
-    encode_curve,
-    encode_usage,
-)
+from isaac_tune.store.records import Record, decode, decode_curve, encode, encode_curve
 from isaac_tune.store.state import Run
 
 _SECONDS_LEFT = "seconds_left"
@@ -56,32 +48,11 @@ def read_live(folder: SweepFolder) -> LiveFile:
 
 
 def _encode_progress(run: Run, progress: Progress) -> Record:
-    return {
-        "started": progress.started,
-        "last_step": progress.last_step,
-        "length": progress.length,
-        "start": progress.start,
-        "metric": progress.metric,
-        "curve": encode_curve(run.curve.condensed()),
-        "usage": encode_usage(progress.usage),
-        "continued": encode_continued(progress.continued),
-        "last_lines": list(progress.last_lines),
-    }
+    shown = replace(progress, points=(), point_seconds=(), latest={}, dumped=None, mistakes=(), warnings=())
+    return {**encode(replace(shown, replaces_points=False)), "curve": encode_curve(run.curve.condensed())}
 
 
 def _decode_progress(record: Record) -> Progress:
     curve = decode_curve(record["curve"])
     points = list(zip(curve.steps, curve.values, strict=True))
-    return Progress(
-        record["started"],
-        points,
-        {},
-        record["last_step"],
-        record["length"],
-        record["metric"],
-        usage=decode_usage(record.get("usage")),
-        start=record.get("start", 0.0),
-        point_seconds=curve.seconds,
-        continued=decode_continued(record.get("continued")),
-        last_lines=record.get("last_lines", ()),
-    )
+    return replace(decode(Progress, record), points=points, point_seconds=curve.seconds)

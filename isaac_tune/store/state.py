@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from array import array
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeVar
 
+from isaac_tune.config.resolved import ResolvedSweep
 from isaac_tune.errors import ConfigError
+from isaac_tune.metrics.smoothing import smoothed_score
 from isaac_tune.model import (
     Cause,
     CodeVersion,
     Continued,
     Curve,
-    Guide,
     Miss,
     Outcome,
     Params,
@@ -22,11 +23,16 @@ from isaac_tune.model import (
     RunPlan,
     RunResult,
     Usage,
+    WarmStart,
     canonical,
 )
-from isaac_tune.store.records import Record, decode_code, decode_guide, decode_plan, decode_result, decode_revision
+from isaac_tune.store.migrate import Migration
+from isaac_tune.store.records import Record, decode, decode_result, decode_sweep, encode
+from isaac_tune.trainers.arguments import Arguments
 
 STOPPED_BY_USER = "stopped with `isaac-tune stop --run`"
+
+_Derived = TypeVar("_Derived")
 
 
 @dataclass
@@ -54,7 +60,8 @@ class LiveRun:
 class Run:
     id: str
     plan: RunPlan
-    command: list[str] = field(default_factory=list)
+    arguments: Arguments = field(default_factory=Arguments)
+    """The trainer's, as the user would give them in the project."""
     node: str | None = None
     launched: float = 0.0
     result: RunResult | None = None
@@ -72,16 +79,30 @@ class Run:
     is_hunch: bool = False
     """Whether it is the first run of a configuration that was given to `isaac-tune add`."""
     is_asked_to_stop: bool = False
-    container_words: int = 0
-    """How many of its command's first words are the sweep's `container`, which may have changed since."""
+    container: list[str] = field(default_factory=list)
+    """The words before its arguments. The sweep's `container` may have changed since."""
+    last_launch_before_end: int = 0
+    """The number of the sweep's latest run, when this one got its outcome."""
+    _smoothed_score: float | None = field(default=None, init=False, repr=False)
 
     @property
-    def trainer_command(self) -> list[str]:
-        return self.command[self.container_words :]
+    def command(self) -> list[str]:
+        return [*self.container, *self.arguments.words]
 
     @property
     def outcome(self) -> Outcome | None:
         return self.result.outcome if self.result else None
+
+    @property
+    def cause(self) -> Cause | None:
+        return self.result.cause if self.result else None
+
+    @property
+    def smoothed_score(self) -> float:
+        """For a run that has a score. It is kept, since every ranking asks for it."""
+        if self._smoothed_score is None:
+            self._smoothed_score = smoothed_score(self.score or 0.0, self.curve.values)
+        return self._smoothed_score
 
     @property
     def score(self) -> float | None:
@@ -109,9 +130,9 @@ class Run:
         return self.latest.start if self.latest else 0.0
 
     @property
-    def reach(self) -> float:
-        if self.result and self.result.reach is not None:
-            return self.result.reach
+    def furthest_step(self) -> float:
+        if self.result and self.result.furthest_step is not None:
+            return self.result.furthest_step
         return self.curve.steps[-1] if self.curve.count else 0.0
 
     @property
@@ -142,11 +163,10 @@ class Run:
 
     @property
     def training_seconds(self) -> float | None:
-        if self.result is None or not (self.curve.count or self.result.training_seconds):
+        if self.result is None:
             return None
-        if self.result.training_seconds is not None:
-            return self.result.training_seconds
-        return max(0.0, self.whole_seconds - ((self.usage and self.usage.startup_seconds) or 0.0))  # a run of 0.1
+        has_trained = self.curve.count or self.result.training_seconds
+        return self.result.training_seconds if has_trained else None
 
     @property
     def miss(self) -> Miss | None:
@@ -165,16 +185,30 @@ class Run:
     def has_ended_early(self) -> bool:
         return self.result is not None and self.result.has_ended_early
 
+    def launch_record(self) -> Record:
+        code = self.code and encode(self.code)
+        launch = {"command": self.command, "arguments": encode(self.arguments), "node": self.node, "code": code}
+        return {**encode(self.plan), **launch}
+
+    @classmethod
+    def of_launch_record(cls, run_id: str, record: Record) -> Run:
+        arguments = decode(Arguments, record["arguments"])
+        container = record["command"][: len(record["command"]) - len(arguments.words)]
+        code = decode(CodeVersion, record["code"])
+        return cls(run_id, decode(RunPlan, record), arguments, record["node"], code=code, container=container)
+
     def finish(self, result: RunResult) -> None:
         if self.is_asked_to_stop and result.outcome is Outcome.INTERRUPTED:  # or it would be run again
             result = replace(result, outcome=Outcome.STOPPED, reason=STOPPED_BY_USER, cause=Cause.USER)
-        self.result, self.live = result, None
+        self.result = result
+        self.live = None
+        self._smoothed_score = None
 
 
 @dataclass(eq=False)
 class SweepState:
-    settings: dict[str, Any] = field(default_factory=dict)
-    """The sweep as the latest invocation gave it."""
+    sweep: ResolvedSweep = field(default_factory=ResolvedSweep)
+    """As the latest invocation gave it."""
     seed: int = 0
     created: float = 0.0
     """When the sweep began. It tells one sweep from another, wherever their folders move."""
@@ -199,11 +233,9 @@ class SweepState:
     """How many of the runs are from earlier invocations."""
     revision: int = 0
     """How often the space has been changed."""
-    rewrites: int = 0
-    """Counts the records that changed the past, and did not just add to it."""
     extended_after: int = 0
     """The number of the last run before the sweep last finished. Any later one extends it."""
-    guides: list[Guide] = field(default_factory=list)
+    warm_starts: list[WarmStart] = field(default_factory=list)
     sweep_file: str | None = None
     snapshot: str | None = None
     """The name of the one that new runs train."""
@@ -219,35 +251,50 @@ class SweepState:
     """From `stop --drain` until the runs that were begun have ended, over any number of invocations."""
     request_ids: set[str] = field(default_factory=set)
     """Those that were carried out."""
+    _migration: Migration = field(default_factory=Migration, init=False, repr=False)
+    _derived: dict[Callable[[SweepState], Any], Any] = field(default_factory=dict, init=False, repr=False)
+
+    @property
+    def has_begun(self) -> bool:
+        return bool(self.sweep.command)
+
+    def derived(self, derive: Callable[[SweepState], _Derived]) -> _Derived:
+        """Its result is kept until the state changes."""
+        if derive not in self._derived:
+            self._derived[derive] = derive(self)
+        result: _Derived = self._derived[derive]
+        return result
 
     def apply(self, record: Record) -> None:
-        kind, now = record["type"], record["time"]
+        """A record of an unknown type is ignored."""
+        record = self._migration.upgraded(record)
+        kind = record["type"]
         if kind != "open":
-            self.seconds += record.get("elapsed", max(0.0, now - self.last_time))
-        self.last_time = now
+            self.seconds += record["elapsed"]
+        self.last_time = record["time"]
+        if kind == "slots":
+            self.slots = record["slots"]
+            return
+        self._derived.clear()
         if kind == "open":
             self._open(record)
-        elif kind == "slots":
-            self.slots = record["slots"]
         elif kind == "launch":
             self._launch(record)
         elif kind == "end" and record["run"] in self.runs:
-            self.rewrites += self.runs[record["run"]].result is not None
-            self.runs[record["run"]].finish(decode_result(record))
-        elif kind == "checkpoints_deleted" and (run := self.runs.get(record["run"])) and run.result:
-            run.finish(replace(run.result, checkpoint=None))
-            run.are_checkpoints_deleted = True
+            self._end(self.runs[record["run"]], decode_result(record))
+        elif kind == "checkpoints_deleted" and record["run"] in self.runs:
+            self._forget_checkpoints(self.runs[record["run"]])
         elif kind in ("add", "stop_run", "drain"):
             self._steer(record)
         elif kind == "hunch_dropped":
             self._take_waiting_hunch(canonical(record["params"]))
         elif kind == "close":
-            self.is_draining &= record["state"] == "interrupted" and not record.get("drained")
-            self.closed, self.closing_reason = record["state"], record["reason"]
-            self.is_invalid = record.get("void", False)
-            self.rewrites += self.is_invalid
-            if self.closed == "finished":
-                self.extended_after = max(map(int, self.runs), default=0)
+            self._close(record)
+
+    def guess_end(self, run: Run, result: RunResult) -> None:
+        """For a reader, where the driver is gone and has left the run open."""
+        run.finish(result)
+        self._derived.clear()
 
     @property
     def compute(self) -> float:
@@ -286,16 +333,35 @@ class SweepState:
         return [run for run in self.runs.values() if run.result and run.result.outcome is outcome]
 
     def _launch(self, record: Record) -> None:
-        run = Run(record["run"], decode_plan(record), record["command"], record["node"], record["time"])
+        run = Run.of_launch_record(record["run"], record)
+        run.launched = record["time"]
         run.launched_at = self.seconds
-        run.code = decode_code(record.get("code"))
         run.snapshot = self.snapshot
         run.revision = self.revision
-        run.container_words = len(self.settings.get("container") or ())
         self.runs[run.id] = run
         if self._take_waiting_hunch(run.plan.candidate):
             run.is_hunch = True
             self.hunch_runs.append(run)
+
+    def _end(self, run: Run, result: RunResult) -> None:
+        if result.outcome is not run.outcome:
+            run.last_launch_before_end = int(next(reversed(self.runs)))
+        run.finish(result)
+
+    def _forget_checkpoints(self, run: Run) -> None:
+        if run.result:
+            run.finish(replace(run.result, checkpoint=None))
+            run.are_checkpoints_deleted = True
+
+    def _close(self, record: Record) -> None:
+        self.closed = record["state"]
+        self.closing_reason = record["reason"]
+        self.is_invalid = record["void"]
+        # A drain outlives an interruption, unless the drain itself ended the invocation.
+        if record["drained"] or self.closed != "interrupted":
+            self.is_draining = False
+        if self.closed == "finished":
+            self.extended_after = max(map(int, self.runs), default=0)
 
     def _take_waiting_hunch(self, candidate: str) -> bool:
         before = self.waiting_hunches
@@ -313,7 +379,6 @@ class SweepState:
             run.is_asked_to_stop = True
             if run.result:
                 run.finish(run.result)
-                self.rewrites += 1
 
     def is_new_request_to_set_aside(self, number: int | None) -> bool:
         """A number that was left in the sweep file must not bring back what `--update_code` has set aside since."""
@@ -336,29 +401,38 @@ class SweepState:
             if run.id in revision.dumped and run.result:
                 run.finish(replace(run.result, dumped=revision.dumped[run.id]))
 
+    def _start_afresh(self) -> None:
+        self.before_restart |= self.set_aside | self.runs
+        self.runs = {}
+        self.set_aside = {}
+        self.seconds = 0.0
+        self.extended_after = 0
+        self.is_draining = False
+        hunches = [run.plan.params for run in self.hunch_runs if not run.is_asked_to_stop]
+        self.waiting_hunches = hunches + self.waiting_hunches
+        self.hunch_runs = []
+
     def _open(self, record: Record) -> None:
-        self.settings, self.seed, self.project_dir = record["sweep"], record["seed"], record["project_dir"]
+        self.sweep = decode_sweep(record["sweep"])
+        self.seed = record["seed"]
+        self.project_dir = record["project_dir"]
+        self.warm_starts = [decode(WarmStart, guide) for guide in record["guides"]]
+        self.sweep_file = record["sweep_file"]
+        self.snapshot = record["snapshot"]
+        self.job = record["job"]
+        self.consoles = record["consoles"]
         self.closed = self.closing_reason = None
         self.is_invalid = False
-        self.rewrites += 1
         if record["afresh"] or not self.created:
             self.created = record["time"]
         if record["afresh"]:
-            self.before_restart |= self.set_aside | self.runs
-            self.runs, self.set_aside, self.seconds, self.extended_after = {}, {}, 0.0, 0
-            self.waiting_hunches = [
-                run.plan.params for run in self.hunch_runs if not run.is_asked_to_stop
-            ] + self.waiting_hunches
-            self.hunch_runs, self.is_draining = [], False
-        if record.get("revision"):
-            self._revise(decode_revision(record["revision"]))
-        self.guides = [decode_guide(guide) for guide in record.get("guides", ())]
-        self.sweep_file = record.get("sweep_file")
-        self.snapshot, self.job, self.consoles = record.get("snapshot"), record.get("job"), record.get("consoles", [])
-        if record.get("new_code_from") is not None:
+            self._start_afresh()
+        if record["revision"]:
+            self._revise(decode(Revision, record["revision"]))
+        if record["new_code_from"] is not None:
             self._set_aside_before(record["new_code_from"])
-        asked = record["sweep"].get("set_aside_before")
-        if self.is_new_request_to_set_aside(asked):
+        asked = self.sweep.set_aside_before
+        if asked is not None and self.is_new_request_to_set_aside(asked):
             self._set_aside_before(asked)
             self.asked_to_set_aside = asked
         self.runs_before = len(self.runs)

@@ -4,16 +4,22 @@ from __future__ import annotations
 
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from isaac_tune.errors import ConfigError
-from isaac_tune.model import Cause, LiveFigures
+from isaac_tune.model import Cause, LiveFigures, Outcome, Progress, RunResult
 from isaac_tune.store.driver_lock import has_driver
+from isaac_tune.store.files import read_json
 from isaac_tune.store.journal import JournalReader
 from isaac_tune.store.live_file import read_live
-from isaac_tune.store.lost_results import DRIVER_GONE, lost_result, read_own_result
-from isaac_tune.store.paths import SweepFolder
+from isaac_tune.store.migrate import upgraded_result
+from isaac_tune.store.paths import RunFolder, SweepFolder
+from isaac_tune.store.records import decode_result
 from isaac_tune.store.state import LiveRun, Run, SweepState
+from isaac_tune.text import size_text
+
+_NEARLY_FULL = 0.8
+DRIVER_GONE = "the sweep's driver went away"
 
 
 @dataclass(frozen=True)
@@ -57,11 +63,11 @@ class SweepFollower:
                 run.live.add(live.progress[run.id])
         if is_running:
             figures = {run.id: live.figures.get(run.id, LiveFigures()) for run in self._running}
-            seconds = state.seconds_at(time.time()) if state.settings else 0.0
+            seconds = state.seconds_at(time.time()) if state.has_begun else 0.0
             return StoredSweep(folder, state, "running", seconds, figures, live.seconds_left)
         while self._running:
             run = self._running.pop()
-            run.finish(read_own_result(folder.run(run.id)) or lost_result(run, DRIVER_GONE, Cause.SWEEP))
+            state.guess_end(run, read_own_result(folder.run(run.id)) or lost_result(run, DRIVER_GONE, Cause.SWEEP))
             self._has_guessed_ends = True
         return StoredSweep(folder, state, state.closed or "interrupted", state.seconds)
 
@@ -90,3 +96,36 @@ def read_longer_runs(folder: SweepFolder) -> list[StoredSweep]:
     journals = folder.longer_runs.glob(f"*/{folder.journal.name}")
     stored_sweeps = [read_sweep(SweepFolder(journal.parent)) for journal in journals]
     return sorted(stored_sweeps, key=lambda stored: stored.state.created)
+
+
+def read_own_result(folder: RunFolder) -> RunResult | None:
+    stored = read_json(folder.result)
+    try:
+        return decode_result(upgraded_result(stored["result"], launched=0.0)) if stored else None
+    except (KeyError, TypeError, ValueError):
+        return None
+
+
+def lost_result(run: Run, reason: str, cause: Cause, ended: float | None = None) -> RunResult:
+    """The end of a run whose watcher never reported one."""
+    progress = (run.live and run.live.progress) or Progress(started=run.launched)
+    usage = progress.usage
+    if cause is Cause.MACHINE and usage and usage.memory_limit and usage.memory > _NEARLY_FULL * usage.memory_limit:
+        # Kubernetes kills the whole container, and so the watcher with the trainer.
+        reason = (
+            f"out of memory: it had used {size_text(usage.memory)} of {size_text(usage.memory_limit)}, and {reason}"
+        )
+        return replace(lost_result(run, reason, Cause.SWEEP, ended), outcome=Outcome.CRASHED, cause=None, usage=usage)
+    return RunResult(
+        Outcome.INTERRUPTED,
+        reason,
+        cause,
+        last_step=progress.last_step,
+        started=progress.started,
+        ended=ended,
+        metric=progress.metric,
+        curve=run.curve.condensed(),
+        length=progress.length,
+        start=progress.start,
+        continued=progress.continued,
+    )

@@ -5,14 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from isaac_tune.config.sweep import Sweep
+from isaac_tune.config.resolved import ResolvedSweep
 from isaac_tune.errors import ConfigError
 from isaac_tune.resources import SMALLEST_AMOUNT, NodeInfo, Resources, in_countable_parts
 
 _CPU_RUNS_PER_NODE = 4
 
 
-def resources_for(sweep: Sweep, nodes: Sequence[NodeInfo], growing: bool) -> Resources:
+def resources_for(sweep: ResolvedSweep, nodes: Sequence[NodeInfo], growing: bool) -> Resources:
     cpus, gpus = sweep.cpus_per_trial, sweep.gpus_per_trial
     if sweep.num_workers_per_node:
         part = _part_of_node(nodes, sweep.num_workers_per_node)

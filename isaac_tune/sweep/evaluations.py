@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from isaac_tune.history.history import history_of
 from isaac_tune.model import Evaluation, Outcome, RunResult
-from isaac_tune.run.evaluation_results import score_in
+from isaac_tune.run.evaluation import score_in
 from isaac_tune.store.state import Run, SweepState
 from isaac_tune.trainers.evaluate import Evaluate
 
@@ -39,7 +39,7 @@ class PendingEvaluations:
 
     def waiting(self, in_flight: set[str]) -> list[Run]:
         """One that is lost with its slot every time waits for the next invocation."""
-        if not self._state.settings.get("evaluate"):
+        if not self._state.sweep.evaluate:
             return []
         return [
             run

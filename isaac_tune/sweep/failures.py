@@ -96,9 +96,9 @@ class FailureWatch:
 def no_winner(state: SweepState, folder: SweepFolder) -> SweepFailedError | None:
     """A sweep whose configurations all break `require` has its answer, and has not failed."""
     history = history_of(state)
-    if not history.eligible:
+    if not history.scores.eligible:
         return _no_usable_run(list(state.runs.values()), folder)
-    scored = [run for run in history.ended if history.utility(run) is not None]
+    scored = [run for run in history.ended if history.scores.utility(run) is not None]
     unevaluated = [run for run in history.completed if run.lacks_evaluation]
     if not scored and unevaluated:
         run = max(reversed(unevaluated), key=lambda run: not run.are_checkpoints_deleted)

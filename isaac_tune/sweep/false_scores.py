@@ -5,11 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pathlib import Path
 
-from isaac_tune.config.sweep import Sweep, trainer_of
+from isaac_tune.config.resolved import ResolvedSweep
 from isaac_tune.history.effects import runs_that_are_all_equal
 from isaac_tune.history.history import RECENT, History
 from isaac_tune.model import Outcome
-from isaac_tune.run.own_folder import advice_on_old_weights, advice_on_shared_path
+from isaac_tune.run.old_weights import advice_on_old_weights, advice_on_shared_path
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.state import Run
 from isaac_tune.text import indent, listing
@@ -30,7 +30,7 @@ class FalseScores:
     message: str
 
 
-def find_false_scores(latest: Run, history: History, sweep: Sweep, folder: SweepFolder) -> FalseScores | None:
+def find_false_scores(latest: Run, history: History, sweep: ResolvedSweep, folder: SweepFolder) -> FalseScores | None:
     others = [run for run in history.ended[-RECENT:] if run.plan.key != latest.plan.key]
     return (
         _shared_checkpoint(latest, others)
@@ -54,7 +54,7 @@ def _shared_checkpoint(latest: Run, others: list[Run]) -> FalseScores | None:
             problem = f"run {latest.id} began where run {other.id} had ended, from its checkpoint {path}"
         else:
             continue
-        return FalseScores([other, latest], f"{problem}. {advice_on_shared_path(latest.command, path)}")
+        return FalseScores([other, latest], f"{problem}. {advice_on_shared_path(latest.arguments, path)}")
     return None
 
 
@@ -91,7 +91,7 @@ def _old_weights(latest: Run, others: list[Run], folder: SweepFolder) -> FalseSc
             continue
         is_alike = other.outcome is latest.outcome and other.result.metrics == result.metrics
         if is_alike and other.plan.candidate != latest.plan.candidate and _ends_a_full_run(latest):
-            advice = advice_on_old_weights(latest.command, folder.run(latest.id), result.old_weights)
+            advice = advice_on_old_weights(latest.arguments, folder.run(latest.id), result.old_weights)
             return FalseScores([other, latest], f"runs {other.id} and {latest.id} trained nothing. {advice}")
     return None
 
@@ -103,10 +103,10 @@ def _ends_a_full_run(run: Run) -> bool:
     return has_no_new_weights and run.outcome in (Outcome.COMPLETED, Outcome.NO_LOGS)
 
 
-def _equal_results(latest: Run, history: History, sweep: Sweep) -> FalseScores | None:
+def _equal_results(latest: Run, history: History, sweep: ResolvedSweep) -> FalseScores | None:
     if latest.outcome is not Outcome.COMPLETED:
         return None
-    dimensions = trainer_of(sweep).space.dimensions
+    dimensions = sweep.space.dimensions
     runs = runs_that_are_all_equal(history, [key for key, dimension in dimensions.items() if dimension.size > 1])
     if not runs:
         return None

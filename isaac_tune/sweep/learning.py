@@ -6,13 +6,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from isaac_tune.arithmetic import plain_name
-from isaac_tune.config.recorded import RecordedSweep
-from isaac_tune.config.sweep import Sweep, trainer_of
+from isaac_tune.config.resolved import ResolvedSweep
 from isaac_tune.errors import ConfigError
 from isaac_tune.history.history import history_of
-from isaac_tune.model import Guide, Params
-from isaac_tune.search.auto.rank_scores import rank_scores
-from isaac_tune.search.auto.rungs import Rungs
+from isaac_tune.model import Params, WarmStart
+from isaac_tune.search.auto.rungs import Rungs, rank_scores
 from isaac_tune.search.auto.settings import AutoSettings
 from isaac_tune.space.coverage import Coverage
 from isaac_tune.space.space import Space
@@ -22,9 +20,11 @@ from isaac_tune.store.stored_sweep import read_sweep
 _MOST_RUNS = 80
 
 
-def guides_for(sweep: Sweep, project_dir: Path, own: SweepFolder | None, copies: Sequence[Guide] = ()) -> list[Guide]:
+def warm_starts_for(
+    sweep: ResolvedSweep, project_dir: Path, own: SweepFolder | None, copies: Sequence[WarmStart] = ()
+) -> list[WarmStart]:
     """A folder that is gone is replaced by its copy."""
-    guides = []
+    warm_starts = []
     copy_of = {guide.source: guide for guide in copies}
     for source in dict.fromkeys(sweep.learn_from):
         folder = SweepFolder.at(project_dir / Path(source).expanduser())
@@ -32,18 +32,18 @@ def guides_for(sweep: Sweep, project_dir: Path, own: SweepFolder | None, copies:
             if folder == own:
                 raise ConfigError(f"{source} is this sweep's own folder. Remove it, or choose another --output_dir.")
             is_gone = source in copy_of and not folder.journal.is_file()
-            guides.append(copy_of[source] if is_gone else _read_guide(source, folder, trainer_of(sweep).space))
+            warm_starts.append(copy_of[source] if is_gone else _read_warm_start(source, folder, sweep.space))
         except ConfigError as error:
             raise ConfigError(f"learn_from: {error}", ("learn_from",)) from None
-    return guides
+    return warm_starts
 
 
-def _read_guide(source: str, folder: SweepFolder, space: Space) -> Guide:
+def _read_warm_start(source: str, folder: SweepFolder, space: Space) -> WarmStart:
     state = read_sweep(folder).state
     history = history_of(state)
-    if not history.eligible:
+    if not history.scores.eligible:
         raise ConfigError(f"no run in {source} has completed, so it has nothing to teach. Remove it.")
-    fixed = RecordedSweep(state.settings).space.fixed
+    fixed = state.sweep.space.fixed
     scores = rank_scores(history, Rungs(AutoSettings()))
     best_first = sorted(scores, key=scores.__getitem__, reverse=True)
     if len(best_first) > _MOST_RUNS:
@@ -53,7 +53,7 @@ def _read_guide(source: str, folder: SweepFolder, space: Space) -> Guide:
         raise ConfigError(f"{source} searched none of this sweep's keys, so it has nothing to teach. Remove it.")
     values = {run: _in_terms_of(space, {**fixed, **(run.dumped or {}), **run.plan.params}) for run in best_first}
     known = [run for run in best_first if values[run]]
-    return Guide(source, [values[run] for run in known], [round(scores[run], 3) for run in known])
+    return WarmStart(source, [values[run] for run in known], [round(scores[run], 3) for run in known])
 
 
 def _in_terms_of(space: Space, values: Params) -> Params:

@@ -10,15 +10,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from isaac_tune.config.recorded import RecordedSweep
-from isaac_tune.config.sweep import Sweep, fixed_env, trainer_of, with_file
+from isaac_tune.config.resolved import ResolvedSweep
+from isaac_tune.config.sweep import Sweep, note_file, resolved
 from isaac_tune.config.sweep_file import load_sweep
 from isaac_tune.errors import ConfigError
 from isaac_tune.history.history import History, history_of
 from isaac_tune.history.ranking import best_run_of_each_task
 from isaac_tune.history.verdict import best_first
 from isaac_tune.inputs.units import parse_count, parse_number
-from isaac_tune.metrics.objective import Objective
 from isaac_tune.model import Outcome, Role, RunPlan
 from isaac_tune.run.spec import EarlierRun
 from isaac_tune.store.paths import SweepFolder
@@ -26,6 +25,7 @@ from isaac_tune.store.state import Run, SweepState
 from isaac_tune.store.stored_sweep import StoredSweep, read_longer_runs
 from isaac_tune.sweep.run_specs import as_earlier
 from isaac_tune.text import indent, listing
+from isaac_tune.trainers.arguments import Arguments
 from isaac_tune.trainers.checkpoint_commands import check_can_lengthen
 from isaac_tune.trainers.profile import Profile
 from isaac_tune.trainers.trainer_config import TrainerConfig
@@ -36,6 +36,7 @@ _MOST_STEPS = 10**15
 _NOT_INHERITED = (
     *("strategy", "num_samples", "time_budget", "compute_budget", "starting_points", "learn_from", "early_stopping"),
     *("seeds", "repeat_run_count", "set_aside_before", "keep_checkpoints", "constraints", "env", "run_timeout"),
+    "notify",
 )
 
 
@@ -64,14 +65,14 @@ class Length:
         if self.times is None:
             return self.step or 0
         origin = run.start + profile.step_before_the_first
-        end = run.reach if run.has_ended_early else run.length or run.reach
+        end = run.furthest_step if run.has_ended_early else run.length or run.furthest_step
         return round(origin + self.times * (end - origin))
 
 
 @dataclass(frozen=True)
 class LongerRun:
     plan: RunPlan
-    trainer_command: list[str]
+    arguments: Arguments
     source: EarlierRun
     node: str | None
     length: int
@@ -99,7 +100,7 @@ def plan_longer_runs(
 ) -> tuple[Sweep, SweepFolder, LongerRuns]:
     """`settings` override the sweep's own. Raises `ConfigError`."""
     state, folder = stored.state, stored.folder
-    if state.settings.get("longer_length"):
+    if state.sweep.longer_length:
         raise ConfigError(f"{folder.root} holds longer runs. Give the sweep's own folder, and a greater --length.")
     if stored.phase == "running":
         raise ConfigError("the sweep is still running, so its best runs are not known. Wait, or use `isaac-tune stop`.")
@@ -107,7 +108,7 @@ def plan_longer_runs(
     if not leaders:
         raise ConfigError("the sweep has no best run to train for longer. `isaac-tune status` says why.")
     inherited = _inherited_settings(state, project_dir)
-    builder = _LongerRunBuilder(stored, Sweep(**inherited), length)
+    builder = _LongerRunBuilder(stored, resolved(Sweep(**inherited)), length)
     inherited["set_aside_before"] = builder.set_aside_outdated(leaders)
     runs, left_out = [], []
     for run in dict.fromkeys([*leaders, *builder.begun_earlier(leaders)]):
@@ -117,10 +118,10 @@ def plan_longer_runs(
             left_out.append(f"Run {run.id} cannot go on: {error}")
     if not runs:
         raise ConfigError("none of the best runs can be trained for longer.\n" + indent(left_out))
-    if timeout := state.settings["run_timeout"]:
-        inherited["run_timeout"] = timeout * max(each.length for each in runs) / max(1.0, leaders[0].reach)
+    if timeout := state.sweep.run_timeout:
+        inherited["run_timeout"] = timeout * max(each.length for each in runs) / max(1.0, leaders[0].furthest_step)
     sweep = Sweep(**inherited | {"num_samples": len(runs)} | dict(settings))
-    sweep = with_file(sweep, project_dir / state.sweep_file if state.sweep_file else None)
+    note_file(sweep, project_dir / state.sweep_file if state.sweep_file else None)
     return sweep, builder.folder, LongerRuns(stored, length.label, runs, left_out)
 
 
@@ -138,23 +139,20 @@ def project_of(stored: StoredSweep) -> Path:
 def _leaders(history: History, top: int) -> Iterator[Run]:
     """Each task has a policy of its own."""
     for config_score in best_first(history, top):
-        if not history.tasks:
+        if not history.sweep.tasks:
             yield config_score.best_run
         yield from best_run_of_each_task(history, config_score.candidate)
 
 
 class _LongerRunBuilder:
-    def __init__(self, stored: StoredSweep, sweep: Sweep, length: Length) -> None:
+    def __init__(self, stored: StoredSweep, sweep: ResolvedSweep, length: Length) -> None:
         self._stored, self._sweep, self._length = stored, sweep, length
         self.folder = SweepFolder(stored.folder.longer_runs / length.label)
         longer_sweeps = read_longer_runs(stored.folder)
         self._longer = [(each.folder, run) for each in longer_sweeps for run in each.state.runs.values()]
         self._identities: dict[Run, str] = {}
         for each in [stored, *longer_sweeps]:
-            recorded = RecordedSweep(each.state.settings)
-            self._identities |= {
-                run: recorded.identity(run.plan, run.trainer_command) for run in each.state.runs.values()
-            }
+            self._identities |= {run: _identity(each.state.sweep, run) for run in each.state.runs.values()}
 
     def set_aside_outdated(self, leaders: list[Run]) -> int | None:
         """Those whose source `set_aside_before` has replaced. Gives the number of this folder's first run to keep."""
@@ -183,46 +181,47 @@ class _LongerRunBuilder:
 
     def longer_run(self, run: Run) -> LongerRun:
         assert run.result
-        profile = trainer_of(self._sweep).resolved.by_log_path(f"/{run.result.log_dir}/")
-        check_can_lengthen(profile, TrainerConfig(run.trainer_command))
+        profile = self._sweep.profiles.by_log_path(f"/{run.result.log_dir}/")
+        check_can_lengthen(profile, TrainerConfig(run.arguments))
         length = self._length.last_step(run, profile)
-        if length <= run.reach:
-            raise ConfigError(f"it has reached step {run.reach:,.0f} already. Give a greater --length.")
+        if length <= run.furthest_step:
+            raise ConfigError(f"it has reached step {run.furthest_step:,.0f} already. Give a greater --length.")
         same = [(folder, other) for folder, other in self._longer if self._identities[other] == self._identities[run]]
         plans = [other.plan for folder, other in same if folder == self.folder]
         plan = replace(plans[0] if plans else run.plan, role=Role.SEARCH, parent=None)
         shorter = [(folder, other) for folder, other in same if folder != self.folder and _may_lead_to(other, length)]
-        folder, source = max(shorter, key=lambda pair: pair[1].reach, default=(self._stored.folder, run))
+        folder, source = max(shorter, key=lambda pair: pair[1].furthest_step, default=(self._stored.folder, run))
         if source.are_checkpoints_deleted and not plans:
             raise ConfigError("keep_checkpoints deleted its checkpoints.")
         if source.result and source.result.checkpoint is None and not plans:
             raise ConfigError("no checkpoint of it was found. If it saves any, set `trainer: {checkpoints: ...}`.")
         name = f"{source.id} of {'the sweep' if source is run else folder.root.name}"
         earlier = replace(as_earlier(source, folder), id=name, is_first=True)
-        return LongerRun(plan, run.trainer_command, earlier, source.node, length)
+        return LongerRun(plan, run.arguments, earlier, source.node, length)
+
+
+def _identity(sweep: ResolvedSweep, run: Run) -> str:
+    """With the arguments that it really got, since the sweep may have changed."""
+    return replace(sweep.call(run.plan.params, run.plan.seed), arguments=run.arguments).identity
 
 
 def _may_lead_to(run: Run, length: int) -> bool:
-    return run.outcome is Outcome.COMPLETED and run.reach < length
+    return run.outcome is Outcome.COMPLETED and run.furthest_step < length
 
 
 def _inherited_settings(state: SweepState, project_dir: Path) -> dict[str, Any]:
-    recorded = RecordedSweep(state.settings)
-    declared = recorded.with_seed_entry()
-    searched_env = declared.pop("searched_env")
-    fields = Sweep.model_fields
-    settings = {
-        key: value
-        for key, value in state.settings.items()
-        if key in fields and key not in _NOT_INHERITED and value != fields[key].default
-    }
-    objective = Objective.of(state.settings)
-    if objective.is_speed or objective.deadline:  # under those, a run would have its answer at once
+    """As `Sweep` takes them."""
+    sweep = state.sweep
+    settings = {}
+    for key, field in Sweep.model_fields.items():
+        if key not in _NOT_INHERITED and getattr(sweep, key) != field.default:
+            settings[key] = getattr(sweep, key)
+    if sweep.objective.is_speed or sweep.objective.deadline:  # under those, a run would have its answer at once
         del settings["score"]
-    names = recorded.fixed_env_names
     from_file = _sweep_in_file(state, project_dir)
-    secrets = {"env": _variables(names, from_file) | searched_env, "notify": from_file.notify if from_file else []}
-    return settings | declared | secrets | {"strategy": "random"}
+    settings["env"] = _variables(sweep.fixed_env_names, from_file) | sweep.searched_env
+    settings["notify"] = from_file.notify if from_file else []
+    return settings | {"strategy": "random"}
 
 
 def _sweep_in_file(state: SweepState, project_dir: Path) -> Sweep | None:
@@ -233,7 +232,7 @@ def _sweep_in_file(state: SweepState, project_dir: Path) -> Sweep | None:
 
 
 def _variables(names: list[str], from_file: Sweep | None) -> dict[str, str]:
-    known = os.environ | (fixed_env(from_file) if from_file else {})
+    known = os.environ | (resolved(from_file).fixed_env if from_file else {})
     if missing := [name for name in names if name not in known]:
         raise ConfigError(f"the sweep's `env` set {listing(missing)}, and its file no longer does. Export the values.")
     return {name: known[name] for name in names}

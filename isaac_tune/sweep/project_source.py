@@ -10,10 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from isaac_tune.config.call import Call
-from isaac_tune.config.recorded import describe_sweep
-from isaac_tune.config.sweep import Sweep, file_of, fixed_env, secrets_of, trainer_of, urls_of
+from isaac_tune.config.resolved import ResolvedSweep
 from isaac_tune.errors import StorageError
-from isaac_tune.inputs.paths import is_inner_path
+from isaac_tune.inputs.fields import is_inner_path
 from isaac_tune.project.arguments import argument_values
 from isaac_tune.project.copying import make_layer
 from isaac_tune.project.imports import changed_packages
@@ -22,6 +21,8 @@ from isaac_tune.project.run_copy import CopySource
 from isaac_tune.project.snapshot import Snapshot, is_same_file, take_snapshot
 from isaac_tune.project.survey import ProjectRules, Survey
 from isaac_tune.store.paths import SweepFolder
+from isaac_tune.store.records import encode_sweep
+from isaac_tune.trainers.arguments import Arguments
 
 _EVALUATION_LAYERS = ".evaluations"
 _SECTIONS_WITH_PATHS = (
@@ -39,15 +40,17 @@ _SECTIONS_WITH_PATHS = (
 class Project:
     """`folder` is the sweep that keeps the snapshots. `also_own` are other places that are no part of the project."""
 
-    def __init__(self, sweep: Sweep, folder: SweepFolder, path: Path, also_own: Sequence[str | Path] = ()) -> None:
+    def __init__(
+        self, sweep: ResolvedSweep, folder: SweepFolder, path: Path, also_own: Sequence[str | Path] = ()
+    ) -> None:
         self.sweep, self.folder = sweep, folder
         self.path = Path(os.path.realpath(path))
         self.consoles = [path for path in map(self._relative, _console_files()) if is_inner_path(path)]
         """The files in the project that this process prints to."""
-        sweep_file = file_of(sweep)
+        sweep_file = sweep.unrecorded.file
         self.sweep_file = self._relative(os.path.realpath(sweep_file)) if sweep_file else None
         own = folder.own_paths() if folder.root == self.path else [folder.root]
-        profiles = trainer_of(sweep).resolved.possible
+        profiles = sweep.profiles.possible
         self.rules = ProjectRules(
             own=[*map(self._relative, [*own, *also_own]), *self.consoles],
             output_dirs=list(dict.fromkeys(name for profile in profiles for name in profile.output_dirs)),
@@ -63,7 +66,7 @@ class Project:
         """Raises `ConfigError` or `StorageError`."""
         with _explaining_disk_errors(self.folder):
             snapshot = take_snapshot(
-                survey or self.survey(), self.folder.code, self.sweep_file, secrets_of(self.sweep), urls_of(self.sweep)
+                survey or self.survey(), self.folder.code, self.sweep_file, self.sweep.secrets, self.sweep.notify_urls
             )
         return ProjectSource(self, snapshot)
 
@@ -78,21 +81,21 @@ class ProjectSource:
         self.snapshot = snapshot
         self._project, self._sweep = project, project.sweep
         self._known_packages = snapshot.folder / "packages.json"
-        profiles = trainer_of(self._sweep).resolved.possible
+        profiles = self._sweep.profiles.possible
         listed = [os.path.relpath(project.path / path, project.path) for path in self._sweep.input_paths]
         self._inputs = Inputs(snapshot, project.path, project.rules, profiles, listed)
 
     def keep_inputs(self) -> None:
         """Copy now what any run may name, since the user may change it before that run starts."""
-        settings = describe_sweep(self._sweep)
-        self._input_layers(self._sweep.command, [settings.get(section) for section in _SECTIONS_WITH_PATHS])
-        self._input_layers(trainer_of(self._sweep).argv({}), [])
+        record = encode_sweep(self._sweep)
+        self._input_layers(Arguments.parse(self._sweep.command), [record[section] for section in _SECTIONS_WITH_PATHS])
+        self._input_layers(self._sweep.arguments({}), [])
 
-    def for_run(self, argv: Sequence[str], call: Call) -> CopySource:
+    def for_run(self, call: Call) -> CopySource:
         rules, snapshot, evaluate = self._project.rules, self.snapshot, self._sweep.evaluate
         others = [call.env, call.files, list(call.files), evaluate.command if evaluate else None]
         return CopySource(
-            layers=[snapshot.files, *self._input_layers(argv, others)],
+            layers=[snapshot.files, *self._input_layers(call.arguments, others)],
             evaluation_layers=self._evaluation_layers(),
             origins=snapshot.origins,
             environments=snapshot.environments,
@@ -134,7 +137,7 @@ class ProjectSource:
             } & survey.files.keys()
 
         command = self._sweep.evaluate.command if self._sweep.evaluate else None
-        return sorted(files_in(command or ()) - files_in(trainer_of(self._sweep).argv({})))
+        return sorted(files_in(command or ()) - files_in(self._sweep.arguments({}).words))
 
     def _evaluation_layers(self) -> list[Path]:
         return sorted(self.snapshot.folder.glob(f"{_EVALUATION_LAYERS}/[0-9]*"))
@@ -147,9 +150,9 @@ class ProjectSource:
         copy = self._evaluated_copy(script)
         return copy is not None and is_same_file(str(self._project.path / script), str(copy))
 
-    def _input_layers(self, argv: Sequence[str], others: list[Any]) -> list[Path]:
+    def _input_layers(self, arguments: Arguments, others: list[Any]) -> list[Path]:
         with _explaining_disk_errors(self._project.folder):
-            return self._inputs.layers(argv, _texts_in([*others, fixed_env(self._sweep)]))
+            return self._inputs.layers(arguments, _texts_in([*others, self._sweep.fixed_env]))
 
 
 def _texts_in(value: Any) -> Iterator[str]:

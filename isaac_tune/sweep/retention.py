@@ -6,7 +6,7 @@ from isaac_tune.history.history import Candidate, History, history_of
 from isaac_tune.history.ranking import best_run_of_each_task, config_score_of, ranking
 from isaac_tune.history.verdict import best_first
 from isaac_tune.model import Outcome
-from isaac_tune.search.auto.race import CONTENDERS
+from isaac_tune.search.auto.strategy import CONTENDERS
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.state import Run, SweepState
 
@@ -14,17 +14,17 @@ from isaac_tune.store.state import Run, SweepState
 def losing_runs(state: SweepState, folder: SweepFolder, keep: int, sweep_is_over: bool) -> list[Run]:
     """Those with checkpoints in their own folder, but for the best run of each of the `keep` best configurations."""
     history = history_of(state)
-    if not history.eligible or history.ends_are_unknown:
+    if not history.scores.eligible or history.scores.ranks_unfinished_runs:
         return []  # nothing is known to have lost yet
     leaders = ranking(history)
     if not leaders:
         return []
     keepers = [config_score.candidate for config_score in best_first(history, keep)] or leaders[:keep]
     if not sweep_is_over:
-        keepers += _contenders(history, leaders, keep, is_auto=state.settings["strategy"] == "auto")
+        keepers += _contenders(history, leaders, keep, is_auto=state.sweep.strategy == "auto")
     kept = {config_score.best_run.id for keeper in keepers if (config_score := config_score_of(history, keeper))}
-    if state.settings.get("continue_runs", True):
-        unfinished = [*history.to_retry, *history.given_up, *(run.plan for run in history.running)]
+    if state.sweep.continue_runs:
+        unfinished = [*history.retries.waiting, *history.retries.given_up, *(run.plan for run in history.running)]
         kept |= {run.id for plan in unfinished for run in state.ancestors(plan)}
     kept |= {run.id for keeper in keepers for run in best_run_of_each_task(history, keeper)}
     holders = filter(_may_hold_checkpoints, state.runs.values())

@@ -4,77 +4,78 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from isaac_tune.config.limits import limits_of
-from isaac_tune.config.sweep import Sweep, fixed_env, notify_variable, secrets_of, trainer_of
-from isaac_tune.history.run_metrics import named_metrics
+from isaac_tune.config.resolved import ResolvedSweep, notify_variable
 from isaac_tune.masking import inherited_secrets
-from isaac_tune.model import Outcome, Role, RunPlan
+from isaac_tune.model import RUN_DIR, Outcome, Role, RunPlan
 from isaac_tune.process.containers import container_command
 from isaac_tune.process.environment import variables_to_restore
 from isaac_tune.project.arguments import with_run_dir
 from isaac_tune.project.run_copy import CopySource
 from isaac_tune.run.spec import EarlierRun, EvaluationSpec, RunSpec
 from isaac_tune.store.paths import SweepFolder
-from isaac_tune.store.records import Record, encode_code, encode_plan
 from isaac_tune.store.state import Run
 from isaac_tune.sweep.project_source import ProjectSource
+from isaac_tune.trainers.arguments import Arguments
 
 
 class RunSpecs:
     """Make it before Ray starts, which changes this process's variables."""
 
-    def __init__(self, sweep: Sweep, folder: SweepFolder, project_dir: Path) -> None:
+    def __init__(self, sweep: ResolvedSweep, folder: SweepFolder, project_dir: Path) -> None:
         self._sweep, self._folder, self._project_dir = sweep, folder, project_dir
-        url_variables = filter(None, map(notify_variable, sweep.notify))  # a trainer may print its environment
-        self._environment = variables_to_restore(os.environ) | dict.fromkeys(url_variables, "") | fixed_env(sweep)
-        self._secrets = inherited_secrets(os.environ) | secrets_of(sweep)
+        url_variables = filter(
+            None, map(notify_variable, sweep.unrecorded.notify)
+        )  # a trainer may print its environment
+        self._environment = variables_to_restore(os.environ) | dict.fromkeys(url_variables, "") | sweep.fixed_env
+        self._secrets = inherited_secrets(os.environ) | sweep.secrets
 
-    def new_run(self, run_id: str, plan: RunPlan, trainer_command: list[str] | None = None) -> Run:
-        """Its command is as the user would run it in the project."""
+    def new_run(self, run_id: str, plan: RunPlan, arguments: Arguments | None = None) -> Run:
+        """With `arguments`, it gets those in place of its plan's."""
         container = container_command(self._sweep.container or (), self._project_dir)
-        trainer_command = trainer_command or trainer_of(self._sweep).argv(plan.params, plan.seed, plan.task)
-        return Run(run_id, plan, container + trainer_command, container_words=len(container))
+        if arguments is None:
+            arguments = self._sweep.arguments(plan.params, plan.seed, plan.task)
+        return Run(run_id, plan, arguments, container=container)
 
     def spec(self, run: Run, source: ProjectSource | None, earlier: Sequence[Run] = ()) -> RunSpec:
         """Without a source it serves only to read a run that is over."""
         sweep, folder, project = self._sweep, self._folder, self._project_dir
         has_logged = {other.node for other in earlier if other.curve.count}
-        trainer = trainer_of(sweep)
-        call = trainer.call(run.plan.params, run.plan.seed, run.plan.task)
+        call = replace(sweep.call(run.plan.params, run.plan.seed, run.plan.task), arguments=run.arguments)
         work = folder.run(run.id).work
         environment = self._wandb_names(run) | self._environment | call.env
         return RunSpec(
-            with_run_dir(container_command(sweep.container or (), work) + run.trainer_command, work),
+            run.arguments.replacing(RUN_DIR, str(work)),
             folder.run(run.id),
             project,
-            trainer.resolved,
-            values=trainer.space.fixed | run.plan.params,
+            sweep.profiles,
+            values=sweep.space.fixed | run.plan.params,
             files=call.files,
-            source=source.for_run(run.trainer_command, call) if source else CopySource(),
+            source=source.for_run(call) if source else CopySource(),
             input_paths=sweep.input_paths,
-            container_words=len(sweep.container or ()),
+            container=with_run_dir(container_command(sweep.container or (), work), work),
             masks_gpus=sweep.mask_gpus,
             metric=sweep.metric,
             needs_metric=sweep.metric is not None or sweep.evaluate is None,
             score=sweep.score,
             mode=sweep.mode,
-            named_tags=named_metrics(vars(sweep)),
+            named_tags=sweep.named_metrics,
             evaluation=self._evaluation(run.plan),
-            limits=limits_of(sweep, is_first_start=run.node not in has_logged),
-            dumped_keys=trainer.dumped_keys() if run.plan.role is Role.DEFAULTS else {},
+            limits=sweep.limits(is_first_start=run.node not in has_logged),
+            dumped_keys=sweep.dumped_keys() if run.plan.role is Role.DEFAULTS else {},
             environment=dict(zip(environment, with_run_dir(environment.values(), work), strict=True)),
             searched_variables=list(call.env),
             secrets=self._secrets,
-            launch_record=launch_record(run),
+            launch_record=run.launch_record(),
         )
 
     def _evaluation(self, plan: RunPlan) -> EvaluationSpec | None:
         sweep = self._sweep
         if sweep.evaluate is None:
             return None
-        space = trainer_of(sweep).space
+        space = sweep.space
         searched = [key for key in space.entries if key not in space.fixed]
         return EvaluationSpec(sweep.evaluate, sweep.container or (), plan.seed, searched)
 
@@ -96,7 +97,3 @@ def as_earlier(run: Run, folder: SweepFolder) -> EarlierRun:
         checkpoint=run.result.checkpoint if run.result else None,
         checkpoint_seal=run.result.checkpoint_seal if run.result else None,
     )
-
-
-def launch_record(run: Run) -> Record:
-    return {**encode_plan(run.plan), "command": run.command, "node": run.node, "code": encode_code(run.code)}

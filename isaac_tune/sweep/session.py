@@ -11,36 +11,32 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from isaac_tune.config.recorded import describe_sweep
-from isaac_tune.config.sweep import Sweep, file_of, trainer_of
+from isaac_tune.config.sweep import Sweep
 from isaac_tune.errors import ConfigError, IsaacTuneError
 from isaac_tune.history.history import RECENT, history_of
-from isaac_tune.history.run_metrics import look_up, metrics_of, named_metrics
-from isaac_tune.metrics.reducers import EnvSteps, Reducer
+from isaac_tune.history.scores import look_up, metrics_of
+from isaac_tune.metrics.scoring import EnvSteps, Reducer
 from isaac_tune.model import Cause, Outcome, RunPlan, RunResult
 from isaac_tune.process.signals import StopRequest
 from isaac_tune.project.snapshot import discard_snapshots, snapshot_folders
 from isaac_tune.resources import JOB_VARIABLE
+from isaac_tune.run.blame import as_interrupted
 from isaac_tune.run.moment import metrics_again
 from isaac_tune.run.spec import EvaluationSpec, RunSpec
 from isaac_tune.store.driver_lock import DriverLock
 from isaac_tune.store.journal import Journal
 from isaac_tune.store.paths import SweepFolder
-from isaac_tune.store.records import FORMAT_VERSION, encode_guide, encode_result, encode_revision
+from isaac_tune.store.records import FORMAT_VERSION, encode, encode_result, encode_sweep
 from isaac_tune.store.state import Run, SweepState
-from isaac_tune.sweep.changes import Changes
+from isaac_tune.sweep.changes import Changes, revise, what_was_kept
 from isaac_tune.sweep.evaluations import awaiting
-from isaac_tune.sweep.excuses import as_interrupted
-from isaac_tune.sweep.learning import guides_for
+from isaac_tune.sweep.learning import warm_starts_for
 from isaac_tune.sweep.longer_runs import LongerRun, LongerRuns
 from isaac_tune.sweep.project_source import Project, ProjectSource
-from isaac_tune.sweep.resume import as_first_run, must_restart, settle_open_runs
-from isaac_tune.sweep.revision import revise, what_was_kept
-from isaac_tune.sweep.run_specs import RunSpecs, as_earlier, launch_record
+from isaac_tune.sweep.resume import must_restart, resolved_for, settle_open_runs
+from isaac_tune.sweep.run_specs import RunSpecs, as_earlier
 from isaac_tune.sweep.snapshot_choice import SnapshotChoice, SnapshotChooser, code_version
 from isaac_tune.text import listing
-from isaac_tune.trainers.evaluate import Evaluate
-from isaac_tune.trainers.profile import Profile
 
 
 def default_folder(name: str) -> Path:
@@ -51,7 +47,7 @@ def seed_for(state: SweepState, given: int | None) -> int:
     """The seed that was given, else the one that the sweep began with, else a new one."""
     if given is not None:
         return given
-    return state.seed if state.settings else random.SystemRandom().randrange(100_000)
+    return state.seed if state.has_begun else random.SystemRandom().randrange(100_000)
 
 
 @dataclass(frozen=True)
@@ -82,7 +78,7 @@ def open_session(
         try:
             session = Session(sweep, folder, journal, project_dir, invocation or Invocation(), say)
         except IsaacTuneError:
-            if is_new and not journal.state.settings:  # a refusal leaves no folder behind
+            if is_new and not journal.state.has_begun:  # a refusal leaves no folder behind
                 shutil.rmtree(folder.root, ignore_errors=True)
             raise
         yield session
@@ -102,7 +98,9 @@ class Session:
         self.longer_runs = invocation.longer_runs
         self.news: list[str] = []
         """What has changed since the last invocation, and what was kept."""
-        self.sweep = as_first_run(sweep, state)
+        self.sweep = resolved_for(sweep, state)
+        if self.longer_runs:
+            self.sweep = replace(self.sweep, longer_length=self.longer_runs.label)
         self.folder = folder
         self.journal = journal
         self._specs = RunSpecs(self.sweep, folder, project_dir)
@@ -125,18 +123,16 @@ class Session:
         return self.journal.state
 
     def _open(self, project_dir: Path, update_code: bool, say: Callable[[str], None]) -> None:
-        state, settings = self.state, describe_sweep(self.sweep)
+        state = self.state
         first_kept = self.sweep.set_aside_before or 0
         if first_kept > self._last_id + 1:
             raise ConfigError(
                 f"set_aside_before is {first_kept}, but this sweep's next run is {self._last_id + 1}. Lower it."
             )
-        if self.longer_runs:
-            settings["longer_length"] = self.longer_runs.label
         # Longer runs have their settings from the sweep that they belong to.
-        changes = Changes(state, settings, str(project_dir)) if state.runs and not self.longer_runs else None
+        changes = Changes(state, self.sweep, str(project_dir)) if state.runs and not self.longer_runs else None
         self.is_restart = must_restart(state, changes, self.folder, self._can_continue)
-        guides = guides_for(self.sweep, project_dir, self.folder, state.guides)
+        warm_starts = warm_starts_for(self.sweep, project_dir, self.folder, state.warm_starts)
         choice = self._choose_snapshot(update_code, say)
         self.is_restart |= choice.starts_afresh
         if self.is_restart:
@@ -144,17 +140,17 @@ class Session:
         revision = revise(state, self.sweep, self.folder) if changes and changes.of_space else None
         earlier_runs = list(state.runs)
         had_defaults = history_of(state).defaults is not None
-        sweep_file = file_of(self.sweep)
+        sweep_file = self.sweep.unrecorded.file
         self.journal.append(
             "open",
             format=FORMAT_VERSION,
-            sweep=settings,
+            sweep=encode_sweep(self.sweep),
             seed=seed_for(state, self.sweep.seed),
             project_dir=str(project_dir),
             afresh=self.is_restart,
             sweep_file=os.path.relpath(sweep_file, project_dir) if sweep_file else None,
-            revision=encode_revision(revision) if revision else None,
-            guides=[encode_guide(guide) for guide in guides],
+            revision=encode(revision) if revision else None,
+            guides=list(map(encode, warm_starts)),
             snapshot=choice.source.snapshot.folder.name,
             new_code_from=self._last_id + 1 if choice.replaces_code else None,
             job=os.environ.get(JOB_VARIABLE),
@@ -195,11 +191,11 @@ class Session:
         if not self.ancestors(plan):
             plan = replace(plan, parent=None)
         longer = self._longer_run(plan)
-        run = self._specs.new_run(f"{self._last_id:04d}", plan, longer.trainer_command if longer else None)
+        run = self._specs.new_run(f"{self._last_id:04d}", plan, longer.arguments if longer else None)
         assert self._source
         previous = next(reversed(self.state.runs.values()), None) or next(reversed(self.state.set_aside.values()), None)
         run.node, run.code = node, code_version(self._source.snapshot, previous, self._project)
-        self.journal.append("launch", run=run.id, **launch_record(run))
+        self.journal.append("launch", run=run.id, **run.launch_record())
         return self.state.runs[run.id]
 
     def record_end(self, run: Run, result: RunResult) -> None:
@@ -217,8 +213,8 @@ class Session:
             self._specs.spec(run, self._source, history.launched[-RECENT:]),
             earlier=earlier,
             length=longer.length if longer else None,
-            other_ends=history.ends.for_monitor(run),
-            override_keys=() if history.completed else trainer_of(self.sweep).keys("hydra_args"),
+            learned_length=history.lengths.common_end(run),
+            override_keys=() if history.completed else self.sweep.keys("hydra_args"),
             cpus=cpus,
             gpus=gpus,
         )
@@ -229,7 +225,7 @@ class Session:
 
     @property
     def _can_continue(self) -> bool:
-        profiles = trainer_of(self.sweep).resolved.possible
+        profiles = self.sweep.profiles.possible
         return self.sweep.continue_runs and any(profile.resume_args for profile in profiles)
 
     def node_of_checkpoint(self, plan: RunPlan) -> str | None:
@@ -245,13 +241,14 @@ class Session:
         """This invocation's settings may yet be refused, so the last one's judge its runs."""
         if run.plan.task not in self.sweep.tasks:
             run = replace(run, plan=replace(run.plan, task=None))
-        spec, settings = self.spec_for(run), self.state.settings
-        if "profile" in settings:
-            spec = replace(spec, trainer=replace(spec.trainer, profile=Profile(**settings["profile"])))
-        evaluate = settings.get("evaluate")
-        evaluation = EvaluationSpec(Evaluate(**evaluate), (), None, ()) if evaluate else None
+        spec, earlier = self.spec_for(run), self.state.sweep
         return replace(
-            spec, metric=settings["metric"], score=settings["score"], mode=settings["mode"], evaluation=evaluation
+            spec,
+            trainer=replace(spec.trainer, profile=earlier.profile),
+            metric=earlier.metric,
+            score=earlier.score,
+            mode=earlier.mode,
+            evaluation=EvaluationSpec(earlier.evaluate, (), None, ()) if earlier.evaluate else None,
         )
 
     def _reset_evaluations(self) -> None:
@@ -261,8 +258,8 @@ class Session:
                     self.journal.append("end", run=run.id, **encode_result(result))
 
     def _read_metrics_again(self) -> None:
-        """For a bound on a tag that a run did not keep, or kept only the last point of, as before format 3."""
-        names = named_metrics(vars(self.sweep))
+        """For a bound on a tag that a run did not keep, or kept only the last point of."""
+        names = self.sweep.named_metrics
         for run in list(history_of(self.state).completed) if names else ():
             assert run.result
             is_lacking = any(look_up(metrics_of(run), name) is None for name in names)
@@ -289,7 +286,7 @@ class Session:
         """The completed runs show where runs end, and with that which hangs came at the end."""
         history = history_of(self.state)
         for run in history.ended[-RECENT:]:
-            if revised := history.ends.revised_result(run):
+            if revised := history.lengths.revised_result(run):
                 if self.sweep.evaluate:  # one that has turned out to be completed is evaluated next
                     revised = awaiting(replace(run, result=revised), self.sweep.evaluate) or revised
                 self.journal.append("end", run=run.id, **encode_result(revised))

@@ -144,7 +144,7 @@ def _has_only_failed(state: SweepState) -> bool:
     """Runs that a stop cut off do not count, unless they had begun to train."""
     interrupted = state.with_outcome(Outcome.INTERRUPTED)
     failed = [run for run in state.runs.values() if run.outcome in (Outcome.CRASHED, Outcome.NO_LOGS)]
-    if not failed or len(failed) + len(interrupted) < len(state.runs) or history_of(state).eligible:
+    if not failed or len(failed) + len(interrupted) < len(state.runs) or history_of(state).scores.eligible:
         return False
     return state.closed == "failed" or not any(run.curve.count for run in interrupted)
 

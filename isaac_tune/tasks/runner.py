@@ -21,13 +21,11 @@ from isaac_tune.process.environment import variables_to_restore
 from isaac_tune.process.signals import StopRequest
 from isaac_tune.store.files import write_json
 from isaac_tune.tasks import gpu_check
-from isaac_tune.tasks.group import Group
+from isaac_tune.tasks.group import Group, Member, Output
 from isaac_tune.tasks.host import Launch
-from isaac_tune.tasks.member import Member, Output
 from isaac_tune.tasks.placement import Demand, describe_nodes, why_impossible
-from isaac_tune.tasks.results import Ending, TaskResult, table, tally
+from isaac_tune.tasks.results import Ending, TaskResult, log_names, say, table, tally
 from isaac_tune.tasks.spec import Task, TaskList
-from isaac_tune.tasks.transcript import log_names, say
 
 _TICK_SECONDS = 0.1
 _ASKED_AHEAD_TO_GROW = 32

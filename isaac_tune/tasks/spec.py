@@ -1,21 +1,29 @@
-"""Tasks: commands, each with the resources that it reserves and the node that it needs."""
+"""Tasks, and their YAML file: commands, each with the resources that it reserves and the node that it needs."""
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from isaac_tune.errors import ConfigError
 from isaac_tune.inputs import fields
+from isaac_tune.inputs.typed_text import read_text
+from isaac_tune.inputs.yaml_file import YamlFile, read_yaml
 from isaac_tune.resources import SMALLEST_AMOUNT, in_countable_parts
+from isaac_tune.tasks.session import resolve_modules, resolve_requirements
 
 DEFAULT_OUTPUT_BYTES = 100 * 2**20
 
 
 _Name = Annotated[fields.Text, AfterValidator(lambda text: " ".join(text.split()))]
+_FIRST_KEY_OF_ITEM = re.compile(r"( *- +)[\w-]+ *: +[^\s|>#&]")
+_KEY = re.compile(r" *[\w-]+ *:(\s|$)")
+_HOLDS_ANCHORS = ("x-", "_", ".")
 
 
 class Node(fields.Section):
@@ -123,3 +131,48 @@ class TaskList(fields.Section):
             if "-c" not in words and (variable := re.search(r"\$(\{\w+\}|[A-Za-z_]\w*)", " ".join(words))):
                 warnings.append(f"{task.name} gets {variable[0]} as it is written: no shell expands it.")
         return warnings
+
+
+def load_tasks(path: str | os.PathLike[str]) -> TaskList:
+    """Raises `ConfigError`. A relative package path counts from the current folder, or else from the file's."""
+    file = _read(Path(os.path.expanduser(path)))
+    try:
+        if not isinstance(file.content, dict):
+            raise ConfigError("a task file holds `key: value` entries, with the list of tasks under `tasks:`.")
+        listed = TaskList(**{key: value for key, value in file.content.items() if not key.startswith(_HOLDS_ANCHORS)})
+        folders = [Path.cwd(), file.path.absolute().parent]
+        packages = {
+            "pip": resolve_requirements(listed.pip, folders),
+            "py_modules": resolve_modules(listed.py_modules, folders),
+        }
+    except ConfigError as error:
+        raise file.locate(ConfigError(str(error).removeprefix("tasks: "), error.where)) from None
+    return listed.model_copy(update=packages)
+
+
+def _read(path: Path) -> YamlFile:
+    text = read_text(path)
+    try:
+        return read_yaml(path, text)
+    except ConfigError:
+        return read_yaml(path, _align_keys(text))
+
+
+def _align_keys(text: str) -> str:
+    """Isaac Lab's documented example indents the keys after `- name:` too far, and users copy it."""
+    lines = []
+    column: int | None = None
+    excess = floor = 0
+    for line in text.split("\n"):
+        body = line.lstrip(" \t")
+        depth = len(line[: len(line) - len(body)].expandtabs(4))
+        if body and not body.startswith("#"):
+            if column is not None and depth > column and _KEY.match(body):
+                excess, floor = depth - column, depth
+            elif depth < floor:
+                excess = floor = 0
+            line = " " * (depth - excess) + body
+            item = _FIRST_KEY_OF_ITEM.match(line)
+            column = len(item[1]) if item and not excess else None
+        lines.append(line)
+    return "\n".join(lines)

@@ -1,33 +1,35 @@
-"""From the command that started a run to those that go on from its checkpoint, or play it."""
+"""From the arguments that started a run to those that go on from its checkpoint, or play it."""
 
 from __future__ import annotations
 
 import os
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from isaac_tune.arithmetic import Expression, plain_name
 from isaac_tune.errors import ConfigError
+from isaac_tune.trainers.arguments import Argument, Arguments
 from isaac_tune.trainers.checkpoints import numbers_in
 from isaac_tune.trainers.profile import ARGUMENT_FIELD, Play, Profile
 from isaac_tune.trainers.trainer_config import TrainerConfig
 
 
-def resume_command(
+def resume_arguments(
     profile: Profile, config: TrainerConfig, checkpoint: Path, step: int | None, length: int | None
-) -> list[str]:
+) -> Arguments:
     """`config` is that of a fresh run, and `length` the step to end at. Raises `ConfigError`."""
-    remaining = None if step is None or length is None else length - step
+    remaining = None
+    if step is not None and length is not None:
+        remaining = length - step
     known = {"step": step, "length": length, "remaining": remaining}
-    words = [_filled(word, config, checkpoint, known) for word in profile.resume_args]
+    added = Arguments.parse([_filled(word, config, checkpoint, known) for word in profile.resume_args])
     told = length
     if remaining is not None and profile.length_after_resume == "additional":
         told = remaining + int(profile.step_before_the_first)
     if told is not None and not _sets_length(profile) and config.evaluate(profile.length) not in (None, told):
-        words += _length_argument(profile, config, told)
-    names = {_name(word) for word in words if _is_flag(word) or "=" in word} | set(map(_name, profile.resume_drops))
-    return [*_without(config.argv, names), *words]
+        added += Arguments((_length_argument(profile, config, told),))
+    return config.arguments.without([*added.keys, *profile.resume_drops]) + added
 
 
 def check_can_lengthen(profile: Profile, config: TrainerConfig) -> None:
@@ -41,18 +43,39 @@ def play_command(
     play: Play | None, config: TrainerConfig, checkpoint: Path, output_dir: Path | None = None
 ) -> list[str]:
     """Overrides stay, because they may shape the network. Raises `ConfigError`."""
-    argv = config.argv
-    index = next((at for at, word in enumerate(argv) if play and re.search(play.replace, word)), None)
-    if play is None or index is None:
-        raise ConfigError("it is not known how this trainer plays a checkpoint. `--format checkpoint` gives the file.")
-    rest = argv[index + 1 :]
-    dropped = {_name(word) for word in rest if _is_flag(word)} - set(map(_name, play.keep_flags))
-    further = [word for name, words in play.if_checkpoint.items() if re.search(name, checkpoint.name) for word in words]
-    known: dict[str, int | None] = {"step": max(numbers_in(checkpoint.stem), default=None)}
-    added = [_filled(word, config, checkpoint, known, output_dir) for word in [*play.args, *further]]
-    program, *subcommands = play.by.split(" ")
-    start = [*_without_torchrun(argv[:index]), re.sub(play.replace, lambda _: program, argv[index]), *subcommands]
-    return [*start, *_without(rest, dropped), *added]
+    for index, argument in enumerate(config.arguments):
+        if play and any(re.search(play.replace, word) for word in argument.words):
+            start = Arguments(config.arguments.items[: index + 1])
+            rest = Arguments(config.arguments.items[index + 1 :])
+            added = [
+                _filled(word, config, checkpoint, _step_of(checkpoint), output_dir) for word in _args(play, checkpoint)
+            ]
+            return [*_program_that_plays(play, start.words), *_kept(play, rest).words, *added]
+    raise ConfigError("it is not known how this trainer plays a checkpoint. `--format checkpoint` gives the file.")
+
+
+def _step_of(checkpoint: Path) -> dict[str, int | None]:
+    return {"step": max(numbers_in(checkpoint.stem), default=None)}
+
+
+def _args(play: Play, checkpoint: Path) -> list[str]:
+    words = list(play.args)
+    for pattern, further in play.if_checkpoint.items():
+        if re.search(pattern, checkpoint.name):
+            words += further
+    return words
+
+
+def _kept(play: Play, arguments: Arguments) -> Arguments:
+    kept_flags = set(map(plain_name, play.keep_flags))
+    return arguments.only(lambda argument: argument.kind != "flag" or plain_name(argument.key) in kept_flags)
+
+
+def _program_that_plays(play: Play, words: list[str]) -> list[str]:
+    index = next(at for at, word in enumerate(words) if re.search(play.replace, word))
+    name, *subcommands = play.by.split(" ")
+    program = re.sub(play.replace, lambda _: name, words[index])
+    return [*_without_torchrun(words[:index]), program, *subcommands, *words[index + 1 :]]
 
 
 def _without_torchrun(words: Sequence[str]) -> list[str]:
@@ -63,10 +86,6 @@ def _without_torchrun(words: Sequence[str]) -> list[str]:
         if os.path.basename(word) == "torchrun":
             return [*words[:index], word.removesuffix("torchrun") + "python"]
     return list(words)
-
-
-def without_keys(argv: Sequence[str], keys: Collection[str]) -> list[str]:
-    return _without(argv, set(map(_name, keys)))
 
 
 def _filled(
@@ -91,41 +110,18 @@ def _sets_length(profile: Profile) -> bool:
     return bool(re.search(r"(?<![\w.])(length|remaining)\b", fields))
 
 
-def _length_argument(profile: Profile, config: TrainerConfig, length: int) -> list[str]:
+def _length_argument(profile: Profile, config: TrainerConfig, length: int) -> Argument:
     """Where the length follows in a straight line from one argument: that argument, for another length."""
     for source in profile.length:
         names = Expression(source).names
-        given = [word for word in config.argv if len(names) == 1 and _name(word) == plain_name(names[0])]
-        if not given:
+        if len(names) != 1:
             continue
+        given = [argument for argument in config.arguments if plain_name(argument.key) == plain_name(names[0])]
         low, high = (config.evaluate([source], **{names[0]: value}) or 0 for value in (1000, 2000))
-        if high > low:
+        if given and high > low:
             value = 1000 + round((length - low) * 1000 / (high - low))
-            return [f"{given[-1].partition('=')[0]}={value}"] if "=" in given[-1] else [given[-1], str(value)]
+            return given[-1].with_value(str(value))
     raise ConfigError(
         "no argument is known to set its length. Add it to resume_args, as in "
         '[--load, "{checkpoint}", --steps, "{length}"].'
     )
-
-
-def _without(argv: Sequence[str], names: Collection[str]) -> list[str]:
-    """A flag goes with its values: the words after it that are neither flags nor overrides."""
-    kept = []
-    is_dropping = False
-    for word in argv:
-        if _is_flag(word) or re.match(r"[+~]*[\w.@/]+=", word):
-            is_dropped = _name(word) in names
-            is_dropping = is_dropped and "=" not in word
-        else:
-            is_dropped = is_dropping
-        if not is_dropped:
-            kept.append(word)
-    return kept
-
-
-def _is_flag(word: str) -> bool:
-    return bool(re.match(r"--?[A-Za-z]", word))
-
-
-def _name(word: str) -> str:
-    return plain_name(word.partition("=")[0])

@@ -15,7 +15,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from isaac_tune.metrics.event_file import is_event_file
+from isaac_tune.sources.files import is_source_file
 from isaac_tune.trainers.profile import CheckpointEdit
 
 _ZIP_START = b"PK\x03\x04"
@@ -141,7 +141,7 @@ def companions_of(checkpoint: Path, folder: Path, patterns: Sequence[str]) -> It
 
 
 def is_companion(path: Path, other_numbers: set[int]) -> bool:
-    if other_numbers or is_event_file(path.name) or path.is_symlink():
+    if other_numbers or is_source_file(path.name) or path.is_symlink():
         return False
     return path.is_file() and path.stat().st_size <= _LARGEST_COMPANION
 

@@ -12,8 +12,8 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from isaac_tune.arithmetic import Expression
 from isaac_tune.errors import ConfigError
 from isaac_tune.inputs.fields import Entries, OneOrMany, Section, Text, split_command, words_with_fields
-from isaac_tune.inputs.yaml_text import yaml_line
-from isaac_tune.trainers.argument_style import ArgumentStyle
+from isaac_tune.inputs.yaml_file import yaml_line
+from isaac_tune.trainers.arguments import ArgumentStyle
 
 ARGUMENT_FIELD = re.compile(r"\{([^{}]+)\}")
 
@@ -140,7 +140,7 @@ class StartingSweep(Section):
     cpu_runner_args: _Texts = Field(default_factory=list)
     cpu_hydra_args: _Texts = Field(default_factory=list)
     ppo: dict[str, PpoSetting] = Field(default_factory=dict)
-    """The trainer's key for each of the settings that config/ppo_space.py knows."""
+    """The trainer's key for each of the settings that config/starting_sweep.py knows."""
     ppo_on_cpu: dict[str, PpoSetting] = Field(default_factory=dict)
     """Those whose usual value the task's own does not replace, because it is too large for a few environments."""
     ppo_in_isaac_lab_2: dict[str, PpoSetting] = Field(default_factory=dict)

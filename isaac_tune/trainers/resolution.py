@@ -14,7 +14,7 @@ from isaac_tune.errors import ConfigError
 from isaac_tune.inputs.fields import normalise_keys, with_spelling
 from isaac_tune.inputs.yaml_file import read_yaml
 from isaac_tune.text import did_you_mean
-from isaac_tune.trainers.argument_style import style_fields
+from isaac_tune.trainers.arguments import style_fields
 from isaac_tune.trainers.profile import Profile
 
 _BUILT_IN = Path(__file__).with_name("built_in")
@@ -25,7 +25,7 @@ _Fields = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Resolved:
+class TrainerProfiles:
     profile: Profile
     fallbacks: Sequence[Profile] = ()
     """If the command names no library: those that the run's log path may yet show it to be."""
@@ -71,18 +71,18 @@ def recognise(argv: Sequence[str]) -> Profile:
     return built_in(max(fitting, key=lambda name: len(_levels(name)), default="generic"))
 
 
-def resolve(argv: Sequence[str], trainer: Any = None) -> Resolved:
+def resolve(argv: Sequence[str], trainer: Any = None) -> TrainerProfiles:
     """`trainer` is a built-in's name, a file, or fields. Raises `ConfigError`."""
     line = " ".join(argv)
     own = [] if trainer is None else _levels(trainer)
     if own and own[0].get("name") == "generic":  # it names the built-in that it is based on
-        return Resolved(_profile(own, line))
+        return TrainerProfiles(_profile(own, line))
     recognised = recognise(argv)
     profile = _profile([*_levels(recognised.name), *own], line)
     if recognised.is_library:
-        return Resolved(profile)
+        return TrainerProfiles(profile)
     libraries = [name for name in built_in_names() if built_in(name).log_path]
-    return Resolved(profile, [_profile([*_levels(name), *own], line) for name in libraries])
+    return TrainerProfiles(profile, [_profile([*_levels(name), *own], line) for name in libraries])
 
 
 def _levels(source: Any, depth: int = 0) -> list[_Fields]:

@@ -1,16 +1,23 @@
-"""The values that a run really trains with: its arguments, and the configuration that it dumps."""
+"""The values that a run really trains with, from its arguments and its dump, and the overrides that reach no key.
+
+Isaac Lab 3.0 takes a misspelt override in silence, and dumps it like any other.
+"""
 
 from __future__ import annotations
 
 import contextlib
 import json
 import math
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from isaac_tune.arithmetic import Expression, plain_name
-from isaac_tune.trainers.command import flag_value
+from isaac_tune.text import did_you_mean
+from isaac_tune.trainers.arguments import Arguments
+
+_SHORTEST_TO_SUSPECT = 5
 
 
 def dig(tree: Any, path: Sequence[str]) -> Any:
@@ -27,7 +34,7 @@ def dig(tree: Any, path: Sequence[str]) -> Any:
 
 @dataclass(frozen=True)
 class TrainerConfig:
-    argv: Sequence[str]
+    arguments: Arguments
     dump: Mapping[str, Any] = field(default_factory=dict)
     values: Mapping[str, Any] = field(default_factory=dict)
     """The sweep's own values for the run, by their keys."""
@@ -36,11 +43,11 @@ class TrainerConfig:
         """A flag comes before the dump, and the dump before an override. None if there is no such value."""
         flags = [name] if name.startswith("-") else [f"--{name}", f"--{name.replace('_', '-')}"]
         for flag in flags:
-            if (text := flag_value(self.argv, flag)) is not None:
+            if (text := self.arguments.value_of(flag)) is not None:
                 return text
         with contextlib.suppress(KeyError):
             return self.dumped(name)
-        if (text := flag_value([word.lstrip("+") for word in self.argv if "=" in word], name)) is not None:
+        if (text := self.arguments.value_of(name)) is not None:
             return text
         return next((value for key, value in self.values.items() if name in (key, plain_name(key))), None)
 
@@ -70,3 +77,68 @@ class TrainerConfig:
     def dumped(self, key: str) -> Any:
         """Raises `KeyError` if the dump has no such key."""
         return dig(self.dump, key.lstrip("+~").split("."))
+
+
+def checkable(config: TrainerConfig, sections: Collection[str], keys: Collection[str]) -> list[str]:
+    """A key with + or ~ means what it says, and one below another override may exist only once that is applied."""
+    prefixes = tuple(f"{section}." for section in sections if section in config.dump)
+    bare = [key.lstrip("+~") for key in keys]
+    return [key for key in keys if key.startswith(prefixes) and not any(key.startswith(f"{other}.") for other in bare)]
+
+
+def key_problems(config: TrainerConfig, sections: Collection[str], keys: Collection[str]) -> Iterator[str]:
+    """All that one run's dump can show, of the keys that it got and of those that it left out."""
+    passed = {key.lstrip("+") for key in config.arguments.keys}
+    keys = checkable(config, sections, keys)
+    yield from missing_keys(config, [key for key in keys if key not in passed])
+    yield from misspelt_keys(config, [key for key in keys if key in passed])
+
+
+def missing_keys(config: TrainerConfig, keys: Collection[str]) -> Iterator[str]:
+    """For keys that the run did not get: those that its dump lacks."""
+    for key in keys:
+        parts = key.split(".")
+        try:
+            config.dumped(key)
+        except KeyError as error:
+            depth = error.args[0]
+            parent = config.dumped(".".join(parts[:depth]))
+            names = [str(name) for name in parent] if isinstance(parent, dict) else []
+            yield _not_a_key(key, did_you_mean(parts[depth], names))
+
+
+def misspelt_keys(config: TrainerConfig, keys: Collection[str]) -> Iterator[str]:
+    """For keys that the run did get: those added at the end of their group, one slip away from a name in it."""
+    for key in keys:
+        group, _, name = key.rpartition(".")
+        try:
+            names = [str(other) for other in config.dumped(group).keys()]  # noqa: SIM118
+        except (KeyError, AttributeError):
+            continue
+        is_added_last = name in names and all(f"{group}.{later}" in keys for later in names[names.index(name) :])
+        meant = [other for other in names if f"{group}.{other}" not in keys and _is_slip(name, other)]
+        if is_added_last and meant:
+            yield _not_a_key(key, did_you_mean(name, meant))
+
+
+def _is_slip(typed: str, real: str) -> bool:
+    """One letter added, dropped, changed or swapped. Real names differ by a digit, or by a last letter as in vel_x."""
+    start = _shared_length(typed, real)
+    end = _shared_length(typed[start:][::-1], real[start:][::-1])
+    wrong, right = typed[start : len(typed) - end], real[start : len(real) - end]
+    is_axis = len(wrong) == len(right) == 1 and re.search(rf"(^|_){re.escape(wrong)}(_|$)", typed)
+    is_one_slip = max(len(wrong), len(right)) == 1 or (len(wrong) == 2 and wrong == right[::-1])
+    return is_one_slip and len(typed) >= _SHORTEST_TO_SUSPECT and not is_axis and not re.search(r"\d", wrong + right)
+
+
+def _shared_length(one: str, other: str) -> int:
+    return next(
+        (at for at, pair in enumerate(zip(one, other, strict=False)) if pair[0] != pair[1]), min(len(one), len(other))
+    )
+
+
+def _not_a_key(key: str, hint: str) -> str:
+    return (
+        f"{key} is not in the trainer's configuration, so it would change nothing.{hint} "
+        f"If it is meant, add it to the task's configuration class; or, where that is a plain dict, write ++{key}."
+    )

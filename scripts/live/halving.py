@@ -12,7 +12,7 @@ from statistics import fmean
 from scipy.stats import qmc
 
 from isaac_tune import Sweep
-from isaac_tune.config.sweep import trainer_of
+from isaac_tune.config.sweep import resolved
 from isaac_tune.model import Params
 from isaac_tune.search.samplers.encoding import SpaceEncoder
 from live import learner
@@ -44,7 +44,7 @@ class _Contender:
 
 
 def run_halving(job: Job, sections: Sections, budget: float) -> Choice:
-    space = trainer_of(Sweep(command="train", **sections)).space
+    space = resolved(Sweep(command="train", **sections)).space
     encoder = SpaceEncoder(space)
     fresh_seeds = 2 if budget >= 12 else 1
     cost = 2 * fresh_seeds * _FULL_RUN  # as many runs for the defaults, which here only cost

@@ -9,6 +9,7 @@ from typing import Any
 from simulated_driver import SimulatedDriver, Training
 
 from isaac_tune import Sweep
+from isaac_tune.config.sweep import resolved
 from isaac_tune.history.history import history_of
 from isaac_tune.history.verdict import compare
 from isaac_tune.model import RunPlan
@@ -40,7 +41,7 @@ def run_auto(job: Job, space: Sections, budget: float, **changes: Any) -> Choice
     full_runs = f"{budget / (1 + LAUNCH_COST)} runs"
     sweep = Sweep(command="train", seed_arg="--seed", compute_budget=full_runs, **space, **settings)
     auto_settings = AutoSettings(**changes)
-    planner = Planner(sweep, job.seed, auto_settings)
+    planner = Planner(resolved(sweep), job.seed, auto_settings)
     defaults = {key: learner.DEFAULTS[learner_name(key)] for key in space["hydra_args"]}
 
     trainings = {}

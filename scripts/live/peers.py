@@ -11,7 +11,7 @@ from typing import Any
 import optuna
 
 from isaac_tune import Sweep
-from isaac_tune.config.sweep import trainer_of
+from isaac_tune.config.sweep import resolved
 from isaac_tune.model import Params
 from isaac_tune.space import dimensions
 from isaac_tune.space.space import Space
@@ -25,7 +25,7 @@ _SEEDS_OF_ISAAC_LAB = 3
 
 def run_peer(job: Job, name: str, sections: Sections, budgets: Sequence[float]) -> list[Choice]:
     """None plans for its budget, so one study serves every budget. Each scores a run by its last value."""
-    space = trainer_of(Sweep(command="train", **sections)).space
+    space = resolved(Sweep(command="train", **sections)).space
     study = _study(name, job.seed)
     seeds = [job.seed + repeat for repeat in range(_SEEDS_OF_ISAAC_LAB if name == "isaac_lab" else 1)]
     full_cost = len(seeds) * (1 + LAUNCH_COST)

@@ -14,7 +14,7 @@ import numpy as np
 from scipy.stats import qmc
 
 from isaac_tune import Sweep
-from isaac_tune.config.sweep import trainer_of
+from isaac_tune.config.sweep import resolved
 from isaac_tune.model import Params
 from isaac_tune.search.samplers.encoding import SpaceEncoder
 from live import learner
@@ -41,7 +41,7 @@ class _Member:
 class _Population:
     def __init__(self, job: Job, sections: Sections, budget: float) -> None:
         self._job = job
-        self._space = trainer_of(Sweep(command="train", **sections)).space
+        self._space = resolved(Sweep(command="train", **sections)).space
         self._rng = np.random.default_rng(job.seed)
         self._budget = budget
         self._size = int(budget / (1 + LAUNCH_COST))

@@ -12,7 +12,7 @@ from pathlib import Path
 from statistics import median
 
 from isaac_tune import Sweep
-from isaac_tune.config.sweep import trainer_of
+from isaac_tune.config.sweep import resolved
 from isaac_tune.project.run_copy import make_copy, remove_copy
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.sweep.project_source import Project
@@ -59,8 +59,8 @@ def copies(root: Path) -> Iterator[Row]:
     project = root / "project"
     _write_project(project)
     sweep = Sweep(command="python train.py --checkpoint logs/rsl_rl/walk/run7/model_49.pt", trainer="rsl_rl")
-    call = trainer_of(sweep).call({})
-    to_copy = [project / "source", project / call.argv[3]]
+    call = resolved(sweep).call({})
+    to_copy = [project / "source", project / call.arguments.words[3]]
     seconds: dict[str, list[float]] = defaultdict(list)
     sizes = {}
     runs = []
@@ -71,7 +71,7 @@ def copies(root: Path) -> Iterator[Row]:
         with _timing(seconds["cp"]):
             subprocess.run(["cp", "-r", *to_copy, floor], check=True)
         with _timing(seconds["snapshot"]):
-            source = Project(sweep, folder, project).take_snapshot().for_run(call.argv, call)
+            source = Project(sweep, folder, project).take_snapshot().for_run(call.arguments.words, call)
         with _timing(seconds["copy"]):
             make_copy(source, project, folder.run("0001"))
         sizes = {"cp": _bytes_in(floor), "snapshot": _bytes_in(folder.code), "copy": _bytes_in(folder.runs)}

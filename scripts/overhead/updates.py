@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from statistics import fmean, median
 
+from isaac_tune.report.watch import Feed
 from isaac_tune.store.driver_lock import DriverLock
 from isaac_tune.store.files import write_json
 from isaac_tune.store.paths import SweepFolder
-from isaac_tune.watch.feed import Feed
 from overhead.harness import Row, timed
 from overhead.scale import finished_sweep
 

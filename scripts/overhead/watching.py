@@ -14,9 +14,10 @@ from statistics import median
 import psutil
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from isaac_tune.run.curve_reader import CurveReader
 from isaac_tune.run.spec import RunSpec
-from isaac_tune.run.tracker import Tracker
 from isaac_tune.store.paths import RunFolder
+from isaac_tune.trainers.arguments import Arguments
 from isaac_tune.trainers.resolution import resolve
 from overhead.harness import PROGRAM, RUN, Row, Scratch, cpu_seconds, timed
 
@@ -32,19 +33,21 @@ def _records(count: int, first: int = 0) -> bytes:
     return b"".join(scalar_record(_TAGS[at % 50], at // 50, at) for at in range(first, first + count))
 
 
-def _tracker(path: Path) -> Tracker:
-    tracker = Tracker(RunSpec([], RunFolder(path.parent), path.parent, resolve([]), metric="reward"))
-    tracker.follow([path])
-    tracker.read()
-    return tracker
+def _reader(path: Path) -> CurveReader:
+    reader = CurveReader(
+        RunSpec(Arguments.parse([]), RunFolder(path.parent), path.parent, resolve([]), metric="reward")
+    )
+    reader.follow([path])
+    reader.read()
+    return reader
 
 
 def read(root: Path) -> Iterator[Row]:
     files = {count: Scratch(root / str(count)).folder / "events.out.tfevents.1" for count in (10**3, 10**5, 10**6)}
     for count, path in files.items():
         path.write_bytes(_records(count))
-    trackers = {10**3: _tracker(files[10**3])}
-    ours = timed(lambda: trackers.update({10**6: _tracker(files[10**6])}), time.process_time)
+    trackers = {10**3: _reader(files[10**3])}
+    ours = timed(lambda: trackers.update({10**6: _reader(files[10**6])}), time.process_time)
     theirs = timed(EventAccumulator(str(files[10**6]), {"scalars": 0}).Reload, time.process_time)
     assert trackers[10**6].curve.count == 10**6 // 50
     yield Row(
@@ -57,7 +60,7 @@ def read(root: Path) -> Iterator[Row]:
     peaks = []
     for count in (10**5, 10**6):
         tracemalloc.start()
-        _tracker(files[count])
+        _reader(files[count])
         peaks.append(tracemalloc.get_traced_memory()[1] / 2**20)
         tracemalloc.stop()
     yield Row(
@@ -69,10 +72,10 @@ def read(root: Path) -> Iterator[Row]:
 
     polls: dict[int, list[float]] = {count: [] for count in trackers}
     for round_ in range(200):
-        for count, tracker in trackers.items():
+        for count, reader in trackers.items():
             with files[count].open("ab") as file:
                 file.write(_records(100, count + 100 * round_))
-            polls[count].append(timed(tracker.read))
+            polls[count].append(timed(reader.read))
     small, large = (median(polls[count]) * 1000 for count in (10**3, 10**6))
     yield Row(
         "a poll of 100 records after 10^6 / after 10^3", large / small, "<= 1.2", f"{large:.2f} ms, {small:.2f} ms"

@@ -9,14 +9,13 @@ from typing import Any
 from simulated_driver import SimulatedDriver, Training
 
 from isaac_tune import Sweep
-from isaac_tune.config.sweep import starting_points_of
+from isaac_tune.config.sweep import resolved
 from isaac_tune.history.history import history_of
 from isaac_tune.history.verdict import compare
 from isaac_tune.model import Params, Role, RunPlan, canonical
 from isaac_tune.search.auto.settings import AutoSettings
 from isaac_tune.search.planner import Planner
-from isaac_tune.search.proposals import Proposal, Proposer
-from isaac_tune.search.seeds import FRESH_OFFSET
+from isaac_tune.search.proposals import FRESH_OFFSET, Proposal, Proposer
 from isaac_tune.store.state import SweepState
 from replay import tables
 from replay.tables import LAUNCH_COST, WORKERS, Repetition, Table
@@ -83,7 +82,7 @@ def replay_auto(repetition: Repetition, budget: float, from_defaults: bool = Fal
         starting_points=[start] if start else [],
         **{"confirm_runs": len(repetition.confirm_seeds)} | settings,
     )
-    for point in starting_points_of(sweep):
+    for point in resolved(sweep).starting_points:
         rows[canonical(point)] = table.nearest(point, set())
 
     def curve_of(plan: RunPlan) -> Any:
@@ -94,7 +93,10 @@ def replay_auto(repetition: Repetition, budget: float, from_defaults: bool = Fal
 
     auto_settings = AutoSettings(**{"max_seeds": min(AutoSettings.max_seeds, len(repetition.search_seeds))} | changes)
     state = play(
-        sweep, Planner(sweep, repetition.number, auto_settings, _NearestRow(table, rows)), table.steps, curve_of
+        sweep,
+        Planner(resolved(sweep), repetition.number, auto_settings, _NearestRow(table, rows)),
+        table.steps,
+        curve_of,
     )
     cost = math.fsum(run.seconds for run in state.runs.values())
     if (comparison := compare(history_of(state), auto_settings.lcb_z)) is None:

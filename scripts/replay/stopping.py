@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from isaac_tune import Sweep
+from isaac_tune.config.sweep import resolved
 from isaac_tune.history.history import history_of
 from isaac_tune.history.verdict import compare
 from isaac_tune.search.auto.settings import AutoSettings
@@ -34,7 +35,10 @@ def _replay(table: Table, number: int, stops: bool, auto_settings: AutoSettings 
         early_stopping=stops,
     )
     state = play(
-        sweep, Planner(sweep, number, auto_settings), table.steps, lambda plan: table.returns[plan.params["row"], seed]
+        sweep,
+        Planner(resolved(sweep), number, auto_settings),
+        table.steps,
+        lambda plan: table.returns[plan.params["row"], seed],
     )
     comparison = compare(history_of(state))
     assert comparison

@@ -11,7 +11,8 @@ from isaac_tune.check.overrides import check_overrides
 from isaac_tune.cli.main import main, parse
 from isaac_tune.cli.sweep_flags import load_yaml_sweep
 from isaac_tune.config.advice import advice_on
-from isaac_tune.config.sweep import starting_points_of, trainer_of
+from isaac_tune.config.sweep import resolved
+from isaac_tune.trainers.arguments import Arguments
 from isaac_tune.trainers.resolution import built_in, built_in_names
 from isaac_tune.trainers.trainer_config import TrainerConfig
 from tests.support.helpers import LAB_TRAINER, SUPPORT, cli, write_sweep
@@ -106,8 +107,8 @@ def test_defaults_are_read_from_the_dump_and_not_run_twice(sweep):
 def test_init_writes_a_sweep_that_loads_without_a_warning(project, library, flags):
     assert main(["init", "--rl_library", library, "--task", "My: task #1", *flags]) == 0
     sweep = load_sweep("sweep.yaml")
-    assert (trainer_of(sweep).profile.name, advice_on(sweep, project)) == (library, [])
-    assert trainer_of(sweep).argv({}).count("My: task #1") == 1
+    assert (resolved(sweep).profile.name, advice_on(resolved(sweep), project)) == (library, [])
+    assert resolved(sweep).arguments({}).words.count("My: task #1") == 1
 
 
 @pytest.mark.parametrize(
@@ -122,15 +123,15 @@ def test_init_writes_a_sweep_that_loads_without_a_warning(project, library, flag
 def test_init_completes_the_users_own_command(project, library, command, start):
     (project / "train.py").write_text("from a_package import train")
     assert main(["init", "--rl_library", library, "--command", command]) == 0
-    trainer = trainer_of(load_sweep("sweep.yaml"))
-    assert (trainer.profile.name, " ".join(trainer.argv({}))[: len(start)]) == (library, start)
+    trainer = resolved(load_sweep("sweep.yaml"))
+    assert (trainer.profile.name, " ".join(trainer.arguments({}).words)[: len(start)]) == (library, start)
 
 
 def test_defaults_run_of_a_starting_sweep_keeps_the_tasks_own_schedule_and_a_starting_point_does_not(project):
     main(["init"])
     sweep = load_sweep("sweep.yaml", starting_points={"agent.algorithm.learning_rate": 0.002})
-    assert trainer_of(sweep).argv({})[4:] == ["--task", "Isaac-Cartpole"]
-    assert "agent.algorithm.schedule=fixed" in trainer_of(sweep).argv(*starting_points_of(sweep))
+    assert resolved(sweep).arguments({}).words[4:] == ["--task", "Isaac-Cartpole"]
+    assert "agent.algorithm.schedule=fixed" in resolved(sweep).arguments(*resolved(sweep).starting_points).words
 
 
 def test_machine_without_a_gpu_is_told_how_to_train_on_it(project, capsys, monkeypatch):
@@ -210,14 +211,14 @@ def test_init_searches_more_on_a_larger_budget(project, capsys):
     for runs in (6, 15, 40):
         assert main(["init", "--runs", str(runs), "--cfg_file", f"{runs}.yaml"]) == 0
         sweep = load_sweep(f"{runs}.yaml")
-        sizes.append((sweep.compute_budget, len(trainer_of(sweep).space.dimensions)))
+        sizes.append((sweep.compute_budget, len(resolved(sweep).space.dimensions)))
     assert sizes == [("6 runs", 7), ("15 runs", 9), ("40 runs", 11)]
     assert (main(["init", "--runs", "8h"]), "no number of runs" in capsys.readouterr().err) == (2, True)
 
 
 def test_num_samples_that_the_budget_of_init_would_cut_short_is_warned_of(project):
     main(["init"])
-    assert "compute_budget is 15 runs" in advice_on(load_sweep("sweep.yaml", num_samples=60), project)[0]
+    assert "compute_budget is 15 runs" in advice_on(resolved(load_sweep("sweep.yaml", num_samples=60)), project)[0]
 
 
 def test_init_searches_the_normalisation_keys_that_are_alive_in_isaac_lab_2_3(project, monkeypatch):
@@ -233,8 +234,8 @@ def test_init_searches_the_normalisation_keys_that_are_alive_in_isaac_lab_2_3(pr
 
 @pytest.mark.parametrize("default", [None, 1])
 def test_float_for_a_default_of_another_type_is_a_mistake_under_isaac_lab_2(default):
-    space = trainer_of(Sweep(command="train", hydra_args={"agent.clip": 1.0})).space
-    given, defaults = (TrainerConfig([], {"agent": {"clip": value}}) for value in (1.0, default))
+    space = resolved(Sweep(command="train", hydra_args={"agent.clip": 1.0})).space
+    given, defaults = (TrainerConfig(Arguments.parse([]), {"agent": {"clip": value}}) for value in (1.0, default))
     for strict_keys, is_refused in ((["agent.clip"], True), ([], False)):
         messages = check_overrides(space, ["agent.clip"], {}, given, defaults, strict_keys)
         assert any("2.x refuses" in message.text for message in messages) == is_refused

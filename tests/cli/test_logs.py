@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from isaac_tune import Sweep
 from isaac_tune.cli.main import main
 from isaac_tune.model import RunPlan
-from isaac_tune.process.capped_log import CappedLog, LogFollower
+from isaac_tune.process.console import CappedLog, LogFollower
 from tests.report.recorded import record
 from tests.support.helpers import start_cli, write_files
 

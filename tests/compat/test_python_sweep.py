@@ -10,13 +10,12 @@ from isaac_tune import ConfigError
 from isaac_tune.cli.main import build_parser
 from isaac_tune.compat.python_sweep import load_python_sweep
 from isaac_tune.config.advice import advice_on
-from isaac_tune.config.recorded import describe_sweep
-from isaac_tune.config.sweep import searching_seeds, trainer_of
+from isaac_tune.config.sweep import resolved
 from isaac_tune.model import Outcome, RunPlan, RunResult
 from isaac_tune.search.planner import Planner
 from isaac_tune.store.journal import read_journal
 from isaac_tune.store.state import Run, SweepState
-from isaac_tune.sweep.resume import as_first_run
+from isaac_tune.sweep.resume import resolved_for
 from tests.report.recorded import record
 from tests.support.dialects import through_hydra, through_isaac_lab_3
 from tests.support.helpers import FAKE_TRAINER, ROOT, cli, status
@@ -49,12 +48,12 @@ def load(*flags, file="sweep.py", name="C", trainer=TRAINER):
 
 def commands(loaded):
     sweep = loaded.sweep
-    state, planner, found = SweepState(settings=describe_sweep(sweep)), Planner(sweep, 0), []
+    state, planner, found = SweepState(resolved(sweep)), Planner(resolved(sweep), 0), []
     while isinstance(plan := planner.next_run(state, 0), RunPlan):
         state.runs[str(len(found))] = Run(
             str(len(found)), plan, result=RunResult(Outcome.COMPLETED, score=1), live=None
         )
-        found.append(trainer_of(sweep).argv(plan.params, plan.seed)[len(sweep.command) :])
+        found.append(resolved(sweep).arguments(plan.params, plan.seed).words[len(sweep.command) :])
     return found
 
 
@@ -83,15 +82,17 @@ def test_seeds_among_the_arguments_bring_no_warning_about_repeats_that_nobody_as
     write(project, runner="{'--seed': tune.choice([7, 9])}", hydra="{'x': tune.grid_search([1, 2])}")
     sweep = load().sweep
     assert (sweep.seeds, sweep.repeat_run_count) == ([7, 9], 2)
-    assert "repeat_run_count" not in " ".join(advice_on(sweep, project))
-    assert "repeat_run_count" in " ".join(advice_on(load("--repeat_run_count", "5").sweep, project))
+    assert "repeat_run_count" not in " ".join(advice_on(resolved(sweep), project))
+    assert "repeat_run_count" in " ".join(advice_on(resolved(load("--repeat_run_count", "5").sweep), project))
 
 
-def test_folder_in_which_seeds_were_searched_keeps_the_old_repeats(project):
+def test_folder_in_which_seeds_were_searched_keeps_the_old_repeats(project, monkeypatch):
     write(project, runner="{'--seed': tune.choice([7, 9])}", hydra="{'x': tune.uniform(0, 1)}")
-    old = searching_seeds(load("--repeat_run_count", "3").sweep)
+    with monkeypatch.context() as patch:
+        patch.setattr("isaac_tune.config.resolve._with_listed_seeds", lambda sweep, searched: sweep)  # as 0.1 did
+        old = load("--repeat_run_count", "3").sweep
     folder = record(project / "out", old, [(RunPlan({"--seed": 7, "x": 0.5}), {"score": 1.0})])
-    resumed = as_first_run(load("--output_dir", str(folder)).sweep, read_journal(folder / "journal.jsonl"))
+    resumed = resolved_for(load("--output_dir", str(folder)).sweep, read_journal(folder / "journal.jsonl"))
     assert (resumed.seeds, resumed.repeat_run_count) == ([], 3)
 
 
@@ -222,7 +223,7 @@ def test_trainer_is_started_by_what_is_at_hand(project, monkeypatch):
     assert loaded.sweep.command == ["isaaclab", "train", "--rl_library", "rl_games"]
     assert "--headless" not in commands(loaded)[0]
     assert "rejects --headless" in loaded.notes[0]
-    assert "may now be Isaac-Cartpole." in advice_on(loaded.sweep, project)[0]
+    assert "may now be Isaac-Cartpole." in advice_on(resolved(loaded.sweep), project)[0]
     (project / "train.py").touch()
     assert load(trainer=("--workflow", "train.py")).sweep.command == [sys.executable, "train.py"]
     (project / "isaaclab.sh").touch()
@@ -285,9 +286,9 @@ def test_package_beside_the_old_tuner_can_be_imported(project):
     (project / "ray_scripts/tuner.py").write_text("class JobCfg: ...")
     (project / "ray_scripts/my/base.py").write_text("GAMMA = 0.9")
     write(project / "ray_scripts/sweeps", hydra="{'gamma': GAMMA}", head="from my.base import GAMMA\n")
-    assert trainer_of(load(file="ray_scripts/sweeps/sweep.py").sweep).argv({})[-1] == "gamma=0.9"
+    assert resolved(load(file="ray_scripts/sweeps/sweep.py").sweep).arguments({}).words[-1] == "gamma=0.9"
 
 
 def test_dict_that_was_quoted_for_the_old_shell_arrives_as_a_dict(project):
     write(project, hydra=repr({"net": shlex.quote('"{act:elu,sizes:[8,8]}"')}))
-    assert trainer_of(load().sweep).space.fixed["net"] == {"act": "elu", "sizes": [8, 8]}
+    assert resolved(load().sweep).space.fixed["net"] == {"act": "elu", "sizes": [8, 8]}

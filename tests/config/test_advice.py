@@ -2,6 +2,7 @@ import pytest
 
 from isaac_tune import Sweep, load_sweep
 from isaac_tune.config.advice import advice_on
+from isaac_tune.config.sweep import resolved
 from tests.support.helpers import ROOT
 
 RATE = {"agent.algorithm.learning_rate": {"loguniform": [1e-4, 1e-2]}}
@@ -31,10 +32,10 @@ RSL_RL = "isaaclab train --rl_library rsl_rl"
     ],
 )
 def test_waste_gets_one_warning(project, settings, warning):
-    (advice,) = advice_on(Sweep(**settings), project)
+    (advice,) = advice_on(resolved(Sweep(**settings)), project)
     assert warning in advice
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("configs/*.yaml")), ids=lambda path: path.name)
 def test_bundled_sweep_gets_none(project, path):
-    assert advice_on(load_sweep(path), project) == []
+    assert advice_on(resolved(load_sweep(path)), project) == []

@@ -12,8 +12,8 @@ import yaml
 from isaac_tune import ConfigError, load_sweep
 from isaac_tune.cli.main import main
 from isaac_tune.config.advice import advice_on
-from isaac_tune.config.recorded import describe_sweep
-from isaac_tune.config.sweep import notes_of, trainer_of
+from isaac_tune.config.sweep import resolved
+from isaac_tune.store.records import encode_sweep
 from tests.support.helpers import write_files
 from tests.support.plans import plans_of
 
@@ -68,7 +68,7 @@ def test_command_is_the_one_that_wandb_builds_also_after_conversion(load, monkey
     command = ["${env}", "${interpreter}", "${program}", 4096, macro, "--at=${envvar:DATA}/x"]
     sweep = load(f"program: train.py\nmethod: grid\ncommand: {json.dumps(command)}{PARAMETERS}")
     ((_, call),) = plans_of(sweep, 9)
-    assert call.argv == ["/usr/bin/env", "python", "train.py", "4096", *words, "--at=/data/x"]
+    assert call.arguments.words == ["/usr/bin/env", "python", "train.py", "4096", *words, "--at=/data/x"]
     config = yaml.safe_load(call.files[call.env["WANDB_SWEEP_PARAM_PATH"]])
     assert config == {"wandb_version": 1} | {key: {"value": value} for key, value in VALUES.items()}
     assert call.files.get("wandb-args.json", VALUES) == VALUES
@@ -99,14 +99,14 @@ def test_command_is_the_one_that_wandb_builds_also_after_conversion(load, monkey
     ],
 )
 def test_distribution_means_what_it_does_to_wandb(load, spec, transform, mean, kind):
-    dimension = trainer_of(load(f"program: t.py\nmethod: random\nparameters:\n  x: {spec}")).space.dimensions["--x"]
+    dimension = resolved(load(f"program: t.py\nmethod: random\nparameters:\n  x: {spec}")).space.dimensions["--x"]
     values = [dimension.from_unit((index + 0.5) / 1000) for index in range(1000)]
     assert (statistics.mean(map(transform, values)), set(map(type, values))) == (pytest.approx(mean, rel=0.01), {kind})
 
 
 def test_grid_steps_as_wandbs_does(load):
     sweep = load("program: t.py\nmethod: grid\nparameters:\n  x: {distribution: q_uniform, min: 1, max: 7, q: 2}")
-    assert [call.argv[-1] for _, call in plans_of(sweep, 9)] == ["--x=1", "--x=3", "--x=5"]
+    assert [call.arguments.words[-1] for _, call in plans_of(sweep, 9)] == ["--x=1", "--x=3", "--x=5"]
 
 
 def test_search_settings_carry_over_and_the_rest_is_said(load):
@@ -115,8 +115,8 @@ def test_search_settings_carry_over_and_the_rest_is_said(load):
     sweep = load(text, trainer="cleanrl")
     assert (sweep.strategy, sweep.metric, sweep.mode, sweep.num_samples) == ("auto", "loss", "min", 9)
     assert (sweep.early_stopping, sweep.env, sweep.time_budget) == (True, {"WANDB_PROJECT": "p"}, 3600)
-    assert (trainer_of(sweep).seed_key, "--flag=False" in plans_of(sweep, 2)[1][1].argv) == ("--seed", True)
-    notes = " ".join(notes_of(sweep))
+    assert (resolved(sweep).seed_key, "--flag=False" in plans_of(sweep, 2)[1][1].argv) == ("--seed", True)
+    notes = " ".join(resolved(sweep).unrecorded.notes)
     assert all(word in notes for word in ("controller", "metric.target", "minimised", "early_terminate", "TensorBoard"))
     assert load(text.replace("early_terminate", "# ")).early_stopping is False
 
@@ -156,7 +156,7 @@ def test_hydra_sweeper_is_converted(load, sweeper, last, strategy):
     with pytest.raises(ConfigError, match="init --from"):
         load(HYDRA.replace("SWEEPER", sweeper))
     assert main(["init", "--from", "w.yaml", "--command", "python app.py"]) == 0
-    settings = describe_sweep(load_sweep("sweep.yaml"))
+    settings = encode_sweep(resolved(load_sweep("sweep.yaml")))
     assert (settings["command"], settings["strategy"]) == (["python", "app.py"], strategy)
     assert settings["hydra_args"] == {
         "size": {"int": [2, last], "step": 2},
@@ -170,8 +170,8 @@ def test_notes_promise_no_defaults_run_when_the_seeds_rule_it_out(project):
     content = {"program": "t.py", "method": "bayes", "early_terminate": {"type": "hyperband"}, "parameters": parameters}
     (project / "wandb.yaml").write_text(json.dumps(content))
     sweep = load_sweep("wandb.yaml")
-    assert not [note for note in notes_of(sweep) if "defaults" in note or "turns on" in note]
-    assert "no run is stopped early with several seeds" in " ".join(advice_on(sweep, project))
+    assert not [note for note in resolved(sweep).unrecorded.notes if "defaults" in note or "turns on" in note]
+    assert "no run is stopped early with several seeds" in " ".join(advice_on(resolved(sweep), project))
 
 
 HYDRA_TRAINER = "import hydra\nhydra.main('conf', 'config', None)(lambda c: print('trained', c.algo, c.steps, c.lr))()"
@@ -188,9 +188,9 @@ SWEEPER = "hydra:\n  mode: MULTIRUN\n  sweeper:\n    params:\n      lr: 1,2\n"
 def test_converted_hydra_file_trains_once_with_its_own_values(project, source, files, trained):
     write_files(project, {"train.py": HYDRA_TRAINER, "conf/config.yaml": "algo: ppo\nsteps: 9\nlr: 0"} | files)
     assert main(["init", "--from", source, "--command", f"{sys.executable} train.py"]) == 0
-    trainer = trainer_of(load_sweep("sweep.yaml"))
+    trainer = resolved(load_sweep("sweep.yaml"))
     for params, rate in (({}, 0), ({"lr": 2}, 2)):
-        assert subprocess.check_output(trainer.argv(params), text=True) == f"trained {trained} {rate}\n"
+        assert subprocess.check_output(trainer.arguments(params).words, text=True) == f"trained {trained} {rate}\n"
 
 
 def test_wandb_file_without_a_program_takes_the_given_command(project):
@@ -201,9 +201,9 @@ def test_wandb_file_without_a_program_takes_the_given_command(project):
 
 def test_bounds_of_a_normal_distribution_are_said_to_be_ignored(load):
     sweep = load("program: t.py\nmethod: random\nparameters:\n  lr: {distribution: normal, min: 0.1, max: 0.2}")
-    assert any("min" in note and "max" in note for note in notes_of(sweep))
+    assert any("min" in note and "max" in note for note in resolved(sweep).unrecorded.notes)
 
 
 def test_variant_in_a_wandb_file_takes_the_place_of_its_flag(load):
     sweep = load("program: t.py\nmethod: grid\nparameters:\n  lr: {value: 1}\nvariants: {a: {}, b: {lr: 2}}")
-    assert [call.argv[2:] for _, call in plans_of(sweep, 9)] == [["--lr=1"], ["--lr=2"]]
+    assert [call.arguments.words[2:] for _, call in plans_of(sweep, 9)] == [["--lr=1"], ["--lr=2"]]

@@ -7,12 +7,12 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from isaac_tune import ConfigError, Sweep, load_sweep
-from isaac_tune.config.recorded import describe_sweep
-from isaac_tune.config.sweep import trainer_of
-from isaac_tune.inputs.typography import plain_yaml
+from isaac_tune.config.sweep import resolved
+from isaac_tune.config.written_files import write_files
+from isaac_tune.inputs.typed_text import plain_yaml
 from isaac_tune.inputs.units import parse_duration
 from isaac_tune.inputs.yaml_file import read_yaml
-from isaac_tune.project.written_files import write_files
+from isaac_tune.store.records import encode_sweep
 from tests.support.helpers import ROOT
 from tests.support.plans import plans_of
 
@@ -64,7 +64,7 @@ def load(project):
     ],
 )
 def test_file_reads_the_same_however_it_was_saved_or_typed(load, saved):
-    assert describe_sweep(load(saved)) == describe_sweep(load(CLEAN))
+    assert encode_sweep(resolved(load(saved))) == encode_sweep(resolved(load(CLEAN)))
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
@@ -175,9 +175,16 @@ def test_derived_values_and_variables_reach_the_command():
         variables={"gap": {"loguniform": [1e-3, 1e-1]}},
         hydra_args={"batch": {"expr": "num_envs * horizon // 4"}, "horizon": 16, "gamma": {"expr": "1 - gap"}},
     )
-    params = trainer_of(sweep).space.configure({"--num_envs": 128, "gap": 0.25})
-    assert trainer_of(sweep).argv(params) == ["train", "--num_envs", "128", "batch=512", "horizon=16", "gamma=0.75"]
-    assert trainer_of(sweep).argv({}) == ["train", "horizon=16"]
+    params = resolved(sweep).space.configure({"--num_envs": 128, "gap": 0.25})
+    assert resolved(sweep).arguments(params).words == [
+        "train",
+        "--num_envs",
+        "128",
+        "batch=512",
+        "horizon=16",
+        "gamma=0.75",
+    ]
+    assert resolved(sweep).arguments({}).words == ["train", "horizon=16"]
 
 
 @pytest.mark.parametrize(
@@ -190,7 +197,7 @@ def test_derived_values_and_variables_reach_the_command():
     ],
 )
 def test_stepped_values_are_exact_and_typed(entry, values):
-    dimension = trainer_of(Sweep(command="t", hydra_args={"x": entry})).space.dimensions["x"]
+    dimension = resolved(Sweep(command="t", hydra_args={"x": entry})).space.dimensions["x"]
     assert repr(sorted({dimension.from_unit(share / 100) for share in range(101)})) == repr(values)
 
 
@@ -205,12 +212,12 @@ def test_stepped_values_are_exact_and_typed(entry, values):
     ],
 )
 def test_seed_is_passed_only_where_the_way_is_known(settings, argv):
-    assert trainer_of(Sweep(**settings)).argv({}, seed=7) == argv.split()
+    assert resolved(Sweep(**settings)).arguments({}, seed=7).words == argv.split()
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("configs/*.yaml")), ids=lambda path: path.name)
 def test_bundled_sweep_loads_and_names_its_library(path):
-    assert trainer_of(load_sweep(path)).profile.name == path.stem
+    assert resolved(load_sweep(path)).profile.name == path.stem
 
 
 @pytest.mark.parametrize("text", ["实验：一", "a “quoted” word", "x —y − z", "no\u00a0break", "note：x", "1−2"])

@@ -9,7 +9,7 @@ import pytest
 
 from isaac_tune import ConfigError, read_result
 from isaac_tune.model import Outcome
-from isaac_tune.run.ending import RunEnding
+from isaac_tune.run.outcome import RunEnding
 from tests.support.helpers import SUPPORT, ledger_entries, wait_until
 
 TRAINER = """

@@ -2,7 +2,7 @@
 
 import pytest
 
-from isaac_tune.report.closing_text import closing_lines
+from isaac_tune.report.result_text import closing_lines
 from tests.support.helpers import outcomes
 
 TEN = {"--max_iterations": 10}

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from isaac_tune.model import Outcome
-from isaac_tune.run.ending import RunEnding
+from isaac_tune.run.outcome import RunEnding
 from tests.support.helpers import wait_until
 from tests.support.trainer_kit import Log
 

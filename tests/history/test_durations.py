@@ -2,6 +2,7 @@ import math
 
 import pytest
 
+from isaac_tune.config.resolved import ResolvedSweep
 from isaac_tune.history.durations import seconds_left
 from isaac_tune.history.history import history_of
 from isaac_tune.model import Outcome, Progress, RunPlan, RunResult
@@ -21,7 +22,7 @@ from isaac_tune.store.state import Run, SweepState
 )
 def test_time_left_under_each_kind_of_budget(settings, runs, left):
     """On two slots, one run took 100 s, and another has been going for 40 s."""
-    state = SweepState(settings=settings, slots=2)
+    state = SweepState(ResolvedSweep(**settings), slots=2)
     state.runs = {"1": Run("1", RunPlan({"x": 1})), "2": Run("2", RunPlan({"x": 2}), launched_at=100)}
     state.runs["1"].finish(RunResult(Outcome.COMPLETED, score=1, ended=100))
     assert seconds_left(state, history_of(state), 140, runs, runs) == left

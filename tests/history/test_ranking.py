@@ -4,14 +4,13 @@ from statistics import fmean
 import pytest
 from scipy.stats import ttest_ind
 
-from isaac_tune.history.gain import Gain, Side
 from isaac_tune.history.history import history_of
-from isaac_tune.history.verdict import compare
+from isaac_tune.history.verdict import Gain, Side, compare
 from isaac_tune.model import Outcome, Role
-from isaac_tune.report.comparison.rows import comparison_table
+from isaac_tune.report.compare import comparison_table
 from isaac_tune.report.result import summarise
-from isaac_tune.report.verdict_text import verdict_lines
-from isaac_tune.search.seeds import FRESH_OFFSET
+from isaac_tune.report.result_text import verdict_lines
+from isaac_tune.search.proposals import FRESH_OFFSET
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.stored_sweep import StoredSweep
 from tests.support.simulation import simulate

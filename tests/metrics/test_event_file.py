@@ -9,7 +9,7 @@ from tensorboard.backend.event_processing.event_file_loader import LegacyEventFi
 from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.util.tensor_util import make_tensor_proto
 
-from isaac_tune.metrics.event_file import EventFile
+from isaac_tune.sources.tensorboard import EventFile
 from tests.support.trainer_kit import record, scalar_record
 
 SCALARS = st.lists(

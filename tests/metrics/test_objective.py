@@ -7,12 +7,11 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from isaac_tune import ConfigError
-from isaac_tune.metrics.guards import Guard
-from isaac_tune.metrics.intervals import mean_margin
-from isaac_tune.metrics.objective import Objective, normalise_rule
-from isaac_tune.metrics.reducers import EnvSteps, Reducer
+from isaac_tune.metrics.objective import Guard, Objective, normalise_rule
+from isaac_tune.metrics.scoring import EnvSteps, Reducer
+from isaac_tune.metrics.statistics import mean_margin
 from isaac_tune.model import Curve
-from isaac_tune.run.evaluation_results import last_json_object
+from isaac_tune.run.evaluation import last_json_object
 from isaac_tune.run.training_time import Suspensions, TrainingClock
 
 RISING = [step / 2 for step in range(100)]

@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from isaac_tune.process import throttle
+from isaac_tune import clock as throttle
 
 
 @pytest.mark.parametrize(("costs", "pause"), [([0, 2], 1), ([2], 1), ([2, 3], 200), ([2, 3, 0], 1)])

@@ -9,7 +9,7 @@ import pytest
 from isaac_tune.model import Outcome
 from isaac_tune.process import stacks, usage
 from isaac_tune.process.gpus import GpuReading, Gpus
-from isaac_tune.run.ending import RunEnding
+from isaac_tune.run.outcome import RunEnding
 from tests.support.helpers import wait_until
 
 
@@ -20,7 +20,7 @@ def test_usage_covers_the_whole_tree(start_script, finish, tmp_path):
         time.sleep(1); Log().curve([1] * 30, delay=0.1); wait_for(sys.argv[1])
     """
     monitor = start_script(source, tmp_path / "go")
-    wait_until(lambda: monitor.poll().usage.memory > 200 * 2**20 and monitor.tracker.curve.count == 30)
+    wait_until(lambda: monitor.poll().usage.memory > 200 * 2**20 and monitor.reader.curve.count == 30)
     (tmp_path / "go").touch()
     used = finish(monitor).usage
     assert used.cpus > 0.15  # the trainer itself only sleeps

@@ -3,12 +3,12 @@
 import json
 import math
 import random
+from dataclasses import replace
 
 from isaac_tune import Sweep
-from isaac_tune.config.recorded import describe_sweep
-from isaac_tune.config.sweep import trainer_of
+from isaac_tune.config.sweep import resolved
 from isaac_tune.model import Cause, Curve, Outcome, Role, RunPlan, RunResult
-from isaac_tune.store.records import FORMAT_VERSION, encode_plan, encode_result
+from isaac_tune.store.records import FORMAT_VERSION, encode, encode_result, encode_sweep
 
 START = 1_800_000_000.0
 MARKUP = '</script><img src=x onerror="window.ran=1"><a href="x">&amp;'
@@ -24,7 +24,7 @@ PPO = {
 
 def record(folder, sweep, runs, slots=4):
     """`runs` are pairs of a plan and the fields of its result; `seconds` is how long it took."""
-    settings, free_at = describe_sweep(sweep), [START] * slots
+    settings, free_at = encode_sweep(resolved(sweep)), [START] * slots
     opening = {"format": FORMAT_VERSION, "sweep": settings, "seed": 0, "project_dir": "/project", "afresh": False}
     records = [{"type": "open", "time": START, **opening}]
     for number, (plan, fields) in enumerate(runs, start=1):
@@ -32,7 +32,12 @@ def record(folder, sweep, runs, slots=4):
         ended = started + fields.pop("seconds", 60)
         free_at[free_at.index(started)] = ended + 1
         result = RunResult(**{"outcome": Outcome.COMPLETED} | fields, started=started, ended=ended)
-        launch = {**encode_plan(plan), "command": trainer_of(sweep).argv(plan.params, plan.seed), "node": "node"}
+        result = replace(result, training_seconds=result.training_seconds or ended - started)
+        launch = {
+            **encode(plan),
+            "command": resolved(sweep).arguments(plan.params, plan.seed).words,
+            "node": "node",
+        }
         records.append({"type": "launch", "time": started, **run, **launch})
         records.append({"type": "end", "time": ended, **run, **encode_result(result)})
     records.append({"type": "close", "time": max(free_at), "state": "finished", "reason": None})
@@ -45,7 +50,7 @@ def record(folder, sweep, runs, slots=4):
 def record_ppo(folder, size, slots=4):
     """The learning rate matters most, and is best at 1e-3. One run in eleven runs out of memory."""
     sweep = Sweep(name="cartpole", command="train", hydra_args=PPO, metric="Train/mean_reward", seed_arg="--seed")
-    space, draws = trainer_of(sweep).space, random.Random(1)
+    space, draws = resolved(sweep).space, random.Random(1)
 
     def quality(params):
         rate, gamma = params["agent.algorithm.learning_rate"], params["agent.algorithm.gamma"]
@@ -112,7 +117,7 @@ def record_awkward(folder):
     }
     metric = "Metrics/base_velocity/error_of_the_linear_velocity_in_the_horizontal_plane"
     sweep = Sweep(name="anymal", command="train", hydra_args=searched, metric=metric, seed_arg="--seed")
-    space, draws = trainer_of(sweep).space, random.Random(2)
+    space, draws = resolved(sweep).space, random.Random(2)
 
     def drawn():
         return space.point_from_unit([draws.random() for _ in searched])

@@ -6,7 +6,7 @@ import yaml
 
 from isaac_tune import Sweep
 from isaac_tune.cli.main import main
-from isaac_tune.config.sweep import trainer_of
+from isaac_tune.config.sweep import resolved
 from isaac_tune.config.sweep_file import load_sweep
 from isaac_tune.model import Outcome, RunPlan
 from tests.report.recorded import record, record_odd
@@ -46,7 +46,10 @@ def test_yaml_form_in_a_sweep_file_gives_the_same_command(tmp_path, capsys):
     text = best(capsys, record(tmp_path, SWEEP, [(TUNED, {"score": 1})]), "--format", "yaml").out
     assert yaml.safe_load(text)["hydra_args"]["lr"] == 1e-5
     (tmp_path / "again.yaml").write_text(f"command: train\nmetric: reward\n{text}")
-    assert trainer_of(load_sweep(tmp_path / "again.yaml")).argv({}) == trainer_of(SWEEP).argv(TUNED.params)
+    assert (
+        resolved(load_sweep(tmp_path / "again.yaml")).arguments({}).words
+        == resolved(SWEEP).arguments(TUNED.params).words
+    )
 
 
 def test_shell_gets_odd_values_back_unchanged_and_runs_none_of_them(project, capsys):

@@ -2,9 +2,10 @@ import pytest
 
 from isaac_tune.history.history import history_of
 from isaac_tune.model import Outcome, RunPlan, RunResult
-from isaac_tune.report.importance import importance_of
+from isaac_tune.report.optuna_study import importance_of
 from isaac_tune.report.parameters import Parameter, parameters_of
 from isaac_tune.space.dimensions import Choice, Range
+from isaac_tune.store.records import decode_sweep
 from isaac_tune.store.state import Run, SweepState
 from tests.support.simulation import simulate
 
@@ -53,7 +54,7 @@ def test_no_importance_is_made_up(runs, words):
 
 
 def test_values_that_the_users_own_code_drew_get_an_axis_that_fits_them():
-    state = SweepState(settings={"hydra_args": {"lr": {"drawn": True}, "net": {"drawn": True}}})
+    state = SweepState(decode_sweep({"hydra_args": {"lr": {"drawn": True}, "net": {"drawn": True}}}))
     for power in range(10):
         plan = RunPlan({"lr": 10.0**power, "net": [8] * (1 + power % 2)})
         state.runs[str(power)] = Run(str(power), plan, result=RunResult(Outcome.COMPLETED))

@@ -4,9 +4,9 @@ import shutil
 import subprocess
 import sys
 
-from isaac_tune.metrics.event_file import EventFile
 from isaac_tune.model import RunPlan
 from isaac_tune.report.loggers.tensorboard import TensorBoardLog, run_name
+from isaac_tune.sources.tensorboard import EventFile
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.state import Run
 from tests.report.servers import serving

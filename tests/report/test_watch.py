@@ -10,9 +10,9 @@ import pytest
 from selenium.webdriver import ActionChains
 
 from isaac_tune.cli.main import main
+from isaac_tune.report import watch as feed
 from isaac_tune.store.driver_lock import DriverLock
 from isaac_tune.store.paths import SweepFolder
-from isaac_tune.watch import feed
 from tests.report.reading import axis_range, click, find, texts, wait_until_drawn
 from tests.report.recorded import record_ppo
 from tests.support.helpers import contents, start_cli, wait_until

@@ -34,7 +34,7 @@ class StopAt(Observer):
         self.stop, self._step = StopRequest(), step
 
     def run_progressed(self, run):
-        if run.reach >= self._step:
+        if run.furthest_step >= self._step:
             self.stop.set(signal.SIGINT)
 
 
@@ -208,6 +208,6 @@ def test_run_goes_on_on_the_node_that_has_its_checkpoint(saving_sweep, monkeypat
     monkeypatch.setattr(
         ThreadSlot, "__init__", lambda slot, events: start(slot, events) or setattr(slot, "node", next(nodes))
     )
-    monkeypatch.setattr("isaac_tune.sweep.slot_table.SlotTable.close_spare", lambda table: None)
+    monkeypatch.setattr("isaac_tune.sweep.slots.SlotTable.close_spare", lambda table: None)
     first, second = saving_sweep({"dies_at": "34", "delay": 0.01}, slots=3).runs
     assert (second.node, second.continued.step) == (first.node, 29)

@@ -11,20 +11,21 @@ from packaging.requirements import Requirement
 from isaac_tune import ConfigError, Sweep, load_sweep
 from isaac_tune.cli.main import main
 from isaac_tune.config.advice import advice_on
-from isaac_tune.config.sweep import trainer_of
+from isaac_tune.config.sweep import resolved
 from isaac_tune.model import Outcome, RunPlan
-from isaac_tune.run.ending import RunEnding
 from isaac_tune.run.launch import prepare_launch
+from isaac_tune.run.outcome import RunEnding
 from isaac_tune.run.spec import RunSpec
 from isaac_tune.store.paths import RunFolder, SweepFolder
 from isaac_tune.store.state import Run
 from isaac_tune.sweep.run_specs import RunSpecs
+from isaac_tune.trainers.arguments import Arguments
 from isaac_tune.trainers.resolution import resolve
 from tests.support.helpers import CLI, SUPPORT, wait_until, write_files, write_sweep
 
 
 def launch_of(argv, project, **options):
-    return prepare_launch(RunSpec(argv, RunFolder(project / "run"), project, resolve(argv), **options))
+    return prepare_launch(RunSpec(Arguments.parse(argv), RunFolder(project / "run"), project, resolve(argv), **options))
 
 
 @pytest.mark.parametrize("term", [None, "dumb", "unknown", "xterm-of-another-machine"])
@@ -56,8 +57,8 @@ def test_container_gets_an_init_process_and_a_terminal(project, monkeypatch, sta
 def test_searched_variable_reaches_a_trainer_in_docker(project):
     env = {"LR": {"choice": ["0.1", "0.2"]}, "DOCKER_HOST": "unix:///run/lab.sock"}
     sweep = Sweep(command="python train.py", container="docker run lab", metric="reward", env=env)
-    specs = RunSpecs(sweep, SweepFolder.at(project / "out"), project)
-    (key,) = trainer_of(sweep).space.dimensions
+    specs = RunSpecs(resolved(sweep), SweepFolder.at(project / "out"), project)
+    (key,) = resolved(sweep).space.dimensions
     words = prepare_launch(specs.spec(specs.new_run("0001", RunPlan({key: "0.2"})), None)).argv
     assert "--env=LR=0.2" in words[: words.index("lab")]
     assert not any("DOCKER_HOST" in word for word in words)  # a fixed one may be the client's, or a secret
@@ -96,7 +97,7 @@ def test_packages_of_an_activated_isaac_sim_reach_the_trainer_and_not_us(project
 )
 def test_unmasked_run_sees_every_gpu_and_is_told_its_own(project, monkeypatch, command, ending):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3")
-    argv = trainer_of(Sweep(command=command, mask_gpus=False)).argv({})
+    argv = resolved(Sweep(command=command, mask_gpus=False)).arguments({}).words
     launch = launch_of(argv, project, gpus=1, masks_gpus=False)
     assert (launch.argv[-len(ending) :], "CUDA_VISIBLE_DEVICES" in launch.environment) == (ending, False)
 
@@ -121,7 +122,7 @@ def test_first_start_on_a_node_may_compile_shaders_unless_the_user_set_the_limit
         logged = Run("1", RunPlan({}), node="a")
         logged.live.steps.append(0)
         logged.live.values.append(0)
-        specs = RunSpecs(Sweep(command="t", **settings), SweepFolder.at("out"), project)
+        specs = RunSpecs(resolved(Sweep(command="t", **settings)), SweepFolder.at("out"), project)
         return specs.spec(Run("2", RunPlan({}), ["t"], node), None, [logged]).limits.startup
 
     assert (limit("a"), limit("b"), limit("b", process_response_timeout=600)) == (600, 2700, 600)
@@ -146,7 +147,7 @@ def test_init_writes_what_runs_in_this_project(project, files, command, task, ha
     assert main(["init", "--rl_library", "sb3"]) == 0
     sweep = load_sweep("sweep.yaml")
     assert (" ".join(sweep.command), sweep.runner_args["--task"]) == (command, task)
-    assert ("--log_interval" in sweep.runner_args, advice_on(sweep, project)) == (has_log_interval, [])
+    assert ("--log_interval" in sweep.runner_args, advice_on(resolved(sweep), project)) == (has_log_interval, [])
 
 
 def test_container_sees_its_runs_gpu_and_is_removed_when_the_run_is_ended(start_script, tmp_path):

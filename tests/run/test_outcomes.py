@@ -5,7 +5,7 @@ import time
 import pytest
 
 from isaac_tune.model import Cause, Outcome
-from isaac_tune.run.ending import RunEnding
+from isaac_tune.run.outcome import RunEnding
 from tests.support.helpers import wait_until
 
 TEN = ("--max_iterations", 10)
@@ -119,13 +119,13 @@ def test_time_for_which_the_job_was_suspended_is_not_held_against_a_run(
     monitor = start_script("Log().curve([1]); wait_for(sys.argv[1])", tmp_path / "go", **{limit: 300.0})
     wait_until(lambda: monitor.poll().points)
     wait_until(lambda: monitor.poll().usage.cpus is not None)
-    clock, read = time.monotonic, monitor.tracker.read
+    clock, read = time.monotonic, monitor.reader.read
 
     def read_for_an_hour(final):
         monkeypatch.setattr(time, "monotonic", lambda: clock() + 3600)
         return read(final)
 
-    monkeypatch.setattr(monitor.tracker, "read", read_for_an_hour)
+    monkeypatch.setattr(monitor.reader, "read", read_for_an_hour)
     used = monitor.poll().usage
     assert (used.is_idle, used.cpus is None) == (False, False)
     (tmp_path / "go").touch()

@@ -7,8 +7,8 @@ import pytest
 
 from isaac_tune import SweepFailedError, read_result
 from isaac_tune.model import Cause, Outcome
-from isaac_tune.report.playing import checkpoint_of
-from isaac_tune.run.ending import RunEnding
+from isaac_tune.report.winner import checkpoint_of
+from isaac_tune.run.outcome import RunEnding
 from tests.support.helpers import After, outcomes, wait_until
 
 THREE = {"x": {"choice": [1, 2, 3]}}

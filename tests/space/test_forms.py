@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 from isaac_tune import ConfigError, Sweep
 from isaac_tune.config.advice import advice_on
-from isaac_tune.config.recorded import RecordedSweep, describe_sweep
-from isaac_tune.config.sweep import trainer_of
+from isaac_tune.config.sweep import resolved
 from isaac_tune.space.syntax import parse_entry
+from isaac_tune.store.records import decode_sweep, encode_sweep
 from tests.support.plans import lines_of, plans_of
 
 SCHEDULES = {
@@ -31,7 +31,7 @@ def test_inactive_values_are_neither_sent_nor_shown(strategy):
     sweep = Sweep(command="train", hydra_args=SCHEDULES, strategy=strategy, run_defaults=False)
     plans = plans_of(sweep, 20)
     assert {tuple(params) for params, _ in plans} == {("schedule", "kl"), ("schedule", "rate")}
-    assert all([word.partition("=")[0] for word in call.argv[1:]] == list(params) for params, call in plans)
+    assert all([word.partition("=")[0] for word in call.arguments.words[1:]] == list(params) for params, call in plans)
 
 
 @pytest.mark.parametrize("strategy", ["auto", "tpe"])
@@ -80,9 +80,9 @@ def test_search_inside_a_value(entry, values):
 @given(st.text(".*+?|()[]_-ab1\\$:, ", min_size=1, max_size=12).filter(lambda key: key == key.strip()))
 def test_pattern_reaches_hydra_and_isaac_lab_as_it_was_typed(pattern):
     entry = {"stiffness": {"value": {f".*{pattern}": 2.0}}}
-    (word,) = trainer_of(Sweep(command="train", hydra_args=entry)).argv({})[1:]
+    (word,) = resolved(Sweep(command="train", hydra_args=entry)).arguments({}).words[1:]
     assert OverridesParser.create().parse_override(word).value() == {f".*{pattern}": 2.0}
-    word = trainer_of(Sweep(command="isaaclab train --rl_library skrl", hydra_args=entry)).argv({})[-1]
+    word = resolved(Sweep(command="isaaclab train --rl_library skrl", hydra_args=entry)).arguments({}).words[-1]
     assert ast.literal_eval(word.removeprefix("stiffness=")) == {f".*{pattern}": 2.0}
 
 
@@ -150,9 +150,9 @@ def test_text_that_looks_like_a_search_is_sent_unchanged_with_a_warning(tmp_path
     def sweep(entry):
         return Sweep(command="train", variables={"g": {"int": [1, 2]}}, hydra_args={"x": entry})
 
-    (warning,) = advice_on(sweep(value), tmp_path)
-    assert (trainer_of(sweep(value)).argv({})[1:], spelling in warning) == ([sent], True), warning
-    assert advice_on(sweep({"value": value}), tmp_path) == []
+    (warning,) = advice_on(resolved(sweep(value)), tmp_path)
+    assert (resolved(sweep(value)).arguments({}).words[1:], spelling in warning) == ([sent], True), warning
+    assert advice_on(resolved(sweep({"value": value})), tmp_path) == []
 
 
 @pytest.mark.parametrize(
@@ -160,11 +160,13 @@ def test_text_that_looks_like_a_search_is_sent_unchanged_with_a_warning(tmp_path
 )
 def test_ordinary_value_gets_no_warning(tmp_path, value):
     sweep = Sweep(command="train --gpus 0,1", hydra_args={"x": value, "y": {"int": [1, 2]}, "presets": "a,b"})
-    assert (advice_on(sweep, tmp_path), trainer_of(sweep).space.fixed["x"]) == ([], value)
+    assert (advice_on(resolved(sweep), tmp_path), resolved(sweep).space.fixed["x"]) == ([], value)
 
 
 def test_sweep_syntax_in_the_command_gets_a_warning(tmp_path):
-    warnings = advice_on(Sweep(command="python train.py -m lr=0.1,0.2", hydra_args={"y": {"int": [1, 2]}}), tmp_path)
+    warnings = advice_on(
+        resolved(Sweep(command="python train.py -m lr=0.1,0.2", hydra_args={"y": {"int": [1, 2]}})), tmp_path
+    )
     assert ["{choice: [0.1, 0.2]}" in warning for warning in warnings] == [True]
 
 
@@ -196,7 +198,7 @@ TREES = st.recursive(
 @given(TREES, st.sampled_from([("runner_args", "--x"), ("hydra_args", "x")]))
 def test_journal_alone_gives_the_same_arguments(tree, place):
     sweep = Sweep(command="train", strategy="random", variables={"v": {"int": [1, 2]}}, **{place[0]: {place[1]: tree}})
-    recorded = RecordedSweep(json.loads(json.dumps(describe_sweep(sweep))))
+    recorded = decode_sweep(json.loads(json.dumps(encode_sweep(resolved(sweep)))))
     for params, call in plans_of(sweep, 3):
-        assert recorded.call(json.loads(json.dumps(params))).argv == call.argv[1:]
-        assert "uniform" not in " ".join(call.argv)
+        assert recorded.call(json.loads(json.dumps(params))).argv == call.arguments.words[1:]
+        assert "uniform" not in " ".join(call.arguments.words)

@@ -19,17 +19,17 @@ from isaac_tune.store import driver_lock
 from isaac_tune.store.driver_lock import DriverLock, has_driver
 from isaac_tune.store.files import write_json
 from isaac_tune.store.journal import Journal, read_journal
-from isaac_tune.store.lost_results import lost_result
 from isaac_tune.store.paths import SweepFolder
-from isaac_tune.store.records import encode_plan, encode_result
+from isaac_tune.store.records import encode, encode_result
 from isaac_tune.store.state import Run
+from isaac_tune.store.stored_sweep import lost_result
 
 
 def write_runs(path, scores):
     with closing(Journal(path)) as journal:
         journal.append("open", format=1, sweep={"name": "é"}, seed=1, project_dir="/", afresh=False)
         for number, score in enumerate(scores):
-            journal.append("launch", run=str(number), **encode_plan(RunPlan({"x": "a\nb"})), command=[], node="n")
+            journal.append("launch", run=str(number), **encode(RunPlan({"x": "a\nb"})), command=[], node="n")
             result = RunResult(Outcome.COMPLETED, score=score, curve=Curve([0, 1], [float("nan"), score], 2))
             journal.append("end", run=str(number), **encode_result(result))
 

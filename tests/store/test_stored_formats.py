@@ -84,7 +84,7 @@ def test_format_2_opens_whole(format_2):
     assert [run.id for run in tuned.runs if run.breaks_require] == ["0005", "0006"]
     assert (tuned.runs[1].params, tuned.runs[1].continued.step) == ({"delay": 0}, 49)
     assert [(run.last_step, run.metrics["evaluate/trained"]) for run in tuned.longer_runs] == [(149, 150)]
-    assert [guide.source for guide in read_journal(format_2 / "tuned/journal.jsonl").guides] == ["sooner"]
+    assert [guide.source for guide in read_journal(format_2 / "tuned/journal.jsonl").warm_starts] == ["sooner"]
     assert (sooner.best.params["variant"], sooner.best.task_scores) == ("quick", {"short": 19, "long": 19})
     assert (sooner.runs[1].miss.closest, sooner.runs[1].miss.spent) == (pytest.approx(0.495, abs=0.01), 99)
 

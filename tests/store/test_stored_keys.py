@@ -2,38 +2,28 @@
 
 import dataclasses
 import json
+import math
 import shutil
 
 import pytest
 
-from isaac_tune import read_result
+from isaac_tune import Sweep, read_result
+from isaac_tune.config.sweep import resolved
 from isaac_tune.model import (
     Cause,
-    CodeVersion,
-    Continued,
-    Evaluation,
-    Guide,
-    Miss,
+    Curve,
     Outcome,
-    Revision,
     Role,
+    RunPlan,
     RunResult,
-    Usage,
 )
 from isaac_tune.store.journal import read_journal
 from isaac_tune.store.records import (
-    CODE_KEYS,
-    CONTINUED_KEYS,
-    EVALUATION_KEYS,
-    GUIDE_KEYS,
-    MISS_KEYS,
-    RESULT_KEYS,
-    REVISION_KEYS,
-    USAGE_KEYS,
-    decode_plan,
+    decode,
     decode_result,
-    encode_plan,
+    encode,
     encode_result,
+    encode_sweep,
 )
 from tests.support.helpers import ROOT
 
@@ -45,21 +35,15 @@ def records(kind):
     return [record for record in RECORDS if record["type"] == kind]
 
 
-@pytest.mark.parametrize(
-    ("kind", "keys"),
-    [
-        (RunResult, RESULT_KEYS),
-        (Usage, USAGE_KEYS),
-        (CodeVersion, CODE_KEYS),
-        (Continued, CONTINUED_KEYS),
-        (Miss, MISS_KEYS),
-        (Evaluation, EVALUATION_KEYS),
-        (Revision, REVISION_KEYS),
-        (Guide, GUIDE_KEYS),
-    ],
-)
-def test_every_field_has_a_stored_key(kind, keys):
-    assert sorted(keys.values()) == sorted(field.name for field in dataclasses.fields(kind))
+def test_every_key_of_a_sweep_but_its_secrets_is_recorded():
+    record = encode_sweep(resolved(Sweep(command="train")))
+    assert Sweep.model_fields.keys() - record.keys() == {"notify"}
+
+
+def test_text_that_is_no_unicode_and_numbers_that_are_not_finite_are_stored():
+    result = RunResult(Outcome.COMPLETED, "\udcff", checkpoint="a\udcff.pt", dumped={"limit": math.inf})
+    result = dataclasses.replace(result, last_lines=["\ud800"], warnings=[], curve=Curve([0], [1.5], 1))
+    assert decode_result(json.loads(json.dumps(encode_result(result)))) == result
 
 
 def test_fixture_holds_every_type_and_value_of_format_1():
@@ -77,7 +61,7 @@ def test_every_stored_value_is_written_back_as_it_was_read():
         written = {"type": "end", "time": end["time"], "run": end["run"], **encode_result(decode_result(end))}
         assert {key: written[key] for key in end} == end
     for launch in records("launch"):
-        written = encode_plan(decode_plan(launch))
+        written = encode(decode(RunPlan, launch))
         assert [written[key] for key in ("params", "seed", "role")] == [launch[k] for k in ("params", "seed", "role")]
 
 

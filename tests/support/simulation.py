@@ -4,6 +4,7 @@ import copy
 from functools import cache
 
 from isaac_tune import Sweep
+from isaac_tune.config.sweep import resolved
 from isaac_tune.model import Outcome
 from isaac_tune.search.planner import Planner
 from scripts.simulated_driver import SimulatedDriver, Training
@@ -18,7 +19,7 @@ def simulate(
     forgetful=False,
     declared=True,
     dumped=None,
-    guides=(),
+    warm_starts=(),
     takes=None,
     **settings,
 ):
@@ -30,7 +31,7 @@ def simulate(
 
     @cache
     def planner():
-        return Planner(sweep, seed, guides=guides)
+        return Planner(resolved(sweep), seed, warm_starts=warm_starts)
 
     def train(plan):
         if forgetful:

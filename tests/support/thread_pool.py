@@ -15,16 +15,12 @@ class ThreadSlot:
         self.events = events
         self.worker = self
         self._endings = {}
-        self._other_ends = {}
 
     def start(self, run_id, spec):
         threading.Thread(target=self._watch, args=(run_id, spec), daemon=True).start()
 
     def end(self, run_id, ending):
         self._endings[run_id] = ending
-
-    def inform(self, run_id, other_ends):
-        self._other_ends[run_id] = other_ends
 
     def close(self):
         pass
@@ -34,7 +30,6 @@ class ThreadSlot:
         while not isinstance(report, RunResult):
             if run_id in self._endings:
                 monitor.end(self._endings[run_id])
-            monitor.inform(self._other_ends.get(run_id, spec.other_ends))
             monitor.wait(0.03)
             report = monitor.poll()
             reports = (monitor.progress(), report) if isinstance(report, RunResult) else (report,)

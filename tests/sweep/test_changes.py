@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from isaac_tune import ConfigError, Sweep, SweepFailedError, read_result
-from isaac_tune.config.sweep import trainer_of
+from isaac_tune.config.sweep import resolved
 from isaac_tune.report.edges import wider_ranges
 from isaac_tune.space.coverage import Coverage
 from tests.support.helpers import FAKE_TRAINER, LAB_TRAINER, cli, ledger_entries, write_sweep
@@ -22,7 +22,7 @@ def params(result):
 
 
 def space_of(hydra_args, **settings):
-    return trainer_of(Sweep(command="train", hydra_args=hydra_args, **settings)).space
+    return resolved(Sweep(command="train", hydra_args=hydra_args, **settings)).space
 
 
 def test_added_grid_value_is_the_only_one_to_run(sweep, project):

@@ -7,11 +7,12 @@ import pytest
 
 from isaac_tune import LogExtractionError, SweepFailedError, read_result
 from isaac_tune.process.tree import ProcessTree
-from isaac_tune.report.closing_text import best_lines
 from isaac_tune.report.observers import Observer
+from isaac_tune.report.result_text import best_lines
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.stored_sweep import read_sweep
 from isaac_tune.sweep.slots import SlotLost, SlotOpened
+from isaac_tune.trainers.arguments import Arguments
 from tests.support.helpers import FAKE_TRAINER, SUPPORT, is_alive, ledger_entries, outcomes, wait_until
 from tests.support.thread_pool import ThreadSlot
 
@@ -185,7 +186,13 @@ def test_one_bad_gpu_does_not_use_up_the_sweep(sweep, monkeypatch):
 
     def start_badly_on_one_slot(slot, run_id, spec):
         bad[:] = bad or [slot]
-        start(slot, run_id, replace(spec, argv=[*spec.argv, "fault=bad_gpu", "delay=0"]) if slot in bad else spec)
+        start(
+            slot,
+            run_id,
+            replace(spec, arguments=spec.arguments + Arguments.parse(["fault=bad_gpu", "delay=0"]))
+            if slot in bad
+            else spec,
+        )
 
     monkeypatch.setattr(ThreadSlot, "start", start_badly_on_one_slot)
     result = sweep({"x": {"int": [1, 5]}, "delay": 0.15})

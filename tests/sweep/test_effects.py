@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from isaac_tune import ConfigError, Sweep, read_result
-from isaac_tune.config.sweep import trainer_of
+from isaac_tune.config.sweep import resolved
 from tests.support.helpers import SUPPORT, write_files
 
 THREE = {"x": {"choice": [1, 2, 3]}}
@@ -94,9 +94,9 @@ def test_wandb_values_are_found_from_any_folder(script_sweep):
 @pytest.mark.parametrize(("section", "key"), [("hydra_args", "SEED"), ("runner_args", "--train.seed"), ("env", "SEED")])
 def test_searched_seed_is_a_seed_however_it_is_written(section, key):
     sweep = Sweep(command="train", variables=THREE, **{section: {key: {"choice": [4, 5]}}})
-    assert (sweep.seeds, list(trainer_of(sweep).space.dimensions)) == ([4, 5], ["x"])
-    call = trainer_of(sweep).call({"x": 1}, seed=5)
-    assert "5" in " ".join([*call.argv, *call.env.values()])
+    assert (sweep.seeds, list(resolved(sweep).space.dimensions)) == ([4, 5], ["x"])
+    call = resolved(sweep).call({"x": 1}, seed=5)
+    assert "5" in " ".join([*call.arguments.words, *call.env.values()])
 
 
 def test_run_dir_is_the_runs_own_in_a_variable_too(script_sweep, project):

@@ -6,14 +6,14 @@ import sys
 import pytest
 
 from isaac_tune import ConfigError, Sweep, SweepFailedError, SweepInterrupted, read_result
-from isaac_tune.config.limits import stops_early
-from isaac_tune.metrics.event_file import EventFile
+from isaac_tune.config.sweep import resolved
 from isaac_tune.model import Cause
 from isaac_tune.process.signals import StopRequest
 from isaac_tune.report.loggers.tensorboard import TensorBoardLog
 from isaac_tune.report.observers import Observer
-from isaac_tune.search.auto.pruner import PruneDecision
+from isaac_tune.search.interfaces import PruneDecision
 from isaac_tune.search.planner import Planner
+from isaac_tune.sources.tensorboard import EventFile
 from isaac_tune.store.paths import SweepFolder
 from tests.support.helpers import SUPPORT, cli, contents, ledger_entries, outcomes, write_files, write_sweep
 from tests.support.thread_pool import ThreadPool, ThreadSlot
@@ -219,7 +219,10 @@ def test_run_that_hung_at_its_end_is_evaluated_once_others_show_that_it_was_the_
 @pytest.mark.parametrize(("metric", "stops"), [(None, False), ("Metrics/success", True)])
 def test_runs_are_not_stopped_for_a_reward_that_their_own_weights_scale(metric, stops):
     settings = {"command": "isaaclab train --rl_library rsl_rl", "evaluate": "benchmark", "metric": metric}
-    assert stops_early(Sweep(hydra_args={"env.rewards.alive.weight": {"uniform": [0, 5]}}, **settings)) == stops
+    assert (
+        resolved(Sweep(hydra_args={"env.rewards.alive.weight": {"uniform": [0, 5]}}, **settings)).early_stopping
+        == stops
+    )
 
 
 def test_results_of_runs_whose_checkpoints_are_deleted_can_be_scored_by_another_metric(evaluated):

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from isaac_tune import ConfigError, Sweep
-from isaac_tune.config.sweep import trainer_of
-from isaac_tune.model import Guide
+from isaac_tune.config.sweep import resolved
+from isaac_tune.model import WarmStart
 from isaac_tune.search.samplers.encoding import SpaceEncoder
 from isaac_tune.search.samplers.guidance import Guidance
 from tests.support.simulation import simulate
@@ -23,7 +23,7 @@ def score(params, peak):
 def guide_to(peak, seed):
     rng = random.Random(seed)
     points = sorted(({key: rng.random() for key in SPACE} for _ in range(25)), key=lambda point: score(point, peak))
-    return Guide("earlier", points, list(np.linspace(-2, 2, 25)))
+    return WarmStart("earlier", points, list(np.linspace(-2, 2, 25)))
 
 
 def regret(peak, budget, strategy):
@@ -32,7 +32,11 @@ def regret(peak, budget, strategy):
     for seed in range(24):
         settings = {"num_samples": budget, "strategy": strategy, "run_defaults": False}
         state = simulate(
-            lambda plan: score(plan.params, 0.8), SPACE, seed, guides=[guide_to(peak, seed)] if peak else (), **settings
+            lambda plan: score(plan.params, 0.8),
+            SPACE,
+            seed,
+            warm_starts=[guide_to(peak, seed)] if peak else (),
+            **settings,
         )
         found.append(-max(run.score for run in state.runs.values()))
     return mean(found)
@@ -49,7 +53,7 @@ def test_misleading_sweep_costs_little():
 
 @pytest.mark.parametrize(("peak", "has_a_say"), [(0.1, False), (0.8, True)])
 def test_guide_that_ranks_the_sweeps_own_runs_wrongly_has_no_say(peak, has_a_say):
-    encoder = SpaceEncoder(trainer_of(Sweep(command="train", hydra_args=SPACE)).space)
+    encoder = SpaceEncoder(resolved(Sweep(command="train", hydra_args=SPACE)).space)
     tried = np.repeat([[0.1], [0.3], [0.5], [0.7]], 4, axis=1)
     scores = np.array([score(encoder.point(units), 0.8) for units in tried])
     assert Guidance(encoder, [guide_to(peak, 0)]).bonus(tried, tried, scores).any() == has_a_say

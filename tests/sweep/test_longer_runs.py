@@ -11,8 +11,8 @@ import yaml
 
 from isaac_tune import ConfigError, SweepFailedError, read_result
 from isaac_tune.process.signals import StopRequest
-from isaac_tune.report.closing_text import longer_run_lines
 from isaac_tune.report.live import LineDisplay
+from isaac_tune.report.result_text import longer_run_lines
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.stored_sweep import read_sweep
 from isaac_tune.sweep.driver import Driver

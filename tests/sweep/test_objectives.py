@@ -121,7 +121,7 @@ def test_stopped_trainer_does_not_train(start_script, finish, tmp_path):
     log.curve(range(10, 40), delay=0.02, first_step=10)
     """
     monitor, pid = start_script(source, options={"score": "time_to 20"}), tmp_path / "runs/1/work/pid"
-    wait_until(lambda: monitor.poll() and sum(end - start for start, end in monitor.tracker.suspensions.spans) > 3)
+    wait_until(lambda: monitor.poll() and sum(end - start for start, end in monitor.reader.suspensions.spans) > 3)
     psutil.Process(int(pid.read_text())).send_signal(signal.SIGCONT)
     result = finish(monitor)
     assert result.score < result.ended - result.started - 3

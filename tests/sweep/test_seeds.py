@@ -1,7 +1,6 @@
 import pytest
 
 from isaac_tune import ConfigError, Sweep
-from isaac_tune.config.sweep import searching_seeds
 from tests.support import helpers
 
 SOURCE = "Log().curve([x + 10 * (arg('--seed', arg('seed')) == 7 and x == 1) - 9 * (x == 1)])"
@@ -31,7 +30,7 @@ def test_wide_range_of_seeds_is_not_optimised(script_sweep):
 def test_folder_in_which_seeds_were_searched_keeps_that_meaning(script_sweep, monkeypatch):
     settings = {"runner_args": {"--seed": {"choice": [3, 7]}}}
     with monkeypatch.context() as patch:
-        patch.setattr("isaac_tune.sweep.session.as_first_run", lambda sweep, _: searching_seeds(sweep))
+        patch.setattr("isaac_tune.config.resolve._with_listed_seeds", lambda sweep, searched: sweep)  # as 0.1 did
         script_sweep(SOURCE, TWO, num_samples=2, **settings)
     result = script_sweep(SOURCE, TWO, **settings)
     assert [(run.params["--seed"], run.params["x"]) for run in result.runs] == [(3, 1), (3, 2), (7, 1), (7, 2)]

@@ -1,5 +1,5 @@
 from isaac_tune.model import Cause, Outcome, RunResult
-from isaac_tune.sweep.slot_table import SlotTable
+from isaac_tune.sweep.slots import SlotTable
 
 FAULT = RunResult(Outcome.INTERRUPTED, "ECC error", Cause.MACHINE)
 

@@ -13,7 +13,7 @@ from isaac_tune.model import Cause, Outcome, RunPlan
 from isaac_tune.store.journal import read_journal
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.requests import ask_driver
-from isaac_tune.sweep.hunches import read_hunch
+from isaac_tune.sweep.steering import read_hunch
 from tests.report.recorded import record
 from tests.support.helpers import contents, outcomes, wait_until
 from tests.support.simulation import simulate

@@ -4,8 +4,7 @@ import pytest
 
 from isaac_tune.process.console import DIRECTORY_BANNER, OutputScanner
 from isaac_tune.process.tree import Exit
-from isaac_tune.tasks.results import judge
-from isaac_tune.tasks.transcript import Transcript, log_names
+from isaac_tune.tasks.results import Transcript, judge, log_names
 
 TRACEBACK = 'Traceback (most recent call last):\n  File "a.py", line 1\nKeyError: 3\n'
 BANNER = f"{DIRECTORY_BANNER}logs\n"

@@ -1,7 +1,7 @@
 import pytest
 
 from isaac_tune import ConfigError
-from isaac_tune.tasks.file import load_tasks
+from isaac_tune.tasks.spec import load_tasks
 from tests.support.helpers import ROOT, cli
 
 OVER_INDENTED = """\

@@ -7,7 +7,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from isaac_tune import ConfigError
-from isaac_tune.trainers.command import build_command
+from isaac_tune.trainers.arguments import ArgumentStyle, build_arguments
 from isaac_tune.trainers.hydra import format_override
 from tests.support.dialects import through_hydra, through_isaac_lab_3
 
@@ -113,7 +113,7 @@ def test_runner_args_become_flags():
         "--size": [1, 2],
         "x_singleton": "--x",
     }
-    assert build_command(["t"], flags, {}) == [
+    assert build_arguments(["t"], flags, {}, ArgumentStyle()).words == [
         "t",
         "--task",
         "a b",

@@ -6,8 +6,9 @@ import pytest
 
 from isaac_tune import ConfigError, Sweep, load_sweep
 from isaac_tune.config.advice import advice_on
-from isaac_tune.config.sweep import trainer_of
-from isaac_tune.trainers.checkpoint_commands import play_command, resume_command
+from isaac_tune.config.sweep import resolved
+from isaac_tune.trainers.arguments import Arguments
+from isaac_tune.trainers.checkpoint_commands import play_command, resume_arguments
 from isaac_tune.trainers.profile import Profile
 from isaac_tune.trainers.resolution import built_in, built_in_names, recognise, resolve
 from isaac_tune.trainers.trainer_config import TrainerConfig
@@ -46,9 +47,9 @@ def test_fixed_null_is_the_flag_alone_and_arguments_may_go_before_other_words():
 
 def test_false_that_may_change_nothing_gets_a_warning_until_the_style_is_known(tmp_path):
     settings = {"command": "train", "runner_args": {"--anneal": {"choice": [True, False]}}}
-    (warning,) = advice_on(Sweep(**settings), tmp_path)
+    (warning,) = advice_on(resolved(Sweep(**settings)), tmp_path)
     assert "--no-anneal" in warning
-    assert advice_on(Sweep(**settings, trainer={"arguments": "argparse"}), tmp_path) == []
+    assert advice_on(resolved(Sweep(**settings, trainer={"arguments": "argparse"})), tmp_path) == []
 
 
 def test_defaults_run_keeps_the_fixed_pairs():
@@ -96,7 +97,7 @@ def test_fields_override_what_is_recognised_and_a_name_replaces_it():
 
 def test_profile_may_lie_beside_the_sweep_file_and_extend_another(project):
     write_files(project, {"tune/s.yaml": "command: train\ntrainer: t.yaml", "tune/t.yaml": "extends: skrl\nlength: 5"})
-    profile = trainer_of(load_sweep("tune/s.yaml")).profile
+    profile = resolved(load_sweep("tune/s.yaml")).profile
     assert (profile.length, profile.seed_arg) == (["5"], "--seed")
 
 
@@ -124,8 +125,10 @@ def test_bad_profile_is_refused_with_its_place(project, trainer, profile, messag
 
 def test_mjlab_gets_words_and_tuples():
     flags = {"--dims": [8, 4], "--norm": False, "--gpu-ids": None, "--agent.seed": 3}
-    trainer = trainer_of(Sweep(command="train Mjlab-A", runner_args=flags))
-    assert " ".join(trainer.argv({}, seed=4)[2:]) == "--dims (8, 4) --norm False --gpu-ids None --agent.seed 4"
+    trainer = resolved(Sweep(command="train Mjlab-A", runner_args=flags))
+    assert (
+        " ".join(trainer.arguments({}, seed=4).words[2:]) == "--dims (8, 4) --norm False --gpu-ids None --agent.seed 4"
+    )
 
 
 @pytest.mark.parametrize(
@@ -140,12 +143,12 @@ def test_mjlab_gets_words_and_tuples():
     ],
 )
 def test_length_comes_from_the_arguments_or_the_dump(command, dump, length):
-    assert TrainerConfig(command.split(), dump).evaluate(recognise(command.split()).length) == length
+    assert TrainerConfig(Arguments.parse(command.split()), dump).evaluate(recognise(command.split()).length) == length
 
 
 def test_mjlab_goes_on_for_the_iterations_that_are_left():
-    config = TrainerConfig(["train", "Mjlab-A", "--agent.max_iterations", "30", "--agent.seed", "1"])
-    assert " ".join(resume_command(built_in("mjlab"), config, Path("a/model_10.pt"), 10, 29)) == (
+    config = TrainerConfig(Arguments.parse(["train", "Mjlab-A", "--agent.max_iterations", "30", "--agent.seed", "1"]))
+    assert " ".join(resume_arguments(built_in("mjlab"), config, Path("a/model_10.pt"), 10, 29).words) == (
         "train Mjlab-A --agent.seed 1 --agent.resume True --agent.load-run continued "
         "--agent.load-checkpoint model_10.pt --agent.max-iterations 20"
     )
@@ -161,7 +164,10 @@ def test_mjlab_goes_on_for_the_iterations_that_are_left():
 )
 def test_command_that_trained_becomes_one_that_plays(command, played):
     assert (
-        " ".join(play_command(recognise(command.split()).play, TrainerConfig(command.split()), Path("a/b"))) == played
+        " ".join(
+            play_command(recognise(command.split()).play, TrainerConfig(Arguments.parse(command.split())), Path("a/b"))
+        )
+        == played
     )
 
 
@@ -169,7 +175,7 @@ def test_command_that_trained_becomes_one_that_plays(command, played):
 def test_zoo_without_a_log_folder_gets_a_warning(project, flags, warnings):
     (project / "train.py").write_text("from a_package import train")
     sweep = Sweep(command=f"python train.py {flags}", trainer="rl_zoo3", runner_args={"-n": {"int": [1, 9]}})
-    assert ["--tensorboard-log" in warning for warning in advice_on(sweep, project)] == [True] * warnings
+    assert ["--tensorboard-log" in warning for warning in advice_on(resolved(sweep), project)] == [True] * warnings
 
 
 def test_scaled_dict_of_patterns_becomes_one_flag_for_each_pattern():
@@ -180,9 +186,9 @@ def test_scaled_dict_of_patterns_becomes_one_flag_for_each_pattern():
 
 def test_searched_dict_for_a_flag_gets_a_warning_until_the_style_is_known(tmp_path):
     settings = {"command": "train", "runner_args": {"--hp": {"a": {"int": [1, 9]}, "b": {"int": [1, 9]}}}}
-    (warning,) = advice_on(Sweep(**settings), tmp_path)
+    (warning,) = advice_on(resolved(Sweep(**settings)), tmp_path)
     assert "key:value" in warning
-    assert advice_on(Sweep(**settings, trainer={"arguments": "argparse"}), tmp_path) == []
+    assert advice_on(resolved(Sweep(**settings, trainer={"arguments": "argparse"})), tmp_path) == []
 
 
 @pytest.mark.parametrize("source", ["'g:' + str(g)", "f'g:{g}'", "'g:{}'.format(g)"])
@@ -193,8 +199,11 @@ def test_text_built_in_an_expression_is_pointed_to_template(source):
 
 @pytest.mark.parametrize("command", ["isaaclab train --task Ant", "isaaclab train_multigpu --task Ant"])
 def test_isaac_lab_3_is_recognised_without_its_library_flag(command):
-    profile, config = resolve(command.split()).by_log_path("/logs/rsl_rl/ant/run"), TrainerConfig(command.split())
-    resumed = resume_command(profile, config, Path("/r/model_9.pt"), 9, 19)
+    profile, config = (
+        resolve(command.split()).by_log_path("/logs/rsl_rl/ant/run"),
+        TrainerConfig(Arguments.parse(command.split())),
+    )
+    resumed = resume_arguments(profile, config, Path("/r/model_9.pt"), 9, 19).words
     assert resumed[4:] == ["--checkpoint", "/r/model_9.pt", "--max_iterations", "11"]
     assert play_command(profile.play, config, Path("/m.pt")) == [
         "isaaclab",
@@ -216,7 +225,7 @@ def test_policy_plays_in_one_process_and_with_its_cameras():
         "--distributed",
         "--enable_cameras",
     ]
-    played = play_command(resolve(argv).profile.play, TrainerConfig(argv), Path("/m.pt"))
+    played = play_command(resolve(argv).profile.play, TrainerConfig(Arguments.parse(argv)), Path("/m.pt"))
     assert played == ["python", "scripts/rsl_rl/play.py", "--enable_cameras", "--checkpoint", "/m.pt"]
 
 
@@ -225,6 +234,8 @@ def test_policy_plays_in_one_process_and_with_its_cameras():
 )
 def test_zoo_plays_the_very_checkpoint(name, flags):
     played = play_command(
-        built_in("rl_zoo3").play, TrainerConfig(["rl_zoo3", "train"]), Path(f"/logs/ppo/a_1/{name}.zip")
+        built_in("rl_zoo3").play,
+        TrainerConfig(Arguments.parse(["rl_zoo3", "train"])),
+        Path(f"/logs/ppo/a_1/{name}.zip"),
     )
     assert played[-len(flags) :] == flags

@@ -10,8 +10,7 @@ from isaac_tune.config.foreign.wandb import JSON_FILE, convert_wandb_sweep, is_w
 from isaac_tune.config.starting_sweep import FIRST_LINE
 from isaac_tune.config.sweep import Sweep
 from isaac_tune.errors import ConfigError
-from isaac_tune.inputs.yaml_file import read_yaml
-from isaac_tune.inputs.yaml_text import yaml_line
+from isaac_tune.inputs.yaml_file import read_yaml, yaml_line
 from isaac_tune.text import printable
 
 _GUESSED_COMMAND = "python train.py"

@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING
 
 from isaac_tune.errors import ConfigError
 from isaac_tune.history.history import history_of
-from isaac_tune.metrics.reader import sanitise_tag
+from isaac_tune.metrics.metric import sanitise_tag
 from isaac_tune.model import Outcome
 from isaac_tune.process.own_variables import MLFLOW_CLIENT_SETTINGS, environment_with
 from isaac_tune.report.live import Display

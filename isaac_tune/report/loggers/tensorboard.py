@@ -20,10 +20,11 @@ from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.plugins.hparams import api_pb2, metadata, plugin_data_pb2
 
 from isaac_tune.history.history import history_of
-from isaac_tune.metrics.event_file import checksum, is_event_file
 from isaac_tune.model import Outcome, Role, RunResult, is_number
 from isaac_tune.report.observers import Observer
 from isaac_tune.report.wording import exact_text, short_names, value_text
+from isaac_tune.sources.files import is_source_file
+from isaac_tune.sources.tensorboard import checksum
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.state import Run, SweepState
 from isaac_tune.text import printable
@@ -46,7 +47,7 @@ class TensorBoardLog(Observer):
                 run_id = name.partition(" ")[0]
                 if (run := state.before_restart.get(run_id) or state.set_aside.get(run_id)) and name == run_name(run):
                     self._writer.submit(shutil.rmtree, self._folder.tensorboard / name, ignore_errors=True)
-        may_be_rescored = bool(state.settings.get("evaluate") or state.settings.get("require") or state.revision)
+        may_be_rescored = bool(state.sweep.evaluate or state.sweep.require or state.revision)
         for run in state.runs.values():
             self._queue(run, unless_written=not may_be_rescored)
 
@@ -95,7 +96,7 @@ def _link_event_files(run_folder: Path, log_dir: str | None, place: Path) -> boo
     if log_dir is None or os.path.isabs(log_dir):  # a folder outside of the run's may hold other runs' files too
         return False
     for directory, _, names in os.walk(run_folder / log_dir):
-        if files := sorted(filter(is_event_file, names)):
+        if files := sorted(filter(is_source_file, names)):
             try:
                 for name in files:
                     if not (place / name).is_symlink():

@@ -8,9 +8,9 @@ from collections import defaultdict
 from typing import Any
 
 from isaac_tune.history.history import history_of
-from isaac_tune.history.run_metrics import look_up
+from isaac_tune.history.scores import look_up
 from isaac_tune.model import STORED_CURVE_POINTS, Curve, Usage, canonical
-from isaac_tune.report.importance import Importance
+from isaac_tune.report.optuna_study import Importance
 from isaac_tune.report.parameters import Parameter
 from isaac_tune.report.result import Best, RunSummary, SweepResult
 from isaac_tune.report.wording import exact_text, outcome_word, run_remark

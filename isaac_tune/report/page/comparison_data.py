@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
+
+import numpy as np
 
 from isaac_tune.history.history import History
 from isaac_tune.history.ranking import config_score_of
-from isaac_tune.history.run_metrics import TRAINING_TIME, mean_metrics, metrics_of
-from isaac_tune.model import mean
-from isaac_tune.report.comparison.bands import Band, mean_band
-from isaac_tune.report.comparison.rows import Row, Table
-from isaac_tune.report.comparison.tables import caption, cells
+from isaac_tune.history.scores import TRAINING_TIME, mean_metrics, metrics_of
+from isaac_tune.metrics.statistics import t_quantile
+from isaac_tune.model import STORED_CURVE_POINTS, mean
+from isaac_tune.report.compare import Row, Table, caption, cells
 from isaac_tune.report.page.chart_data import key_label, label, rounded
 from isaac_tune.report.page.templates import embedded_json
 from isaac_tune.report.reranking import usual_mode
@@ -81,4 +83,31 @@ def trade_off_data(history: History, result: SweepResult) -> dict[str, Any] | No
         values = [None if score.misses else score.score, *map(means.get, names)]
         points.append({"run": score.best_run.id, "values": [rounded(value, 6) for value in values]})
     axes = [{"name": key_label(name, 60), "sign": -1 if usual_mode(history, name) == "min" else 1} for name in names]
-    return {"axes": [{"name": "score", "sign": history.sign}, *axes], "points": points}
+    return {"axes": [{"name": "score", "sign": history.scores.sign}, *axes], "points": points}
+
+
+@dataclass(frozen=True)
+class Band:
+    x: list[float]
+    mean: list[float]
+    margin: list[float]
+    """Zero for a single run."""
+
+
+def mean_band(curves: Sequence[tuple[Sequence[float], Sequence[float]]]) -> Band | None:
+    """Each curve is (x, values). It covers only what all have in common, or the mean would jump where one ends."""
+    finite = []
+    for x, values in curves:
+        is_known = np.isfinite(values)
+        if len(x) != len(values) or not is_known.any():
+            return None
+        finite.append((np.asarray(x)[is_known], np.asarray(values)[is_known]))
+    first, last = max(x[0] for x, _ in finite), min(x[-1] for x, _ in finite)
+    if first > last:
+        return None
+    grid = np.linspace(first, last, min(STORED_CURVE_POINTS, max(len(x) for x, _ in finite)))
+    table = np.array([np.interp(grid, x, values) for x, values in finite])
+    margin = np.zeros(len(grid))
+    if len(table) > 1:
+        margin = t_quantile(len(table) - 1) * table.std(axis=0, ddof=1) / np.sqrt(len(table))
+    return Band(grid.tolist(), table.mean(axis=0).tolist(), margin.tolist())

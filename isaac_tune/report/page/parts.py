@@ -3,24 +3,27 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
+from dataclasses import dataclass
 from typing import Any
 
-from isaac_tune.config.recorded import RecordedSweep
 from isaac_tune.history.history import history_of
-from isaac_tune.report.arguments import shell_line
-from isaac_tune.report.closing_text import longer_run_lines, no_winner_text
-from isaac_tune.report.comparison.rows import comparison_table
+from isaac_tune.model import Cause, Outcome
+from isaac_tune.report.compare import comparison_table
 from isaac_tune.report.edges import promising_ranges
-from isaac_tune.report.importance import importance_of
+from isaac_tune.report.optuna_study import importance_of
 from isaac_tune.report.page.chart_data import ChartData
 from isaac_tune.report.page.comparison_data import comparison_section, trade_off_data
-from isaac_tune.report.page.failures import failure_groups
 from isaac_tune.report.page.templates import render
 from isaac_tune.report.parameters import parameters_of
 from isaac_tune.report.result import SweepResult, summarise, summary_of
-from isaac_tune.report.verdict_text import verdict_lines
+from isaac_tune.report.result_text import longer_run_lines, no_winner_text, verdict_lines
+from isaac_tune.report.winner import shell_line
 from isaac_tune.report.wording import live_cells, outcome_counts, params_text, time_left_text
+from isaac_tune.run.blame import failure_cause, raised_at
+from isaac_tune.store.state import SweepState
 from isaac_tune.store.stored_sweep import StoredSweep
+from isaac_tune.text import shorten
 
 _MOVING_SECTIONS = ("summary", "in_flight")
 _SETTLED_SECTIONS = (
@@ -36,6 +39,8 @@ _HEADINGS = {
     "defaults_won": "The defaults won",
     "defaults_ineligible": "The defaults scored better, but break a bound",
 }
+_MOST_LINES = 20
+_LONGEST_LINE = 400
 
 
 class PageParts:
@@ -87,7 +92,7 @@ class PageParts:
     def _words(self) -> dict[str, Any]:
         state, result = self._stored.state, self._result
         history = history_of(state)
-        has_scores = any(history.utility(run) is not None for run in history.ended)
+        has_scores = any(history.scores.utility(run) is not None for run in history.ended)
         comparison = comparison_section(comparison_table([self._stored])) if has_scores else None
         tuned = result.tuned.params if result.tuned else {}
         return {
@@ -104,7 +109,7 @@ class PageParts:
             "importance": self._importance,
             "failures": failure_groups(state),
             "comparison": comparison if comparison and comparison["is_worth_showing"] else None,
-            "is_lower_better": history.sign < 0,
+            "is_lower_better": history.scores.sign < 0,
             "longer_runs": longer_run_lines(result) if result.longer_runs else [],
         }
 
@@ -113,7 +118,7 @@ class PageParts:
         state, result = self._stored.state, self._result
         if not (result.best and result.suggestions):
             return []
-        advice = promising_ranges(history_of(state), RecordedSweep(state.settings).space, result.best.params)
+        advice = promising_ranges(history_of(state), state.sweep.space, result.best.params)
         importances = self._importance.importances
         return [text for key, text in advice.items() if importances.get(key, 1.0) >= _LEAST_IMPORTANCE_TO_WIDEN]
 
@@ -130,3 +135,36 @@ def _heading(result: SweepResult) -> str:
         return "No configuration reached the target" + (" yet" if is_running else "")
     heading = _HEADINGS.get(result.verdict or "", "The best configuration")
     return f"{heading} so far" if is_running else heading
+
+
+@dataclass(frozen=True)
+class FailureGroup:
+    """`reason` and `last_lines` are those of its last run."""
+
+    outcome: Outcome
+    reason: str
+    last_lines: list[str]
+    run_ids: list[str]
+
+
+def failure_groups(state: SweepState) -> list[FailureGroup]:
+    """The largest first."""
+    eligible, alike = history_of(state).scores.eligible, defaultdict(list)
+    for run in state.runs.values():
+        result = run.result
+        if (
+            result
+            and run.id not in eligible
+            and result.outcome is not Outcome.STOPPED
+            and result.cause is not Cause.SWEEP
+        ):
+            alike[result.outcome, failure_cause(result)].append((run.id, result))
+    groups = []
+    for members in sorted(alike.values(), key=len, reverse=True):
+        last = members[-1][1]
+        lines = [shorten(line, _LONGEST_LINE) for line in last.last_lines[-_MOST_LINES:]]
+        reason = shorten(last.reason or "", _LONGEST_LINE)
+        if place := raised_at(last):
+            reason += f" ({place.file}:{place.line})"
+        groups.append(FailureGroup(last.outcome, reason, lines, [run_id for run_id, _ in members]))
+    return groups

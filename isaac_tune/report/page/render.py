@@ -9,11 +9,11 @@ from typing import Any
 
 from markupsafe import Markup
 
-from isaac_tune.report.comparison.rows import comparison_table
-from isaac_tune.report.output import replacing
+from isaac_tune.report.compare import comparison_table
 from isaac_tune.report.page.comparison_data import comparison_section
 from isaac_tune.report.page.parts import SECTIONS, PageParts
 from isaac_tune.report.page.templates import assets, embedded_json, render
+from isaac_tune.store.files import replacing
 from isaac_tune.store.stored_sweep import StoredSweep
 
 _SCRIPTS = (
@@ -44,7 +44,7 @@ def page_html(stored: StoredSweep, parts: Mapping[str, Any], version: str | None
     data = {"parts": drawn, "sections": {name: bool(html) for name, html in sections.items()}, "version": version}
     return render(
         "page.html",
-        name=stored.state.settings.get("name", stored.folder.root.name),
+        name=stored.state.sweep.name or stored.folder.root.name,
         folder=stored.folder.root,
         sections=[Markup(html) for html in sections.values()],
         data=embedded_json(data),

@@ -11,7 +11,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from isaac_tune.report.verdict_text import seeds_text
+from isaac_tune.report.result_text import seeds_text
 from isaac_tune.report.wording import exact_text, value_text
 from isaac_tune.text import count, duration, number, printable, shorten
 

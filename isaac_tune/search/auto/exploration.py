@@ -1,4 +1,4 @@
-"""The next new configuration: a starting point, or the sampler's proposal from the runs so far."""
+"""The sampler of `auto`: it turns the runs so far into points and ranks for the Gaussian process."""
 
 from __future__ import annotations
 
@@ -7,53 +7,42 @@ from functools import partial
 
 import numpy as np
 
-from isaac_tune.config.sweep import Sweep, starting_points_of, trainer_of
+from isaac_tune.config.resolved import ResolvedSweep
 from isaac_tune.history.history import History
-from isaac_tune.model import Guide, Params, Role, RunPlan, canonical
-from isaac_tune.search.auto.rank_scores import rank_scores
-from isaac_tune.search.auto.rungs import Rungs
-from isaac_tune.search.guided_starts import guided_starts
-from isaac_tune.search.proposals import Proposal, Proposer, SeenConfigs, first_new
+from isaac_tune.model import Params, Role, RunPlan, WarmStart
+from isaac_tune.search.auto.rungs import Rungs, rank_scores
+from isaac_tune.search.interfaces import Proposal, Sampler
+from isaac_tune.search.proposals import Seeds, SeenConfigs, first_new
 from isaac_tune.search.samplers.encoding import SpaceEncoder
 from isaac_tune.search.samplers.gp_sampler import GpSampler, GpSettings
-from isaac_tune.search.samplers.guidance import Guidance
-from isaac_tune.search.seeds import Seeds
+from isaac_tune.search.samplers.guidance import Guidance, guided_starts
 from isaac_tune.store.state import Run
 
 
-class Exploration:
+class Exploration(Sampler):
     def __init__(
         self,
-        sweep: Sweep,
+        sweep: ResolvedSweep,
         seeds: Seeds,
         settings: GpSettings,
         rungs: Rungs,
-        proposer: Proposer,
-        guides: Sequence[Guide],
+        warm_starts: Sequence[WarmStart],
     ) -> None:
-        self._space = trainer_of(sweep).space
-        self._starting_points = starting_points_of(sweep)
-        self._guided_starts = guided_starts(self._space, guides)
+        self._space = sweep.space
+        self._starting_points = sweep.starting_points
+        self._guided_starts = guided_starts(self._space, warm_starts)
         self._seeds = seeds
         self._rungs = rungs
-        self._proposer = proposer
         self._encoder = SpaceEncoder(self._space)
-        guidance = Guidance(self._encoder, guides) if guides and self._space.dimensions else None
+        guidance = Guidance(self._encoder, warm_starts) if warm_starts and self._space.dimensions else None
         self._sampler = GpSampler(self._encoder, settings, guidance, seeds.for_proposal(-1))
-        self._seen = SeenConfigs(trainer_of(sweep).identity)
+        self._seen = SeenConfigs(sweep.identity)
         self._units: dict[str, np.ndarray] = {}
         """Each configuration's point in the unit cube."""
         self._default_units: np.ndarray | None = None
         """Known once the trainer has dumped its default values."""
 
-    def next_params(self, history: History) -> Params | None:
-        """None once the space is used up."""
-        for point in self._starting_points:
-            if canonical(point) not in history.candidates:
-                return point
-        return self._proposer.propose(len(history.candidates), lambda: self._prepare(history))
-
-    def _prepare(self, history: History) -> Proposal:
+    def prepare(self, history: History) -> Proposal:
         number = len(history.candidates)
         seed = self._seeds.for_proposal(number)
         self._seen.catch_up(history)

@@ -2,37 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
 
-from isaac_tune.config.sweep import Sweep, trainer_of
-from isaac_tune.history.history import History
-from isaac_tune.model import Guide, NoRun, Role, RunPlan
+from isaac_tune.config.resolved import ResolvedSweep
+from isaac_tune.history.history import Candidate, History
+from isaac_tune.history.ranking import choosing_runs, ranking, seed_noise
+from isaac_tune.model import NoRun, Role, RunPlan, mean
 from isaac_tune.search.auto.confirmation import Confirmation
-from isaac_tune.search.auto.exploration import Exploration
-from isaac_tune.search.auto.pruner import Pruner
-from isaac_tune.search.auto.race import next_to_race
-from isaac_tune.search.auto.rungs import Rungs
 from isaac_tune.search.auto.settings import AutoSettings
 from isaac_tune.search.budget import Budget
-from isaac_tune.search.proposals import Proposer
-from isaac_tune.search.seeds import Seeds, first_unused
+from isaac_tune.search.interfaces import Sampler, Strategy
+from isaac_tune.search.proposals import Proposer, Seeds, first_unused, next_configuration
 from isaac_tune.store.state import Run
 
-_RUNS_TO_DECIDE_ON_SEEDS = 4
-"""The defaults' first fresh seed must end while there is still room for the two more runs of a close call."""
+CONTENDERS = 8
+RACE_Z = 1.5
 
 
-class Auto:
+class Auto(Strategy):
     def __init__(
-        self, sweep: Sweep, seeds: Seeds, settings: AutoSettings, proposer: Proposer, guides: Sequence[Guide]
+        self, sweep: ResolvedSweep, seeds: Seeds, settings: AutoSettings, sampler: Sampler, proposer: Proposer
     ) -> None:
         self._seeds = seeds
         self._settings = settings
-        self._runs_defaults = sweep.run_defaults and trainer_of(sweep).has_defaults
-        rungs = Rungs(settings)
-        self._exploration = Exploration(sweep, seeds, settings.gp, rungs, proposer, guides)
+        self._sampler = sampler
+        self._proposer = proposer
+        self._starting_points = sweep.starting_points
+        self._runs_defaults = sweep.run_defaults and sweep.has_defaults
         self._confirmation = Confirmation(sweep.confirm_runs, seeds, settings.lcb_z)
-        self.pruner = Pruner(settings, rungs)
 
     def next_run(self, history: History, budget: Budget) -> RunPlan | NoRun:
         if self._runs_defaults and history.defaults is None:
@@ -50,18 +47,14 @@ class Auto:
             if not isinstance(answer, RunPlan) and self._confirmation.has_leftovers(history, budget, reserved):
                 return self._search(history) or answer
             return answer
-        race_runs = self._race_runs(size)
-        is_search_ending = spare_runs < max(race_runs, _RUNS_TO_DECIDE_ON_SEEDS)
-        if is_search_ending and (plan := self._confirmation.first_for_defaults(history, reserved)):
-            return plan
-        if spare_runs < race_runs:
+        if spare_runs < self._race_runs(size):
             plan = self._race(history) or self._search(history)
         else:
             plan = self._search(history) or self._race(history)
         return plan or self._confirmation.next_run(history, budget, reserved)
 
     def full_runs_left(self, history: History, budget: Budget) -> float:
-        """About how many of the runs to come are for the race and confirmation, which are never pruned."""
+        """Those of the race and of confirmation."""
         if self._seeds.first is None:
             return 0
         reserved = self._confirmation.reserved_runs(history, budget)
@@ -71,7 +64,7 @@ class Auto:
         return self._settings.race_fraction * budget if budget >= self._settings.least_budget_to_race else 0.0
 
     def _search(self, history: History) -> RunPlan | None:
-        params = self._exploration.next_params(history)
+        params = next_configuration(history, self._starting_points, self._sampler, self._proposer)
         if params is None:
             return None
         return RunPlan(params, self._seeds.for_search(0))
@@ -88,3 +81,31 @@ class Auto:
 def _is_short_of_searches(extension: list[Run], size: float) -> bool:
     """However few runs are added to a finished sweep, half of them try new configurations."""
     return sum(run.plan.role is Role.SEARCH for run in extension) + 1 <= size / 2
+
+
+def next_to_race(history: History, settings: AutoSettings) -> Candidate | None:
+    """The contender that could most plausibly be the best. None once no other can catch the leader.
+
+    Seeds in flight count as if they had ended, so free slots go to different contenders and none waits for a round.
+    """
+    tuned = [candidate for candidate in ranking(history, settings.lcb_z) if candidate.params]
+    contenders = tuned[:CONTENDERS]
+    if len(contenders) < 2:
+        return None
+    seeds = {candidate.key: len(choosing_runs(candidate)) for candidate in contenders}
+    noise = seed_noise(history)
+    if noise is None:  # the first repeats show how much a seed matters
+        lacking = [candidate for candidate in contenders if seeds[candidate.key] < min(2, settings.max_seeds)]
+        return lacking[0] if lacking else None
+
+    def bound(candidate: Candidate, side: int) -> float:
+        average = mean(history.scores.smoothed_utilities(choosing_runs(candidate)))
+        return average + side * RACE_Z * noise / math.sqrt(seeds[candidate.key])
+
+    leader, *others = contenders
+    reliable = [other for other in others if not history.scores.failures(other.runs)]
+    threats = [other for other in reliable if bound(other, +1) > bound(leader, -1)]
+    if not threats:
+        return None
+    open_to_more = [candidate for candidate in (leader, *threats) if seeds[candidate.key] < settings.max_seeds]
+    return max(open_to_more, key=lambda candidate: bound(candidate, +1), default=None)

@@ -6,19 +6,22 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from isaac_tune.model import Guide
+from isaac_tune.model import Params, WarmStart
 from isaac_tune.search.samplers.encoding import SpaceEncoder
 from isaac_tune.search.samplers.gp import fit_kernel, predict
+from isaac_tune.space.coverage import Coverage
+from isaac_tune.space.space import Space
 
 _PAIRS_OF_TRUST = 2.0
 """Before there is evidence, a guide counts as if it had ordered this many pairs of runs rightly."""
 _HALF_LIFE_RUNS = 10.0
 _MOST_COMPARED = 60
+_MOST_STARTS = 3
 
 
 class Guidance:
-    def __init__(self, encoder: SpaceEncoder, guides: Sequence[Guide]) -> None:
-        self._models = [_Model(encoder, guide) for guide in guides]
+    def __init__(self, encoder: SpaceEncoder, warm_starts: Sequence[WarmStart]) -> None:
+        self._models = [_Model(encoder, guide) for guide in warm_starts]
 
     def bonus(self, pool: np.ndarray, tried: np.ndarray, scores: np.ndarray) -> np.ndarray:
         """What to add to each point's acquisition. It fades as the sweep's own runs grow in number."""
@@ -30,7 +33,7 @@ class Guidance:
 
 
 class _Model:
-    def __init__(self, encoder: SpaceEncoder, guide: Guide) -> None:
+    def __init__(self, encoder: SpaceEncoder, guide: WarmStart) -> None:
         self._encoder = encoder
         units = np.array([encoder.invert(params, is_open=True) for params in guide.params])
         self._scores = np.array(guide.rank_scores)
@@ -47,3 +50,16 @@ def _trust(predicted: np.ndarray, scores: np.ndarray) -> float:
     agreements = np.sign(predicted[:, None] - predicted) * np.sign(scores[:, None] - scores)
     pairs = np.abs(agreements).sum() / 2
     return float(max(0.0, (agreements.sum() / 2 + _PAIRS_OF_TRUST) / (pairs + _PAIRS_OF_TRUST)))
+
+
+def guided_starts(space: Space, warm_starts: Sequence[WarmStart]) -> list[Params]:
+    """Each is moved into the space. A key that the earlier sweep lacked gets the middle of its range."""
+    encoder, coverage = SpaceEncoder(space), Coverage(space)
+    starts = []
+    for guide in warm_starts[:_MOST_STARTS] if space.dimensions else ():
+        best = guide.params[int(np.argmax(guide.rank_scores))]
+        point = encoder.point(np.nan_to_num(encoder.invert(best), nan=0.5))
+        exact = {key: best[key] for key in point if key in best and coverage.holds({key: best[key]})}
+        if params := space.configure(point | exact):
+            starts.append(params)
+    return starts

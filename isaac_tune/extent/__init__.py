@@ -1,1 +1,0 @@
-"""Where a run starts and ends, and how far it has come."""

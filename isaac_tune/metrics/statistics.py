@@ -1,0 +1,31 @@
+"""95% intervals by Student's t, and ranks. Without NumPy, so that `status` need not load it."""
+
+from __future__ import annotations
+
+import math
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from statistics import correlation, stdev
+
+
+def t_quantile(dof: float) -> float:
+    from scipy.special import stdtrit  # here, so that only a result with an interval waits for SciPy to load
+
+    return float(stdtrit(dof, 0.975))
+
+
+def mean_margin(values: Sequence[float]) -> float:
+    return t_quantile(len(values) - 1) * stdev(values) / math.sqrt(len(values))
+
+
+def ranks(values: Sequence[float]) -> list[float]:
+    """From 0, with ties sharing their mean rank."""
+    ordered = sorted(values)
+    return [(bisect_left(ordered, value) + bisect_right(ordered, value) - 1) / 2 for value in values]
+
+
+def rank_correlation(first: Sequence[float], second: Sequence[float]) -> float:
+    """Spearman's, and 0 where either has no order."""
+    if len(set(first)) < 2 or len(set(second)) < 2:
+        return 0.0
+    return correlation(ranks(first), ranks(second))

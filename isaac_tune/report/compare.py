@@ -1,0 +1,275 @@
+"""`isaac-tune compare`: each configuration's mean and its difference from a baseline, as text, Markdown or CSV."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from isaac_tune.errors import ConfigError, SweepFailedError
+from isaac_tune.history.history import Candidate, history_of
+from isaac_tune.history.ranking import ConfigScore, config_score_of
+from isaac_tune.history.scores import mean_metrics, reported_score
+from isaac_tune.history.verdict import Gain, Side, compare, side_of
+from isaac_tune.metrics.statistics import mean_margin
+from isaac_tune.model import Params, mean
+from isaac_tune.report.csv_tables import csv_text
+from isaac_tune.report.status import aligned
+from isaac_tune.report.wording import params_text
+from isaac_tune.space.entries import VARIANT
+from isaac_tune.space.space import Space
+from isaac_tune.store.state import Run
+from isaac_tune.store.stored_sweep import StoredSweep
+from isaac_tune.text import count, did_you_mean, duration, listing, number, printable
+
+_MARKDOWN_SIGNS = re.compile(r"[\\`*_\[\]<>|&~$]")
+
+
+@dataclass(frozen=True)
+class Estimate:
+    value: float
+    interval: tuple[float, float] | None
+    """Its 95% interval. None with fewer than two scores."""
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    task: str | None
+    runs: list[Run]
+    notes: list[str]
+    metrics: dict[str, float]
+    is_defaults: bool
+    is_featured: bool
+    """Whether it is a variant, a winner or the defaults."""
+    side: Side | None
+    difference: Estimate | None = None
+    """From the baseline. None for the baseline itself, and for a row without a score."""
+
+    @property
+    def scores(self) -> list[float]:
+        return list(map(reported_score, self.runs))
+
+    @property
+    def estimate(self) -> Estimate | None:
+        """None if all of its runs failed."""
+        if not self.runs:
+            return None
+        value = mean(self.scores)
+        if len(self.runs) == 1:
+            return Estimate(value, None)
+        margin = mean_margin(self.scores)
+        return Estimate(value, (value - margin, value + margin))
+
+    @property
+    def training_seconds(self) -> float | None:
+        return mean([run.training_seconds or 0.0 for run in self.runs]) if self.runs else None
+
+
+@dataclass(frozen=True)
+class Table:
+    objective: str
+    mode: str
+    curve_metric: str | None
+    shown: list[str]
+    rows: list[Row]
+
+
+def comparison_table(
+    stored_sweeps: Sequence[StoredSweep], baseline: str | None = None, only_winners: bool = False
+) -> Table:
+    stored_sweeps = list({stored.folder: stored for stored in stored_sweeps}.values())
+    shown = list(dict.fromkeys(name for each in stored_sweeps for name in each.state.sweep.named_metrics))
+    rows: list[Row] = []
+    for stored, name in zip(stored_sweeps, _sweep_names(stored_sweeps), strict=True):
+        own = list(_rows_of(stored, shown, only_winners))
+        if not any(row.runs for row in own):
+            raise SweepFailedError(f"no run of {stored.folder.root} has a score, so there is nothing to compare.")
+        is_single = len({row.name for row in own}) == 1
+        rows += [replace(row, name=name if is_single else f"{name}: {row.name}") if name else row for row in own]
+    objectives = {_objective(stored): stored.folder.root.name for stored in stored_sweeps}
+    if len(objectives) > 1:
+        found = "; ".join(f"{name} has {label} ({mode})" for (label, mode), name in objectives.items())
+        raise ConfigError(f"these sweeps score different things: {found}. Name one metric for all with --rank_by.")
+    names = [row.name for row in rows if row.runs]
+    if baseline is not None and baseline not in names:
+        hint = did_you_mean(baseline, names) or f" There are: {listing(list(dict.fromkeys(names)), 12)}."
+        raise ConfigError(f"--baseline: no row with a score is named {baseline!r}.{hint}")
+    label, mode = next(iter(objectives))
+    compared: list[Row] = []
+    for task in dict.fromkeys(row.task for row in rows):
+        compared += _with_differences([row for row in rows if row.task == task], baseline, mode)
+    return Table(label, mode, _curve_metric(stored_sweeps[0]), shown, compared)
+
+
+def _sweep_names(stored_sweeps: Sequence[StoredSweep]) -> list[str]:
+    if len(stored_sweeps) == 1:
+        return [""]
+    uses = Counter(stored.folder.root.name for stored in stored_sweeps)
+    return [root.name if uses[root.name] == 1 else str(root) for root in (each.folder.root for each in stored_sweeps)]
+
+
+def _curve_metric(stored: StoredSweep) -> str | None:
+    return next((run.result.metric for run in history_of(stored.state).completed if run.result), None)
+
+
+def _objective(stored: StoredSweep) -> tuple[str, str]:
+    objective = history_of(stored.state).objective
+    return objective.label(_curve_metric(stored)), objective.score_mode
+
+
+def _rows_of(stored: StoredSweep, shown: list[str], only_winners: bool) -> Iterator[Row]:
+    sweep, history = stored.state.sweep, history_of(stored.state)
+    comparison, variants = compare(history), list(sweep.variants)
+    winner = comparison.tuned.params if comparison and comparison.tuned else None
+    space = sweep.space
+
+    def order(candidate: Candidate) -> tuple[bool, int]:
+        variant = candidate.params.get(VARIANT)
+        return bool(candidate.params), variants.index(variant) if variant in variants else len(variants)
+
+    names: set[str] = set()
+    for candidate in sorted(history.candidates.values(), key=order):
+        params, config_score = candidate.params, config_score_of(history, candidate)
+        is_winner_or_defaults = params in (winner, {})
+        is_featured = is_winner_or_defaults or bool(variants)
+        if (config_score is None and not is_featured) or (only_winners and not is_winner_or_defaults):
+            continue
+        name = _name(_without_derived(params, space), bool(variants))
+        if name in names:
+            name += f" (run {candidate.runs[0].id})"
+        names.add(name)
+        for task in list[str | None](history.sweep.tasks) or [None]:
+            runs = [run for run in config_score.runs if run.plan.task == task] if config_score else []
+            failures = history.scores.failures([run for run in candidate.runs if run.plan.task == task])
+            if runs or failures:
+                notes = list(_notes(candidate, config_score, runs, failures))
+                side = side_of(history, config_score, task) if config_score and runs else None
+                yield Row(name, task, runs, notes, mean_metrics(runs, shown), not params, is_featured, side)
+
+
+def _without_derived(params: Params, space: Space) -> Params:
+    """A hunch may give a value that is otherwise derived. That one stays."""
+    point = {key: value for key, value in params.items() if key in space.dimensions}
+    derived = space.derive(point).keys() - point.keys()
+    return {key: value for key, value in params.items() if key not in derived} or params
+
+
+def _name(params: Params, has_variants: bool) -> str:
+    if not params:
+        return "defaults"
+    if not has_variants or VARIANT not in params:
+        return params_text(params)
+    others = {key: value for key, value in params.items() if key != VARIANT}
+    return f"{params[VARIANT]} {params_text(others)}" if others else str(params[VARIANT])
+
+
+def _notes(candidate: Candidate, config_score: ConfigScore | None, runs: list[Run], failures: int) -> Iterator[str]:
+    if config_score and config_score.is_confirmed:
+        yield "fresh seeds"
+    if failures:
+        yield f"{count(failures, 'failed run')} left out"
+    if misses := sum(run.miss is not None for run in runs):
+        yield f"{misses} missed the target, so the true mean is higher"
+    if config_score and config_score.breaks_require:
+        yield "breaks require"
+    if candidate.is_outside:
+        yield "outside of the space"
+
+
+def _with_differences(rows: list[Row], name: str | None, mode: str) -> Iterator[Row]:
+    scored = [row for row in rows if row.runs]
+    named = [row for row in scored if row.name == name]
+    baseline = (named or [row for row in scored if row.is_defaults] or scored or rows)[0]
+    for row in rows:
+        if row is baseline or row.side is None or baseline.side is None:
+            yield row
+            continue
+        gain = Gain(row.side, baseline.side)
+        difference = Estimate(gain.value, gain.interval)
+        yield replace(row, difference=_negated(difference) if mode == "min" else difference)
+
+
+def _negated(estimate: Estimate) -> Estimate:
+    if estimate.interval is None:
+        return Estimate(-estimate.value, None)
+    low, high = estimate.interval
+    return Estimate(-estimate.value, (-high, -low))
+
+
+def caption(table: Table) -> str:
+    better = "lower" if table.mode == "min" else "higher"
+    return (
+        f"{table.objective}; {better} is better. Means over n runs, with 95% intervals by Student's t. That of a "
+        "difference is by Welch's method, and allows for one more seed of the weaker side that learns nothing."
+    )
+
+
+def cells(table: Table) -> list[list[str]]:
+    """The titles, and then each row. A column that would be empty is left out."""
+    titles = ["task", "configuration", "n", "mean", "95% interval", "difference", "95% interval", *table.shown]
+    lines = [[*titles, "training time", "notes"], *(_cells(row, table.shown) for row in table.rows)]
+    columns = [column for column in zip(*lines, strict=True) if any(column[1:])]
+    return [[printable(cell).replace("\n", " ") for cell in line] for line in zip(*columns, strict=True)]
+
+
+def _cells(row: Row, shown: list[str]) -> list[str]:
+    if row.estimate is None or row.training_seconds is None:
+        return [row.task or "", row.name, "0", *[""] * (5 + len(shown)), "; ".join(row.notes)]
+    difference = _figures(row.difference, sign="+") if row.difference else ("baseline", "")
+    metrics = [number(row.metrics.get(name)) for name in shown]
+    scores = [str(len(row.runs)), *_figures(row.estimate, sign=""), *difference]
+    return [row.task or "", row.name, *scores, *metrics, duration(row.training_seconds), "; ".join(row.notes)]
+
+
+def _figures(estimate: Estimate, sign: str) -> tuple[str, str]:
+    """With as many digits as its interval supports."""
+    form = f"{sign}.4g"
+    if estimate.interval is None:
+        return format(estimate.value, form), ""
+    low, high = estimate.interval
+    margin = min(estimate.value - low, high - estimate.value)
+    if 1e-6 < margin < 1e12:
+        form = f"{sign}.{max(0, 1 - math.floor(math.log10(margin)))}f"
+    return format(estimate.value, form), f"[{low:{form}}, {high:{form}}]"
+
+
+def as_text(table: Table) -> str:
+    return "\n".join([*aligned(cells(table)), "", printable(caption(table)), ""])
+
+
+def as_markdown(table: Table) -> str:
+    def escaped(text: str) -> str:
+        return text if re.fullmatch(r"\[[-+.,\de ]*\]", text) else _MARKDOWN_SIGNS.sub(r"\\\g<0>", text)
+
+    titles, *rows = [list(map(escaped, line)) for line in cells(table)]
+    lines = [f"| {' | '.join(line)} |" for line in (titles, ["---"] * len(titles), *rows)]
+    return "\n".join([*lines, "", escaped(printable(caption(table))), ""])
+
+
+def as_csv(table: Table) -> str:
+    lines: list[list[Any]] = [
+        [
+            *("configuration", "task", "n", "mean", "low", "high", "difference", "difference_low", "difference_high"),
+            *("training_seconds", *(f"metric:{name}" for name in table.shown), "notes"),
+        ]
+    ]
+    for row in table.rows:
+        seconds = row.training_seconds and round(row.training_seconds, 3)
+        figures = [*_with_ends(row.estimate), *_with_ends(row.difference), seconds]
+        lines.append(
+            [row.name, row.task, len(row.runs), *figures, *map(row.metrics.get, table.shown), "; ".join(row.notes)]
+        )
+    return csv_text(lines)
+
+
+def _with_ends(estimate: Estimate | None) -> list[float | None]:
+    if estimate is None:
+        return [None, None, None]
+    return [estimate.value, *(estimate.interval or (None, None))]
+
+
+FORMATS: dict[str, Callable[[Table], str]] = {"text": as_text, "csv": as_csv, "markdown": as_markdown}

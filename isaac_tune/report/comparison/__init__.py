@@ -1,1 +1,0 @@
-"""Configurations side by side, from one sweep or several, as a paper would show them."""

@@ -1,1 +1,0 @@
-"""A sweep in the formats of other tools."""

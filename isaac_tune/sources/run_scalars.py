@@ -1,0 +1,159 @@
+"""The scalars of one run, from all of its files: without old ones, and without a rival writer's."""
+
+from __future__ import annotations
+
+import copy
+import heapq
+import os
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain, repeat
+from pathlib import Path
+
+from isaac_tune.sources.files import open_source
+from isaac_tune.sources.source import Scalar, Source
+from isaac_tune.text import shorten
+
+_CLOCK_SLACK = 1.0
+_EVALUATION_FOLDER = re.compile(r"(?<![a-z])(val|valid|validation|eval|evaluation|test)(?![a-z])", re.IGNORECASE)
+
+
+class OwnScalars:
+    """In each file, what comes before the first event that is dated after the run's start is old.
+
+    A trainer may also date its events itself. So while no event is dated after the start, those in new files count.
+    """
+
+    def __init__(self, started: float) -> None:
+        self.paths: list[Path] = []
+        self.are_backdated = False
+        """Whether events from before the run's start were taken."""
+        self._not_before = started - _CLOCK_SLACK
+        self._files: list[Source] = []
+        self._past_old_events: set[Path] = set()
+        self._has_seen_new_event = False
+
+    def follow(self, paths: Iterable[Path]) -> None:
+        for path in paths:
+            self.paths.append(path)
+            self._files.append(open_source(path))
+
+    def rewind(self) -> None:
+        self._files = [open_source(path) for path in self.paths]
+        self._past_old_events.clear()
+        self.are_backdated = False
+
+    def again(self) -> Iterator[tuple[Scalar, Path]]:
+        """All of them from the start, without losing this reader's place."""
+        other = copy.copy(self)
+        other._past_old_events = set()
+        other.rewind()
+        return other.read_new(final=True)
+
+    def read_new(self, final: bool) -> Iterator[tuple[Scalar, Path]]:
+        """In the order of their times. Raises `ReadAgain`."""
+        streams = [zip(self._own(file, final), repeat(file.path)) for file in self._files]
+        if len(streams) == 1:
+            return streams[0]
+        return heapq.merge(*streams, key=lambda item: item[0][0])
+
+    def _own(self, file: Source, final: bool) -> Iterator[Scalar]:
+        scalars = file.read_new(final)
+        if file.path in self._past_old_events:
+            return scalars
+        return chain(self._until_first_new_event(file, scalars), scalars)
+
+    def _until_first_new_event(self, file: Source, scalars: Iterator[Scalar]) -> Iterator[Scalar]:
+        is_new_file = file.created is not None and file.created >= self._not_before - 1
+        for scalar in scalars:
+            if scalar[0] >= self._not_before:
+                self._has_seen_new_event = True
+                if self.are_backdated:
+                    raise ReadAgain
+                self._past_old_events.add(file.path)
+                yield scalar
+                return
+            if is_new_file and not self._has_seen_new_event:
+                self.are_backdated = True
+                yield scalar
+
+
+class ReadAgain(Exception):
+    """Points that were taken turned out to be out of order, or another curve's."""
+
+
+@dataclass
+class _Part:
+    path: Path
+    first_time: float
+    last_step: int
+
+
+class Writers:
+    """A file that starts after another has ended goes on with its curve. Files that log side by side are rivals.
+
+    Of two rivals, training comes before evaluation, and then the first path in the alphabet, as rank 0 is.
+    """
+
+    def __init__(self) -> None:
+        self._parts: dict[str, list[_Part]] = {}
+        self._left_out: set[tuple[str, Path]] = set()
+        self._candidates: dict[str, set[Path]] = {}
+        self._may_reorder = True
+
+    def begin_reading(self) -> None:
+        self._may_reorder = True
+
+    def forget_points(self) -> None:
+        self._parts.clear()
+
+    def accepts(self, path: Path, tag: str, step: int, wall_time: float) -> bool:
+        """Raises `ReadAgain`."""
+        parts = self._parts.setdefault(tag, [])
+        if parts and parts[-1].path is path:
+            parts[-1].last_step = step
+            return True
+        if (tag, path) in self._left_out:
+            return False
+        if parts and not self._continues(parts, path, tag, step, wall_time):
+            return False
+        parts.append(_Part(path, wall_time, step))
+        return True
+
+    def warnings(self) -> list[str]:
+        return [self._warning(tag, paths) for tag, paths in self._candidates.items() if self._parts.get(tag)]
+
+    def _continues(self, parts: list[_Part], path: Path, tag: str, step: int, wall_time: float) -> bool:
+        latest = parts[-1]
+        if wall_time < latest.first_time and self._may_reorder:  # its writer had buffered it
+            self._may_reorder = False
+            raise ReadAgain
+        is_side_by_side = any(part.path == path for part in parts)
+        is_rival = is_side_by_side or is_evaluation(path.parent) != is_evaluation(latest.path.parent)
+        if is_rival or (step <= latest.last_step and path.parent != latest.path.parent):
+            self._candidates.setdefault(tag, set()).update((path, latest.path))
+        if not is_rival:
+            return True
+        loser = max(path, latest.path, key=lambda rival: (is_evaluation(rival.parent), rival))
+        self._left_out.add((tag, loser))
+        if any(part.path == loser for part in parts):
+            raise ReadAgain
+        return False
+
+    def _warning(self, tag: str, paths: set[Path]) -> str:
+        folders = sorted({path.parent for path in paths})
+        if len(folders) == 1:
+            return f"Several writers log {tag} into one folder, and only the first was scored. Let one process log it."
+        root = os.path.commonpath(folders)
+        names = {folder: folder.name if str(folder) == root else os.path.relpath(folder, root) for folder in folders}
+        scored = dict.fromkeys(names.get(part.path.parent, part.path.parent.name) for part in self._parts[tag])
+        choices = shorten(", ".join(f"{name}/{tag}" for name in names.values()), 400)
+        return (
+            f"{tag} is logged in {len(folders)} folders, and the curve is that of {', then '.join(scored)}. "
+            f"To choose, set `metric` to one of: {choices}."
+        )
+
+
+def is_evaluation(folder: Path) -> bool:
+    return bool(_EVALUATION_FOLDER.search(folder.name))

@@ -1,0 +1,41 @@
+"""What a source of scalars can do, whatever its format."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+Scalar = tuple[float, str, int, float]
+"""Wall time, tag, step, value."""
+
+
+class Writer(NamedTuple):
+    host: str
+    pid: int
+
+
+class Source(ABC):
+    """One file to which a trainer logs. It may still be growing."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    @abstractmethod
+    def read_new(self, final: bool = False) -> Iterator[Scalar]:
+        """The scalars that were completed since the last read. With `final`, the writer is gone."""
+
+    @property
+    def created(self) -> float | None:
+        """When its writer began it, if the format tells. A copy of an old file keeps that time."""
+        return None
+
+    @property
+    def writer(self) -> Writer | None:
+        """The process that began it, if the format tells."""
+        return None
+
+    def first_text(self, tag: str) -> str | None:
+        """A text that was logged at the file's very start."""
+        return None

@@ -1,1 +1,0 @@
-"""`isaac-tune watch`: a sweep's report, served live by a process that only reads."""
