@@ -13,7 +13,7 @@ from isaac_tune import SweepInterrupted, read_result
 from isaac_tune.process.signals import StopRequest
 from isaac_tune.report.observers import Observer
 from isaac_tune.store.journal import read_journal
-from isaac_tune.trainers.checkpoints import is_whole
+from isaac_tune.trainers.checkpoints import is_readable
 from tests.support.helpers import cli, ledger_entries, outcomes
 from tests.support.thread_pool import ThreadSlot
 
@@ -199,7 +199,7 @@ def sb3_like_archive():
 def test_archive_is_whole_only_if_nothing_is_cut_off(tmp_path, size):
     content = sb3_like_archive()
     (tmp_path / "model.zip").write_bytes(content[:size])
-    assert is_whole(tmp_path / "model.zip", "system_info.txt") == (size == len(content))
+    assert is_readable(tmp_path / "model.zip", "system_info.txt") == (size == len(content))
 
 
 def test_run_goes_on_on_the_node_that_has_its_checkpoint(saving_sweep, monkeypatch):
