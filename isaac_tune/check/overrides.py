@@ -80,7 +80,8 @@ def _brief(value: Any) -> str:
 
 
 def _compare_strictly(key: str, ours: Any, theirs: Any) -> CheckMessage | None:
-    is_refused = (theirs is None and ours is not None) or (type(ours) is float and type(theirs) is int)
+    replaces_none = theirs is None and ours is not None
+    is_refused = replaces_none or _is_float_for_int(ours, theirs)
     if is_refused and not isinstance(ours, list | dict):
         problem = f"{key} is {_brief(theirs)} in the task's class, for which Isaac Lab 2.x refuses {_brief(ours)}."
         return CheckMessage("mistake", f"{problem} Give it a default of that type there.")
@@ -90,12 +91,14 @@ def _compare_strictly(key: str, ours: Any, theirs: Any) -> CheckMessage | None:
 
 
 def _compare_types(key: str, ours: Any, theirs: Any) -> CheckMessage | None:
-    if ours is None or theirs is None or type(ours) is type(theirs) or (isinstance(ours, dict) and "verbatim" in ours):
+    if ours is None or theirs is None:
+        return None
+    if type(ours) is type(theirs) or _is_verbatim(ours):
         return None
     sent, default = _brief(ours), _brief(theirs)
     if isinstance(ours, int) and not isinstance(ours, bool) and isinstance(theirs, float):
         return CheckMessage("warning", f"{key} is a float, for which Isaac Lab 2.x refuses {sent}. Write {sent}.0.")
-    if type(ours) is float and type(theirs) is int:
+    if _is_float_for_int(ours, theirs):
         if theirs in (0, 1):  # YAML configurations write coefficients so
             return None
         return CheckMessage(
@@ -109,12 +112,20 @@ def _compare_types(key: str, ours: Any, theirs: Any) -> CheckMessage | None:
     )
 
 
+def _is_float_for_int(ours: Any, theirs: Any) -> bool:
+    return type(ours) is float and type(theirs) is int
+
+
+def _is_verbatim(value: Any) -> bool:
+    return isinstance(value, dict) and "verbatim" in value
+
+
 def _holds(arrived: Any, sent: Any) -> bool:
     """Hydra merges a dict into the one that is there, and a preset's name or verbatim text becomes something else."""
+    if _is_verbatim(sent):
+        return True
     if isinstance(sent, dict):
-        return "verbatim" in sent or (
-            isinstance(arrived, dict) and all(_holds(arrived.get(key), sent[key]) for key in sent)
-        )
+        return isinstance(arrived, dict) and all(_holds(arrived.get(key), sent[key]) for key in sent)
     if isinstance(sent, list):
         return isinstance(arrived, list) and len(arrived) == len(sent) and all(map(_holds, arrived, sent))
     if isinstance(sent, float) and isinstance(arrived, int | float):

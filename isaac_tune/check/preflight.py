@@ -90,9 +90,9 @@ class Check:
         yield from self._judge_run(run, result, monitor)
         yield from _shared_places(spec, result, has_mistake=bool(monitor.progress().mistakes))
         if spec.evaluation and not any(message.kind == "failed" for message in self.messages):
-            yield from try_evaluation(spec, run)
+            yield from _try_evaluation(spec, run)
         if result.metrics:
-            yield from unseen_metrics(spec, run)
+            yield from _unseen_metrics(spec, run)
         profile, work = monitor.reader.setup.profile, self.folder.run(run.id).work
         given = config_of(monitor, work, result.started or 0.0)
         keys = checkable(given, profile.config_dump, trainer.keys("hydra_args"))
@@ -104,10 +104,8 @@ class Check:
             yield CheckMessage(
                 "note", "It dumps no params/*.yaml, so refusing an unknown key is left to it, as Hydra does."
             )
-        yield from (
-            CheckMessage("warning", text)
-            for text in advice_on(self.sweep, self.project_dir, given if given.dump else None)
-        )
+        dumped = given if given.dump else None
+        yield from (CheckMessage("warning", text) for text in advice_on(self.sweep, self.project_dir, dumped))
         yield from (CheckMessage("warning", text) for text in [*result.warnings, *waiting([run])])
         if not any(message.kind in ("failed", "mistake") for message in self.messages):
             yield CheckMessage("note", cost_of_preemption(self.sweep, monitor.reader))
@@ -116,7 +114,7 @@ class Check:
             yield CheckMessage("estimate", estimate_text(self.sweep, result, monitor))
 
     def _strict_keys(self, keys: Collection[str], profile: Profile, run: Run) -> list[str]:
-        """Under Isaac Lab 2.x, those of a configuration class. Only rsl_rl has one for its agent."""
+        """Under Isaac Lab 2.x, the keys of a configuration class. Only rsl_rl has such a class for its agent."""
         if not may_be_version_2(self.sweep.profile, run.arguments.words, self.project_dir):
             return []
         classes = ("env.", "agent.") if profile.name == "rsl_rl" else ("env.",)
@@ -133,7 +131,11 @@ class Check:
         if may_wait and SavedCheckpoints(monitor.reader).last() is None:
             return False
         points = monitor.reader.curve.count
-        return points >= _ENOUGH_POINTS or seconds_logging > (_ENOUGH_SECONDS if points >= 2 else self.patience)
+        if points >= _ENOUGH_POINTS:
+            return True
+        if points >= 2:
+            return seconds_logging > _ENOUGH_SECONDS
+        return seconds_logging > self.patience
 
     def _judge_run(self, run: Run, result: RunResult, monitor: RunMonitor) -> Iterator[CheckMessage]:
         reader = monitor.reader
@@ -163,7 +165,7 @@ class Check:
         )
 
     def _default_config(self, specs: RunSpecs, tried: Run, sections: Collection[str]) -> TrainerConfig | None:
-        """The dump of a run without overrides. It is ended as soon as that is written, and may crash after."""
+        """The dump of a run without overrides. The run is ended once the dump is written, and may crash after."""
         prefixes = tuple(f"{section}." for section in sections)
         # The device stays: without it, a trainer on a CPU may die before it dumps anything.
         arguments = tried.arguments.only(lambda argument: not _is_override(argument.words[0].lstrip("+~"), prefixes))
@@ -176,24 +178,26 @@ class Check:
 
 
 def _shared_places(spec: RunSpec, result: RunResult, has_mistake: bool) -> Iterator[CheckMessage]:
-    """A folder that an argument names is the same for every run. One below it may be named for the run."""
+    """A folder that an argument names is the same for every run. A subfolder of it may be named for the run."""
     if result.old_weights and not has_mistake and result.checkpoint is None:
         advice = advice_on_old_weights(spec.arguments, spec.folder, result.old_weights)
         yield CheckMessage("warning", f"It logged no progress. {advice}")
     places = [Path(result.log_dir)] if result.log_dir else []
     if result.checkpoint:
         places += [Path(result.checkpoint), Path(result.checkpoint).parent]
-    if shared := next((place for place in places if place in spec.given_paths), None):
-        advice = advice_on_shared_path(spec.arguments, shared)
-        yield CheckMessage("warning", f"It writes to {shared}, where runs may overwrite each other. {advice}")
+    for place in places:
+        if place in spec.given_paths:
+            advice = advice_on_shared_path(spec.arguments, place)
+            yield CheckMessage("warning", f"It writes to {place}, where runs may overwrite each other. {advice}")
+            return
 
 
 def _is_override(word: str, prefixes: tuple[str, ...]) -> bool:
     return word.startswith(prefixes) and not _NAMES_A_DEVICE.match(word)
 
 
-def try_evaluation(spec: RunSpec, run: Run) -> Iterator[CheckMessage]:
-    """The run gets its result."""
+def _try_evaluation(spec: RunSpec, run: Run) -> Iterator[CheckMessage]:
+    """Evaluates the run's checkpoint, and gives `run` the evaluated result."""
     assert spec.evaluation
     assert run.result
     if run.outcome is not Outcome.COMPLETED and run.result.checkpoint is None:
@@ -214,7 +218,7 @@ def try_evaluation(spec: RunSpec, run: Run) -> Iterator[CheckMessage]:
         yield CheckMessage("ok", f"The evaluation gives {score}, after {duration(result.seconds or 0)}.")
 
 
-def unseen_metrics(spec: RunSpec, run: Run) -> Iterator[CheckMessage]:
+def _unseen_metrics(spec: RunSpec, run: Run) -> Iterator[CheckMessage]:
     metrics = metrics_of(run)
     for name in spec.named_tags:
         if look_up(metrics, name) is None:

@@ -26,11 +26,11 @@ from isaac_tune.sweep.run_specs import RunSpecs
 from isaac_tune.trainers.trainer_config import TrainerConfig
 
 _SECONDS_FOR_A_SAVE = 30.0
-LONGEST_WAIT = 180.0
+_LONGEST_WAIT = 180.0
 
 
 def scratch_folder() -> SweepFolder:
-    """In the project, where a container's binds reach it."""
+    """A new folder in the project, where a container's binds reach it."""
     try:
         Path("logs").mkdir(exist_ok=True)
         return SweepFolder.at(tempfile.mkdtemp(prefix="check-", dir="logs"))
@@ -48,8 +48,10 @@ def watch(monitor: RunMonitor, is_enough: Callable[[RunMonitor, float], bool]) -
     first_scalar = None
     try:
         while not isinstance(monitor.poll(), RunResult):
-            first_scalar = first_scalar or (time.monotonic() if monitor.reader.latest else None)
-            if is_enough(monitor, time.monotonic() - first_scalar if first_scalar else 0.0):
+            if not first_scalar and monitor.reader.latest:
+                first_scalar = time.monotonic()
+            seconds_logging = time.monotonic() - first_scalar if first_scalar else 0.0
+            if is_enough(monitor, seconds_logging):
                 break
             monitor.wait(0.2)
     finally:
@@ -58,7 +60,7 @@ def watch(monitor: RunMonitor, is_enough: Callable[[RunMonitor, float], bool]) -
 
 
 def has_dumped(monitor: RunMonitor, work: Path, began: float) -> bool:
-    """Whether its dump is there, and has been left alone for a second."""
+    """Whether the trainer's dump is there, and has been left alone for a second."""
     profile = monitor.reader.setup.profile
     if not dump_under(profile, work, began).tree:
         return False
@@ -80,7 +82,7 @@ def task_defaults(sweep: ResolvedSweep, keys: Mapping[str, str], project_dir: Pa
         work, began = spec.folder.work, time.time()
 
         def is_enough(monitor: RunMonitor, _seconds_logging: float) -> bool:
-            is_late = time.time() - began > LONGEST_WAIT
+            is_late = time.time() - began > _LONGEST_WAIT
             return is_late or bool(monitor.reader.latest) or has_dumped(monitor, work, began)
 
         monitor = RunMonitor(spec)

@@ -62,13 +62,16 @@ def doubtful_spellings(sweep: ResolvedSweep, params: Params) -> Iterator[CheckMe
         return
     values = sweep.space.fixed | params
     flags = [key for key in sweep.keys("runner_args") if key.startswith("-")]
-    if flag := next((flag for flag in flags if isinstance(values.get(flag), list)), None):
+    list_flags = [flag for flag in flags if isinstance(values.get(flag), list)]
+    if list_flags:
         yield CheckMessage(
             "note",
-            f"{flag} gets its list as several words. If the trainer wants one word, set "
+            f"{list_flags[0]} gets its list as several words. If the trainer wants one word, set "
             "`trainer: {arguments: {lists: python}}` for [1, 2], or `tuples` for (1, 2), or `commas` for 1,2.",
         )
-    if flag := next((flag for flag in flags if values.get(flag) is True), None):
+    true_flags = [flag for flag in flags if values.get(flag) is True]
+    if true_flags:
+        flag = true_flags[0]
         yield CheckMessage(
             "note",
             f"true is sent as {flag} alone. If the trainer wants `{flag} True`, set "
@@ -77,8 +80,9 @@ def doubtful_spellings(sweep: ResolvedSweep, params: Params) -> Iterator[CheckMe
 
 
 def _seed_guess(sweep: ResolvedSweep, project_dir: Path) -> str:
-    if given := next((key for key in sweep.layout.places if plain_name(key).endswith("seed")), None):
-        return given if given.startswith("-") else f"{given}="
+    for key in sweep.layout.places:
+        if plain_name(key).endswith("seed"):
+            return key if key.startswith("-") else f"{key}="
     for script in (project_dir / word for word in sweep.arguments({}).words if word.endswith(".py")):
         with contextlib.suppress(OSError):
             if found := _SEED_FLAG.search(script.read_text(errors="replace")):

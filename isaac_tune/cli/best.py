@@ -29,9 +29,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(options: argparse.Namespace) -> int:
     stored = read_view(options.dir, options)
     result = summarise(stored)
-    if result.best is None and (result.closest or any(run.outcome is Outcome.COMPLETED for run in result.runs)):
-        raise SweepFailedError("\n".join([no_winner_text(result), *result.warnings]))
     if result.best is None:
+        if result.closest or any(run.outcome is Outcome.COMPLETED for run in result.runs):
+            raise SweepFailedError("\n".join([no_winner_text(result), *result.warnings]))
         yet = " yet" if result.state == "running" else ""
         raise SweepFailedError(
             f"no run has completed{yet}, so there is no best one. "

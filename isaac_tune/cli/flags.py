@@ -28,9 +28,11 @@ class Parser(argparse.ArgumentParser):
         return super().parse_known_args(None if args is None else list(self._respell_all(args)), namespace)
 
     def parse_all(self, words: Iterable[str]) -> argparse.Namespace:
-        """With a default for `remote_words`, it gets the words after `--`; for `sbatch_args`, the unknown ones."""
+        """If they have a default, `remote_words` gets the words after `--`, and `sbatch_args` the unknown words."""
         words = list(words)
-        end = words.index("--") if "--" in words and self.get_default("remote_words") is not None else len(words)
+        end = len(words)
+        if "--" in words and self.get_default("remote_words") is not None:
+            end = words.index("--")
         options, unknown = self.parse_known_args(words[:end])
         if end < len(words):
             options.remote_words = words[end + 1 :]

@@ -37,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(options: argparse.Namespace) -> int:
-    needs_gpu, runs = False, count_flag("--runs", options.runs or str(USUAL_RUNS), least=2)
+    lacks_gpu, runs = False, count_flag("--runs", options.runs or str(USUAL_RUNS), least=2)
     unused = [f"--{name}" for name in ("runs", "task", "cpu", "isaac_lab") if getattr(options, name)]
     if options.source and unused:
         raise ConfigError(
@@ -50,15 +50,16 @@ def execute(options: argparse.Namespace) -> int:
         profile = built_in(options.rl_library)
         where = (options.task, options.program, options.isaac_lab, options.cpu, Path.cwd())
         _write(options.cfg_file, starting_sweep(profile, *where, runs), "x")
-        needs_gpu = not options.cpu and bool(profile.init and profile.init.gpu_runner_args) and not Gpus(None)
-        own_values = None if needs_gpu else _own_values(options.cfg_file, profile)
+        trains_on_gpu = not options.cpu and bool(profile.init and profile.init.gpu_runner_args)
+        lacks_gpu = trains_on_gpu and not Gpus(None)
+        own_values = None if lacks_gpu else _own_values(options.cfg_file, profile)
         if own_values:
             _write(options.cfg_file, starting_sweep(profile, *where, runs, own_values), "w")
         notes = [] if own_values else ["The task's own defaults were not read, so the ranges lie around usual ones."]
     for note in notes:
         print(f"note: {printable(note)}")
     print(f"Wrote {options.cfg_file}. Next: isaac-tune check --cfg_file {shlex.quote(options.cfg_file)}")
-    if needs_gpu:
+    if lacks_gpu:
         print("It trains on a GPU, and this machine has none. To train here, delete it and add --cpu.")
     return 0
 
@@ -72,7 +73,7 @@ def _write(path: str, text: str, mode: str) -> None:
 
 
 def _own_values(path: str, profile: Profile) -> dict[str, Any] | None:
-    """The file is of use without them, and `check` says why a trainer does not start."""
+    """The task's own defaults, or None on any failure: the file is of use without them, and `check` says why."""
     from isaac_tune.check.short_run import task_defaults
     from isaac_tune.config.program import require_program
     from isaac_tune.config.sweep import resolved

@@ -57,8 +57,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(options: argparse.Namespace) -> int:
     remote_command = read_remote_command(options)
+    name = options.name or plain_name(remote_command.name, LONGEST_NAME)
     job = KubeJob(
-        name=_checked_name(options.name or plain_name(remote_command.name, LONGEST_NAME)),
+        name=_checked_name(name),
         image=options.image,
         volume_claim=options.volume_claim,
         groups=_groups(options),
@@ -71,7 +72,7 @@ def execute(options: argparse.Namespace) -> int:
         retries=max(0, parse_count(options.retries)),
         autoscale=options.autoscale,
         env=_pairs("--env", options.env),
-        secrets=[_checked_secret(name) for name in options.secret],
+        secrets=[_checked_secret(secret) for secret in options.secret],
         node_selector=_pairs("--node_selector", options.node_selector),
     )
     documents = manifests(job, remote_command)
@@ -135,6 +136,7 @@ def _group(workers: str, cpus: str, gpus: str, ram_gb: str) -> WorkerGroup:
 
 
 def _pairs(flag: str, words: list[str]) -> dict[str, str]:
-    if odd := next((word for word in words if word.find("=") < 1), None):
+    odd = next((word for word in words if word.find("=") < 1), None)
+    if odd:
         raise ConfigError(f"{flag} {odd}: write it as NAME=VALUE.")
     return dict(word.partition("=")[::2] for word in words)

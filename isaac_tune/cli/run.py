@@ -50,6 +50,9 @@ def _print_result(result: SweepResult) -> int:
     from isaac_tune.report.wording import headline
 
     with contextlib.suppress(OSError):  # the terminal may be long gone
-        reason = [result.reason] if result.reason and result.state != "finished" else []
-        print(printable("\n".join(["", headline(result), *reason, *closing_lines(result)])), flush=True)
+        lines = ["", headline(result)]
+        if result.reason and result.state != "finished":
+            lines.append(result.reason)
+        lines += closing_lines(result)
+        print(printable("\n".join(lines)), flush=True)
     return 0 if result.best else 1

@@ -81,8 +81,9 @@ def load_yaml_sweep(options: argparse.Namespace) -> Sweep:
     from isaac_tune.config.sweep_file import load_sweep
 
     # `--run_mode local` says nothing that a YAML sweep does not do anyway.
-    if flag := next((name for name in _PYTHON_FLAGS if getattr(options, name) not in (None, "local")), None):
-        raise ConfigError(f"--{flag} is for a Python sweep, and {options.cfg_file} is none. Leave it out.")
+    for flag in _PYTHON_FLAGS:
+        if getattr(options, flag) not in (None, "local"):
+            raise ConfigError(f"--{flag} is for a Python sweep, and {options.cfg_file} is none. Leave it out.")
     return load_sweep(options.cfg_file, **given_settings(options))
 
 

@@ -33,11 +33,11 @@ class PPO:
     def iterate(self) -> dict[str, float]:
         """Collects one rollout, learns from it, and returns the scalars to log."""
         batch = self._collect()
-        losses = [
-            self._learn(_Batch(*(column[rows] for column in batch)))
-            for _ in range(self._algorithm.num_learning_epochs)
-            for rows in torch.randperm(len(batch.actions)).tensor_split(self._algorithm.num_mini_batches)
-        ]
+        losses = []
+        for _ in range(self._algorithm.num_learning_epochs):
+            for rows in torch.randperm(len(batch.actions)).tensor_split(self._algorithm.num_mini_batches):
+                mini_batch = _Batch(*(column[rows] for column in batch))
+                losses.append(self._learn(mini_batch))
         surrogate, value, entropy = torch.stack(losses).mean(dim=0).tolist()
         return {**self._episodes.scalars(), "Loss/surrogate": surrogate, "Loss/value": value, "Loss/entropy": entropy}
 

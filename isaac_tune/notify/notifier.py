@@ -56,7 +56,7 @@ class Notifier(Observer):
         self._place = f"{socket.gethostname()}:{folder.root}"
         self._display = display
         self._next_sign = 0.0
-        # Its errors and its libraries' logs could quote a URL.
+        # The sender's stderr is dropped: its errors and its libraries' logs could quote a URL.
         self._sender = subprocess.Popen(
             [sys.executable, "-m", "isaac_tune.notify.sender"],
             stdin=subprocess.PIPE,
@@ -129,7 +129,7 @@ class Notifier(Observer):
             self._display.note(f"warning: {line.decode().strip()}")
 
     def _close(self, message: dict[str, Any]) -> None:
-        """It waits, because a job's other processes end with this one."""
+        """Waits for the sender, because a job's other processes end with the driver."""
         with self._sender:
             self._write(**message, is_last=True)
             try:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def resolved_urls(entries: Sequence[str]) -> list[str]:
-    """With each `$NAME` looked up. Raises `ConfigError`."""
+    """The URLs, with each `$NAME` looked up. Raises `ConfigError`."""
     urls = []
     for number, entry in enumerate(entries, start=1):
         url = entry
@@ -32,7 +32,7 @@ def resolved_urls(entries: Sequence[str]) -> list[str]:
 
 
 def send(urls: Sequence[str], title: str, body: str, kind: str) -> list[str]:
-    """To all at once, so that a dead one holds up no other. Gives a line for each that did not take it."""
+    """Sends to all services at once, so that a dead service holds up no other. Returns a line for each failure."""
     services = [_service(url) for url in urls]
     with ThreadPoolExecutor(len(services)) as threads:
         results = threads.map(lambda service: service.notify(body, title, kind, body_format="text"), services)

@@ -32,7 +32,7 @@ _MARKDOWN_SIGNS = re.compile(r"[\\`*_\[\]<>|&~$]")
 class Estimate:
     value: float
     interval: tuple[float, float] | None
-    """Its 95% interval. None with fewer than two scores."""
+    """The 95% interval. None with fewer than two scores."""
 
 
 @dataclass(frozen=True)
@@ -44,10 +44,10 @@ class Row:
     metrics: dict[str, float]
     is_defaults: bool
     is_featured: bool
-    """Whether it is a variant, a winner or the defaults."""
+    """Whether the row is a variant, a winner or the defaults."""
     side: Side | None
     difference: Estimate | None = None
-    """From the baseline. None for the baseline itself, and for a row without a score."""
+    """The difference from the baseline. None for the baseline itself, and for a row without a score."""
 
     @property
     def scores(self) -> list[float]:
@@ -55,7 +55,7 @@ class Row:
 
     @property
     def estimate(self) -> Estimate | None:
-        """None if all of its runs failed."""
+        """None if all of the row's runs failed."""
         if not self.runs:
             return None
         value = mean(self.scores)
@@ -66,7 +66,9 @@ class Row:
 
     @property
     def training_seconds(self) -> float | None:
-        return mean([run.training_seconds or 0.0 for run in self.runs]) if self.runs else None
+        if not self.runs:
+            return None
+        return mean([run.training_seconds or 0.0 for run in self.runs])
 
 
 @dataclass(frozen=True)
@@ -88,8 +90,7 @@ def comparison_table(
         own = list(_rows_of(stored, shown, only_winners))
         if not any(row.runs for row in own):
             raise SweepFailedError(f"no run of {stored.folder.root} has a score, so there is nothing to compare.")
-        is_single = len({row.name for row in own}) == 1
-        rows += [replace(row, name=name if is_single else f"{name}: {row.name}") if name else row for row in own]
+        rows += _with_sweep_name(own, name)
     objectives = {_objective(stored): stored.folder.root.name for stored in stored_sweeps}
     if len(objectives) > 1:
         found = "; ".join(f"{name} has {label} ({mode})" for (label, mode), name in objectives.items())
@@ -105,11 +106,39 @@ def comparison_table(
     return Table(label, mode, _curve_metric(stored_sweeps[0]), shown, compared)
 
 
+def caption(table: Table) -> str:
+    better = "lower" if table.mode == "min" else "higher"
+    return (
+        f"{table.objective}; {better} is better. Means over n runs, with 95% intervals by Student's t. That of a "
+        "difference is by Welch's method, and allows for one more seed of the weaker side that learns nothing."
+    )
+
+
+def cells(table: Table) -> list[list[str]]:
+    """The titles, and then each row. A column that would be empty is left out."""
+    titles = ["task", "configuration", "n", "mean", "95% interval", "difference", "95% interval", *table.shown]
+    lines = [[*titles, "training time", "notes"], *(_cells(row, table.shown) for row in table.rows)]
+    columns = [column for column in zip(*lines, strict=True) if any(column[1:])]
+    return [[printable(cell).replace("\n", " ") for cell in line] for line in zip(*columns, strict=True)]
+
+
 def _sweep_names(stored_sweeps: Sequence[StoredSweep]) -> list[str]:
     if len(stored_sweeps) == 1:
         return [""]
-    uses = Counter(stored.folder.root.name for stored in stored_sweeps)
-    return [root.name if uses[root.name] == 1 else str(root) for root in (each.folder.root for each in stored_sweeps)]
+    roots = [stored.folder.root for stored in stored_sweeps]
+    uses = Counter(root.name for root in roots)
+    names = []
+    for root in roots:
+        names.append(root.name if uses[root.name] == 1 else str(root))
+    return names
+
+
+def _with_sweep_name(rows: list[Row], sweep_name: str) -> list[Row]:
+    if not sweep_name:
+        return rows
+    if len({row.name for row in rows}) == 1:
+        return [replace(row, name=sweep_name) for row in rows]
+    return [replace(row, name=f"{sweep_name}: {row.name}") for row in rows]
 
 
 def _curve_metric(stored: StoredSweep) -> str | None:
@@ -124,7 +153,9 @@ def _objective(stored: StoredSweep) -> tuple[str, str]:
 def _rows_of(stored: StoredSweep, shown: list[str], only_winners: bool) -> Iterator[Row]:
     sweep, history = stored.state.sweep, history_of(stored.state)
     comparison, variants = compare(history), list(sweep.variants)
-    winner = comparison.tuned.params if comparison and comparison.tuned else None
+    winner = None
+    if comparison and comparison.tuned:
+        winner = comparison.tuned.params
     space = sweep.space
 
     def order(candidate: Candidate) -> tuple[bool, int]:
@@ -136,26 +167,36 @@ def _rows_of(stored: StoredSweep, shown: list[str], only_winners: bool) -> Itera
         params, config_score = candidate.params, config_score_of(history, candidate)
         is_winner_or_defaults = params in (winner, {})
         is_featured = is_winner_or_defaults or bool(variants)
-        if (config_score is None and not is_featured) or (only_winners and not is_winner_or_defaults):
+        if config_score is None and not is_featured:
+            continue
+        if only_winners and not is_winner_or_defaults:
             continue
         name = _name(_without_derived(params, space), bool(variants))
         if name in names:
             name += f" (run {candidate.runs[0].id})"
         names.add(name)
         for task in list[str | None](history.sweep.tasks) or [None]:
-            runs = [run for run in config_score.runs if run.plan.task == task] if config_score else []
-            failures = history.scores.failures([run for run in candidate.runs if run.plan.task == task])
-            if runs or failures:
-                notes = list(_notes(candidate, config_score, runs, failures))
-                side = side_of(history, config_score, task) if config_score and runs else None
-                yield Row(name, task, runs, notes, mean_metrics(runs, shown), not params, is_featured, side)
+            runs = _on_task(config_score.runs, task) if config_score else []
+            failures = history.scores.failures(_on_task(candidate.runs, task))
+            if not runs and not failures:
+                continue
+            notes = list(_notes(candidate, config_score, runs, failures))
+            side = None
+            if config_score and runs:
+                side = side_of(history, config_score, task)
+            yield Row(name, task, runs, notes, mean_metrics(runs, shown), not params, is_featured, side)
+
+
+def _on_task(runs: list[Run], task: str | None) -> list[Run]:
+    return [run for run in runs if run.plan.task == task]
 
 
 def _without_derived(params: Params, space: Space) -> Params:
-    """A hunch may give a value that is otherwise derived. That one stays."""
+    """A hunch may give a value that is otherwise derived. Such a value stays."""
     point = {key: value for key, value in params.items() if key in space.dimensions}
     derived = space.derive(point).keys() - point.keys()
-    return {key: value for key, value in params.items() if key not in derived} or params
+    searched = {key: value for key, value in params.items() if key not in derived}
+    return searched or params
 
 
 def _name(params: Params, has_variants: bool) -> str:
@@ -181,9 +222,7 @@ def _notes(candidate: Candidate, config_score: ConfigScore | None, runs: list[Ru
 
 
 def _with_differences(rows: list[Row], name: str | None, mode: str) -> Iterator[Row]:
-    scored = [row for row in rows if row.runs]
-    named = [row for row in scored if row.name == name]
-    baseline = (named or [row for row in scored if row.is_defaults] or scored or rows)[0]
+    baseline = _baseline(rows, name)
     for row in rows:
         if row is baseline or row.side is None or baseline.side is None:
             yield row
@@ -193,27 +232,25 @@ def _with_differences(rows: list[Row], name: str | None, mode: str) -> Iterator[
         yield replace(row, difference=_negated(difference) if mode == "min" else difference)
 
 
+def _baseline(rows: list[Row], name: str | None) -> Row:
+    """Among the rows with a score: the named row, or else the defaults, or else the first."""
+    scored = [row for row in rows if row.runs]
+    if not scored:
+        return rows[0]
+    for row in scored:
+        if row.name == name:
+            return row
+    for row in scored:
+        if row.is_defaults:
+            return row
+    return scored[0]
+
+
 def _negated(estimate: Estimate) -> Estimate:
     if estimate.interval is None:
         return Estimate(-estimate.value, None)
     low, high = estimate.interval
     return Estimate(-estimate.value, (-high, -low))
-
-
-def caption(table: Table) -> str:
-    better = "lower" if table.mode == "min" else "higher"
-    return (
-        f"{table.objective}; {better} is better. Means over n runs, with 95% intervals by Student's t. That of a "
-        "difference is by Welch's method, and allows for one more seed of the weaker side that learns nothing."
-    )
-
-
-def cells(table: Table) -> list[list[str]]:
-    """The titles, and then each row. A column that would be empty is left out."""
-    titles = ["task", "configuration", "n", "mean", "95% interval", "difference", "95% interval", *table.shown]
-    lines = [[*titles, "training time", "notes"], *(_cells(row, table.shown) for row in table.rows)]
-    columns = [column for column in zip(*lines, strict=True) if any(column[1:])]
-    return [[printable(cell).replace("\n", " ") for cell in line] for line in zip(*columns, strict=True)]
 
 
 def _cells(row: Row, shown: list[str]) -> list[str]:
@@ -226,7 +263,7 @@ def _cells(row: Row, shown: list[str]) -> list[str]:
 
 
 def _figures(estimate: Estimate, sign: str) -> tuple[str, str]:
-    """With as many digits as its interval supports."""
+    """The value and its interval, with as many digits as the interval supports."""
     form = f"{sign}.4g"
     if estimate.interval is None:
         return format(estimate.value, form), ""
@@ -237,11 +274,11 @@ def _figures(estimate: Estimate, sign: str) -> tuple[str, str]:
     return format(estimate.value, form), f"[{low:{form}}, {high:{form}}]"
 
 
-def as_text(table: Table) -> str:
+def _as_text(table: Table) -> str:
     return "\n".join([*aligned(cells(table)), "", printable(caption(table)), ""])
 
 
-def as_markdown(table: Table) -> str:
+def _as_markdown(table: Table) -> str:
     def escaped(text: str) -> str:
         return text if re.fullmatch(r"\[[-+.,\de ]*\]", text) else _MARKDOWN_SIGNS.sub(r"\\\g<0>", text)
 
@@ -250,7 +287,7 @@ def as_markdown(table: Table) -> str:
     return "\n".join([*lines, "", escaped(printable(caption(table))), ""])
 
 
-def as_csv(table: Table) -> str:
+def _as_csv(table: Table) -> str:
     lines: list[list[Any]] = [
         [
             *("configuration", "task", "n", "mean", "low", "high", "difference", "difference_low", "difference_high"),
@@ -272,4 +309,4 @@ def _with_ends(estimate: Estimate | None) -> list[float | None]:
     return [estimate.value, *(estimate.interval or (None, None))]
 
 
-FORMATS: dict[str, Callable[[Table], str]] = {"text": as_text, "csv": as_csv, "markdown": as_markdown}
+FORMATS: dict[str, Callable[[Table], str]] = {"text": _as_text, "csv": _as_csv, "markdown": _as_markdown}

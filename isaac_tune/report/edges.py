@@ -47,7 +47,7 @@ def promising_ranges(history: History, space: Space, params: Params) -> dict[str
 
 
 def wider_ranges(space: Space, params: Params) -> dict[str, str]:
-    """Advice, by key."""
+    """For each key whose value lies at an edge, advice on a wider range."""
     advice = {}
     for key, dimension in space.dimensions.items():
         edge = edge_of(dimension, params.get(key))
@@ -68,7 +68,7 @@ def wider_ranges(space: Space, params: Params) -> dict[str, str]:
 
 
 def _scores_rise_towards(history: History, key: str, edge: str | None, winner: Params) -> bool:
-    """By Spearman's test on the other configurations. A value that does not matter lands on an edge by chance."""
+    """Spearman's test on the other configurations. A value that does not matter lands on an edge by chance."""
     values, utilities = [], []
     for candidate in history.candidates.values():
         if candidate.params != winner and is_number(candidate.params.get(key)) and candidate.runs:
@@ -81,7 +81,7 @@ def _scores_rise_towards(history: History, key: str, edge: str | None, winner: P
 
 
 def _wider_range(old: Range, edge: str, value: float) -> Range:
-    """By half of its width, on its own scale."""
+    """The range, extended at that edge by half of its width, on its own scale."""
     if old.shape:
         return old
     end = max(old.high, value) if edge == "upper" else min(old.low, value)

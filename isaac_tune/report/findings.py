@@ -51,22 +51,26 @@ def _usual(values: Iterable[float | None]) -> float | None:
 
 
 def _cpus(usages: list[Usage]) -> Iterator[str]:
-    used, given = _usual(usage.cpus for usage in usages), _usual(usage.cpus_given for usage in usages)
+    used = _usual(usage.cpus for usage in usages)
+    given = _usual(usage.cpus_given for usage in usages)
     if used is None or not given:
         return
     uses = f"A run uses {used:.1f} of its {amount(given, 'CPU')}."
-    if used < given / 4 and given >= 1 and not any(usage.gpus_given for usage in usages):  # a GPU run needs few
+    has_gpus = any(usage.gpus_given for usage in usages)
+    if used < given / 4 and given >= 1 and not has_gpus:  # a GPU run needs few CPUs
         yield f"{uses} Give the trainer more workers or environments, or lower cpus_per_trial to run more at once."
     elif used > 1.5 * max(1.0, given):
         yield f"{uses} Runs may slow each other down: raise cpus_per_trial, or give the trainer fewer threads."
 
 
 def _gpus(usages: list[Usage]) -> Iterator[str]:
-    alone = [usage for usage in usages if usage.gpus_given == 1 and usage.gpu_memory_total]
+    measured = [usage for usage in usages if usage.gpu_memory_total]
+    alone = [usage for usage in measured if usage.gpus_given == 1]
     busy = _usual(usage.gpu for usage in alone)
     if busy is None:
         return
-    needed, total = max(usage.gpu_memory or 0 for usage in alone), min(usage.gpu_memory_total or 0 for usage in alone)
+    needed = max(usage.gpu_memory or 0 for usage in alone)
+    total = min(usage.gpu_memory_total or 0 for usage in alone)
     if not needed and busy < 0.02:
         yield "The runs hold a GPU but never use it. Set the trainer's device, or gpus_per_trial: 0."
         return
@@ -79,13 +83,16 @@ def _gpus(usages: list[Usage]) -> Iterator[str]:
 
 
 def _startup(runs: list[Run]) -> Iterator[str]:
-    timed = [
-        (run.usage.startup_seconds, run.seconds)
-        for run in runs
-        if run.usage and run.usage.startup_seconds and run.outcome is Outcome.COMPLETED
-    ]
-    fraction, seconds = _usual(start / whole for start, whole in timed if whole), _usual(start for start, _ in timed)
-    if fraction and seconds and fraction >= 0.25 and seconds >= 2:
+    startups, fractions = [], []
+    for run in runs:
+        if run.usage and run.usage.startup_seconds and run.outcome is Outcome.COMPLETED:
+            startups.append(run.usage.startup_seconds)
+            if run.seconds:
+                fractions.append(run.usage.startup_seconds / run.seconds)
+    fraction, seconds = _usual(fractions), _usual(startups)
+    if fraction is None or seconds is None:
+        return
+    if fraction >= 0.25 and seconds >= 2:
         yield (
             f"{fraction:.0%} of each run is start-up ({duration(seconds)}). Cache what the trainer compiles or "
             "downloads, or run more at once, so that one trains while another starts."

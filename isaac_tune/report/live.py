@@ -25,7 +25,7 @@ _SECONDS_BETWEEN_LOG_LINES = 60.0
 
 
 class Display:
-    """Shows nothing; the base of those that do."""
+    """The base class of the displays. It shows nothing."""
 
     def note(self, text: str) -> None:
         """Something worth knowing that is no run's event."""
@@ -48,7 +48,9 @@ class Display:
 def open_display() -> Display:
     stream = sys.stdout
     console = Console(file=stream, highlight=False)
-    return TableDisplay(console) if stream.isatty() and not console.is_dumb_terminal else LineDisplay(stream)
+    if stream.isatty() and not console.is_dumb_terminal:
+        return _TableDisplay(console)
+    return LineDisplay(stream)
 
 
 class LineDisplay(Display):
@@ -76,7 +78,7 @@ class LineDisplay(Display):
             self.note(_overview(state, planned_runs, seconds_left))
 
 
-class TableDisplay(Display):
+class _TableDisplay(Display):
     def __init__(self, console: Console) -> None:
         self._live = Live(console=console, auto_refresh=False, transient=True)
         self._live.start()
@@ -97,9 +99,8 @@ class TableDisplay(Display):
             table.add_column(title, no_wrap=True, min_width=len(title))
         table.add_column("values", overflow="fold", ratio=1)
         for run_id, own in figures.items():
-            bar = "starting" if own.latest is None else ProgressBar(1, own.progress or 0.0, width=10)
             values = Text(printable(params_text(state.runs[run_id].plan.params)))
-            table.add_row(run_id, bar, *live_cells(own).values(), values)
+            table.add_row(run_id, _progress_bar(own), *live_cells(own).values(), values)
         overview = Text(_overview(state, planned_runs, seconds_left), "bold")
         with contextlib.suppress(OSError):
             self._live.update(Group(Text(), overview, table), refresh=True)  # a small window cuts off the end
@@ -109,12 +110,22 @@ class TableDisplay(Display):
             self._live.stop()
 
 
+def _progress_bar(figures: LiveFigures) -> ProgressBar | str:
+    if figures.latest is None:
+        return "starting"
+    return ProgressBar(1, figures.progress or 0.0, width=10)
+
+
 def _ending(run: Run) -> str:
-    reason = f": {run.result.reason}" if run.result and run.result.reason else ""
-    score = f", score {number(run.score)}" if run.outcome is Outcome.COMPLETED else ""
-    if score and run.miss:
-        score = f", short of its target (closest {number(run.miss.closest)})"
-    return f"run {run.id} {run.outcome} after {duration(run.seconds)}{score}{reason}"
+    text = f"run {run.id} {run.outcome} after {duration(run.seconds)}"
+    if run.outcome is Outcome.COMPLETED:
+        if run.miss:
+            text += f", short of its target (closest {number(run.miss.closest)})"
+        else:
+            text += f", score {number(run.score)}"
+    if run.result and run.result.reason:
+        text += f": {run.result.reason}"
+    return text
 
 
 def _overview(state: SweepState, planned_runs: float, seconds_left: float | None) -> str:

@@ -27,18 +27,28 @@ def versions() -> dict[str, str]:
 
 
 def machine_lines() -> list[str]:
-    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    no_gpu = "none found" + ("" if visible is None else f" (CUDA_VISIBLE_DEVICES={visible!r})")
     cpus, memory, disk = len(os.sched_getaffinity(0)), psutil.virtual_memory().total, shutil.disk_usage(".").free
+    gpu_lines = _gpu_lines()
+    packages = ", ".join(f"{name} {version}" for name, version in versions().items())
+    programs = ", ".join(filter(None, map(shutil.which, _PROGRAMS)))
     lines = [
         f"Here: {socket.gethostname()}, {cpus} CPUs, {memory / 2**30:.0f} GiB, {disk / 2**30:.0f} GiB of disk",
-        *(f"GPU: {gpu}" for gpu in Gpus(visible).describe() or [no_gpu]),
-        f"Versions: {', '.join(f'{name} {version}' for name, version in versions().items())}",
-        f"Programs: {', '.join(filter(None, map(shutil.which, _PROGRAMS))) or 'no Isaac Lab, Slurm or kubectl'}",
+        *gpu_lines,
+        f"Versions: {packages}",
+        f"Programs: {programs or 'no Isaac Lab, Slurm or kubectl'}",
     ]
     if _forbids_tracing():
         lines.append("Stacks: to name an idle run's line, run `sudo sysctl kernel.yama.ptrace_scope=0`")
     return lines
+
+
+def _gpu_lines() -> list[str]:
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    if gpus := Gpus(visible).describe():
+        return [f"GPU: {gpu}" for gpu in gpus]
+    if visible is None:
+        return ["GPU: none found"]
+    return [f"GPU: none found (CUDA_VISIBLE_DEVICES={visible!r})"]
 
 
 def _forbids_tracing() -> bool:

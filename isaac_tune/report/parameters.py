@@ -35,7 +35,7 @@ class Parameter:
 
     @property
     def is_searched(self) -> bool:
-        """Whether it varied by itself. One that the user's own code drew may have had one value and be no constant."""
+        """Whether it varied by itself. A parameter that the user's code drew may have one value, yet be no constant."""
         return not self.is_derived and not (isinstance(self.dimension, Choice) and self.dimension.size < 2)
 
     def edge(self, value: Any) -> str | None:
@@ -43,7 +43,7 @@ class Parameter:
 
 
 def parameters_of(state: SweepState) -> list[Parameter]:
-    """Those that some run had a value for, in the sweep's own order."""
+    """The parameters that some run had a value for, in the sweep's own order."""
     space = state.sweep.space
     entries = space.entries
     seen: dict[str, list[Any]] = {key: [] for key in entries}

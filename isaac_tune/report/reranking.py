@@ -22,7 +22,10 @@ def showing(stored: StoredSweep, names: Sequence[str]) -> StoredSweep:
 
 
 def ranked_by(stored: StoredSweep, name: str, mode: str | None) -> StoredSweep:
-    """All seeds then take part in the choice, so none confirms it. The curves remain those of the sweep's metric."""
+    """The sweep, scored by another metric.
+
+    All seeds take part in the choice, so none confirms the winner. The curves remain those of the sweep's metric.
+    """
     _check_known(stored, name)
     state = stored.state
     sweep = replace(state.sweep, rank_by=(name, mode or usual_mode(history_of(state), name)), score="last")
@@ -31,14 +34,16 @@ def ranked_by(stored: StoredSweep, name: str, mode: str | None) -> StoredSweep:
 
 
 def usual_mode(history: History, name: str) -> str:
-    """The sweep's own for its own metrics. Else lower is better for a time, and for what `require` holds down."""
+    """The sweep's mode for its own metrics. Else `min` for the training time and what `require` bounds from above."""
     objective = history.objective
     if name.removeprefix(EVALUATION_PREFIX) == objective.other_metric:
         return objective.score_mode
     if any(run.result and run.result.metric == name for run in history.ended):
         return objective.mode
     is_held_down = any(guard.is_upper_bound_on(name) for guard in history.sweep.guards)
-    return "min" if name == TRAINING_TIME or is_held_down else "max"
+    if name == TRAINING_TIME or is_held_down:
+        return "min"
+    return "max"
 
 
 def _rescored(run: Run, name: str) -> Run:

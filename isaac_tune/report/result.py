@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from isaac_tune.history.history import history_of
+from isaac_tune.history.history import History, history_of
 from isaac_tune.history.ranking import ConfigScore, closest_to_require
 from isaac_tune.history.scores import mean_metrics, metrics_of, reported_score
 from isaac_tune.history.verdict import Comparison, compare
@@ -45,22 +45,22 @@ class RunSummary:
     checkpoint: Path | None
     code: CodeVersion | None = None
     warnings: list[str] = field(default_factory=list)
-    """What was unclear about it."""
+    """What was unclear about the run."""
     continued: Continued | None = None
     is_outside: bool = False
-    """Whether the space has changed since, and no longer holds its configuration. It then cannot win."""
+    """Whether the space has changed since, and no longer holds the run's configuration. The run then cannot win."""
     task: str | None = None
     training_seconds: float | None = None
     metrics: dict[str, float] = field(default_factory=dict)
     """Each tag at the scored step, and the results of its evaluation."""
     miss: Miss | None = None
     breaks_require: bool = False
-    """Whether its configuration does. It then cannot win."""
+    """Whether the run's configuration breaks `require`. The run then cannot win."""
     evaluation_error: str | None = None
     is_hunch: bool = False
-    """Whether it was given to `isaac-tune add`."""
+    """Whether the run's configuration was given to `isaac-tune add`."""
     live: LiveFigures | None = None
-    """While it runs."""
+    """None once the run has ended."""
     score_step: float | None = None
     checkpoint_step: float | None = None
     """The training progress that its score and metrics are from, and that its checkpoint holds."""
@@ -84,11 +84,11 @@ class Best:
     training_seconds: float | None = None
     """The mean over the runs that the scores are from, as for `metrics`."""
     metrics: dict[str, float] = field(default_factory=dict)
-    """Those that `show` and `require` name."""
+    """The metrics that `show` and `require` name."""
     misses: int = 0
     """How many of the scores are of runs that never reached the target. If all are, `score` is infinite."""
     task_scores: dict[str, float] = field(default_factory=dict)
-    """With `tasks`: each one's mean score, before it was normalised."""
+    """With `tasks`: each task's mean score, before it was normalised."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -116,7 +116,7 @@ class SweepResult:
     suggestions: list[str] = field(default_factory=list)
     """What to try next."""
     longer_runs: list[RunSummary] = field(default_factory=list)
-    """Those of `isaac-tune continue`. They have no part in anything above."""
+    """The runs of `isaac-tune continue`. They have no part in anything above."""
     objective: str = ""
     """What the score is, in words."""
     score_rule: str = "auto"
@@ -127,11 +127,11 @@ class SweepResult:
     gain: float | None = None
     """By how much `tuned` is better than `defaults`; below zero if it is worse."""
     gain_interval: tuple[float, float] | None = None
-    """At 95%."""
+    """The 95% interval of `gain`."""
     seeds_to_settle: int | None = None
-    """How many more seeds for each would take zero out of that interval. None if that is unknown, or over 50."""
+    """How many more seeds for each side would take zero out of `gain_interval`. None if unknown, or over 50."""
     seconds_left: float | None = None
-    """An estimate, while it runs."""
+    """An estimate, while the sweep runs."""
 
 
 def read_result(output_dir: str | os.PathLike[str]) -> SweepResult:
@@ -140,92 +140,14 @@ def read_result(output_dir: str | os.PathLike[str]) -> SweepResult:
 
 
 def summarise(stored: StoredSweep) -> SweepResult:
-    state, folder = stored.state, stored.folder
-    history = history_of(state)
+    history = history_of(stored.state)
     comparison = compare(history)
-    best = tuned = defaults = None
+    result = _result_without_winner(stored, history)
     if comparison:
-        best = _best(stored, comparison, comparison.best)
-        tuned = _best(stored, comparison, comparison.tuned) if comparison.tuned else None
-        defaults = _best(stored, comparison, comparison.defaults) if comparison.defaults else None
-    metrics = (run.result.metric for run in history.ended if run.result and run.result.metric)
-    objective, metric = history.objective, state.sweep.metric or next(metrics, None)
-    label = objective.label(metric)
-    if history.sweep.tasks:
-        label += f", normalised over {count(len(history.sweep.tasks), 'task')}"
-    closest = None if comparison else closest_to_require(history)
-    gain = comparison.gain if comparison else None
-    suggestions = []
-    if best and stored.phase != "running" and not state.sweep.longer_length and not state.sweep.rank_by:
-        suggestions = list(promising_ranges(history, state.sweep.space, best.params).values())
-    return SweepResult(
-        name=state.sweep.name or folder.root.name,
-        dir=folder.root,
-        state=stored.phase,
-        reason=state.closing_reason if stored.phase != "running" else None,
-        metric=objective.other_metric or metric,
-        mode=objective.score_mode,
-        seconds=stored.seconds,
-        best=best,
-        tuned=tuned,
-        defaults=defaults,
-        verdict=comparison.verdict if comparison else None,
-        findings=findings(state),
-        warnings=sweep_warnings(state, history),
-        runs=_summaries(stored),
-        suggestions=suggestions,
-        objective=label,
-        score_rule=objective.rule,
-        shown=state.sweep.named_metrics,
-        closest=_best(stored, None, closest) if closest else None,
-        gain=gain.value if gain else None,
-        gain_interval=gain.interval if gain else None,
-        seeds_to_settle=gain.further_seeds if gain else None,
-        seconds_left=stored.seconds_left,
-        longer_runs=[run for each in read_longer_runs(folder) for run in _summaries(each)],
-    )
-
-
-def _best(stored: StoredSweep, comparison: Comparison | None, config_score: ConfigScore) -> Best:
-    folder, run = stored.folder, config_score.best_run
-    call = stored.state.sweep.call(run.plan.params, run.plan.seed)
-    variables = [f"{name}={value}" for name, value in call.env.items()]
-    history = history_of(stored.state)
-    notes = [*objective_caveats(history, config_score), *caveats(history, comparison, run)]
-    by_task = {task: [each for each in config_score.runs if each.plan.task == task] for task in history.sweep.tasks}
-    if stored.state.sweep.longer_length:
-        notes.append(
-            f"It was trained on to step {run.furthest_step:,.0f}. Its command has the sweep's own, shorter length."
-        )
-    if call.files:
-        place = folder.run(run.id).work
-        notes.append(f"To train it again, first copy {listing(list(call.files))} from {place} into your project.")
-    checkpoint = summary_of(stored, run).checkpoint
-    if checkpoint and run.result and has_changed(checkpoint, run.result.checkpoint_seal):
-        notes.append(f"Its checkpoint has been changed since the run wrote it, so it is not given: {checkpoint}")
-        checkpoint = None
-    command = ["env", *variables, *run.command] if variables else run.command
-    return Best(
-        params=config_score.params,
-        score=math.inf if config_score.misses == len(config_score.runs) else config_score.score,
-        scores=config_score.scores,
-        spread=config_score.spread,
-        confirmed=config_score.is_confirmed,
-        run_id=run.id,
-        checkpoint=checkpoint,
-        command=with_run_dir(command, stored.state.project_dir),
-        caveat="\n".join(notes) or None,
-        training_seconds=config_score.training_seconds,
-        metrics=mean_metrics(config_score.runs, stored.state.sweep.named_metrics),
-        misses=config_score.misses,
-        task_scores={task: mean(list(map(reported_score, runs))) for task, runs in by_task.items() if runs},
-    )
-
-
-def _summaries(stored: StoredSweep) -> list[RunSummary]:
-    history = history_of(stored.state)
-    breaking = {key for key, candidate in history.candidates.items() if history.scores.violation(candidate.runs)}
-    return [summary_of(stored, run, run.plan.candidate in breaking) for run in stored.state.runs.values()]
+        return _with_winner(result, stored, comparison)
+    if closest := closest_to_require(history):
+        return replace(result, closest=_best(stored, None, closest))
+    return result
 
 
 def summary_of(stored: StoredSweep, run: Run, breaks_require: bool = False) -> RunSummary:
@@ -238,9 +160,9 @@ def summary_of(stored: StoredSweep, run: Run, breaks_require: bool = False) -> R
         outcome=run.outcome,
         reason=None,
         score=run.score,
-        last_step=run.latest.last_step if run.latest else None,
+        last_step=None,
         exit_code=None,
-        started=(run.latest and run.latest.started) or run.launched,
+        started=run.launched,
         ended=None,
         node=run.node,
         usage=run.usage,
@@ -256,18 +178,129 @@ def summary_of(stored: StoredSweep, run: Run, breaks_require: bool = False) -> R
         metrics=metrics_of(run),
         miss=run.miss,
         breaks_require=breaks_require,
-        evaluation_error=run.result.evaluation.error if run.result and run.result.evaluation else None,
-        warnings=list(run.latest.warnings) if run.latest else [],
     )
-    if run.result is None:
+    if latest := run.latest:
+        started = latest.started or run.launched
+        summary = replace(summary, started=started, last_step=latest.last_step, warnings=list(latest.warnings))
+    result = run.result
+    if result is None:
         return summary
-    checkpoint = directory / run.result.checkpoint if run.result.checkpoint else None
+    if result.checkpoint:
+        summary = replace(summary, checkpoint=directory / result.checkpoint, checkpoint_step=result.checkpoint_step)
     return replace(
         summary,
-        reason=run.result.reason,
-        exit_code=run.result.exit_code,
-        ended=run.result.ended,
-        checkpoint=checkpoint,
-        score_step=run.result.score_step,
-        checkpoint_step=run.result.checkpoint_step if checkpoint else None,
+        reason=result.reason,
+        exit_code=result.exit_code,
+        ended=result.ended,
+        score_step=result.score_step,
+        evaluation_error=result.evaluation.error if result.evaluation else None,
     )
+
+
+def _result_without_winner(stored: StoredSweep, history: History) -> SweepResult:
+    state, folder, objective = stored.state, stored.folder, history.objective
+    metric = state.sweep.metric or _first_logged_metric(history)
+    label = objective.label(metric)
+    if history.sweep.tasks:
+        label += f", normalised over {count(len(history.sweep.tasks), 'task')}"
+    name = state.sweep.name or folder.root.name
+    reason = None if stored.phase == "running" else state.closing_reason
+    longer_runs = [run for each in read_longer_runs(folder) for run in _summaries(each)]
+    return SweepResult(
+        name=name,
+        dir=folder.root,
+        state=stored.phase,
+        reason=reason,
+        metric=objective.other_metric or metric,
+        mode=objective.score_mode,
+        seconds=stored.seconds,
+        best=None,
+        tuned=None,
+        defaults=None,
+        verdict=None,
+        findings=findings(state),
+        warnings=sweep_warnings(state, history),
+        runs=_summaries(stored),
+        objective=label,
+        score_rule=objective.rule,
+        shown=state.sweep.named_metrics,
+        seconds_left=stored.seconds_left,
+        longer_runs=longer_runs,
+    )
+
+
+def _first_logged_metric(history: History) -> str | None:
+    for run in history.ended:
+        if run.result and run.result.metric:
+            return run.result.metric
+    return None
+
+
+def _with_winner(result: SweepResult, stored: StoredSweep, comparison: Comparison) -> SweepResult:
+    best = _best(stored, comparison, comparison.best)
+    tuned = _best(stored, comparison, comparison.tuned) if comparison.tuned else None
+    defaults = _best(stored, comparison, comparison.defaults) if comparison.defaults else None
+    if gain := comparison.gain:
+        result = replace(result, gain=gain.value, gain_interval=gain.interval, seeds_to_settle=gain.further_seeds)
+    suggestions = _suggestions(stored, best)
+    return replace(
+        result, best=best, tuned=tuned, defaults=defaults, verdict=comparison.verdict, suggestions=suggestions
+    )
+
+
+def _suggestions(stored: StoredSweep, best: Best) -> list[str]:
+    sweep = stored.state.sweep
+    if stored.phase == "running" or sweep.longer_length or sweep.rank_by:
+        return []
+    return list(promising_ranges(history_of(stored.state), sweep.space, best.params).values())
+
+
+def _best(stored: StoredSweep, comparison: Comparison | None, config_score: ConfigScore) -> Best:
+    folder, run = stored.folder, config_score.best_run
+    call = stored.state.sweep.call(run.plan.params, run.plan.seed)
+    variables = [f"{name}={value}" for name, value in call.env.items()]
+    history = history_of(stored.state)
+    notes = [*objective_caveats(history, config_score), *caveats(history, comparison, run)]
+    if stored.state.sweep.longer_length:
+        notes.append(
+            f"It was trained on to step {run.furthest_step:,.0f}. Its command has the sweep's own, shorter length."
+        )
+    if call.files:
+        place = folder.run(run.id).work
+        notes.append(f"To train it again, first copy {listing(list(call.files))} from {place} into your project.")
+    checkpoint = summary_of(stored, run).checkpoint
+    if checkpoint and run.result and has_changed(checkpoint, run.result.checkpoint_seal):
+        notes.append(f"Its checkpoint has been changed since the run wrote it, so it is not given: {checkpoint}")
+        checkpoint = None
+    command = ["env", *variables, *run.command] if variables else run.command
+    score = math.inf if config_score.misses == len(config_score.runs) else config_score.score
+    return Best(
+        params=config_score.params,
+        score=score,
+        scores=config_score.scores,
+        spread=config_score.spread,
+        confirmed=config_score.is_confirmed,
+        run_id=run.id,
+        checkpoint=checkpoint,
+        command=with_run_dir(command, stored.state.project_dir),
+        caveat="\n".join(notes) or None,
+        training_seconds=config_score.training_seconds,
+        metrics=mean_metrics(config_score.runs, stored.state.sweep.named_metrics),
+        misses=config_score.misses,
+        task_scores=_task_scores(history, config_score.runs),
+    )
+
+
+def _task_scores(history: History, runs: list[Run]) -> dict[str, float]:
+    means = {}
+    for task in history.sweep.tasks:
+        scores = [reported_score(run) for run in runs if run.plan.task == task]
+        if scores:
+            means[task] = mean(scores)
+    return means
+
+
+def _summaries(stored: StoredSweep) -> list[RunSummary]:
+    history = history_of(stored.state)
+    breaking = {key for key, candidate in history.candidates.items() if history.scores.violation(candidate.runs)}
+    return [summary_of(stored, run, run.plan.candidate in breaking) for run in stored.state.runs.values()]

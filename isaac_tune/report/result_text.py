@@ -35,7 +35,8 @@ def longer_run_lines(result: SweepResult) -> list[str]:
         state = number(run.score) if run.outcome is Outcome.COMPLETED else outcome_word(run.outcome)
         task = f" on {run.task}" if run.task else ""
         lines.append(f"  {where}: {state}{step}{task}, with {params_text(run.params)}")
-        if detail := run.checkpoint if run.outcome is Outcome.COMPLETED else run.reason:
+        detail = run.checkpoint if run.outcome is Outcome.COMPLETED else run.reason
+        if detail:
             lines.append(f"    {detail}")
         if run.breaks_require:
             lines.append("    It breaks `require`, so it cannot take the place of the sweep's winner.")
@@ -81,7 +82,8 @@ def best_lines(result: SweepResult) -> list[str]:
 def no_winner_text(result: SweepResult) -> str:
     if result.closest:
         return "No configuration meets `require`."
-    if result.state == "failed" and result.reason and any(run.score is not None for run in result.runs):
+    has_scores = any(run.score is not None for run in result.runs)
+    if result.state == "failed" and result.reason and has_scores:
         return f"No run may win, because the sweep failed: {result.reason}"
     if any(run.outcome is Outcome.COMPLETED for run in result.runs):
         return "No run that may win has a score."
@@ -92,7 +94,9 @@ def seeds_text(best: Best) -> str:
     """The defaults' score includes their first run, whose seed is the search's own."""
     if best.confirmed and best.params:
         return count(len(best.scores), "fresh seed")
-    return count(len(best.scores), "seed" if best.task_scores or best.confirmed else "run")
+    if best.task_scores or best.confirmed:
+        return count(len(best.scores), "seed")
+    return count(len(best.scores), "run")
 
 
 def score_text(best: Best) -> str:
@@ -101,7 +105,9 @@ def score_text(best: Best) -> str:
         return f"never, on {seeds}"
     if best.misses:
         return f"more than {number(best.score)} on {seeds}"
-    return f"{number(best.score)}{'' if best.spread is None else f' +/- {number(best.spread)}'} on {seeds}"
+    if best.spread is None:
+        return f"{number(best.score)} on {seeds}"
+    return f"{number(best.score)} +/- {number(best.spread)} on {seeds}"
 
 
 def verdict_lines(result: SweepResult) -> list[str]:
@@ -112,11 +118,18 @@ def verdict_lines(result: SweepResult) -> list[str]:
         if result.verdict == "within_noise" and result.gain_interval and result.seeds_to_settle != 0:
             lines.append(_way_to_settle(result.seeds_to_settle, tuned, defaults))
         lines += _time_comparison(result, tuned, defaults)
-    if result.best and result.best.params and not result.best.confirmed and len(result.runs) > len(result.best.scores):
+    if _may_have_won_by_luck(result):
         has_seeds = any(run.seed is not None for run in result.runs)
         remedy = "" if has_seeds else " Set seed_arg, so that `auto` can confirm it."
         lines.append(f"This score was not confirmed on fresh seeds, so luck may have raised it.{remedy}")
     return lines
+
+
+def _may_have_won_by_luck(result: SweepResult) -> bool:
+    best = result.best
+    if best is None or not best.params or best.confirmed:
+        return False
+    return len(result.runs) > len(best.scores)
 
 
 def _verdict_text(result: SweepResult, tuned: Best, defaults: Best) -> str:
@@ -127,12 +140,15 @@ def _verdict_text(result: SweepResult, tuned: Best, defaults: Best) -> str:
         return f"{baseline} {_lead_against_noise(result, 'gain')}"
     opening = "The defaults won" if result.verdict == "defaults_won" else "The defaults stay"
     text = f"{opening}. The best tuned configuration: {score_text(tuned)}."
-    failed = [run for run in result.runs if run.params == tuned.params and run.outcome in _FAILURES]
-    if failed:
-        text += f" {len(failed)} of its runs failed."
+    tuned_runs = [run for run in result.runs if run.params == tuned.params]
+    failures = sum(run.outcome in _FAILURES for run in tuned_runs)
+    if failures:
+        text += f" {failures} of its runs failed."
     if result.gain is not None:
         return f"{text} {_lead_against_noise(result, 'lead')}"
-    return text if tuned.misses or defaults.misses or failed else f"{text} It did worse on every seed that both ran."
+    if tuned.misses or defaults.misses or failures:
+        return text
+    return f"{text} It did worse on every seed that both ran."
 
 
 def _lead_against_noise(result: SweepResult, word: str) -> str:

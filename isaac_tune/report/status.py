@@ -28,18 +28,6 @@ def status_json(result: SweepResult) -> str:
     return json.dumps(_json_ready(result), allow_nan=False)
 
 
-def _json_ready(value: Any) -> Any:
-    if isinstance(value, float):
-        return value if math.isfinite(value) else str(value)  # JSON has no infinity
-    if isinstance(value, list):
-        return [_json_ready(item) for item in value]
-    if isinstance(value, dict):
-        return {key: _json_ready(item) for key, item in value.items()}
-    if isinstance(value, Path):
-        return str(value)
-    return _json_ready(vars(value)) if dataclasses.is_dataclass(value) else value
-
-
 def status_text(result: SweepResult, all_runs: bool = False, width: int = 120) -> str:
     running = [run for run in result.runs if run.live]
     ended = [run for run in result.runs if not run.live]
@@ -56,6 +44,23 @@ def status_text(result: SweepResult, all_runs: bool = False, width: int = 120) -
     return "\n".join([*lines, *closing_lines(result)])
 
 
+def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in rows]
+
+
+def _json_ready(value: Any) -> Any:
+    if isinstance(value, float):
+        return value if math.isfinite(value) else str(value)  # JSON has no infinity
+    if isinstance(value, list):
+        return [_json_ready(item) for item in value]
+    if isinstance(value, dict):
+        return {key: _json_ready(item) for key, item in value.items()}
+    if isinstance(value, Path):
+        return str(value)
+    return _json_ready(vars(value)) if dataclasses.is_dataclass(value) else value
+
+
 def _ended_row(run: RunSummary, shown: list[str]) -> tuple[str, ...]:
     metrics = (number(look_up(run.metrics, name)) for name in shown)
     return run.id, outcome_word(run.outcome), number(run.score), *metrics, *_step_time_and_seed(run)
@@ -68,11 +73,10 @@ def _running_row(run: RunSummary) -> tuple[str, ...]:
 
 def _step_time_and_seed(run: RunSummary) -> tuple[str, ...]:
     ended = run.ended if run.outcome else time.time()
-    return (
-        "-" if run.last_step is None else str(run.last_step),
-        "-" if ended is None else duration(max(0.0, ended - run.started)),
-        "-" if run.seed is None else str(run.seed),
-    )
+    step = "-" if run.last_step is None else str(run.last_step)
+    elapsed = "-" if ended is None else duration(max(0.0, ended - run.started))
+    seed = "-" if run.seed is None else str(run.seed)
+    return step, elapsed, seed
 
 
 def _table(titles: Sequence[str], rows: list[tuple[str, ...]], runs: list[RunSummary], width: int) -> list[str]:
@@ -91,11 +95,9 @@ def _table(titles: Sequence[str], rows: list[tuple[str, ...]], runs: list[RunSum
 
 
 def _values_text(run: RunSummary) -> str:
-    task = f"{run.task}: " if run.task else ""
-    remark = f"  [{shorten(remark, 100)}]" if (remark := run_remark(run)) else ""
-    return task + params_text(run.params, longest_value=_LONGEST_VALUE) + remark
-
-
-def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in rows]
+    text = params_text(run.params, longest_value=_LONGEST_VALUE)
+    if run.task:
+        text = f"{run.task}: {text}"
+    if remark := run_remark(run):
+        text += f"  [{shorten(remark, 100)}]"
+    return text

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from itertools import pairwise
+from functools import partial
+from itertools import islice, pairwise
 
 from isaac_tune.history.effects import keys_without_effect
 from isaac_tune.history.history import RECENT, Candidate, History
@@ -39,7 +40,8 @@ def sweep_warnings(state: SweepState, history: History) -> list[str]:
         *_doubts_about_runs(history),
         *_keys_without_effect(state, history),
         *_short_of_confirmation(state, history),
-        *objective_warnings(history),
+        *_ineligible(history),
+        *_shared_devices(history),
         *_dropped_runs(state, history),
         *_steering(state),
         *_pruning_off(state, history),
@@ -78,8 +80,46 @@ def caveats(history: History, comparison: Comparison | None, best_run: Run) -> l
     return notes
 
 
+def score_problems(run: Run, history: History) -> Iterator[str]:
+    if run.result is None or run.outcome is not Outcome.COMPLETED:
+        return
+    if run.lacks_evaluation and run.are_checkpoints_deleted:
+        yield "It cannot be evaluated anew, and so cannot win, because keep_checkpoints has deleted its checkpoints."
+    elif run.result.evaluation and run.result.evaluation.error:
+        yield (
+            f"Its evaluation failed: {run.result.evaluation.error.rstrip('.')}. See its evaluation/output.log. "
+            "The same command evaluates it again. To take a fix in the project, add --update_code --set_aside_before 0."
+        )
+    if run.lacks_evaluation:
+        return
+    metrics = metrics_of(run) if history.sweep.guards else {}
+    for name in dict.fromkeys(name for guard in history.sweep.guards for name in guard.names):
+        if look_up(metrics, name) is None:
+            hint = did_you_mean(name, metrics) if run.result.metrics else " Its logs are not in sight."
+            yield f"It has no value for {name!r}, so it cannot meet `require`.{hint}"
+
+
+def objective_caveats(history: History, config_score: ConfigScore) -> Iterator[str]:
+    runs, target = config_score.runs, number(history.objective.target)
+    closest = [run.miss.closest for run in runs if run.miss]
+    if len(closest) == len(runs):
+        nearest = max(closest, key=lambda value: history.objective.curve_sign * value)
+        yield f"It never reached {target}. Its closest was {number(nearest)}."
+    elif closest:
+        yield (
+            f"{len(closest)} of its {len(runs)} runs never reached {target}. Each counts with all of its training, so "
+            "the true score is higher."
+        )
+    if config_score.breaks_require:
+        yield f"It cannot win: {_broken_bounds(history, history.candidates[runs[0].plan.candidate].runs)}."
+        return
+    breaking = [run.id for run in runs if history.scores.violation([run])]
+    if breaking:
+        yield f"It meets `require` on average, but not in {listing(breaking)}."
+
+
 def _code_changes(state: SweepState) -> Iterator[str]:
-    """Only those between runs that count: a change that broke the trainer, and was undone, is none."""
+    """Only changes between runs that count. A change that broke the trainer, and was undone, is left out."""
     texts = []
     counted: Run | None = None
     changed_files: dict[str, None] = {}
@@ -89,7 +129,8 @@ def _code_changes(state: SweepState) -> Iterator[str]:
         changed_files |= dict.fromkeys(run.code.changed)
         if run.outcome is Outcome.INTERRUPTED:
             continue
-        if counted and counted.code and counted.code.id != run.code.id and changed_files:
+        is_other_code = counted and counted.code and counted.code.id != run.code.id
+        if is_other_code and changed_files:
             texts.append(_mixed_code_text(f"The project changed before run {run.id}", list(changed_files), run))
         counted, changed_files = run, {}
     if len(texts) > _MOST_OF_A_KIND:
@@ -99,7 +140,8 @@ def _code_changes(state: SweepState) -> Iterator[str]:
 
 def _package_changes(state: SweepState) -> Iterator[str]:
     """Runs that got less far may have imported less, so only those with a score are compared."""
-    scored = [(run, run.result) for run in state.runs.values() if run.result and run.outcome is Outcome.COMPLETED]
+    completed = [run for run in state.runs.values() if run.outcome is Outcome.COMPLETED]
+    scored = [(run, run.result) for run in completed if run.result]
     texts = []
     for (earlier, before), (run, now) in pairwise(scored):
         differing = sorted({name for name, _ in before.changed_packages.items() ^ now.changed_packages.items()})
@@ -126,19 +168,26 @@ def _keys_without_effect(state: SweepState, history: History) -> Iterator[str]:
 
 def _short_of_confirmation(state: SweepState, history: History) -> Iterator[str]:
     asked = state.sweep.confirm_runs
-    winner = tuned_winner(history) if asked and state.closed == "finished" else None
-    if asked and winner and 0 < (seeds := len(confirming_runs(winner))) < asked:
+    if not asked or state.closed != "finished":
+        return
+    winner = tuned_winner(history)
+    if winner is None:
+        return
+    seeds = len(confirming_runs(winner))
+    if 0 < seeds < asked:
         yield f"The budget paid for {seeds} of the {asked} confirm_runs. Raise it, and run the same command."
 
 
 def _doubts_about_runs(history: History) -> Iterator[str]:
     runs_by_text: dict[str, list[str]] = {}
     for run in history.ended:
-        for text in (*(run.result.warnings if run.result else ()), *score_problems(run, history)):
+        warnings = run.result.warnings if run.result else ()
+        for text in (*warnings, *score_problems(run, history)):
             runs_by_text.setdefault(text, []).append(run.id)
     for text, run_ids in list(runs_by_text.items())[: 2 * _MOST_OF_A_KIND]:
         yield f"{_runs(run_ids)}: {text}"
-    if short := [run.id for run in history.completed[-RECENT:] if history.lengths.further_end(run)]:
+    short = [run.id for run in history.completed[-RECENT:] if history.lengths.further_end(run)]
+    if short:
         yield f"{_runs(short)} ended well short of the full length, and may win all the same. See the output.log."
 
 
@@ -147,10 +196,7 @@ def _dropped_runs(state: SweepState, history: History) -> Iterator[str]:
         yield f"{_runs(list(state.set_aside))} set aside. --set_aside_before 0 undoes that."
     if any(run.result and is_port_conflict(run.result) for run in state.runs.values()):
         yield FIXED_PORT
-    loaded_later = {run.plan.parent for run in state.runs.values() if run.continued}
-    for run in [run for run in state.runs.values() if run.result and run.result.failed_to_continue][:_MOST_OF_A_KIND]:
-        what_followed = "An earlier checkpoint was tried" if run.id in loaded_later else "Its training was started over"
-        yield f"Run {run.id} {run.result and run.result.reason}. {what_followed}."
+    yield from islice(_failures_to_continue(state), _MOST_OF_A_KIND)
     if history.retries.given_up:
         yield (
             f"Given up after three faults of the machine: {count(len(history.retries.given_up), 'run')}. "
@@ -162,6 +208,15 @@ def _dropped_runs(state: SweepState, history: History) -> Iterator[str]:
             yield f"The defaults failed, so there is nothing to compare with: {_last_reason(defaults)}"
         else:
             yield f"{failures} of the defaults' {len(defaults.runs)} runs failed: {_last_reason(defaults)}"
+
+
+def _failures_to_continue(state: SweepState) -> Iterator[str]:
+    loaded_later = {run.plan.parent for run in state.runs.values() if run.continued}
+    for run in state.runs.values():
+        if run.result is None or not run.result.failed_to_continue:
+            continue
+        what_followed = "An earlier checkpoint was tried" if run.id in loaded_later else "Its training was started over"
+        yield f"Run {run.id} {run.result.reason}. {what_followed}."
 
 
 def _steering(state: SweepState) -> Iterator[str]:
@@ -179,8 +234,11 @@ def _pruning_off(state: SweepState, history: History) -> Iterator[str]:
         return
     if history.objective.is_speed:
         return
-    searches = [run for run in history.ended if run.plan.role is Role.SEARCH and run.curve.count > 1]
-    if len(searches) < _RUNS_BEFORE_PRUNING_IS_MISSED or any(run.result and run.result.pruned_at for run in searches):
+    with_curves = [run for run in history.ended if run.curve.count > 1]
+    searches = [run for run in with_curves if run.plan.role is Role.SEARCH]
+    if len(searches) < _RUNS_BEFORE_PRUNING_IS_MISSED:
+        return
+    if any(run.result and run.result.pruned_at for run in searches):
         return
     if history.lengths.extent_of(Run("next", searches[-1].plan)) is None and not searches[-1].length:
         yield (
@@ -194,39 +252,42 @@ def _pruning_off(state: SweepState, history: History) -> Iterator[str]:
 def _checkpoints_not_found(state: SweepState, history: History) -> Iterator[str]:
     if state.sweep.keep_checkpoints == "all" or not history.completed:
         return
-    if not any(run.are_checkpoints_deleted or (run.result and run.result.checkpoint) for run in history.ended):
+    if any(run.are_checkpoints_deleted for run in history.ended):
+        return
+    if not any(run.result and run.result.checkpoint for run in history.ended):
         yield "keep_checkpoints deleted nothing: no file of any run matches. Set `trainer: {checkpoints: ...}`."
 
 
 def _demotions(history: History, comparison: Comparison) -> Iterator[str]:
     """Configurations that scored above the winner, and lost for another reason than their score."""
-    winner = comparison.best.candidate
-    to_beat = _mean_utility(history, winner)
-    better = [each for each in history.candidates.values() if _mean_utility(history, each) > to_beat]
-    if outside := [each for each in better if each.is_outside]:
-        best = max(outside, key=lambda each: _mean_utility(history, each))
+    mean_utility = partial(_mean_utility, history)
+    to_beat = mean_utility(comparison.best.candidate)
+    better = [each for each in history.candidates.values() if mean_utility(each) > to_beat]
+    outside = [each for each in better if each.is_outside]
+    if outside:
+        best = max(outside, key=mean_utility)
+        yield f"{_scored_better(history, best)}, but lies outside of the space as it is now."
+    inside = [each for each in better if not each.is_outside]
+    breaking = [each for each in inside if history.scores.violation(each.runs)]
+    if breaking:
+        best = max(breaking, key=mean_utility)
+        yield f"{_scored_better(history, best)}, but {_broken_bounds(history, best.runs)}."
+    eligible = [each for each in inside if each not in breaking]
+    failed = [each for each in eligible if history.scores.failures(each.runs)]
+    for candidate in sorted(failed, key=mean_utility, reverse=True)[:_MOST_OF_A_KIND]:
         yield (
-            f"The configuration of run {best.runs[0].id} scored better, "
-            f"{number(history.scores.sign * _mean_utility(history, best))}, but lies outside of the space as it is now."
-        )
-    if breaking := [each for each in better if history.scores.violation(each.runs) and not each.is_outside]:
-        best = max(breaking, key=lambda each: _mean_utility(history, each))
-        yield (
-            f"The configuration of run {best.runs[0].id} scored better, "
-            f"{number(history.scores.sign * _mean_utility(history, best))}, but {broken_bounds(history, best.runs)}."
-        )
-    better = [each for each in better if not each.is_outside and each not in breaking]
-    failed = [each for each in better if history.scores.failures(each.runs)]
-    for candidate in sorted(failed, key=lambda each: -_mean_utility(history, each))[:_MOST_OF_A_KIND]:
-        yield (
-            f"The configuration of run {candidate.runs[0].id} scored better, "
-            f"{number(history.scores.sign * _mean_utility(history, candidate))}, but was demoted because "
+            f"{_scored_better(history, candidate)}, but was demoted because "
             f"{history.scores.failures(candidate.runs)} of its {len(candidate.runs)} runs failed: "
             f"{_last_reason(candidate)}"
         )
-    for candidate in better:
+    for candidate in eligible:
         if candidate not in failed and not history.running and len(candidate.fair_runs) < history.repeats:
             yield f"The configuration of run {candidate.runs[0].id} scored better, but lacks some of its repeats."
+
+
+def _scored_better(history: History, candidate: Candidate) -> str:
+    score = history.scores.sign * _mean_utility(history, candidate)
+    return f"The configuration of run {candidate.runs[0].id} scored better, {number(score)}"
 
 
 def _mean_utility(history: History, candidate: Candidate) -> float:
@@ -235,64 +296,29 @@ def _mean_utility(history: History, candidate: Candidate) -> float:
 
 
 def _last_reason(candidate: Candidate) -> str:
-    failed = [run.result for run in candidate.runs if run.result and run.outcome is not Outcome.COMPLETED]
-    return shorten((failed[-1].reason or failed[-1].outcome.value) if failed else "it has no score", 160)
+    for run in reversed(candidate.runs):
+        if run.result and run.outcome is not Outcome.COMPLETED:
+            return shorten(run.result.reason or run.result.outcome.value, 160)
+    return "it has no score"
 
 
 def _runs(run_ids: list[str]) -> str:
     return f"Run {run_ids[0]}" if len(run_ids) == 1 else f"Runs {listing(run_ids)}"
 
 
-def score_problems(run: Run, history: History) -> Iterator[str]:
-    if run.result is None or run.outcome is not Outcome.COMPLETED:
-        return
-    if run.lacks_evaluation and run.are_checkpoints_deleted:
-        yield "It cannot be evaluated anew, and so cannot win, because keep_checkpoints has deleted its checkpoints."
-    elif run.result.evaluation and run.result.evaluation.error:
-        yield (
-            f"Its evaluation failed: {run.result.evaluation.error.rstrip('.')}. See its evaluation/output.log. "
-            "The same command evaluates it again. To take a fix in the project, add --update_code --set_aside_before 0."
-        )
-    if run.lacks_evaluation:
-        return
-    metrics = metrics_of(run) if history.sweep.guards else {}
-    for name in dict.fromkeys(name for guard in history.sweep.guards for name in guard.names):
-        if look_up(metrics, name) is None:
-            hint = did_you_mean(name, metrics) if run.result.metrics else " Its logs are not in sight."
-            yield f"It has no value for {name!r}, so it cannot meet `require`.{hint}"
-
-
-def objective_warnings(history: History) -> Iterator[str]:
-    yield from _ineligible(history)
-    yield from _shared_devices(history)
-
-
-def objective_caveats(history: History, config_score: ConfigScore) -> Iterator[str]:
-    runs, target = config_score.runs, number(history.objective.target)
-    closest = [run.miss.closest for run in runs if run.miss]
-    if len(closest) == len(runs):
-        nearest = max(closest, key=lambda value: history.objective.curve_sign * value)
-        yield f"It never reached {target}. Its closest was {number(nearest)}."
-    elif closest:
-        yield (
-            f"{len(closest)} of its {len(runs)} runs never reached {target}. Each counts with all of its training, so "
-            "the true score is higher."
-        )
-    if config_score.breaks_require:
-        yield f"It cannot win: {broken_bounds(history, history.candidates[runs[0].plan.candidate].runs)}."
-    elif breaking := [run.id for run in runs if history.scores.violation([run])]:
-        yield f"It meets `require` on average, but not in {listing(breaking)}."
-
-
-def broken_bounds(history: History, runs: list[Run]) -> str:
-    scored = [run for run in runs if history.scores.utility(run) is not None]
+def _broken_bounds(history: History, runs: list[Run]) -> str:
+    scored = history.scores.scored(runs)
     texts = []
     for guard in history.sweep.guards:
         values = mean_metrics(scored, guard.names)
         if guard.violation(values):
-            had = ", ".join(number(values[name]) if name in values else "no value" for name in guard.names)
+            had = ", ".join(_metric_text(values.get(name)) for name in guard.names)
             texts.append(f"it breaks {guard.source}, with {had}")
     return "; ".join(texts)
+
+
+def _metric_text(value: float | None) -> str:
+    return "no value" if value is None else number(value)
 
 
 def _ineligible(history: History) -> Iterator[str]:
@@ -303,7 +329,7 @@ def _ineligible(history: History) -> Iterator[str]:
         runs = closest.candidate.runs
         yield (
             f"No configuration meets `require`. That of run {closest.best_run.id} came closest: "
-            f"{broken_bounds(history, runs)}. Loosen the bound and run the same command, or add runs."
+            f"{_broken_bounds(history, runs)}. Loosen the bound and run the same command, or add runs."
         )
         return
     breaking = [each.runs[0].id for each in history.candidates.values() if history.scores.violation(each.runs)]

@@ -45,13 +45,13 @@ class Feed:
         self._follower = SweepFollower(folder)
         self._lock = threading.Lock()
         self._name = secrets.token_hex(8)
-        """Tells its versions from those of an earlier `watch` on the same port."""
+        """Tells this feed's versions from those of an earlier `watch` on the same port."""
         self._version = 0
         self._parts: dict[str, tuple[int, Any]] = {}
-        """Each with the version in which it last changed, and in that order. None for one that is gone."""
+        """Each part with the version in which it last changed, in that order. A part that is gone is None."""
         self._stored = self._follower.look()
         self._rebuild()
-        self._next_rebuild = 0.0  # the first one was slowed by imports
+        self._next_rebuild = 0.0  # the first build was slowed by imports
 
     def page(self) -> str:
         with self._lock:

@@ -25,7 +25,7 @@ def as_shell(sweep: ResolvedSweep, params: Params) -> str:
 
 
 def as_yaml(sweep: ResolvedSweep, params: Params) -> str:
-    """In a sweep file's own syntax."""
+    """The values in a sweep file's own syntax."""
     values = sweep.sent_values(params)
     sections = sweep.layout.arrange({key: describe_entry(Fixed(value)) for key, value in values.items()})
     shown = {name: sections[name] for name in ("runner_args", "hydra_args")}
@@ -42,22 +42,7 @@ def shell_line(words: Iterable[str]) -> str:
     >>> print(shell_line(["lr=0.1", "dims=[8,8]", "note=a\x1b"]))
     lr=0.1 'dims=[8,8]' $'note=a\x1b'
     """
-    return " ".join(shlex.quote(word) if word.isprintable() else _dollar_quoted(word) for word in words)
-
-
-def _dollar_quoted(word: str) -> str:
-    pieces = (
-        letter if letter.isprintable() and letter not in "\\'" else "".join(f"\\x{byte:02x}" for byte in _bytes(letter))
-        for letter in word
-    )
-    return f"$'{''.join(pieces)}'"
-
-
-def _bytes(letter: str) -> bytes:
-    try:
-        return os.fsencode(letter)  # as the trainer got it
-    except UnicodeError:
-        return letter.encode(errors="surrogatepass")
+    return " ".join(map(_quoted, words))
 
 
 def checkpoint_of(result: SweepResult) -> Path:
@@ -86,3 +71,23 @@ def play_line(state: SweepState, result: SweepResult) -> list[str]:
     work = next(summary.dir for summary in result.runs if summary.id == run.id) / "work"
     config = TrainerConfig(run.arguments.replacing(RUN_DIR, str(work)))
     return [*before_arguments, *play_command(profile.play, config, checkpoint)]
+
+
+def _quoted(word: str) -> str:
+    if word.isprintable():
+        return shlex.quote(word)
+    escaped = "".join(map(_escaped, word))
+    return f"$'{escaped}'"
+
+
+def _escaped(letter: str) -> str:
+    if letter.isprintable() and letter not in "\\'":
+        return letter
+    return "".join(f"\\x{byte:02x}" for byte in _bytes(letter))
+
+
+def _bytes(letter: str) -> bytes:
+    try:
+        return os.fsencode(letter)  # as the trainer got it
+    except UnicodeError:
+        return letter.encode(errors="surrogatepass")

@@ -23,10 +23,14 @@ def exact_text(value: Any) -> str:
 
 
 def short_names(keys: Iterable[str]) -> dict[str, str]:
-    """As few of each key's last parts as no other key ends with."""
+    """For each key, its shortest dotted ending that no other key has."""
     endings = {key: _endings(key) for key in keys}
     uses = Counter(ending for own in endings.values() for ending in own)
-    return {key: next((ending for ending in own if uses[ending] == 1), key) for key, own in endings.items()}
+    names = {}
+    for key, own in endings.items():
+        unique = [ending for ending in own if uses[ending] == 1]
+        names[key] = unique[0] if unique else key
+    return names
 
 
 def _endings(key: str) -> list[str]:
@@ -45,19 +49,22 @@ def outcome_word(outcome: Outcome | None) -> str:
 
 
 def run_remark(run: RunSummary) -> str:
-    origin = f"continued from run {run.continued.run} at step {run.continued.step:,}" if run.continued else None
-    remarks = [
-        "a hunch" if run.is_hunch else None,
-        "outside of the space" if run.is_outside else None,
-        "ineligible: breaks `require`" if run.breaks_require else None,
-        f"missed its target, closest {number(run.miss.closest)}"
-        if run.miss and run.outcome is Outcome.COMPLETED
-        else None,
-        f"its evaluation failed: {run.evaluation_error}" if run.evaluation_error else None,
-        origin,
-        run.reason,
-    ]
-    return "; ".join(filter(None, remarks))
+    remarks = []
+    if run.is_hunch:
+        remarks.append("a hunch")
+    if run.is_outside:
+        remarks.append("outside of the space")
+    if run.breaks_require:
+        remarks.append("ineligible: breaks `require`")
+    if run.miss and run.outcome is Outcome.COMPLETED:
+        remarks.append(f"missed its target, closest {number(run.miss.closest)}")
+    if run.evaluation_error:
+        remarks.append(f"its evaluation failed: {run.evaluation_error}")
+    if run.continued:
+        remarks.append(f"continued from run {run.continued.run} at step {run.continued.step:,}")
+    if run.reason:
+        remarks.append(run.reason)
+    return "; ".join(remarks)
 
 
 def outcome_counts(outcomes: Iterable[Outcome | None]) -> str:
@@ -79,10 +86,8 @@ def time_left_text(seconds: float | None) -> str:
 
 
 def live_cells(figures: LiveFigures) -> dict[str, str]:
-    """By their titles."""
-    return {
-        "progress": "-" if figures.progress is None else f"{figures.progress:.0%}",
-        "latest": number(figures.latest),
-        "rank": "-" if figures.rank is None else f"{figures.rank} of {figures.out_of}",
-        "left": "-" if figures.seconds_left is None else duration(figures.seconds_left),
-    }
+    """The table cells of a running run, by column title."""
+    progress = "-" if figures.progress is None else f"{figures.progress:.0%}"
+    rank = "-" if figures.rank is None else f"{figures.rank} of {figures.out_of}"
+    left = "-" if figures.seconds_left is None else duration(figures.seconds_left)
+    return {"progress": progress, "latest": number(figures.latest), "rank": rank, "left": left}

@@ -48,7 +48,7 @@ class _Outbox:
     has_ended: bool = False
     is_described: bool = False
     score: float | None = None
-    """Only of a run that may win."""
+    """None unless the run may win."""
     is_refused: bool = False
     next_sync: float = 0.0
 
@@ -82,7 +82,7 @@ class MlflowLog(Observer):
                 (name, value, now, int(step)) for step, value in zip(run.curve.steps, run.curve.values, strict=True)
             ]
         unset = {name: value for name, value in MLFLOW_CLIENT_SETTINGS.items() if name not in os.environ}
-        self._settings.enter_context(environment_with(unset))  # its client takes them no other way
+        self._settings.enter_context(environment_with(unset))  # MLflow's client takes them no other way
         self._thread.start()
 
     def run_started(self, run: Run) -> None:
@@ -228,7 +228,7 @@ def _is_same_score(remote: float, ours: float | None) -> bool:
 
 
 def _summary(error: Exception) -> str:
-    """Its first line, without the password that an address may hold."""
+    """The error's first line, without the password that an address may hold."""
     return shorten(re.sub(r"//[^/\s]*@", "//", str(error).partition("\n")[0]), 200)
 
 

@@ -29,7 +29,7 @@ from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.state import Run, SweepState
 from isaac_tune.text import printable
 
-SCORE_TAG = "(sweep)/score"  # sorts before the trainer's tags, so that it is the first metric in the HParams tab
+_SCORE_TAG = "(sweep)/score"  # sorts before the trainer's tags, so that it is the first metric in the HParams tab
 _OWN_FILE = "events.out.tfevents.sweep"  # sorts after the trainer's: TensorBoard reads a folder's files in order
 _LONGEST_NAME = 120
 
@@ -45,7 +45,8 @@ class TensorBoardLog(Observer):
         with contextlib.suppress(OSError):  # there is none yet
             for name in os.listdir(self._folder.tensorboard):
                 run_id = name.partition(" ")[0]
-                if (run := state.before_restart.get(run_id) or state.set_aside.get(run_id)) and name == run_name(run):
+                run = state.before_restart.get(run_id) or state.set_aside.get(run_id)
+                if run and name == run_name(run):
                     self._writer.submit(shutil.rmtree, self._folder.tensorboard / name, ignore_errors=True)
         may_be_rescored = bool(state.sweep.evaluate or state.sweep.require or state.revision)
         for run in state.runs.values():
@@ -78,7 +79,7 @@ class TensorBoardLog(Observer):
                 return
             place.mkdir(parents=True, exist_ok=True)
             is_linked = _link_event_files(self._folder.run(run.id).root, result.log_dir, place)
-            draft = place / ".draft"  # TensorBoard would read one that is named after the file
+            draft = place / ".draft"  # TensorBoard would read a draft that is named like an event file
             draft.write_bytes(b"".join(map(_record, _events(run, result, may_win, with_curve=not is_linked))))
             draft.replace(place / _OWN_FILE)
 
@@ -86,9 +87,12 @@ class TensorBoardLog(Observer):
 def run_name(run: Run) -> str:
     """Such as `0007 learning_rate=0.001 hidden_dims=[64,64] seed=3`."""
     params, names = run.plan.params, short_names(run.plan.params)
-    words = [run.id, *([run.plan.role.value] if run.plan.role in (Role.RACE, Role.CONFIRM) else [])]
+    words = [run.id]
+    if run.plan.role in (Role.RACE, Role.CONFIRM):
+        words.append(run.plan.role.value)
     words += [f"{names[key]}={value_text(value)[:24]}" for key, value in params.items()] or ["defaults"]
-    words += [] if run.plan.seed is None else [f"seed={run.plan.seed}"]
+    if run.plan.seed is not None:
+        words.append(f"seed={run.plan.seed}")
     return re.sub(r"[^A-Za-z0-9 =.,+\[\]-]", "_", " ".join(words))[:_LONGEST_NAME].rstrip(". ")
 
 
@@ -113,22 +117,24 @@ def _events(run: Run, result: RunResult, may_win: bool, with_curve: bool) -> Ite
     yield Event(wall_time=started, file_version="brain.Event:2")
 
     start = plugin_data_pb2.SessionStartInfo(group_name=run_name(run), start_time_secs=started)
-    own = {"sweep/outcome": result.outcome.value, "sweep/role": run.plan.role.value}
-    for key, value in (
-        run.plan.params | own | ({} if run.plan.seed is None else {"sweep/seed": run.plan.seed})
-    ).items():
+    hparams = run.plan.params | {"sweep/outcome": result.outcome.value, "sweep/role": run.plan.role.value}
+    if run.plan.seed is not None:
+        hparams["sweep/seed"] = run.plan.seed
+    for key, value in hparams.items():
         if is_number(value):
             start.hparams[printable(key)].number_value = value
         else:
             start.hparams[printable(key)].string_value = printable(exact_text(value))
     yield _hparams_event(started, metadata.SESSION_START_INFO_TAG, session_start_info=start)
 
-    for step, value in zip(run.curve.steps, run.curve.values, strict=True) if with_curve else ():
-        if math.isfinite(value):
-            yield _scalar_event(ended, printable(result.metric or "objective"), int(step), value)
+    if with_curve:
+        for step, value in zip(run.curve.steps, run.curve.values, strict=True):
+            if math.isfinite(value):
+                yield _scalar_event(ended, printable(result.metric or "objective"), int(step), value)
     if may_win and result.score is not None:  # or a run that crashed after a high score would top the table
-        yield _scalar_event(ended, SCORE_TAG, 0, result.score)
-    status = api_pb2.STATUS_SUCCESS if may_win or result.outcome is Outcome.STOPPED else api_pb2.STATUS_FAILURE
+        yield _scalar_event(ended, _SCORE_TAG, 0, result.score)
+    went_well = may_win or result.outcome is Outcome.STOPPED
+    status = api_pb2.STATUS_SUCCESS if went_well else api_pb2.STATUS_FAILURE
     end = plugin_data_pb2.SessionEndInfo(status=status, end_time_secs=ended)
     yield _hparams_event(ended, metadata.SESSION_END_INFO_TAG, session_end_info=end)
 

@@ -30,7 +30,7 @@ class ChartData:
         self._result = result
         self._parameters = parameters
         self._history = history_of(state)
-        # In steps, or each new run would change the data of all the others.
+        # A power of two, or each new run would change the data of all the others.
         size = 2 ** math.ceil(math.log2(max(1, len(result.runs))))
         self._points = min(STORED_CURVE_POINTS, max(_FEWEST_CURVE_POINTS, _POINTS_OF_ALL_CURVES // size))
         self._output_size = _OUTPUT_OF_ALL_RUNS // size
@@ -42,20 +42,22 @@ class ChartData:
     def overview(self, importance: Importance) -> dict[str, Any]:
         result = self._result
         names = {parameter.key: parameter.name for parameter in self._parameters}
-        logged = (run.latest.metric for run in self._history.launched if run.latest and run.latest.metric)
+        parameters = [_axis(each) | {"isConditional": each.is_conditional} for each in self._parameters]
         return {
-            "metric": key_label(next(logged, result.metric or "score"), 60),
+            "metric": key_label(self._curve_metric(), 60),
             "shown": [key_label(name, 60) for name in result.shown],
             "sign": self._history.objective.score_sign,
             "tuned": _standing(result.tuned),
             "defaults": _standing(result.defaults),
-            "parameters": [_axis(each) | {"isConditional": each.is_conditional} for each in self._parameters],
+            "parameters": parameters,
             "importance": [[key_label(names[key], 60), weight] for key, weight in importance.importances.items()],
             "slots": self._slot_names,
         }
 
     def run(self, summary: RunSummary) -> dict[str, Any]:
         run = self._state.runs[summary.id]
+        task = summary.task or ""
+        last_lines = run.latest.last_lines if run.latest else ()
         return {
             "id": run.id,
             "role": summary.role,
@@ -64,7 +66,7 @@ class ChartData:
             "seed": summary.seed,
             "score": rounded(run.score, 8),
             "mayWin": self._history.winning_score(run) is not None,
-            "task": label(summary.task or "", 60),
+            "task": label(task, 60),
             "metrics": [rounded(look_up(summary.metrics, name), 6) for name in self._result.shown],
             "isBest": run.plan.candidate == self._best,
             "isBestTuned": run.plan.candidate == self._best_tuned,
@@ -75,18 +77,40 @@ class ChartData:
             "seconds": round(_end_of(summary) - summary.started, 2),
             "slot": self._slots[run.id],
             "usage": _usage_text(summary.usage),
-            "lastLines": printable("\n".join(run.latest.last_lines if run.latest else ()))[-self._output_size :],
+            "lastLines": printable("\n".join(last_lines))[-self._output_size :],
             **_curve(run.curve.condensed(self._points)),
         }
+
+    def _curve_metric(self) -> str:
+        for run in self._history.launched:
+            if run.latest and run.latest.metric:
+                return run.latest.metric
+        return self._result.metric or "score"
+
+
+def rounded(value: float | None, digits: int) -> float | None:
+    if value is None or not math.isfinite(value):
+        return None
+    return float(f"{value:.{digits}g}")
+
+
+def label(text: str, width: int) -> str:
+    return shorten(printable(text), width)
+
+
+def key_label(key: str, width: int) -> str:
+    return shorten_front(printable(key), width)
 
 
 def _end_of(run: RunSummary) -> float:
     """A run that was lost with its driver has no known end, and is drawn with no length."""
-    return max(run.started, time.time() if run.outcome is None else run.ended or run.started)
+    if run.outcome is None:
+        return max(run.started, time.time())
+    return max(run.started, run.ended or run.started)
 
 
 def _assign_slots(runs: list[RunSummary]) -> tuple[dict[str, int], list[str]]:
-    """Slots have no names in the journal, so each run takes the first of its node's that is free."""
+    """Slots have no names in the journal, so each run takes the first free slot of its node."""
     free_at: dict[str, list[float]] = defaultdict(list)
     places = {}
     for run in sorted(runs, key=lambda run: run.started):
@@ -95,7 +119,10 @@ def _assign_slots(runs: list[RunSummary]) -> tuple[dict[str, int], list[str]]:
         lanes[lane : lane + 1] = [_end_of(run)]
         places[run.id] = (run.node or "", lane)
     rows = {place: row for row, place in enumerate(sorted(set(places.values())))}
-    names = [f"{label(node, 24) if len(free_at) > 1 else 'slot'} {lane + 1}" for node, lane in rows]
+    names = []
+    for node, lane in rows:
+        prefix = label(node, 24) if len(free_at) > 1 else "slot"
+        names.append(f"{prefix} {lane + 1}")
     return {run_id: rows[place] for run_id, place in places.items()}, names
 
 
@@ -117,36 +144,35 @@ def _value(parameter: Parameter, params: dict[str, Any]) -> float | None:
 
 def _curve(curve: Curve) -> dict[str, list[float | None]]:
     return {
-        "steps": [int(step) if step == int(step) else rounded(step, 6) for step in curve.steps],
+        "steps": [_rounded_step(step) for step in curve.steps],
         "curve": [rounded(value, 5) for value in curve.values],
     }
 
 
+def _rounded_step(step: float) -> float | None:
+    return int(step) if step == int(step) else rounded(step, 6)
+
+
 def _standing(best: Best | None) -> dict[str, Any] | None:
-    return {"score": best.score, "scores": best.scores} if best and math.isfinite(best.score) else None
+    if best is None or not math.isfinite(best.score):
+        return None
+    return {"score": best.score, "scores": best.scores}
 
 
 def _usage_text(usage: Usage | None) -> str:
     if usage is None:
         return ""
-    parts = (
-        usage.cpus is not None and f"{usage.cpus:.1f} CPUs",
-        usage.memory and f"{usage.memory / 2**30:.2f} GiB",
-        usage.gpu is not None and f"GPU {usage.gpu:.0%} busy",
-        usage.gpu_memory and f"{usage.gpu_memory / 2**30:.1f} GiB on the GPU",
-        usage.startup_seconds and f"{duration(usage.startup_seconds)} to start",
-        usage.steps_per_second and f"{usage.steps_per_second:,.1f} steps/s",
-    )
-    return ", ".join(part for part in parts if isinstance(part, str))
-
-
-def rounded(value: float | None, digits: int) -> float | None:
-    return float(f"{value:.{digits}g}") if value is not None and math.isfinite(value) else None
-
-
-def label(text: str, width: int) -> str:
-    return shorten(printable(text), width)
-
-
-def key_label(key: str, width: int) -> str:
-    return shorten_front(printable(key), width)
+    parts = []
+    if usage.cpus is not None:
+        parts.append(f"{usage.cpus:.1f} CPUs")
+    if usage.memory:
+        parts.append(f"{usage.memory / 2**30:.2f} GiB")
+    if usage.gpu is not None:
+        parts.append(f"GPU {usage.gpu:.0%} busy")
+    if usage.gpu_memory:
+        parts.append(f"{usage.gpu_memory / 2**30:.1f} GiB on the GPU")
+    if usage.startup_seconds:
+        parts.append(f"{duration(usage.startup_seconds)} to start")
+    if usage.steps_per_second:
+        parts.append(f"{usage.steps_per_second:,.1f} steps/s")
+    return ", ".join(parts)

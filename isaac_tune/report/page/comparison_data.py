@@ -34,44 +34,12 @@ def comparison_section(whole: Table) -> dict[str, Any]:
     }
 
 
-def _compared_rows(table: Table) -> list[Row]:
-    """The featured ones and those with several seeds: for each task, as many as a figure can tell apart."""
-    kept = []
-    for task in dict.fromkeys(row.task for row in table.rows):
-        rows = [row for row in table.rows if row.task == task and (row.is_featured or len(row.runs) > 1)]
-        scored = [row for row in rows if row.runs]
-        sign = 1 if table.mode == "min" else -1
-        chosen = sorted(scored, key=lambda row: (not row.is_featured, sign * mean(row.scores)))[:_MOST_BANDS]
-        kept += [row for row in rows if not row.runs or any(row is each for each in chosen)]
-    return kept
-
-
-def _band_data(table: Table) -> dict[str, Any]:
-    return {
-        "metric": key_label(table.curve_metric or "metric", 60),
-        "rows": [
-            {
-                "name": label(row.name, 60),
-                "task": label(row.task or "", 60),
-                "n": len(row.runs),
-                "steps": _band(mean_band([(run.curve.steps, run.curve.values) for run in row.runs])),
-                "seconds": _band(mean_band([(run.curve.seconds, run.curve.values) for run in row.runs])),
-            }
-            for row in table.rows
-            if row.runs
-        ],
-    }
-
-
-def _band(band: Band | None) -> dict[str, list[float | None]] | None:
-    if band is None:
-        return None
-    return {name: [rounded(value, 6) for value in values] for name, values in vars(band).items()}
-
-
 def trade_off_data(history: History, result: SweepResult) -> dict[str, Any] | None:
-    """A point for each configuration. Its first value is its score."""
-    scores = [score for each in history.candidates.values() if (score := config_score_of(history, each))]
+    """A point for each configuration. A point's first value is the configuration's score."""
+    scores = []
+    for candidate in history.candidates.values():
+        if score := config_score_of(history, candidate):
+            scores.append(score)
     if len(scores) < 2:
         return None
     logged = [name for score in scores[-20:] for name in metrics_of(score.best_run)]
@@ -82,20 +50,65 @@ def trade_off_data(history: History, result: SweepResult) -> dict[str, Any] | No
         means = mean_metrics(score.runs, names)
         values = [None if score.misses else score.score, *map(means.get, names)]
         points.append({"run": score.best_run.id, "values": [rounded(value, 6) for value in values]})
-    axes = [{"name": key_label(name, 60), "sign": -1 if usual_mode(history, name) == "min" else 1} for name in names]
-    return {"axes": [{"name": "score", "sign": history.scores.sign}, *axes], "points": points}
+    axes = [{"name": "score", "sign": history.scores.sign}]
+    for name in names:
+        sign = -1 if usual_mode(history, name) == "min" else 1
+        axes.append({"name": key_label(name, 60), "sign": sign})
+    return {"axes": axes, "points": points}
+
+
+def _compared_rows(table: Table) -> list[Row]:
+    """The featured rows and the rows with several seeds: for each task, as many as a figure can tell apart."""
+    sign = 1 if table.mode == "min" else -1
+    kept = []
+    for task in dict.fromkeys(row.task for row in table.rows):
+        rows = [row for row in table.rows if row.task == task]
+        rows = [row for row in rows if _is_worth_comparing(row)]
+        scored = [row for row in rows if row.runs]
+        chosen = sorted(scored, key=lambda row: (not row.is_featured, sign * mean(row.scores)))[:_MOST_BANDS]
+        for row in rows:
+            if not row.runs or any(row is each for each in chosen):
+                kept.append(row)
+    return kept
+
+
+def _is_worth_comparing(row: Row) -> bool:
+    return row.is_featured or len(row.runs) > 1
+
+
+def _band_data(table: Table) -> dict[str, Any]:
+    rows = [_bands_of(row) for row in table.rows if row.runs]
+    return {"metric": key_label(table.curve_metric or "metric", 60), "rows": rows}
+
+
+def _bands_of(row: Row) -> dict[str, Any]:
+    by_step = _mean_band([(run.curve.steps, run.curve.values) for run in row.runs])
+    by_second = _mean_band([(run.curve.seconds, run.curve.values) for run in row.runs])
+    return {
+        "name": label(row.name, 60),
+        "task": label(row.task or "", 60),
+        "n": len(row.runs),
+        "steps": _rounded_band(by_step),
+        "seconds": _rounded_band(by_second),
+    }
 
 
 @dataclass(frozen=True)
-class Band:
+class _Band:
     x: list[float]
     mean: list[float]
     margin: list[float]
     """Zero for a single run."""
 
 
-def mean_band(curves: Sequence[tuple[Sequence[float], Sequence[float]]]) -> Band | None:
-    """Each curve is (x, values). It covers only what all have in common, or the mean would jump where one ends."""
+def _rounded_band(band: _Band | None) -> dict[str, list[float | None]] | None:
+    if band is None:
+        return None
+    return {name: [rounded(value, 6) for value in values] for name, values in vars(band).items()}
+
+
+def _mean_band(curves: Sequence[tuple[Sequence[float], Sequence[float]]]) -> _Band | None:
+    """Each curve is (x, values). The band covers only the x that all share, or the mean would jump at a curve's end."""
     finite = []
     for x, values in curves:
         is_known = np.isfinite(values)
@@ -110,4 +123,4 @@ def mean_band(curves: Sequence[tuple[Sequence[float], Sequence[float]]]) -> Band
     margin = np.zeros(len(grid))
     if len(table) > 1:
         margin = t_quantile(len(table) - 1) * table.std(axis=0, ddof=1) / np.sqrt(len(table))
-    return Band(grid.tolist(), table.mean(axis=0).tolist(), margin.tolist())
+    return _Band(grid.tolist(), table.mean(axis=0).tolist(), margin.tolist())

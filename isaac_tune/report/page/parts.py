@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -44,7 +45,7 @@ _LONGEST_LINE = 400
 
 
 class PageParts:
-    """Making it looks at every run. `moving` then looks only at those that were in flight."""
+    """The constructor looks at every run. `moving` then looks only at the runs that were in flight."""
 
     def __init__(self, stored: StoredSweep, written: str | None = None) -> None:
         self._stored = stored
@@ -92,29 +93,44 @@ class PageParts:
     def _words(self) -> dict[str, Any]:
         state, result = self._stored.state, self._result
         history = history_of(state)
-        has_scores = any(history.scores.utility(run) is not None for run in history.ended)
-        comparison = comparison_section(comparison_table([self._stored])) if has_scores else None
-        tuned = result.tuned.params if result.tuned else {}
+        command = shell_line(result.best.command) if result.best else ""
+        longer_runs = longer_run_lines(result) if result.longer_runs else []
         return {
             "result": result,
             "compute": state.compute,
             "heading": _heading(result),
             "verdict_lines": verdict_lines(result),
-            "command": shell_line(result.best.command) if result.best else "",
+            "command": command,
             "project_dir": state.project_dir,
             "parameters": self._parameters,
-            "defaults": next((run.dumped for run in state.runs.values() if run.dumped and not run.plan.params), {}),
-            "edges": {each.key: edge for each in self._parameters if (edge := each.edge(tuned.get(each.key)))},
+            "defaults": _dumped_defaults(state),
+            "edges": self._edges(),
             "wider_ranges": self._wider_ranges(),
             "importance": self._importance,
-            "failures": failure_groups(state),
-            "comparison": comparison if comparison and comparison["is_worth_showing"] else None,
+            "failures": _failure_groups(state),
+            "comparison": self._comparison(),
             "is_lower_better": history.scores.sign < 0,
-            "longer_runs": longer_run_lines(result) if result.longer_runs else [],
+            "longer_runs": longer_runs,
         }
 
+    def _comparison(self) -> dict[str, Any] | None:
+        history = history_of(self._stored.state)
+        if not history.scores.scored(history.ended):
+            return None
+        section = comparison_section(comparison_table([self._stored]))
+        return section if section["is_worth_showing"] else None
+
+    def _edges(self) -> dict[str, str]:
+        """By key, the edge of its range at which the best tuned value lies."""
+        tuned = self._result.tuned.params if self._result.tuned else {}
+        edges = {}
+        for parameter in self._parameters:
+            if edge := parameter.edge(tuned.get(parameter.key)):
+                edges[parameter.key] = edge
+        return edges
+
     def _wider_ranges(self) -> list[str]:
-        """Those of `status`, less any that the page's own chart calls unimportant."""
+        """The advice that `status` gives, except for parameters that the page's own chart calls unimportant."""
         state, result = self._stored.state, self._result
         if not (result.best and result.suggestions):
             return []
@@ -125,6 +141,13 @@ class PageParts:
 
 def _sections(names: tuple[str, ...], words: dict[str, Any]) -> dict[str, str]:
     return {f"section/{name}": render(f"sections/{name}.html", **words).strip() for name in names}
+
+
+def _dumped_defaults(state: SweepState) -> Mapping[str, Any]:
+    for run in state.runs.values():
+        if run.dumped and not run.plan.params:
+            return run.dumped
+    return {}
 
 
 def _heading(result: SweepResult) -> str:
@@ -138,8 +161,8 @@ def _heading(result: SweepResult) -> str:
 
 
 @dataclass(frozen=True)
-class FailureGroup:
-    """`reason` and `last_lines` are those of its last run."""
+class _FailureGroup:
+    """`reason` and `last_lines` are those of the group's last run."""
 
     outcome: Outcome
     reason: str
@@ -147,18 +170,16 @@ class FailureGroup:
     run_ids: list[str]
 
 
-def failure_groups(state: SweepState) -> list[FailureGroup]:
-    """The largest first."""
+def _failure_groups(state: SweepState) -> list[_FailureGroup]:
+    """Runs that failed alike, the largest group first."""
     eligible, alike = history_of(state).scores.eligible, defaultdict(list)
     for run in state.runs.values():
         result = run.result
-        if (
-            result
-            and run.id not in eligible
-            and result.outcome is not Outcome.STOPPED
-            and result.cause is not Cause.SWEEP
-        ):
-            alike[result.outcome, failure_cause(result)].append((run.id, result))
+        if result is None or run.id in eligible:
+            continue
+        if result.outcome is Outcome.STOPPED or result.cause is Cause.SWEEP:
+            continue
+        alike[result.outcome, failure_cause(result)].append((run.id, result))
     groups = []
     for members in sorted(alike.values(), key=len, reverse=True):
         last = members[-1][1]
@@ -166,5 +187,5 @@ def failure_groups(state: SweepState) -> list[FailureGroup]:
         reason = shorten(last.reason or "", _LONGEST_LINE)
         if place := raised_at(last):
             reason += f" ({place.file}:{place.line})"
-        groups.append(FailureGroup(last.outcome, reason, lines, [run_id for run_id, _ in members]))
+        groups.append(_FailureGroup(last.outcome, reason, lines, [run_id for run_id, _ in members]))
     return groups

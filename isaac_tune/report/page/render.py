@@ -42,6 +42,7 @@ def page_html(stored: StoredSweep, parts: Mapping[str, Any], version: str | None
     sections = {name: parts[f"section/{name}"] for name in SECTIONS}
     drawn = {key: part for key, part in parts.items() if not key.startswith("section/")}
     data = {"parts": drawn, "sections": {name: bool(html) for name, html in sections.items()}, "version": version}
+    scripts = [*_SCRIPTS, "live.js"] if version else _SCRIPTS
     return render(
         "page.html",
         name=stored.state.sweep.name or stored.folder.root.name,
@@ -49,7 +50,7 @@ def page_html(stored: StoredSweep, parts: Mapping[str, Any], version: str | None
         sections=[Markup(html) for html in sections.values()],
         data=embedded_json(data),
         is_live=version is not None,
-        **assets([*_SCRIPTS, "live.js"] if version else _SCRIPTS),
+        **assets(scripts),
     )
 
 

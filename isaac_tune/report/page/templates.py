@@ -29,7 +29,7 @@ def assets(scripts: Sequence[str]) -> dict[str, Any]:
 
 
 def embedded_json(content: Any) -> Markup:
-    """With no `<`, nothing in it can end its script element."""
+    """JSON without any `<`, so that nothing in it can end its script element."""
     return Markup(json.dumps(content, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c"))
 
 
@@ -42,7 +42,7 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
         auto_reload=False,
-        finalize=lambda value: value if isinstance(value, Markup) else printable(str(value)),
+        finalize=_printable_output,
     )
     environment.filters.update(
         breakable=_breakable,
@@ -56,8 +56,12 @@ def _environment() -> Environment:
     return environment
 
 
+def _printable_output(value: Any) -> str:
+    return value if isinstance(value, Markup) else printable(str(value))
+
+
 def _breakable(key: str) -> Markup:
-    """A long key then breaks at its dots, and not inside a word."""
+    """Lets a long key break at its dots, and not inside a word."""
     return Markup(".<wbr>").join(printable(key).split("."))
 
 
