@@ -52,11 +52,14 @@ def connect(address: str | None, **options: Any) -> Iterator[Cluster]:
 def join(address: str, **options: Any) -> str:
     if "://" in address:
         raise ConfigError(f"--ray_address takes HOST:PORT of the head node, or auto; not {address!r}.")
-    if address == "auto" and (address := started_cluster() or "") == "":
-        raise ConfigError(
-            "no Ray cluster runs here. Leave --ray_address out, or start one: "
-            "`ray get-auth-token --generate`, then `ray start --head`."
-        )
+    if address == "auto":
+        started = started_cluster()
+        if not started:
+            raise ConfigError(
+                "no Ray cluster runs here. Leave --ray_address out, or start one: "
+                "`ray get-auth-token --generate`, then `ray start --head`."
+            )
+        address = started
     if not _answers(address):
         raise ConfigError(f"no Ray cluster answers at {address}. Give the HOST:PORT that `ray start --head` printed.")
     try:
@@ -72,11 +75,35 @@ def started_cluster() -> str | None:
     if (address := os.environ.get("RAY_ADDRESS", "auto")) not in ("auto", "local", "") and "://" not in address:
         return address
     noted = ray_internals.noted_address()
-    return noted if noted and _answers(noted) else None
+    if noted and _answers(noted):
+        return noted
+    return None
+
+
+@contextmanager
+def starting_own_ray(loopback_only: bool) -> Iterator[str]:
+    """Ray processes started in this block make no outside request, and end with it. Yields their temporary folder."""
+    temp_dir = tempfile.mkdtemp(prefix="it", dir=_short_temp_root())
+    # Ray's switch for "I may be one node of several". Without it, its address is the loopback.
+    reach = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": str(int(not loopback_only)), "RAY_USAGE_STATS_ENABLED": "0"}
+    with (
+        closing(Reaper(temp_dir)) as reaper,
+        environment_with(OWN_RAY_SETTINGS | reach),
+        ray_internals.quiet_node(loopback_only, reaper.start),
+    ):
+        yield temp_dir
+
+
+def store_token(token: str, temp_dir: str) -> dict[str, str]:
+    """Write the token to a private file, and return the variable that leads Ray to it."""
+    path = Path(temp_dir, "token")
+    path.touch(mode=0o600)
+    path.write_text(token)
+    return {"RAY_AUTH_TOKEN_PATH": str(path)}
 
 
 def _answers(address: str) -> bool:
-    """Ray itself would keep trying for minutes."""
+    """A quick check. Ray itself would keep trying for minutes."""
     host, _, port = address.rpartition(":")
     try:
         socket.create_connection((host.strip("[]"), int(port)), timeout=5).close()
@@ -91,32 +118,15 @@ def _init(**options: Any) -> None:
         ray.init(logging_level=logging.ERROR, log_to_driver=options.pop("log_to_driver", False), **options)
 
 
-@contextmanager
-def starting_own_ray(loopback_only: bool) -> Iterator[str]:
-    """Ray processes that this one starts inside make no outside request, and end with it. Gives their folder."""
-    roots = (os.environ.get("RAY_TMPDIR"), tempfile.gettempdir())
-    root = next((root for root in roots if root and len(root) <= _LONGEST_TEMP_ROOT and os.path.isdir(root)), "/tmp")
-    temp_dir = tempfile.mkdtemp(prefix="it", dir=root)
-    # Ray's switch for "I may be one node of several". Without it, its address is the loopback.
-    reach = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": str(int(not loopback_only)), "RAY_USAGE_STATS_ENABLED": "0"}
-    with (
-        closing(Reaper(temp_dir)) as reaper,
-        environment_with(OWN_RAY_SETTINGS | reach),
-        ray_internals.quiet_node(loopback_only, reaper.start),
-    ):
-        yield temp_dir
-
-
-def store_token(token: str, temp_dir: str) -> dict[str, str]:
-    """The variable that leads Ray to the token, in a private file."""
-    path = Path(temp_dir, "token")
-    path.touch(mode=0o600)
-    path.write_text(token)
-    return {"RAY_AUTH_TOKEN_PATH": str(path)}
+def _short_temp_root() -> str:
+    for root in (os.environ.get("RAY_TMPDIR"), tempfile.gettempdir()):
+        if root and len(root) <= _LONGEST_TEMP_ROOT and os.path.isdir(root):
+            return root
+    return "/tmp"
 
 
 def _token_unless_there_is_one(temp_dir: str) -> dict[str, str]:
-    """Ray would leave one in ~/.ray, and fail where the home folder is read-only, as in many containers."""
+    """Ray would write a token to ~/.ray, and fail where the home folder is read-only, as in many containers."""
     is_named = {"RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH"} & os.environ.keys()
     has_one = is_named or os.path.exists(os.path.expanduser("~/.ray/auth_token"))
     return {} if has_one else store_token(_TOKEN_OF_THIS_PROCESS, temp_dir)
@@ -146,7 +156,7 @@ def _start_private(temp_dir: str, options: Mapping[str, Any], may_try_again: boo
             _temp_dir=temp_dir,
             **options,
         )
-    except Exception as error:  # Ray raises a bare one when its node takes over 30 s to start
+    except Exception as error:  # Ray raises a bare Exception when its node takes over 30 s to start
         if "runtime_env" in options and isinstance(error, ValueError | ray.exceptions.RuntimeEnvSetupError):
             raise
         if not may_try_again:

@@ -8,6 +8,7 @@ from __future__ import annotations
 import contextlib
 import json
 import os
+from collections.abc import Mapping
 from typing import Any
 
 import ray
@@ -21,38 +22,62 @@ from isaac_tune.resources import NODE_TYPES_VARIABLE, NodeInfo
 
 _PATIENCE_SECONDS = 60
 
+_Inventory = tuple[dict[str, str], list[str]]
+"""A node's package versions, and a description of each of its GPUs."""
+
 
 def live_nodes() -> list[NodeInfo]:
-    return [
-        NodeInfo(
-            node["NodeID"], node["NodeManagerHostname"], *(amounts.get(name, 0.0) for name in ("CPU", "GPU", "memory"))
-        )
-        for node in ray.nodes()
-        if node["Alive"] and (amounts := node["Resources"]) is not None
-    ]
+    nodes = []
+    for node in ray.nodes():
+        if node["Alive"] and node["Resources"] is not None:
+            nodes.append(_node_info(node["NodeID"], node["NodeManagerHostname"], node["Resources"]))
+    return nodes
 
 
 def growable_nodes() -> list[NodeInfo]:
     """One of each kind of node that an autoscaler is known to be able to add."""
-    types = growable_node_types() or {}
-    return [
-        NodeInfo("", name, *(amounts.get(key, 0) for key in ("CPU", "GPU", "memory")))
-        for name, amounts in types.items()
-    ]
+    types = _growable_node_types() or {}
+    return [_node_info("", name, amounts) for name, amounts in types.items()]
 
 
 def can_grow() -> bool:
-    return growable_node_types() is not None
+    return _growable_node_types() is not None
 
 
-def growable_node_types() -> dict[str, dict[str, float]] | None:
+def node_inventories() -> list[tuple[NodeInfo, _Inventory | None]]:
+    """Each node's versions and GPUs; None where isaac_tune does not run."""
+    nodes, look = live_nodes(), ray.remote(num_cpus=0, max_retries=0)(_look_around)
+    asked = [
+        look.options(scheduling_strategy=NodeAffinitySchedulingStrategy(node.id, soft=False)).remote() for node in nodes
+    ]
+    ray.wait(asked, num_returns=len(asked), timeout=_PATIENCE_SECONDS)
+
+    def answer(question: ray.ObjectRef[_Inventory]) -> _Inventory | None:
+        try:
+            return ray.get(question, timeout=1)
+        except ray.exceptions.RayError:
+            return None
+
+    return list(zip(nodes, map(answer, asked), strict=True))
+
+
+def _node_info(node_id: str, hostname: str, amounts: Mapping[str, float]) -> NodeInfo:
+    return NodeInfo(node_id, hostname, amounts.get("CPU", 0.0), amounts.get("GPU", 0.0), amounts.get("memory", 0.0))
+
+
+def _growable_node_types() -> dict[str, dict[str, float]] | None:
     """None if the cluster cannot grow; empty if it may, but by what nodes is not known."""
     if NODE_TYPES_VARIABLE in os.environ:
         return dict(json.loads(os.environ[NODE_TYPES_VARIABLE])) or None
     if (config := _launcher_config()) is not None:
         types = config.get("available_node_types") or {}
-        growable = {name: kind.get("resources") or {} for name, kind in types.items() if kind.get("max_workers", 1)}
-        return None if types and not growable else growable
+        growable = {}
+        for name, kind in types.items():
+            if kind.get("max_workers", 1):
+                growable[name] = kind.get("resources") or {}
+        if types and not growable:
+            return None
+        return growable
     return {} if "KUBERAY_GEN_RAY_START_CMD" in os.environ else None
 
 
@@ -65,22 +90,5 @@ def _launcher_config() -> dict[str, Any] | None:
     return None
 
 
-def _look_around() -> tuple[dict[str, str], list[str]]:
+def _look_around() -> _Inventory:
     return versions(), Gpus(None).describe()
-
-
-def node_inventories() -> list[tuple[NodeInfo, tuple[dict[str, str], list[str]] | None]]:
-    """Each node's versions and GPUs; None where isaac_tune does not run."""
-    nodes, look = live_nodes(), ray.remote(num_cpus=0, max_retries=0)(_look_around)
-    asked = [
-        look.options(scheduling_strategy=NodeAffinitySchedulingStrategy(node.id, soft=False)).remote() for node in nodes
-    ]
-    ray.wait(asked, num_returns=len(asked), timeout=_PATIENCE_SECONDS)
-
-    def answer(question: ray.ObjectRef[tuple[dict[str, str], list[str]]]) -> tuple[dict[str, str], list[str]] | None:
-        try:
-            return ray.get(question, timeout=1)
-        except ray.exceptions.RayError:
-            return None
-
-    return list(zip(nodes, map(answer, asked), strict=True))

@@ -10,7 +10,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any
 
 import ray
 from ray import tune
@@ -29,99 +29,11 @@ _ANSWER_SECONDS = 0.1
 _NODE_CHECK_SECONDS = 3.0
 
 
-class Pool(Protocol):
-    """What the adapters ask and tell. Tune calls them from its own thread."""
-
-    is_closing: bool
-
-    def add_worker_if_wanted(self, trial_id: str) -> int: ...
-
-    def take_news(self, trial_id: str, news: list[Hello | Report]) -> None: ...
-
-    def forget_worker(self, trial_id: str, error: BaseException | None = None) -> None: ...
-
-
-class _Adapter:
-    def __init__(self, pool: Pool) -> None:
-        super().__init__()
-        self._pool = pool
-
-    def __getstate__(self) -> dict[str, Any]:
-        """Tune pickles its adapters for a restore that we never ask of it."""
-        return {}
-
-    def __deepcopy__(self, _memo: Any) -> _Adapter:
-        return self
-
-
-class WorkerOpener(_Adapter, tune.search.Searcher):
-    def suggest(self, trial_id: str) -> Any:
-        if size := self._pool.add_worker_if_wanted(trial_id):
-            return {"slots": size}
-        return self.FINISHED if self._pool.is_closing else None
-
-    def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
-        pass
-
-    def get_state(self) -> dict[str, Any]:
-        return {}
-
-
-class PoolStopper(_Adapter, tune.Stopper):
-    def __call__(self, trial_id: str, result: dict[str, Any]) -> bool:
-        return False
-
-    def stop_all(self) -> bool:
-        return self._pool.is_closing
-
-
-class Relay(_Adapter, tune.Callback):
-    def on_trial_result(self, iteration: int, trials: list[Trial], trial: Trial, result: Any, **info: Any) -> None:
-        if news := result.pop(MESSAGE_KEY, None):
-            self._pool.take_news(trial.trial_id, news)
-
-    def on_trial_complete(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
-        self._pool.forget_worker(trial.trial_id)
-
-    def on_trial_error(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
-        self._pool.forget_worker(trial.trial_id, trial.get_pickled_error() or trial.get_error() or RuntimeError("died"))
-
-
-@dataclass(eq=False)
-class _RemoteSlot:
-    worker: Any
-    """Its Ray actor."""
-    node: str
-    cpus: float
-    gpus: float
-    driver_node: str
-    is_closed: bool = False
-
-    def start(self, run_id: str, spec: RunSpec) -> None:
-        self.worker.start_run.remote(run_id, spec, self.driver_node)
-
-    def end(self, run_id: str, ending: RunEnding) -> None:
-        self.worker.end_run.remote(run_id, ending)
-
-    def close(self) -> None:
-        self.is_closed = True
-        self.worker.close_slot.remote()
-
-
-@dataclass
-class _Worker:
-    """One Tune trial. Its slots are known once it has started."""
-
-    size: int
-    slots: list[_RemoteSlot] = field(default_factory=list)
-
-    @property
-    def open_slots(self) -> int:
-        return self.size - sum(slot.is_closed for slot in self.slots)
-
-
 class TunePool:
-    """With `asks_for_more`, one worker more than fits is always asked for, which makes an autoscaler add nodes."""
+    """The slots of a sweep, held by Tune trials.
+
+    With `asks_for_more`, the pool always asks for one more worker than fits, which makes an autoscaler add nodes.
+    """
 
     def __init__(self, resources: Resources, asks_for_more: bool) -> None:
         self._resources, self._asks_for_more = resources, asks_for_more
@@ -172,12 +84,12 @@ class TunePool:
             resources = self._resources
             tune.Tuner(
                 tune.with_resources(SlotTrainable, lambda config: _placement(resources, config["slots"])),
-                tune_config=tune.TuneConfig(search_alg=WorkerOpener(self), num_samples=-1),
+                tune_config=tune.TuneConfig(search_alg=_WorkerOpener(self), num_samples=-1),
                 run_config=tune.RunConfig(
                     name="slots",
                     storage_path=storage,
-                    stop=PoolStopper(self),
-                    callbacks=[Relay(self)],
+                    stop=_PoolStopper(self),
+                    callbacks=[_Relay(self)],
                     checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
                     verbose=0,
                 ),
@@ -231,9 +143,94 @@ class TunePool:
         worker = self._workers.pop(trial_id, None)
         if error is None:
             return
-        for slot in worker.slots if worker and worker.slots else [None]:
-            reason = f"its worker on {slot.node} was lost" if slot and "died" in str(error).lower() else None
-            self._events.put(SlotLost(slot, reason or _last_line(error)))
+        if worker is None or not worker.slots:
+            self._events.put(SlotLost(None, _last_line(error)))
+            return
+        has_died = "died" in str(error).lower()
+        for slot in worker.slots:
+            reason = f"its worker on {slot.node} was lost" if has_died else _last_line(error)
+            self._events.put(SlotLost(slot, reason))
+
+
+@dataclass(eq=False)
+class _RemoteSlot:
+    worker: Any
+    """The Ray actor that holds this slot."""
+    node: str
+    cpus: float
+    gpus: float
+    driver_node: str
+    is_closed: bool = False
+
+    def start(self, run_id: str, spec: RunSpec) -> None:
+        self.worker.start_run.remote(run_id, spec, self.driver_node)
+
+    def end(self, run_id: str, ending: RunEnding) -> None:
+        self.worker.end_run.remote(run_id, ending)
+
+    def close(self) -> None:
+        self.is_closed = True
+        self.worker.close_slot.remote()
+
+
+@dataclass
+class _Worker:
+    """One Tune trial. Its slots are known once it has started."""
+
+    size: int
+    slots: list[_RemoteSlot] = field(default_factory=list)
+
+    @property
+    def open_slots(self) -> int:
+        return self.size - sum(slot.is_closed for slot in self.slots)
+
+
+class _Adapter:
+    """Passes Tune's calls on to the pool. Tune makes them from its own thread."""
+
+    def __init__(self, pool: TunePool) -> None:
+        super().__init__()
+        self._pool = pool
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Tune pickles its adapters for a restore that we never ask of it."""
+        return {}
+
+    def __deepcopy__(self, _memo: Any) -> _Adapter:
+        return self
+
+
+class _WorkerOpener(_Adapter, tune.search.Searcher):
+    def suggest(self, trial_id: str) -> Any:
+        if size := self._pool.add_worker_if_wanted(trial_id):
+            return {"slots": size}
+        return self.FINISHED if self._pool.is_closing else None
+
+    def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
+        pass
+
+    def get_state(self) -> dict[str, Any]:
+        return {}
+
+
+class _PoolStopper(_Adapter, tune.Stopper):
+    def __call__(self, trial_id: str, result: dict[str, Any]) -> bool:
+        return False
+
+    def stop_all(self) -> bool:
+        return self._pool.is_closing
+
+
+class _Relay(_Adapter, tune.Callback):
+    def on_trial_result(self, iteration: int, trials: list[Trial], trial: Trial, result: Any, **info: Any) -> None:
+        if news := result.pop(MESSAGE_KEY, None):
+            self._pool.take_news(trial.trial_id, news)
+
+    def on_trial_complete(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
+        self._pool.forget_worker(trial.trial_id)
+
+    def on_trial_error(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
+        self._pool.forget_worker(trial.trial_id, trial.get_pickled_error() or trial.get_error() or RuntimeError("died"))
 
 
 def _placement(resources: Resources, slots: int) -> tune.PlacementGroupFactory:

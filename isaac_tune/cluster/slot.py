@@ -40,13 +40,6 @@ class Hello:
     node: str
 
 
-def _has_lost_its_raylet() -> bool:
-    try:
-        return psutil.Process(raylet_pid()).status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
-
-
 class SlotTrainable(tune.Trainable):
     """The config's `slots` is how many runs it holds at once: one, unless they share a CPU."""
 
@@ -98,7 +91,7 @@ class SlotTrainable(tune.Trainable):
         while True:
             self._wait_for_an_exit(LONGEST_START_DELAY if has_room else POLL_SECONDS)
             reports = {run_id: run.poll() for run_id, run in self._runs.items()}
-            if time.monotonic() >= deadline or any(isinstance(r, RunResult) or r.points for r in reports.values()):
+            if time.monotonic() >= deadline or any(map(_is_news, reports.values())):
                 break
         for run_id, report in reports.items():
             if isinstance(report, RunResult):
@@ -118,3 +111,14 @@ class SlotTrainable(tune.Trainable):
             os._exit(1)  # or the driver would hand this slot further runs until Ray notices
         self._idle_since = time.monotonic()
         self._news.append((run_id, progress, result))
+
+
+def _is_news(report: Progress | RunResult) -> bool:
+    return isinstance(report, RunResult) or bool(report.points)
+
+
+def _has_lost_its_raylet() -> bool:
+    try:
+        return psutil.Process(raylet_pid()).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True

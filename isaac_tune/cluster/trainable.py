@@ -1,4 +1,4 @@
-"""The Tune Trainable that runs a training script as a subprocess."""
+"""The Trainable for a user's own Tuner: it reads a trial's config, and runs the training script as a subprocess."""
 
 from __future__ import annotations
 
@@ -49,10 +49,8 @@ class IsaacLabTuneTrainable(tune.Trainable):
     _monitor_of_run: RunMonitor | None = None
 
     def setup(self, config: dict[str, Any]) -> None:
-        from isaac_tune.cluster.trainable import read_trial_config  # a sweep's slots do without pydantic
-
         trial_dir = self._lasting_dir()
-        spec = read_trial_config(config, _fresh_folder(trial_dir), starting_dir(), storage=trial_dir.parent)
+        spec = _read_trial_config(config, _fresh_folder(trial_dir), starting_dir(), storage=trial_dir.parent)
         in_worker = ray.is_initialized() and ray.get_runtime_context().get_actor_id()
         assigned = ray.get_runtime_context().get_assigned_resources() if in_worker else {}
         self._spec = replace(spec, cpus=assigned.get("CPU"), gpus=assigned.get("GPU", 0) if assigned else None)
@@ -101,12 +99,10 @@ class IsaacLabTuneTrainable(tune.Trainable):
     def _last_result_of(self, monitor: RunMonitor, result: RunResult) -> dict[str, Any]:
         scalars = self._scalars(monitor)
         if result.outcome is not Outcome.COMPLETED and not may_have_finished(result):
-            # Without `metric`, any of these may be what the user's Tuner ranks by.
-            metrics = (
-                [self._spec.metric]
-                if self._spec.metric
-                else [*scalars, *monitor.reader.setup.profile.reward_tags, OLD_METRIC]
-            )
+            if self._spec.metric:
+                metrics = [self._spec.metric]
+            else:  # the user's Tuner may rank by any of these
+                metrics = [*scalars, *monitor.reader.setup.profile.reward_tags, OLD_METRIC]
             scalars |= {key: math.nan for metric in metrics for key in (metric, sanitise_tag(metric))}
         flag = {EXTRACTION_ERROR_FLAG: True} if result.logs_missing else {}
         ending = {"outcome": result.outcome.value, "reason": result.reason, "run_dir": str(self._spec.folder.root)}
@@ -126,8 +122,8 @@ def _fresh_folder(trial_dir: Path) -> RunFolder:
     return RunFolder(root)
 
 
-def read_trial_config(config: Mapping[str, Any], folder: RunFolder, project_dir: Path, storage: Path) -> RunSpec:
-    """Keys that are not ours are left alone: Tune and users keep their own there.
+def _read_trial_config(config: Mapping[str, Any], folder: RunFolder, project_dir: Path, storage: Path) -> RunSpec:
+    """The run that a trial's config describes. Unknown keys are ignored: Tune and users keep their own keys there.
 
     Tune has no place for what its trials share, so each takes a snapshot of its own. `storage` is left out of it.
     """

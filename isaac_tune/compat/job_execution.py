@@ -26,8 +26,50 @@ _KEPT_BYTES = 64 * 2**20
 _WRAPPER_ERROR = re.compile(rb"There was an error [^\r\n]*")
 
 
+def execute_job(
+    job_cmd: str,
+    identifier_string: str = "job 0",
+    test_mode: bool = False,
+    extract_experiment: bool = False,
+    persistent_dir: str | os.PathLike[str] | None = None,
+    log_all_output: bool = False,
+    max_lines_to_search_logs: int = 1000,
+    max_time_to_search_logs: float = 200.0,
+) -> JobOutput | dict[str, Any]:
+    """Run a shell command in `persistent_dir`, and return its output. A last line is added if it failed.
+
+    With `extract_experiment`, return `experiment_name`, `logdir`, `proc` and `result` as soon as the banners are
+    printed. Otherwise the job is ended, with a `LogExtractionError`, or a `ValueError` if it reported an error first.
+    With `test_mode`, run the GPU check in place of the command.
+    """
+    directory = Path(os.path.abspath(os.path.expanduser(persistent_dir or ".")))
+    if not directory.is_dir():
+        raise ConfigError(f"persistent_dir {directory} is not a folder. Make it first.")
+    command = shlex.join([sys.executable, "-m", gpu_check.__name__]) if test_mode else job_cmd
+    job = JobProcess(command, directory, Echo(identifier_string) if log_all_output else None)
+    try:
+        if test_mode or not extract_experiment:
+            return _finished_output(job, identifier_string)
+        _wait_for_banners(job, identifier_string, max_lines_to_search_logs, max_time_to_search_logs)
+    except BaseException:
+        job.terminate()
+        job.wait()
+        raise
+    logdir = os.path.normpath(directory / os.path.expanduser(job.scanner.directories[0]))
+    return {"experiment_name": job.scanner.names[0], "logdir": logdir, "proc": job, "result": job.output()}
+
+
+class JobOutput(str):
+    """A job's output, which also knows its exit code."""
+
+    returncode: int
+
+
 class JobProcess:
-    """Its output is always drained, so it never blocks; the last 64 MiB are kept. It ends with this program."""
+    """A running job, with the methods of `subprocess.Popen`. It ends when this program ends.
+
+    The output is always read, so that the job never blocks. The last 64 MiB are kept.
+    """
 
     stdin = stdout = stderr = None
 
@@ -65,7 +107,7 @@ class JobProcess:
         return self.output(), None
 
     def send_signal(self, number: int) -> None:
-        """To every process of the job. It is a request to end: what lives on is killed after a few seconds."""
+        """Signal every process of the job, as a request to end. Any that is left after a few seconds is killed."""
         if self._tree:
             self._tree.end(number)
 
@@ -101,7 +143,7 @@ class JobProcess:
                 self._scan(line)
 
     def _scan(self, line: bytes) -> None:
-        """Line by line, because it matters whether the error or the banners came first."""
+        """Output is scanned line by line, because it matters whether the error or the banners came first."""
         if self.banners_line is not None or self.error_line is not None:
             return
         number = self.scanner.line_count + 1
@@ -113,45 +155,6 @@ class JobProcess:
             if error := _WRAPPER_ERROR.search(self._unfinished):
                 self.error_line = without_escapes(error[0].decode(errors="replace"))
             self._unfinished = b""
-
-
-class JobOutput(str):
-    """A job's output, which also knows its exit code."""
-
-    returncode: int
-
-
-def execute_job(
-    job_cmd: str,
-    identifier_string: str = "job 0",
-    test_mode: bool = False,
-    extract_experiment: bool = False,
-    persistent_dir: str | os.PathLike[str] | None = None,
-    log_all_output: bool = False,
-    max_lines_to_search_logs: int = 1000,
-    max_time_to_search_logs: float = 200.0,
-) -> JobOutput | dict[str, Any]:
-    """Run a shell command in `persistent_dir`, and return its output. A last line is added if it failed.
-
-    With `extract_experiment`, return `experiment_name`, `logdir`, `proc` and `result` as soon as the banners are
-    printed. Otherwise the job is ended, with a `LogExtractionError`, or a `ValueError` if it reported an error first.
-    With `test_mode`, run the GPU check in place of the command.
-    """
-    directory = Path(os.path.abspath(os.path.expanduser(persistent_dir or ".")))
-    if not directory.is_dir():
-        raise ConfigError(f"persistent_dir {directory} is not a folder. Make it first.")
-    command = shlex.join([sys.executable, "-m", gpu_check.__name__]) if test_mode else job_cmd
-    job = JobProcess(command, directory, Echo(identifier_string) if log_all_output else None)
-    try:
-        if test_mode or not extract_experiment:
-            return _finished_output(job, identifier_string)
-        _wait_for_banners(job, identifier_string, max_lines_to_search_logs, max_time_to_search_logs)
-    except BaseException:
-        job.terminate()
-        job.wait()
-        raise
-    logdir = os.path.normpath(directory / os.path.expanduser(job.scanner.directories[0]))
-    return {"experiment_name": job.scanner.names[0], "logdir": logdir, "proc": job, "result": job.output()}
 
 
 def _finished_output(job: JobProcess, name: str) -> JobOutput:
@@ -169,7 +172,7 @@ def _wait_for_banners(job: JobProcess, name: str, most_lines: int, most_seconds:
     deadline = time.monotonic() + most_seconds
     while True:
         code = job.wait_up_to(0.02)  # before the look, so that the last lines are never missed
-        lines, banners_line = job.scanner.line_count, job.banners_line  # once: another thread sets them
+        lines, banners_line = job.scanner.line_count, job.banners_line  # read once: another thread sets them
         if job.error_line:
             raise ValueError(f"{name}: {job.error_line}\n{indent(job.scanner.last_lines())}")
         if banners_line and banners_line <= most_lines:

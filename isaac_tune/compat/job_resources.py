@@ -47,9 +47,11 @@ def add_resource_arguments(
     cluster_create_defaults: bool = False,
 ) -> argparse.ArgumentParser:
     """Add the flags, and return the parser. `defaults` maps a flag's name, without dashes, to its list."""
-    chosen = {**(_FOR_NEW_CLUSTER if cluster_create_defaults else {"num_workers": [1]}), **(defaults or {})}
+    usual = _FOR_NEW_CLUSTER if cluster_create_defaults else {"num_workers": [1]}
+    chosen = {**usual, **(defaults or {})}
     for name, (read, purpose) in _FLAGS.items():
-        default = None if (values := chosen.get(name)) is None else list(values)
+        values = chosen.get(name)
+        default = None if values is None else list(values)
         arg_parser.add_argument(f"--{name}", nargs="+", type=read, default=default, metavar="N", help=purpose)
     return arg_parser
 
@@ -64,7 +66,9 @@ def fill_in_missing_resources(
 
     `resources` gives the lists by name, in place of the four flags. A list that is None or empty stays so.
     """
-    lists = {name: getattr(args, name, None) for name in _FLAGS} if resources is None else dict(resources)
+    if resources is None:
+        resources = {name: getattr(args, name, None) for name in _FLAGS}
+    lists = dict(resources)
     if cluster_creation_flag:
         lists.setdefault("worker_accelerator", getattr(args, "worker_accelerator", None))
     length = max((len(values) for values in lists.values() if values), default=0)
@@ -79,10 +83,8 @@ def deal_jobs(commands: Sequence[str], flags: argparse.Namespace, nodes: Sequenc
 
     Nodes with GPUs are used if there are any, unless no GPUs are asked for.
     """
-    wants_gpus = any(flags.gpu_per_worker or [1])
-    nodes = largest_first(
-        [node for node in nodes if node.gpus and wants_gpus] or [node for node in nodes if node.cpus] or nodes
-    )
+    wants_gpus = not flags.gpu_per_worker or any(flags.gpu_per_worker)
+    nodes = largest_first(_usable_nodes(nodes, wants_gpus))
     flags = fill_in_missing_resources(argparse.Namespace(**vars(flags)))
     if len(flags.num_workers) > len(nodes):
         raise ConfigError(
@@ -96,12 +98,22 @@ def deal_jobs(commands: Sequence[str], flags: argparse.Namespace, nodes: Sequenc
             [resources | {"node": {"node_id": node.id}} for resources in allotments]
             for node, allotments in zip(nodes, workers, strict=True)
         ]
-    in_turn = [resources for row in zip_longest(*workers) for resources in row if resources]
+    in_turn: list[dict[str, Any]] = []
+    for one_of_each_node in zip_longest(*workers):
+        in_turn += [resources for resources in one_of_each_node if resources]
     jobs = zip(commands or ["true"] * len(in_turn), cycle(in_turn))
     tasks = [
         Task(name=f"job-{n}", command=shell_command(line), **resources) for n, (line, resources) in enumerate(jobs, 1)
     ]
     return TaskList(tasks=tasks)
+
+
+def _usable_nodes(nodes: Sequence[NodeInfo], wants_gpus: bool) -> Sequence[NodeInfo]:
+    with_gpus = [node for node in nodes if node.gpus]
+    if wants_gpus and with_gpus:
+        return with_gpus
+    with_cpus = [node for node in nodes if node.cpus]
+    return with_cpus or nodes
 
 
 def _workers_of(node: NodeInfo, position: int, flags: argparse.Namespace) -> list[dict[str, Any]]:
@@ -121,6 +133,17 @@ def _workers_of(node: NodeInfo, position: int, flags: argparse.Namespace) -> lis
             workers = min(workers, int(node.gpus))  # GPUs are shared only on request
     workers = min(workers, _MOST_WORKERS_PER_NODE)
     if gpus is None:
-        gpus = node.gpus // workers or (1 / math.ceil(workers / node.gpus) if node.gpus else 0)
-    cpus = node.cpus / workers if cpus is None else cpus
+        gpus = _gpus_for_each(workers, node)
+    if cpus is None:
+        cpus = node.cpus / workers
     return [{"num_gpus": gpus, "num_cpus": cpus, "memory": (ram_gb or 0) * 2**30}] * workers
+
+
+def _gpus_for_each(workers: int, node: NodeInfo) -> float:
+    """Whole GPUs if the node has enough, or else an equal share of one GPU."""
+    if not node.gpus:
+        return 0
+    if node.gpus >= workers:
+        return node.gpus // workers
+    workers_per_gpu = math.ceil(workers / node.gpus)
+    return 1 / workers_per_gpu

@@ -1,4 +1,4 @@
-"""Telling the `+` between two commands from the one in `+key=value` or `1e+5`."""
+"""Splitting a command line into jobs at `+`, but not at the `+` in `+key=value` or `1e+5`."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ def shell_command(line: str) -> list[str]:
 def split_jobs(words: Sequence[str]) -> list[str]:
     """A line for the shell for each job. A job's first word may be a whole line; its other words stay as they are.
 
-    A `+` on its own separates jobs. Where there is none, so does one that the name of a program follows.
+    A `+` on its own separates jobs. If there is none, any `+` before the name of a program separates jobs.
 
     >>> split_jobs(["sh", "a.sh", "+lr=1e+5+sh", "b.sh", "two words"])
     ['sh a.sh +lr=1e+5', "sh b.sh 'two words'"]
@@ -51,7 +51,9 @@ def _masked(line: str) -> str:
 def _next_cut(text: str, is_line: bool, has_lone_plus: bool, first_program: str) -> int | None:
     visible = _masked(text) if is_line else text
     if has_lone_plus:
-        lone = _LONE_PLUS.search(visible) if is_line or text == "+" else None
+        if not is_line and text != "+":
+            return None
+        lone = _LONE_PLUS.search(visible)
         return lone.start() if lone else None
     for plus in _SINGLE_PLUS.finditer(visible):
         if not is_line and re.search(r"\s", text[: plus.start()]):
@@ -65,4 +67,6 @@ def _next_cut(text: str, is_line: bool, has_lone_plus: bool, first_program: str)
 def _is_program(word: str) -> bool:
     if "=" in word:
         return False
-    return word == "cd" or word.startswith(("/", "./", "../", "~/")) or bool(shutil.which(word)) or os.path.isfile(word)
+    if word == "cd" or word.startswith(("/", "./", "../", "~/")):
+        return True
+    return bool(shutil.which(word)) or os.path.isfile(word)

@@ -77,22 +77,6 @@ class Job:
         return (self.resources or JobResource()).to_opt() | (self.node or JobNode()).to_opt(nodes)
 
 
-def _as_task(job: Job, test_mode: bool) -> Task:
-    command = job.cmd or ("true" if test_mode and not job.py_args else None)
-    runs: dict[str, Any] = {"command": shell_command(command)} if command else {"py_args": job.py_args}
-    return Task(
-        name=job.name, node=Node(**vars(job.node or JobNode())), **runs, **(job.resources or JobResource()).to_opt()
-    )
-
-
-def _execute_to_end(command: str, name: str, test_mode: bool, extract_experiment: bool, is_live: bool) -> Any:
-    """A worker gives its resources back when it returns, so it stays until the job has ended."""
-    result = execute_job(command, name, test_mode, extract_experiment, log_all_output=is_live)
-    if isinstance(result, dict):
-        result["proc"].wait()
-    return result
-
-
 @ray.remote(max_retries=0)  # a command may not be safe to run twice
 def remote_execute_job(
     job_cmd: str, identifier_string: str = "job 0", test_mode: bool = False, extract_experiment: bool = False
@@ -115,8 +99,11 @@ class JobActor:
     def run(self) -> Any:
         """What `execute_job` returns, once the job has ended."""
         task = _as_task(self._job, test_mode=self._options[0])
-        command = shlex.join([sys.executable, *task.py_args] if task.py_args else task.command or [])
-        return _execute_to_end(command, task.name or "job 0", *self._options)
+        if task.py_args:
+            words = [sys.executable, *task.py_args]
+        else:
+            words = task.command or []
+        return _execute_to_end(shlex.join(words), task.name or "job 0", *self._options)
 
 
 def submit_wrapped_jobs(
@@ -134,3 +121,24 @@ def submit_wrapped_jobs(
         signal.raise_signal(stop.signal_number)  # the jobs are gone, and the caller's own handling is due
     if exit_code(results, stop):
         raise IsaacTuneError(f"not every job succeeded. {tally(results)}.")
+
+
+def _as_task(job: Job, test_mode: bool) -> Task:
+    runs: dict[str, Any]
+    if job.cmd:
+        runs = {"command": shell_command(job.cmd)}
+    elif test_mode and not job.py_args:
+        runs = {"command": shell_command("true")}
+    else:
+        runs = {"py_args": job.py_args}
+    node = Node(**vars(job.node or JobNode()))
+    resources = job.resources or JobResource()
+    return Task(name=job.name, node=node, **runs, **resources.to_opt())
+
+
+def _execute_to_end(command: str, name: str, test_mode: bool, extract_experiment: bool, is_live: bool) -> Any:
+    """A worker gives its resources back when it returns, so it stays until the job has ended."""
+    result = execute_job(command, name, test_mode, extract_experiment, log_all_output=is_live)
+    if isinstance(result, dict):
+        result["proc"].wait()
+    return result

@@ -33,12 +33,16 @@ class Launcher:
 
 def choose_launcher(python_cmd: str | None, workflow: str | None, run_mode: str | None, on_cluster: bool) -> Launcher:
     here, remote = Path.cwd(), Path(REMOTE_ROOT)
-    script = [workflow] if workflow and (here / workflow).is_file() else split_command(workflow or DEFAULT_WORKFLOW)
+    if workflow and (here / workflow).is_file():
+        script = [workflow]
+    else:
+        script = split_command(workflow or DEFAULT_WORKFLOW)
     has_script, has_launcher = (here / script[0]).is_file(), (here / "isaaclab.sh").is_file()
     if python_cmd:
         return Launcher([*split_command(python_cmd), *script], here, run_mode or "local")
     is_remote_at_hand = (remote / "isaaclab.sh").is_file() or (on_cluster and not has_script)
-    if run_mode == "remote" or (run_mode is None and not has_launcher and is_remote_at_hand):
+    is_remote_by_default = is_remote_at_hand and not has_launcher
+    if run_mode == "remote" or (run_mode is None and is_remote_by_default):
         return Launcher([str(remote / "isaaclab.sh"), "-p", str(remote / script[0]), *script[1:]], remote, "remote")
     if has_script:
         return Launcher([*(LOCAL_PYTHON_CMD.split() if has_launcher else [sys.executable]), *script], here, "local")

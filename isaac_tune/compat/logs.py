@@ -18,7 +18,9 @@ def load_tensorboard_logs(directory: str | os.PathLike[str]) -> dict[str, float]
     """Each sanitised tag's latest value, or {} if there are none. Other runs further down are not read."""
     root = Path(directory)
     folders = [root, *(path for path in _entries(root) if _WRITER_FOLDER.fullmatch(path.name))]
-    files = [open_source(path) for folder in folders for path in _entries(folder) if is_source_file(path.name)]
+    files = []
+    for folder in folders:
+        files += [open_source(path) for path in _entries(folder) if is_source_file(path.name)]
     by_time = heapq.merge(*(file.read_new() for file in files), key=itemgetter(0))
     return {sanitise_tag(tag): value for _, tag, _, value in by_time}
 

@@ -142,12 +142,15 @@ def _translate(
         str(word) for key, entry in space.sections["runner_args"].items() for word in (key, getattr(entry, "value", ""))
     ]
     profile = recognise([*launcher.command, *fixed_words])
+    logs_old_metric = not profile.is_library or profile.reward_tags[0] == OLD_METRIC
+    metric = OLD_METRIC if logs_old_metric else None
+    has_own_end = settings["strategy"] == "grid" or "time_budget" in given
     defaults = {
         "name": given.get("cfg_class", "sweep"),
-        "metric": OLD_METRIC if not profile.is_library or profile.reward_tags[0] == OLD_METRIC else None,
+        "metric": metric,
         "seed_arg": "--seed",
         "data_freeze_threshold": given.get("process_response_timeout"),
-        "num_samples": None if settings["strategy"] == "grid" or "time_budget" in given else _OLD_NUM_SAMPLES,
+        "num_samples": None if has_own_end else _OLD_NUM_SAMPLES,
     }
     keys = defaults | settings | space.sections | {"command": launcher.command, "seed": seed}
     sweep = Sweep(**keys)

@@ -49,7 +49,12 @@ def get_gpu_node_resources(
 
     if total_resources:
         return amounts(nodes)
-    described = [amounts([node]) | ({"id": node.id} if include_id else {}) for node in nodes]
+    described = []
+    for node in nodes:
+        description = amounts([node])
+        if include_id:
+            description["id"] = node.id
+        described.append(description)
     if one_node_only and not described:
         raise ConfigError(f"the cluster has no GPU: {', '.join(map(str, live_nodes()))}. Add a node with one.")
     return described[0] if one_node_only else described

@@ -47,13 +47,12 @@ class TuneHooks(Observer):
                 self._reporter.setup(start_time=time.time(), total_samples=total, metric=metric, mode=self._sweep.mode)
 
     def run_started(self, run: Run) -> None:
-        trainer = self._sweep
-        values = trainer.space.fixed | run.plan.params
-        config = {
-            name: {key: values[key] for key in trainer.keys(name) if key in values}
-            for name in ("runner_args", "hydra_args")
-        }
-        searched = {f"{name}/{key}": values[key] for name in config for key in config[name] if key in run.plan.params}
+        values = self._sweep.space.fixed | run.plan.params
+        config: dict[str, dict[str, Any]] = {}
+        searched: dict[str, Any] = {}
+        for section in ("runner_args", "hydra_args"):
+            config[section] = {key: values[key] for key in self._sweep.keys(section) if key in values}
+            searched |= {f"{section}/{key}": values[key] for key in config[section] if key in run.plan.params}
         trial = ray_internals.stub_trial(run.id, config, searched)
         trial.status = Trial.RUNNING
         self._trials[run.id] = trial
@@ -68,7 +67,7 @@ class TuneHooks(Observer):
         return f"{type(self._stopper).__name__} stopped it" if self._should_stop(self._next_result(run)) else None
 
     def run_ended(self, run: Run) -> None:
-        self._should_stop(self._close_trial(run))  # it may count what ends, for `stop_all`
+        self._should_stop(self._close_trial(run))  # the Stopper may count ended runs, for `stop_all`
 
     def reason_to_end_sweep(self) -> str | None:
         with self._guarding(self._stopper):
@@ -112,9 +111,9 @@ class TuneHooks(Observer):
         if run.result:
             if metric := run.result.metric or self._sweep.metric:
                 result.setdefault(sanitise_tag(metric), math.nan if run.score is None else run.score)
-            result |= {"outcome": run.result.outcome.value} | (
-                {EXTRACTION_ERROR_FLAG: True} if run.result.logs_missing else {}
-            )
+            result["outcome"] = run.result.outcome.value
+            if run.result.logs_missing:
+                result[EXTRACTION_ERROR_FLAG] = True
         went_well = run.outcome in (Outcome.COMPLETED, Outcome.STOPPED, Outcome.INTERRUPTED)
         self._trials[run.id].status = Trial.TERMINATED if went_well else Trial.ERROR
         return result
@@ -147,4 +146,4 @@ class LogExtractionErrorStopper(tune.Stopper):
 
 
 class ProcessCleanupCallback(tune.Callback):
-    """Accepted wherever it was used. It has nothing to do: a trainer's processes end with its trial in any case."""
+    """Does nothing, and exists for old scripts. A trainer's processes end with its trial in any case."""

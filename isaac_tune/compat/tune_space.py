@@ -6,7 +6,7 @@ import inspect
 import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from ray.tune.search import sample
@@ -55,7 +55,11 @@ class TuneSpace:
             draws = [self._draw(point, seed) for seed in range(12)]
         except ExpressionError:
             return list(self._sampled)
-        return [key for key in self._sampled if any(draw[key] != draws[0][key] for draw in draws)]
+        varying = []
+        for key in self._sampled:
+            if any(draw[key] != draws[0][key] for draw in draws):
+                varying.append(key)
+        return varying
 
     @property
     def is_grid(self) -> bool:
@@ -88,11 +92,12 @@ class TuneSpace:
         options = value["grid_search"] if _is_grid(value) else getattr(value, "categories", None)
         if options is not None and not any(_searched_parts((), options := list(options))):
             choice = parse_entry({"choice": [read(option) for option in options]})
-            self._dimensions[path] = (name, lambda chosen: next(o for o in options if read(o) == chosen))
+            self._dimensions[path] = (name, partial(_original_option, options, read))
             return replace(choice, round_robin=_is_grid(value)) if isinstance(choice, Choice) else None
         if isinstance(value, sample.Float | sample.Integer) and (form := _range_form(value)):
             self._dimensions[path] = (name, lambda chosen: chosen)
-            return entry if isinstance(entry := parse_entry(form), Dimension) else None
+            entry = parse_entry(form)
+            return entry if isinstance(entry, Dimension) else None
         return None
 
     def _draw(self, values: Mapping[str, Any], seed: int) -> Params:
@@ -145,6 +150,11 @@ class _Config(Mapping[str, Any]):
         if isinstance(domain, sample.Function):
             return domain.func(self._root) if inspect.signature(domain.func).parameters else domain.func()
         return (sample.choice(list(domain["grid_search"])) if _is_grid(domain) else domain).sample()
+
+
+def _original_option(options: list[Any], read: Callable[[Any], Any], chosen: Any) -> Any:
+    """The option as the user wrote it, before `read` turned it into `chosen`."""
+    return next(option for option in options if read(option) == chosen)
 
 
 def _is_grid(value: Any) -> bool:

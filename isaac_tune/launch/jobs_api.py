@@ -14,7 +14,7 @@ from typing import Any
 from ray.job_submission import JobSubmissionClient
 
 from isaac_tune.errors import ConfigError, IsaacTuneError
-from isaac_tune.launch.remote_command import RemoteCommand, plain_name
+from isaac_tune.launch.remote_command import RemoteCommand, plain_name, shell_exit_code
 from isaac_tune.process.own_variables import environment_with
 from isaac_tune.process.signals import StopRequest
 
@@ -38,17 +38,18 @@ class RayJob:
             self._client = JobSubmissionClient(self.address)
 
     def submit(self, remote_command: RemoteCommand, python: str, upload: bool) -> str | None:
-        """Gives the folder of the results, on the cluster. It is not the uploaded one, which Ray deletes."""
+        """Returns the folder of the results on the cluster. It lies outside the uploaded folder, which Ray deletes."""
         results = None
         if remote_command.is_ours:
-            kind = "sweeps" if remote_command.resumes else "tasks"
-            given = remote_command.output_dir or f"{kind}/{plain_name(remote_command.name, 100)}"
+            given = (
+                remote_command.output_dir or f"{remote_command.usual_parent_dir}/{plain_name(remote_command.name, 100)}"
+            )
             results = given if given.startswith(("/", "~")) else str(_RESULTS / given)
             remote_command = remote_command.in_cluster(results)
-        if upload and remote_command.file_flag and (path := remote_command.value_of(remote_command.file_flag)):
+        if upload and (path := remote_command.file):
             if (inside := os.path.relpath(Path(path).expanduser())).startswith(".."):
                 raise ConfigError(f"{path} lies outside the current folder, which is what is uploaded. Move it here.")
-            remote_command = remote_command.with_flag(remote_command.file_flag, inside)
+            remote_command = remote_command.with_file(inside)
         environment: dict[str, Any] = {
             "env_vars": {"PYTHONUNBUFFERED": "1", "RAY_JOB_STOP_WAIT_TIME_S": str(_SECONDS_TO_END_RUNS)}
         }
@@ -61,7 +62,7 @@ class RayJob:
         return results
 
     def follow(self, write: Callable[[str], None]) -> int:
-        """Pass its output on until it ends, and give its exit code. A signal stops the job."""
+        """Pass the job's output on until it ends, and return its exit code. A signal stops the job."""
         with StopRequest().listening() as stop:
             asyncio.run(self._stream(write, stop))
         with self._explained():
@@ -70,8 +71,7 @@ class RayJob:
             return 128 + stop.signal_number
         if info.driver_exit_code is None and info.status != "SUCCEEDED":
             raise IsaacTuneError(f"the job {self.id} is {str(info.status).lower()}: {info.message}")
-        code = info.driver_exit_code or 0
-        return code if code >= 0 else 128 - code
+        return shell_exit_code(info.driver_exit_code or 0)
 
     async def _stream(self, write: Callable[[str], None], stop: StopRequest) -> None:
         stopper = asyncio.create_task(self._stop_on_request(stop))

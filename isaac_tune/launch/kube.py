@@ -19,9 +19,9 @@ from isaac_tune.launch.remote_command import RemoteCommand
 from isaac_tune.process.own_variables import OWN_RAY_SETTINGS
 from isaac_tune.resources import JOB_VARIABLE, NODE_TYPES_VARIABLE
 
-SHIPPED_AT = PurePosixPath("/etc/isaac-tune")
 LONGEST_NAME = 47
 
+_SHIPPED_AT = PurePosixPath("/etc/isaac-tune")
 _MOST_SHIPPED_BYTES = 200_000  # `kubectl apply` keeps a copy in an annotation, which may have 256 KiB
 _ARGUMENTS_FILE = "isaac-tune-arguments.json"
 
@@ -44,7 +44,7 @@ class KubeJob:
     groups: Sequence[WorkerGroup]
     head: WorkerGroup
     ray_version: str
-    """The image's. KubeRay picks its health probes by it."""
+    """The version of Ray in the image. KubeRay picks its health probes by it."""
     namespace: str | None = None
     mount_path: str = "/mnt/results"
     workdir: str | None = None
@@ -63,7 +63,7 @@ class KubeJob:
 
 def output_dir(job: KubeJob, remote_command: RemoteCommand) -> str:
     """Each retry gets a new cluster, so only the volume keeps anything."""
-    given = remote_command.output_dir or f"{'sweeps' if remote_command.resumes else 'tasks'}/{job.name}"
+    given = remote_command.output_dir or f"{remote_command.usual_parent_dir}/{job.name}"
     path = PurePosixPath(job.mount_path, given)
     if ".." in path.parts or not path.is_relative_to(job.mount_path):
         raise ConfigError(
@@ -76,15 +76,15 @@ def manifests(job: KubeJob, remote_command: RemoteCommand) -> list[Manifest]:
     files = {}
     if remote_command.is_ours:
         remote_command = remote_command.in_cluster(output_dir(job, remote_command))
-    if remote_command.file_flag and (path := remote_command.value_of(remote_command.file_flag)):
+    if path := remote_command.file:
         files = _shipped_files(Path(path).expanduser())
-        remote_command = remote_command.with_flag(remote_command.file_flag, str(SHIPPED_AT / next(iter(files))))
+        remote_command = remote_command.with_file(str(_SHIPPED_AT / next(iter(files))))
     argv = remote_command.argv(job.python)
     if shlex.join(argv) != " ".join(argv):  # KubeRay and Ray each hand the entry point to a shell
         if not remote_command.is_ours or shlex.quote(job.python) != job.python:
             raise ConfigError("KubeRay cannot carry spaces or quotes in this command. Put it in a script in the image.")
         files[_ARGUMENTS_FILE] = json.dumps({"arguments": remote_command.words})
-        argv = [job.python, "-m", "isaac_tune", f"@{SHIPPED_AT / _ARGUMENTS_FILE}"]
+        argv = [job.python, "-m", "isaac_tune", f"@{_SHIPPED_AT / _ARGUMENTS_FILE}"]
     spec = {
         "entrypoint": " ".join(argv),
         "backoffLimit": job.retries if remote_command.resumes else 0,
@@ -97,8 +97,28 @@ def manifests(job: KubeJob, remote_command: RemoteCommand) -> list[Manifest]:
     ]
 
 
+def apply_job(job: KubeJob, documents: list[Manifest]) -> None:
+    """A job of that name that is over is replaced, so that the same command resumes its sweep."""
+    if not shutil.which("kubectl"):
+        raise ConfigError("kubectl is not on the PATH. Install it, or add --dry-run and apply the output elsewhere.")
+    phase = _kubectl(
+        job, "get", "rayjob", job.name, "--ignore-not-found", "--output=jsonpath={.status.jobDeploymentStatus}"
+    )
+    if phase in ("Complete", "Failed", "ValidationFailed"):
+        _kubectl(job, "delete", "rayjob", job.name)
+    elif phase:
+        raise ConfigError(
+            f"the RayJob {job.name} is still {phase.lower()}. Wait for it, delete it, or give another --name."
+        )
+    _kubectl(job, "apply", "--filename=-", text=json.dumps({"apiVersion": "v1", "kind": "List", "items": documents}))
+
+
+def kubectl_words(job: KubeJob) -> list[str]:
+    return ["kubectl", *(["--namespace", job.namespace] if job.namespace else [])]
+
+
 def _shipped_files(path: Path) -> dict[str, str]:
-    """The file first, and then those that it needs, and those that they do."""
+    """Texts by file name: the file itself first, then every file that it needs, directly or through another."""
     files = {re.sub(r"[^\w.-]", "_", path.name, flags=re.ASCII): read_text(path)}
     waiting = [path]
     for source in waiting:
@@ -115,11 +135,12 @@ def _shipped_files(path: Path) -> dict[str, str]:
 
 def _imported_siblings(source: Path) -> list[Path]:
     lines = re.findall(r"^\s*(?:from|import)\s+([\w, ]+)", read_text(source), re.MULTILINE)
-    return [source.with_name(f"{name}.py") for line in lines for name in re.findall(r"\w+", line) if name != "tuner"]
+    names = re.findall(r"\w+", " ".join(lines))
+    return [source.with_name(f"{name}.py") for name in names if name != "tuner"]
 
 
 def _named_profiles(source: Path) -> list[Path]:
-    """A ConfigMap has no folders, so a profile in one must be in the image."""
+    """A ConfigMap has no folders, so a profile in a subfolder must be in the image."""
     names = re.findall(
         r"""\b(?:trainer|extends)["']?:\s*["']?([\w.-]+\.(?:ya?ml|json))\b""", read_text(source), re.ASCII
     )
@@ -136,7 +157,7 @@ def _cluster(job: KubeJob) -> Manifest:
     growable = {name: {"CPU": group.cpus, "GPU": group.gpus} for name, group in groups.items() if job.autoscale}
     head = _pod(job, "ray-head", job.head, {NODE_TYPES_VARIABLE: json.dumps(growable), JOB_VARIABLE: uuid.uuid4().hex})
     head["spec"]["volumes"].append({"name": "files", "configMap": {"name": job.config_map}})
-    head["spec"]["containers"][0]["volumeMounts"].append({"name": "files", "mountPath": str(SHIPPED_AT)})
+    head["spec"]["containers"][0]["volumeMounts"].append({"name": "files", "mountPath": str(_SHIPPED_AT)})
     return {
         "rayVersion": job.ray_version,
         "authOptions": {"mode": "token"},
@@ -146,17 +167,19 @@ def _cluster(job: KubeJob) -> Manifest:
             "rayStartParams": {"num-cpus": "0", "num-gpus": "0"},
             "template": head,
         },
-        "workerGroupSpecs": [
-            {
-                "groupName": name,
-                "replicas": 0 if job.autoscale else group.workers,
-                "minReplicas": 0 if job.autoscale else group.workers,
-                "maxReplicas": group.workers,
-                "rayStartParams": {},
-                "template": _worker_pod(job, group),
-            }
-            for name, group in groups.items()
-        ],
+        "workerGroupSpecs": [_worker_group(job, name, group) for name, group in groups.items()],
+    }
+
+
+def _worker_group(job: KubeJob, name: str, group: WorkerGroup) -> Manifest:
+    fewest = 0 if job.autoscale else group.workers
+    return {
+        "groupName": name,
+        "replicas": fewest,
+        "minReplicas": fewest,
+        "maxReplicas": group.workers,
+        "rayStartParams": {},
+        "template": _worker_pod(job, group),
     }
 
 
@@ -193,26 +216,6 @@ def _pod(job: KubeJob, name: str, size: WorkerGroup, env: Mapping[str, str]) -> 
         container["workingDir"] = job.workdir
     volumes = [{"name": "results", "persistentVolumeClaim": {"claimName": job.volume_claim}}]
     return {"spec": {"containers": [container], "volumes": volumes}}
-
-
-def kubectl_words(job: KubeJob) -> list[str]:
-    return ["kubectl", *(["--namespace", job.namespace] if job.namespace else [])]
-
-
-def apply_job(job: KubeJob, documents: list[Manifest]) -> None:
-    """A job of that name that is over is replaced, so that the same command resumes its sweep."""
-    if not shutil.which("kubectl"):
-        raise ConfigError("kubectl is not on the PATH. Install it, or add --dry-run and apply the output elsewhere.")
-    phase = _kubectl(
-        job, "get", "rayjob", job.name, "--ignore-not-found", "--output=jsonpath={.status.jobDeploymentStatus}"
-    )
-    if phase in ("Complete", "Failed", "ValidationFailed"):
-        _kubectl(job, "delete", "rayjob", job.name)
-    elif phase:
-        raise ConfigError(
-            f"the RayJob {job.name} is still {phase.lower()}. Wait for it, delete it, or give another --name."
-        )
-    _kubectl(job, "apply", "--filename=-", text=json.dumps({"apiVersion": "v1", "kind": "List", "items": documents}))
 
 
 def _kubectl(job: KubeJob, *words: str, text: str = "") -> str:

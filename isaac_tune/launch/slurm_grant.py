@@ -17,17 +17,14 @@ class Grant:
     cpus: int
     gpus: int
     memory: int | None
-    """Bytes; None where the job has the whole node's."""
+    """In bytes. None if the job has all of the node's memory."""
 
 
 def read_grant(environment: Mapping[str, str], position: int) -> Grant:
     """`position` is this node's place in the job's list of nodes."""
-    runs = re.findall(r"(\d+)(?:\(x(\d+)\))?", environment["SLURM_JOB_CPUS_PER_NODE"])  # such as 8(x2),4
-    cpus = [int(count) for count, times in runs for _ in range(int(times or 1))][position]
-    listed = environment.get("SLURM_STEP_GPUS") or environment.get("SLURM_JOB_GPUS", "")
-    gpus = int(environment.get("SLURM_GPUS_ON_NODE") or len([gpu for gpu in listed.split(",") if gpu]))
-    per_node, per_cpu, per_gpu = (int(environment.get(f"SLURM_MEM_PER_{unit}") or 0) for unit in ("NODE", "CPU", "GPU"))
-    return Grant(cpus, gpus, (per_node or per_cpu * cpus or per_gpu * gpus) * 2**20 or None)
+    cpus = _cpus_of_each_node(environment["SLURM_JOB_CPUS_PER_NODE"])[position]
+    gpus = _gpus_on_node(environment)
+    return Grant(cpus, gpus, _memory_on_node(environment, cpus, gpus))
 
 
 def gpus_by_node_list(job_details: str) -> dict[str, int]:
@@ -44,22 +41,11 @@ def own_address(names: list[str]) -> str:
 
     A name often resolves to the loopback, to IPv6 first, or to an address that a router holds.
     """
-    held = [
-        entry.address
-        for entries in psutil.net_if_addrs().values()
-        for entry in entries
-        if entry.family in (socket.AF_INET, socket.AF_INET6)
-    ]
     named = []
     for name in names:
         with contextlib.suppress(OSError):
             named += [str(entry[4][0]) for entry in socket.getaddrinfo(name, None)]
-    usable = [
-        address
-        for address in held
-        if not ((parsed := ipaddress.ip_address(address)).is_loopback or parsed.is_link_local)
-    ]
-    return min(usable, key=lambda address: (address not in named, ":" in address), default="127.0.0.1")
+    return min(_usable_addresses(), key=lambda address: (address not in named, ":" in address), default="127.0.0.1")
 
 
 def address_toward(host: str) -> str:
@@ -73,3 +59,37 @@ def free_port(host: str) -> int:
     with socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET) as probe:
         probe.bind(("", 0))
         return int(probe.getsockname()[1])
+
+
+def _cpus_of_each_node(listing: str) -> list[int]:
+    """Slurm writes 8, 8, 4 as `8(x2),4`."""
+    cpus = []
+    for count, times in re.findall(r"(\d+)(?:\(x(\d+)\))?", listing):
+        cpus += [int(count)] * int(times or 1)
+    return cpus
+
+
+def _gpus_on_node(environment: Mapping[str, str]) -> int:
+    if count := environment.get("SLURM_GPUS_ON_NODE"):
+        return int(count)
+    listed = environment.get("SLURM_STEP_GPUS") or environment.get("SLURM_JOB_GPUS", "")
+    return len([gpu for gpu in listed.split(",") if gpu])
+
+
+def _memory_on_node(environment: Mapping[str, str], cpus: int, gpus: int) -> int | None:
+    per_node, per_cpu, per_gpu = (int(environment.get(f"SLURM_MEM_PER_{unit}") or 0) for unit in ("NODE", "CPU", "GPU"))
+    mebibytes = per_node or per_cpu * cpus or per_gpu * gpus
+    return mebibytes * 2**20 if mebibytes else None
+
+
+def _usable_addresses() -> list[str]:
+    """This machine's IP addresses, without those that no other node can reach."""
+    usable = []
+    for entries in psutil.net_if_addrs().values():
+        for entry in entries:
+            if entry.family not in (socket.AF_INET, socket.AF_INET6):
+                continue
+            address = ipaddress.ip_address(entry.address)
+            if not address.is_loopback and not address.is_link_local:
+                usable.append(entry.address)
+    return usable

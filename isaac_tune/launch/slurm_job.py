@@ -46,7 +46,10 @@ class Rendezvous:
         return read_json(self.folder / name) if name in self.names() else None
 
     def names(self) -> list[str]:
-        """Listed, because NFS remembers for a while that a file was missing. A board that is gone means the end."""
+        """The names of all notes. A folder that is gone counts as the note "exit".
+
+        The folder is listed, because NFS remembers for a while that a file was missing.
+        """
         try:
             return os.listdir(self.folder)
         except OSError:
@@ -85,9 +88,9 @@ def run_in_allocation(
 
 
 def _watch_agents(agents: list[_Agent], rendezvous: Rendezvous) -> None:
-    """Tell those that wait for one that has died."""
+    """Post a note for each agent that has died, so that the other nodes stop waiting for it."""
     ended = [agent for agent in agents if agent.process.poll() is not None]
-    notes = rendezvous.names()  # only now, so that it holds the last notes of those that have ended
+    notes = rendezvous.names()  # after the poll, so that no last note of an ended agent is missed
     if agents[0] in ended and "exit" not in notes:
         rendezvous.post("exit", code=1)
     for agent in ended:
@@ -98,7 +101,7 @@ def _watch_agents(agents: list[_Agent], rendezvous: Rendezvous) -> None:
 
 def _start_agents(rendezvous: Rendezvous, remote_command: RemoteCommand, ready_timeout: float) -> list[_Agent]:
     """The head's process first. In a batch job it runs outside of srun, which answers SIGTERM by killing its step."""
-    nodes = _scontrol("show", "hostnames", os.environ["SLURM_JOB_NODELIST"]).split()
+    nodes = _hostnames(os.environ["SLURM_JOB_NODELIST"])
     if not nodes:
         raise IsaacTuneError(
             "scontrol does not list this allocation's nodes. Check that SLURM_JOB_NODELIST is its own."
@@ -121,14 +124,13 @@ def _start_agents(rendezvous: Rendezvous, remote_command: RemoteCommand, ready_t
 
 
 def _gpus_by_node() -> dict[str, int]:
-    """Of the job's nodes that have any."""
+    """How many GPUs the job has on each node. Nodes without any are left out."""
     granted = gpus_by_node_list(_scontrol("--details", "show", "job", os.environ["SLURM_JOB_ID"]))
-    return {
-        node: gpus
-        for listed, gpus in granted.items()
-        if gpus
-        for node in _scontrol("show", "hostnames", listed).split()
-    }
+    gpus_of: dict[str, int] = {}
+    for node_list, gpus in granted.items():
+        if gpus:
+            gpus_of |= dict.fromkeys(_hostnames(node_list), gpus)
+    return gpus_of
 
 
 def _steps(nodes: list[str], gpus_of: dict[str, int]) -> Iterator[tuple[list[str], list[str]]]:
@@ -139,9 +141,16 @@ def _steps(nodes: list[str], gpus_of: dict[str, int]) -> Iterator[tuple[list[str
     for gpus in dict.fromkeys(gpus_of.get(node) for node in nodes):
         members = [node for node in nodes if gpus_of.get(node) == gpus]
         step = ["srun", f"--nodes={len(members)}", f"--ntasks={len(members)}", f"--nodelist={','.join(members)}"]
-        step += [f"--gres=gpu:{gpus}" if gpus else "--gres=none"] if gpus_of else []
+        if gpus:
+            step.append(f"--gres=gpu:{gpus}")
+        elif gpus_of:
+            step.append("--gres=none")
         step += ["--ntasks-per-node=1", "--whole", "--overlap", "--cpu-bind=none", "--mpi=none", "--export=ALL"]
         yield [*step, "--no-kill", "--kill-on-bad-exit=0", "--wait=0", "--input=none"], members
+
+
+def _hostnames(node_list: str) -> list[str]:
+    return _scontrol("show", "hostnames", node_list).split()
 
 
 def _scontrol(*words: str) -> str:

@@ -17,14 +17,14 @@ from pathlib import Path
 
 from isaac_tune.cluster import ray_internals
 from isaac_tune.errors import IsaacTuneError
-from isaac_tune.launch.remote_command import RemoteCommand
+from isaac_tune.launch.remote_command import RemoteCommand, shell_exit_code
 from isaac_tune.launch.slurm_grant import address_toward, free_port, own_address, read_grant
 from isaac_tune.launch.slurm_job import TOKEN_VARIABLE, Rendezvous
 from isaac_tune.process.isaac_sim_paths import with_isaac_sim_paths
 from isaac_tune.process.signals import StopRequest
 from isaac_tune.text import count, duration
 
-# They describe our one task a node. A trainer's library would take them for its own rank and world size.
+# These describe our own step, of one task per node. A trainer's library would take them for its rank and world size.
 _STEP_VARIABLES = re.compile(r"SLURM_(PROCID|LOCALID|NTASKS|NPROCS|NTASKS_PER_NODE|GTIDS|STEP_NUM_TASKS)")
 _MOST_OBJECT_STORE_BYTES = 16 * 2**30
 
@@ -121,8 +121,7 @@ class _Node:
             time.sleep(0.1)
         if number := self._signal():
             command.send_signal(number)
-        code = command.wait()
-        return code if code >= 0 else 128 - code
+        return shell_exit_code(command.wait())
 
     def _signal(self) -> int | None:
         return self._stop.signal_number or (self._rendezvous.read("stop") or {}).get("signal")

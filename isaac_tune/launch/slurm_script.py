@@ -42,8 +42,9 @@ def read_sbatch_options(words: Sequence[str]) -> Options:
             options[-1] = (options[-1][0], word)
         else:
             raise ConfigError(f"{word!r} is no sbatch option. Put -- before the command: `... -- run --cfg_file F`.")
-    if refusal := next((_REFUSED[name] for name, _ in options if name in _REFUSED), None):
-        raise ConfigError(refusal)
+    for name, _ in options:
+        if name in _REFUSED:
+            raise ConfigError(_REFUSED[name])
     return options
 
 
@@ -63,29 +64,14 @@ def batch_script(
     if remote_command.resumes:
         warning = min(_WARNING_SECONDS, _seconds(given.get("--time")) // 4 or _WARNING_SECONDS)
         ours.append(("--signal", f"B:USR1@{warning}"))
-    directives = [_directive(*option) for option in [*options, *(option for option in ours if option[0] not in given)]]
+    added = [(name, value) for name, value in ours if name not in given]
+    directives = [_directive(name, value) for name, value in [*options, *added]]
     command = shlex.join(
         [sys.executable, "-m", "isaac_tune", "slurm", "--in_batch_job", *own_flags, "--", *remote_command.words]
     )
     return "\n".join(
         ["#!/bin/bash -l" if setup else "#!/bin/bash", *directives, "", "set -e", *setup, f"exec {command}", ""]
     )
-
-
-def _directive(name: str, value: str | None) -> str:
-    if value is not None and not re.fullmatch(r"[\w%+,./:=@\[\]-]+", value):
-        value = '"' + re.sub(r'(["\\])', r"\\\1", value) + '"'
-    return f"#SBATCH {name}" + ("" if value is None else f"{'=' if name.startswith('--') else ' '}{value}")
-
-
-def _seconds(limit: str | None) -> int:
-    """Slurm's forms: minutes, minutes:seconds, hours:minutes:seconds, and days- before hours[:minutes[:seconds]]."""
-    match = re.fullmatch(r"(?:(\d+)-)?(\d+(?::\d+){0,2})", limit or "")
-    if not match:
-        return 0
-    parts = [int(part) for part in match[2].split(":")]
-    units = (3600, 60, 1) if match[1] or len(parts) == 3 else (60, 1)
-    return int(match[1] or 0) * 86400 + sum(part * unit for part, unit in zip(parts, units, strict=False))
 
 
 def save_script(script: str, name: str) -> Path:
@@ -107,15 +93,37 @@ def require_slurm(program: str) -> None:
 
 def sbatch(path: Path, wait: bool) -> tuple[str, subprocess.Popen[str]]:
     """The job's id, and the `sbatch` that ends with the job's exit code if it waits."""
-    # Without stdbuf, sbatch would hold the id back until the job is over.
-    unbuffered = ["stdbuf", "-oL"] if wait and shutil.which("stdbuf") else []
     flags = ["--parsable", "--wait"] if wait else ["--parsable"]
-    command = [*unbuffered, "sbatch", *flags, str(path)]
-    # Inside an allocation, its own variables would reach the new job, and be taken for that job's.
-    stale = [name for name in os.environ if "SLURM_JOB_ID" in os.environ and _DESCRIBES_A_JOB.match(name)]
-    environment = {name: value for name, value in os.environ.items() if name not in stale}
+    command = ["sbatch", *flags, str(path)]
+    if wait and shutil.which("stdbuf"):
+        command = ["stdbuf", "-oL", *command]  # or sbatch would hold the id back until the job is over
+    environment = dict(os.environ)
+    if "SLURM_JOB_ID" in environment:
+        # The variables of this allocation would reach the new job, and be taken for that job's.
+        environment = {name: value for name, value in environment.items() if not _DESCRIBES_A_JOB.match(name)}
     process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True, env=environment)
     job_id = (process.stdout.readline() if process.stdout else "").strip().partition(";")[0]
     if not job_id and process.wait():
         raise ConfigError(f"sbatch refused the job, as it says above. The script is {path}.")
     return job_id, process
+
+
+def _directive(name: str, value: str | None) -> str:
+    if value is None:
+        return f"#SBATCH {name}"
+    if not re.fullmatch(r"[\w%+,./:=@\[\]-]+", value):
+        value = '"' + re.sub(r'(["\\])', r"\\\1", value) + '"'
+    separator = "=" if name.startswith("--") else " "
+    return f"#SBATCH {name}{separator}{value}"
+
+
+def _seconds(limit: str | None) -> int:
+    """Slurm's forms: minutes, minutes:seconds, hours:minutes:seconds, and days- before hours[:minutes[:seconds]]."""
+    match = re.fullmatch(r"(?:(\d+)-)?(\d+(?::\d+){0,2})", limit or "")
+    if not match:
+        return 0
+    days = match[1]
+    parts = [int(part) for part in match[2].split(":")]
+    starts_with_hours = days is not None or len(parts) == 3
+    units = (3600, 60, 1) if starts_with_hours else (60, 1)
+    return int(days or 0) * 86400 + sum(part * unit for part, unit in zip(parts, units, strict=False))

@@ -16,6 +16,8 @@ from isaac_tune.text import shorten, without_escapes
 
 DIRECTORY_BANNER = "[INFO] Logging experiment in directory: "
 NAME_BANNER = "Exact experiment name requested from command line: "
+LINES_OF_A_SOUND_RUN = 5
+"""How many last lines are kept of a run that has no failure to explain."""
 
 _DIRECTORY = re.compile(r"Logging experiment in directory:?[ \t]*(.+?)\s*(?=Exact experiment name|$)")
 _NAME = re.compile(r"Exact experiment name requested from command line:?[ \t]*(.+?)\s*(?=\[INFO\]|$)")
@@ -25,9 +27,9 @@ _WRAPPER_ERROR = re.compile(r"ChildFailedError|CalledProcessError")
 _TIME_OF_DAY = re.compile(r"\d\d:\d\d:\d\d")
 _LONGEST_LINE = 8192
 _KEPT_LINES = 40
-LINES_OF_A_SOUND_RUN = 5
-"""Those that are kept of a run with no failure to explain."""
-_KEPT_PARTS = 4
+_MOST_BANNERS = 16
+
+_KEPT_PARTS = 4  # the head and the tail of a capped log each take a quarter of its limit
 _GAP = re.compile(rb"\n\[isaac_tune: ([\d,]+) bytes left out here\]\n")
 _CHUNK = 2**20
 
@@ -47,7 +49,7 @@ class OutputScanner:
         self.traceback_time: float | None = None
         self.exception: str | None = None
         self.exception_was_logged = False
-        """Whether a logger printed it, with a time before each line, as for one that was caught."""
+        """Whether a logger printed the exception, with a time before each line. Such an exception was likely caught."""
         self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
         self._partial = ""
         self._recent: deque[str] = deque(maxlen=_KEPT_LINES)
@@ -74,18 +76,22 @@ class OutputScanner:
         return [self._quoted(line.rstrip()) for line in lines if line.strip()][-count:]
 
     def _quoted(self, line: str) -> str:
-        """Masked first, since a secret that is cut off would not be found."""
+        """The line is masked before it is shortened, since a secret that is cut off would not be found."""
         return shorten(masked(line, self._secrets), 300)
 
     def _is_worth_a_look(self, text: str) -> bool:
-        return any(phrase in text for phrase in _WORTH_A_LOOK) or bool(self._end_line and self._end_line.search(text))
+        return any(phrase in text for phrase in _WORTH_A_LOOK) or self._has_end_line(text)
+
+    def _has_end_line(self, text: str) -> bool:
+        return bool(self._end_line and self._end_line.search(text))
 
     def _read_line(self, line: str, number: int) -> None:
         for pattern, found in ((_DIRECTORY, self.directories), (_NAME, self.names)):
-            if (match := pattern.search(line)) and match.group(1) not in found and len(found) < 16:
+            match = pattern.search(line)
+            if match and match.group(1) not in found and len(found) < _MOST_BANNERS:
                 found.append(match.group(1))
                 self.first_banner_line = self.first_banner_line or number
-        if self._end_line and self._end_line.search(line):
+        if self._has_end_line(line):
             self.end_lines = [*self.end_lines[-_KEPT_LINES:], (time.time(), line)]
         self._follow_traceback(line)
         self._recent.append(line)
@@ -108,7 +114,7 @@ class OutputScanner:
 
 
 def last_message(lines: Sequence[str]) -> list[str]:
-    """The last line, if there is one. Of a box, in which tyro and Typer print an error, the first lines inside it."""
+    """The last line, if there is one. If the lines end in an error box of tyro or Typer, the box's first lines."""
     tops = [index for index, line in enumerate(lines) if line.startswith("╭")]
     if not tops or not lines[-1].startswith("╰"):
         return list(lines[-1:])
@@ -153,7 +159,7 @@ class LogFollower:
         self._path = path
         self._kept = limit // _KEPT_PARTS
         self._passed = 0
-        """How many of the bytes that were written to it lie behind."""
+        """How many of the bytes ever written to the log have been read or skipped."""
 
     def read(self) -> bytes:
         """The next piece, or nothing if there is none yet. Raises `OSError`."""

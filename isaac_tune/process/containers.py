@@ -26,7 +26,7 @@ def apptainer_variables(environment: Mapping[str, str], wanted: Collection[str],
 
 
 def starts_docker(argv: Sequence[str]) -> bool:
-    """Or Podman, by `run`."""
+    """Whether the command starts a container with `docker run` or `podman run`."""
     run = _docker_subcommand(argv, "run")
     return run is not None and "compose" not in argv[:run]
 
@@ -39,16 +39,16 @@ def runtime_that_enters(argv: Sequence[str]) -> str | None:
 
 
 def sees_all_gpus(argv: Sequence[str]) -> bool:
-    """Only then do the GPUs have the same numbers inside as outside."""
+    """Whether the container gets all GPUs. Only then do they have the same numbers inside as outside."""
     return bool(_ALL_GPUS.search(" ".join(argv)))
 
 
 def with_docker_flags(
     argv: Sequence[str], environment: Mapping[str, str], searched: Collection[str]
 ) -> tuple[list[str], list[str]]:
-    """Ours come first, so the user's own win. Also gives the command that removes the container, if there is one.
+    """The command with our flags added, and the command that removes its container (empty if it starts none).
 
-    Killing the client would leave the container running.
+    Our flags come first, so that the user's flags win. Killing the client alone would leave the container running.
     """
     words = list(argv)
     run = _docker_subcommand(words, "run")
@@ -59,22 +59,9 @@ def with_docker_flags(
     if not any(word.partition("=")[0] == "--init" for word in words[run:]):
         flags.insert(0, "--init")  # a script that is a container's first process ignores SIGTERM
     container = f"isaac-tune-{secrets.token_hex(6)}"
-    return [*words[: run + 1], *flags, f"--name={container}", *words[run + 1 :]], [
-        *words[:run],
-        "rm",
-        "--force",
-        container,
-    ]
-
-
-def _docker_subcommand(argv: Sequence[str], wanted: str) -> int | None:
-    """Its place, if it is the first of `run` and `exec` after the program."""
-    has_runtime = False
-    for index, word in enumerate(argv):
-        if has_runtime and word in ("run", "exec"):
-            return index if word == wanted else None
-        has_runtime |= os.path.basename(word) in _RUNTIMES
-    return None
+    start = [*words[: run + 1], *flags, f"--name={container}", *words[run + 1 :]]
+    remove = [*words[:run], "rm", "--force", container]
+    return start, remove
 
 
 def with_python_path(argv: Sequence[str], container_words: int, folder: Path) -> list[str]:
@@ -88,3 +75,13 @@ def with_python_path(argv: Sequence[str], container_words: int, folder: Path) ->
 def container_command(container: Sequence[str], work: Path) -> list[str]:
     """The words that go before a command whose working directory is `work`."""
     return [word.replace("{work}", str(work)) for word in container]
+
+
+def _docker_subcommand(argv: Sequence[str], wanted: str) -> int | None:
+    """The index of `wanted` in the command, if it is the first `run` or `exec` after docker or podman."""
+    has_runtime = False
+    for index, word in enumerate(argv):
+        if has_runtime and word in ("run", "exec"):
+            return index if word == wanted else None
+        has_runtime |= os.path.basename(word) in _RUNTIMES
+    return None

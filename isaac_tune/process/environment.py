@@ -31,12 +31,13 @@ def variables_to_restore(environment: Mapping[str, str]) -> dict[str, str]:
     not_the_users = _SET_FOR_A_JOB if "RAY_JOB_CONFIG_JSON_ENV_VAR" in environment else {}
     if OWN_RAY_SETTINGS.items() <= environment.items():  # the driver was started by our Slurm job
         not_the_users = not_the_users | OWN_RAY_SETTINGS
-    return {
-        name: value
-        for name, value in environment.items()
-        if _SET_BY_RAY_OR_US.fullmatch(name)
-        and not (_LEADS_TO_OUR_CLUSTER.fullmatch(name) or not_the_users.get(name) == value)
-    }
+    restored = {}
+    for name, value in environment.items():
+        if _LEADS_TO_OUR_CLUSTER.fullmatch(name) or not_the_users.get(name) == value:
+            continue
+        if _SET_BY_RAY_OR_US.fullmatch(name):
+            restored[name] = value
+    return restored
 
 
 def trainer_environment(

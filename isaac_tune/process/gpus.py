@@ -28,12 +28,7 @@ class Gpus:
             self._nvml = pynvml
             pynvml.nvmlInit()
             names = visible.split(",") if visible else map(str, range(pynvml.nvmlDeviceGetCount()))
-            self._handles = [
-                pynvml.nvmlDeviceGetHandleByIndex(int(name))
-                if name.isdigit()
-                else pynvml.nvmlDeviceGetHandleByUUID(name)
-                for name in map(str.strip, names)
-            ]
+            self._handles = [self._handle_of(name.strip()) for name in names]
 
     def __len__(self) -> int:
         return len(self._handles)
@@ -46,21 +41,33 @@ class Gpus:
         return [self._description(handle) for handle in self._handles]
 
     def read(self, pids: Collection[int], is_shared: bool) -> GpuReading | None:
-        """In a container NVML reports the host's process ids, so all that is in use counts on a GPU of one's own."""
+        """What these processes use of the GPUs.
+
+        In a container NVML reports the host's process ids. Then all memory in use counts, unless the GPU is shared.
+        """
         if not self._handles:
             return None
         memory, total, rates = 0, 0, []
         for handle in self._handles:
             computing = self._ask("DeviceGetComputeRunningProcesses", handle) or []
-            # Isaac Sim renders as well as computes, and a process is listed under both.
-            users = [*computing, *(self._ask("DeviceGetGraphicsRunningProcesses", handle) or [])]
-            ours = {user.pid: user.usedGpuMemory or 0 for user in users if user.pid in pids}
+            rendering = self._ask("DeviceGetGraphicsRunningProcesses", handle) or []
+            own_memory = _memory_of(pids, [*computing, *rendering])
             info = self._ask("DeviceGetMemoryInfo", handle)
-            memory += sum(ours.values()) or (info.used if info and computing and not is_shared else 0)
+            if own_memory:
+                memory += own_memory
+            elif info and computing and not is_shared:
+                memory += info.used
             total += info.total if info else 0
             rates.append(self._ask("DeviceGetUtilizationRates", handle))
-        busy = None if None in rates else sum(rate.gpu for rate in rates) / 100 / len(rates)
+        busy = None
+        if None not in rates:
+            busy = sum(rate.gpu for rate in rates) / 100 / len(rates)
         return GpuReading(busy, memory, total or None)
+
+    def _handle_of(self, name: str) -> Any:
+        if name.isdigit():
+            return self._nvml.nvmlDeviceGetHandleByIndex(int(name))
+        return self._nvml.nvmlDeviceGetHandleByUUID(name)
 
     def _description(self, handle: Any) -> str:
         info = self._ask("DeviceGetMemoryInfo", handle)
@@ -74,3 +81,9 @@ class Gpus:
             return getattr(self._nvml, f"nvml{question}")(*arguments)
         except self._nvml.NVMLError:
             return None
+
+
+def _memory_of(pids: Collection[int], users: list[Any]) -> int:
+    """Each process counts once. Isaac Sim renders as well as computes, so NVML lists it twice."""
+    by_pid = {user.pid: user.usedGpuMemory or 0 for user in users}
+    return sum(memory for pid, memory in by_pid.items() if pid in pids)

@@ -15,7 +15,7 @@ _INSIDE_ISAAC_SIM = re.compile(
 
 
 def ignore_isaac_sim_paths() -> None:
-    """For this process and those that it starts. Call it before any third-party import."""
+    """Take Isaac Sim's folders off the path of this process and its children. Call before any third-party import."""
     entries = os.environ.get("PYTHONPATH", "").split(os.pathsep)
     theirs = [entry for entry in entries if _is_isaac_sims(entry)]
     if not theirs:
@@ -35,13 +35,16 @@ def with_isaac_sim_paths(environment: Mapping[str, str]) -> dict[str, str]:
     restored = dict(environment)
     if _STASH in restored:
         original = restored.pop(_STASH).split(os.pathsep)
-        added = [entry for entry in restored.get("PYTHONPATH", "").split(os.pathsep) if entry and entry not in original]
+        current = filter(None, restored.get("PYTHONPATH", "").split(os.pathsep))
+        added = [entry for entry in current if entry not in original]
         restored["PYTHONPATH"] = os.pathsep.join([*added, *original])
     return restored
 
 
 def _is_isaac_sims(entry: str) -> bool:
+    if not entry or os.path.isdir(os.path.join(entry, "isaac_tune")):
+        return False
     root = os.environ.get("ISAAC_PATH")
-    is_under_root = bool(root and entry) and os.path.abspath(entry).startswith(os.path.abspath(root or "") + os.sep)
-    holds_us = os.path.isdir(os.path.join(entry, "isaac_tune"))
-    return (is_under_root or bool(_INSIDE_ISAAC_SIM.search(entry))) and not holds_us
+    if root and os.path.abspath(entry).startswith(os.path.abspath(root) + os.sep):
+        return True
+    return bool(_INSIDE_ISAAC_SIM.search(entry))

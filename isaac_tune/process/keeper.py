@@ -21,7 +21,7 @@ import signal
 import sys
 import time
 
-SECONDS_PER_SIGNAL = 3.0
+_SECONDS_PER_SIGNAL = 3.0
 _GIVE_UP_SECONDS = 60.0  # a process stuck in a driver call can survive SIGKILL
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
@@ -103,7 +103,7 @@ class _Keeper:
         asked, watched = None, []
         with contextlib.suppress(OSError, AttributeError):  # older kernels cannot watch a process
             watched = [os.pidfd_open(lifeline)] if lifeline else []
-        while self._reap() and self._exit_code is None and not self._told_to_stop and asked is None:
+        while self._reap() and self._trainer_may_go_on() and asked is None:
             ready = self._sleep(None, self._client, *watched)
             self._told_to_stop |= any(file in ready for file in watched)
             if self._client in ready:
@@ -113,10 +113,13 @@ class _Keeper:
                     asked = b""
         return asked[0] if asked else signal.SIGTERM
 
+    def _trainer_may_go_on(self) -> bool:
+        return self._exit_code is None and not self._told_to_stop
+
     def _end_tree(self, first_signal: int) -> None:
         for number in dict.fromkeys([first_signal, signal.SIGTERM]):
             self._signal_all(number, signal.SIGCONT)
-            deadline = time.monotonic() + SECONDS_PER_SIGNAL
+            deadline = time.monotonic() + _SECONDS_PER_SIGNAL
             while self._reap() and time.monotonic() < deadline:
                 self._sleep(0.05)
         deadline = time.monotonic() + _GIVE_UP_SECONDS
@@ -146,7 +149,8 @@ class _Keeper:
         watcher = select.poll()
         for file in (self._wakeup, *others):
             watcher.register(file, select.POLLIN)
-        ready = [file for file, _ in watcher.poll(None if seconds is None else seconds * 1000)]
+        milliseconds = None if seconds is None else seconds * 1000
+        ready = [file for file, _ in watcher.poll(milliseconds)]
         if self._wakeup in ready:
             os.read(self._wakeup, 4096)
         return ready

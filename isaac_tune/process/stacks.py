@@ -54,9 +54,8 @@ def find_waiting_line(members: Sequence[psutil.Process]) -> StackSample:
     for process, dump in reversed(list(zip(pythons, dumps, strict=True))):  # of equals, the last started wins
         votes.update(_user_lines(process, dump))
     if not votes:
-        return StackSample(
-            problem=_FORBIDDEN if any(re.search("(?i)permission|not permitted", dump) for dump in dumps) else None
-        )
+        is_forbidden = any(re.search("(?i)permission|not permitted", dump) for dump in dumps)
+        return StackSample(problem=_FORBIDDEN if is_forbidden else None)
     is_cause, _, place = max(votes, key=lambda vote: (*vote[:2], votes[vote]))
     return StackSample(place, is_cause=is_cause, is_importing=any("importlib._bootstrap" in dump for dump in dumps))
 

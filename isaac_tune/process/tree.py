@@ -1,4 +1,7 @@
-"""A command and everything that it starts, held by a keeper so that none of it can be left behind."""
+"""A command and everything that it starts, held by a keeper so that none of it can be left behind.
+
+Also what `/proc` tells about a process: its priority, and the files that it writes.
+"""
 
 from __future__ import annotations
 
@@ -47,7 +50,7 @@ class ProcessTree:
         self._members: dict[int, psutil.Process] = {}
         self._socket, output = _start_keeper()
         self._output_name = os.readlink(f"/proc/self/fd/{output}")
-        start = (list(argv), dict(environment), str(directory), *ordinary_priority())
+        start = (list(argv), dict(environment), str(directory), *_ordinary_priority())
         request = marshal.dumps((start, str(exit_file), raylet_pid(), list(cleanup)))
         self._pump = threading.Thread(target=_pump, args=(output, on_output), name="output", daemon=True)
         self._pump.start()
@@ -71,7 +74,7 @@ class ProcessTree:
 
     @property
     def is_stopped(self) -> bool:
-        """As by SIGSTOP."""
+        """Whether the command is suspended, as by SIGSTOP."""
         with contextlib.suppress(KeyError, psutil.Error):
             return self._members[self.pid].status() == psutil.STATUS_STOPPED
         return False
@@ -93,7 +96,7 @@ class ProcessTree:
 
     @contextlib.contextmanager
     def held(self) -> Iterator[None]:
-        """Its processes stand still meanwhile. If it is ended inside, they go on only to take the keeper's signal."""
+        """Suspend the tree during this block. If `end` is called in the block, the keeper wakes the tree to end it."""
         members = self.members()
         _send(members, signal.SIGSTOP)
         try:
@@ -112,10 +115,12 @@ class ProcessTree:
         with contextlib.suppress(OSError):
             while not line.endswith(b"\n") and (byte := self._socket.recv(1)):
                 line += byte
-        return [int(word) for word in line.split()] if line.endswith(b"\n") else []
+        if not line.endswith(b"\n"):
+            return []
+        return [int(word) for word in line.split()]
 
     def _end_without_keeper(self) -> Exit:
-        """Someone killed the keeper. Ours to end is what we saw of the tree, its session, and all that prints to us."""
+        """Someone killed the keeper. Kill the known members, their session, and all that writes to our output."""
         doomed = [member for member in self._members.values() if member.is_running()]
         for process in psutil.process_iter():
             with contextlib.suppress(OSError):
@@ -129,6 +134,21 @@ class ProcessTree:
             with contextlib.suppress(psutil.Error):
                 process.kill()
         return Exit(-signal.SIGKILL, unasked=False, by_machine=True)
+
+
+def raylet_pid() -> int | None:
+    """In a Ray worker, the process of its node."""
+    pid = os.environ.get("RAY_RAYLET_PID", "")
+    return int(pid) if pid.isdigit() else None
+
+
+def files_open_for_writing(pid: int) -> Iterator[Path]:
+    with contextlib.suppress(OSError):
+        for entry in os.scandir(f"/proc/{pid}/fd"):
+            with contextlib.suppress(OSError):
+                target = os.readlink(entry.path)
+                if target.startswith("/") and os.lstat(entry.path).st_mode & 0o200 and os.path.isfile(target):
+                    yield Path(target)
 
 
 def _send(processes: Sequence[psutil.Process], number: int) -> None:
@@ -165,25 +185,10 @@ def _pump(output: int, on_output: Callable[[bytes], None]) -> None:
     on_output(b"")
 
 
-def raylet_pid() -> int | None:
-    """In a Ray worker, the process of its node."""
-    pid = os.environ.get("RAY_RAYLET_PID", "")
-    return int(pid) if pid.isdigit() else None
-
-
-def ordinary_priority() -> tuple[int, int]:
-    """The niceness and out-of-memory score to start with. Ray raises both in a worker, so its raylet's count."""
+def _ordinary_priority() -> tuple[int, int]:
+    """The niceness and out-of-memory score to start with. Ray raises both in a worker, so use the raylet's."""
     pid = raylet_pid() or os.getpid()
     try:
         return os.getpriority(os.PRIO_PROCESS, pid), int(Path(f"/proc/{pid}/oom_score_adj").read_text())
     except (OSError, ValueError):
         return 0, 0
-
-
-def files_open_for_writing(pid: int) -> Iterator[Path]:
-    with contextlib.suppress(OSError):
-        for entry in os.scandir(f"/proc/{pid}/fd"):
-            with contextlib.suppress(OSError):
-                target = os.readlink(entry.path)
-                if target.startswith("/") and os.lstat(entry.path).st_mode & 0o200 and os.path.isfile(target):
-                    yield Path(target)

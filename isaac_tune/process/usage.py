@@ -34,7 +34,7 @@ class _Sample:
     cpu_seconds: float = 0.0
     gpu_seconds: float = 0.0
     held_up_seconds: float = 0.0
-    """In which it wanted to run, but waited for a CPU or a disk."""
+    """The time in which the tree wanted to run, but waited for a CPU or a disk."""
 
     def rates_since(self, earlier: _Sample) -> tuple[float, float]:
         seconds = self.time - earlier.time
@@ -74,8 +74,7 @@ class UsageMeter:
             self._training_since = self._window[-1]
         while now - self._window[1].time >= IDLE_SECONDS:
             self._window.popleft()
-        wants_a_look = not (self._stack_sample.is_cause or self._stack_sample.problem) and self._looks < _MOST_LOOKS
-        if may_be_idle and wants_a_look and now >= self._next_look and self._has_been_idle():
+        if may_be_idle and self._is_look_due(now) and self._has_been_idle():
             self._next_look = now + IDLE_SECONDS
             threading.Thread(target=self._look_at_idle, args=(members, is_training), name="stacks", daemon=True).start()
 
@@ -108,7 +107,8 @@ class UsageMeter:
 
     def _look_at_idle(self, members: Sequence[psutil.Process], is_training: bool) -> None:
         sample = find_waiting_line(members)
-        if sample.is_importing or not (is_training or sample.place or sample.problem):
+        has_finding = sample.place or sample.problem
+        if sample.is_importing or not (is_training or has_finding):
             return  # a slow start, as from a network disk, is no wait of the user's
         self._is_idle = True
         self._looks += 1
@@ -118,8 +118,10 @@ class UsageMeter:
 
     def usage(self, startup_seconds: float | None, steps_per_second: float | None) -> Usage:
         last = self._window[-1]
-        since = self._training_since if self._training_since not in (None, last) else self._first
-        cpus, gpu = last.rates_since(since) if since and since is not last else (None, None)
+        since = self._training_since
+        if since is None or since == last:
+            since = self._first
+        cpus, gpu = (None, None) if since is last else last.rates_since(since)
         return Usage(
             cpus=_rounded(cpus),
             cpus_given=self._cpus_given,
@@ -135,6 +137,12 @@ class UsageMeter:
             waits_at=self._stack_sample.place,
             stacks_problem=self._stack_sample.problem,
         )
+
+    def _is_look_due(self, now: float) -> bool:
+        """Whether the stacks should be read again."""
+        if self._stack_sample.is_cause or self._stack_sample.problem:
+            return False
+        return self._looks < _MOST_LOOKS and now >= self._next_look
 
     def _has_been_idle(self) -> bool:
         first, last = self._window[0], self._window[-1]

@@ -76,7 +76,9 @@ def _argument_in_copy(word: str, places: Places, hook: Path) -> str:
 
 def _script_in_copy(path: str, places: Places) -> str | None:
     copy = places.in_copy(path)
-    return copy if copy and os.path.isfile(copy) else None
+    if copy and os.path.isfile(copy):
+        return copy
+    return None
 
 
 def _anchored(argument: str, places: Places) -> str:
@@ -92,7 +94,8 @@ def _anchored(argument: str, places: Places) -> str:
     elif not os.path.exists(absolute):
         return argument
     is_bare_override = equals and not quote and not key.startswith("-")
-    if is_bare_override and not all(character.isalnum() or character in "/._-" for character in absolute):
+    is_plain = all(character.isalnum() or character in "/._-" for character in absolute)
+    if is_bare_override and not is_plain:
         quote = "'"
     return f"{key}{equals}{quote}{absolute}{quote}"
 

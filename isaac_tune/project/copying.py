@@ -16,7 +16,7 @@ DRAFT_PREFIX = ".draft-"
 
 
 def copy_files(source: Path, paths: Collection[str], target: Path) -> None:
-    """The contents at these relative paths, through links too. One that has just been deleted is skipped."""
+    """Copy the files at these relative paths, following links. A file that has just been deleted is skipped."""
     command = ["xargs", "-0", "--no-run-if-empty", *_COPY, "--force", "--dereference", "--parents"]
     try:
         _run([*command, f"--target-directory={target}", "--"], source, os.fsencode("\0".join(paths)))
@@ -28,13 +28,13 @@ def copy_files(source: Path, paths: Collection[str], target: Path) -> None:
 
 
 def copy_tree(source: Path, target: Path) -> None:
-    """All that the folder holds, on top of what the target holds."""
+    """Copy all that the folder holds, on top of what the target holds."""
     command = [*_COPY, "--recursive", "--no-dereference", "--remove-destination", f"--target-directory={target}"]
     _run([*command, "--", *os.listdir(source)], source)
 
 
 def make_layer(project: Path, layer: Path, files: Collection[str], folders: Collection[str] = ()) -> None:
-    """A few of the project's files, to be copied on top of its snapshot."""
+    """Make a folder with a few of the project's files, to be copied on top of its snapshot."""
     with draft_folder(layer.parent) as draft:
         work = draft / "work"
         work.mkdir()
@@ -71,7 +71,7 @@ def draft_folder(parent: Path) -> Iterator[Path]:
 
 
 def _run(command: Sequence[str], folder: Path, given: bytes = b"") -> None:
-    # In a session of its own it misses Ctrl+C, at which the sweep stops in its own way.
+    # In a session of its own the command misses Ctrl+C, at which the sweep stops in its own way.
     done = subprocess.run(command, cwd=folder, input=given, capture_output=True, start_new_session=True)
     if done.returncode:
         raise OSError(os.fsdecode(done.stderr).partition("\n")[0] or f"cp ended with code {done.returncode}")

@@ -1,7 +1,7 @@
 """Asking git about the user's repository, and giving a copy of the project one in which git shows the same.
 
-The copy's repository has its own branches and index, and only borrows the history. So a later commit does not show in
-it, and nothing that a trainer does with git reaches the user's repository.
+The copy's repository is called a stand-in. It has its own branches and index, and only borrows the history. So a later
+commit does not show in it, and nothing that a trainer does with git reaches the user's repository.
 """
 
 from __future__ import annotations
@@ -18,7 +18,7 @@ from pathlib import Path
 from isaac_tune.project.copying import copy_files
 
 REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
-"""As a git hook has them. They would lead every command to the user's own repository."""
+"""Git sets these for a hook. They would lead every command to the user's own repository."""
 
 _LARGEST_DIFF = 5 * 2**20
 _LARGEST_NEW_FILE_IN_DIFF = 2**20
@@ -57,7 +57,7 @@ class WorkingTree:
 
 
 def git(folder: Path, *arguments: str, given: bytes = b"", good_codes: tuple[int, ...] = (0,)) -> bytes | None:
-    """None if there is no git, no repository, or no answer."""
+    """The command's output. None if there is no git, no repository, or no answer."""
     environment = {name: value for name, value in os.environ.items() if name not in REPOSITORY_VARIABLES}
     environment["GIT_OPTIONAL_LOCKS"] = "0"  # or `status` would rewrite the index
     command = ["git", "--literal-pathspecs", "-c", "core.fsmonitor=false", *arguments]
@@ -78,7 +78,7 @@ def tracked_files(folder: Path, paths: Sequence[str] = ()) -> list[str]:
 
 
 def untracked_files(folder: Path) -> list[str]:
-    """Those that are not ignored."""
+    """The untracked files that git does not ignore."""
     return _records(git(folder, "ls-files", "-z", "--others", "--exclude-standard"))
 
 
@@ -116,16 +116,6 @@ def uncommitted_diff(top: Path, changed: Sequence[str], new: Collection[str]) ->
     return b"".join(filter(None, parts))[:_LARGEST_DIFF]
 
 
-def _small_files(top: Path, paths: Iterable[str]) -> Iterable[str]:
-    for path in paths:
-        if os.path.isfile(top / path) and os.path.getsize(top / path) <= _LARGEST_NEW_FILE_IN_DIFF:
-            yield path
-
-
-def _records(output: bytes | None) -> list[str]:
-    return os.fsdecode(output or b"").split("\0")[:-1]
-
-
 def make_stand_in(tree: WorkingTree, top: Path, copied: Container[str], hidden: Collection[str] = ()) -> None:
     """`top` holds the `copied` paths as the working tree has them. Git overlooks the others, and the `hidden` links."""
     git_dir = top / ".git"
@@ -134,21 +124,27 @@ def make_stand_in(tree: WorkingTree, top: Path, copied: Container[str], hidden: 
         for path in hidden:
             excluded.write("\n/" + re.sub(r"([^\w/.-])", r"\\\1", path) + "\n")
     deleted = {path for path in tree.changed if not os.path.lexists(tree.top / path)}
-    absent = [path for path in tree.tracked if path not in copied and path not in deleted]
+    not_copied = [path for path in tree.tracked if path not in copied]
+    absent = [path for path in not_copied if path not in deleted]
     if absent:
-        _git(top, "update-index", "--skip-worktree", "-z", "--stdin", given=os.fsencode("\0".join(absent)))
+        _git_in_stand_in(top, "update-index", "--skip-worktree", "-z", "--stdin", given=os.fsencode("\0".join(absent)))
     if tree.commit:
-        # With these it needs no history to show its status and its diff.
-        trees = _git(top, "rev-list", "--objects", "--no-object-names", "--no-walk", "--filter=blob:none", tree.commit)
+        # With these objects the stand-in needs no history to show its status and its diff.
+        trees = _git_in_stand_in(
+            top, "rev-list", "--objects", "--no-object-names", "--no-walk", "--filter=blob:none", tree.commit
+        )
         objects = (trees or b"") + "".join(f"{blob}\n" for blob in tree.changed_blobs).encode()
-        _git(top, "pack-objects", "-q", "--window=0", "--compression=0", ".git/objects/pack/pack", given=objects)
+        _git_in_stand_in(
+            top, "pack-objects", "-q", "--window=0", "--compression=0", ".git/objects/pack/pack", given=objects
+        )
         (git_dir / _OWN_COMMIT).write_text(f"{tree.commit}\n")
 
 
 def make_outer_stand_in(tree: WorkingTree, top: Path, work: Path, never_copied: Container[str]) -> None:
-    """For a project that is a subfolder of its repository. `top` gets only what differs from the commit."""
+    """The stand-in for a project in a subfolder of its repository. `top` gets only what differs from the commit."""
     top.mkdir(mode=0o700)
-    changed = [path for path in tree.changed if os.path.isfile(tree.top / path) and path not in never_copied]
+    existing = [path for path in tree.changed if os.path.isfile(tree.top / path)]
+    changed = [path for path in existing if path not in never_copied]
     copy_files(tree.top, changed, top)
     for path in tree.untracked:  # git shows only their names
         placeholder = top / path / "file" if path.endswith("/") else top / path
@@ -166,8 +162,18 @@ def drop_missing_history(git_dir: Path) -> None:
             (git_dir / _OWN_COMMIT).rename(git_dir / "shallow")
 
 
-def _git(top: Path, *arguments: str, given: bytes = b"") -> bytes | None:
-    """Named outright, because git takes a damaged stand-in for none, and would go on to the repository above it."""
+def _small_files(top: Path, paths: Iterable[str]) -> Iterable[str]:
+    for path in paths:
+        if os.path.isfile(top / path) and os.path.getsize(top / path) <= _LARGEST_NEW_FILE_IN_DIFF:
+            yield path
+
+
+def _records(output: bytes | None) -> list[str]:
+    return os.fsdecode(output or b"").split("\0")[:-1]
+
+
+def _git_in_stand_in(top: Path, *arguments: str, given: bytes = b"") -> bytes | None:
+    """The stand-in is named outright: git would pass over a damaged one, and use the repository above it."""
     return git(top, "--git-dir=.git", "--work-tree=.", *arguments, given=given)
 
 

@@ -24,7 +24,7 @@ def is_within(path: str, folder: str) -> bool:
 
 
 def fingerprint(path: str) -> str:
-    """Of a module's source; of a package, also of the configuration files beside it. Empty if it is gone."""
+    """A checksum of a module's source, and for a package also of the configuration files beside it. Empty if gone."""
     import zlib
 
     folder, name = os.path.split(path)
@@ -111,7 +111,7 @@ class _Redirector:
         return None
 
     def finder_for(self, entry: str) -> Any:
-        """For a folder that is put on the path later."""
+        """The path hook, for a folder that is put on the path later."""
         place = self._places.in_copy(entry) or self._places.beside_project(entry)
         for hook in sys.path_hooks if place else ():
             if hook != self.finder_for:
@@ -141,7 +141,7 @@ class _Redirector:
         return spec_from_file_location(spec.name, os.path.join(copy, file))
 
     def _note(self, name: str, path: str) -> None:
-        """So that the sweep can tell when a package from outside the project changes."""
+        """Log the import, so that the sweep can tell when a package from outside the project changes."""
         is_standard = is_within(path, self._standard_library) and "-packages/" not in path
         if self._log is None or is_standard:
             return
@@ -152,6 +152,12 @@ class _Redirector:
                 os.write(self._log, os.fsencode(f"{name} {fingerprint(path)} {path}\n"))
             except OSError:
                 pass
+
+
+def _path_entry_in_copy(entry: str, places: Places) -> str:
+    if not os.path.isabs(entry):
+        return entry
+    return places.in_copy(entry) or entry
 
 
 def _redirect_editable_installs(places: Places) -> bool:
@@ -180,13 +186,13 @@ def _run_next_sitecustomize(own_folder: str) -> None:
 
 
 def install(log_file: str, **settings: Any) -> None:
-    """Run as a script, it only prints whether this Python has any of the project installed."""
+    """Redirect imports to the copy. As a script, only print whether this Python has any of the project installed."""
     for prefix in (sys.prefix, sys.base_prefix):  # even an environment that is newer than the snapshot stays in place
         relative = os.path.relpath(os.path.realpath(prefix), settings["project"])
         if relative != "." and not relative.startswith(".."):
             settings["not_copied"].append(relative)
     places = Places(**settings)
-    path = [places.in_copy(entry) or entry if os.path.isabs(entry) else entry for entry in sys.path]
+    path = [_path_entry_in_copy(entry, places) for entry in sys.path]
     has_editable_install = _redirect_editable_installs(places)
     if __name__ == "__main__":
         sys.stdout.write(str(has_editable_install or path != sys.path))

@@ -38,14 +38,14 @@ def compare_packages(run: RunFolder, known_file: Path, may_add: bool) -> dict[st
 
 
 def changed_packages(known_file: Path) -> list[str]:
-    """Those that the sweep's runs have imported, and that are different now. Only files in sight can tell."""
+    """The packages that the sweep's runs have imported, and that are different now. A missing file is no change."""
     known: _Modules = read_json(known_file) or {}
     changed = [name for name, (seen, path) in known.items() if fingerprint(path) not in ("", seen)]
     return sorted({name.partition(".")[0] for name in changed})
 
 
 def live_import_problem(run: RunFolder, members: Iterable[psutil.Process]) -> str | None:
-    """For a trainer whose Python never loaded our hook, and has the project itself on its path."""
+    """A message if the trainer's Python never loaded our hook, and has the project itself on its path."""
     if run.imports.exists():
         return None
     for member in members:

@@ -28,7 +28,7 @@ from isaac_tune.trainers.profile import Profile
 from isaac_tune.trainers.trainer_config import TrainerConfig
 
 _LARGEST_WHOLE_RUN = 2**30
-"""Of a larger one, only the checkpoints that a trainer is likely to pick are copied."""
+"""Of a larger run, only the checkpoints that a trainer is likely to pick are copied."""
 _DEEPEST_RUN = 4
 _LONGEST_PATH = 4096
 _NUMBER = re.compile(r"[-+\d.e]+")
@@ -40,11 +40,11 @@ class _Selection:
 
     files: Sequence[str] = ()
     folders: Sequence[str] = ()
-    """Those that must exist even if they stay empty."""
+    """The folders that must exist even if they stay empty."""
 
 
 class Inputs:
-    """Its methods raise `OSError`."""
+    """Finds and copies the inputs of runs. Its methods raise `OSError`."""
 
     def __init__(
         self, snapshot: Snapshot, project: Path, rules: ProjectRules, profiles: Sequence[Profile], listed: Sequence[str]
@@ -157,20 +157,24 @@ class Inputs:
         return self._files_of_runs(list(last_runs.values()), values)
 
     def _files_of_runs(self, runs: Sequence[str], values: Sequence[str]) -> _Selection:
-        private = [folder for folder in self._private if not any(is_within(run, folder) for run in runs)]
-        by_run = [[path for path in self._files_of(run) if not _is_in(path, private)] for run in runs]
+        private = [folder for folder in self._private if not _holds_any(folder, runs)]
+        by_run = []
+        for run in runs:
+            by_run.append([path for path in self._files_of(run) if not _is_in(path, private)])
         files = [path for paths in by_run for path in paths]
         if self._size(files) > _LARGEST_WHOLE_RUN:
             files = [path for paths in by_run for path in self._without_spare_checkpoints(paths, values)]
         return _Selection(files if self._size(files) <= self._rules.max_bytes else [])
 
     def _without_spare_checkpoints(self, paths: Sequence[str], values: Sequence[str]) -> list[str]:
-        """Of those whose names differ only in numbers, the one that an argument names stays, and the highest."""
+        """Of checkpoints whose names differ only in numbers, keep the highest, and any that an argument names."""
         highest: dict[str, str] = {}
-        for path in sorted(filter(self._is_checkpoint, paths), key=_numbers_in):
+        checkpoints = sorted(filter(self._is_checkpoint, paths), key=_numbers_in)
+        for path in checkpoints:
             highest[re.sub(r"[-\d.]+", "#", path)] = path
-        kept = set(highest.values())
-        return [p for p in paths if not self._is_checkpoint(p) or p in kept or os.path.basename(p) in values]
+        named = {path for path in checkpoints if os.path.basename(path) in values}
+        spare = set(checkpoints) - set(highest.values()) - named
+        return [path for path in paths if path not in spare]
 
     @cached_property
     def _old_runs(self) -> list[str]:
@@ -183,9 +187,11 @@ class Inputs:
                     folders.clear()
                     continue
                 depth = len(Path(place).relative_to(self._project / output).parts)
-                if depth and files:
+                if depth == 0:
+                    continue  # the output folder itself is no run
+                if files:
                     runs.append(path)
-                if depth == _DEEPEST_RUN or any(map(is_source_file, files if depth else ())):
+                if depth == _DEEPEST_RUN or any(map(is_source_file, files)):
                     folders.clear()
         return sorted(runs)
 
@@ -213,12 +219,16 @@ def _is_in(path: str, folders: Iterable[str]) -> bool:
     return any(is_within(path, os.path.normpath(folder)) for folder in folders)
 
 
+def _holds_any(folder: str, paths: Iterable[str]) -> bool:
+    return any(is_within(path, folder) for path in paths)
+
+
 def _numbers_in(path: str) -> list[int]:
     return [int(number) for number in re.findall(r"\d+", path)]
 
 
 def _files_under(folder: Path) -> Iterator[str]:
-    """Without event files, which would be taken for the run's own."""
+    """Event files are left out, since they would be taken for the run's own."""
     for place, _, names in os.walk(folder):
         for name in names:
             if not is_source_file(name) and os.path.isfile(f"{place}/{name}"):

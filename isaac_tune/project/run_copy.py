@@ -105,17 +105,22 @@ def missing_input_advice(source: CopySource, project: Path, run: RunFolder, line
 
 def _place_settings(source: CopySource, project: Path, run: RunFolder) -> dict[str, Any]:
     real_project = os.path.realpath(project)
+    origins: dict[str, str] = {}
+    inodes: list[int] = []
+    if source.layers:
+        origins = {**source.origins, real_project: "."}
+        inodes = inode_of(real_project) or []
     return {
         "project": real_project,
         "work": os.path.realpath(run.work),
-        "origins": {**source.origins, real_project: "."} if source.layers else {},
+        "origins": origins,
         "not_copied": [*source.environments, *source.shared, *source.private, *source.left_out, *source.own],
-        "inodes": (inode_of(real_project) or []) if source.layers else [],
+        "inodes": inodes,
     }
 
 
 def _remove(work: Path, path: str) -> bool:
-    """False, with nothing done, if the path leads out of the copy."""
+    """Remove the path from the copy. Returns False, with nothing done, if the path leads out of the copy."""
     place = work / path
     if not is_within(os.path.realpath(place.parent), os.path.realpath(work)) or os.path.basename(path) == "..":
         return False

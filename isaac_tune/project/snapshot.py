@@ -53,7 +53,7 @@ class Snapshot:
     origins: dict[str, str]
     environments: list[str]
     left_out: list[str]
-    """These three are as in the `Survey` that it was taken from."""
+    """`origins`, `environments` and `left_out` are as in the `Survey` that the snapshot was taken from."""
     git_dirs: list[str]
     """The stand-ins for git, by their paths in `files`."""
 
@@ -94,7 +94,9 @@ class Snapshot:
             if not is_same:
                 differing.add(path)
         differing |= set(survey.environments) - set(self.environments)
-        return sorted(path for path in differing if not any(is_within(path, place) for place in not_compared))
+        for place in not_compared:
+            differing = {path for path in differing if not is_within(path, place)}
+        return sorted(differing)
 
 
 def code_id_of(snapshot_name: str) -> str:
@@ -125,7 +127,9 @@ def take_snapshot(
     they are blanked in every file.
     """
     survey.require_within_limit()
-    withheld = {sweep_file} if sweep_file and sweep_secrets else set()
+    withheld = set()
+    if sweep_file and sweep_secrets:
+        withheld.add(sweep_file)
     copied = [path for path in survey.files if path not in withheld]
     project = Path(survey.project)
     with draft_folder(code_folder) as draft:
@@ -161,13 +165,16 @@ def take_snapshot(
 
 
 def snapshot_folders(code_folder: Path) -> list[Path]:
-    """With the drafts that a kill left."""
-    folders = code_folder.glob("*")
-    return [each for each in folders if each.name.startswith(DRAFT_PREFIX) or os.path.exists(each / _RECORD)]
+    """The folders of a sweep's snapshots, with the drafts that a kill left."""
+    folders = []
+    for folder in code_folder.glob("*"):
+        if folder.name.startswith(DRAFT_PREFIX) or os.path.exists(folder / _RECORD):
+            folders.append(folder)
+    return folders
 
 
 def discard_snapshots(code_folder: Path, kept_names: Collection[str] = ()) -> None:
-    """Their manifests and diffs stay."""
+    """Remove the snapshots' files. Their manifests and diffs stay."""
     for folder in snapshot_folders(code_folder):
         if folder.name not in kept_names:
             shutil.rmtree(folder, ignore_errors=True)
@@ -201,7 +208,7 @@ def _copy_and_hash(project: Path, paths: Sequence[str], work: Path) -> Manifest:
 
 
 def _blank_out(texts: Collection[str], copy: Path) -> bool:
-    """Whether it held any. It keeps its size and time, and so passes for unchanged."""
+    """Returns whether the copy held any of the texts. It keeps its size and time, and so passes for unchanged."""
     status = copy.stat()
     content = copy.read_bytes() if status.st_size <= _LARGEST_TEXT_FILE else b""
     found = [text for text in map(os.fsencode, texts) if text in content]
@@ -216,7 +223,7 @@ def _blank_out(texts: Collection[str], copy: Path) -> bool:
 
 
 def _hashes(folder: str, paths: Iterable[str]) -> Manifest:
-    """As git's own. A file that is gone has none."""
+    """The hash of each file, as git computes it. A file that is gone is left out."""
     hashes = {}
     for path in paths:
         try:
@@ -227,7 +234,7 @@ def _hashes(folder: str, paths: Iterable[str]) -> Manifest:
 
 
 def _hash(path: str) -> str:
-    """Without a file object, which would double the time for a small file."""
+    """Reads without a file object, which would double the time for a small file."""
     file = os.open(path, os.O_RDONLY)
     try:
         size = os.fstat(file).st_size
@@ -249,7 +256,7 @@ def _make_stand_ins(survey: Survey, work: Path, withheld: set[str]) -> tuple[Wor
     project = Path(survey.project)
     own_tree, git_dirs = None, []
     kept_links = [path for path, target in survey.links.items() if target == _link_text(project / path)]
-    plain_files = [path for path in survey.files if path not in withheld and path not in survey.followed]
+    plain_files = survey.files.keys() - withheld - survey.followed
     copied = [*plain_files, *kept_links, *survey.repositories]
     for path in survey.repositories:
         if tree := read_working_tree(project / path):
@@ -261,11 +268,14 @@ def _make_stand_ins(survey: Survey, work: Path, withheld: set[str]) -> tuple[Wor
                 own_tree = tree
 
     top = repository_of(project)
-    if top and top != project and (own_tree := read_working_tree(top)):
+    if top is None or top == project:
+        return own_tree, git_dirs
+    outer_tree = read_working_tree(top)
+    if outer_tree:
         never_copied = {os.path.relpath(project / path, top) for path in withheld}
-        make_outer_stand_in(own_tree, work.parent / "repository", work, never_copied)
+        make_outer_stand_in(outer_tree, work.parent / "repository", work, never_copied)
         git_dirs.append("repository/.git")
-    return own_tree, git_dirs
+    return outer_tree, git_dirs
 
 
 def _link_text(link: Path) -> str | None:
@@ -287,7 +297,8 @@ def _describe_code(
     prefix = "" if tree.top == project else f"{project.relative_to(tree.top)}/"
     if not any(path.startswith(prefix) for path in tree.tracked):
         return None, [], b""  # the project only lies in someone's repository
-    changed = [path for path in tree.changed if sweep_file is None or path != prefix + sweep_file]
+    sweep_path = None if sweep_file is None else prefix + sweep_file
+    changed = [path for path in tree.changed if path != sweep_path]
     new = [prefix + path for path in untracked_files(project) if path in manifest]
     uncommitted = sorted(os.path.relpath(tree.top / path, project) for path in [*changed, *new])
     return tree.commit, uncommitted, uncommitted_diff(tree.top, changed, new)
@@ -300,7 +311,7 @@ def _can_all_reach(project: Path, code_folder: Path) -> bool:
 
 
 def _write_for_owner(path: Path, text: str) -> None:
-    """It tells of files that others may not be allowed to read."""
+    """Only the owner may read the text, since it tells of files that others may not be allowed to read."""
     with drafting(path) as draft:
         draft.touch(mode=0o600)
         draft.write_bytes(os.fsencode(text))

@@ -47,11 +47,11 @@ class Survey:
     def __init__(self, project: Path, rules: ProjectRules) -> None:
         self.project = os.path.realpath(project)
         self.folders: list[str] = []
-        """Each after the one that holds it."""
+        """Each folder comes after its parent."""
         self.files: dict[str, int] = {}
-        """With their sizes."""
+        """The size of each file."""
         self.links: dict[str, str] = {}
-        """With their targets, as the copy has them."""
+        """The target of each link, as the copy has it."""
         self.environments: list[str] = []
         """Python environments and Isaac Sim, which are used in place."""
         self.left_out: list[str] = []
@@ -118,13 +118,14 @@ class Survey:
             return []  # nor could the trainer read it
         is_top = path == "."
         is_output = real in self._outputs and "__init__.py" not in entries
-        if not is_top and is_environment(entries):
+        if not is_top and _is_environment(entries):
             self.environments.append(path)
             return []
         self.folders.append(path)
         if not is_for_all(mode):
             self.not_for_all.append(path)
-        if is_output or real in self._private or (not is_top and _is_sweep_folder(entries)):
+        is_other_sweep = not is_top and _is_sweep_folder(entries)
+        if is_output or is_other_sweep or real in self._private:
             self.left_out.append(path)
             self._real_left_out[real] = path
             return []
@@ -219,9 +220,10 @@ class Survey:
         return []
 
 
-def is_environment(names: Collection[str]) -> bool:
-    """By a folder's entries: a virtual environment, one of conda or pixi, or Isaac Sim."""
-    return "pyvenv.cfg" in names or "conda-meta" in names or ("kit" in names and "python.sh" in names)
+def _is_environment(names: Collection[str]) -> bool:
+    """Whether a folder with these entries is a virtual environment, a conda or pixi environment, or Isaac Sim."""
+    is_isaac_sim = "kit" in names and "python.sh" in names
+    return is_isaac_sim or "pyvenv.cfg" in names or "conda-meta" in names
 
 
 def _is_sweep_folder(names: Collection[str]) -> bool:

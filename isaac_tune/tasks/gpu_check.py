@@ -17,6 +17,17 @@ from isaac_tune.text import count
 _ANSWER_SECONDS = 60
 
 
+def check(reserved: int | None) -> bool:
+    try:
+        problem = _find_problem(reserved, _installed_gpus())
+    except _NoAnswer as reason:
+        _tell(f"There is no GPU on {socket.gethostname()}: {reason}.")
+        problem = f"it reserved {count(reserved, 'GPU')}, but the node has no GPU ({reason})." if reserved else None
+    if problem:
+        _tell(f"GPU check failed: {problem}")
+    return problem is None
+
+
 @dataclass(frozen=True)
 class _Gpu:
     name: str
@@ -26,8 +37,9 @@ class _Gpu:
     def __str__(self) -> str:
         # Consumer and virtual GPUs answer "[N/A]", so a serial number never identifies one.
         memory = f"{self.free_mib} MiB free" if self.free_mib.isdigit() else "free memory unknown"
-        serial = "no serial number" if self.serial.strip("[]") in ("N/A", "Not Supported", "") else None
-        return f"{self.name}, {memory}, {serial or f'serial {self.serial}'}"
+        has_serial = self.serial.strip("[]") not in ("N/A", "Not Supported", "")
+        serial = f"serial {self.serial}" if has_serial else "no serial number"
+        return f"{self.name}, {memory}, {serial}"
 
 
 class _NoAnswer(Exception):
@@ -49,9 +61,10 @@ def _query(columns: str) -> list[str]:
 
 def _installed_gpus() -> list[_Gpu]:
     rows = [line.rsplit(",", 2) for line in _query("name,memory.free,serial")]
-    if gpus := [_Gpu(*map(str.strip, row)) for row in rows if len(row) == 3]:
-        return gpus
-    raise _NoAnswer("nvidia-smi lists none")
+    gpus = [_Gpu(*map(str.strip, row)) for row in rows if len(row) == 3]
+    if not gpus:
+        raise _NoAnswer("nvidia-smi lists none")
+    return gpus
 
 
 def _describe(device: str, gpus: list[_Gpu]) -> str | None:
@@ -98,20 +111,10 @@ def _find_problem(reserved: int | None, gpus: list[_Gpu]) -> str | None:
     return None
 
 
-def check(reserved: int | None) -> bool:
-    try:
-        problem = _find_problem(reserved, _installed_gpus())
-    except _NoAnswer as reason:
-        _tell(f"There is no GPU on {socket.gethostname()}: {reason}.")
-        problem = f"it reserved {count(reserved, 'GPU')}, but the node has no GPU ({reason})." if reserved else None
-    if problem:
-        _tell(f"GPU check failed: {problem}")
-    return problem is None
-
-
 def _tell(line: str) -> None:
     sys.stdout.write(line + "\n")
 
 
 if __name__ == "__main__":
-    sys.exit(0 if check(math.ceil(float(sys.argv[1])) if sys.argv[1:] else None) else 1)
+    reserved_gpus = math.ceil(float(sys.argv[1])) if sys.argv[1:] else None
+    sys.exit(0 if check(reserved_gpus) else 1)

@@ -1,4 +1,4 @@
-"""Tasks that start together, a whole gang or one task of a queue, as the driver follows each to its result."""
+"""How the driver follows tasks to their results. A group starts together: a whole gang, or one task of a queue."""
 
 from __future__ import annotations
 
@@ -21,9 +21,10 @@ from isaac_tune.tasks.results import Ending, TaskResult, Transcript, judge, say
 from isaac_tune.text import shorten
 
 _ENDING_SECONDS = 20.0  # the keeper needs three; a node that takes this long no longer answers
-_RemoteHost = ray.remote(TaskHost)
 _REVIEW_SECONDS = 2.0
 _REMINDER_SECONDS = 600.0
+
+_RemoteHost = ray.remote(TaskHost)
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,10 @@ class Output:
 
 
 class Member:
-    """It has at most one call to its worker under way. Whoever sees that `call` is answered calls `take_answer`."""
+    """One task of a group, as the driver sees it.
+
+    At most one call to its worker is under way. Once that `call` is answered, the driver calls `take_answer`.
+    """
 
     def __init__(self, name: str, launch: Launch, output: Output) -> None:
         self.name = name
@@ -47,6 +51,11 @@ class Member:
         self._transcript: Transcript | None = None
         self._began = 0.0
         self._cancelled: tuple[str, float] | None = None
+
+    @property
+    def has_failed(self) -> bool:
+        """Whether it has ended in any other way than with success."""
+        return self.result is not None and self.result.outcome is not Ending.SUCCEEDED
 
     def open_worker(self, options: Mapping[str, Any]) -> None:
         self._actor = _RemoteHost.options(**options).remote()
@@ -79,7 +88,7 @@ class Member:
                 self.hostname, self._node_id = answer
 
     def cancel(self, reason: str) -> None:
-        """Call it until there is a result."""
+        """Ask the task to end. Call this again and again until there is a result."""
         if self.result:
             return
         if self._transcript is None:
@@ -113,19 +122,6 @@ class Member:
             self.finish(*judge(report.exit, self._transcript.scanner), report.exit.code)
 
 
-def _setup_problem(error: RuntimeEnvSetupError) -> str:
-    """pip's own errors, out of Ray's pages of traceback."""
-    lines = [line.strip() for line in str(error).splitlines() if line.strip()]
-    from_pip = dict.fromkeys(line for line in lines if re.match(r"(ERROR|error):|.*No module named", line))
-    return shorten("\n".join(from_pip or lines[-1:]), 1000)
-
-
-def _loss(error: RayError) -> str:
-    if missing := re.search(r"No module named '[\w.]+'", str(error)):
-        return f"its worker could not start ({missing[0]}). Install isaac_tune on every node"
-    return "its worker or its node went away"
-
-
 class Group:
     """Reserves for all, opens a worker for each, and starts them once every worker is ready."""
 
@@ -143,7 +139,7 @@ class Group:
         return all(member.result for member in self.members)
 
     def advance(self) -> None:
-        failed = [one.name for one in self.members if one.result and one.result.outcome is not Ending.SUCCEEDED]
+        failed = [member.name for member in self.members if member.has_failed]
         if failed and (self._shares_fate or not self._has_started):
             self.cancel(f"{failed[0]}, of the same gang, did not succeed")
         elif self.is_waiting:
@@ -161,7 +157,7 @@ class Group:
             self._reservation.release()
 
     def abandon(self) -> None:
-        """Without waiting: Ray ends the workers of a released reservation, and their keepers end the tasks."""
+        """Give up without waiting. Ray ends the workers of a released reservation, and their keepers end the tasks."""
         self._reservation.release()
 
     def _reserve(self) -> None:
@@ -200,3 +196,16 @@ class Group:
         if is_due:
             self._reviewed = time.monotonic()
         return is_due
+
+
+def _setup_problem(error: RuntimeEnvSetupError) -> str:
+    """pip's own errors, out of Ray's pages of traceback."""
+    lines = [line.strip() for line in str(error).splitlines() if line.strip()]
+    from_pip = dict.fromkeys(line for line in lines if re.match(r"(ERROR|error):|.*No module named", line))
+    return shorten("\n".join(from_pip or lines[-1:]), 1000)
+
+
+def _loss(error: RayError) -> str:
+    if missing := re.search(r"No module named '[\w.]+'", str(error)):
+        return f"its worker could not start ({missing[0]}). Install isaac_tune on every node"
+    return "its worker or its node went away"

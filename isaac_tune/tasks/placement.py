@@ -37,22 +37,30 @@ class Demand:
 
     def __str__(self) -> str:
         memory = f", with {self.memory / 2**30:.3g} GiB" if self.memory else ""
-        place = f" on {self.node.wanted_host or f'node {self.node.wanted_id}'}" if self.is_pinned else ""
-        return f"{Resources(self.cpus, self.gpus)}{memory}{place}"
+        amounts = f"{Resources(self.cpus, self.gpus)}{memory}"
+        if self.node.wanted_host:
+            return f"{amounts} on {self.node.wanted_host}"
+        if self.node.wanted_id:
+            return f"{amounts} on node {self.node.wanted_id}"
+        return amounts
 
 
 def matching_nodes(wanted: Node, nodes: Sequence[NodeInfo]) -> list[NodeInfo]:
-    """One host may run several nodes. Its name may lack its domain on either side."""
+    """One host may run several nodes. Either the wanted name or the node's name may lack the domain."""
     if wanted.wanted_id:
         return [node for node in nodes if node.id == wanted.wanted_id]
     if not wanted.wanted_host:
         return list(nodes)
     host = wanted.wanted_host.lower()
-    return [node for node in nodes if node.hostname.lower() == host] or [
-        node
-        for node in nodes
-        if node.hostname.lower().partition(".")[0] == host or host.partition(".")[0] == node.hostname.lower()
-    ]
+    exact = [node for node in nodes if node.hostname.lower() == host]
+    if exact:
+        return exact
+    return [node for node in nodes if _differ_only_in_domain(node.hostname.lower(), host)]
+
+
+def _differ_only_in_domain(first: str, second: str) -> bool:
+    """Whether one host name is the other without its domain."""
+    return first.partition(".")[0] == second or second.partition(".")[0] == first
 
 
 class _Room(NamedTuple):
@@ -70,8 +78,10 @@ class _Room(NamedTuple):
             return None
         gpus = list(self.gpus)
         for part in [1.0] * int(demand.gpus) or [demand.gpus]:
-            if (tightest := next((gpu for gpu, left in enumerate(gpus) if part <= left + _SLACK), None)) is None:
+            with_room = [gpu for gpu, left in enumerate(gpus) if part <= left + _SLACK]
+            if not with_room:
                 return None
+            tightest = with_room[0]
             gpus[tightest] = round(gpus[tightest] - part, 4)
         return _Room(round(self.cpus - demand.cpus, 4), self.memory - demand.memory, tuple(sorted(gpus)))
 
@@ -83,7 +93,8 @@ class Undecided(Exception):
 def arrange(demands: Sequence[Demand], nodes: Sequence[NodeInfo]) -> list[str] | None:
     """A node id for each demand, such that all fit at once, or None if there is no such choice. Raises `Undecided`."""
     places = {node.id: place for place, node in enumerate(nodes)}
-    allowed = {pin: {places[node.id] for node in matching_nodes(pin, nodes)} for pin in {one.node for one in demands}}
+    pins = {demand.node for demand in demands}
+    allowed = {pin: {places[node.id] for node in matching_nodes(pin, nodes)} for pin in pins}
     kinds = [tuple(place in group for group in allowed.values()) for place in range(len(nodes))]
     hardest_first = sorted(
         enumerate(demands),
@@ -120,7 +131,9 @@ def arrange(demands: Sequence[Demand], nodes: Sequence[NodeInfo]) -> list[str] |
 def why_impossible(demands: Sequence[Demand], nodes: Sequence[NodeInfo], growing: bool) -> str | None:
     """Why these can never run together. A cluster that grows may get any host, but never a node id known before."""
     for demand in demands:
-        if (reason := _why_alone_impossible(demand, nodes)) and (not growing or demand.node.wanted_id):
+        reason = _why_alone_impossible(demand, nodes)
+        growth_may_help = growing and not demand.node.wanted_id
+        if reason and not growth_may_help:
             return reason
     try:
         if growing or len(demands) == 1 or arrange(demands, nodes):

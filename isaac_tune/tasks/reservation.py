@@ -35,20 +35,18 @@ class Reservation:
 
     def request(self, nodes: Sequence[NodeInfo]) -> None:
         """Ask for the resources. While they are not granted, ask again now and then, with the nodes of the moment."""
-        choices = [
-            sorted(node.id for node in matching_nodes(demand.node, nodes)) if demand.is_pinned else []
-            for demand in self.demands
-        ]
+        choices = [_allowed_node_ids(demand, nodes) for demand in self.demands]
         if any(demand.is_pinned and not ids for demand, ids in zip(self.demands, choices, strict=True)):
             self.release()  # a host has yet to join
             return
         if choices == self._choices and len(self.demands) > 1:
-            # Ray packs greedily, and can miss for ever the one arrangement that fits. Every other try names it.
+            # Ray packs greedily, and may never find the only arrangement that fits. Every second try spells it out.
             with contextlib.suppress(Undecided):
-                choices = [[node_id] for node_id in arrange(self.demands, free_parts(nodes)) or []] or choices
+                if arrangement := arrange(self.demands, free_parts(nodes)):
+                    choices = [[node_id] for node_id in arrangement]
         if choices != self._choices and not self.is_granted():
             self.release()
-            selectors = [{_NODE_ID_LABEL: f"in({','.join(ids)})"} if ids else {} for ids in choices]
+            selectors = [_label_selector(ids) for ids in choices]
             self._group = placement_group(list(map(_bundle, self.demands)), "PACK", bundle_label_selector=selectors)
             self._choices = choices
 
@@ -67,6 +65,20 @@ class Reservation:
         self._group = self._choices = None
 
 
+def _allowed_node_ids(demand: Demand, nodes: Sequence[NodeInfo]) -> list[str]:
+    """Empty for a demand that may go to any node."""
+    if not demand.is_pinned:
+        return []
+    return sorted(node.id for node in matching_nodes(demand.node, nodes))
+
+
+def _label_selector(node_ids: Sequence[str]) -> dict[str, str]:
+    if not node_ids:
+        return {}
+    return {_NODE_ID_LABEL: f"in({','.join(node_ids)})"}
+
+
 def _bundle(demand: Demand) -> dict[str, float]:
     amounts = {"CPU": demand.cpus, "GPU": demand.gpus, "memory": demand.memory}
-    return {name: amount for name, amount in amounts.items() if amount} or {"memory": 1}  # Ray refuses an empty one
+    bundle = {name: amount for name, amount in amounts.items() if amount}
+    return bundle or {"memory": 1}  # Ray refuses an empty bundle

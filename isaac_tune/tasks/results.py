@@ -57,7 +57,8 @@ def judge(exit_: Exit, output: OutputScanner) -> tuple[Ending, str]:
     if exit_.code < 0:
         return Ending.FAILED, describe_exit(exit_.code)
     if exit_.code:
-        return Ending.FAILED, output.exception or (last_lines[-1].strip() if last_lines else describe_exit(exit_.code))
+        last_words = last_lines[-1].strip() if last_lines else describe_exit(exit_.code)
+        return Ending.FAILED, output.exception or last_words
     if output.exception is None:
         return Ending.SUCCEEDED, ""
     # Isaac Sim exits 0 after an exception, once it has logged its shutdown. Another program may have recovered,
@@ -80,17 +81,6 @@ def table(results: Sequence[TaskResult]) -> str:
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
-def _row(result: TaskResult) -> tuple[str, ...]:
-    return (
-        result.name,
-        result.outcome.value,
-        "-" if result.exit_code is None else str(result.exit_code),
-        "-" if result.seconds is None else duration(result.seconds),
-        result.node or "-",
-        shorten(result.reason.partition("\n")[0], 160),
-    )
-
-
 def tally(results: Sequence[TaskResult]) -> str:
     counts = Counter(result.outcome for result in results)
     parts = (f"{counts[ending]} {ending.value.replace('_', ' ')}" for ending in Ending if counts[ending])
@@ -98,7 +88,7 @@ def tally(results: Sequence[TaskResult]) -> str:
 
 
 def say(text: str) -> None:
-    """Tasks outlive a closed terminal or pipe: their files still get everything."""
+    """Print a line. A closed terminal or pipe is no error: the tasks go on, and their files get everything."""
     try:
         sys.stdout.write(printable(text) + "\n")
         sys.stdout.flush()
@@ -128,12 +118,13 @@ class Echo:
         self._unfinished_since = 0.0
 
     def feed(self, data: bytes, final: bool = False) -> None:
-        """Call it without data too, so that a prompt or a progress bar, which ends no line, is shown in time."""
+        """Call this also when there is no data, so that a prompt or a progress bar without a newline is shown."""
         now = time.monotonic()
         *lines, rest = (self._unfinished + self._decoder.decode(data, final)).split("\n")
         if lines or not self._unfinished:
             self._unfinished_since = now
-        if rest and (final or len(rest) > _LONGEST_LINE or now - self._unfinished_since > _UNFINISHED_LINE_SECONDS):
+        is_overdue = len(rest) > _LONGEST_LINE or now - self._unfinished_since > _UNFINISHED_LINE_SECONDS
+        if rest and (final or is_overdue):
             lines, rest = [*lines, rest], ""
         self._unfinished = rest
         if lines:
@@ -142,6 +133,8 @@ class Echo:
 
 
 class Transcript:
+    """A task's output: kept in a file, scanned for errors, and shown if `is_live`."""
+
     def __init__(self, name: str, path: Path, limit: int, is_live: bool) -> None:
         """Raises `OSError`."""
         self.scanner = OutputScanner(resolve([]).end_line)
@@ -160,3 +153,10 @@ class Transcript:
         self.scanner.feed(b"")
         if self._echo:
             self._echo.feed(b"", final=True)
+
+
+def _row(result: TaskResult) -> tuple[str, ...]:
+    exit_code = "-" if result.exit_code is None else str(result.exit_code)
+    time_taken = "-" if result.seconds is None else duration(result.seconds)
+    reason = shorten(result.reason.partition("\n")[0], 160)
+    return result.name, result.outcome.value, exit_code, time_taken, result.node or "-", reason

@@ -45,7 +45,10 @@ def run_tasks(listed: TaskList, options: RunOptions, stop: StopRequest) -> list[
     """Raises `ConfigError`, before anything starts, if a task can never run."""
     nodes, growing = live_nodes(), can_grow()
     demands = [Demand.of(task, listed.concurrent) for task in listed.tasks]
-    spans = [slice(None)] if listed.concurrent else [slice(index, index + 1) for index in range(len(demands))]
+    if listed.concurrent:
+        spans = [slice(None)]
+    else:
+        spans = [slice(index, index + 1) for index in range(len(demands))]
     for span in spans:
         if reason := why_impossible(demands[span], nodes, growing):
             raise ConfigError(f"{reason}\nThe cluster has:\n{describe_nodes(nodes)}")
@@ -76,9 +79,9 @@ def exit_code(results: Sequence[TaskResult], stop: StopRequest) -> int:
 
 def _drive(groups: list[Group], stop: StopRequest, asked_ahead: int) -> None:
     try:
-        while groups := [group for group in groups if not group.is_done]:
+        while groups := _unfinished(groups):
             active = list(_in_turn(groups, asked_ahead))
-            _take_answers([member for group in active for member in group.members if member.call])
+            _take_answers(active)
             for group in groups if stop.signal_number else active:
                 if stop.signal_number:
                     group.cancel(f"stopped by {signal.Signals(stop.signal_number).name}")
@@ -92,6 +95,10 @@ def _drive(groups: list[Group], stop: StopRequest, asked_ahead: int) -> None:
                 group.abandon()
 
 
+def _unfinished(groups: Sequence[Group]) -> list[Group]:
+    return [group for group in groups if not group.is_done]
+
+
 def _in_turn(groups: Sequence[Group], asked_ahead: int) -> Iterator[Group]:
     """Tasks that ask for the same start in their order. An autoscaler must see several of them to add enough nodes."""
     waiting: Counter[tuple[Demand, ...]] = Counter()
@@ -101,8 +108,9 @@ def _in_turn(groups: Sequence[Group], asked_ahead: int) -> Iterator[Group]:
             yield group
 
 
-def _take_answers(members: Sequence[Member]) -> None:
-    by_call = {member.call: member for member in members}
+def _take_answers(groups: Sequence[Group]) -> None:
+    members = [member for group in groups for member in group.members]
+    by_call = {member.call: member for member in members if member.call}
     if not by_call:
         time.sleep(_TICK_SECONDS)
     elif ray.wait(list(by_call), timeout=_TICK_SECONDS)[0]:
@@ -126,8 +134,9 @@ def _make_folder(options: RunOptions) -> Path:
             return Path(wanted)
         os.makedirs(os.path.dirname(wanted), exist_ok=True)
         for attempt in count(1):  # another run may have started in the same second
+            folder = wanted if attempt == 1 else f"{wanted}_{attempt}"
             with contextlib.suppress(FileExistsError):
-                os.mkdir(folder := wanted if attempt == 1 else f"{wanted}_{attempt}")
+                os.mkdir(folder)
                 break
     except OSError as error:
         raise ConfigError(f"cannot make the folder {wanted}: {error.strerror}. Give another --output_dir.") from None

@@ -1,4 +1,4 @@
-"""The cluster that tasks run on, with their packages."""
+"""Connecting to the cluster that tasks run on, and finding the `pip` and `py_modules` entries that they need."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ _INSTALL_SECONDS = 3600  # Ray's ten minutes are too few for packages the size o
 
 @contextmanager
 def task_session(address: str | None, pip: Sequence[str] = (), py_modules: Sequence[str] = ()) -> Iterator[StopRequest]:
-    """Without an address, it joins the cluster that `ray start` made here, or else starts a private Ray."""
+    """Connect to Ray. Without an address, join the cluster that `ray start` made here, or else start a private Ray."""
     packages = {name: list(entries) for name, entries in (("pip", pip), ("py_modules", py_modules)) if entries}
     options: dict[str, Any] = {}
     if packages:
@@ -45,17 +45,13 @@ def task_session(address: str | None, pip: Sequence[str] = (), py_modules: Seque
         yield stop
 
 
-def _find(entry: str, folders: Sequence[Path]) -> Path | None:
-    paths = (os.path.abspath(folder / os.path.expanduser(entry)) for folder in folders)
-    return next(map(Path, filter(os.path.exists, paths)), None) if entry.strip() else None
-
-
 def resolve_modules(entries: Sequence[str], folders: Sequence[Path]) -> list[str]:
     """Absolute paths, each from the first of `folders` that holds it. Ray fetches a URI itself."""
     modules = []
     for index, entry in enumerate(entries):
         path = _find(entry, folders)
-        if "://" not in entry and not (path and (path.is_dir() or path.suffix in (".py", ".whl"))):
+        is_module = path is not None and (path.is_dir() or path.suffix in (".py", ".whl"))
+        if "://" not in entry and not is_module:
             looked_in = " or ".join(dict.fromkeys(map(str, folders)))
             problem = "is another kind of file" if path else f"is not in {looked_in}"
             message = f"py_modules: {entry!r} {problem}. Name a package's folder, a .py file or a wheel."
@@ -75,10 +71,26 @@ def resolve_requirements(entries: Sequence[str], folders: Sequence[Path]) -> lis
             requirements += [_anchored(line, [*folders, path.parent]) for line in read_text(path).split("\n")]
         else:
             requirements.append(_anchored(entry, folders))
-    return [line for line in requirements if line and not line.startswith("#")]
+    return [line for line in requirements if not _is_blank_or_comment(line)]
+
+
+def _is_blank_or_comment(line: str) -> bool:
+    return not line or line.startswith("#")
 
 
 def _anchored(requirement: str, folders: Sequence[Path]) -> str:
     text = requirement.strip()
     is_path = "/" in text or text.endswith((".whl", ".tar.gz", ".zip")) or text == "."
-    return path.as_uri() if is_path and (path := _find(text, folders)) else text
+    if is_path and (path := _find(text, folders)):
+        return path.as_uri()
+    return text
+
+
+def _find(entry: str, folders: Sequence[Path]) -> Path | None:
+    if not entry.strip():
+        return None
+    for folder in folders:
+        path = os.path.abspath(folder / os.path.expanduser(entry))
+        if os.path.exists(path):
+            return Path(path)
+    return None

@@ -19,7 +19,6 @@ from isaac_tune.tasks.session import resolve_modules, resolve_requirements
 
 DEFAULT_OUTPUT_BYTES = 100 * 2**20
 
-
 _Name = Annotated[fields.Text, AfterValidator(lambda text: " ".join(text.split()))]
 _FIRST_KEY_OF_ITEM = re.compile(r"( *- +)[\w-]+ *: +[^\s|>#&]")
 _KEY = re.compile(r" *[\w-]+ *:(\s|$)")
@@ -41,16 +40,22 @@ class Node(fields.Section):
 
     @property
     def wanted_host(self) -> str | None:
-        return self.hostname or None if self.specific in (None, "hostname") else None
+        if self.hostname and self.specific in (None, "hostname"):
+            return self.hostname
+        return None
 
     @property
     def wanted_id(self) -> str | None:
-        return self.node_id.lower() if self.node_id and self.specific in (None, "node_id") else None
+        if self.node_id and self.specific in (None, "node_id"):
+            return self.node_id.lower()
+        return None
 
 
 def _node(value: Any) -> Any:
-    if isinstance(value, Node | Mapping):
-        return value if isinstance(value, Node) else Node(**value)
+    if isinstance(value, Node):
+        return value
+    if isinstance(value, Mapping):
+        return Node(**value)
     if isinstance(value, str) and value.strip().lower() == "any":
         return Node()
     raise ConfigError("write `any`, `{hostname: NAME}` or `{node_id: ID}`.")
@@ -173,6 +178,8 @@ def _align_keys(text: str) -> str:
                 excess = floor = 0
             line = " " * (depth - excess) + body
             item = _FIRST_KEY_OF_ITEM.match(line)
-            column = len(item[1]) if item and not excess else None
+            column = None
+            if item and not excess:
+                column = len(item[1])
         lines.append(line)
     return "\n".join(lines)
