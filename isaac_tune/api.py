@@ -70,16 +70,21 @@ def conduct_sweep(
     stop = StopRequest()
     with notifying(resolved(sweep), folder, display, stop) as notifier, stop.listening():
         if ray_address is None:
-            home = invocation.longer_runs.sweep.folder if invocation and invocation.longer_runs else folder
+            home = folder
+            if invocation and invocation.longer_runs:
+                home = invocation.longer_runs.sweep.folder
             require_program(resolved(sweep), project_dir, snapshot_works(home.code))
         with open_session(sweep, folder, project_dir, stop, invocation, display.note) as session:
             _greet(session, display)
             for note in session.sweep.unrecorded.notes:
                 display.note(f"note: {note}")
-            for warning in () if session.longer_runs else advice_on(session.sweep, project_dir):
-                display.note(f"warning: {warning}")
-            observers = [TensorBoardLog(folder), *observers, *([notifier] if notifier else [])]
-            _drive(session, ray_address, display, stop, observers)
+            if not session.longer_runs:
+                for warning in advice_on(session.sweep, project_dir):
+                    display.note(f"warning: {warning}")
+            all_observers: list[Observer] = [TensorBoardLog(folder), *observers]
+            if notifier:
+                all_observers.append(notifier)
+            _drive(session, ray_address, display, stop, all_observers)
         state = session.state
         result = summarise(StoredSweep(folder, state, state.closed or "finished", state.seconds))
         if notifier:

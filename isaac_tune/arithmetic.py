@@ -14,10 +14,10 @@ from typing import Any
 from isaac_tune.errors import ConfigError
 from isaac_tune.text import did_you_mean, shorten
 
-MAX_CHARACTERS = 1000
-MAX_DEPTH = 50
-MAX_INTEGER = 2**63
-MAX_ITEMS = 1000
+_MAX_CHARACTERS = 1000
+_MAX_DEPTH = 50
+_MAX_INTEGER = 2**63
+_MAX_ITEMS = 1000
 _MAX_DIVIDEND = 10**10
 
 _BRACED_NAME = re.compile(r"\{([^{}]+)\}")
@@ -37,7 +37,8 @@ def _divisor(number: int, limit: float) -> int:
     if not isinstance(number, int) or not 1 <= number <= _MAX_DIVIDEND or not limit >= 1:
         raise ValueError(f"divisor() takes a whole number from 1 to {_MAX_DIVIDEND:,} and a limit of at least 1")
     small = [factor for factor in range(1, math.isqrt(number) + 1) if number % factor == 0]
-    return max(factor for factor in (*small, *(number // factor for factor in small)) if factor <= limit)
+    large = [number // factor for factor in small]
+    return max(factor for factor in small + large if factor <= limit)
 
 
 def _round(value: float, digits: int | None = None) -> float:
@@ -54,7 +55,7 @@ def _power(base: float, exponent: float) -> Any:
 
 def _multiply(left: Any, right: Any) -> Any:
     for items, times in ((left, right), (right, left)):
-        if isinstance(items, list) and len(items) * times > MAX_ITEMS:
+        if isinstance(items, list) and len(items) * times > _MAX_ITEMS:
             raise OverflowError
     return left * right
 
@@ -116,8 +117,8 @@ class Expression:
         self.source = source
         self.names: list[str] = []
         self._braced: dict[str, str] = {}
-        if len(source) > MAX_CHARACTERS:
-            raise self._error(f"is longer than {MAX_CHARACTERS:,} characters. Split it into variables")
+        if len(source) > _MAX_CHARACTERS:
+            raise self._error(f"is longer than {_MAX_CHARACTERS:,} characters. Split it into variables")
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
@@ -134,7 +135,7 @@ class Expression:
         except KeyError as error:
             raise self._error(f"uses the unknown name {error.args[0]!r}") from None
         except OverflowError:
-            raise self._error(f"is too large: the limits are 2**63 and lists of {MAX_ITEMS:,} items") from None
+            raise self._error(f"is too large: the limits are 2**63 and lists of {_MAX_ITEMS:,} items") from None
         except (ArithmeticError, ValueError, TypeError, IndexError) as error:
             raise self._error(f"cannot be computed: {error}") from None
 
@@ -147,8 +148,8 @@ class Expression:
         return ExpressionError(f"{shorten(self.source, 80)!r} {problem}{'' if problem.endswith('?') else '.'}")
 
     def _compile(self, node: ast.expr, depth: int) -> _Term:
-        if depth > MAX_DEPTH:
-            raise self._error(f"nests deeper than {MAX_DEPTH} levels. Split it into variables")
+        if depth > _MAX_DEPTH:
+            raise self._error(f"nests deeper than {_MAX_DEPTH} levels. Split it into variables")
         if (name := _dotted_name(node)) is not None:
             return self._look_up(self._braced.get(name, name))
         function, operands = self._operation(node)
@@ -182,7 +183,7 @@ class Expression:
             case ast.BoolOp(op=op, values=operands):
                 return partial(_first_that_decides, isinstance(op, ast.Or)), operands
             case ast.IfExp(test=condition, body=body, orelse=other):
-                return lambda values, test, yes, no: (yes if test(values) else no)(values), [condition, body, other]
+                return _if_else, [condition, body, other]
             case ast.Subscript(value=sequence, slice=index):
                 return operator.getitem, [sequence, index]
             case ast.JoinedStr() | ast.Call(func=ast.Name(id="str" | "format") | ast.Attribute(attr="format")):
@@ -212,7 +213,13 @@ def _not_on_text(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], An
     return guarded
 
 
-def _first_that_decides(deciding: bool, values: Mapping[str, Any], *terms: _Term) -> Any:
+def _if_else(values: _Values, condition: _Term, if_true: _Term, if_false: _Term) -> Any:
+    if condition(values):
+        return if_true(values)
+    return if_false(values)
+
+
+def _first_that_decides(deciding: bool, values: _Values, *terms: _Term) -> Any:
     """As Python's `or` and `and`, which give one of their operands."""
     for term in terms[:-1]:
         if bool(value := term(values)) is deciding:
@@ -223,7 +230,9 @@ def _first_that_decides(deciding: bool, values: Mapping[str, Any], *terms: _Term
 def _within_limits(value: Any) -> Any:
     if isinstance(value, complex):
         raise ValueError("the result is not a real number")
-    if (isinstance(value, int) and abs(value) > MAX_INTEGER) or (isinstance(value, list) and _size(value) > MAX_ITEMS):
+    if isinstance(value, int) and abs(value) > _MAX_INTEGER:
+        raise OverflowError
+    if isinstance(value, list) and _size(value) > _MAX_ITEMS:
         raise OverflowError
     return value
 

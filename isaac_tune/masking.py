@@ -55,6 +55,6 @@ def _could_be_secret(name: str, text: str) -> bool:
 
 
 def _is_path(text: str) -> bool:
-    """A trainer may be yet to create it."""
+    """A missing file in an existing folder counts too: the trainer may create it later."""
     folder = os.path.dirname(text).rstrip("/")
     return os.path.exists(text) or os.path.isdir(folder)

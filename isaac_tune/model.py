@@ -96,7 +96,7 @@ def plain_value(value: Any) -> Any:
 
 
 def mean(values: Sequence[float]) -> float:
-    """Without overflow, however large the values."""
+    """The mean, without overflow however large the values are."""
     try:
         return math.fsum(values) / len(values)
     except OverflowError:
@@ -104,7 +104,7 @@ def mean(values: Sequence[float]) -> float:
 
 
 def is_number(value: Any) -> bool:
-    """A finite one, and no boolean."""
+    """Whether the value is a finite number. A boolean is not."""
     return isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value)
 
 
@@ -135,7 +135,7 @@ class Revision:
     """What a change of the space means for the runs so far. Each is named by its id."""
 
     params: Mapping[str, Params]
-    """Those that are others in the new space, as when a fixed value has become a searched one."""
+    """The new params of each run whose params change, as when a fixed value has become a searched one."""
     dumped: Mapping[str, Params]
     """The trainer's own values for the keys that are now searched, for the runs of the defaults."""
     outside: Sequence[str]
@@ -195,12 +195,12 @@ class Curve:
         if held <= size:
             return Curve(tuple(self.steps), tuple(self.values), self.count, tuple(self.seconds))
         bins = list(pairwise(index * held // size for index in range(size + 1)))
-        return Curve(
-            tuple(self.steps[end - 1] for _, end in bins),
-            tuple(_finite_mean(self.values[start:end]) for start, end in bins),
-            self.count,
-            tuple(self.seconds[end - 1] for _, end in bins) if self.seconds else (),
-        )
+        steps = tuple(self.steps[end - 1] for _, end in bins)
+        values = tuple(_finite_mean(self.values[start:end]) for start, end in bins)
+        if not self.seconds:
+            return Curve(steps, values, self.count)
+        seconds = tuple(self.seconds[end - 1] for _, end in bins)
+        return Curve(steps, values, self.count, seconds)
 
 
 def _finite_mean(values: Sequence[float]) -> float:
@@ -355,7 +355,7 @@ class RunResult:
     warnings: Sequence[str] = ()
     """What was unclear about it."""
     changed_packages: Mapping[str, str] = field(default_factory=dict)
-    """Those from outside the project that differ from the first run's, each with a hash of the difference."""
+    """The packages from outside the project that differ from the first run's, each with a hash of the difference."""
     continued: Continued | None = None
     failed_to_continue: bool = False
     """Whether the trainer did not take up the checkpoint, so that the next try starts over."""
@@ -372,7 +372,7 @@ class RunResult:
     score_step: float | None = None
     checkpoint_step: float | None = None
     checkpoint_seal: str | None = None
-    """Its size, time and checksum."""
+    """The checkpoint's size, time and checksum."""
     curves_checksum: str | None = None
     """Equal for runs whose curves are all the same. None if the metric's is flat."""
     old_weights: str | None = None

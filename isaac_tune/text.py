@@ -29,6 +29,11 @@ def shorten(text: str, width: int) -> str:
     return text if len(text) <= width else text[: width - 3] + "..."
 
 
+def shorten_front(text: str, width: int) -> str:
+    """As `shorten`, but keeps the end: the last part of a key says the most."""
+    return text if len(text) <= width else "..." + text[3 - width :]
+
+
 def did_you_mean(word: str, known: Iterable[str]) -> str:
     """' Did you mean ...?' for the nearest known word, or nothing if none is near."""
     by_lowercase = {name.lower(): name for name in known}
@@ -67,11 +72,6 @@ def number(value: float | None) -> str:
 
 def indent(lines: Iterable[str]) -> str:
     return "\n".join(f"  | {line}" for line in lines)
-
-
-def shorten_front(text: str, width: int) -> str:
-    """For a key, whose last part says the most."""
-    return text if len(text) <= width else "..." + text[3 - width :]
 
 
 def size_text(size: float) -> str:

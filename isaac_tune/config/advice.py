@@ -20,6 +20,7 @@ from isaac_tune.process.containers import sees_all_gpus, starts_docker
 from isaac_tune.space.dimensions import Choice
 from isaac_tune.space.entries import Fixed, placeholders
 from isaac_tune.space.hydra_sweeps import form_of_hydra_sweep
+from isaac_tune.space.parts import Simple
 from isaac_tune.space.syntax import is_form, parse_entry
 from isaac_tune.text import count, did_you_mean, shorten
 from isaac_tune.trainers.arguments import named_devices
@@ -34,12 +35,12 @@ _SHELLS = ("sh", "bash", "zsh", "dash")
 
 
 def advice_on(sweep: ResolvedSweep, project_dir: Path, real: TrainerConfig | None = None) -> list[str]:
-    """With a real run's settings, it need not guess at the task's defaults."""
+    """All warnings about the sweep. `real` is a real run's settings, which replace guesses at the task's defaults."""
     version = major_version(sweep.command, project_dir)
     return [
         *_rejected_flags(sweep, version),
         *_missing_flags(sweep, project_dir),
-        *unsearched_syntax(sweep),
+        *_unsearched_syntax(sweep),
         *_ignored_false(sweep),
         *_dicts_as_json(sweep),
         *_new_keys_in_files(sweep, project_dir),
@@ -56,6 +57,14 @@ def advice_on(sweep: ResolvedSweep, project_dir: Path, real: TrainerConfig | Non
         *_container_without_own_gpu(sweep),
         *filter(None, [unseen_device(sweep)]),
     ]
+
+
+def unseen_device(sweep: ResolvedSweep) -> str | None:
+    gpus = max(1, math.ceil(sweep.gpus_per_trial or 0))
+    index = max(named_devices(sweep.arguments({}).words), default=0)
+    if index < gpus or (sweep.num_workers_per_node and sweep.gpus_per_trial is None):
+        return None
+    return f"cuda:{index} is named, but a run gets {count(gpus, 'GPU')}, numbered from 0. Write cuda:0."
 
 
 def _rejected_flags(sweep: ResolvedSweep, version: int | None) -> Iterator[str]:
@@ -83,7 +92,7 @@ def _ignored_false(sweep: ResolvedSweep) -> Iterator[str]:
     for flag in sweep.keys("runner_args"):
         entry = sweep.space.entries[flag]
         is_own_flag = sweep.layout.places[flag][1:] == (flag,) and flag.startswith("--")
-        if is_own_flag and isinstance(entry, Choice) and any(value is False for value in entry.values):
+        if is_own_flag and _can_choose_false(entry):
             yield (
                 f"false leaves {flag} out, so both choices train alike if it is on by default. If the trainer takes "
                 f"--no-{flag[2:]}, set `trainer: {{arguments: tyro}}`; for `{flag} False`, "
@@ -91,11 +100,19 @@ def _ignored_false(sweep: ResolvedSweep) -> Iterator[str]:
             )
 
 
+def _can_choose_false(entry: Simple) -> bool:
+    return isinstance(entry, Choice) and any(value is False for value in entry.values)
+
+
 def _dicts_as_json(sweep: ResolvedSweep) -> Iterator[str]:
     if "arguments" in sweep.profile.model_fields_set:
         return
-    places = [sweep.layout.places[key] for key in sweep.keys("runner_args")]
-    for flag in dict.fromkeys(place[1] for place in places if len(place) > 2 and place[1].startswith("-")):
+    flags_with_dicts = []
+    for key in sweep.keys("runner_args"):
+        _, flag, *inner_keys = sweep.layout.places[key]
+        if inner_keys and flag.startswith("-"):
+            flags_with_dicts.append(flag)
+    for flag in dict.fromkeys(flags_with_dicts):
         yield (
             f"{flag} gets its dict as one word of JSON. If the trainer takes `{flag} a:1 b:2`, set "
             f"`trainer: {{arguments: key:value}}`; for `{flag}.a 1`, `{{arguments: tyro}}`; and if all is well, "
@@ -147,7 +164,7 @@ def _erased_rate(sweep: ResolvedSweep, real: TrainerConfig | None) -> Iterator[s
 
 
 def _listed_values(sweep: ResolvedSweep, key: str) -> list[Any]:
-    """Those of a choice or a fixed entry; none for a range or an expression."""
+    """The values of a choice or a fixed entry. Empty for a range or an expression."""
     entry = sweep.space.entries[key]
     if isinstance(entry, Choice):
         return list(entry.values)
@@ -216,15 +233,8 @@ def _container_without_own_gpu(sweep: ResolvedSweep) -> Iterator[str]:
         )
 
 
-def unseen_device(sweep: ResolvedSweep) -> str | None:
-    gpus = max(1, math.ceil(sweep.gpus_per_trial or 0))
-    index = max(named_devices(sweep.arguments({}).words), default=0)
-    if index < gpus or (sweep.num_workers_per_node and sweep.gpus_per_trial is None):
-        return None
-    return f"cuda:{index} is named, but a run gets {count(gpus, 'GPU')}, numbered from 0. Write cuda:0."
-
-
-def unsearched_syntax(sweep: ResolvedSweep) -> Iterator[str]:
+def _unsearched_syntax(sweep: ResolvedSweep) -> Iterator[str]:
+    """Values that look like a search or a template, but would reach the trainer unchanged."""
     yield from _in_command(sweep.command, sweep)
     for key, entry in sweep.space.entries.items():
         section = sweep.layout.places[sweep.space.owners[key]][0]
@@ -247,7 +257,8 @@ def _in_command(command: Sequence[str], sweep: ResolvedSweep) -> Iterator[str]:
     for word in command:
         key, equals, value = word.partition("=")
         section = section_of(key)
-        reads_commas = bool(equals) and section == "hydra_args" and key not in NAME_LISTS and not key.isupper()
+        is_override = bool(equals) and section == "hydra_args" and not key.isupper()
+        reads_commas = is_override and key not in NAME_LISTS
         for _, remedy in _remedies(value if equals else word, sweep, reads_commas):
             place = "" if _SHELL_VARIABLE.search(word) else f" That goes under {section}."
             yield f"command: {shorten(word, 60)} is sent as it stands. {remedy}{place}"
@@ -275,10 +286,13 @@ def _remedy_for_text(text: str, sweep: ResolvedSweep, reads_commas: bool) -> str
     if variable := _SHELL_VARIABLE.search(text):
         return f"No shell runs, so {variable[0]} is not expanded: write its value out."
     is_call = re.fullmatch(r"\s*[\w.]+\(.*\)\s*", text)
-    form = form_of_hydra_sweep(text) if is_call or (reads_commas and _is_list_of_words(text)) else None
-    if form is None and (call := _CALL.fullmatch(text)):
-        return f"To search, write {{{_OUR_KINDS.get(call['kind'], call['kind'])}: [{call['inside'].strip('[]')}]}}."
-    return f"To search, write {yaml_line(form)}." if form else None
+    may_be_hydra_sweep = is_call or (reads_commas and _is_list_of_words(text))
+    if may_be_hydra_sweep and (form := form_of_hydra_sweep(text)):
+        return f"To search, write {yaml_line(form)}."
+    if call := _CALL.fullmatch(text):
+        kind = _OUR_KINDS.get(call["kind"], call["kind"])
+        return f"To search, write {{{kind}: [{call['inside'].strip('[]')}]}}."
+    return None
 
 
 def _is_list_of_words(text: str) -> bool:

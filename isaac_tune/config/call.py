@@ -34,26 +34,33 @@ def build_call(command: Sequence[str], sections: Sections, style: ArgumentStyle)
         sections = _whole_floats_as_int(sections)
     arguments = build_arguments(command, sections["runner_args"], sections["hydra_args"], style)
     env = {name: _variable_text(value) for name, value in sections["searched_env"].items() if value is not None}
-    files = {
-        name: content if isinstance(content, dict) else str(content) for name, content in sections["files"].items()
-    }
+    files = {name: _file_content(content) for name, content in sections["files"].items()}
     if style.wandb_config:
         env["WANDB_SWEEP_PARAM_PATH"] = f"{RUN_DIR}/{_WANDB_CONFIG}"  # the trainer may change its folder
         files[_WANDB_CONFIG] = _wandb_config(sections)
-    return Call(arguments, env, dict(files))
+    return Call(arguments, env, files)
 
 
 def sent_values(fixed: Mapping[str, Any], params: Mapping[str, Any], style: ArgumentStyle) -> dict[str, Any]:
     """A fixed null is its flag alone, but a searched one stands for no value."""
     if style.nulls == "omit":
-        params = {key: value for key, value in params.items() if value is not None or not _is_flag(key)}
+        params = {key: value for key, value in params.items() if not _is_null_flag(key, value)}
     elif style.booleans == "negated":
-        fixed = {key: True if value is None and _is_flag(key) else value for key, value in fixed.items()}
+        bare_flags = {key: True for key, value in fixed.items() if _is_null_flag(key, value)}
+        fixed = {**fixed, **bare_flags}
     return {**fixed, **params}
+
+
+def _is_null_flag(key: str, value: Any) -> bool:
+    return value is None and _is_flag(key)
 
 
 def _is_flag(key: str) -> bool:
     return key.startswith("-")
+
+
+def _file_content(content: Any) -> FileContent:
+    return content if isinstance(content, dict) else str(content)
 
 
 def _variable_text(value: Any) -> str:
@@ -65,7 +72,9 @@ def _whole_floats_as_int(value: Any) -> Any:
         return {key: _whole_floats_as_int(item) for key, item in value.items()}
     if isinstance(value, list):
         return [_whole_floats_as_int(item) for item in value]
-    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 1e21 else value
+    if isinstance(value, float) and value.is_integer() and abs(value) < 1e21:
+        return int(value)
+    return value
 
 
 def _wandb_config(sections: Sections) -> str:

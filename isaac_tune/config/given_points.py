@@ -8,13 +8,13 @@ from typing import Any
 from isaac_tune.errors import ConfigError
 from isaac_tune.inputs.units import parse_count, parse_number
 from isaac_tune.model import Params, plain_value
-from isaac_tune.space.dimensions import Choice, Range
+from isaac_tune.space.dimensions import Choice, Dimension, Range
 from isaac_tune.space.space import Space
 from isaac_tune.text import did_you_mean
 
 
 def given_point(space: Space, given: Mapping[str, Any]) -> Params:
-    """What it leaves out stays at the trainer's default, but for a choice of one. Raises `ConfigError`."""
+    """A key that `given` lacks stays at the trainer's default, unless it is a choice of one. Raises `ConfigError`."""
     point = {key: dimension.at(0) for key, dimension in space.dimensions.items() if dimension.size == 1}
     searched = [key for key in space.entries if key not in space.fixed]
     for key, value in given.items():
@@ -23,7 +23,7 @@ def given_point(space: Space, given: Mapping[str, Any]) -> Params:
         point[key] = plain_value(value)
         if isinstance(dimension := space.dimensions.get(key), Range):
             point[key] = parse_count(point[key]) if dimension.integer else float(parse_number(point[key]))
-        elif dimension and type(value) is int and all(isinstance(option, float) for option in dimension.values):
+        elif type(value) is int and _is_choice_of_floats(dimension):
             point[key] = float(value)
     params = space.derive(point | implied_choices(space, point))
     if broken := space.broken_constraint(params):
@@ -40,3 +40,7 @@ def implied_choices(space: Space, point: Params) -> Params:
             if len(options) == 1:
                 implied[key] = options[0]
     return implied
+
+
+def _is_choice_of_floats(dimension: Dimension | None) -> bool:
+    return isinstance(dimension, Choice) and all(isinstance(option, float) for option in dimension.values)

@@ -27,7 +27,7 @@ def section_of(key: str) -> str:
 
 
 def read_variants(value: Any) -> Arms:
-    """In the journal's spelling."""
+    """Each variant's arguments, with dotted keys and spelt as the journal stores them."""
     variants: Arms = {}
     for name, arguments in _read_arms(value).items():
         variants[name] = {}
@@ -47,7 +47,8 @@ def read_tasks(value: Any) -> Arms:
             raise ConfigError("give a list of names for --task, or `name: {key: value}` for each task.")
         value = {name: {"--task": name} for name in value}
     tasks = _read_arms(value)
-    if searched := next((name for name, arguments in tasks.items() if holds_form(arguments)), None):
+    searched = next((name for name, arguments in tasks.items() if holds_form(arguments)), None)
+    if searched:
         raise ConfigError(f"{searched} holds a way to search, and a task is fixed. Move that out.", (searched,))
     return _distinct(plain_value(tasks))
 
@@ -82,7 +83,7 @@ class Layout:
             for path, value in _leaves(section, sections.get(section) or {}):
                 self._add((section, *path), value)
         self.own_entries = dict(self.entries)
-        """Without what the variants set."""
+        """The entries without those that the variants set."""
         if variants := sections.get("variants"):
             self._add_variants(variants)
 
@@ -107,7 +108,7 @@ class Layout:
         return self.arrange({key: describe_entry(entry) for key, entry in self.own_entries.items()})
 
     def where(self, key: str) -> Place:
-        """Its place in the sweep file."""
+        """The key's place in the sweep file."""
         section, *path = self.places[key]
         return (section.removeprefix("searched_"), *path)
 
@@ -117,10 +118,14 @@ class Layout:
             raise ConfigError(f"{VARIANT} holds the name of each of the variants. Rename yours.", self.where(VARIANT))
         self._add(("variables", VARIANT), Choice(tuple(variants)))
         for key in dict.fromkeys(key for arguments in variants.values() for key in arguments):
-            own = self.own_entries.get(key)
-            options = {name: parse_entry(values[key]) if key in values else own for name, values in variants.items()}
+            options: dict[str, Entry] = {}
+            for name, arguments in variants.items():
+                if key in arguments:
+                    options[name] = parse_entry(arguments[key])
+                elif key in self.own_entries:
+                    options[name] = self.own_entries[key]
             self.places.setdefault(key, (section_of(key), key))
-            self.entries[key] = PerVariant({name: entry for name, entry in options.items() if entry is not None})
+            self.entries[key] = PerVariant(options)
 
     def _add(self, place: Place, value: Any) -> None:
         key = ("$" if place[0] == "searched_env" else "") + ".".join(place[1:])

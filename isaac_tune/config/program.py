@@ -14,7 +14,10 @@ from isaac_tune.errors import ConfigError
 def require_program(sweep: ResolvedSweep, project_dir: Path, snapshots: Sequence[Path] = ()) -> None:
     """For a sweep that runs on this machine alone. A script that was renamed since is still in its snapshot."""
     program = (sweep.container or sweep.command)[0]
-    paths = [str(folder / program) for folder in (project_dir, *snapshots)] if "/" in program else [program]
+    if "/" in program:
+        paths = [str(folder / program) for folder in (project_dir, *snapshots)]
+    else:
+        paths = [program]
     if any(shutil.which(path, path=sweep.fixed_env.get("PATH")) for path in paths):
         _require_uv_environment(sweep, project_dir)
         return

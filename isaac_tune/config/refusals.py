@@ -24,7 +24,7 @@ _SAMPLE_FROM_DRAWS = 100  # the user's function may be slow
 
 
 def check_entries(sweep: ResolvedSweep) -> None:
-    """That each entry's values can be written for the trainer."""
+    """Check that each entry's values can be written for the trainer."""
     fixed = sweep.space.fixed
     for key, entry in sweep.layout.entries.items():
         section, name, *_ = sweep.layout.places[key]
@@ -55,7 +55,7 @@ def check_sweep(sweep: ResolvedSweep) -> None:
 
 
 def most_confirm_runs(budget: int) -> int:
-    """For each side. The defaults' first run and one of the search must fit too."""
+    """For the winner and for the defaults, each. The defaults' first run and one search run must fit too."""
     return max(budget // 3, (budget - 2) // 2)
 
 

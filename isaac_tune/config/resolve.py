@@ -46,6 +46,14 @@ def resolve_sweep(
     return replace(sweep, starting_points=_starting_points(sweep), unrecorded=unrecorded)
 
 
+def is_seed_key(key: str) -> bool:
+    """
+    >>> [is_seed_key(key) for key in ("SEED", "--train.seed", "$RANDOM_SEED", "num_seeds", "--seed-steps")]
+    [True, True, True, False, False]
+    """
+    return bool(re.search(r"(^[-+$]*|\.)((random|rng)[-_])?seed$", key, re.IGNORECASE))
+
+
 def _as_typed(keys: Mapping[str, Any], given: Collection[str], earlier: ResolvedSweep | None) -> ResolvedSweep:
     if keys["repeat_run_count"] > _MOST_REPEATS:
         raise ConfigError(f"repeat_run_count is past the limit of {_MOST_REPEATS:,}. Lower it.", ("repeat_run_count",))
@@ -104,7 +112,7 @@ def _with_listed_seeds(sweep: ResolvedSweep, searched: Collection[str]) -> Resol
 
 
 def _seed_arg(sweep: ResolvedSweep) -> str:
-    """Empty if neither the sweep nor its profile has one."""
+    """Empty if neither the sweep nor its profile has a `seed_arg`."""
     return sweep.seed_arg or sweep.profile.seed_arg or ""
 
 
@@ -119,14 +127,6 @@ def _may_depend_on_the_seed(sweep: ResolvedSweep) -> bool:
         if isinstance(entry, Derived):
             names += entry.names
     return any("seed" in name.lower() for name in names)
-
-
-def is_seed_key(key: str) -> bool:
-    """
-    >>> [is_seed_key(key) for key in ("SEED", "--train.seed", "$RANDOM_SEED", "num_seeds", "--seed-steps")]
-    [True, True, True, False, False]
-    """
-    return bool(re.search(r"(^[-+$]*|\.)((random|rng)[-_])?seed$", key, re.IGNORECASE))
 
 
 def _listed_seeds(entry: Entry) -> list[int] | None:

@@ -1,5 +1,7 @@
-"""A sweep with every default and implication worked out. The driver runs it, the journal records it, and reports
-read it back."""
+"""A sweep with every default and implication worked out.
+
+The driver runs it, the journal records it, and reports read it back.
+"""
 
 from __future__ import annotations
 
@@ -41,11 +43,11 @@ class Unrecorded:
 
     fixed_env: Mapping[str, str] = field(default_factory=dict, repr=False)
     notify: list[str] = field(default_factory=list, repr=False)
-    """These two may hold secrets."""
+    """`fixed_env` and `notify` may hold secrets."""
     fallback_profiles: list[Profile] = field(default_factory=list)
     file: Path | None = None
     notes: list[str] = field(default_factory=list)
-    """Where it means something else than the other tool's file that it was read from."""
+    """How the sweep differs from the other tool's file that it was read from."""
     overruled_keys: list[str] = field(default_factory=list)
     """A warning for each key that was set, and that other keys rule out."""
 
@@ -166,7 +168,7 @@ class ResolvedSweep:
 
     @property
     def named_metrics(self) -> list[str]:
-        """Those that `show` and `require` name."""
+        """The metrics that `show` and `require` name."""
         guarded = [name for guard in self.guards for name in guard.names]
         return list(dict.fromkeys([*self.show, *guarded]))
 
@@ -178,7 +180,7 @@ class ResolvedSweep:
         return self.call(params, seed, task).arguments
 
     def own_arguments(self, params: Params) -> Arguments:
-        """Without the command, a seed, a task or a device."""
+        """The sweep's arguments without the command, a seed, a task or a device."""
         sections = self.layout.arrange(self.sent_values(params))
         return build_call([], sections, self.profile.arguments).arguments
 
@@ -257,17 +259,17 @@ class ResolvedSweep:
 
     @property
     def fixed_env_names(self) -> list[str]:
-        """These are recorded, unlike their values."""
+        """The names are recorded, and the values are not."""
         return [name for name in self.env if name not in self.searched_env]
 
     @property
     def secrets(self) -> dict[str, str]:
-        """Those that stand in the sweep itself."""
+        """The possible secrets that are written in the sweep itself."""
         return possible_secrets(self.fixed_env) | dict.fromkeys(self.notify_urls, "notify")
 
     @property
     def notify_urls(self) -> list[str]:
-        """Without those that a variable holds."""
+        """The URLs that are written out, and not held by a variable."""
         return [entry for entry in self.unrecorded.notify if notify_variable(entry) is None]
 
     @property
@@ -284,7 +286,7 @@ class ResolvedSweep:
         return DEFAULT_NUM_SAMPLES
 
     def planned_runs(self, runs_beside_space: int = 0) -> float:
-        """Infinite where only time limits them."""
+        """How many runs the sweep will launch at most. Infinite if only time limits them."""
         most = self.run_budget or math.inf
         if self.strategy == "auto" or self.space.has_sample_from:
             return most
@@ -294,9 +296,10 @@ class ResolvedSweep:
         """`is_first_start` until a run has logged on the node."""
         # Someone who expects a scalar every few seconds does not want to wait long for an exit either.
         grace = min(DEFAULT_EXIT_GRACE, max(DEFAULT_EXIT_GRACE / 2, self.data_freeze_threshold or math.inf))
+        startup = self.first_start_timeout if is_first_start else self.process_response_timeout
         return Limits(
             freeze=self.data_freeze_threshold,
-            startup=self.first_start_timeout if is_first_start else self.process_response_timeout,
+            startup=startup,
             total=self.run_timeout,
             exit_grace=self.exit_grace or grace,
             trusts_length=self.exit_grace is not None,

@@ -27,6 +27,21 @@ _Entry = dict[str, Any]
 
 # A budget of fewer full runs than this leaves the setting out. Those not named here are always searched.
 _LEAST_RUNS = {"epochs": 8, "lambda": 12, "clip": 25, "entropy": 25}
+_RANGES: dict[str, Callable[[Any], _Entry]] = {
+    "learning_rate": lambda usual: {"loguniform": _between(usual / 2, usual * 8)},
+    "kl_target": lambda usual: {"loguniform": _between(usual * 0.7, usual * 5)},
+    "minibatches": lambda usual: {"choice": [usual, 2 * usual, 4 * usual]},
+    "minibatch_size": lambda usual: {"choice": _divisions(usual) or [usual]},
+    "epochs": lambda usual: {"int": [max(1, round(0.6 * usual)), usual + 5]},
+    "noise": lambda usual: {"loguniform": _between(usual * 0.4, usual * 2)},
+    "log_noise": lambda usual: {"uniform": _between(usual - 0.9, usual + 0.7)},
+    "clip": lambda usual: {"uniform": _between(usual / 2, usual * 1.5)},
+    "entropy": lambda usual: {"uniform": _between(0, max(0.02, 2 * usual))},
+}
+# These are searched by their distance from 1, because 0.99 and 0.995 differ as much as 0.9 and 0.95.
+_DISTANCE_FACTORS = {"gamma": (0.5, 8.0), "lambda": (0.3, 3.0)}
+_LEAST_DISTANCE, _MOST_DISTANCE = 0.001, 0.5
+_MAY_BE_ZERO = ("log_noise", "entropy", "lambda")
 
 
 def starting_sweep(
@@ -65,7 +80,7 @@ def starting_sweep(
             adaptive = None  # the task's own schedule stays, and keeps the rate that it is given
     if on_cpu:
         settings |= {name: each for name, each in init.ppo_on_cpu.items() if settings[name].usual is not None}
-    space = ppo_space(settings, adaptive, runs)
+    space = _ppo_space(settings, adaptive, runs)
     origin = "the usual defaults" if own_values is None else "the task's own defaults"
     searched = [f"# The ranges lie around {origin}.", *space.arguments]
     if init.ppo_flag:
@@ -99,7 +114,8 @@ def dumped_keys_of(profile: Profile) -> dict[str, str]:
     keys = [key for setting in settings for key in (setting.key, *setting.replaced_by)]
     if profile.adaptive_rate:
         keys.append(profile.adaptive_rate.switch)
-    return {key: plain_name(f"{init.ppo_flag}.{key}" if init.ppo_flag else key) for key in keys}
+    prefix = f"{init.ppo_flag}." if init.ppo_flag else ""
+    return {key: plain_name(prefix + key) for key in keys}
 
 
 def _with_own_value(setting: PpoSetting, own_values: Mapping[str, Any], profile: Profile) -> PpoSetting:
@@ -131,7 +147,9 @@ def _is_lacked(profile: Profile, flag: str, command: list[str], project_dir: Pat
 
 
 def _section(head: str, lines: list[str]) -> list[str]:
-    return [head, *(f"  {line}" for line in lines), ""] if lines else []
+    if not lines:
+        return []
+    return [head, *(f"  {line}" for line in lines), ""]
 
 
 def _command_text(command: str) -> str:
@@ -147,39 +165,23 @@ def _between(low: float, high: float) -> list[float]:
 
 
 def _divisions(size: int) -> list[int]:
-    return [size // parts for parts in (4, 2, 1) if size % parts == 0 and size // parts > 1]
-
-
-_RANGES: dict[str, Callable[[Any], _Entry]] = {
-    "learning_rate": lambda usual: {"loguniform": _between(usual / 2, usual * 8)},
-    "kl_target": lambda usual: {"loguniform": _between(usual * 0.7, usual * 5)},
-    "minibatches": lambda usual: {"choice": [usual, 2 * usual, 4 * usual]},
-    "minibatch_size": lambda usual: {"choice": _divisions(usual) or [usual]},
-    "epochs": lambda usual: {"int": [max(1, round(0.6 * usual)), usual + 5]},
-    "noise": lambda usual: {"loguniform": _between(usual * 0.4, usual * 2)},
-    "log_noise": lambda usual: {"uniform": _between(usual - 0.9, usual + 0.7)},
-    "clip": lambda usual: {"uniform": _between(usual / 2, usual * 1.5)},
-    "entropy": lambda usual: {"uniform": _between(0, max(0.02, 2 * usual))},
-}
-# These are searched by their distance from 1, because 0.99 and 0.995 differ as much as 0.9 and 0.95.
-_DISTANCE_FACTORS = {"gamma": (0.5, 8.0), "lambda": (0.3, 3.0)}
-_LEAST_DISTANCE, _MOST_DISTANCE = 0.001, 0.5
-_MAY_BE_ZERO = ("log_noise", "entropy", "lambda")
+    whole_parts = [size // parts for parts in (4, 2, 1) if size % parts == 0]
+    return [part for part in whole_parts if part > 1]
 
 
 @dataclass
-class PpoSpace:
-    """As lines of a sweep file."""
+class _PpoSpace:
+    """The searched settings, as lines of a sweep file."""
 
     variables: list[str] = field(default_factory=list)
     arguments: list[str] = field(default_factory=list)
 
 
-def ppo_space(settings: Mapping[str, PpoSetting], adaptive: AdaptiveRate | None, runs: float) -> PpoSpace:
-    """Each range lies around its setting's `usual` value, and one without such a value is left out."""
+def _ppo_space(settings: Mapping[str, PpoSetting], adaptive: AdaptiveRate | None, runs: float) -> _PpoSpace:
+    """Each range lies around its setting's `usual` value. A setting without that value is left out."""
     affordable = {name: each for name, each in settings.items() if runs >= _LEAST_RUNS.get(name, 0)}
     wanted = {name: each for name, each in affordable.items() if _is_usable(name, each)}
-    space = PpoSpace()
+    space = _PpoSpace()
     entries = dict(_schedules(wanted.pop("learning_rate", None), wanted.pop("kl_target", None), adaptive))
     for name, setting in wanted.items():
         if name in _DISTANCE_FACTORS:
@@ -191,8 +193,9 @@ def ppo_space(settings: Mapping[str, PpoSetting], adaptive: AdaptiveRate | None,
             entries[setting.key] = _RANGES[name](setting.usual)
         entries |= {key: {"expr": plain_name(setting.key)} for key in setting.also}
     space.arguments = [f"{key}: {yaml_line(entry)}" for key, entry in entries.items()]
-    odd = [each for name, each in affordable.items() if each.usual is not None and not _is_usable(name, each)]
-    space.arguments += [f"# {each.key} is not searched: no range lies around {yaml_line(each.usual)}." for each in odd]
+    for name, setting in affordable.items():
+        if setting.usual is not None and not _is_usable(name, setting):
+            space.arguments.append(f"# {setting.key} is not searched: no range lies around {yaml_line(setting.usual)}.")
     return space
 
 

@@ -42,7 +42,9 @@ def _guard(source: str) -> str:
 def _environment(value: Any) -> Any:
     """Fixed variables become text. Searched ones stay as they are written."""
     searched = {name: item for name, item in fields.read_entries(value).items() if is_form(item)}
-    fixed = fields.read_variables({name: "" if name in searched else item for name, item in value.items()})
+    # The searched ones stay in as blanks, so that their names are checked too.
+    blanks = {name: "" for name in value if name in searched}
+    fixed = fields.read_variables({**value, **blanks})
     for name, item in fixed.items():
         if isinstance(item, Mapping | list):
             parse_entry(item)  # it knows the usual slips
@@ -66,7 +68,9 @@ def _kept_checkpoints(value: Any) -> str:
     match = re.fullmatch(r"all|best(?:\s*([1-9]\d{0,8}))?", str(value).strip().lower())
     if not match:
         raise ConfigError(f"{value!r} is not allowed here. Use `all`, or `best N` with N at least 1.")
-    return "all" if match[0] == "all" else f"best {match[1] or 1}"
+    if match[0] == "all":
+        return "all"
+    return f"best {match[1] or 1}"
 
 
 class Sweep(fields.Section):
@@ -204,7 +208,7 @@ class Sweep(fields.Section):
 
 
 def resolved(sweep: Sweep, earlier: ResolvedSweep | None = None) -> ResolvedSweep:
-    """`earlier` is the sweep of the folder that it resumes, if that has completed runs."""
+    """`earlier` is the stored sweep of the folder being resumed, if that folder has completed runs."""
     if earlier is None:
         return sweep._resolved
     origin = sweep._resolved.unrecorded
@@ -212,7 +216,7 @@ def resolved(sweep: Sweep, earlier: ResolvedSweep | None = None) -> ResolvedSwee
 
 
 def note_file(sweep: Sweep, path: Path | None, notes: Sequence[str] = ()) -> None:
-    """The file that it was read from, and where it means something else than that file."""
+    """Record the file that the sweep was read from, and `notes` on how the sweep differs from that file."""
     sweep._resolved = _from_file(sweep._resolved, path and path.absolute(), notes)
 
 

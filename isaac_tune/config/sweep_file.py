@@ -43,7 +43,10 @@ def load_sweep(path: str | os.PathLike[str], /, **settings: Any) -> Sweep:
 def _beside(sweep_file: Path, trainer: Any) -> Any:
     """A profile that is not in the current folder may lie beside the sweep file."""
     if isinstance(trainer, dict):
-        return {key: _beside(sweep_file, value) if key == "extends" else value for key, value in trainer.items()}
+        profile = dict(trainer)
+        if "extends" in profile:
+            profile["extends"] = _beside(sweep_file, profile["extends"])
+        return profile
     if not isinstance(trainer, str) or not trainer.endswith((".yaml", ".yml", ".json")) or os.path.isfile(trainer):
         return trainer
     neighbour = os.path.join(sweep_file.parent, trainer)

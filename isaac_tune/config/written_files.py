@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import stat
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
@@ -53,14 +53,6 @@ def read_values(path: Path) -> dict[str, Any]:
     return content or {}
 
 
-def place_of(key: str, tree: Mapping[str, Any]) -> list[str]:
-    """A dotted key is a path if the file has its first part, and otherwise a name."""
-    first, dot, rest = key.partition(".")
-    if key in tree or not dot or not isinstance(tree.get(first), dict):
-        return [key]
-    return [first, *place_of(rest, tree[first])]
-
-
 def _with_values(base: Path, values: Mapping[str, Any]) -> str:
     tree = _merged(read_values(base), values)
     if base.suffix == ".json":
@@ -69,7 +61,7 @@ def _with_values(base: Path, values: Mapping[str, Any]) -> str:
 
 
 def _header_of(path: Path) -> str:
-    """The comments at its top. Hydra reads `# @package` there."""
+    """The comments at the file's top. Hydra reads `# @package` there."""
     lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines() if path.is_file() else []
     header = takewhile(lambda line: line.strip() in ("", "---") or line.lstrip().startswith("#"), lines)
     return "".join(f"{line}\n" for line in header if line.lstrip().startswith("#"))
@@ -79,9 +71,7 @@ def _require_within_limits(content: Any) -> None:
     """Raises `RecursionError`. Aliases count as often as they are used."""
     level, values = [content], 0
     for _ in range(_MOST_LEVELS):
-        containers = [
-            each.values() if isinstance(each, dict) else each for each in level if isinstance(each, dict | list)
-        ]
+        containers = [_children(each) for each in level]
         values += sum(map(len, containers))
         if values > _MOST_VALUES:
             break
@@ -91,11 +81,19 @@ def _require_within_limits(content: Any) -> None:
     raise RecursionError
 
 
+def _children(value: Any) -> Collection[Any]:
+    if isinstance(value, dict):
+        return value.values()
+    if isinstance(value, list):
+        return value
+    return ()
+
+
 def _merged(tree: Mapping[str, Any], values: Mapping[str, Any]) -> dict[str, Any]:
     """A new dict, since YAML's aliases make several places share one."""
     merged = dict(tree)
     for key, value in values.items():
-        first, *rest = place_of(key, merged)
+        first, *rest = _place_of(key, merged)
         if rest:
             merged[first] = _merged(merged[first], {".".join(rest): value})
         elif isinstance(value, dict) and isinstance(merged.get(first), dict):
@@ -103,3 +101,11 @@ def _merged(tree: Mapping[str, Any], values: Mapping[str, Any]) -> dict[str, Any
         else:
             merged[first] = value
     return merged
+
+
+def _place_of(key: str, tree: Mapping[str, Any]) -> list[str]:
+    """A dotted key is a path if the file has its first part, and otherwise a name."""
+    first, dot, rest = key.partition(".")
+    if key in tree or not dot or not isinstance(tree.get(first), dict):
+        return [key]
+    return [first, *_place_of(rest, tree[first])]

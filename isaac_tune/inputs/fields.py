@@ -1,4 +1,4 @@
-"""The kinds of value in sweep and task files, and pydantic's errors put into our words."""
+"""The kinds of value in sweep and task files, and `Section`, which puts pydantic's errors into our words."""
 
 from __future__ import annotations
 
@@ -16,16 +16,17 @@ from isaac_tune.inputs.units import parse_compute, parse_count, parse_duration, 
 from isaac_tune.text import did_you_mean, shorten
 
 _SHELL_OPERATOR = re.compile(r"&&?|\|\|?|;|[12&]?>>?(&[12])?|<")
+_VARIABLE_NAME = re.compile(r"[^=\s\0]+")
 
 
-def _at_least(parse: Callable[[object], float], minimum: float, inclusive: bool = True) -> BeforeValidator:
-    def check(value: object) -> float:
-        number = parse(value)
-        if number < minimum or (number == minimum and not inclusive):
-            raise ConfigError(f"{value!r} is too small. Use {'at least' if inclusive else 'more than'} {minimum:g}.")
-        return number
+def is_inner_path(path: str) -> bool:
+    """Whether a relative path stays below its base folder. `~` is taken for the home folder.
 
-    return BeforeValidator(check)
+    >>> is_inner_path("./cache/a"), is_inner_path("cache/../.."), is_inner_path("~/.cache")
+    (True, False, False)
+    """
+    first_part = os.path.normpath(path).partition("/")[0]
+    return first_part not in ("", ".", "..", "~") and "\0" not in path
 
 
 def read_text(value: Any) -> Any:
@@ -50,7 +51,7 @@ def split_command(value: Any) -> Any:
             raise ConfigError(
                 f"{operator!r} needs a shell, and none is used. Put those steps in a script, and name it."
             )
-        value = [os.path.expanduser(word) if word.startswith("~/") else word for word in words]
+        value = [_expand_home(word) for word in words]
     if not isinstance(value, list | tuple) or not value or not value[0]:
         raise ConfigError("give the program and its first arguments, like `isaaclab train --rl_library rsl_rl`.")
     if re.match(r"\w+=", str(value[0])):
@@ -58,35 +59,73 @@ def split_command(value: Any) -> Any:
     return [read_text(word) for word in value]
 
 
+def _expand_home(word: str) -> str:
+    return os.path.expanduser(word) if word.startswith("~/") else word
+
+
 def words_with_fields(value: Any) -> Any:
     """Without quotes, YAML reads a word such as {checkpoint} as a dict."""
     if not isinstance(value, list):
         return value
-    return [f"{{{next(iter(word))}}}" if _is_bare_field(word) else word for word in value]
+    return [_restore_field(word) for word in value]
 
 
-def _is_bare_field(word: Any) -> bool:
-    return isinstance(word, dict) and list(word.values()) == [None]
+def _restore_field(word: Any) -> Any:
+    if isinstance(word, dict) and list(word.values()) == [None]:
+        (name,) = word
+        return f"{{{name}}}"
+    return word
 
 
-def read_mode(value: Any) -> Any:
+def _read_mode(value: Any) -> Any:
     word = str(value).strip().lower()
     return word[:3] if re.fullmatch(r"(max|min)(imi[sz]e|imum)?", word) else value
 
 
 def read_entries(value: Any) -> Any:
-    if value is not None and not isinstance(value, Mapping):
+    if value is None:
+        return {}
+    if not isinstance(value, Mapping):
         raise ConfigError("this takes `key: value` entries, one to a line, with a space after each colon.")
-    return {} if value is None else {str(key): item for key, item in value.items()}
+    return {str(key): item for key, item in value.items()}
 
 
 def read_variables(value: Any) -> Any:
-    variables = {
-        name: str(item).lower() if isinstance(item, bool) else item for name, item in read_entries(value).items()
-    }
-    if odd := next((name for name in variables if not re.fullmatch(r"[^=\s\0]+", name)), None):
-        raise ConfigError(f"{odd!r} cannot name a variable. Write `NAME: value`.")
-    return {name: "" if item is None else item for name, item in variables.items()}
+    variables = read_entries(value)
+    bad_name = next((name for name in variables if not _VARIABLE_NAME.fullmatch(name)), None)
+    if bad_name:
+        raise ConfigError(f"{bad_name!r} cannot name a variable. Write `NAME: value`.")
+    return {name: _variable_value(item) for name, item in variables.items()}
+
+
+def _variable_value(value: Any) -> Any:
+    if value is None:
+        return ""
+    if isinstance(value, bool):
+        return str(value).lower()
+    return value
+
+
+def _read_word(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _read_one_or_many(value: Any) -> Any:
+    if value is None:
+        return []
+    if isinstance(value, list | tuple):
+        return value
+    return [value]
+
+
+def _at_least(parse: Callable[[object], float], minimum: float, inclusive: bool = True) -> BeforeValidator:
+    def check(value: object) -> float:
+        number = parse(value)
+        if number < minimum or (number == minimum and not inclusive):
+            raise ConfigError(f"{value!r} is too small. Use {'at least' if inclusive else 'more than'} {minimum:g}.")
+        return number
+
+    return BeforeValidator(check)
 
 
 def _gpu_amount(amount: float) -> float:
@@ -95,13 +134,11 @@ def _gpu_amount(amount: float) -> float:
     return amount
 
 
-Mode = BeforeValidator(read_mode)
+Mode = BeforeValidator(_read_mode)
 GpuAmount = AfterValidator(_gpu_amount)
 Text = Annotated[str, BeforeValidator(read_text)]
-Word = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
-OneOrMany = BeforeValidator(
-    lambda value: [] if value is None else value if isinstance(value, list | tuple) else [value]
-)
+Word = BeforeValidator(_read_word)
+OneOrMany = BeforeValidator(_read_one_or_many)
 Command = Annotated[list[str], BeforeValidator(split_command)]
 Entries = Annotated[dict[str, Any], BeforeValidator(read_entries)]
 Variables = Annotated[dict[str, Text], BeforeValidator(read_variables)]
@@ -119,14 +156,14 @@ def normalise_keys(settings: Mapping[Any, Any]) -> dict[str, Any]:
     """Keys are spelt as freely as flags are: `data-freeze-threshold` is `data_freeze_threshold`."""
     normalised = {}
     for key, value in settings.items():
-        name = normalise_key(key)
+        name = _normalise_key(key)
         if name in normalised:
             raise ConfigError(f"{name} is set twice, once as {key!r}. Keep one.", (key,))
         normalised[name] = value
     return normalised
 
 
-def normalise_key(key: Any) -> str:
+def _normalise_key(key: Any) -> str:
     return re.sub(r"[-\s]", "_", str(key).strip().lower().lstrip("-"))
 
 
@@ -153,30 +190,24 @@ class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     def __init__(self, /, **settings: Any) -> None:
-        """Raises `ConfigError`. A setting of None is one that is left out."""
+        """A setting of None counts as left out. Raises `ConfigError`."""
         known = type(self).model_fields
         named = normalise_keys(settings)
+        for key in known:
+            if key in named and named[key] is None:
+                del named[key]
         try:
-            super().__init__(**{key: value for key, value in named.items() if value is not None or key not in known})
+            super().__init__(**named)
         except ValidationError as error:
             raise with_spelling(explain(error, known), settings) from None
         self._check()
 
     def _check(self) -> None:
-        """What no single key can tell."""
+        """Override this to check several keys together."""
 
 
 def with_spelling(error: ConfigError, settings: Mapping[str, Any]) -> ConfigError:
+    """The error, pointed at its key as the user spelt that key in `settings`."""
     key, *inner = error.where or ("",)
-    spelling = {normalise_key(written): written for written in settings}
+    spelling = {_normalise_key(written): written for written in settings}
     return ConfigError(str(error), (spelling.get(str(key), key), *inner))
-
-
-def is_inner_path(path: str) -> bool:
-    """Whether it names something below the folder that it is relative to. `~` is taken for the home folder.
-
-    >>> is_inner_path("./cache/a"), is_inner_path("cache/../.."), is_inner_path("~/.cache")
-    (True, False, False)
-    """
-    first_part = os.path.normpath(path).partition("/")[0]
-    return first_part not in ("", ".", "..", "~") and "\0" not in path

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from isaac_tune.errors import ConfigError
 
-MAX_BYTES = 256 * 1024
+_MAX_BYTES = 256 * 1024
 _ODD_SPACES = "\t\u00a0\u202f\u2009\u3000"
 _INVISIBLE = "\u200b\ufeff"
 _SPACE = f"[ {_ODD_SPACES}{_INVISIBLE}]"
@@ -45,28 +45,30 @@ def read_text(path: Path) -> str:
 
     try:
         with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
+            data = file.read(_MAX_BYTES + 1)
     except OSError as error:
         raise ConfigError(f"cannot read {path}: {error.strerror}. Check the path.") from None
-    if len(data) > MAX_BYTES:
-        raise ConfigError(f"{path} is larger than the limit of {MAX_BYTES // 1024} KiB. Is it the right file?")
+    if len(data) > _MAX_BYTES:
+        raise ConfigError(f"{path} is larger than the limit of {_MAX_BYTES // 1024} KiB. Is it the right file?")
     # The first encoding that fits. A statistical guess would misread some valid UTF-8.
     text = UnicodeDammit(data, user_encodings=[detect_encoding(data), "cp1252"]).unicode_markup or ""
     return re.sub(r"\r+\n|\r", "\n", text).rstrip("\x1a\0")
 
 
 def plain_yaml(text: str) -> str:
-    """With the same lines, so that their numbers still hold."""
+    """Replace typographic spaces, quotes and dashes where they are YAML syntax. Line numbers stay the same."""
     text = _CODE_FENCE.sub("", text)
     tab_width = min(map(len, re.findall(r"^( +)[^\s#]", text, re.MULTILINE)), default=2)
-    lines = text.split("\n")
-    repaired = map(_Repair(tab_width).line, lines)
-    # A line with none of those characters is YAML's to read, however we took it.
-    return "\n".join(new if _TYPOGRAPHIC.search(old) else old for old, new in zip(lines, repaired, strict=True))
+    repair = _Repair(tab_width)
+    lines = []
+    for line in text.split("\n"):
+        repaired = repair.line(line)  # it must see every line, to follow the file's structure
+        lines.append(repaired if _TYPOGRAPHIC.search(line) else line)
+    return "\n".join(lines)
 
 
 def plain_command(text: str) -> str:
-    """A command's spaces, quotes and the dashes of its flags are syntax too."""
+    """Replace a command's typographic spaces and quotes, and the long dashes of its flags."""
 
     def repair(match: re.Match[str]) -> str:
         if match["curly"]:
@@ -79,6 +81,8 @@ def plain_command(text: str) -> str:
 
 
 class _Repair:
+    """Repairs the lines of one YAML file, in their order."""
+
     def __init__(self, tab_width: int) -> None:
         self._tab_width = tab_width
         self._open_brackets = 0
@@ -88,7 +92,7 @@ class _Repair:
         self._plain_below: int | None = None
         """Likewise for a text without quotes, in which a bracket opens nothing."""
         self._open_quote = ""
-        """Of a text inside brackets that goes on in the next line."""
+        """The quote that opened a text inside brackets, if that text goes on in the next line."""
 
     def line(self, line: str) -> str:
         if self._open_quote:
@@ -112,7 +116,9 @@ class _Repair:
     def _text_line(self, line: str, indent: str) -> str:
         """Only the indentation of the text's first line is syntax."""
         if not line.strip():
-            return line.lstrip("\t") if self._text_indent is None or "\t" in self._text_indent else line
+            if self._text_indent is None or "\t" in self._text_indent:
+                return line.lstrip("\t")
+            return line
         if self._text_indent is None:
             self._text_indent = indent
         own = self._text_indent if line.startswith(self._text_indent) else indent
@@ -120,8 +126,7 @@ class _Repair:
 
     def _entry(self, text: str, indent: int, dashes: int) -> str:
         key = _KEY.match(text)
-        is_text_item = key and key["ascii_key"] and dashes and not key[0][-1].isspace()
-        if key is None or is_text_item:
+        if key is None or (dashes and _is_colon_inside_text(key)):
             goes_on_below = self._plain_below
             value = self._value(text, indent if dashes else None)
             if not dashes and text and not text.startswith(("[", "{", "#", "'", '"', "&", "!", "---")):
@@ -142,7 +147,9 @@ class _Repair:
             self._text_below = column
         elif value and not value.startswith(("'", '"', "&", "!", "*")):
             self._plain_below = column
-        return text if is_left_open else f"{_plain_scalar(value)} {parts['comment'] or ''}".rstrip(" ")
+        if is_left_open:
+            return text
+        return f"{_plain_scalar(value)} {parts['comment'] or ''}".rstrip(" ")
 
     def _flow(self, text: str) -> str:
         return _FLOW_ITEM.sub(self._flow_item, text).rstrip("" if self._open_quote else f" {_ODD_SPACES}")
@@ -168,6 +175,11 @@ class _Repair:
             return f" {match['comment']}"
         item = (match["item"] or match["plain"]).strip(f" {_ODD_SPACES}{_INVISIBLE}")
         return _plain_scalar(re.sub(f"^{_LONG_DASH}(?=[\\w.-]+$)", "--", item))
+
+
+def _is_colon_inside_text(key: re.Match[str]) -> bool:
+    """In a list's item, a full-width colon with no space after it ends no key."""
+    return bool(key["ascii_key"]) and not key[0][-1].isspace()
 
 
 def _plain_key(key: str) -> str:

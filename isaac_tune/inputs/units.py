@@ -18,13 +18,7 @@ _SIZE = re.compile(rf"{_NUMBER}\s*([kmgt])(i?)b?\b", re.IGNORECASE)
 
 def parse_number(value: object) -> float:
     """A finite number, or arithmetic that gives one."""
-    number = value
-    if isinstance(value, str):
-        text = re.sub(r"^0+(?=\d)", "", value.strip())
-        if re.fullmatch(r"[-+\d. ]*\d,[\d,.]+", text):
-            raise ConfigError(f"{value!r} is not a number. Write decimals with a point, and no other separator.")
-        expression = Expression(text) if re.search(r"\d", text) else None
-        number = expression.evaluate({}) if expression and not expression.names else None
+    number = _computed(value) if isinstance(value, str) else value
     if isinstance(number, bool) or not isinstance(number, int | float) or not abs(number) < 1e300:
         raise ConfigError(f"{shorten(repr(value), 60)} is not a number. Write one like 2, 0.5 or 1e-4.")
     return number
@@ -47,8 +41,7 @@ def parse_duration(value: object) -> float:
     if clock := _CLOCK.fullmatch(text):
         return float(sum(int(part or 0) * _SECONDS[unit] for part, unit in zip(clock.groups(), "dhms", strict=True)))
     if text and not _DURATION_PART.sub("", text):
-        parts = _DURATION_PART.findall(text)
-        return float(sum(float(size) * _SECONDS[unit if unit == "ms" else unit[0]] for size, unit in parts))
+        return float(sum(float(size) * _seconds_in(unit) for size, unit in _DURATION_PART.findall(text)))
     try:
         return float(parse_number(value))
     except ConfigError:
@@ -88,3 +81,22 @@ def compute_limits(budget: float | str | None) -> tuple[float, float]:
     if isinstance(budget, str):
         return math.inf, float(budget.split()[0])
     return budget or math.inf, math.inf
+
+
+def _computed(typed: str) -> object:
+    """The value of the text as arithmetic. None if the text has no digit, or uses a name."""
+    text = re.sub(r"^0+(?=\d)", "", typed.strip())
+    if re.fullmatch(r"[-+\d. ]*\d,[\d,.]+", text):
+        raise ConfigError(f"{typed!r} is not a number. Write decimals with a point, and no other separator.")
+    if not re.search(r"\d", text):
+        return None
+    expression = Expression(text)
+    if expression.names:
+        return None
+    return expression.evaluate({})
+
+
+def _seconds_in(unit: str) -> float:
+    if unit == "ms":
+        return _SECONDS["ms"]
+    return _SECONDS[unit[0]]

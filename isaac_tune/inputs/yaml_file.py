@@ -13,7 +13,7 @@ from isaac_tune.errors import ConfigError
 from isaac_tune.inputs.typed_text import plain_yaml, read_text
 
 MAX_DEPTH = 20
-MAX_VALUES = 50_000
+_MAX_VALUES = 50_000
 
 KeyPath = tuple[str | int, ...]
 
@@ -59,6 +59,19 @@ def read_yaml(path: Path, text: str | None = None) -> YamlFile:
     return YamlFile(path, builder.build(nodes[0], ()) if nodes else None, builder.lines)
 
 
+def yaml_block(value: Any) -> str:
+    return yaml.dump(value, Dumper=_Dumper, sort_keys=False, width=10_000, allow_unicode=True)
+
+
+def yaml_line(value: Any) -> str:
+    """
+    >>> yaml_line({"choice": [1, "a,b"]})
+    "{choice: [1, 'a,b']}"
+    """
+    text = yaml.dump([value], Dumper=_Dumper, sort_keys=False, width=10**9, allow_unicode=True, default_flow_style=True)
+    return text.strip()[1:-1]
+
+
 def _check_depth(text: str, path: Path) -> None:
     depth = 0
     for event in yaml.parse(text, _Composer):
@@ -71,7 +84,9 @@ def _check_depth(text: str, path: Path) -> None:
 def _syntax_error(path: Path, text: str, error: yaml.MarkedYAMLError) -> ConfigError:
     problem, context = error.problem or "", error.context or ""
     is_unclosed = any(word in context for word in ("flow", "quoted", "simple key"))
-    mark = (error.context_mark if is_unclosed else None) or error.problem_mark
+    mark = error.problem_mark
+    if is_unclosed and error.context_mark:
+        mark = error.context_mark
     number = min(mark.line if mark else 0, text.count("\n"))
     if "flow" in context:
         fix = "Close every [ and {, put commas between items, and quote text that holds brackets."
@@ -89,7 +104,9 @@ class _Composer(yaml.BaseLoader):
     """Leaves scalars untyped, but marked as plain, so that `_Builder` types them."""
 
     def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
-        return "plain" if kind is yaml.ScalarNode and implicit[0] else super().resolve(kind, value, implicit)  # type: ignore[no-untyped-call]
+        if kind is yaml.ScalarNode and implicit[0]:
+            return "plain"
+        return super().resolve(kind, value, implicit)  # type: ignore[no-untyped-call]
 
 
 class _Builder:
@@ -105,8 +122,8 @@ class _Builder:
 
     def build(self, node: yaml.Node, where: KeyPath) -> Any:
         self._built += 1
-        if self._built > MAX_VALUES or len(where) > MAX_DEPTH:
-            limits = f"{MAX_VALUES:,} values and {MAX_DEPTH} levels"
+        if self._built > _MAX_VALUES or len(where) > MAX_DEPTH:
+            limits = f"{_MAX_VALUES:,} values and {MAX_DEPTH} levels"
             raise self.error(node, f"with its aliases expanded, the file is past the limits of {limits}. Shorten it.")
         self.lines.setdefault(where, node.start_mark.line + 1)
         kind = node.tag.rpartition(":")[2]
@@ -117,7 +134,9 @@ class _Builder:
         if isinstance(node, yaml.MappingNode):
             return self._mapping(node, where)
         value = node.value if kind == "str" else _typed(node.value)
-        return float(value) if kind == "float" and isinstance(value, int) else value
+        if kind == "float" and isinstance(value, int):
+            return float(value)
+        return value
 
     def _mapping(self, node: yaml.MappingNode, where: KeyPath) -> dict[str, Any]:
         merged: dict[str, Any] = {}
@@ -161,16 +180,3 @@ _Dumper.add_implicit_resolver(
     "tag:yaml.org,2002:float", re.compile(r"[-+]?[\d_.]+[eE][-+]?\d+$"), list("-+.0123456789")
 )
 _Dumper.add_implicit_resolver("tag:yaml.org,2002:null", re.compile(r"None$"), ["N"])
-
-
-def yaml_block(value: Any) -> str:
-    return yaml.dump(value, Dumper=_Dumper, sort_keys=False, width=10_000, allow_unicode=True)
-
-
-def yaml_line(value: Any) -> str:
-    """
-    >>> yaml_line({"choice": [1, "a,b"]})
-    "{choice: [1, 'a,b']}"
-    """
-    text = yaml.dump([value], Dumper=_Dumper, sort_keys=False, width=10**9, allow_unicode=True, default_flow_style=True)
-    return text.strip()[1:-1]

@@ -1,1 +1,1 @@
-"""From TensorBoard's event files to a learning curve, and from a curve to a score."""
+"""From a run's scalars to a learning curve, and from a curve to a score."""

@@ -30,17 +30,13 @@ def normalise_rule(rule: object) -> str:
     if text in ("auto", "last", "best"):
         return text
     if match := _WINDOW.fullmatch(text):
-        size, unit = float(match["size"]), match["unit"]
-        if (unit == "%" and 0 < size <= 100) or (unit is None and 0 < size < 1):
-            return f"{size if unit else size * 100:g}%"
-        if unit != "%" and size >= 1 and size.is_integer() and (unit or size > 1):
-            return f"{int(size)} points"
-    if match := _WITH_AMOUNT.fullmatch(text):
-        with contextlib.suppress(ConfigError):
-            if match["kind"] != "at":
-                return f"{'time' if match['kind'][0] == 't' else 'steps'}_to {parse_number(match['amount']):.12g}"
-            if (seconds := parse_duration(match["amount"])) >= 0.001:
-                return f"at {seconds:.12g}"
+        normalised = _window_rule(float(match["size"]), match["unit"])
+    elif match := _WITH_AMOUNT.fullmatch(text):
+        normalised = _rule_with_amount(match["kind"], match["amount"])
+    else:
+        normalised = None
+    if normalised:
+        return normalised
     raise ConfigError(
         f"{rule!r} is not a way to score. Use auto, last, best, a percentage such as 20%, a count such as 10 points, "
         "time_to 12, steps_to 12, or at 30m."
@@ -49,7 +45,7 @@ def normalise_rule(rule: object) -> str:
 
 @dataclass(frozen=True)
 class Objective:
-    """The worker, the pruner and the ranking all go by it."""
+    """What makes one run better than another, for the worker, the pruner and the ranking alike."""
 
     metric: str | None = None
     rule: str = "auto"
@@ -86,11 +82,15 @@ class Objective:
     @property
     def window(self) -> str | None:
         """The rule, if the score is a mean over the curve's last part."""
-        return None if self.rule == "best" or self.is_speed or self.deadline else self.rule
+        if self.rule == "best" or self.is_speed or self.deadline:
+            return None
+        return self.rule
 
     @property
     def score_mode(self) -> str:
-        return "min" if self.is_speed else self.other_mode or self.mode
+        if self.is_speed:
+            return "min"
+        return self.other_mode or self.mode
 
     @property
     def curve_sign(self) -> float:
@@ -135,7 +135,7 @@ class Guard:
         return self.names == [name] and self.violation({name: 1e30}) > 0 and not self.violation({name: -1e30})
 
     def violation(self, values: Mapping[str, float]) -> float:
-        """0 if it holds. Otherwise by how much it is broken, relative to its bound; infinite if that is not known."""
+        """By how much the values break the bound, relative to its size. 0 if the bound holds, infinite if unknown."""
         try:
             sides = [side.evaluate(values) for side in self._sides]
         except ConfigError:
@@ -149,6 +149,29 @@ class Guard:
                 bound = left if side.names else right
                 total += max(_LEAST_VIOLATION, excess / (abs(bound) or 1.0))
         return total
+
+
+def _window_rule(size: float, unit: str | None) -> str | None:
+    """A bare number below 1 is a fraction, and above 1 a count. A bare 1 could be either, and is refused."""
+    if unit == "%":
+        return f"{size:g}%" if 0 < size <= 100 else None
+    if unit is None and size <= 1:
+        return f"{size * 100:g}%" if 0 < size < 1 else None
+    if size >= 1 and size.is_integer():
+        return f"{int(size)} points"
+    return None
+
+
+def _rule_with_amount(kind: str, amount: str) -> str | None:
+    with contextlib.suppress(ConfigError):
+        if kind.startswith("time"):
+            return f"time_to {parse_number(amount):.12g}"
+        if kind.startswith("step"):
+            return f"steps_to {parse_number(amount):.12g}"
+        seconds = parse_duration(amount)
+        if seconds >= 0.001:
+            return f"at {seconds:.12g}"
+    return None
 
 
 def _with_braces(side: str) -> str:

@@ -41,18 +41,15 @@ def longest_window(points: int, rule: str) -> int:
     return int(rule.split()[0])
 
 
-def _window_for_noise(curve: np.ndarray) -> int:
-    """The window with the least expected error: a longer one averages noise away, but lags behind a trend."""
-    longest = longest_window(len(curve), "auto")
-    if longest < 2:
-        return 1
-    recent = curve[-max(longest, 5) :]
-    recent = recent / (np.abs(recent).max() or 1.0)
-    before = np.arange(len(recent) - 1) - (len(recent) - 2) / 2
-    slope = before @ recent[:-1] / (before @ before)  # without the last point, or a lucky one would vouch for itself
-    noise = np.var(recent - slope * np.arange(len(recent)), ddof=2)
-    windows = np.arange(1, longest + 1)
-    return int(windows[np.argmin((slope * (windows - 1) / 2) ** 2 + noise / windows)])
+def peak_index(values: Sequence[float], sign: float) -> int | None:
+    """The index of the best smoothed point. The two ends cannot be smoothed, so they count only in a short curve."""
+    inner = range(1, len(values) - 1) if len(values) > 4 else range(len(values))
+    heights = {}
+    for index in inner:
+        smoothed = smoothed_at(values, index)
+        if math.isfinite(smoothed) and math.isfinite(values[index]):
+            heights[index] = (sign * smoothed, sign * values[index])  # the raw value breaks a tie
+    return max(heights, key=lambda index: heights[index], default=None)
 
 
 @dataclass(frozen=True)
@@ -79,7 +76,7 @@ class EnvSteps:
 
 
 class Reducer:
-    """For one curve. It keeps its place, so that a curve that grows is read only once."""
+    """Scores one curve. It keeps its place, so that a curve that grows is read only once."""
 
     def __init__(self, objective: Objective) -> None:
         self._objective = objective
@@ -88,7 +85,7 @@ class Reducer:
         self._has_held = False
 
     def while_training(self, curve: Curve, env_steps: EnvSteps) -> Reading:
-        """Only what decides whether the run should go on."""
+        """A reading with only those fields that decide whether the run should go on."""
         objective = self._objective
         if objective.is_speed and curve.count:
             self._follow(curve.values, to_last_point=False)
@@ -142,9 +139,11 @@ class Reducer:
                 self._reached_at = None
 
     def _reached_in_last_points(self, values: Sequence[float]) -> int | None:
-        """Those that could not be smoothed count only if all of them are at the target."""
+        """The points that could not be smoothed count only if all of them are at the target."""
         last_points = values[self._next :]
-        return self._next if last_points and all(map(self._is_at_target, last_points)) else None
+        if last_points and all(map(self._is_at_target, last_points)):
+            return self._next
+        return None
 
     def _is_at_target(self, value: float) -> bool:
         target = self._objective.target or 0.0
@@ -154,9 +153,15 @@ class Reducer:
         return curve.seconds[index] if self._objective.counts_seconds else env_steps.at(curve.steps[index])
 
 
-def peak_index(values: Sequence[float], sign: float) -> int | None:
-    """Of the best smoothed point. The two ends count only in a very short curve, because they cannot be smoothed."""
-    inner = range(1, len(values) - 1) if len(values) > 4 else range(len(values))
-    smoothed = {index: sign * smoothed_at(values, index) for index in inner}
-    finite = [index for index in inner if math.isfinite(smoothed[index]) and math.isfinite(values[index])]
-    return max(finite, key=lambda index: (smoothed[index], sign * values[index]), default=None)
+def _window_for_noise(curve: np.ndarray) -> int:
+    """The window with the least expected error: a longer one averages noise away, but lags behind a trend."""
+    longest = longest_window(len(curve), "auto")
+    if longest < 2:
+        return 1
+    recent = curve[-max(longest, 5) :]
+    recent = recent / (np.abs(recent).max() or 1.0)
+    before = np.arange(len(recent) - 1) - (len(recent) - 2) / 2
+    slope = before @ recent[:-1] / (before @ before)  # without the last point, or a lucky one would vouch for itself
+    noise = np.var(recent - slope * np.arange(len(recent)), ddof=2)
+    windows = np.arange(1, longest + 1)
+    return int(windows[np.argmin((slope * (windows - 1) / 2) ** 2 + noise / windows)])

@@ -26,7 +26,8 @@ def smoothed_score(score: float, values: Sequence[float]) -> float:
         return score
     levels = Curve(finite, finite).condensed(_BINS).values
     moves = [later - earlier for earlier, later in pairwise(levels[-_BINS // 2 - 1 :])]
-    up, down = sum(move for move in moves if move > 0), -sum(move for move in moves if move < 0)
+    up = sum(move for move in moves if move > 0)
+    down = -sum(move for move in moves if move < 0)
     limit = min(up, down, median(map(abs, moves)))
     weights = [_DECAY**age for age in range(len(levels))]
     level = sum(weight * level for weight, level in zip(weights, reversed(levels), strict=True)) / sum(weights)

@@ -15,17 +15,18 @@ def t_quantile(dof: float) -> float:
 
 
 def mean_margin(values: Sequence[float]) -> float:
+    """Half the width of the 95% interval of the mean."""
     return t_quantile(len(values) - 1) * stdev(values) / math.sqrt(len(values))
 
 
 def ranks(values: Sequence[float]) -> list[float]:
-    """From 0, with ties sharing their mean rank."""
+    """Each value's rank, counted from 0. Ties share their mean rank."""
     ordered = sorted(values)
     return [(bisect_left(ordered, value) + bisect_right(ordered, value) - 1) / 2 for value in values]
 
 
 def rank_correlation(first: Sequence[float], second: Sequence[float]) -> float:
-    """Spearman's, and 0 where either has no order."""
+    """Spearman's correlation. 0 if either sequence is constant."""
     if len(set(first)) < 2 or len(set(second)) < 2:
         return 0.0
     return correlation(ranks(first), ranks(second))

@@ -64,9 +64,12 @@ class LogFinder:
         roots = [self._work / os.path.expanduser(directory) for directory in directories]
         folders = roots
         if names:
-            named = [root / name for root in roots or [self._work] for name in names]
-            folders = [sibling for folder in named for sibling in _with_any_suffix(folder)]
-        return [real for folder in folders if not (real := Path(os.path.realpath(folder))).is_relative_to(self._work)]
+            folders = []
+            for root in roots or [self._work]:
+                for name in names:
+                    folders += _with_any_suffix(root / name)
+        real_folders = [Path(os.path.realpath(folder)) for folder in folders]
+        return [folder for folder in real_folders if not folder.is_relative_to(self._work)]
 
     def _recent(self, folders: Iterable[Path]) -> list[Path]:
         recent = []
@@ -91,7 +94,9 @@ class LogFinder:
         if len(unclaimed) != 1:
             return []
         waited = time.monotonic() - self._unclaimed_since.setdefault(unclaimed[0], time.monotonic())
-        return unclaimed if final or waited >= _PATIENCE_SECONDS else []
+        if final or waited >= _PATIENCE_SECONDS:
+            return unclaimed
+        return []
 
     def _is_claimed_by_another(self, path: Path) -> bool:
         with contextlib.suppress(OSError):

@@ -45,14 +45,14 @@ class OwnScalars:
         self.are_backdated = False
 
     def again(self) -> Iterator[tuple[Scalar, Path]]:
-        """All of them from the start, without losing this reader's place."""
+        """All scalars from the start, without losing this reader's place."""
         other = copy.copy(self)
         other._past_old_events = set()
         other.rewind()
         return other.read_new(final=True)
 
     def read_new(self, final: bool) -> Iterator[tuple[Scalar, Path]]:
-        """In the order of their times. Raises `ReadAgain`."""
+        """The new scalars of all files, in the order of their times. Raises `ReadAgain`."""
         streams = [zip(self._own(file, final), repeat(file.path)) for file in self._files]
         if len(streams) == 1:
             return streams[0]
@@ -146,7 +146,7 @@ class Writers:
         if len(folders) == 1:
             return f"Several writers log {tag} into one folder, and only the first was scored. Let one process log it."
         root = os.path.commonpath(folders)
-        names = {folder: folder.name if str(folder) == root else os.path.relpath(folder, root) for folder in folders}
+        names = {folder: _name_below(root, folder) for folder in folders}
         scored = dict.fromkeys(names.get(part.path.parent, part.path.parent.name) for part in self._parts[tag])
         choices = shorten(", ".join(f"{name}/{tag}" for name in names.values()), 400)
         return (
@@ -157,3 +157,7 @@ class Writers:
 
 def is_evaluation(folder: Path) -> bool:
     return bool(_EVALUATION_FOLDER.search(folder.name))
+
+
+def _name_below(root: str, folder: Path) -> str:
+    return folder.name if str(folder) == root else os.path.relpath(folder, root)

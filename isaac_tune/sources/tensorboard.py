@@ -57,7 +57,7 @@ class EventFile(Source):
     def __init__(self, path: Path) -> None:
         super().__init__(path)
         self._offset = 0
-        self._decoder = ScalarDecoder()
+        self._decoder = _ScalarDecoder()
 
     def read_new(self, final: bool = False) -> Iterator[Scalar]:
         """With `final`, the writer is gone: a torn record will stay torn, and whatever follows it is looked for."""
@@ -78,7 +78,7 @@ class EventFile(Source):
 
     @property
     def writer(self) -> Writer | None:
-        """Torch puts it into the name, and tensorboardX does not."""
+        """Torch puts the writer into the file's name, and tensorboardX does not."""
         match = _WRITER_IN_NAME.search(self.path.name)
         return Writer(match["host"], int(match["pid"])) if match else None
 
@@ -133,7 +133,8 @@ def _good_records(buffer: bytes) -> tuple[list[bytes], int]:
     stored = np.frombuffer(buffer, np.uint8)[np.array(ends, int)[:, None] + np.arange(4)].view("<u4").ravel()
     is_sound = _masked(np.fromiter(map(crc32c, payloads), np.uint64, len(payloads))) == stored
     sound = len(payloads) if is_sound.all() else int(is_sound.argmin())
-    return payloads[:sound], ends[sound - 1] + 4 if sound else 0
+    used = ends[sound - 1] + 4 if sound else 0
+    return payloads[:sound], used
 
 
 def _next_header(file: BinaryIO, offset: int, size: int) -> int | None:
@@ -146,7 +147,7 @@ def _next_header(file: BinaryIO, offset: int, size: int) -> int | None:
     return None
 
 
-class ScalarDecoder:
+class _ScalarDecoder:
     """Nearly every event is a wall time, a step and one float, and most share their tag and step with an earlier one.
 
     Protobuf reads the first of each. What lies between the time and the float is then known by its bytes, which is
@@ -163,11 +164,10 @@ class ScalarDecoder:
         for payload in payloads:
             summary = 9  # after the time, and the step if there is one: a byte and a varint
             if payload[9:10] == b"\x10":
-                summary = (
-                    9 + len(step_field)
-                    if step_field and payload.startswith(step_field, 9)
-                    else _end_of_varint(payload, 10)
-                )
+                if step_field and payload.startswith(step_field, 9):
+                    summary = 9 + len(step_field)
+                else:
+                    summary = _end_of_varint(payload, 10)
             tag = layouts.get(payload[summary:-4])
             if tag is None or payload[0] != 9:
                 found += self._read_in_full(payload, summary)
@@ -188,15 +188,16 @@ class ScalarDecoder:
             plain = Event(summary={"value": [{"tag": values[0].tag, "simple_value": values[0].simple_value}]})
             if plain.SerializeToString() == payload[summary:]:
                 self._layouts[payload[summary:-4]] = values[0].tag
-        numbers = (
-            (value.tag, value.simple_value if value.HasField("simple_value") else _only_number(value))
-            for value in values
-        )
-        return [(event.wall_time, tag, event.step, number) for tag, number in numbers if number is not None]
+        found: list[Scalar] = []
+        for value in values:
+            number = value.simple_value if value.HasField("simple_value") else _only_number(value)
+            if number is not None:
+                found.append((event.wall_time, value.tag, event.step, number))
+        return found
 
 
 def _end_of_varint(payload: bytes, start: int) -> int:
-    """Past the payload's end if there is no short one, where no layout matches."""
+    """The index after the varint. If the varint is too long: the payload's end, where no layout matches."""
     for at in range(start, min(start + 9, len(payload))):
         if payload[at] < 0x80:
             return at + 1

@@ -23,7 +23,7 @@ class Coverage:
         self._derived: dict[str, list[Params]] = {}
 
     def respelt(self, params: Params) -> Params:
-        """In the space's order, and with its own spelling of a number: 1 may be 1.0 there."""
+        """The params in the space's order, and with the space's spelling of each number: 1 may be 1.0 there."""
         dimensions = self._space.dimensions
         return {key: _respelt(dimensions.get(key), params[key]) for key in self._space.entries if key in params}
 
@@ -66,7 +66,10 @@ def _respelt(dimension: Dimension | None, value: Any) -> Any:
     if isinstance(dimension, Choice):
         if dimension.index(value) is not None:
             return value
-        return next((option for option in dimension.values if is_number(option) and option == value), value)
+        for option in dimension.values:
+            if is_number(option) and option == value:
+                return option
+        return value
     if dimension.integer or isinstance(dimension.round_to, int):
         return int(value) if value == int(value) else value
     return float(value)
@@ -81,18 +84,26 @@ def _is_value_of(dimension: Dimension, value: Any) -> bool:
 
 
 def _is_among(value: Any, possible: Sequence[Any]) -> bool:
-    """A number need only lie between the possible ones, unless those are few. Lists and dicts go item by item."""
+    """Lists and dicts are compared item by item."""
     if is_number(value):
-        numbers = list(filter(is_number, possible))
-        if not numbers:
-            return False
-        if len(set(numbers)) <= _MOST_LISTED_VALUES:
-            return any(math.isclose(number, value) for number in numbers)
-        return math.isclose(min(max(value, min(numbers)), max(numbers)), value)
+        return _is_among_numbers(value, list(filter(is_number, possible)))
+    if not isinstance(value, list | dict):
+        return canonical(value) in map(canonical, possible)
+    alike = [each for each in possible if _has_same_shape(each, value)]
+    if not alike:
+        return False
+    items = value.items() if isinstance(value, dict) else enumerate(value)
+    return all(_is_among(item, [each[place] for each in alike]) for place, item in items)
+
+
+def _is_among_numbers(value: float, numbers: Sequence[float]) -> bool:
+    """The value need only lie between the numbers, unless they are few."""
+    if len(set(numbers)) <= _MOST_LISTED_VALUES:
+        return any(math.isclose(number, value) for number in numbers)
+    return math.isclose(min(max(value, min(numbers)), max(numbers)), value)
+
+
+def _has_same_shape(other: Any, value: list[Any] | dict[Any, Any]) -> bool:
     if isinstance(value, list):
-        alike = [each for each in possible if isinstance(each, list) and len(each) == len(value)]
-        return bool(alike) and all(_is_among(item, [each[at] for each in alike]) for at, item in enumerate(value))
-    if isinstance(value, dict):
-        similar = [each for each in possible if isinstance(each, dict) and each.keys() == value.keys()]
-        return bool(similar) and all(_is_among(item, [each[key] for each in similar]) for key, item in value.items())
-    return canonical(value) in map(canonical, possible)
+        return isinstance(other, list) and len(other) == len(value)
+    return isinstance(other, dict) and other.keys() == value.keys()

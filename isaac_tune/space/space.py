@@ -87,9 +87,8 @@ class Space:
 
     def round_robin_point(self, number: int) -> Params:
         """The values that the choices taken in turn have for the sweep's `number`th configuration."""
-        round_robin = {
-            key: entry for key, entry in self.dimensions.items() if isinstance(entry, Choice) and entry.round_robin
-        }
+        choices = {key: entry for key, entry in self.dimensions.items() if isinstance(entry, Choice)}
+        round_robin = {key: choice for key, choice in choices.items() if choice.round_robin}
         return Space(round_robin).point_at(number)
 
     def point_from_unit(self, units: Sequence[float]) -> Params:
@@ -145,7 +144,11 @@ class Space:
 
     def _params(self, values: _Values) -> Params:
         self._drop_unused_variables(values)
-        return {key: values[key] for key in self.entries if key in values and key not in self.fixed}
+        params = {}
+        for key in self.entries:
+            if key in values and key not in self.fixed:
+                params[key] = values[key]
+        return params
 
     def _resolve(self, key: str, values: _Values) -> None:
         entry, where = self.entries[key], (self.owners[key],)
@@ -161,15 +164,24 @@ class Space:
             values.inactive.add(key)
 
     def _drop_unused_variables(self, values: _Values) -> None:
-        """Those that only inactive entries are made from. One that decides a `when` is in use."""
+        """Drop the variables that only inactive entries use. A variable that decides a `when` always stays."""
         if not values.inactive:
             return
-        deciding = {key for rules in self.conditions.values() for rule in rules for key in self._inputs(rule, ())}
+        deciding = self._keys_in_conditions()
         for key in reversed(self._order):
+            if key not in self.variables or key in deciding:
+                continue
             users = {user for user, needs in self._needs.items() if key in needs}
-            if key in self.variables and key not in deciding and users and users <= values.inactive:
+            if users and users <= values.inactive:
                 values.pop(key, None)
                 values.inactive.add(key)
+
+    def _keys_in_conditions(self) -> set[str]:
+        keys: set[str] = set()
+        for conditions in self.conditions.values():
+            for condition in conditions:
+                keys.update(self._inputs(condition, ()))
+        return keys
 
     def _holds(self, constraint: Expression, values: _Values, where: _Where) -> bool:
         try:

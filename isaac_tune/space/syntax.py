@@ -58,7 +58,7 @@ def flatten(entries: Mapping[str, Any], path: tuple[str, ...] = ()) -> Iterator[
 
 
 def is_group(value: Any) -> bool:
-    """Whether it is a dict that is no form itself, but leads to one."""
+    """Whether the value is a dict that is no form itself, but holds a form."""
     return isinstance(value, Mapping) and not is_form(value) and holds_form(value)
 
 
@@ -71,8 +71,9 @@ def _kind_of(value: Any) -> str | None:
     if not isinstance(value, Mapping):
         return None
     options = {_kind(key): option for key, option in value.items() if _kind(key) != "when"}
-    if kind := next((kind for kind in _KINDS if kind in options and kind != "value"), None):
-        return kind
+    for kind in _KINDS:
+        if kind in options and kind != "value":
+            return kind
     if options.keys() == {"value"}:
         return "value"
     if options.keys() == {"scale", "by"}:
@@ -92,7 +93,9 @@ def _is_pair(value: Any) -> bool:
 def holds_form(value: Any) -> bool:
     if isinstance(value, list | tuple):
         return any(map(_is_searched_item, value))
-    return isinstance(value, Mapping) and any(is_form(item) or holds_form(item) for item in value.values())
+    if isinstance(value, Mapping):
+        return any(is_form(item) or holds_form(item) for item in value.values())
+    return False
 
 
 def _is_searched_item(item: Any) -> bool:
@@ -120,7 +123,9 @@ def parse_entry(value: Any) -> Entry:
         return Fixed(plain_value(value))
     options = {_kind(key): option for key, option in value.items()}
     argument, when = options.pop(kind), options.pop("when", None)
-    if extra := next((key for key in value if _kind(key) in options.keys() - _OPTIONS.get(kind, ())), None):
+    unknown_options = options.keys() - _OPTIONS.get(kind, ())
+    extra = next((key for key in value if _kind(key) in unknown_options), None)
+    if extra:
         allowed = [option.replace("roundto", "round_to") for option in (*_OPTIONS.get(kind, ()), "when")]
         raise ConfigError(f"{extra!r} does not go with {kind}, which takes only: {', '.join(allowed)}.")
     entry = _form(kind, argument, options)
@@ -163,22 +168,31 @@ def _refuse_lookalike(value: Any) -> None:
         return
     keys = {_kind(key): key for key in value if _kind(key) != "step"}
     is_lone_list = len(keys) == 1 and isinstance(value[next(iter(keys.values()))], list | tuple)
-    near = [hint for kind in keys if (hint := did_you_mean(kind, _KINDS))] if len(keys) == 1 else []
-    is_misspelt = near and (is_lone_list or "expr" in near[0])
-    if (
-        is_misspelt
-        or keys.keys() & _FROM_OTHER_TOOLS
-        or {"min", "max"} <= keys.keys()
-        or {"low", "high"} <= keys.keys()
-    ):
+    hint = _misspelling_hint(list(keys), is_lone_list)
+    if hint or _is_from_another_tool(set(keys)):
         raise ConfigError(
-            f"{shorten(canonical(plain_value(value)), 60)} is not a way to search.{near[0] if is_misspelt else ''} "
+            f"{shorten(canonical(plain_value(value)), 60)} is not a way to search.{hint} "
             f"Write {_FORMS}; or {{value: ...}} to pass this dict as it is."
         )
     if is_lone_list and next(iter(keys)).endswith(("normal", "uniform", "randn")):
         raise ConfigError(f"{next(iter(keys))!r} is not a way to search. Write {_FORMS}.")
     for item in value.values():
         _refuse_lookalike(item)
+
+
+def _misspelling_hint(kinds: list[str], is_lone_list: bool) -> str:
+    """Empty unless the dict's only key is close to a form's name. All forms but `expr` take a list."""
+    if len(kinds) != 1:
+        return ""
+    hint = did_you_mean(kinds[0], _KINDS)
+    if is_lone_list or "expr" in hint:
+        return hint
+    return ""
+
+
+def _is_from_another_tool(kinds: set[str]) -> bool:
+    has_bounds = {"min", "max"} <= kinds or {"low", "high"} <= kinds
+    return has_bounds or bool(kinds & _FROM_OTHER_TOOLS)
 
 
 def _choice(argument: Any, weights: Any) -> Choice | Branches:
@@ -217,7 +231,7 @@ def _shaped(kind: str, arguments: Any) -> Range:
 
 def _range(kind: str, bounds: Any, step: Any) -> Range | Choice:
     log, integer = _RANGES[kind]
-    if not isinstance(bounds, list | tuple) or len(bounds) != 2:
+    if not _is_pair(bounds):
         example = "[2, 16]" if integer else "[0.001, 0.1]"
         message = f"{kind} takes two numbers, like {{{kind}: {example}}}, with decimal points."
         if not log:
@@ -249,7 +263,9 @@ def describe_entry(entry: Entry) -> Any:
     """The entry as a sweep file would spell it."""
     match entry:
         case Fixed(value):
-            return {"value": value} if isinstance(value, dict) or holds_form(value) else value
+            if isinstance(value, dict) or holds_form(value):
+                return {"value": value}
+            return value
         case Choice(values=values, weights=weights):
             return {"choice": list(values)} | ({"weights": list(weights)} if weights else {})
         case Expression():

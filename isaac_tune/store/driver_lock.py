@@ -25,7 +25,7 @@ from isaac_tune.store.paths import SweepFolder
 
 BEAT_SECONDS = 1.0
 HEARTBEAT_TIMEOUT = 6.0
-DEAD_AFTER_SECONDS = 60.0
+_DEAD_AFTER_SECONDS = 60.0
 _CLOCK_ALLOWANCE = 30.0
 
 
@@ -67,7 +67,7 @@ class DriverLock:
         return self
 
     def is_lost(self) -> bool:
-        """As when this driver was suspended for so long that another took it for dead."""
+        """Whether another driver has taken the lock, as it does when this driver is suspended for long."""
         try:
             return not os.path.samestat(os.stat(self._folder.lock), self._lock_status)
         except OSError:
@@ -177,7 +177,7 @@ def _is_silent_elsewhere(folder: SweepFolder, patience: float, may_wait: bool) -
     beat = read_json(folder.heartbeat)
     if beat is None or beat.get("host") == socket.gethostname():
         return False
-    too_soon_by = min(DEAD_AFTER_SECONDS, beat.get("time", 0) + DEAD_AFTER_SECONDS - time.time())
+    too_soon_by = min(_DEAD_AFTER_SECONDS, beat.get("time", 0) + _DEAD_AFTER_SECONDS - time.time())
     if too_soon_by > 0 and not may_wait:
         return False
     deadline = time.monotonic() + max(patience, too_soon_by)

@@ -35,7 +35,7 @@ class JournalReader:
     def start_over(self) -> None:
         self._state = SweepState()
         self.size = 0
-        """Of the whole lines so far."""
+        """The bytes of the whole lines that were read so far."""
         self._lines = 0
         self._last_line = b""
 

@@ -24,12 +24,12 @@ class LiveFile:
 
 
 def encode_live(running: list[Run], figures: Mapping[str, LiveFigures], seconds_left: float | None) -> Record:
-    runs = {
-        run.id: _encode_progress(run, run.live.progress) | {"figures": vars(figures[run.id])}
-        for run in running
-        if run.live and run.live.progress
-    }
-    return {**runs, _SECONDS_LEFT: seconds_left}
+    record: Record = {}
+    for run in running:
+        if run.live and run.live.progress:
+            record[run.id] = _encode_progress(run, run.live.progress) | {"figures": vars(figures[run.id])}
+    record[_SECONDS_LEFT] = seconds_left
+    return record
 
 
 def publish_live(folder: SweepFolder, content: Record) -> None:

@@ -134,7 +134,7 @@ class SweepFolder:
         return self.root / "continued"
 
     def own_paths(self) -> list[Path]:
-        """For a folder that is the project too."""
+        """All that the sweep writes here, for when this folder is also the project's."""
         folders = [self.runs, self.code, self.tensorboard, self.requests, self.longer_runs]
         return [*folders, self.journal, self.live, self.heartbeat, self.lock, self.stop_request]
 
@@ -143,4 +143,8 @@ class SweepFolder:
 
     def run_ids(self) -> list[str]:
         names = os.listdir(self.runs) if self.runs.is_dir() else []
-        return sorted((name for name in names if name.isascii() and name.isdigit()), key=int)
+        return sorted(filter(_is_run_id, names), key=int)
+
+
+def _is_run_id(name: str) -> bool:
+    return name.isascii() and name.isdigit()

@@ -15,7 +15,7 @@ from isaac_tune.model import Curve, RunResult
 from isaac_tune.space.entries import SampleFrom
 
 FORMAT_VERSION = 3
-"""The one that is written, and the newest that can be read."""
+"""The format that is written, and the newest that can be read."""
 
 Record = dict[str, Any]
 _Stored = TypeVar("_Stored")
@@ -38,7 +38,7 @@ def encode(value: object) -> Any:
 
 
 def decode(kind: type[_Stored], record: Any) -> _Stored:
-    """Keys that it does not know are ignored. Raises `ValueError`."""
+    """Unknown keys are ignored. Raises `ValueError`."""
     decoded: _Stored = _adapter(kind).validate_python(record)  # type: ignore[arg-type]
     return decoded
 
@@ -98,7 +98,7 @@ def encode_sweep(sweep: ResolvedSweep) -> Record:
 
 
 def decode_sweep(record: Record) -> ResolvedSweep:
-    """It cannot draw what the user's own code drew."""
+    """The user's own code is not stored, so an entry that it drew comes back drawing nothing."""
     sweep = decode(ResolvedSweep, record)
     for section in SECTIONS:
         entries = getattr(sweep, section)

@@ -50,7 +50,11 @@ def waiting_requests(folder: SweepFolder) -> list[Request]:
         files = sorted(folder.requests.glob("*.request"))
     except OSError:
         return []
-    return [Request(file.stem, content) for file in files if (content := read_json(file))]
+    requests = []
+    for file in files:
+        if content := read_json(file):
+            requests.append(Request(file.stem, content))
+    return requests
 
 
 def answer_request(folder: SweepFolder, request: Request, text: str, is_refused: bool) -> None:

@@ -61,7 +61,7 @@ class Run:
     id: str
     plan: RunPlan
     arguments: Arguments = field(default_factory=Arguments)
-    """The trainer's, as the user would give them in the project."""
+    """The trainer's arguments, as the user would give them in the project."""
     node: str | None = None
     launched: float = 0.0
     result: RunResult | None = None
@@ -70,7 +70,7 @@ class Run:
     """The seconds that the sweep had spent by then."""
     code: CodeVersion | None = None
     snapshot: str | None = None
-    """Its name. None for a run that trained the project itself."""
+    """The snapshot's name. None for a run that trained the project itself."""
     are_checkpoints_deleted: bool = False
     revision: int = 0
     """The revision of the sweep that it ran under. Its params are in the terms of the latest."""
@@ -238,7 +238,7 @@ class SweepState:
     warm_starts: list[WarmStart] = field(default_factory=list)
     sweep_file: str | None = None
     snapshot: str | None = None
-    """The name of the one that new runs train."""
+    """The name of the snapshot that new runs train."""
     job: str | None = None
     """The launcher's job that the latest invocation was part of."""
     consoles: list[str] = field(default_factory=list)
@@ -250,7 +250,7 @@ class SweepState:
     is_draining: bool = False
     """From `stop --drain` until the runs that were begun have ended, over any number of invocations."""
     request_ids: set[str] = field(default_factory=set)
-    """Those that were carried out."""
+    """The requests that were carried out."""
     _migration: Migration = field(default_factory=Migration, init=False, repr=False)
     _derived: dict[Callable[[SweepState], Any], Any] = field(default_factory=dict, init=False, repr=False)
 
@@ -259,7 +259,7 @@ class SweepState:
         return bool(self.sweep.command)
 
     def derived(self, derive: Callable[[SweepState], _Derived]) -> _Derived:
-        """Its result is kept until the state changes."""
+        """The result of `derive`, which is kept until the state changes."""
         if derive not in self._derived:
             self._derived[derive] = derive(self)
         result: _Derived = self._derived[derive]
@@ -308,7 +308,7 @@ class SweepState:
         return [run for run in self.runs.values() if run.result is None]
 
     def ancestors(self, plan: RunPlan) -> list[Run]:
-        """The interrupted runs that lead up to it, the latest first."""
+        """The interrupted runs that lead up to the plan, the latest first."""
         runs = []
         while plan.parent in self.runs:
             runs.append(self.runs[plan.parent])
@@ -317,7 +317,7 @@ class SweepState:
 
     @property
     def all_runs(self) -> dict[str, Run]:
-        """With those that no longer count."""
+        """Every run, including those that no longer count."""
         return self.before_restart | self.set_aside | self.runs
 
     def find_run(self, typed: str) -> Run:
@@ -330,7 +330,7 @@ class SweepState:
         raise ConfigError(f"the sweep has no run {typed!r}. {known}")
 
     def with_outcome(self, outcome: Outcome) -> list[Run]:
-        return [run for run in self.runs.values() if run.result and run.result.outcome is outcome]
+        return [run for run in self.runs.values() if run.outcome is outcome]
 
     def _launch(self, record: Record) -> None:
         run = Run.of_launch_record(record["run"], record)

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from isaac_tune.errors import ConfigError
-from isaac_tune.model import Cause, LiveFigures, Outcome, Progress, RunResult
+from isaac_tune.model import Cause, LiveFigures, Outcome, Progress, RunResult, Usage
 from isaac_tune.store.driver_lock import has_driver
 from isaac_tune.store.files import read_json
 from isaac_tune.store.journal import JournalReader
@@ -85,12 +85,6 @@ class SweepFollower:
         return state
 
 
-def _no_sweep(folder: SweepFolder) -> ConfigError:
-    inside = sorted(str(journal.parent) for journal in folder.root.glob("*/journal.jsonl"))
-    hint = f"Did you mean {' or '.join(inside[:5])}?" if inside else "Give the sweep's --output_dir."
-    return ConfigError(f"{folder.root} holds no sweep: it has no {folder.journal.name}. {hint}")
-
-
 def read_longer_runs(folder: SweepFolder) -> list[StoredSweep]:
     """What `isaac-tune continue` has made of the sweep, in the order in which it was begun."""
     journals = folder.longer_runs.glob(f"*/{folder.journal.name}")
@@ -110,11 +104,9 @@ def lost_result(run: Run, reason: str, cause: Cause, ended: float | None = None)
     """The end of a run whose watcher never reported one."""
     progress = (run.live and run.live.progress) or Progress(started=run.launched)
     usage = progress.usage
-    if cause is Cause.MACHINE and usage and usage.memory_limit and usage.memory > _NEARLY_FULL * usage.memory_limit:
+    if cause is Cause.MACHINE and (memory_used := _nearly_full_memory(usage)):
         # Kubernetes kills the whole container, and so the watcher with the trainer.
-        reason = (
-            f"out of memory: it had used {size_text(usage.memory)} of {size_text(usage.memory_limit)}, and {reason}"
-        )
+        reason = f"out of memory: it had used {memory_used}, and {reason}"
         return replace(lost_result(run, reason, Cause.SWEEP, ended), outcome=Outcome.CRASHED, cause=None, usage=usage)
     return RunResult(
         Outcome.INTERRUPTED,
@@ -129,3 +121,18 @@ def lost_result(run: Run, reason: str, cause: Cause, ended: float | None = None)
         start=progress.start,
         continued=progress.continued,
     )
+
+
+def _nearly_full_memory(usage: Usage | None) -> str | None:
+    """A text such as `15 GiB of 16 GiB`, if the run came close to its container's limit."""
+    if usage is None or not usage.memory_limit:
+        return None
+    if usage.memory <= _NEARLY_FULL * usage.memory_limit:
+        return None
+    return f"{size_text(usage.memory)} of {size_text(usage.memory_limit)}"
+
+
+def _no_sweep(folder: SweepFolder) -> ConfigError:
+    inside = sorted(str(journal.parent) for journal in folder.root.glob("*/journal.jsonl"))
+    hint = f"Did you mean {' or '.join(inside[:5])}?" if inside else "Give the sweep's --output_dir."
+    return ConfigError(f"{folder.root} holds no sweep: it has no {folder.journal.name}. {hint}")

@@ -38,7 +38,7 @@ class Argument:
 
     @property
     def value(self) -> str | None:
-        """The first, if it has several. None for a flag that stands alone."""
+        """The first value, if the flag has several. None for a flag that stands alone."""
         if self.kind == "word":
             return self.words[0]
         if "=" in self.words[0]:
@@ -93,7 +93,7 @@ class Arguments:
         return key in self.keys
 
     def value_of(self, key: str) -> str | None:
-        """That of the last flag or override with this key, whether it starts with + or not."""
+        """The value of the last flag or override with this key. A leading + is ignored."""
         for argument in reversed(self.items):
             if argument.key and argument.key.lstrip("+") == key.lstrip("+"):
                 return argument.value
@@ -103,7 +103,7 @@ class Arguments:
         return Arguments(tuple(filter(is_kept, self.items)))
 
     def without(self, keys: Collection[str]) -> Arguments:
-        """However they are spelt: `--max-steps` goes with `--max_steps`."""
+        """Drop these keys in any spelling: `--max-steps` also drops `--max_steps`."""
         names = set(map(plain_name, keys))
         return self.only(lambda argument: not argument.key or plain_name(argument.key) not in names)
 
@@ -181,6 +181,21 @@ def build_arguments(
     return Arguments.parse(command[:place]) + Arguments(tuple(own)) + Arguments.parse(command[place + 1 :])
 
 
+def named_devices(argv: Sequence[str]) -> list[int]:
+    return [_device_index(match) for match in map(_DEVICE.fullmatch, argv) if match]
+
+
+def with_devices(argv: Sequence[str], indices: Sequence[int]) -> list[str]:
+    """`cuda` and `cuda:0` become the first of these devices, `cuda:1` the second, and so on."""
+    words = []
+    for word in argv:
+        match = _DEVICE.fullmatch(word)
+        if match and _device_index(match) < len(indices):
+            word = f"{match['before']}cuda:{indices[_device_index(match)]}{match['after']}"
+        words.append(word)
+    return words
+
+
 def _override(key: str, value: Any, style: ArgumentStyle) -> Argument:
     if style.overrides == "python":
         return Argument("override", _without_nul(key, [f"{key}={plain_value(value)}"]))
@@ -255,16 +270,5 @@ def _without_nul(key: str, words: list[str]) -> tuple[str, ...]:
     return tuple(words)
 
 
-def named_devices(argv: Sequence[str]) -> list[int]:
-    return [int(match["index"] or 0) for match in map(_DEVICE.fullmatch, argv) if match]
-
-
-def with_devices(argv: Sequence[str], indices: Sequence[int]) -> list[str]:
-    """`cuda` and `cuda:0` become the first of these devices, `cuda:1` the second, and so on."""
-    words = []
-    for word in argv:
-        match = _DEVICE.fullmatch(word)
-        if match and int(match["index"] or 0) < len(indices):
-            word = f"{match['before']}cuda:{indices[int(match['index'] or 0)]}{match['after']}"
-        words.append(word)
-    return words
+def _device_index(device: re.Match[str]) -> int:
+    return int(device["index"] or 0)

@@ -25,7 +25,7 @@ _WILDCARDS = {"{step}": r"(?<!\d)(?P<step>\d+)", "**/": r"(?:.*/)?", "*": r"[^/]
 
 
 class Stamp(NamedTuple):
-    """Of a folder: the size of all its files, and the time of the newest."""
+    """A checkpoint's size and time. For a folder: the size of all its files, and the time of the newest."""
 
     size: int
     mtime_ns: int
@@ -46,7 +46,7 @@ def find_checkpoints(root: Path, patterns: Sequence[str], most_folders: int | No
 
 
 def pattern_rank(path: Path | str, patterns: Sequence[str]) -> int | None:
-    """The place of the first pattern that it matches."""
+    """The index of the first pattern that the path matches."""
     for rank, pattern in enumerate(patterns):
         if _match(pattern, path):
             return rank
@@ -89,13 +89,13 @@ def checksum_of(checkpoint: Path) -> str:
 
 
 def seal_of(checkpoint: Path) -> str:
-    """What shows later whether it has changed. Raises `OSError`."""
+    """A text that shows later whether the checkpoint has changed. Raises `OSError`."""
     stamp = stamp_of(checkpoint)
     return f"{stamp.size} {stamp.mtime_ns} {checksum_of(checkpoint)}"
 
 
 def has_changed(checkpoint: Path, seal: str | None) -> bool:
-    """Not if it is out of sight, or has no seal. It is read only if its time differs, as after a copy."""
+    """False if the checkpoint has no seal or cannot be seen. It is read only if its time differs, as in a copy."""
     if seal is None:
         return False
     size, mtime_ns, checksum = seal.split()
@@ -113,7 +113,9 @@ def is_readable(checkpoint: Path, last_member: str | None) -> bool:
     if not checkpoint.is_dir():
         return _is_whole_file(checkpoint, last_member)
     files = files_of(checkpoint)
-    return bool(files) and all(_is_whole_file(path, None) for path in files if path.stat().st_size)
+    if not files:
+        return False
+    return all(_is_whole_file(path, None) for path in files if path.stat().st_size)
 
 
 def is_zip(checkpoint: Path) -> bool:
@@ -159,7 +161,7 @@ def files_of(path: Path) -> list[Path]:
 
 
 def _is_whole_file(path: Path, last_member: str | None) -> bool:
-    """One that was cut after an inner zip passes for that zip."""
+    """A zip that was cut after an inner zip passes for that inner zip, so `last_member` is looked for too."""
     try:
         with path.open("rb") as file:
             head = file.read(len(_ZIP_START))

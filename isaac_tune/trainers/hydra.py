@@ -45,10 +45,12 @@ def format_override(key: str, value: Any, reads_python_dicts: bool = False) -> s
     if key.startswith("~") and value is None:
         return key
     has_prefix = key[0] in "+~"
+    has_list_index = bool(_LIST_INDEX.search(key))
+    is_plain_key = not has_prefix and not has_list_index
     if isinstance(value, dict) and list(value) == ["verbatim"] and "\0" not in str(value["verbatim"]):
         text = str(value["verbatim"])
         needs_hydra = "${" in text
-    elif reads_python_dicts and not has_prefix and _has_patterns(value) and not _LIST_INDEX.search(key):
+    elif reads_python_dicts and is_plain_key and _has_patterns(value):
         text = repr(value)  # it replaces the task's dict. Merged, its patterns could match a joint twice
         needs_hydra = False
     elif names := _name_list(key, value):
@@ -56,7 +58,7 @@ def format_override(key: str, value: Any, reads_python_dicts: bool = False) -> s
         needs_hydra = False
     else:
         text = value if _is_bare_text(value) else _hydra_text(value)
-        needs_hydra = not _reads_the_same(value, nested=False) or bool(_LIST_INDEX.search(key))
+        needs_hydra = not _reads_the_same(value, nested=False) or has_list_index
     if needs_hydra and not has_prefix:
         return f"++{key}={text}"
     return f"{key}={text}"
@@ -92,10 +94,15 @@ def _reads_the_same(value: Any, nested: bool) -> bool:
     if isinstance(value, dict):
         return not value
     if isinstance(value, str):
-        return not ("\\" in value or "${" in value or ("'" in value and '"' in value)) and value.isprintable()
+        return value.isprintable() and not _needs_escapes(value)
     if isinstance(value, float):
         return not math.isnan(value)
     return value is not None or not nested
+
+
+def _needs_escapes(text: str) -> bool:
+    has_both_quotes = "'" in text and '"' in text
+    return has_both_quotes or "\\" in text or "${" in text
 
 
 def _hydra_text(value: Any) -> str:
@@ -107,7 +114,9 @@ def _hydra_text(value: Any) -> str:
         return _quoted(value)
     if isinstance(value, float) and math.isinf(value):
         return "1e999" if value > 0 else "-1e999"
-    return "null" if value is None else repr(float(value) if isinstance(value, float) else value)
+    if isinstance(value, float):
+        return repr(float(value))  # a subclass may print its type
+    return "null" if value is None else repr(value)
 
 
 def _dict_key(key: str) -> str:
@@ -122,7 +131,9 @@ def _dict_key(key: str) -> str:
 def _quoted(text: str) -> str:
     if "\0" in text or text == "???" or re.search("[\ud800-\udfff]", text):
         raise ConfigError(f"Hydra cannot take the text {shorten(text, 40)!r} as a value. Change it.")
-    quote = '"' if "'" in text and '"' not in text else "'"
+    quote = "'"
+    if "'" in text and '"' not in text:
+        quote = '"'
     # Backslashes count only before an interpolation (to OmegaConf) and before a quote (to Hydra).
     text = re.sub(r"(\\*)\$\{", r"\1\1\\${", text)
     text = re.sub(rf"(\\*)({quote}|\Z)", lambda match: 2 * match[1] + (match[2] and "\\" + quote), text)

@@ -52,21 +52,26 @@ def find_training_command(library: str, version: int | None, project_dir: Path) 
     own_script = f"scripts/{library}/train.py"
     has_checkout_script = (project_dir / checkout_script).is_file()
     has_own_script = (project_dir / own_script).is_file()
+    has_script = has_checkout_script or has_own_script
     if version is None:
         version = major_version(["isaaclab.sh"], project_dir) or major_version(["python"], project_dir)
     if version is None or version < 2:
-        version = 2 if has_checkout_script or has_own_script else 3
+        version = 2 if has_script else 3
     if version > 2:
         is_uv_project = (project_dir / "uv.lock").is_file() and not shutil.which("isaaclab")
         launcher = "uv run isaaclab" if is_uv_project else "isaaclab"
         return 3, f"{launcher} train --rl_library {library}"
-    script = own_script if has_own_script and not has_checkout_script else checkout_script
-    is_external = (has_own_script or has_checkout_script) and not (project_dir / "isaaclab.sh").is_file()
+    script = checkout_script
+    if has_own_script and not has_checkout_script:
+        script = own_script
+    is_external = has_script and not (project_dir / "isaaclab.sh").is_file()
     return 2, f"{'python' if is_external else './isaaclab.sh -p'} {script} --headless"
 
 
 def may_be_version_2(profile: Profile, argv: Sequence[str], project_dir: Path) -> bool:
     """An external project's script does not show its version."""
     version = major_version(argv, project_dir)
+    if version is not None:
+        return version == 2
     is_isaac_lab = profile.name == "isaac_lab" or is_isaac_lab_library(profile)
-    return version == 2 or (version is None and is_isaac_lab and profile.arguments.overrides != "isaac_lab")
+    return is_isaac_lab and profile.arguments.overrides != "isaac_lab"

@@ -18,7 +18,7 @@ from isaac_tune.trainers.arguments import ArgumentStyle
 ARGUMENT_FIELD = re.compile(r"\{([^{}]+)\}")
 
 
-def read_seed_arg(value: Any) -> str:
+def _read_seed_arg(value: Any) -> str:
     text = "none" if value is False else str(value).strip()
     if not re.fullmatch(r"(?i:none)|--?\w[\w.-]*=?|\+{0,2}\w[\w.]*=", text):
         raise ConfigError(f"{value!r} is not a way to pass a seed. Use a flag (--seed), an override (seed=), or none.")
@@ -66,7 +66,7 @@ _InnerPath = Annotated[Text, AfterValidator(_inner_path)]
 _Alternatives = Annotated[list[Annotated[Text, AfterValidator(_expression)]], OneOrMany]
 """Expressions over a run's arguments and dumped configuration. The first that has a value counts."""
 _Arguments = Annotated[list[Annotated[Text, AfterValidator(_argument)]], BeforeValidator(_words)]
-SeedArg = Annotated[str, BeforeValidator(read_seed_arg)]
+SeedArg = Annotated[str, BeforeValidator(_read_seed_arg)]
 
 
 class AdaptiveRate(Section):

@@ -32,9 +32,10 @@ class TrainerProfiles:
 
     def by_log_path(self, path: str) -> Profile:
         """The match nearest to the file counts, since the project's own path may hold any name."""
-        ends = {
-            match.end(): fallback for fallback in self.fallbacks for match in re.finditer(fallback.log_path or "", path)
-        }
+        ends = {}
+        for fallback in self.fallbacks:
+            for match in re.finditer(fallback.log_path or "", path):
+                ends[match.end()] = fallback
         return ends[max(ends)] if ends else self.profile
 
     def named(self, name: str) -> Profile:
@@ -65,9 +66,13 @@ def built_in(name: str) -> Profile:
 
 
 def recognise(argv: Sequence[str]) -> Profile:
-    """Of those that fit the command, the most specific."""
+    """The most specific built-in profile that fits the command."""
     line = " ".join(argv)
-    fitting = [name for name in built_in_names() if re.search(built_in(name).recognised_by or "(?!)", line)]
+    fitting = []
+    for name in built_in_names():
+        pattern = built_in(name).recognised_by
+        if pattern and re.search(pattern, line):
+            fitting.append(name)
     return built_in(max(fitting, key=lambda name: len(_levels(name)), default="generic"))
 
 
@@ -86,7 +91,7 @@ def resolve(argv: Sequence[str], trainer: Any = None) -> TrainerProfiles:
 
 
 def _levels(source: Any, depth: int = 0) -> list[_Fields]:
-    """The fields of what it extends, then its own."""
+    """The fields of each profile that `source` extends, then its own fields."""
     if depth > _MOST_LEVELS:
         raise ConfigError("profiles extend each other in a circle. Remove one `extends`.")
     if isinstance(source, Mapping):
@@ -136,7 +141,7 @@ def _checked(given: Mapping[str, Any]) -> _Fields:
         fields["if_command"] = {pattern: _checked(case) for pattern, case in cases.items()}
         for pattern in cases:
             Profile(recognised_by=pattern)
-        Profile(**{key: value for key, value in fields.items() if key not in ("extends", "if_command")})
+        _as_profile(fields)
     except ConfigError as error:
         raise with_spelling(error, given) from None
     return fields
@@ -152,5 +157,9 @@ def _profile(levels: Sequence[_Fields], command_line: str) -> Profile:
                 merged[key] = merged[key] | value if is_merged else value
     # A trainer that is derived from one library may log like another.
     known_tags = [tag for name in built_in_names() for tag in _built_in_fields(name).get("reward_tags", ())]
-    profile = Profile(**{key: value for key, value in merged.items() if key not in ("extends", "if_command")})
+    profile = _as_profile(merged)
     return profile.model_copy(update={"reward_tags": list(dict.fromkeys([*profile.reward_tags, *known_tags]))})
+
+
+def _as_profile(fields: _Fields) -> Profile:
+    return Profile(**{key: value for key, value in fields.items() if key not in ("extends", "if_command")})

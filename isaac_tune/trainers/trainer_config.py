@@ -20,18 +20,6 @@ from isaac_tune.trainers.arguments import Arguments
 _SHORTEST_TO_SUSPECT = 5
 
 
-def dig(tree: Any, path: Sequence[str]) -> Any:
-    """The value at a path of keys and list indices. Raises `KeyError` with the depth at which there is none."""
-    for depth, part in enumerate(path):
-        if isinstance(tree, dict) and part in tree:
-            tree = tree[part]
-        elif isinstance(tree, list) and part.isdigit() and int(part) < len(tree):
-            tree = tree[int(part)]
-        else:
-            raise KeyError(depth)
-    return tree
-
-
 @dataclass(frozen=True)
 class TrainerConfig:
     arguments: Arguments
@@ -76,14 +64,18 @@ class TrainerConfig:
 
     def dumped(self, key: str) -> Any:
         """Raises `KeyError` if the dump has no such key."""
-        return dig(self.dump, key.lstrip("+~").split("."))
+        return _dig(self.dump, key.lstrip("+~").split("."))
 
 
 def checkable(config: TrainerConfig, sections: Collection[str], keys: Collection[str]) -> list[str]:
-    """A key with + or ~ means what it says, and one below another override may exist only once that is applied."""
+    """The keys that the dump must have.
+
+    A key with + or ~ means what it says. A key below another override may exist only once that override is applied.
+    """
     prefixes = tuple(f"{section}." for section in sections if section in config.dump)
-    bare = [key.lstrip("+~") for key in keys]
-    return [key for key in keys if key.startswith(prefixes) and not any(key.startswith(f"{other}.") for other in bare)]
+    overridden_groups = tuple(f"{key.lstrip('+~')}." for key in keys)
+    in_dumped_sections = [key for key in keys if key.startswith(prefixes)]
+    return [key for key in in_dumped_sections if not key.startswith(overridden_groups)]
 
 
 def key_problems(config: TrainerConfig, sections: Collection[str], keys: Collection[str]) -> Iterator[str]:
@@ -103,7 +95,9 @@ def missing_keys(config: TrainerConfig, keys: Collection[str]) -> Iterator[str]:
         except KeyError as error:
             depth = error.args[0]
             parent = config.dumped(".".join(parts[:depth]))
-            names = [str(name) for name in parent] if isinstance(parent, dict) else []
+            names = []
+            if isinstance(parent, dict):
+                names = [str(name) for name in parent]
             yield _not_a_key(key, did_you_mean(parts[depth], names))
 
 
@@ -116,25 +110,44 @@ def misspelt_keys(config: TrainerConfig, keys: Collection[str]) -> Iterator[str]
         except (KeyError, AttributeError):
             continue
         is_added_last = name in names and all(f"{group}.{later}" in keys for later in names[names.index(name) :])
-        meant = [other for other in names if f"{group}.{other}" not in keys and _is_slip(name, other)]
+        untouched = [other for other in names if f"{group}.{other}" not in keys]
+        meant = [other for other in untouched if _is_slip(name, other)]
         if is_added_last and meant:
             yield _not_a_key(key, did_you_mean(name, meant))
 
 
+def _dig(tree: Any, path: Sequence[str]) -> Any:
+    """The value at a path of keys and list indices. Raises `KeyError` with the depth at which there is none."""
+    for depth, part in enumerate(path):
+        if isinstance(tree, dict) and part in tree:
+            tree = tree[part]
+        elif isinstance(tree, list) and part.isdigit() and int(part) < len(tree):
+            tree = tree[int(part)]
+        else:
+            raise KeyError(depth)
+    return tree
+
+
 def _is_slip(typed: str, real: str) -> bool:
     """One letter added, dropped, changed or swapped. Real names differ by a digit, or by a last letter as in vel_x."""
+    if len(typed) < _SHORTEST_TO_SUSPECT:
+        return False
     start = _shared_length(typed, real)
     end = _shared_length(typed[start:][::-1], real[start:][::-1])
     wrong, right = typed[start : len(typed) - end], real[start : len(real) - end]
     is_axis = len(wrong) == len(right) == 1 and re.search(rf"(^|_){re.escape(wrong)}(_|$)", typed)
-    is_one_slip = max(len(wrong), len(right)) == 1 or (len(wrong) == 2 and wrong == right[::-1])
-    return is_one_slip and len(typed) >= _SHORTEST_TO_SUSPECT and not is_axis and not re.search(r"\d", wrong + right)
+    if is_axis or re.search(r"\d", wrong + right):
+        return False
+    is_swap = len(wrong) == 2 and wrong == right[::-1]
+    return is_swap or max(len(wrong), len(right)) == 1
 
 
 def _shared_length(one: str, other: str) -> int:
-    return next(
-        (at for at, pair in enumerate(zip(one, other, strict=False)) if pair[0] != pair[1]), min(len(one), len(other))
-    )
+    shortest = min(len(one), len(other))
+    for index in range(shortest):
+        if one[index] != other[index]:
+            return index
+    return shortest
 
 
 def _not_a_key(key: str, hint: str) -> str:

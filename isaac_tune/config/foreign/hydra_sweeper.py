@@ -25,8 +25,11 @@ def sweeper_of(content: Mapping[str, Any]) -> Mapping[str, Any] | None:
     """A file may hold a whole configuration, or the sweeper's own."""
     section: Any = content
     for key in ("hydra", "sweeper"):
-        section = section.get(key, section) if isinstance(section, Mapping) else None
-    return section if isinstance(section, Mapping) and section.keys() & {"params", "search_space"} else None
+        if isinstance(section, Mapping):
+            section = section.get(key, section)
+    if isinstance(section, Mapping) and section.keys() & {"params", "search_space"}:
+        return section
+    return None
 
 
 def convert_hydra_sweeper(content: Mapping[str, Any], sweeper: Mapping[str, Any]) -> Conversion:
@@ -68,9 +71,10 @@ def command_for_one_run(
 
 def _choice_of(path: Path, content: Mapping[str, Any], searched: Collection[str], command: list[str]) -> list[str]:
     own = {key: value for key, value in content.items() if key not in ("hydra", "defaults", "optimized_metric")}
-    has_defaults = any("hydra/" not in str(entry) and entry != "_self_" for entry in content.get("defaults") or ())
+    has_defaults = any(map(_is_trainers_default, content.get("defaults") or ()))
+    has_values = bool(own) or has_defaults
     is_chosen = any(re.search(rf"(^|[=/]){re.escape(path.stem)}(\.ya?ml)?$", word) for word in command[1:])
-    if is_chosen or path.stem == "config" or not (own or has_defaults):
+    if is_chosen or path.stem == "config" or not has_values:
         return []
     if not _PACKAGE_LINE.search(read_text(path)):
         if has_defaults:
@@ -81,8 +85,13 @@ def _choice_of(path: Path, content: Mapping[str, Any], searched: Collection[str]
     return [format_override(f"++{key}", value) for key, value in _leaves(own) if key not in names]
 
 
+def _is_trainers_default(entry: Any) -> bool:
+    """Whether an entry of the `defaults` list configures the trainer, and not Hydra itself."""
+    return "hydra/" not in str(entry) and entry != "_self_"
+
+
 def _choice_in_group(path: Path) -> str | None:
-    """Its group is its folder, from the nearest folder above that holds a primary configuration."""
+    """The file's group is its folder, relative to the nearest folder above that holds a primary configuration."""
     for root in path.parents[1:4]:
         texts = [read_text(file) for file in root.glob("*.yaml")]
         primaries = [text for text in texts if not _PACKAGE_LINE.search(text)]
@@ -117,5 +126,10 @@ def _form(key: str, value: Any, is_optuna: bool) -> Any:
 def _search_space_form(spec: Mapping[str, Any]) -> dict[str, Any]:
     if spec["type"] == "categorical":
         return {"choice": spec.get("choices")}
-    kind = ("log" if spec.get("log") else "") + ("int" if spec["type"] == "int" else "uniform")
-    return {kind: [spec.get("low"), spec.get("high")]} | ({"step": spec["step"]} if spec.get("step") else {})
+    kind = "int" if spec["type"] == "int" else "uniform"
+    if spec.get("log"):
+        kind = f"log{kind}"
+    form = {kind: [spec.get("low"), spec.get("high")]}
+    if spec.get("step"):
+        form["step"] = spec["step"]
+    return form

@@ -35,7 +35,20 @@ _ARGUMENT_MACROS: dict[str, tuple[str, str, dict[str, str]]] = {  # its section,
     "${args_json}": ("runner_args", "", {"dicts": "json"}),
     "${args_json_file}": ("files", "", {}),
 }
-_KEYS = ("distribution", "value", "values", "probabilities", "min", "max", "q", "mu", "sigma", "a", "b", "parameters")
+_PARAMETER_KEYS = (
+    "distribution",
+    "value",
+    "values",
+    "probabilities",
+    "min",
+    "max",
+    "q",
+    "mu",
+    "sigma",
+    "a",
+    "b",
+    "parameters",
+)
 _ROUNDABLE = ("uniform", "log_uniform", "log_uniform_values", "normal", "log_normal", "beta")
 _DISTRIBUTIONS = (
     *("constant", "categorical", "categorical_w_probabilities", "int_uniform"),
@@ -68,17 +81,19 @@ def convert_wandb_sweep(content: Mapping[str, Any], own_keys: Mapping[str, Any])
     if method not in _STRATEGIES:
         problem = f"method {content['method']!r} is not supported" if method else "method is missing"
         raise ConfigError(f"{problem}. Use bayes, grid or random.", ("method",))
-    forms = read_parameters(content.get("parameters"), ("parameters",), method == "grid", conversion.notes)
+    forms = _read_parameters(content.get("parameters"), ("parameters",), method == "grid", conversion.notes)
     prefix = _add_call(conversion, content, forms)
     _add_metric(conversion, content.get("metric"))
     _add_search(conversion, content, method, forms)
-    if env := {variable: content[key] for key, variable in _VARIABLES.items() if content.get(key)}:
+    env = {variable: content[key] for key, variable in _VARIABLES.items() if content.get(key)}
+    if env:
         settings["env"] = env
     for key in [key for key in content if key not in (*_USED_KEYS, *_VARIABLES, "description")]:
         if key in own_keys:
-            _add_own(
-                settings, key, _with_prefix(content[key], prefix) if key in ("variants", "tasks") else content[key]
-            )
+            value = content[key]
+            if key in ("variants", "tasks"):
+                value = _with_prefix(value, prefix)
+            _add_own(settings, key, value)
         else:
             hint = "" if key in _IGNORED_KEYS else did_you_mean(key, (*_USED_KEYS, *own_keys))
             conversion.notes.append(f"{key} is ignored.{hint}")
@@ -99,13 +114,17 @@ def _with_prefix(arms: Any, prefix: str) -> Any:
     renamed = {}
     for name, arguments in arms.items():
         if isinstance(arguments, Mapping):
-            arguments = {key if key.startswith(("-", "+")) else prefix + key: item for key, item in arguments.items()}
+            arguments = {_prefixed(key, prefix): item for key, item in arguments.items()}
         renamed[name] = arguments
     return renamed
 
 
+def _prefixed(key: str, prefix: str) -> str:
+    return key if key.startswith(("-", "+")) else prefix + key
+
+
 def _add_call(conversion: Conversion, content: Mapping[str, Any], forms: dict[str, Any]) -> str:
-    """Gives what stands before a parameter's name in its key."""
+    """Add the command and the parameters. Returns what stands before a parameter's name in its key."""
     command, macro = _command(content, conversion.notes)
     section, prefix, style = _ARGUMENT_MACROS.get(macro or "", ("variables", "", {}))
     holder = {"${args_json}": _JSON_LABEL, "${args_json_file}": JSON_FILE}.get(macro or "")
@@ -119,7 +138,7 @@ def _add_call(conversion: Conversion, content: Mapping[str, Any], forms: dict[st
 
 
 def _command(content: Mapping[str, Any], notes: list[str]) -> tuple[list[str], str | None]:
-    """Its words, and the one macro that passes the parameters."""
+    """The command's words, and the one macro that passes the parameters."""
     given = content.get("command") or _USUAL_COMMAND
     if not isinstance(given, list | tuple):
         notes.append("command is no list, so it is ignored, as W&B does. Write one word on each line, after a dash.")
@@ -148,7 +167,9 @@ def _command(content: Mapping[str, Any], notes: list[str]) -> tuple[list[str], s
             notes.append(f"{word} is no macro, so it is left out, as W&B does.{hint}")
         else:
             command.append(replacements.get(word, word))
-    return command[:-1] if command[-1:] == [ARGUMENTS_PLACE] else command, next(iter(macros), None)
+    if command[-1:] == [ARGUMENTS_PLACE]:
+        command.pop()
+    return command, next(iter(macros), None)
 
 
 def _variable(name: str, notes: list[str]) -> str:
@@ -203,8 +224,8 @@ def _add_search(conversion: Conversion, content: Mapping[str, Any], method: str,
         )
 
 
-def read_parameters(parameters: Any, where: KeyPath, is_grid: bool, notes: list[str]) -> dict[str, Any]:
-    """By name in the alphabet's order, in which W&B's agent gets them."""
+def _read_parameters(parameters: Any, where: KeyPath, is_grid: bool, notes: list[str]) -> dict[str, Any]:
+    """Each parameter's form, in alphabetical order, as W&B's agent gets them."""
     if not isinstance(parameters, Mapping) or not parameters:
         raise ConfigError("parameters takes one entry for each name, like `lr: {values: [0.1, 0.2]}`.", where)
     forms = {}
@@ -212,10 +233,10 @@ def read_parameters(parameters: Any, where: KeyPath, is_grid: bool, notes: list[
         place = (*where, name)
         if not isinstance(spec, Mapping):
             raise ConfigError(f"{name}: W&B writes a fixed value as {{value: ...}}, and a list as values.", place)
-        for key in [key for key in spec if key not in _KEYS]:
-            notes.append(f"{name}: {key} is no key of W&B's, and is ignored.{did_you_mean(key, _KEYS)}")
+        for key in [key for key in spec if key not in _PARAMETER_KEYS]:
+            notes.append(f"{name}: {key} is no key of W&B's, and is ignored.{did_you_mean(key, _PARAMETER_KEYS)}")
         if "parameters" in spec:
-            forms[name] = read_parameters(spec["parameters"], (*place, "parameters"), is_grid, notes)
+            forms[name] = _read_parameters(spec["parameters"], (*place, "parameters"), is_grid, notes)
             continue
         try:
             forms[name] = _form(spec, is_grid)
@@ -252,8 +273,11 @@ def _form(spec: Mapping[str, Any], is_grid: bool) -> Any:
 def _unused_keys(spec: Mapping[str, Any]) -> list[str]:
     distribution = str(spec.get("distribution") or _implied_distribution(spec))
     kind = next((kind for kind in _KEYS_BY_KIND if kind in distribution), "uniform")
-    used = {"distribution", *_KEYS_BY_KIND[kind], *(["q"] if distribution.startswith("q_") else [])}
-    return [key for key in _KEYS if key in spec and key not in used]
+    used = {"distribution", *_KEYS_BY_KIND[kind]}
+    if distribution.startswith("q_"):
+        used.add("q")
+    unused = spec.keys() - used
+    return [key for key in _PARAMETER_KEYS if key in unused]
 
 
 def _implied_distribution(spec: Mapping[str, Any]) -> str:
