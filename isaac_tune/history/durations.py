@@ -36,15 +36,18 @@ def has_time_for_a_run(state: SweepState, spent: float) -> bool:
 
 
 def runs_for_hunches(state: SweepState) -> int:
-    """They come on top of the budget. Those that still wait count too."""
+    """The runs of hunches come on top of the budget. Hunches that still wait count too."""
     return (len(state.hunch_runs) + len(state.waiting_hunches)) * history_of(state).repeats
 
 
 def full_runs_used(history: History) -> float:
-    """By the runs that have ended. One that ended early counts by its time, against the first full run's."""
+    """The budget that the ended runs used. A run that ended early counts by its time, against the first full run's."""
     full = history.completed[0].whole_seconds if history.completed else None
     others = [run for run in history.ended if run.outcome is not Outcome.COMPLETED]
-    fractions = [min(1.0, max(_LEAST_FRACTION, run.whole_seconds / full)) if full else 1.0 for run in others]
+    if full:
+        fractions = [min(1.0, max(_LEAST_FRACTION, run.whole_seconds / full)) for run in others]
+    else:
+        fractions = [1.0] * len(others)
     return len(history.completed) + len(history.retries.given_up) + math.fsum(fractions)
 
 
@@ -77,10 +80,15 @@ def _compute_left(state: SweepState, history: History, spent: float) -> float | 
 
 
 def _seconds_for(history: History, spent: float, slots: int, runs: int, full_runs: int) -> float | None:
-    totals = {run: total for run in history.running if (total := _projected_seconds(history, run, spent))}
-    full = completed_run_seconds(history) or (median(totals.values()) if totals else None)
-    if full is None:
-        return None
+    totals = {}
+    for run in history.running:
+        if total := _projected_seconds(history, run, spent):
+            totals[run] = total
+    full = completed_run_seconds(history)
+    if not full:
+        if not totals:
+            return None
+        full = median(totals.values())
     busy = [max(0.0, totals.get(run, full) - (spent - run.launched_at)) for run in history.running]
 
     # The runs in flight count too: those that have ended are the shorter ones.

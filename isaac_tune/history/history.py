@@ -12,7 +12,7 @@ from isaac_tune.history.scores import Scores
 from isaac_tune.model import Cause, Outcome, Params, RunPlan, canonical
 from isaac_tune.store.state import Run, SweepState
 
-MACHINE_RETRIES = 2
+_MACHINE_RETRIES = 2
 RECENT = 200
 """How many of the latest runs stand for all, where every run's decision would otherwise look at every other."""
 
@@ -34,7 +34,7 @@ class Candidate:
 
     @property
     def fair_runs(self) -> list[Run]:
-        """Without those that the user stopped. They would stop the worst, and so raise its mean."""
+        """The runs that the user did not stop. A user stops the worst runs, which would raise the mean."""
         return [run for run in self.runs if run.cause is not Cause.USER]
 
     @property
@@ -101,7 +101,7 @@ class Retries:
 
     def __init__(self, state: SweepState) -> None:
         self.given_up: list[RunPlan] = []
-        """Those that the machine failed too often for this invocation."""
+        """The runs that the machine failed too often for this invocation."""
         self._waiting: dict[Run, RunPlan] = {}
         self._faults: Counter[object] = Counter()
         self._continued_from: dict[object, int] = {}
@@ -114,7 +114,7 @@ class Retries:
 
     @property
     def waiting(self) -> list[RunPlan]:
-        """Those that are to be run again."""
+        """The runs that are to be run again."""
         return list(self._waiting.values())
 
     def _note_launch(self, run: Run) -> None:
@@ -133,7 +133,7 @@ class Retries:
         if is_counted:
             self._faults[key] += 1
         retry = replace(run.plan, parent=None if self._must_start_over(run) else run.id)
-        if self._faults[key] > MACHINE_RETRIES:
+        if self._faults[key] > _MACHINE_RETRIES:
             self.given_up.append(retry)
         else:
             self._waiting[run] = retry

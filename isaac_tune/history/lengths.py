@@ -18,7 +18,7 @@ _FEWEST_TO_PRUNE = 3
 
 @dataclass(frozen=True)
 class Extent:
-    """It ends at a training time; or at a position, after a number of points, or both, where the lesser counts."""
+    """Where a run ends: at a training time; or at a position, after a number of points, or both (the lesser counts)."""
 
     start: float = 0.0
     end: float | None = None
@@ -69,8 +69,11 @@ class LearnedLengths:
         fewest = 1 if self._length_key else _FEWEST_TO_PRUNE
         if len(group.full_runs) < fewest or not group.applies_to(run, self._length_key):
             return None
-        end = group.end if group.end and group.end > run.start else None
-        return Extent(run.start, end, group.points) if end or group.points else None
+        if group.end and group.end > run.start:
+            return Extent(run.start, group.end, group.points)
+        if group.points:
+            return Extent(run.start, points=group.points)
+        return None
 
     def common_end(self, run: Run) -> int | None:
         """The step at which all completed runs like it ended, if several did."""
@@ -83,18 +86,17 @@ class LearnedLengths:
     def revised_result(self, run: Run) -> RunResult | None:
         """For a run that hung: what the others now show it to have been, if that is something else."""
         result = run.result
-        if result is None or not run.curve.count or not (result.hung or result.outcome is Outcome.FROZEN):
+        if result is None or not run.curve.count:
+            return None
+        if not result.hung and result.outcome is not Outcome.FROZEN:
             return None
         group = self._group_of(run)
-        ends = [full.furthest_step for full in group.full_runs if full.result and not full.result.hung]
+        ends = [full.furthest_step for full in group.full_runs if _has_exited(full)]
         has_score = result.score is not None or result.miss is not None
         if result.outcome is Outcome.FROZEN and has_score and self._is_among(run, ends, group):
             reason = "got as far as the completed runs, then hung and was ended"
             return replace(result, outcome=Outcome.COMPLETED, reason=reason, hung=True)
-        has_further_phase = (
-            result.length and ends and self._declared_is_wrong and _is_well_short(run.furthest_step, min(ends))
-        )
-        if result.outcome is Outcome.COMPLETED and has_further_phase:
+        if result.outcome is Outcome.COMPLETED and result.length and self._lacks_further_phase(run, ends):
             reason = "hung at its declared length, but the runs that completed went on from there"
             return replace(result, outcome=Outcome.FROZEN, reason=reason, hung=False)
         return None
@@ -113,7 +115,7 @@ class LearnedLengths:
         So other configurations count only if several of them agree on theirs.
         """
         runs = self._group_of(run).runs
-        furthest = max(map(_reach, runs), default=0.0)
+        furthest = max(map(_furthest_step, runs), default=0.0)
         at_the_end = [other for other in runs if other.furthest_step >= (1 - _TOLERANCE) * furthest]
         if len({other.plan.candidate for other in at_the_end}) > 1:
             return runs
@@ -121,7 +123,7 @@ class LearnedLengths:
 
     def furthest_unfinished(self) -> set[str]:
         """The runs that got furthest, where none that completed did: their hang or stop may have been their end."""
-        doubtful = [run for run in self._ended if run.score is not None and _may_have_finished(run)]
+        doubtful = [run for run in self._ended if _is_doubtful_finish(run)]
         if not doubtful or any(run.has_ended_early for run in self._ended):
             return set()
         progress = {run.id: run.furthest_step / (run.length or 1) for run in doubtful}
@@ -138,35 +140,41 @@ class LearnedLengths:
     def _is_among(self, run: Run, ends: list[float], group: _Group) -> bool:
         if not ends or run.furthest_step < (1 - _TOLERANCE) * max(other.furthest_step for other in group.runs):
             return False
-        if run.furthest_step == run.curve.steps[0] and run.curve.count < min(
-            full.curve.count for full in group.full_runs
-        ):
+        fewest_points = min(full.curve.count for full in group.full_runs)
+        if run.furthest_step == run.curve.steps[0] and run.curve.count < fewest_points:
             return False  # its step never moves, so only the number of points shows how far it got
-        return run.furthest_step in ends or (
-            group.end is not None and min(ends) <= run.furthest_step <= max(ends) and len(ends) > 2
-        )
+        if run.furthest_step in ends:
+            return True
+        return group.end is not None and len(ends) > 2 and min(ends) <= run.furthest_step <= max(ends)
+
+    def _lacks_further_phase(self, run: Run, ends: list[float]) -> bool:
+        """Whether the runs that exited, at `ends`, went on well past the length that this run declared."""
+        if not ends:
+            return False
+        return self._declared_is_wrong and _is_well_short(run.furthest_step, min(ends))
 
     @cached_property
     def _declared_is_wrong(self) -> bool:
         """Whether all that exited by themselves did so elsewhere than at a declared length."""
-        results = [run.result for run in self._completed if run.result and not run.result.hung]
-        if any(result.reached_end and result.length for result in results):
+        results = [run.result for run in self._completed if run.result]
+        exited = [result for result in results if not result.hung]
+        if any(result.reached_end and result.length for result in exited):
             return False
         elsewhere = [run for run in self._completed if not _ended_as_declared(run)]
         went_past = [run for run in elsewhere if run.length is None]
-        return len(elsewhere) >= len(results) and (bool(went_past) or len(elsewhere) >= _FEWEST_TO_PRUNE)
+        return len(elsewhere) >= len(exited) and (bool(went_past) or len(elsewhere) >= _FEWEST_TO_PRUNE)
 
     @cached_property
     def _length_key(self) -> str | None:
         """A searched key whose value tells where a run ends: runs agree if they share it, and not otherwise."""
-        if _all_agree(self._completed, _reach) or _all_agree(self._completed, _points):
+        if _have_one_length(self._completed):
             return None
         for key in dict.fromkeys(key for run in self._completed for key in run.plan.params):
             by_value: dict[str, list[Run]] = {}
             for run in self._completed:
-                by_value.setdefault(_value(run, key), []).append(run)
+                by_value.setdefault(canonical_value(run, key), []).append(run)
             is_tested = any(len({run.plan.candidate for run in runs}) > 1 for runs in by_value.values())
-            if is_tested and all(_all_agree(runs, _reach) or _all_agree(runs, _points) for runs in by_value.values()):
+            if is_tested and all(_have_one_length(runs) for runs in by_value.values()):
                 return key
         return None
 
@@ -174,7 +182,7 @@ class LearnedLengths:
         key = self._length_key
 
         def name_of(member: Run) -> str:
-            return f"{member.plan.task} {_value(member, key) if key else ''}"
+            return f"{member.plan.task} {canonical_value(member, key) if key else ''}"
 
         name = name_of(run)
         if name not in self._groups:
@@ -188,7 +196,7 @@ class _Group:
     def __init__(self, runs: list[Run]) -> None:
         self.runs = runs
         self.full_runs = list(filter(_is_full_run, runs))
-        self.end = self._agreed(_reach)
+        self.end = self._agreed(_furthest_step)
         self.points = self._agreed(_points)
         self._values: dict[str, set[str]] = {}
 
@@ -196,8 +204,8 @@ class _Group:
         """Not if the full runs all share a value that the run lacks: that key may set the length."""
         for key in run.plan.params.keys() - {length_key}:
             if key not in self._values:
-                self._values[key] = {_value(full, key) for full in self.full_runs}
-            if len(self._values[key]) == 1 and _value(run, key) not in self._values[key]:
+                self._values[key] = {canonical_value(full, key) for full in self.full_runs}
+            if len(self._values[key]) == 1 and canonical_value(run, key) not in self._values[key]:
                 return False
         return True
 
@@ -215,16 +223,28 @@ def may_have_finished(result: RunResult) -> bool:
     return result.outcome is Outcome.FROZEN and result.length is None
 
 
+def canonical_value(run: Run, key: str) -> str:
+    """The run's value for a searched key, as text to compare. Empty if the run lacks the key."""
+    return canonical(run.plan.params[key]) if key in run.plan.params else ""
+
+
 def _is_full_run(run: Run) -> bool:
     return run.outcome is Outcome.COMPLETED and not run.has_ended_early
 
 
-def _may_have_finished(run: Run) -> bool:
-    return run.result is not None and (may_have_finished(run.result) or _is_ended_by_stopper(run))
+def _has_exited(run: Run) -> bool:
+    return run.result is not None and not run.result.hung
+
+
+def _is_doubtful_finish(run: Run) -> bool:
+    """Whether the run has a score, and its hang or stop may have been its end."""
+    if run.result is None or run.score is None:
+        return False
+    return may_have_finished(run.result) or _is_ended_by_stopper(run)
 
 
 def _is_ended_by_stopper(run: Run) -> bool:
-    return run.result is not None and run.result.cause is Cause.STOPPER
+    return run.cause is Cause.STOPPER
 
 
 def _ended_as_declared(run: Run) -> bool:
@@ -235,18 +255,18 @@ def _is_well_short(progress: float, end: float) -> bool:
     return progress < 0.9 * end - 1
 
 
+def _have_one_length(runs: list[Run]) -> bool:
+    return _all_agree(runs, _furthest_step) or _all_agree(runs, _points)
+
+
 def _all_agree(runs: list[Run], measure: Callable[[Run], float]) -> bool:
     ends = [measure(run) for run in runs]
     return min(ends, default=0) >= (1 - _TOLERANCE) * max(ends, default=0)
 
 
-def _reach(run: Run) -> float:
+def _furthest_step(run: Run) -> float:
     return run.furthest_step
 
 
 def _points(run: Run) -> float:
     return run.curve.count
-
-
-def _value(run: Run, key: str) -> str:
-    return canonical(run.plan.params[key]) if key in run.plan.params else ""

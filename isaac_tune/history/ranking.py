@@ -28,7 +28,7 @@ class ConfigScore:
     is_confirmed: bool
     best_run: Run
     runs: list[Run]
-    """Those that the scores are from."""
+    """The runs that the scores are from."""
     breaks_require: bool = False
 
     @property
@@ -114,21 +114,18 @@ def tuned_winner(history: History, lcb_z: float = LCB_Z) -> Candidate | None:
     return tuned[0] if tuned else None
 
 
-def _failed_confirmation(history: History, candidate: Candidate) -> bool:
-    runs = confirming_runs(candidate)
-    return 0 < history.scores.failures(runs) == len(runs)
-
-
 def config_score_of(history: History, candidate: Candidate | None) -> ConfigScore | None:
     if candidate is None:
         return None
-    scored = [run for run in candidate.runs if history.scores.utility(run) is not None]
+    scored = history.scores.scored(candidate.runs)
     if not scored:
         return None
     # Once all configurations get the same seeds, those are what they compare by.
-    fresh = [run for run in scored if run.plan.role is Role.CONFIRM and history.repeats == 1]
+    fresh = history.scores.scored(confirming_runs(candidate)) if history.repeats == 1 else []
     counts_all = not candidate.params and history.sweep.counts_first_defaults_run
-    reported = fresh if fresh and not counts_all else scored
+    reported = scored
+    if fresh and not counts_all:
+        reported = fresh
 
     def merit(run: Run) -> tuple[bool, bool, float]:
         return not run.are_checkpoints_deleted, not history.scores.violation([run]), history.scores.utility(run) or 0.0
@@ -146,24 +143,28 @@ def config_score_of(history: History, candidate: Candidate | None) -> ConfigScor
 
 def best_run_of_each_task(history: History, candidate: Candidate) -> list[Run]:
     """Each task has a policy of its own. Empty without `tasks`."""
-    scored = [run for run in candidate.runs if run.plan.task and history.scores.utility(run) is not None]
+    scored = history.scores.scored([run for run in candidate.runs if run.plan.task])
     best_last = sorted(scored, key=lambda run: (not run.are_checkpoints_deleted, history.scores.utility(run)))
     return list({run.plan.task: run for run in best_last}.values())
 
 
+def closest_to_require(history: History) -> ConfigScore | None:
+    """Of the configurations that break `require`, the one that does so least."""
+    inside = [each for each in history.candidates.values() if not each.is_outside]
+    breaking = [each for each in inside if history.scores.violation(each.runs)]
+    return config_score_of(history, min(breaking, key=lambda each: history.scores.violation(each.runs), default=None))
+
+
+def _failed_confirmation(history: History, candidate: Candidate) -> bool:
+    runs = confirming_runs(candidate)
+    return 0 < history.scores.failures(runs) == len(runs)
+
+
 def _scores(history: History, runs: list[Run]) -> list[float]:
-    """One for each seed."""
+    """One score for each seed."""
     if not history.sweep.tasks:
         return list(map(reported_score, runs))
     by_seed: dict[int | None, list[Run]] = {}
     for run in runs:
         by_seed.setdefault(run.plan.seed, []).append(run)
     return [mean(history.scores.utilities(same_seed)) for same_seed in by_seed.values()]
-
-
-def closest_to_require(history: History) -> ConfigScore | None:
-    """Of the configurations that break `require`, the one that does so least."""
-    breaking = [
-        each for each in history.candidates.values() if not each.is_outside and history.scores.violation(each.runs)
-    ]
-    return config_score_of(history, min(breaking, key=lambda each: history.scores.violation(each.runs), default=None))

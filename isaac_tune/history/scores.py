@@ -38,7 +38,7 @@ class Scores:
             self.eligible = set()
 
     def utility(self, run: Run) -> float | None:
-        """That of a run that may win. With `tasks`, it lies between 0 and 1 on its own task."""
+        """None unless the run may win. With `tasks`, a utility lies between 0 and 1 on its own task."""
         if run.id not in self.eligible:
             return None
         utility = self.raw_utility(run)
@@ -50,11 +50,11 @@ class Scores:
         return [utility for utility in map(self.utility, runs) if utility is not None]
 
     def scored(self, runs: Sequence[Run]) -> list[Run]:
-        """Those that have a utility."""
+        """The runs that have a utility."""
         return [run for run in runs if self.utility(run) is not None]
 
     def raw_utility(self, run: Run) -> float | None:
-        """Whatever its outcome. A miss counts as two to three times the longest run, by how far off it was."""
+        """The utility whatever the outcome. A miss counts as two to three times the longest run, by its distance."""
         objective = self._objective
         if run.result is None or (objective.is_evaluated and run.result.evaluation is None):
             return None
@@ -103,10 +103,9 @@ class Scores:
 
     def _scale_of(self, task: str | None) -> _TaskScale:
         if task not in self._scales:
-            peers = [run for run in self._ended if run.plan.task == task and run.id in self.eligible]
-            self._scales[task] = _TaskScale(
-                [utility for utility in map(self.raw_utility, peers) if utility is not None]
-            )
+            on_task = [run for run in self._ended if run.plan.task == task]
+            utilities = [self.raw_utility(run) for run in on_task if run.id in self.eligible]
+            self._scales[task] = _TaskScale([utility for utility in utilities if utility is not None])
         return self._scales[task]
 
 
@@ -135,10 +134,6 @@ def reported_score(run: Run) -> float:
     return run.score or 0.0
 
 
-def _is_curriculum_behind(run: Run) -> bool:
-    return run.result is not None and run.result.is_curriculum_behind
-
-
 def metrics_of(run: Run) -> dict[str, float]:
     """Each tag at the scored step, the results of its evaluation, and its seconds of training."""
     if run.result is None:
@@ -157,11 +152,16 @@ def look_up(metrics: Mapping[str, float], name: str) -> float | None:
 
 
 def mean_metrics(runs: Sequence[Run], names: Iterable[str]) -> dict[str, float]:
-    """Of those that all of the runs have."""
+    """The mean of each named metric that all of the runs have."""
     metrics = list(map(metrics_of, runs))
     means = {}
     for name in names:
-        values = [value for each in metrics if (value := look_up(each, name)) is not None]
+        found = [look_up(each, name) for each in metrics]
+        values = [value for value in found if value is not None]
         if values and len(values) == len(runs):
             means[name] = mean(values)
     return means
+
+
+def _is_curriculum_behind(run: Run) -> bool:
+    return run.result is not None and run.result.is_curriculum_behind

@@ -18,22 +18,26 @@ def live_figures(history: History, run: Run) -> LiveFigures:
     if not (curve.count and run.live and run.live.progress):
         return LiveFigures()
     extent = history.lengths.extent_of(run)
-    progress = extent.fraction_done(curve) if extent else None
+    progress = shown_progress = seconds_left = None
+    if extent:
+        progress = extent.fraction_done(curve)
+        shown_progress = min(1.0, max(0.0, progress))
+        seconds_left = training_seconds_left(extent, curve, run.live.progress.step_rate)
     peers = [other for other in history.ended[-_MOST_PEERS:] + history.running[:_MOST_PEERS] if other is not run]
     values = [_value_beside(history, peer, run, progress) for peer in peers if peer.plan.task == run.plan.task]
     utilities = [_utility(history, value) for value in values if value is not None]
     own = _utility(history, curve.values[-1])
     return LiveFigures(
-        progress=None if progress is None else min(1.0, max(0.0, progress)),
+        progress=shown_progress,
         latest=curve.values[-1],
         rank=1 + sum(utility > own for utility in utilities),
         out_of=1 + len(utilities),
-        seconds_left=training_seconds_left(extent, curve, run.live.progress.step_rate) if extent else None,
+        seconds_left=seconds_left,
     )
 
 
 def _value_beside(history: History, peer: Run, run: Run, progress: float | None) -> float | None:
-    """At the same fraction of its own training, or at the same step if that is not known. None if it is not as far."""
+    """The peer's value at the same fraction of training, or else at the same step. None if the peer is not as far."""
     curve, extent = peer.curve, history.lengths.extent_of(peer)
     if not curve.count:
         return None

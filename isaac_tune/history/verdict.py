@@ -32,7 +32,7 @@ class Side:
 
     mean: float
     seeds: int
-    """Those that the mean is from."""
+    """How many seeds the mean is from."""
     noise: float | None
     """The standard deviation between seeds. None if it has only one run."""
     dof: int
@@ -41,7 +41,7 @@ class Side:
 
     @classmethod
     def of(cls, unbiased: Sequence[float], all_scores: Sequence[float], untrained: float) -> Side:
-        """Runs that chose it would raise the mean. But they too show how much a seed matters."""
+        """The runs that chose a configuration would raise its mean, so they count for the noise alone."""
         noise = stdev(all_scores) if len(all_scores) > 1 else None
         failure_cost = max(0.0, mean(unbiased) - untrained)
         return cls(mean(unbiased), len(unbiased), noise, len(all_scores) - 1, failure_cost)
@@ -122,7 +122,9 @@ def compare(history: History, lcb_z: float = LCB_Z) -> Comparison | None:
     challenger = None if winner is leader else config_score_of(history, leader)
     defaults = config_score_of(history, history.defaults)
     if not (tuned and defaults):
-        best = tuned or (defaults if defaults and not defaults.breaks_require else None)
+        best = tuned
+        if best is None and defaults and not defaults.breaks_require:
+            best = defaults
         return Comparison(best, tuned, defaults, None, challenger) if best else None
     if _is_unreliable(defaults, beside=tuned) and _is_behind(history, tuned, defaults):
         return Comparison(tuned, tuned, defaults, None, challenger)
@@ -135,9 +137,19 @@ def compare(history: History, lcb_z: float = LCB_Z) -> Comparison | None:
     return Comparison(best, tuned, defaults, verdict, challenger, gain if has_value else None)
 
 
+def best_first(history: History, most: int) -> list[ConfigScore]:
+    """The winner, and then the others by their rank."""
+    comparison = compare(history)
+    if comparison is None:
+        return []
+    candidates = list(dict.fromkeys([comparison.best.candidate, *ranking(history)]))[:most]
+    scores = [config_score_of(history, candidate) for candidate in candidates]
+    return [score for score in scores if score]
+
+
 def side_of(history: History, config: ConfigScore, task: str | None = None) -> Side:
     def signed_scores(runs: list[Run]) -> list[float]:
-        scored = [run for run in runs if run.plan.task == task and history.scores.utility(run) is not None]
+        scored = history.scores.scored([run for run in runs if run.plan.task == task])
         return [history.objective.score_sign * reported_score(run) for run in scored]
 
     untrained = _untrained_level(history, [run for run in history.ended if run.plan.task == task])
@@ -147,8 +159,9 @@ def side_of(history: History, config: ConfigScore, task: str | None = None) -> S
 def _untrained_level(history: History, runs: list[Run]) -> float:
     """Where the curves begin, if the score is a level of the curve. Or the worst score, if that is lower."""
     objective = history.objective
-    levels = [objective.score_sign * reported_score(run) for run in runs if history.scores.utility(run) is not None]
-    first_points = [run.curve.values[0] for run in runs if run.curve.count and math.isfinite(run.curve.values[0])]
+    levels = [objective.score_sign * reported_score(run) for run in history.scores.scored(runs)]
+    first_points = [run.curve.values[0] for run in runs if run.curve.count]
+    first_points = [value for value in first_points if math.isfinite(value)]
     if first_points and not objective.is_speed and not objective.is_evaluated:
         levels.append(objective.score_sign * median(first_points))
     return min(levels)
@@ -163,7 +176,7 @@ def _gain(history: History, tuned: ConfigScore, defaults: ConfigScore) -> Gain:
 
 
 def _verdict(history: History, tuned: ConfigScore, defaults: ConfigScore, gain: Gain) -> tuple[ConfigScore, str | None]:
-    """With the better side."""
+    """The better side, and the verdict."""
     tuned_misses, defaults_misses = (side.misses / len(side.runs) for side in (tuned, defaults))
     if _is_unreliable(tuned, beside=defaults) or tuned_misses > defaults_misses:
         return defaults, "defaults_won"
@@ -174,7 +187,9 @@ def _verdict(history: History, tuned: ConfigScore, defaults: ConfigScore, gain: 
         return tuned, None
     if gain.margin is None:
         return tuned, "too_few_seeds"
-    return tuned, "gain" if gain.is_settled and gain.value > 0 else "within_noise"
+    if gain.is_settled and gain.value > 0:
+        return tuned, "gain"
+    return tuned, "within_noise"
 
 
 def _is_unreliable(side: ConfigScore, beside: ConfigScore) -> bool:
@@ -191,16 +206,12 @@ def _is_behind(history: History, tuned: ConfigScore, defaults: ConfigScore) -> b
 
 
 def _by_seed(history: History, runs: list[Run]) -> dict[int | None, float]:
-    return {run.plan.seed: utility for run in runs if (utility := history.scores.utility(run)) is not None}
-
-
-def best_first(history: History, most: int) -> list[ConfigScore]:
-    """The winner, and then the others by their rank."""
-    comparison = compare(history)
-    if comparison is None:
-        return []
-    candidates = list(dict.fromkeys([comparison.best.candidate, *ranking(history)]))[:most]
-    return [score for candidate in candidates if (score := config_score_of(history, candidate))]
+    utilities = {}
+    for run in runs:
+        utility = history.scores.utility(run)
+        if utility is not None:
+            utilities[run.plan.seed] = utility
+    return utilities
 
 
 def _incumbent(history: History, leader: Candidate | None, lcb_z: float) -> Candidate | None:

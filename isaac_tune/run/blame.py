@@ -22,7 +22,7 @@ MACHINE_FAULT = re.compile(
 )
 PORT_IN_USE = re.compile(r"address already in use|EADDRINUSE", re.IGNORECASE)
 BROKEN_CODE = re.compile(r"\b(Syntax|Indentation|Tab|Import|ModuleNotFound)Error\b|can't open file|cannot start ")
-"""No seed causes these."""
+"""Errors that do not depend on the seed."""
 _SIGNALLED = re.compile(r"\bSIG(TERM|INT|HUP|USR1)\b|SignalException|KeyboardInterrupt")
 _ON_A_GPU = re.compile(r"CUDA|CUBLAS|GPU|DEVICE|HIP", re.IGNORECASE)
 _FRAME = re.compile(r'File "(?:[^"]*/)?([^"]*)", line (\d+)')
@@ -72,11 +72,19 @@ class Place(NamedTuple):
 
 def raised_at(result: RunResult) -> Place | None:
     """The innermost frame of the traceback that ended the run."""
-    lines, reason = list(result.last_lines), result.reason or ""
+    lines = list(result.last_lines)
+    reason = result.reason or ""
     for index in reversed(range(len(lines) - 1)):
         frame = _FRAME.search(lines[index])
-        ending = [line for line in lines[index + 1 : index + 5] if reason[-40:] in line or line.strip() in reason]
-        if frame and ending:
-            statement = "" if lines[index + 1] in ending[-1:] else lines[index + 1]
+        if frame is None:
+            continue
+        following = lines[index + 1 : index + 5]
+        error_lines = [line for line in following if _tells_reason(line, reason)]
+        if error_lines:
+            statement = "" if following[0] == error_lines[-1] else following[0]
             return Place(frame[1], int(frame[2]), statement[frame.start() :].strip())
     return None
+
+
+def _tells_reason(line: str, reason: str) -> bool:
+    return reason[-40:] in line or line.strip() in reason

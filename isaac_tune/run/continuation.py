@@ -11,7 +11,7 @@ from pathlib import Path
 
 from isaac_tune.errors import ConfigError
 from isaac_tune.metrics.scoring import longest_window
-from isaac_tune.run.curve_reader import replay
+from isaac_tune.run.curve_reader import CurveReader, replay
 from isaac_tune.run.resume_point import Checkpoint, ResumePoint, is_back, levels_to_reach, read_lineage
 from isaac_tune.run.saved_checkpoints import COPY_FOLDER, SavedCheckpoints
 from isaac_tune.run.spec import EarlierRun, RunSpec
@@ -31,39 +31,42 @@ class Continuation:
     resume_point: ResumePoint | None = None
     """None if the run starts over."""
     obstacle: str | None = None
-    """Why it does, if there was training to keep."""
+    """Why the run starts over, if there was training to keep."""
 
 
 def prepare_continuation(spec: RunSpec) -> Continuation:
-    """Once the run has its copy of the project. It puts a copy of the checkpoint there."""
+    """Choose a checkpoint, and copy it into the run's copy of the project, which must exist already."""
     fresh = Continuation(spec.arguments)
-    # One that has no lineage was ended before it began, or lies on another node.
-    earlier = next((run for run in spec.earlier if run.is_first or read_lineage(run.folder)), None)
+    earlier = _run_to_go_on_from(spec)
     if earlier is None:
         return fresh
     if not earlier.folder.work.is_dir():
-        return replace(
-            fresh, obstacle=f"the folder of run {earlier.id} is not on this node" if earlier.has_logged else None
-        )
+        if not earlier.has_logged:
+            return fresh
+        return replace(fresh, obstacle=f"the folder of run {earlier.id} is not on this node")
     try:
         return _Parent(spec, earlier).continuation() or fresh
     except (ConfigError, OSError, ValueError, zipfile.BadZipFile) as error:
         return replace(fresh, obstacle=str(error))
 
 
+def _run_to_go_on_from(spec: RunSpec) -> EarlierRun | None:
+    """A continuation without a lineage is skipped: it was ended before it began, or lies on another node."""
+    for run in spec.earlier:
+        if run.is_first or read_lineage(run.folder):
+            return run
+    return None
+
+
 class _Parent:
+    """The earlier run that a continuation goes on from."""
+
     def __init__(self, spec: RunSpec, earlier: EarlierRun) -> None:
         self._spec, self._earlier = spec, earlier
         self._reader = reader = replay(replace(spec, folder=earlier.folder), earlier.started)
         self._profile = reader.setup.profile
         self._curve = reader.curve
-        inherited = reader.resume_point.length if reader.repeated_its_length and reader.resume_point else None
-        declared = (
-            reader.extent.length
-            if reader.latest or reader.resume_point
-            else reader.setup.config.evaluate(self._profile.length)
-        )
-        self._length = spec.length or inherited or declared or spec.learned_length or None
+        self._length = _length_to_reach(spec, reader)
         self._saved = SavedCheckpoints(reader, earlier.is_completed)
 
     def continuation(self) -> Continuation | None:
@@ -72,7 +75,9 @@ class _Parent:
             return None
         checkpoints = self._saved.to_go_on_from(self._earlier.id)
         if not self._reader.last_values:  # its scalars never reached the disk
-            checkpoints = [each for each in checkpoints if each.step and self._spec.objective.window]
+            if not self._spec.objective.window:
+                return None
+            checkpoints = [each for each in checkpoints if each.step]
         if self._earlier.failed_to_continue:
             del checkpoints[:1]  # only a zip shows that it is torn
         if not checkpoints:
@@ -95,7 +100,8 @@ class _Parent:
     def _distortion(self) -> int:
         alternatives = self._profile.resume_distortion
         distortion = self._reader.setup.config.evaluate(alternatives, length=self._length) if alternatives else 0
-        if distortion is None or (distortion and self._length is None and self._spec.objective.window):
+        lacks_length = self._length is None and bool(self._spec.objective.window)
+        if distortion is None or (distortion and lacks_length):
             raise ConfigError("its length, or for how long a resume distorts its score, is not known")
         return distortion
 
@@ -124,12 +130,14 @@ class _Parent:
         return checkpoint.step + distortion <= end - longest_window(points, window) * self._stride
 
     def _is_past_the_start(self, checkpoint: Checkpoint) -> bool:
-        """Otherwise it would not show if the trainer counted its steps from the start again."""
+        """From an earlier checkpoint, a trainer that counts its steps from the start again would go unnoticed."""
         saved, steps = self._saved.at(checkpoint.path), self._curve.steps
-        return saved is not None and saved.step is not None and (len(steps) < 3 or saved.step > steps[1])
+        if saved is None or saved.step is None:
+            return False
+        return len(steps) < 3 or saved.step > steps[1]
 
     def _scored_part(self) -> tuple[float | None, str | None]:
-        """The step at which it ends, and the rule for its length. None where any point may be the one."""
+        """The step at which the scored part ends, and the rule for its length. None where any point may be scored."""
         deadline, curve, start = self._spec.objective.deadline, self._curve, self._reader.extent.start
         if deadline and curve.count and curve.seconds[-1]:
             at_deadline = start + (curve.steps[-1] - start) * deadline / curve.seconds[-1]
@@ -142,7 +150,7 @@ class _Parent:
         return checkpoint.step + distortion + self._stride <= self._length
 
     def _is_stuck_at(self, checkpoint: Checkpoint | None) -> bool:
-        """As under a time limit that is shorter than the way from there to the end."""
+        """Runs get stuck when a time limit is too short for the training from the checkpoint to the end."""
         return self._tries_at(checkpoint) >= _TRIES_BEFORE_A_LATE_CHECKPOINT
 
     def _tries_at(self, checkpoint: Checkpoint | None) -> int:
@@ -174,22 +182,27 @@ class _Parent:
         self._copy_companions(Path(chosen.path), copy)
         saved = self._saved.at(chosen.path)
         saved_at = saved.step if saved else None
+        step = chosen.step or 0
+        offset = step if self._profile.steps_after_resume == "restart" else 0
+        distorted_until = step + distortion if distortion else -1
+        curriculum = self._curriculum_at(saved_at if chosen.step is None else chosen.step)
+        tries = _TRIES_BEFORE_A_LATE_CHECKPOINT if is_late else self._tries_at(chosen) + 1
         resume_point = ResumePoint(
             checkpoints=[each._replace(path=self._stored(each.path)) for each in checkpoints[:_MOST_FALLBACKS]],
             copy=str(copy.relative_to(spec.folder.root)),
             profile=self._profile.name,
             start=reader.training_start,
             length=self._length,
-            offset=(chosen.step or 0) if self._profile.steps_after_resume == "restart" else 0,
-            distorted_until=(chosen.step or 0) + distortion if distortion else -1,
+            offset=offset,
+            distorted_until=distorted_until,
             steps=list(self._curve.steps),
             values=list(self._curve.values),
             seconds=list(self._curve.seconds),
             gaps=reader.gaps,
             last_values=kept_values(reader.last_values, spec.named_tags),
             saved_at=saved_at,
-            curriculum=self._curriculum_at(saved_at if chosen.step is None else chosen.step),
-            tries=_TRIES_BEFORE_A_LATE_CHECKPOINT if is_late else self._tries_at(chosen) + 1,
+            curriculum=curriculum,
+            tries=tries,
             is_late=is_late,
         )
         return Continuation(arguments, resume_point)
@@ -206,12 +219,13 @@ class _Parent:
         return {**levels_to_reach(first, at_step), **behind}
 
     def _copy_companions(self, checkpoint: Path, copy: Path) -> None:
-        """All else that the run wrote and a trainer may load, in the same place from the checkpoint.
+        """Copy the other files that a trainer may load, each to the same place relative to the checkpoint.
 
-        That is what was saved with it, and the small files that belong to no step, such as ../config.yaml.
+        These are the files saved with the checkpoint, and small ones that belong to no step, such as ../config.yaml.
         """
-        works = _works_above(checkpoint)
-        top = works[0] if works and not self._profile.resume_folder else checkpoint.parent
+        top = _work_above(checkpoint)
+        if top is None or self._profile.resume_folder:
+            top = checkpoint.parent
         new_top = copy.parents[len(checkpoint.relative_to(top).parts) - 1]
         own_numbers = numbers_in(str(checkpoint.relative_to(top)))
         policies = {each.path for each in self._saved.own}
@@ -220,22 +234,23 @@ class _Parent:
             other_numbers = numbers_in(str(inner.with_suffix(""))) - own_numbers
             is_saved_with_it = path.parent == checkpoint.parent and bool(own_numbers) and not other_numbers
             is_wanted = is_companion(path, other_numbers) or (is_saved_with_it and not is_source_file(path.name))
-            is_other_policy = any(place in policies for place in (path, *path.parents)) and not self._is_part(
-                path, checkpoint
-            )
+            is_policy = any(place in policies for place in (path, *path.parents))
+            is_other_policy = is_policy and not self._are_one_save(path, checkpoint)
             if is_wanted and not is_other_policy and not os.path.lexists(new_top / inner):
                 (new_top / inner).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy2(path, new_top / inner)
 
-    def _is_part(self, path: Path, checkpoint: Path) -> bool:
-        """Of one save, as an encoder is beside its actor."""
+    def _are_one_save(self, path: Path, checkpoint: Path) -> bool:
+        """Whether both were saved together, such as an encoder and its actor."""
         saved, chosen = self._saved.at(str(path)), self._saved.at(str(checkpoint))
-        return saved is not None and chosen is not None and saved.step == chosen.step and saved.rank == chosen.rank
+        if saved is None or chosen is None:
+            return False
+        return saved.step == chosen.step and saved.rank == chosen.rank
 
     def _place_for(self, checkpoint: Path) -> Path:
-        """A copy, since a trainer may save over what it loaded."""
-        works = _works_above(checkpoint)
-        inner = checkpoint.relative_to(works[0]) if works else Path(checkpoint.name)
+        """Where its copy goes. The trainer gets a copy, since it may save over what it loaded."""
+        earlier_work = _work_above(checkpoint)
+        inner = checkpoint.relative_to(earlier_work) if earlier_work else Path(checkpoint.name)
         work, name = self._spec.folder.work, self._profile.resume_folder
         place = work / inner.parent.parent / name / inner.name if name else work / COPY_FOLDER / inner
         if not place.parent.resolve().is_relative_to(work.resolve()):
@@ -243,10 +258,29 @@ class _Parent:
         return place
 
     def _stored(self, path: str) -> str:
-        """So that the sweep's folder can move."""
+        """A path inside the sweep is stored as a relative one, so that the sweep's folder can move."""
         is_inside = any(Path(path).is_relative_to(run.folder.root.parent) for run in self._spec.earlier)
         return os.path.relpath(path, self._spec.folder.root) if is_inside else path
 
 
-def _works_above(checkpoint: Path) -> list[Path]:
-    return [folder for folder in checkpoint.parents if folder.name == "work" and folder.parent.name.isdigit()]
+def _length_to_reach(spec: RunSpec, reader: CurveReader) -> int | None:
+    """The step at which the continuation should end. `reader` has read the earlier run."""
+    inherited = None
+    if reader.repeated_its_length and reader.resume_point:
+        inherited = reader.resume_point.length
+    if reader.latest or reader.resume_point:
+        declared = reader.extent.length
+    else:
+        declared = reader.setup.config.evaluate(reader.setup.profile.length)
+    for length in (spec.length, inherited, declared, spec.learned_length):
+        if length:
+            return length
+    return None
+
+
+def _work_above(checkpoint: Path) -> Path | None:
+    """The working directory of the run that holds the checkpoint. None if it lies in no run's folder."""
+    for folder in checkpoint.parents:
+        if folder.name == "work" and folder.parent.name.isdigit():
+            return folder
+    return None

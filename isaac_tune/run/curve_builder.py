@@ -35,12 +35,12 @@ class CurveBuilder:
         if resume_point:
             self._inherit(resume_point, until=math.inf if resume_point.step is None else resume_point.step)
         self.first_position: int | None = None
-        """That of the run's own first point."""
+        """The position of the run's own first point."""
         self.first_true_point: int | None = None if resume_point else 0
-        """Its place in the curve. None while a continuation has logged only distorted ones."""
+        """The index of the first undistorted point. None while a continuation has logged only distorted ones."""
         self._distorted_until = resume_point.distorted_until if resume_point else -1
         self.is_curriculum_behind = False
-        """While it is, a continuation's points are distorted too."""
+        """While the curriculum is behind, a continuation's points count as distorted too."""
         self._strays = 0
         self._is_checkpoint_misplaced = False
 
@@ -67,7 +67,7 @@ class CurveBuilder:
         return Curve(steps, self._values, len(self), self._seconds)
 
     def delay(self, seconds: float) -> None:
-        """Training began that much earlier than was thought."""
+        """Add `seconds` to every point's time, because training began earlier than was thought."""
         self._seconds = array("d", (each + seconds for each in self._seconds))
 
     def warnings(self) -> list[str]:

@@ -59,7 +59,7 @@ class CurveReader:
         self.setup = RunSetup(spec, started, resume_point)
         self.latest: dict[str, float] = {}
         self.old_checkpoints: dict[Path, Stamp] = {}
-        """Those that were there at its start, if its watcher saw that."""
+        """The checkpoints that existed when the run started. Empty in a replay."""
         self._scalars = OwnScalars(started)
         self._writers = Writers()
         self._readings = 0
@@ -79,7 +79,7 @@ class CurveReader:
                 self._rewind()
 
     def forget_after(self, step: float) -> None:
-        """For a run that has ended: as if it had done so at that step."""
+        """Read an ended run again, as if it had ended at `step`."""
         self._last_step_to_read = step
         self._rewind()
         self.read(final=True)
@@ -101,12 +101,11 @@ class CurveReader:
 
     @property
     def extent(self) -> OwnExtent:
-        other_steps = [
-            series.last_step
-            for tags in self._series.values()
-            for series in tags.values()
-            if series.counts_steps and not series.sets_position
-        ]
+        other_steps = []
+        for tags in self._series.values():
+            for series in tags.values():
+                if series.counts_steps and not series.sets_position:
+                    other_steps.append(series.last_step)
         points = len(self._builder)
         start = self.resume_point.start if self.resume_point else None
         return OwnExtent(
@@ -126,7 +125,9 @@ class CurveReader:
         if self.resume_point is None:
             return None
         checkpoint = self.resume_point.checkpoints[0]
-        step = (self._builder.first_position or 0) if checkpoint.step is None else checkpoint.step
+        step = checkpoint.step
+        if step is None:
+            step = self._builder.first_position or 0
         return Continued(run=checkpoint.run, step=step, gaps=list(self.gaps), earlier_seconds=checkpoint.seconds)
 
     @property
@@ -151,7 +152,7 @@ class CurveReader:
 
     @property
     def last_values(self) -> dict[str, float]:
-        """With those of the tags that it logged only before it was continued."""
+        """Each tag's last value, including the tags that were logged only before the run was continued."""
         return {**(self.resume_point.last_values if self.resume_point else {}), **self.latest}
 
     @property
@@ -276,10 +277,10 @@ class CurveReader:
         self._position.advance(step)
         self._position_times.add(wall_time, self._position.current)
         self.clock.tick(wall_time, self._position.current)
-        if not self.clock.knows_its_start and (
-            lead := self.clock.add_time_before_first_scalar(self.env_steps.origin, self.started)
-        ):
-            self._builder.delay(lead)
+        if not self.clock.knows_its_start:
+            lead = self.clock.add_time_before_first_scalar(self.env_steps.origin, self.started)
+            if lead:
+                self._builder.delay(lead)
         rate = self.step_rate.advance(wall_time, self._position.current)
         if rate and self._measures_throughput:
             self._builder.add(Point(step, rate * self.setup.env_steps_per_step, True, self.clock.seconds))
@@ -292,7 +293,8 @@ class CurveReader:
         if name and self._measures_throughput:  # the trainer logs a tag of that name itself
             self._measures_throughput = False
             self._builder = CurveBuilder(self._position, self.resume_point)
-        if name and self.setup.profile.progress_tags is None and counts_steps and not self._metric_sets_position:
+        metric_counts_steps = bool(name) and counts_steps
+        if metric_counts_steps and self.setup.profile.progress_tags is None and not self._metric_sets_position:
             self._count_by_metric_alone()
         sets_position = counts_steps and (bool(name) or not self._metric_sets_position)
         is_curriculum = bool(re.search(self.setup.profile.curriculum_tags or "(?!)", tag))

@@ -80,7 +80,7 @@ class EvaluationMonitor:
         return self._result
 
     def wait(self, seconds: float) -> bool:
-        """Whether it has exited."""
+        """Whether the command has exited."""
         return self._process is None or self._process.wait(seconds) is not None
 
     def end(self) -> None:
@@ -120,7 +120,7 @@ class EvaluationMonitor:
         spec, work = self._spec, self._folder.work
         if not checkpoint.is_relative_to(spec.folder.work):
             raise ConfigError("its command does not name the checkpoint. Add {checkpoint} to it")
-        patterns = [pattern for profile in spec.trainer.possible for pattern in profile.checkpoints]
+        patterns = spec.trainer.checkpoints
         named = {work / value for value in [*argument_values(argv), *spec.input_paths]}
         for other in list(find_checkpoints(work, patterns)):
             if not named & {other, *other.parents} - {work}:
@@ -137,7 +137,9 @@ class EvaluationMonitor:
         spec = self._spec
         profile, dump = dump_of_ended_run(spec.trainer, spec.folder, self._trained)
         if self._settings.command is None:
-            weights = [key for key in evaluation.searched_keys if re.search(profile.reward_weights or "(?!)", key)]
+            weights = []
+            if profile.reward_weights:
+                weights = [key for key in evaluation.searched_keys if re.search(profile.reward_weights, key)]
             config = TrainerConfig(spec.arguments.without(weights), dump, spec.values)
             return play_command(profile.benchmark, config, checkpoint, self._output_dir)
         config = TrainerConfig(spec.arguments, dump, spec.values)
@@ -175,7 +177,7 @@ class EvaluationMonitor:
             cause = self._output.exception or "".join(self._output.last_lines(1))
             self._conclude({}, f"it exited with code {exit_.code}: {shorten(cause, 200)}".removesuffix(": "))
         else:
-            results = read_results(self._folder.output, self._folder.work, self._output_dir)
+            results = _read_results(self._folder.output, self._folder.work, self._output_dir)
             self._conclude(results, self._problem_with(results))
 
     def _problem_with(self, results: dict[str, float]) -> str | None:
@@ -201,22 +203,13 @@ class EvaluationMonitor:
         store_result(self._spec, self._result)
 
 
-def read_results(output: Path, work: Path, output_dir: Path) -> dict[str, float]:
-    """A tag's points, one for each episode, are averaged. Of two values with one name, the printed one counts."""
-    points: dict[str, list[float]] = {}
-    for path in sorted(source_files_under(work)):
-        for _, tag, _, value in open_source(path).read_new(True):
-            points.setdefault(tag, []).append(value)
-    results = {tag: sum(values) / len(values) for tag, values in points.items()}
-    for path in [*sorted(output_dir.glob("*.json")), output]:
-        with contextlib.suppress(OSError):
-            text = path.read_bytes()[-_LARGEST_JSON:].decode(errors="replace")
-            results |= dict(_numbers(last_json_object(without_escapes(text)), ()))
-    return results
+def score_in(results: Mapping[str, float], metric: str) -> float | None:
+    by_spelling = {sanitise_tag(name): value for name, value in results.items()} | dict(results)
+    return by_spelling.get(metric)
 
 
 def last_json_object(text: str) -> dict[str, Any]:
-    """It may span lines, and stand among other text."""
+    """The object may span lines, and stand among other text."""
     decoder = json.JSONDecoder()
     last: dict[str, Any] = {}
     position = text.find("{")
@@ -230,6 +223,20 @@ def last_json_object(text: str) -> dict[str, Any]:
     return last
 
 
+def _read_results(output: Path, work: Path, output_dir: Path) -> dict[str, float]:
+    """A tag's points, one for each episode, are averaged. Of two values with one name, the printed one counts."""
+    points: dict[str, list[float]] = {}
+    for path in sorted(source_files_under(work)):
+        for _, tag, _, value in open_source(path).read_new(True):
+            points.setdefault(tag, []).append(value)
+    results = {tag: sum(values) / len(values) for tag, values in points.items()}
+    for path in [*sorted(output_dir.glob("*.json")), output]:
+        with contextlib.suppress(OSError):
+            text = path.read_bytes()[-_LARGEST_JSON:].decode(errors="replace")
+            results |= dict(_numbers(last_json_object(without_escapes(text)), ()))
+    return results
+
+
 def _numbers(value: Any, path: tuple[str, ...]) -> Iterator[tuple[str, float]]:
     if isinstance(value, dict) and len(path) < _DEEPEST_KEY:
         for key, item in value.items():
@@ -237,8 +244,3 @@ def _numbers(value: Any, path: tuple[str, ...]) -> Iterator[tuple[str, float]]:
     elif isinstance(value, int | float):
         with contextlib.suppress(OverflowError):
             yield ".".join(path), float(value)
-
-
-def score_in(results: Mapping[str, float], metric: str) -> float | None:
-    by_spelling = {sanitise_tag(name): value for name, value in results.items()} | dict(results)
-    return by_spelling.get(metric)

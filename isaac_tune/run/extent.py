@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-_LEAST_PART_OF_REACH = 0.75
+_LEAST_PART_OF_FURTHEST = 0.75
 
 
 class Position:
@@ -21,13 +21,13 @@ class Position:
         """The latest gap between two positions; 0 until there are two."""
         self.phases = 1
         self.highest_step = -1
-        """In this phase."""
+        """The highest step in the current phase."""
         self.has_stepped_back = False
         """Whether some tag has logged an earlier step since the position last grew."""
         self._offset = 0
 
     def advance(self, step: int) -> None:
-        """To a step above `highest_step`."""
+        """`step` must lie above `highest_step`."""
         position = self.of(step)
         if self.first is None:
             self.first = position
@@ -85,7 +85,7 @@ class OwnExtent:
         current = self.position.current
         if self.position.phases > 1:
             return current
-        return max([current, *(step for step in self.other_steps if _LEAST_PART_OF_REACH * step <= current)])
+        return max([current, *(step for step in self.other_steps if _LEAST_PART_OF_FURTHEST * step <= current)])
 
     @property
     def start(self) -> float:
@@ -93,7 +93,9 @@ class OwnExtent:
             return self.inherited_start
         first, stride = self.position.first or 0, self.position.first_stride
         after_resume = self.declared.after_resume if self.declared else "unknown"
-        if self.counts_points or first <= 2 * stride or (after_resume == "total" and not self.names_checkpoint):
+        if self.counts_points or first <= 2 * stride:
+            return 0
+        if after_resume == "total" and not self.names_checkpoint:
             return 0
         return first if after_resume == "additional" else first - stride
 
@@ -108,7 +110,8 @@ class OwnExtent:
         if self.declared.after_resume != "total" and is_offset:
             ends.add(first - stride + self.declared.end + 1)
         slack = max(1, self.position.stride) if self.position.phases == 1 else 0
-        return sorted(end for end in ends if self.position.current <= end + slack and first <= end + slack)
+        reached = max(first, self.position.current)
+        return sorted(end for end in ends if reached <= end + slack)
 
     @property
     def length(self) -> int | None:

@@ -25,7 +25,7 @@ class Launch:
     argv: list[str]
     environment: dict[str, str]
     own_gpus: str | None
-    """As a value of CUDA_VISIBLE_DEVICES, whether the trainer gets that or not."""
+    """The run's GPUs as a value of CUDA_VISIBLE_DEVICES, even if the trainer does not get that variable."""
     cleanup: list[str]
     """A command to run once the trainer is gone, if any."""
 
@@ -52,22 +52,8 @@ def prepare_launch(spec: RunSpec) -> Launch:
     return Launch(argv, environment, own_gpus, cleanup)
 
 
-def _indices(visible: str) -> list[int]:
-    names = [name.strip() for name in visible.split(",")]
-    indices = [int(name) for name in names] if all(map(str.isdigit, names)) else Gpus(visible).indices()
-    if len(indices) != len(names):
-        raise OSError(f"mask_gpus is off, but the index of the GPU {visible} is not known")
-    return indices
-
-
-def _free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return int(probe.getsockname()[1])
-
-
 class Workplace:
-    """Makes the copy. Raises `OSError`."""
+    """The run's own copy of the project, which the constructor makes. Raises `OSError`."""
 
     def __init__(self, spec: RunSpec) -> None:
         self._spec = spec
@@ -77,7 +63,7 @@ class Workplace:
         write_files(spec.folder.work, spec.files)
 
     def note_training(self, members: Iterable[psutil.Process]) -> list[str]:
-        """At the first scalar, when the trainer's imports are done. Gives what makes the run worthless."""
+        """Call at the first scalar, when the trainer's imports are done. Gives what makes the run worthless."""
         self._has_trained = True
         self._compare_packages()
         problem = live_import_problem(self._spec.folder, members)
@@ -103,3 +89,19 @@ class Workplace:
             # What was found at the start stays, so that it does not depend on how far the run got.
             changed = compare_packages(self._spec.folder, known, may_add=self._has_trained)
             self.changed_packages = changed | self.changed_packages
+
+
+def _indices(visible: str) -> list[int]:
+    names = [name.strip() for name in visible.split(",")]
+    if all(name.isdigit() for name in names):
+        return [int(name) for name in names]
+    indices = Gpus(visible).indices()
+    if len(indices) != len(names):
+        raise OSError(f"mask_gpus is off, but the index of the GPU {visible} is not known")
+    return indices
+
+
+def _free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])

@@ -82,7 +82,9 @@ def decide_moment(spec: RunSpec, reader: CurveReader, saved: SavedCheckpoints, e
     if is_completed and checkpoint:
         warnings += _doubts_about(checkpoint, spec, reader, saved, reading)
 
-    step = checkpoint_step if spec.evaluation and checkpoint_step is not None else reading.step
+    step = reading.step
+    if spec.evaluation and checkpoint_step is not None:
+        step = checkpoint_step
     tags = _tags_at(spec, reader, step) if ending.outcome in _MAY_BE_RANKED else None
     metrics = kept_values(_values_at(spec, reader, tags), spec.named_tags)
     path = _own_copy(checkpoint, spec) if is_completed else _path_if_own(checkpoint)
@@ -90,7 +92,7 @@ def decide_moment(spec: RunSpec, reader: CurveReader, saved: SavedCheckpoints, e
 
 
 def metrics_again(spec: RunSpec, started: float, step: float | None) -> dict[str, float]:
-    """Of a run that is over, from its logs. Empty if those are out of sight."""
+    """The metrics of an ended run, read again from its logs. Empty if the logs cannot be reached."""
     reader = replay(spec, started)
     if not reader.latest:
         return {}
@@ -133,7 +135,7 @@ def _read_curve(spec: RunSpec, reader: CurveReader, ending: RunEnding, warnings:
     reading = Reducer(objective).at_end(curve, reader.env_steps)
     if reading.score is not None and not math.isfinite(reading.score):
         reading = Reading()
-    if gap := next((gap for gap in reader.gaps if gap[0] < (reading.step or -1) < gap[1]), None):
+    if gap := _gap_around(reading.step or -1, reader.gaps):
         reading = _after_gap(spec, reader, reading, gap[1])
         warnings.append("Its score falls where a resume distorted its curve, so the next true point was taken.")
     return replace(reading, step=last_step) if reading.step is None else reading
@@ -158,7 +160,7 @@ def _has_distorted_window(reader: CurveReader, window: str) -> bool:
 
 
 def _with_lost_points(curve: Curve, start: float) -> Curve:
-    """Those before the checkpoint never reached the disk. Stand-ins for them give the window its usual length."""
+    """The points before the checkpoint never reached the disk. Stand-ins give the window its usual length."""
     stride = (curve.steps[-1] - curve.steps[0]) / (curve.count - 1) if curve.count > 1 else 0
     lost = max(0, math.ceil((curve.steps[0] - start) / stride) - 1) if stride else 0
     return Curve(values=[curve.values[0]] * lost + list(curve.values), count=curve.count + lost)
@@ -181,7 +183,8 @@ def _with_answer(ending: RunEnding, reading: Reading, is_speed: bool) -> RunEndi
         if ending.outcome in (Outcome.STOPPED, Outcome.INTERRUPTED):
             return HAS_ANSWER
         return replace(HAS_ANSWER, warning=f"It ended {ending.outcome} after its score was settled.")
-    if is_speed and ending.outcome is Outcome.TIMED_OUT and (reading.miss or reading.score is not None):
+    has_score = reading.miss is not None or reading.score is not None
+    if is_speed and ending.outcome is Outcome.TIMED_OUT and has_score:
         return RunEnding(Outcome.COMPLETED, ending.reason, has_ended_early=True)
     return ending
 
@@ -191,9 +194,7 @@ def _best_saved(
 ) -> tuple[Reading, Saved | None]:
     """A peak that was not saved is no policy. So the score is the best that any checkpoint earned."""
     curve, sign = reader.curve, spec.objective.curve_sign
-    steps = {_step_of(each, reader) for each in [*saved.own, *saved.inherited]}
-    readings = [_reading_at(curve, step) for step in steps if step is not None and step > curve.steps[0]]
-    readings = [each for each in readings if each.score is not None and not _is_in_gap(each.step or 0, reader.gaps)]
+    readings = _readings_at_checkpoints(reader, saved)
     for reading in sorted(readings, key=lambda each: (sign * (each.score or 0.0), each.step), reverse=True):
         checkpoint = saved.nearest(reading.step or 0)
         if checkpoint is None or _step_of(checkpoint, reader) != reading.step:
@@ -205,16 +206,35 @@ def _best_saved(
     return peak, saved.nearest(peak.step or 0)
 
 
+def _readings_at_checkpoints(reader: CurveReader, saved: SavedCheckpoints) -> list[Reading]:
+    """One for each step that has a checkpoint and a true score."""
+    curve = reader.curve
+    steps = {_step_of(each, reader) for each in [*saved.own, *saved.inherited]}
+    readings = []
+    for step in steps:
+        if step is None or step <= curve.steps[0]:
+            continue
+        reading = _reading_at(curve, step)
+        if reading.score is not None and _gap_around(step, reader.gaps) is None:
+            readings.append(reading)
+    return readings
+
+
 def _reading_at(curve: Curve, step: float) -> Reading:
     index = bisect_right(curve.steps, step) - 1
     if index == curve.count - 1:  # it has no neighbours on one side
         return Reading(score_curve(curve.values, "auto"), step)
     score = smoothed_at(curve.values, index)
-    return Reading(score if math.isfinite(score) and math.isfinite(curve.values[index]) else None, step)
+    if math.isfinite(score) and math.isfinite(curve.values[index]):
+        return Reading(score, step)
+    return Reading(None, step)
 
 
-def _is_in_gap(step: float, gaps: Sequence[Sequence[float]]) -> bool:
-    return any(after < step < before for after, before in gaps)
+def _gap_around(step: float, gaps: Sequence[Sequence[float]]) -> Sequence[float] | None:
+    for gap in gaps:
+        if gap[0] < step < gap[1]:
+            return gap
+    return None
 
 
 def _step_of(checkpoint: Saved | None, reader: CurveReader) -> float | None:
@@ -248,7 +268,7 @@ def _doubts_about(
 
 
 def _own_copy(checkpoint: Saved | None, spec: RunSpec) -> Path | None:
-    """keep_checkpoints may delete that of an earlier run."""
+    """An earlier run's checkpoint is copied, because keep_checkpoints may delete it."""
     if checkpoint is None or not checkpoint.run:
         return _path_if_own(checkpoint)
     copy = spec.folder.work / COPY_FOLDER / checkpoint.path.name
@@ -259,4 +279,6 @@ def _own_copy(checkpoint: Saved | None, spec: RunSpec) -> Path | None:
 
 
 def _path_if_own(checkpoint: Saved | None) -> Path | None:
-    return checkpoint.path if checkpoint and not checkpoint.run else None
+    if checkpoint is None or checkpoint.run:
+        return None
+    return checkpoint.path

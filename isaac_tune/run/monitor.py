@@ -120,7 +120,7 @@ class RunMonitor:
 
     @contextmanager
     def _between_saves(self, deadline: float) -> Iterator[bool]:
-        """Whether it may be ended now. It is held still meanwhile, so that no save can begin in between."""
+        """Whether the trainer may be ended now. It is held still meanwhile, so that no save can begin."""
         if self._now() >= deadline:
             yield True
         elif is_saving(self.reader, self._process.members()):
@@ -230,7 +230,7 @@ class RunMonitor:
         return Limit.SILENCE, allowed
 
     def _awaits_a_named_tag(self) -> bool:
-        """A last evaluation may yet log one that `require` or `show` names."""
+        """A last evaluation may yet log a tag that `require` or `show` names."""
         if self._spec.evaluation:
             return False
         logged = {"training_time", *map(sanitise_tag, self.reader.last_values)}
@@ -266,7 +266,8 @@ class RunMonitor:
         is_replaced = self._reported_points > 0 and reader.curve_version != self._reported_version
         first = 0 if is_replaced else self._reported_points
         # No run is pruned for what may be another's curve, or while a resume distorts its own.
-        last = 0 if reader.is_backdated or reader.first_true_point is None else curve.count
+        is_withheld = reader.is_backdated or reader.first_true_point is None
+        last = 0 if is_withheld else curve.count
         self._reported_points, self._reported_version = last, reader.curve_version
         return Progress(
             self._started,
@@ -303,8 +304,10 @@ class RunMonitor:
         evidence = replace(self._evidence(), has_exited=exit_.unasked and exit_.code == 0)
         if self._missed_banner_limit() and exit_.code == 0:
             ending = judge_limit(evidence, Limit.BANNER_LINES, self._spec.limits.banner_lines or 0)
+        elif self._judge and not exit_.unasked:
+            ending = self._judge(evidence)
         else:
-            ending = self._judge(evidence) if self._judge and not exit_.unasked else judge_exit(evidence, exit_)
+            ending = judge_exit(evidence, exit_)
         advice = self._workplace.advice_on_crash(self.output.last_lines()) if ending.outcome is Outcome.CRASHED else []
         ended = time.time()
         self._workplace.clear()  # first, so that no file of the user's is taken for the run's checkpoint

@@ -17,8 +17,8 @@ from isaac_tune.trainers.checkpoints import Stamp, checksum_of, stamp_of
 
 
 def checkpoints_at_start(spec: RunSpec) -> dict[Path, Stamp]:
-    """In the run's copy of the project, and at the absolute paths that its arguments name."""
-    patterns = list(dict.fromkeys(pattern for profile in spec.trainer.possible for pattern in profile.checkpoints))
+    """The checkpoints in the run's copy of the project, and at the absolute paths that its arguments name."""
+    patterns = spec.trainer.checkpoints
     paths = list(checkpoints_at(spec.folder.work, patterns))
     for place in spec.given_paths:
         paths += checkpoints_at(place, patterns, MOST_OUTSIDE_FOLDERS)
@@ -46,7 +46,7 @@ def suspected_weights(reader: CurveReader, has_moved: bool, own_checkpoint: Path
 
 
 def is_proven(spec: RunSpec, reader: CurveReader, result: RunResult) -> bool:
-    """Whether it saved those very weights again; or saved none, while they lie among its logs."""
+    """Whether the run saved the suspected weights again unchanged; or saved none, while they lie among its logs."""
     if result.old_weights is None:
         return False
     weights = spec.folder.root / result.old_weights
@@ -59,11 +59,6 @@ def is_proven(spec: RunSpec, reader: CurveReader, result: RunResult) -> bool:
         checksum = checksum_of(spec.folder.root / result.checkpoint)
         return any(original.exists() and checksum_of(original) == checksum for original in originals)
     return False
-
-
-def _lies_among_logs(path: Path, reader: CurveReader) -> bool:
-    folders = [file.parent for file in reader.source_files] + ([reader.setup.log_dir] if reader.setup.log_dir else [])
-    return any(path.is_relative_to(folder) and folder != reader.spec.folder.work for folder in folders)
 
 
 def advice_on_shared_path(arguments: Arguments, path: Path) -> str:
@@ -91,3 +86,10 @@ def advice_on_old_weights(arguments: Arguments, run: RunFolder, weights: str) ->
         f"The trainer finds your {inner}, and seems to go on from it. To keep runs away from it, add `{line}`, and "
         "name no file in there in an argument."
     )
+
+
+def _lies_among_logs(path: Path, reader: CurveReader) -> bool:
+    folders = [file.parent for file in reader.source_files]
+    if reader.setup.log_dir:
+        folders.append(reader.setup.log_dir)
+    return any(path.is_relative_to(folder) and folder != reader.spec.folder.work for folder in folders)

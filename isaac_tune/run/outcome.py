@@ -29,10 +29,10 @@ class Evidence:
     found_files: bool
     needs_metric: bool
     end_lines: Sequence[tuple[float, str]]
-    """Those that it printed before it was asked to end."""
+    """The end lines that the trainer printed before it was asked to end."""
     trusts_length: bool = False
     has_exited: bool = False
-    """By itself, and with code 0."""
+    """Whether the trainer exited by itself, and with code 0."""
 
     @cached_property
     def saved(self) -> SavedCheckpoints:
@@ -48,9 +48,11 @@ class Evidence:
 
     @property
     def announced_end(self) -> bool:
-        """Whether it said that training was over, once for each phase, and has not trained since."""
+        """Whether the trainer said that training was over, once for each phase, and has not trained since."""
         profile = self.reader.setup.profile
-        times = [time for time, line in self.end_lines if profile.end_line and re.search(profile.end_line, line)]
+        if not profile.end_line:
+            return False
+        times = [time for time, line in self.end_lines if re.search(profile.end_line, line)]
         if len(times) < self.extent.position.phases:
             return False
         if self.reader.last_point_time > times[-1] and not self.extent.is_at_end and not self.reader.steps_held:
@@ -60,7 +62,9 @@ class Evidence:
     @property
     def seems_finished(self) -> bool:
         is_in_new_phase = self.reader.steps_held > 1
-        return self.has_objective and not is_in_new_phase and (self.extent.is_at_end or self.announced_end)
+        if not self.has_objective or is_in_new_phase:
+            return False
+        return self.extent.is_at_end or self.announced_end
 
     @property
     def conflict(self) -> str | None:
@@ -73,12 +77,14 @@ class Evidence:
 
     @property
     def is_surely_finished(self) -> bool:
-        """Only then is it ended after `exit_grace`. Otherwise a silence may be a pause, or a last evaluation."""
+        """Only such a run is ended after `exit_grace`. In any other, a silence may be a pause or a last evaluation."""
         if not self.seems_finished or self.conflict:
             return False
+        if self.announced_end or self.trusts_length:
+            return True
         profile = self.reader.setup.profile
-        is_still_to_announce = profile.end_line_is_proof and not self.announced_end
-        return self.announced_end or self.trusts_length or (profile.trains_once and not is_still_to_announce)
+        is_still_to_announce = profile.end_line_is_proof
+        return profile.trains_once and not is_still_to_announce
 
     @property
     def has_nothing_left_to_do(self) -> bool:
@@ -210,7 +216,7 @@ def judge_continuation(evidence: Evidence, ending: RunEnding, may_start_over: bo
         return ending
     if reader.ignored_its_checkpoint:
         problem = "its steps began again. If they should, set `trainer: {steps_after_resume: restart}`"
-    elif reader.latest or ending.cause or BROKEN_CODE.search(ending.reason or ""):
+    elif reader.latest or ending.cause or _is_code_error(ending):
         return ending
     elif ending.outcome is Outcome.CRASHED and evidence.output.exception:
         problem = evidence.output.exception
@@ -220,6 +226,10 @@ def judge_continuation(evidence: Evidence, ending: RunEnding, may_start_over: bo
     if may_start_over:
         return RunEnding(Outcome.INTERRUPTED, reason, Cause.SWEEP, failed_to_continue=True)
     return RunEnding(Outcome.CRASHED, reason)
+
+
+def _is_code_error(ending: RunEnding) -> bool:
+    return bool(BROKEN_CODE.search(ending.reason or ""))
 
 
 def _diverged(evidence: Evidence) -> RunEnding:
@@ -232,7 +242,8 @@ def _diverged(evidence: Evidence) -> RunEnding:
 def _crashed(evidence: Evidence, code: int | None) -> RunEnding:
     output = evidence.output
     lines = output.last_lines()
-    exception = output.exception if evidence.ended_in_traceback or code in (None, 0, 1) else None
+    may_be_exception = evidence.ended_in_traceback or code in (None, 0, 1)
+    exception = output.exception if may_be_exception else None
     clues = [exception] if exception else lines[-5:]
     if clue := next(filter(MACHINE_FAULT.search, clues), None):
         return RunEnding(Outcome.INTERRUPTED, clue.strip(), Cause.MACHINE)

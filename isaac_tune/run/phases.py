@@ -10,7 +10,7 @@ from isaac_tune.run.spec import RunSpec
 
 
 class RunPhases:
-    """It is used like a `RunMonitor`. The training's result is on disk before the evaluation starts."""
+    """Has the same methods as `RunMonitor`. The training's result is on disk before the evaluation starts."""
 
     def __init__(self, spec: RunSpec) -> None:
         self._spec = spec

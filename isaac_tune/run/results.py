@@ -35,13 +35,19 @@ def build_result(
     evaluation = None
     if spec.evaluation and ending.outcome is Outcome.COMPLETED:
         evaluation = Evaluation(key=spec.evaluation.settings.key, training_score=score)
-    went_wrong = ending.outcome not in (Outcome.COMPLETED, Outcome.STOPPED)
+    # The evaluation gives the score. But a run that froze may yet turn out to have completed, and needs one for that.
+    if spec.evaluation and ending.outcome is not Outcome.FROZEN:
+        score = None
+    furthest_step = extent.furthest_step if evidence.has_objective else None
+    if ending.outcome in (Outcome.COMPLETED, Outcome.STOPPED):
+        last_lines = evidence.output.last_lines(LINES_OF_A_SOUND_RUN)
+    else:
+        last_lines = evidence.output.last_lines()
     return RunResult(
         ending.outcome,
         ending.reason,
         ending.cause,
-        # A run that froze may yet turn out to have completed, which it cannot without a score.
-        score=None if spec.evaluation and ending.outcome is not Outcome.FROZEN else score,
+        score=score,
         last_step=reader.last_step,
         exit_code=exit_code,
         started=started,
@@ -50,14 +56,14 @@ def build_result(
         curve=reader.curve.condensed(),
         length=extent.length,
         start=extent.start,
-        furthest_step=extent.furthest_step if evidence.has_objective else None,
+        furthest_step=furthest_step,
         reached_end=evidence.seems_finished or ending.has_ended_early,
         hung=ending.hung,
         warnings=warnings,
         continued=reader.continued,
         failed_to_continue=ending.failed_to_continue,
         logs_missing=ending.logs_missing,
-        last_lines=evidence.output.last_lines() if went_wrong else evidence.output.last_lines(LINES_OF_A_SOUND_RUN),
+        last_lines=last_lines,
         log_dir=folder.relative(reader.setup.log_dir),
         checkpoint=folder.relative(moment.checkpoint),
         checkpoint_step=moment.checkpoint_step,
@@ -74,40 +80,6 @@ def build_result(
         miss=moment.reading.miss,
         evaluation=evaluation,
     )
-
-
-def _seal(moment: Moment, ending: RunEnding) -> str | None:
-    """An interrupted run's is never handed out, and its sweep may have only seconds left."""
-    with contextlib.suppress(OSError):
-        if moment.checkpoint and ending.outcome is not Outcome.INTERRUPTED:
-            return seal_of(moment.checkpoint)
-    return None
-
-
-def _curves_checksum(moment: Moment, reader: CurveReader) -> str | None:
-    values = reader.curve.values
-    if moment.tags is None or reader.resume_point:
-        return None
-    is_flat = min(values) == max(values) if values else not moment.tags.has_moved
-    return None if is_flat else moment.tags.checksum
-
-
-def _old_weights(moment: Moment, reader: CurveReader, exit_code: int | None) -> Path | None:
-    if moment.tags:
-        return suspected_weights(reader, moment.tags.has_moved, moment.checkpoint)
-    return suspected_weights(reader, bool(reader.latest), moment.checkpoint) if exit_code == 0 else None
-
-
-def _as_at_its_length(evidence: Evidence, ending: RunEnding) -> tuple[Evidence, RunEnding]:
-    """Or it would win by having trained for longer than the others."""
-    reader = evidence.reader
-    assert reader.resume_point
-    reader.forget_after(reader.resume_point.length or math.inf)
-    warning = (
-        "After its checkpoint it trained its whole length again, so it is scored at the step where it should have "
-        "ended. Set `trainer: {length_after_resume: additional}`, or pass {remaining} in resume_args."
-    )
-    return replace(evidence), replace(ending, warning=warning, has_ended_early=True)
 
 
 def store_result(spec: RunSpec, result: RunResult) -> None:
@@ -147,6 +119,40 @@ def salvage_result(spec: RunSpec, started: float) -> RunResult | None:
     if ending.outcome in (Outcome.INTERRUPTED, Outcome.NO_LOGS) or is_unsure:
         return None
     return build_result(spec, evidence, ending, exit_code, started, max(started, ended, reader.last_wall_time))
+
+
+def _seal(moment: Moment, ending: RunEnding) -> str | None:
+    """An interrupted run gets no seal: its checkpoint is never handed out, and the sweep may have only seconds left."""
+    with contextlib.suppress(OSError):
+        if moment.checkpoint and ending.outcome is not Outcome.INTERRUPTED:
+            return seal_of(moment.checkpoint)
+    return None
+
+
+def _curves_checksum(moment: Moment, reader: CurveReader) -> str | None:
+    values = reader.curve.values
+    if moment.tags is None or reader.resume_point:
+        return None
+    is_flat = min(values) == max(values) if values else not moment.tags.has_moved
+    return None if is_flat else moment.tags.checksum
+
+
+def _old_weights(moment: Moment, reader: CurveReader, exit_code: int | None) -> Path | None:
+    if moment.tags:
+        return suspected_weights(reader, moment.tags.has_moved, moment.checkpoint)
+    return suspected_weights(reader, bool(reader.latest), moment.checkpoint) if exit_code == 0 else None
+
+
+def _as_at_its_length(evidence: Evidence, ending: RunEnding) -> tuple[Evidence, RunEnding]:
+    """Cut the run back to its length, or it would win by having trained for longer than the others."""
+    reader = evidence.reader
+    assert reader.resume_point
+    reader.forget_after(reader.resume_point.length or math.inf)
+    warning = (
+        "After its checkpoint it trained its whole length again, so it is scored at the step where it should have "
+        "ended. Set `trainer: {length_after_resume: additional}`, or pass {remaining} in resume_args."
+    )
+    return replace(evidence), replace(ending, warning=warning, has_ended_early=True)
 
 
 def _noted_exit_code(path: Path) -> int | None:

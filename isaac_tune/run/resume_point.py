@@ -15,6 +15,8 @@ from isaac_tune.store.records import decode, decode_curve, encode, encode_curve
 
 _NEAR = 0.1
 """As a fraction of the way that a level had come."""
+_RESUME_POINT_KEY = "origin"
+"""The key under which `Lineage.resume_point` is stored."""
 
 
 class Checkpoint(NamedTuple):
@@ -32,14 +34,14 @@ class ResumePoint:
     """Where a continuation begins."""
 
     checkpoints: Sequence[Checkpoint]
-    """The one that it loads, and then the earlier ones that a later continuation could fall back on."""
+    """The checkpoint to load, and then the earlier ones that a later continuation could fall back on."""
     copy: str
     """The file that the trainer is given, relative to the run's folder."""
     profile: str
     start: float
     length: int | None
     offset: int
-    """What to add to the steps that it logs."""
+    """What to add to the steps that the continuation logs."""
     distorted_until: float
     steps: Sequence[float]
     values: Sequence[float]
@@ -77,7 +79,7 @@ class ResumePoint:
 class Lineage:
     resume_point: ResumePoint | None = None
     source_files: Sequence[str] = field(default_factory=list)
-    """Those outside of its working directory."""
+    """Only the files outside of the run's working directory."""
     suspensions: Sequence[Sequence[float]] = ()
 
 
@@ -85,7 +87,7 @@ def write_lineage(folder: RunFolder, lineage: Lineage) -> None:
     stored = encode(lineage)
     if lineage.resume_point:
         point = lineage.resume_point
-        stored["origin"] |= encode_curve(Curve(point.steps, point.values, len(point.values), point.seconds))
+        stored[_RESUME_POINT_KEY] |= encode_curve(Curve(point.steps, point.values, len(point.values), point.seconds))
     with contextlib.suppress(OSError):  # a later continuation then begins further back
         write_json(folder.lineage, stored)
 
@@ -95,8 +97,8 @@ def read_lineage(folder: RunFolder) -> Lineage | None:
     if not stored:
         return None
     try:
-        if stored["origin"]:
-            stored["origin"] |= vars(decode_curve({"count": 0} | stored["origin"]))
+        if stored[_RESUME_POINT_KEY]:
+            stored[_RESUME_POINT_KEY] |= vars(decode_curve({"count": 0} | stored[_RESUME_POINT_KEY]))
         return decode(Lineage, stored)
     except (KeyError, TypeError, ValueError):
         return None

@@ -46,11 +46,11 @@ class Saved:
     path: Path
     stamp: Stamp
     rank: int
-    """That of the first pattern that it matches."""
+    """The index of the first of the profile's patterns that the path matches."""
     named_step: int | None = None
-    """By the profile."""
+    """The step in its name, as the profile reads it."""
     step: float | None = None
-    """By the profile, or else by the time at which it was written. None if neither tells."""
+    """`named_step`, or else the step at the time at which it was written. None if neither tells."""
     run: str = ""
     """The earlier run that wrote it, if this one did not."""
 
@@ -61,7 +61,7 @@ class Saved:
 
 
 class SavedCheckpoints:
-    """As they are when they are first asked for. With `has_exited`, the trainer ended by itself, with code 0."""
+    """A run's checkpoints, listed at first use. With `has_exited`, the trainer ended by itself, with code 0."""
 
     def __init__(self, reader: CurveReader, has_exited: bool = False) -> None:
         self._reader, self._profile, self._has_exited = reader, reader.setup.profile, has_exited
@@ -72,16 +72,19 @@ class SavedCheckpoints:
         """The oldest first. What is saved beside the policy, such as the optimiser, is left out."""
         found = self._all_own
         pattern = self._profile.not_policy or "(?!)"
-        return [each for each in found if not re.search(pattern, each.path.name)] or found
+        policies = [each for each in found if not re.search(pattern, each.path.name)]
+        return policies or found
 
     @cached_property
     def inherited(self) -> list[Saved]:
-        """Those of the runs that it went on from, the latest first."""
+        """The checkpoints of the runs that this run went on from, the latest first."""
         resume_point, root = self._reader.resume_point, self._reader.spec.folder.root
+        if resume_point is None:
+            return []
         saved = []
-        for each in resume_point.checkpoints if resume_point else ():
+        for each in resume_point.checkpoints:
             path = Path(os.path.normpath(root / each.path))
-            step = resume_point.expected_step if resume_point and each.step is None else each.step
+            step = resume_point.expected_step if each.step is None else each.step
             with contextlib.suppress(OSError):
                 saved.append(Saved(path, stamp_of(path), self._rank(path), each.step, step, each.run))
         return saved
@@ -94,7 +97,7 @@ class SavedCheckpoints:
         return now - self._all_own[-1].stamp.mtime if self._all_own else math.inf
 
     def has_saved_last_step(self) -> bool:
-        """Whether a whole one surely holds the last step that was logged."""
+        """Whether a whole checkpoint surely holds the last step that was logged."""
         reader = self._reader
         for each in reversed(self.own):
             is_named_so = each.named_step == each.step and (each.named_step or -1) >= reader.extent.position.current
@@ -132,10 +135,12 @@ class SavedCheckpoints:
         """Files of another kind that were saved with it, any of which could be the policy."""
         if len(self._profile.checkpoints) == 1 and "*" not in self._profile.checkpoints[0]:
             return []
-        beside = [each for each in self.own if each.path.parent == chosen.path.parent and each.step == chosen.step]
-        return [
-            each for each in beside if self._preference(each)[:2] == self._preference(chosen)[:2] and each != chosen
-        ]
+        rivals = []
+        for each in self.own:
+            is_beside = each.path.parent == chosen.path.parent and each.step == chosen.step
+            if is_beside and each != chosen and self._preference(each)[:2] == self._preference(chosen)[:2]:
+                rivals.append(each)
+        return rivals
 
     def to_go_on_from(self, run_id: str) -> list[Checkpoint]:
         """The latest first, with absolute paths. Only the profile's word on a step is good enough for that."""
@@ -145,17 +150,18 @@ class SavedCheckpoints:
         own = []
         for each in sorted(self.own, key=self._preference):
             step = each.named_step
-            if step is None and self._has_exited and (each.rank == 0 or not has_steps) and self._is_at_end(each):
+            may_be_last_save = self._has_exited and (each.rank == 0 or not has_steps)
+            if step is None and may_be_last_save and self._is_at_end(each):
                 step = int(reader.extent.furthest_step)
             if step is not None or not has_steps:
                 seconds = round(seconds_before + max(0.0, each.stamp.mtime - reader.started), 3)
                 own.append((each.step or 0, Checkpoint(run_id, str(each.path), step, seconds)))
         own.sort(key=lambda pair: (pair[1].step or 0, pair[0]), reverse=True)
-        inherited = resume_point.checkpoints if resume_point else ()
-        root = reader.spec.folder.root
-        return [each for _, each in own] + [
-            each._replace(path=os.path.normpath(root / each.path)) for each in inherited
-        ]
+        checkpoints = [each for _, each in own]
+        if resume_point:
+            root = reader.spec.folder.root
+            checkpoints += [each._replace(path=os.path.normpath(root / each.path)) for each in resume_point.checkpoints]
+        return checkpoints
 
     def at(self, path: str) -> Saved | None:
         return next((each for each in [*self.own, *self.inherited] if str(each.path) == path), None)
@@ -176,7 +182,9 @@ class SavedCheckpoints:
 
     def _outside_log_dir(self) -> list[Path]:
         log_dir = self._reader.setup.log_dir
-        return [log_dir] if log_dir and not log_dir.is_relative_to(self._reader.spec.folder.work) else []
+        if log_dir is None or log_dir.is_relative_to(self._reader.spec.folder.work):
+            return []
+        return [log_dir]
 
     def _written_under(self, places: Iterable[Path], most_folders: int | None = None) -> Iterator[Saved]:
         reader, patterns = self._reader, self._profile.checkpoints
@@ -201,10 +209,12 @@ class SavedCheckpoints:
         return held + (reader.resume_point.offset if reader.resume_point else 0)
 
     def _do_names_count_steps(self, found: Sequence[Saved]) -> bool:
-        """They may count epochs, while the curve counts environment steps. The highest one shows that."""
+        """The names may count epochs, while the curve counts environment steps. The highest number shows that."""
         named = [each for each in found if each.named_step is not None]
         last = max(named, key=lambda each: each.named_step or 0, default=None)
-        if last is None or last.named_step is None or self._profile.is_library or self._reader.is_backdated:
+        if last is None or last.named_step is None:
+            return True
+        if self._profile.is_library or self._reader.is_backdated:
             return True
         timeline = self._reader.timeline
         logged = timeline.position_at(last.stamp.mtime)
@@ -227,10 +237,12 @@ class SavedCheckpoints:
         return reader.extent.furthest_step if reader.timeline.is_over_at(mtime + lag) else latest
 
     def _own_number(self, saved: Saved) -> int | None:
-        """The last one in its name, or else in that of a folder between it and the run's logs."""
+        """The last number in the checkpoint's name, or else in the folders between it and the run's logs."""
         log_dir = self._reader.setup.log_dir
-        is_among_logs = log_dir is not None and saved.path.is_relative_to(log_dir)
-        inner = saved.path.relative_to(log_dir) if log_dir and is_among_logs else Path(saved.path.name)
+        if log_dir and saved.path.is_relative_to(log_dir):
+            inner = saved.path.relative_to(log_dir)
+        else:
+            inner = Path(saved.path.name)
         numbers = re.findall(r"\d{1,15}", str(inner.with_suffix("")))
         return int(numbers[-1]) if numbers else None
 
@@ -238,12 +250,12 @@ class SavedCheckpoints:
         return saved.step is None or saved.step >= self._reader.extent.position.current
 
     def _whole_by_distance(self, step: float) -> Iterator[Saved]:
-        reach = self._reader.extent.furthest_step
+        furthest_step = self._reader.extent.furthest_step
 
         def distance(saved: Saved) -> float:
             if saved.step is None:
                 return math.inf
-            if saved.step >= step >= reach and not self._reader.is_cut_back:
+            if saved.step >= step >= furthest_step and not self._reader.is_cut_back:
                 return 0  # its name may count a step more than the curve, or the last scalars may be lost
             return abs(saved.step - step)
 
@@ -251,7 +263,7 @@ class SavedCheckpoints:
         return filter(self.is_whole, candidates)
 
     def _preference(self, saved: Saved) -> tuple[int, bool, int]:
-        """Among those of one step, the lowest is the policy."""
+        """A sort key: among the checkpoints of one step, the lowest is the policy."""
         is_policy = bool(re.search(self._profile.policy or "(?!)", saved.path.name))
         return saved.rank, not is_policy, -self._places.get(saved.path, -1)
 
@@ -274,7 +286,7 @@ class SavedCheckpoints:
         return saved.stamp.size < 0.95 * before.stamp.size - 16
 
     def _is_empty_on_purpose(self, saved: Saved) -> bool:
-        """As a marker is."""
+        """A trainer may write an empty file as a marker."""
         if saved.stamp.size or not saved.path.is_file():
             return False
         return self._has_exited or self._reader.timeline.position_after(saved.stamp.mtime + _TICK_SECONDS) < math.inf
@@ -286,14 +298,8 @@ def checkpoints_at(place: Path, patterns: Sequence[str], most_folders: int | Non
     return find_checkpoints(place, patterns, most_folders)
 
 
-def _layout_of(folder: Path) -> set[tuple[str, bool]]:
-    """Its files, each with whether it holds anything."""
-    files = files_of(folder)
-    return {(_VARYING_PART.sub("#", str(file.relative_to(folder))), bool(file.stat().st_size)) for file in files}
-
-
 def is_saving(reader: CurveReader, members: Iterable[psutil.Process]) -> bool:
-    """An open file shows it. So does a torn one, where a container hides the processes, or a folder is half full."""
+    """An open file shows a save. So does a torn one, where a container hides the processes or a folder is half full."""
     now = time.time()
     for path in _open_checkpoints(reader, members):
         with contextlib.suppress(OSError):
@@ -304,7 +310,7 @@ def is_saving(reader: CurveReader, members: Iterable[psutil.Process]) -> bool:
 
 
 def seconds_since_any_write(reader: CurveReader) -> float:
-    """For a save under a name that no pattern knows."""
+    """This also notices a save under a name that no pattern knows."""
     newest = 0.0
     for place in {reader.spec.folder.work, reader.setup.log_dir or reader.spec.folder.work}:
         for directory, _, names in os.walk(place):
@@ -317,10 +323,16 @@ def seconds_since_any_write(reader: CurveReader) -> float:
 
 
 def _open_checkpoints(reader: CurveReader, members: Iterable[psutil.Process]) -> Iterator[Path]:
-    """Also under a temporary name, such as model.pt.tmp, or inside a checkpoint's folder."""
+    """With the files under a temporary name, such as model.pt.tmp, or inside a checkpoint's folder."""
     for member in members:
         for path in files_open_for_writing(member.pid):
             places = [path, *path.parents[:-1]]
             names = [*places, *(place.with_suffix("") for place in places)]
             if any(pattern_rank(name, reader.setup.profile.checkpoints) is not None for name in names):
                 yield path
+
+
+def _layout_of(folder: Path) -> set[tuple[str, bool]]:
+    """Its files, each with whether it holds anything."""
+    files = files_of(folder)
+    return {(_VARYING_PART.sub("#", str(file.relative_to(folder))), bool(file.stat().st_size)) for file in files}

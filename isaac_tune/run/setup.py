@@ -45,7 +45,7 @@ _DumpLoader.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"[-+]?\
 class Dump:
     tree: dict[str, Any] = field(default_factory=dict)
     log_dir: Path | None = None
-    """Set if it lies beside the events."""
+    """Set if the dump lies beside the event files."""
 
 
 def find_dump(profile: Profile, source_file: Path, work: Path | None, since: float) -> Dump:
@@ -63,29 +63,8 @@ def dump_under(profile: Profile, work: Path, since: float) -> Dump:
     return Dump(_read(profile, work, "**/", since))
 
 
-def _read(profile: Profile, folder: Path, prefix: str, since: float) -> dict[str, Any]:
-    tree: dict[str, Any] = {}
-    for section, pattern in profile.config_dump.items():
-        with contextlib.suppress(OSError, ValueError):
-            path = max(folder.glob(prefix + pattern), key=lambda path: path.stat().st_mtime)
-            status = path.stat()
-            if status.st_mtime < since or status.st_size > _LARGEST_DUMP:
-                continue
-            content = _load(path.read_bytes())
-            if isinstance(content, dict):
-                tree |= {section: content} if section else content
-    return tree
-
-
-def _load(text: str | bytes) -> Any:
-    try:
-        return None if text == "None" else yaml.load(text, _DumpLoader)
-    except (ValueError, TypeError, yaml.YAMLError, RecursionError):
-        return None
-
-
 def dump_of_ended_run(trainer: TrainerProfiles, folder: RunFolder, result: RunResult) -> tuple[Profile, dict[str, Any]]:
-    """With the profile that the run's logs showed it to have."""
+    """The profile that the run's logs point to, and the run's dumped configuration."""
     source_files = sorted(source_files_under(folder.root / result.log_dir)) if result.log_dir else []
     if not source_files:
         return trainer.profile, {}
@@ -122,3 +101,24 @@ class RunSetup:
         if not self._is_continuation:
             end = self.config.evaluate(self.profile.length)
             self.declared = None if end is None else Declared(end, self.profile.length_after_resume)
+
+
+def _read(profile: Profile, folder: Path, prefix: str, since: float) -> dict[str, Any]:
+    tree: dict[str, Any] = {}
+    for section, pattern in profile.config_dump.items():
+        with contextlib.suppress(OSError, ValueError):
+            path = max(folder.glob(prefix + pattern), key=lambda path: path.stat().st_mtime)
+            status = path.stat()
+            if status.st_mtime < since or status.st_size > _LARGEST_DUMP:
+                continue
+            content = _load(path.read_bytes())
+            if isinstance(content, dict):
+                tree |= {section: content} if section else content
+    return tree
+
+
+def _load(text: str | bytes) -> Any:
+    try:
+        return None if text == "None" else yaml.load(text, _DumpLoader)
+    except (ValueError, TypeError, yaml.YAMLError, RecursionError):
+        return None

@@ -62,11 +62,11 @@ class RunSpec:
     """The words before its arguments."""
     metric: str | None = None
     needs_metric: bool = True
-    """If not, any scalar will do when there is no `metric`."""
+    """If false, any scalar will do when there is no `metric`."""
     score: str = "auto"
     mode: str = "max"
     named_tags: Sequence[str] = ()
-    """Those whose last values must be kept, however many others there are."""
+    """The tags whose last values must be kept, however many others there are."""
     evaluation: EvaluationSpec | None = None
     trained: RunResult | None = None
     """If it is set, the run has trained already, and is only evaluated."""
@@ -80,9 +80,9 @@ class RunSpec:
     cpus: float | None = None
     gpus: float | None = None
     masks_gpus: bool = True
-    """If not, the trainer sees every GPU, and the devices in its arguments are renamed to the run's own."""
+    """If false, the trainer sees every GPU, and the devices in its arguments are renamed to the run's own."""
     visible_gpus: str | None = None
-    """Where no Ray has set CUDA_VISIBLE_DEVICES to the run's GPUs."""
+    """The run's GPUs, where Ray has not already set CUDA_VISIBLE_DEVICES to them."""
     environment: Mapping[str, str] = field(default_factory=dict)
     searched_variables: Sequence[str] = ()
     """The names in `environment` whose values belong to the configuration."""
@@ -94,11 +94,16 @@ class RunSpec:
     @property
     def given_paths(self) -> list[Path]:
         """The absolute paths in its arguments and variables, where it may write outside of its own folder."""
-        paths = [*named_paths(self.arguments.words), *self.environment.values()]
-        outside = [Path(path) for path in dict.fromkeys(paths) if path.startswith("/") and path.strip("/")]
-        return [path for path in outside if not self.folder.root.is_relative_to(path) and ":" not in str(path)]
+        paths = []
+        for text in dict.fromkeys([*named_paths(self.arguments.words), *self.environment.values()]):
+            if not text.startswith("/") or not text.strip("/"):
+                continue
+            is_list_of_paths = ":" in text
+            if not is_list_of_paths and not self.folder.root.is_relative_to(text):
+                paths.append(Path(text))
+        return paths
 
     @property
     def objective(self) -> Objective:
-        """That of its training."""
+        """The objective of the training, and not of the evaluation."""
         return Objective(self.metric, self.score, self.mode)

@@ -15,7 +15,7 @@ from isaac_tune.metrics.scoring import score_curve
 from isaac_tune.run.curve_reader import CurveReader
 from isaac_tune.sources.run_scalars import is_evaluation
 
-MOST_TAGS = 200
+_MOST_TAGS = 200
 _LONGEST_TAG = 200
 
 
@@ -55,9 +55,13 @@ class TagValues:
 
     def means(self, window: str | None) -> dict[str, float]:
         """Each tag's own noise sets its window, unless the score names one. A single point would be luck."""
-        rule = "auto" if window in (None, "last") else window
-        means = {tag: score_curve(series.values, rule or "auto") for tag, series in self._series.items()}
-        return {tag: math.nan if value is None else value for tag, value in means.items()}
+        if not window or window == "last":
+            window = "auto"
+        means = {}
+        for tag, series in self._series.items():
+            value = score_curve(series.values, window)
+            means[tag] = math.nan if value is None else value
+        return means
 
     @property
     def has_moved(self) -> bool:
@@ -77,6 +81,7 @@ class TagValues:
 def kept_values(values: Mapping[str, float], named: Collection[str]) -> dict[str, float]:
     """Within a limit, since each goes into the journal: the named tags, then the others in the order they came."""
     wanted = set(map(sanitise_tag, named))
-    usable = [tag for tag, value in values.items() if math.isfinite(value) and len(tag) <= _LONGEST_TAG]
-    kept = sorted(usable, key=lambda tag: sanitise_tag(tag) not in wanted)[:MOST_TAGS]
+    finite = [tag for tag, value in values.items() if math.isfinite(value)]
+    usable = [tag for tag in finite if len(tag) <= _LONGEST_TAG]
+    kept = sorted(usable, key=lambda tag: sanitise_tag(tag) not in wanted)[:_MOST_TAGS]
     return {tag: float(f"{values[tag]:.7g}") for tag in kept}

@@ -61,7 +61,7 @@ class TrainingClock:
         return steps * pace / 2 <= wall_time - launched
 
     def add_time_before_first_scalar(self, start: float, launched: float) -> float:
-        """The steps before it took as long as the same number after it. Gives the seconds that were added."""
+        """The steps before the first scalar are taken to be as fast as those after it. Gives the seconds added."""
         assert self._first
         wall_time, position, _ = self._first
         missing, done = position - start, self._last[1] - position
@@ -105,12 +105,12 @@ class Timeline:
         self._positions.append(position)
 
     def position_at(self, wall_time: float) -> float | None:
-        """The last one that had been logged by then. None before the first."""
+        """The last position that had been logged by then. None before the first."""
         logged = bisect_right(self._times, wall_time)
         return self._positions[logged - 1] if logged else None
 
     def position_after(self, wall_time: float) -> float:
-        """The first one that was logged later. Infinite after the last."""
+        """The first position that was logged later. Infinite after the last."""
         logged = bisect_right(self._times, wall_time)
         return self._positions[logged] if logged < len(self._positions) else math.inf
 
@@ -118,7 +118,7 @@ class Timeline:
         return bool(self._times) and wall_time >= self._times[-1]
 
     def first_past(self, position: float) -> tuple[float, float] | None:
-        """The time and the position at which the run went past this one."""
+        """The time and the position at which the run went past `position`."""
         index = bisect_right(self._positions, position)
         return (self._times[index], self._positions[index]) if index < len(self._times) else None
 

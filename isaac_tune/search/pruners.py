@@ -37,9 +37,8 @@ class RungPruner(Pruner):
                 continue
             self._last_judged[run.id] = rung
             peers, ended_earlier = self._peers(history, run, rung)
-            if self._is_behind(values[rung], rung, peers, ended_earlier) and self._may_judge(
-                history, rung, values, peers
-            ):
+            is_behind = self._is_behind(values[rung], rung, peers, ended_earlier)
+            if is_behind and self._may_judge(history, rung, values, peers):
                 better = sum(peer[rung] > values[rung] for peer in peers)
                 reason = f"at {rung:.0%} of its training, {better} of the {len(peers)} runs that got as far were better"
                 return PruneDecision(rung, reason)
@@ -92,7 +91,8 @@ class RungPruner(Pruner):
             return not (is_early and _is_in_a_dip(rung, finished))
         if history.objective.is_evaluated:
             return False  # nothing but those ranks ties the training curve to the score
-        if is_early or len(finished) >= settings.trusted_runs or (len(finished) > 2 and correlation < _REVERSED):
+        are_ranks_reversed = len(finished) > 2 and correlation < _REVERSED
+        if is_early or len(finished) >= settings.trusted_runs or are_ranks_reversed:
             return False
         # Too few have finished to tell. It must then also have gained less since its start than most others.
         gained_more = sum(peer[rung] - peer[START] > own[rung] - own[START] for peer in peers)
@@ -105,7 +105,7 @@ def _is_in_a_dip(rung: float, peers: list[RungValues]) -> bool:
 
 
 def _sets_a_bar(history: History, run: Run) -> bool:
-    """One that cannot win does not. Whether one meets `require` is known only at its end."""
+    """A run that cannot win sets no bar. Whether a run meets `require` is known only at its end."""
     if run.is_outside or (history.sweep.guards and run.result is None):
         return False
     return not history.scores.violation(history.candidates[run.plan.candidate].runs)
@@ -133,8 +133,12 @@ class SpeedPruner(Pruner):
 
 
 def _limit(history: History) -> float:
-    leaders = (config_score_of(history, candidate) for candidate in ranking(history)[:_LEADERS])
-    scores = sorted(leader.score for leader in leaders if leader and not leader.misses)
+    scores = []
+    for candidate in ranking(history)[:_LEADERS]:
+        leader = config_score_of(history, candidate)
+        if leader and not leader.misses:
+            scores.append(leader.score)
+    scores.sort()
     if not scores:
         return math.inf
     limit = _TIMES_THE_BEST * scores[0]

@@ -16,8 +16,33 @@ def resources_for(sweep: ResolvedSweep, nodes: Sequence[NodeInfo], growing: bool
     cpus, gpus = sweep.cpus_per_trial, sweep.gpus_per_trial
     if sweep.num_workers_per_node:
         part = _part_of_node(nodes, sweep.num_workers_per_node)
-        cpus, gpus = part.cpus if cpus is None else cpus, part.gpus if gpus is None else gpus
+        if cpus is None:
+            cpus = part.cpus
+        if gpus is None:
+            gpus = part.gpus
     return choose_resources(nodes, cpus, gpus, sweep.max_concurrent, growing)
+
+
+def choose_resources(
+    nodes: Sequence[NodeInfo], cpus: float | None, gpus: float | None, at_once: int | None, growing: bool
+) -> Resources:
+    """By default one run per GPU, or a quarter of a node without one; smaller if `at_once` runs need that."""
+    if gpus is None:
+        gpus = _gpus_for(nodes, at_once, growing)
+    gpus = _round_down(gpus)
+    if cpus is None:
+        with_cpus = [node for node in nodes if node.cpus]
+        cpus = _cpus_for([node for node in with_cpus if node.gpus >= gpus], gpus, at_once, growing)
+    cpus = _round_down(cpus)
+    if not cpus and not gpus:
+        cpus = SMALLEST_AMOUNT
+    resources = Resources(cpus, gpus)
+    if not growing and not any(resources.fits_on(node) for node in nodes):
+        raise ConfigError(
+            f"a run asks for {resources}, more than any node has: {', '.join(map(str, nodes))}. "
+            "Lower --cpus_per_trial or --gpus_per_trial."
+        )
+    return resources
 
 
 def _part_of_node(nodes: Sequence[NodeInfo], runs: int) -> Resources:
@@ -29,24 +54,14 @@ def _part_of_node(nodes: Sequence[NodeInfo], runs: int) -> Resources:
     return Resources(node.cpus / runs or 1.0, gpus)
 
 
-def choose_resources(
-    nodes: Sequence[NodeInfo], cpus: float | None, gpus: float | None, at_once: int | None, growing: bool
-) -> Resources:
-    """By default one run per GPU, or a quarter of a node without one; smaller if `at_once` runs need that."""
+def _gpus_for(nodes: Sequence[NodeInfo], at_once: int | None, growing: bool) -> float:
     total_gpus = sum(int(node.gpus) for node in nodes)
-    if gpus is None:
-        runs_per_gpu = math.ceil(at_once / total_gpus) if at_once and total_gpus and not growing else 1
-        gpus = 1 / runs_per_gpu if total_gpus else 0.0
-    gpus = _round_down(gpus)
-    if cpus is None:
-        cpus = _cpus_for([node for node in nodes if node.cpus and node.gpus >= gpus], gpus, at_once, growing)
-    resources = Resources(_round_down(cpus) or (0.0 if gpus else SMALLEST_AMOUNT), gpus)
-    if not growing and not any(resources.fits_on(node) for node in nodes):
-        raise ConfigError(
-            f"a run asks for {resources}, more than any node has: {', '.join(map(str, nodes))}. "
-            "Lower --cpus_per_trial or --gpus_per_trial."
-        )
-    return resources
+    if not total_gpus:
+        return 0.0
+    if not at_once or growing:
+        return 1.0
+    runs_per_gpu = math.ceil(at_once / total_gpus)
+    return 1 / runs_per_gpu
 
 
 def _cpus_for(nodes: Sequence[NodeInfo], gpus: float, at_once: int | None, growing: bool) -> float:
@@ -58,11 +73,12 @@ def _cpus_for(nodes: Sequence[NodeInfo], gpus: float, at_once: int | None, growi
     if at_once is None or growing:
         return min(smallest, max(1.0, smallest // _CPU_RUNS_PER_NODE))
     largest_first = sorted({node.cpus / runs for node in nodes for runs in range(1, at_once + 1)}, reverse=True)
-    return next(
-        cpus
-        for cpus in largest_first
-        if cpus <= smallest and sum(Resources(cpus, 0).fits_on(node) for node in nodes) >= at_once
-    )
+    fitting_everywhere = [cpus for cpus in largest_first if cpus <= smallest]
+    return next(cpus for cpus in fitting_everywhere if _runs_at_once(nodes, cpus) >= at_once)
+
+
+def _runs_at_once(nodes: Sequence[NodeInfo], cpus: float) -> int:
+    return sum(Resources(cpus, 0).fits_on(node) for node in nodes)
 
 
 def _round_down(amount: float) -> float:

@@ -27,7 +27,7 @@ _INSTALLED_PROGRAM = re.compile(r"/(bin/[^/]+|python[\d.]*|python\.sh|isaaclab\.
 
 
 class Changes:
-    """Each is a line that says what it was, and what it is now."""
+    """What differs from the last invocation. Each change is a line with the old value and the new one."""
 
     def __init__(self, state: SweepState, sweep: ResolvedSweep, project_dir: str) -> None:
         self._state = state
@@ -92,9 +92,43 @@ class Changes:
         yield from _differences({"constraints": self._before.constraints}, {"constraints": self._now.constraints})
 
 
+def revise(state: SweepState, sweep: ResolvedSweep, folder: SweepFolder) -> Revision:
+    """Put the earlier runs in the terms of the new space."""
+    translator = _Translator(state, sweep, folder)
+    runs_by_candidate: dict[str, list[Run]] = {}
+    for run in (state.set_aside | state.runs).values():
+        runs_by_candidate.setdefault(run.plan.candidate, []).append(run)
+    changed: dict[str, Params] = {}
+    dumped: dict[str, Params] = {}
+    outside: list[str] = []
+    for candidate, runs in runs_by_candidate.items():
+        run_ids = [run.id for run in runs]
+        params = translator.translated(runs)
+        if canonical(params) != candidate:
+            changed |= dict.fromkeys(run_ids, params)
+        if not params and (values := translator.dumped_values(runs)):
+            dumped |= dict.fromkeys(run_ids, values)
+        if not translator.may_win(params, is_hunch=any(run.is_hunch for run in runs)):
+            outside += run_ids
+    return Revision(changed, dumped, sorted(outside))
+
+
+def what_was_kept(state: SweepState, had_defaults: bool) -> list[str]:
+    history = history_of(state)
+    lines = [f"Kept: {count(len(history.ended), 'run')}. None of them is run again."]
+    outside = [run.id for run in history.ended if run.is_outside]
+    if outside:
+        lines.append(f"Outside of the new space: {listing(outside)}. They teach the sampler, but cannot win.")
+    if had_defaults and history.defaults is None:
+        lines.append("The defaults ran with a fixed value that is now searched, so they now count as a tuned run.")
+    return lines
+
+
 def _is_same_tag(first: str | None, second: str | None) -> bool:
     """One may be the other as Isaac Lab's scripts spell it. Two different tags can share that spelling."""
-    return first is not None and second is not None and (sanitise_tag(first) == second or sanitise_tag(second) == first)
+    if first is None or second is None:
+        return False
+    return sanitise_tag(first) == second or sanitise_tag(second) == first
 
 
 def _portable(word: str, projects: Sequence[str]) -> str:
@@ -104,8 +138,10 @@ def _portable(word: str, projects: Sequence[str]) -> str:
         path = word
     if path.startswith(("/", "./")):
         path = os.path.normpath(path)
-    if project := next((project for project in projects if project and path.startswith(f"{project}/")), None):
-        path = os.path.relpath(path, project)
+    for project in projects:
+        if project and path.startswith(f"{project}/"):
+            path = os.path.relpath(path, project)
+            break
     if not equals and _INSTALLED_PROGRAM.search(f"/{path}"):
         path = re.sub(r"^python[\d.]*$", "python", os.path.basename(path))
     return f"{key}={path}" if equals else path
@@ -113,8 +149,9 @@ def _portable(word: str, projects: Sequence[str]) -> str:
 
 def _meaning(sweep: ResolvedSweep, projects: Sequence[str]) -> _Values:
     style = sweep.profile.arguments.model_dump(exclude_defaults=True)
+    command = " ".join(_portable(word, projects) for word in sweep.command)
     return {
-        "command": " ".join(_portable(word, projects) for word in sweep.command),
+        "command": command,
         "library": recognise(sweep.command).name,
         "trainer's arguments": {key: value for key, value in style.items() if value != "isaac_lab"},
         "metric": sweep.metric,
@@ -140,7 +177,9 @@ def _sent_keys(sweep: ResolvedSweep) -> set[str]:
 
 
 def _sent_value(key: str, sent: set[str], fixed: _Values) -> str | None:
-    return canonical(fixed[key]) if key in sent and key in fixed else None
+    if key in sent and key in fixed:
+        return canonical(fixed[key])
+    return None
 
 
 def _differences(before: _Values, now: _Values) -> Iterator[str]:
@@ -150,38 +189,11 @@ def _differences(before: _Values, now: _Values) -> Iterator[str]:
 
 
 def _difference(key: str, before: _Values, now: _Values) -> str:
-    was, is_now = (shorten(canonical(values[key]), 200) if key in values else "absent" for values in (before, now))
-    return f"{key}: was {was}, is now {is_now}"
+    return f"{key}: was {_shown_value(key, before)}, is now {_shown_value(key, now)}"
 
 
-def revise(state: SweepState, sweep: ResolvedSweep, folder: SweepFolder) -> Revision:
-    translator = _Translator(state, sweep, folder)
-    runs_by_candidate: dict[str, list[Run]] = {}
-    for run in (state.set_aside | state.runs).values():
-        runs_by_candidate.setdefault(run.plan.candidate, []).append(run)
-    changed: dict[str, Params] = {}
-    dumped: dict[str, Params] = {}
-    outside: list[str] = []
-    for candidate, runs in runs_by_candidate.items():
-        run_ids = [run.id for run in runs]
-        params = translator.translated(runs)
-        if canonical(params) != candidate:
-            changed |= dict.fromkeys(run_ids, params)
-        if not params and (values := translator.dumped_values(runs)):
-            dumped |= dict.fromkeys(run_ids, values)
-        if not translator.may_win(params, is_hunch=any(run.is_hunch for run in runs)):
-            outside += run_ids
-    return Revision(changed, dumped, sorted(outside))
-
-
-def what_was_kept(state: SweepState, had_defaults: bool) -> list[str]:
-    history = history_of(state)
-    lines = [f"Kept: {count(len(history.ended), 'run')}. None of them is run again."]
-    if outside := [run.id for run in history.ended if run.is_outside]:
-        lines.append(f"Outside of the new space: {listing(outside)}. They teach the sampler, but cannot win.")
-    if had_defaults and history.defaults is None:
-        lines.append("The defaults ran with a fixed value that is now searched, so they now count as a tuned run.")
-    return lines
+def _shown_value(key: str, values: _Values) -> str:
+    return shorten(canonical(values[key]), 200) if key in values else "absent"
 
 
 def _renamed_variants(before: Arms, now: Arms) -> dict[str, str]:
@@ -215,13 +227,15 @@ class _Translator:
         own_parts = {f"{key}[{variant}]": value for key, value in params.items()}
         params = params | {part: value for part, value in own_parts.items() if part in space.dimensions}
         inactive = space.inactive_keys({key: value for key, value in params.items() if key in space.dimensions})
-        others_parts = {key for key in inactive if key in space.variables and space.owners[key] != key}
+        inactive_variables = {key for key in inactive if key in space.variables}
+        others_parts = {key for key in inactive_variables if space.owners[key] != key}
         return self._coverage.respelt({key: value for key, value in params.items() if key not in others_parts})
 
     def _beside_space(self, params: Params) -> Params:
         """Values that a variant gave, and that no run can get now."""
         space, variables = self._space, self._before.space.variables
-        lost = {key: value for key, value in params.items() if key not in space.entries and key not in variables}
+        known = {*space.entries, *variables}
+        lost = {key: value for key, value in params.items() if key not in known}
         return lost | {key: params[key] for key, value in space.fixed.items() if params.get(key, value) != value}
 
     def _in_space(self, params: Params, runs: list[Run]) -> Params:

@@ -33,7 +33,7 @@ class Dispatcher:
         self._state = session.state
         self._display = display
         self._observers = observers
-        self._proposer = BackgroundProposer()
+        self._proposer = _BackgroundProposer()
         plans = session.longer_runs.plans if session.longer_runs else ()
         self.planner = Planner(
             session.sweep, self._state.seed, proposer=self._proposer, warm_starts=self._state.warm_starts, plans=plans
@@ -67,7 +67,7 @@ class Dispatcher:
         return max(1, needed + max(0, unspent))
 
     def seconds_to_wait(self) -> float:
-        """For the next event, before a free slot needs another look."""
+        """How long to wait for the next event, before a free slot needs another look."""
         if not self.slots.free:
             return _LONGEST_WAIT
         if self._proposer.is_working:
@@ -76,7 +76,7 @@ class Dispatcher:
         return min(_LONGEST_WAIT, until_next_start) if until_next_start > 0 else _LONGEST_WAIT
 
     def reconsider(self) -> None:
-        """After anything that may change the planner's answer."""
+        """Call after anything that may change the planner's answer."""
         self._answer = NoRun.NOT_YET
 
     def fill_slots(self, pool: SlotPool) -> None:
@@ -106,7 +106,7 @@ class Dispatcher:
         self.reconsider()
 
     def _fill(self, slot: Slot, pool: SlotPool) -> bool:
-        """Whether it, or a better placed slot, got work."""
+        """Whether this slot, or a better placed one, got work."""
         trained = self._to_evaluate()
         if trained:
             self._evaluate(trained[0], self.slots.next_free(preferred_node=trained[0].node) or slot)
@@ -157,7 +157,7 @@ class Dispatcher:
         self.reconsider()
 
 
-class BackgroundProposer(Proposer):
+class _BackgroundProposer(Proposer):
     """Works beside the driver's loop, so that a slow sampler holds up no slot.
 
     It raises `ProposalPending` meanwhile.

@@ -22,10 +22,12 @@ def awaiting(run: Run, evaluate: Evaluate) -> RunResult | None:
     if result is None or result.outcome is not Outcome.COMPLETED:
         return None
     old = result.evaluation
-    if old and old.key == evaluate.key and (score := score_in(old.metrics, evaluate.metric)) is not None:
-        if result.score is not None and math.isclose(score, result.score, rel_tol=_STORED_PRECISION):
-            return None
-        return replace(result, score=score, evaluation=replace(old, error=None))
+    if old and old.key == evaluate.key:
+        score = score_in(old.metrics, evaluate.metric)
+        if score is not None:
+            if result.score is not None and math.isclose(score, result.score, rel_tol=_STORED_PRECISION):
+                return None
+            return replace(result, score=score, evaluation=replace(old, error=None))
     pending = Evaluation(key=evaluate.key, training_score=old.training_score if old else result.score)
     if run.are_checkpoints_deleted:  # its old results stay, so that going back to their command loses nothing
         pending = replace(old or pending, error="keep_checkpoints has deleted its checkpoints")
@@ -38,14 +40,14 @@ class PendingEvaluations:
         self._tries: Counter[str] = Counter()
 
     def waiting(self, in_flight: set[str]) -> list[Run]:
-        """One that is lost with its slot every time waits for the next invocation."""
+        """An evaluation that is lost with its slot every time waits for the next invocation."""
         if not self._state.sweep.evaluate:
             return []
-        return [
-            run
-            for run in history_of(self._state).completed
-            if run.awaits_evaluation and run.id not in in_flight and self._tries[run.id] < _MOST_TRIES
-        ]
+        waiting = []
+        for run in history_of(self._state).completed:
+            if run.awaits_evaluation and run.id not in in_flight and self._tries[run.id] < _MOST_TRIES:
+                waiting.append(run)
+        return waiting
 
     def note_start(self, run: Run) -> None:
         self._tries[run.id] += 1

@@ -14,7 +14,7 @@ from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.state import Run, SweepState
 from isaac_tune.text import count, indent
 
-LIKE_CRASHES = 5
+_LIKE_CRASHES = 5
 _MACHINE_FAULTS_IN_A_ROW = 12
 _WANTS_A_GPU = re.compile(r"not compiled with CUDA|no NVIDIA driver|No CUDA GPUs are available")
 
@@ -85,10 +85,10 @@ class FailureWatch:
     def _count_crash(self, run: Run, result: RunResult) -> IsaacTuneError | None:
         kind = failure_cause(result)
         self._crashes[kind] += 1
-        if self._crashes[kind] < LIKE_CRASHES:
+        if self._crashes[kind] < _LIKE_CRASHES:
             return None
         return SweepFailedError(
-            f"{LIKE_CRASHES} runs crashed with the same error before any completed. "
+            f"{_LIKE_CRASHES} runs crashed with the same error before any completed. "
             f"Fix the cause and run again.\n{describe_run(run, self._folder)}"
         )
 
@@ -98,11 +98,14 @@ def no_winner(state: SweepState, folder: SweepFolder) -> SweepFailedError | None
     history = history_of(state)
     if not history.scores.eligible:
         return _no_usable_run(list(state.runs.values()), folder)
-    scored = [run for run in history.ended if history.scores.utility(run) is not None]
+    scored = history.scores.scored(history.ended)
     unevaluated = [run for run in history.completed if run.lacks_evaluation]
     if not scored and unevaluated:
         run = max(reversed(unevaluated), key=lambda run: not run.are_checkpoints_deleted)
-        error = (run.result and run.result.evaluation and run.result.evaluation.error) or "it was cut off"
+        evaluation = run.result.evaluation if run.result else None
+        error = "it was cut off"
+        if evaluation and evaluation.error:
+            error = evaluation.error
         return SweepFailedError(
             f"no run has a score, because the evaluation failed: {error}\n"
             f"Its output is in {folder.run(run.id).evaluation.output}. The training is kept: fix the evaluation, and "
@@ -113,15 +116,6 @@ def no_winner(state: SweepState, folder: SweepFolder) -> SweepFailedError | None
             "no run that completed lies inside the new space, so there is no best one. Raise the budget."
         )
     return None
-
-
-def _no_usable_run(runs: list[Run], folder: SweepFolder) -> SweepFailedError:
-    if not runs:
-        return SweepFailedError("no run was started within the time budget. Raise time_budget.")
-    telling = [run for run in runs if run.result and run.result.cause is not Cause.SWEEP]
-    if not telling:
-        return SweepFailedError("no run completed within the time budget. Raise time_budget, or shorten the runs.")
-    return SweepFailedError(f"no run completed, so there is no best one.\n{describe_run(telling[-1], folder)}")
 
 
 def describe_run(run: Run, folder: SweepFolder) -> str:
@@ -144,3 +138,13 @@ def describe_run(run: Run, folder: SweepFolder) -> str:
     elif result.logs_missing and result.log_dir is None:
         lines.append(_WHAT_TO_PRINT)
     return "\n".join(lines)
+
+
+def _no_usable_run(runs: list[Run], folder: SweepFolder) -> SweepFailedError:
+    if not runs:
+        return SweepFailedError("no run was started within the time budget. Raise time_budget.")
+    ended = [run for run in runs if run.result]
+    telling = [run for run in ended if run.cause is not Cause.SWEEP]
+    if not telling:
+        return SweepFailedError("no run completed within the time budget. Raise time_budget, or shorten the runs.")
+    return SweepFailedError(f"no run completed, so there is no best one.\n{describe_run(telling[-1], folder)}")

@@ -63,8 +63,10 @@ def _goes_on_from(latest: Run, other: Run, checkpoint: Path) -> bool:
     assert other.result
     if latest.result.old_weights == str(checkpoint) and latest.result.checkpoint is None:
         return True
+    if latest.continued:
+        return False
     began, other_began, held = latest.result.first_step, other.result.first_step, other.result.checkpoint_step
-    if began is None or other_began is None or held is None or latest.continued:
+    if began is None or other_began is None or held is None:
         return False
     return other_began < held <= began and latest.result.log_dir is not None and _shares_a_folder(latest, checkpoint)
 
@@ -78,11 +80,13 @@ def _shares_a_folder(run: Run, checkpoint: Path) -> bool:
 
 def _outside_checkpoint(run: Run) -> Path | None:
     checkpoint = run.result.checkpoint if run.result else None
-    return Path(checkpoint) if checkpoint and checkpoint.startswith("/") else None
+    if checkpoint and checkpoint.startswith("/"):
+        return Path(checkpoint)
+    return None
 
 
 def _old_weights(latest: Run, others: list[Run], folder: SweepFolder) -> FalseScores | None:
-    """Where one run could not prove it: two configurations began late, and got the same score."""
+    """Old weights that one run alone could not prove: two configurations began late, and got the same score."""
     result = latest.result
     if result is None or result.old_weights is None:
         return None

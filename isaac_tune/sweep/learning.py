@@ -25,7 +25,7 @@ def warm_starts_for(
 ) -> list[WarmStart]:
     """A folder that is gone is replaced by its copy."""
     warm_starts = []
-    copy_of = {guide.source: guide for guide in copies}
+    copy_of = {copy.source: copy for copy in copies}
     for source in dict.fromkeys(sweep.learn_from):
         folder = SweepFolder.at(project_dir / Path(source).expanduser())
         try:
@@ -57,5 +57,9 @@ def _read_warm_start(source: str, folder: SweepFolder, space: Space) -> WarmStar
 
 
 def _in_terms_of(space: Space, values: Params) -> Params:
-    keys = {key: space.key_named(key) or space.key_named(plain_name(key)) for key in values}
-    return Coverage(space).respelt({own: values[key] for key, own in keys.items() if own and own not in space.fixed})
+    searched = {}
+    for key, value in values.items():
+        own_key = space.key_named(key) or space.key_named(plain_name(key))
+        if own_key and own_key not in space.fixed:
+            searched[own_key] = value
+    return Coverage(space).respelt(searched)

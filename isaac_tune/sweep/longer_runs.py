@@ -65,7 +65,9 @@ class Length:
         if self.times is None:
             return self.step or 0
         origin = run.start + profile.step_before_the_first
-        end = run.furthest_step if run.has_ended_early else run.length or run.furthest_step
+        end = run.furthest_step
+        if run.length and not run.has_ended_early:
+            end = run.length
         return round(origin + self.times * (end - origin))
 
 
@@ -81,11 +83,11 @@ class LongerRun:
 @dataclass(frozen=True)
 class LongerRuns:
     sweep: StoredSweep
-    """The one whose runs they go on from."""
+    """The sweep that holds the runs to go on from."""
     label: str
     runs: list[LongerRun]
     left_out: list[str]
-    """For each of the best that cannot go on, why."""
+    """For each of the best runs that cannot go on, the reason."""
 
     @property
     def plans(self) -> list[RunPlan]:
@@ -155,26 +157,26 @@ class _LongerRunBuilder:
             self._identities |= {run: _identity(each.state.sweep, run) for run in each.state.runs.values()}
 
     def set_aside_outdated(self, leaders: list[Run]) -> int | None:
-        """Those whose source `set_aside_before` has replaced. Gives the number of this folder's first run to keep."""
+        """Drop the longer runs whose source run was replaced since. Gives the number of this folder's first to keep."""
         completed = history_of(self._stored.state).completed
         launched = {self._identities[run]: run.launched for run in reversed(completed)}
         outdated = [
             (folder, run) for folder, run in self._longer if run.launched < launched.get(self._identities[run], 0)
         ]
         leading = {self._identities[leader] for leader in leaders}
-        in_the_way = [
-            int(run.id) for folder, run in outdated if folder == self.folder and self._identities[run] in leading
-        ]
+        outdated_here = [run for folder, run in outdated if folder == self.folder]
+        in_the_way = [int(run.id) for run in outdated_here if self._identities[run] in leading]
         first_kept = max(in_the_way, default=0) + 1
-        self._longer = [
-            (folder, run)
-            for folder, run in self._longer
-            if (folder, run) not in outdated and (folder != self.folder or int(run.id) >= first_kept)
-        ]
+        kept = []
+        for folder, run in self._longer:
+            is_set_aside = folder == self.folder and int(run.id) < first_kept
+            if not is_set_aside and (folder, run) not in outdated:
+                kept.append((folder, run))
+        self._longer = kept
         return first_kept if in_the_way else None
 
     def begun_earlier(self, leaders: list[Run]) -> Iterator[Run]:
-        """They are finished too, even if they are no longer among the best."""
+        """The runs whose longer run was begun earlier. Those are finished too, even if no longer among the best."""
         begun = {self._identities[run] for folder, run in self._longer if folder == self.folder}
         begun -= {self._identities[leader] for leader in leaders}
         return (run for run in history_of(self._stored.state).completed if self._identities[run] in begun)
@@ -189,7 +191,8 @@ class _LongerRunBuilder:
         same = [(folder, other) for folder, other in self._longer if self._identities[other] == self._identities[run]]
         plans = [other.plan for folder, other in same if folder == self.folder]
         plan = replace(plans[0] if plans else run.plan, role=Role.SEARCH, parent=None)
-        shorter = [(folder, other) for folder, other in same if folder != self.folder and _may_lead_to(other, length)]
+        elsewhere = [(folder, other) for folder, other in same if folder != self.folder]
+        shorter = [(folder, other) for folder, other in elsewhere if _may_lead_to(other, length)]
         folder, source = max(shorter, key=lambda pair: pair[1].furthest_step, default=(self._stored.folder, run))
         if source.are_checkpoints_deleted and not plans:
             raise ConfigError("keep_checkpoints deleted its checkpoints.")
@@ -201,7 +204,7 @@ class _LongerRunBuilder:
 
 
 def _identity(sweep: ResolvedSweep, run: Run) -> str:
-    """With the arguments that it really got, since the sweep may have changed."""
+    """Made from the arguments that the run really got, since the sweep may have changed."""
     return replace(sweep.call(run.plan.params, run.plan.seed), arguments=run.arguments).identity
 
 
@@ -210,7 +213,7 @@ def _may_lead_to(run: Run, length: int) -> bool:
 
 
 def _inherited_settings(state: SweepState, project_dir: Path) -> dict[str, Any]:
-    """As `Sweep` takes them."""
+    """The sweep's settings that its longer runs keep, as keyword arguments for `Sweep`."""
     sweep = state.sweep
     settings = {}
     for key, field in Sweep.model_fields.items():
@@ -225,7 +228,7 @@ def _inherited_settings(state: SweepState, project_dir: Path) -> dict[str, Any]:
 
 
 def _sweep_in_file(state: SweepState, project_dir: Path) -> Sweep | None:
-    """For what may be secret, and so is not in the journal."""
+    """The file has the settings that may be secret, and so are not in the journal."""
     with contextlib.suppress(ConfigError):
         return load_sweep(project_dir / state.sweep_file) if state.sweep_file else None
     return None
@@ -233,6 +236,7 @@ def _sweep_in_file(state: SweepState, project_dir: Path) -> Sweep | None:
 
 def _variables(names: list[str], from_file: Sweep | None) -> dict[str, str]:
     known = os.environ | (resolved(from_file).fixed_env if from_file else {})
-    if missing := [name for name in names if name not in known]:
+    missing = [name for name in names if name not in known]
+    if missing:
         raise ConfigError(f"the sweep's `env` set {listing(missing)}, and its file no longer does. Export the values.")
     return {name: known[name] for name in names}

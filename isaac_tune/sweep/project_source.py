@@ -50,10 +50,10 @@ class Project:
         sweep_file = sweep.unrecorded.file
         self.sweep_file = self._relative(os.path.realpath(sweep_file)) if sweep_file else None
         own = folder.own_paths() if folder.root == self.path else [folder.root]
-        profiles = sweep.profiles.possible
+        output_dirs = [name for profile in sweep.profiles.possible for name in profile.output_dirs]
         self.rules = ProjectRules(
             own=[*map(self._relative, [*own, *also_own]), *self.consoles],
-            output_dirs=list(dict.fromkeys(name for profile in profiles for name in profile.output_dirs)),
+            output_dirs=list(dict.fromkeys(output_dirs)),
             private_dirs=[self._relative(path) for path in sweep.private_dirs],
             shared_dirs=[self._relative(path) for path in sweep.shared_dirs],
             max_bytes=sweep.max_project_size,
@@ -116,7 +116,7 @@ class ProjectSource:
         return [*sorted(files), *(f"the package {name}" for name in changed_packages(self._known_packages))]
 
     def take_evaluation_scripts(self, survey: Survey, only_new: bool) -> list[str]:
-        """For evaluations alone, so that one can be added or mended without setting any training aside."""
+        """Copy the scripts for evaluations alone, so that one can be added or fixed without setting training aside."""
         scripts = self._evaluation_scripts(survey)
         taken = [script for script in scripts if not self._is_evaluated_as_it_is(script)]
         if only_new:
@@ -132,9 +132,8 @@ class ProjectSource:
 
         def files_in(argv: Sequence[str]) -> set[str]:
             values = [value for value in argument_values(argv) if value]
-            return {
-                os.path.relpath(survey.project / Path(value), survey.project) for value in values
-            } & survey.files.keys()
+            paths = {os.path.relpath(survey.project / Path(value), survey.project) for value in values}
+            return paths & survey.files.keys()
 
         command = self._sweep.evaluate.command if self._sweep.evaluate else None
         return sorted(files_in(command or ()) - files_in(self._sweep.arguments({}).words))
@@ -166,7 +165,7 @@ def _texts_in(value: Any) -> Iterator[str]:
 
 
 def _console_files() -> list[str]:
-    """As nohup.out, or Slurm's output."""
+    """The files that this process prints to, such as nohup.out or Slurm's output."""
     paths = [os.path.realpath(f"/proc/self/fd/{descriptor}") for descriptor in (1, 2)]
     return [path for path in paths if os.path.isfile(path)]
 

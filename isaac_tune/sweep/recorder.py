@@ -98,7 +98,7 @@ class Recorder:
         self.take_result(run, recovered or lost_result(run, reason, cause, ended=time.time()))
 
     def warn(self, text: str, subject: str = "") -> None:
-        """Once, for the first run that it is true of."""
+        """Each warning is shown once, for the first run that it is true of."""
         if text not in self._warnings:
             self._warnings.add(text)
             self._display.note(f"warning: {subject}{text}")
@@ -110,7 +110,7 @@ class Recorder:
             self._dispatcher.end_run(run.id, RunEnding(Outcome.STOPPED, decision.reason, Cause.PRUNER))
 
     def _take_evaluation(self, run: Run, result: RunResult) -> None:
-        """Of a run that had trained before."""
+        """Take in the evaluation of a run that had trained before."""
         assert run.result
         self._dispatcher.note_end(run.id)
         if result.evaluation is None or result.evaluation.is_pending:

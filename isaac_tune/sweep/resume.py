@@ -51,7 +51,7 @@ def must_restart(state: SweepState, changes: Changes | None, folder: SweepFolder
 
 
 def resolved_for(sweep: Sweep, state: SweepState) -> ResolvedSweep:
-    """So that the folder's completed runs keep their meaning."""
+    """Resolve the sweep in such a way that the folder's completed runs keep their meaning."""
     return resolved(sweep, state.sweep if state.with_outcome(Outcome.COMPLETED) else None)
 
 
@@ -75,7 +75,7 @@ def settle_open_runs(journal: Journal, folder: SweepFolder, spec_of: Callable[[R
 
 
 class LostRuns:
-    """Holds each until its keeper has noted the trainer's end, or has had the time to end it out of our sight."""
+    """Holds each lost run until its keeper has noted the trainer's end, or has had the time to end the trainer."""
 
     def __init__(self, folder: SweepFolder, run_ids: Iterable[str] = ()) -> None:
         self._folder = folder
@@ -93,7 +93,7 @@ class LostRuns:
         self._waiting[run_id] = (time.monotonic() + _PATIENCE_SECONDS, reason)
 
     def take_quiet(self) -> Iterator[tuple[str, str]]:
-        """The ids and reasons of those whose files will change no more."""
+        """The ids and reasons of the runs whose files will change no more."""
         for run_id, (deadline, reason) in list(self._waiting.items()):
             folder = self._folder.run(run_id)
             has_ended = folder.result.exists() or (folder.exit_code.exists() and folder.exit_code.stat().st_size)

@@ -26,9 +26,8 @@ class RunSpecs:
 
     def __init__(self, sweep: ResolvedSweep, folder: SweepFolder, project_dir: Path) -> None:
         self._sweep, self._folder, self._project_dir = sweep, folder, project_dir
-        url_variables = filter(
-            None, map(notify_variable, sweep.unrecorded.notify)
-        )  # a trainer may print its environment
+        # The variables with notification URLs are blanked, because a trainer may print its environment.
+        url_variables = filter(None, map(notify_variable, sweep.unrecorded.notify))
         self._environment = variables_to_restore(os.environ) | dict.fromkeys(url_variables, "") | sweep.fixed_env
         self._secrets = inherited_secrets(os.environ) | sweep.secrets
 
@@ -40,12 +39,14 @@ class RunSpecs:
         return Run(run_id, plan, arguments, container=container)
 
     def spec(self, run: Run, source: ProjectSource | None, earlier: Sequence[Run] = ()) -> RunSpec:
-        """Without a source it serves only to read a run that is over."""
+        """Without a source, the spec serves only to read a run that is over."""
         sweep, folder, project = self._sweep, self._folder, self._project_dir
         has_logged = {other.node for other in earlier if other.curve.count}
         call = replace(sweep.call(run.plan.params, run.plan.seed, run.plan.task), arguments=run.arguments)
         work = folder.run(run.id).work
         environment = self._wandb_names(run) | self._environment | call.env
+        copy_source = source.for_run(call) if source else CopySource()
+        dumped_keys = sweep.dumped_keys() if run.plan.role is Role.DEFAULTS else {}
         return RunSpec(
             run.arguments.replacing(RUN_DIR, str(work)),
             folder.run(run.id),
@@ -53,7 +54,7 @@ class RunSpecs:
             sweep.profiles,
             values=sweep.space.fixed | run.plan.params,
             files=call.files,
-            source=source.for_run(call) if source else CopySource(),
+            source=copy_source,
             input_paths=sweep.input_paths,
             container=with_run_dir(container_command(sweep.container or (), work), work),
             masks_gpus=sweep.mask_gpus,
@@ -64,7 +65,7 @@ class RunSpecs:
             named_tags=sweep.named_metrics,
             evaluation=self._evaluation(run.plan),
             limits=sweep.limits(is_first_start=run.node not in has_logged),
-            dumped_keys=sweep.dumped_keys() if run.plan.role is Role.DEFAULTS else {},
+            dumped_keys=dumped_keys,
             environment=dict(zip(environment, with_run_dir(environment.values(), work), strict=True)),
             searched_variables=list(call.env),
             secrets=self._secrets,
@@ -86,14 +87,16 @@ class RunSpecs:
 
 
 def as_earlier(run: Run, folder: SweepFolder) -> EarlierRun:
-    return EarlierRun(
-        run.id,
-        folder.run(run.id),
-        (run.result and run.result.started) or run.launched,
-        is_first=run.plan.parent is None,
-        has_logged=bool(run.curve.count),
+    earlier = EarlierRun(
+        run.id, folder.run(run.id), run.launched, is_first=run.plan.parent is None, has_logged=bool(run.curve.count)
+    )
+    if run.result is None:
+        return earlier
+    return replace(
+        earlier,
+        started=run.result.started or run.launched,
         is_completed=run.outcome is Outcome.COMPLETED and not run.has_ended_early,
-        failed_to_continue=bool(run.result and run.result.failed_to_continue),
-        checkpoint=run.result.checkpoint if run.result else None,
-        checkpoint_seal=run.result.checkpoint_seal if run.result else None,
+        failed_to_continue=run.result.failed_to_continue,
+        checkpoint=run.result.checkpoint,
+        checkpoint_seal=run.result.checkpoint_seal,
     )

@@ -129,18 +129,23 @@ class Session:
             raise ConfigError(
                 f"set_aside_before is {first_kept}, but this sweep's next run is {self._last_id + 1}. Lower it."
             )
-        # Longer runs have their settings from the sweep that they belong to.
-        changes = Changes(state, self.sweep, str(project_dir)) if state.runs and not self.longer_runs else None
+        changes = None
+        if state.runs and not self.longer_runs:  # longer runs have their settings from the sweep that they belong to
+            changes = Changes(state, self.sweep, str(project_dir))
         self.is_restart = must_restart(state, changes, self.folder, self._can_continue)
         warm_starts = warm_starts_for(self.sweep, project_dir, self.folder, state.warm_starts)
         choice = self._choose_snapshot(update_code, say)
         self.is_restart |= choice.starts_afresh
         if self.is_restart:
             changes = None
-        revision = revise(state, self.sweep, self.folder) if changes and changes.of_space else None
+        revision = None
+        if changes and changes.of_space:
+            revision = encode(revise(state, self.sweep, self.folder))
         earlier_runs = list(state.runs)
         had_defaults = history_of(state).defaults is not None
         sweep_file = self.sweep.unrecorded.file
+        relative_sweep_file = os.path.relpath(sweep_file, project_dir) if sweep_file else None
+        new_code_from = self._last_id + 1 if choice.replaces_code else None
         self.journal.append(
             "open",
             format=FORMAT_VERSION,
@@ -148,11 +153,11 @@ class Session:
             seed=seed_for(state, self.sweep.seed),
             project_dir=str(project_dir),
             afresh=self.is_restart,
-            sweep_file=os.path.relpath(sweep_file, project_dir) if sweep_file else None,
-            revision=encode(revision) if revision else None,
+            sweep_file=relative_sweep_file,
+            revision=revision,
             guides=list(map(encode, warm_starts)),
             snapshot=choice.source.snapshot.folder.name,
-            new_code_from=self._last_id + 1 if choice.replaces_code else None,
+            new_code_from=new_code_from,
             job=os.environ.get(JOB_VARIABLE),
             consoles=sorted({*state.consoles, *self._project.consoles}),
         )
@@ -207,12 +212,14 @@ class Session:
     def spec_for(self, run: Run, cpus: float | None = None, gpus: float | None = None) -> RunSpec:
         history = history_of(self.state)
         earlier = [as_earlier(ancestor, self.folder) for ancestor in self.ancestors(run.plan)]
+        length = None
         if longer := self._longer_run(run.plan):
             earlier = [*(replace(each, is_first=False) for each in earlier), longer.source]
+            length = longer.length
         return replace(
             self._specs.spec(run, self._source, history.launched[-RECENT:]),
             earlier=earlier,
-            length=longer.length if longer else None,
+            length=length,
             learned_length=history.lengths.common_end(run),
             override_keys=() if history.completed else self.sweep.keys("hydra_args"),
             cpus=cpus,
@@ -220,7 +227,7 @@ class Session:
         )
 
     def ancestors(self, plan: RunPlan) -> list[Run]:
-        """Those that it may go on from."""
+        """The runs that this plan may go on from."""
         return self.state.ancestors(plan) if self._can_continue else []
 
     @property
@@ -258,9 +265,11 @@ class Session:
                     self.journal.append("end", run=run.id, **encode_result(result))
 
     def _read_metrics_again(self) -> None:
-        """For a bound on a tag that a run did not keep, or kept only the last point of."""
+        """Read a run's logs again for a named tag that it did not keep, or kept only the last point of."""
         names = self.sweep.named_metrics
-        for run in list(history_of(self.state).completed) if names else ():
+        if not names:
+            return
+        for run in list(history_of(self.state).completed):
             assert run.result
             is_lacking = any(look_up(metrics_of(run), name) is None for name in names)
             is_old = run.result.score_step is None and run.result.evaluation is None and bool(run.curve.count)
@@ -277,7 +286,9 @@ class Session:
 
     def _retry_longer_runs(self) -> None:
         """No other run can take the place of one that failed, so asking again tries again."""
-        for run in list(history_of(self.state).ended) if self.longer_runs else ():
+        if not self.longer_runs:
+            return
+        for run in list(history_of(self.state).ended):
             if run.result and run.outcome not in (Outcome.COMPLETED, Outcome.DIVERGED) and self._longer_run(run.plan):
                 reason = f"{run.outcome}, and was tried again: {run.result.reason}"
                 self.record_end(run, as_interrupted(run.result, reason, Cause.SWEEP))
@@ -293,7 +304,8 @@ class Session:
 
 
 def _what_became_of(earlier_runs: list[str], state: SweepState) -> str:
-    if ranked := [run_id for run_id in earlier_runs if run_id in state.runs]:
+    ranked = [run_id for run_id in earlier_runs if run_id in state.runs]
+    if ranked:
         return f"As you asked, the runs of the old code ({listing(ranked)}) are ranked with those of the new."
     return (
         f"The runs of the old code ({listing(earlier_runs)}) are set aside: they stay on disk, but are not ranked. "

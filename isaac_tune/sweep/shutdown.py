@@ -28,7 +28,7 @@ class Shutdown:
         self, session: Session, display: Display, stop: StopRequest, dispatcher: Dispatcher, retry_review: RetryReview
     ) -> None:
         self.reason: str | None = None
-        """Set once it has begun."""
+        """Set once the shutdown has begun."""
         self.error: IsaacTuneError | None = None
         self._session = session
         self._display = display

@@ -87,7 +87,7 @@ class SlotTable:
     def __init__(self) -> None:
         self.free: list[Slot] = []
         self.busy: dict[str, Slot] = {}
-        """By run."""
+        """By run id."""
         self.all_open_by = 0.0
         """When the slots of the nodes that were there at the start should have opened."""
         self._port_conflicts: Counter[str | None] = Counter()
@@ -141,15 +141,14 @@ class SlotTable:
         return slot
 
     def release_quarantined(self) -> None:
-        quarantined = [
-            slot for slot, until in self._quarantined_until.items() if self.is_empty or time.monotonic() >= until
-        ]
-        for slot in quarantined:
-            del self._quarantined_until[slot]
-        self.free += quarantined
+        has_no_other_slot = self.is_empty
+        for slot, until in list(self._quarantined_until.items()):
+            if has_no_other_slot or time.monotonic() >= until:
+                del self._quarantined_until[slot]
+                self.free.append(slot)
 
     def lose(self, slot: Slot) -> str | None:
-        """The run that it held."""
+        """Forget the slot. Gives the id of the run that it held, if any."""
         self.free = [other for other in self.free if other is not slot]
         self._new = [other for other in self._new if other is not slot]
         self._quarantined_until.pop(slot, None)
@@ -159,10 +158,12 @@ class SlotTable:
         return run_id
 
     def close_spare(self) -> None:
-        """Others may want the resources. The last slots go with the pool, and one stays to relieve a faulty one."""
+        """Give back idle resources. The last slots close with the pool; one stays to replace a faulty slot."""
+        if not self.busy:
+            return
         kept = int(any(self._faults[slot] for slot in self.busy.values()))
         working = [slot.worker for slot in self.busy.values()]  # closing a slot of these would free nothing
-        spare = [slot for slot in self.free if slot.worker not in working] if self.busy else []
+        spare = [slot for slot in self.free if slot.worker not in working]
         for slot in sorted(spare, key=self._faults.__getitem__)[kept:]:
             self.free.remove(slot)
             slot.close()

@@ -56,7 +56,7 @@ class SnapshotChooser:
         return self._updated(kept) if update_code else self._going_on_with(kept)
 
     def for_longer_runs(self, sweeps_snapshot: str | None) -> SnapshotChoice:
-        """Those of a sweep from before there were snapshots keep one of their own."""
+        """If their sweep is too old to have a snapshot, the longer runs keep one of their own."""
         own = self._state.snapshot
         name = sweeps_snapshot or own
         if name is None:
@@ -116,13 +116,14 @@ class SnapshotChooser:
 
 
 def code_version(snapshot: Snapshot, previous: Run | None, project: Project) -> CodeVersion:
-    """For the run that follows `previous`."""
+    """The code version of the run that follows `previous`."""
     changed: list[str] = []
     if previous and previous.code and previous.code.id != snapshot.id:
         before, now = read_manifest(project.folder.code, previous.code.id), snapshot.manifest()
         changed = sorted(path for path in before.keys() | now.keys() if before.get(path) != now.get(path))
         if previous.snapshot is None:  # 0.2 listed other files, and hashed some in another way
-            changed = [path for path in changed if path in before and _was_edited(project, path, previous.launched)]
+            listed = [path for path in changed if path in before]
+            changed = [path for path in listed if _was_edited(project, path, previous.launched)]
     return CodeVersion(
         id=snapshot.id, commit=snapshot.commit, uncommitted=snapshot.uncommitted, changed=changed[:MOST_NAMES]
     )
@@ -150,7 +151,10 @@ def _has_only_failed(state: SweepState) -> bool:
 
 
 def _has_no_evaluation_worked(state: SweepState) -> bool:
-    evaluated = [run for run in state.runs.values() if run.result and run.result.evaluation]
+    evaluated = []
+    for run in state.runs.values():
+        if run.result and run.result.evaluation:
+            evaluated.append(run)
     return bool(evaluated) and all(run.lacks_evaluation for run in evaluated)
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from concurrent.futures import Executor, Future
 from pathlib import Path
@@ -103,7 +102,7 @@ class Steering:
 
 
 def run_to_stop(state: SweepState, typed: str) -> Run:
-    """One in flight, or an interrupted one that waits to go on. Raises `ConfigError`."""
+    """A run in flight, or an interrupted run that waits to go on. Raises `ConfigError`."""
     run = state.find_run(typed)
     has_ended = run.outcome not in (None, Outcome.INTERRUPTED) and not run.awaits_evaluation
     if has_ended or run.id not in state.runs:
@@ -112,12 +111,6 @@ def run_to_stop(state: SweepState, typed: str) -> Run:
     if run.outcome is Outcome.INTERRUPTED and later:
         raise ConfigError(f"run {run.id} was interrupted, and went on as run {later[-1].id}. Name that one.")
     return run
-
-
-def _may_replace(other: Run, run: Run) -> bool:
-    """Repeats without a seed have the same plan, but are in flight together."""
-    ended = run.result.ended if run.result else None
-    return other.plan.parent == run.id or (other.plan.key == run.plan.key and other.launched > (ended or math.inf))
 
 
 def read_hunch(state: SweepState, words: Sequence[str]) -> Params:
@@ -134,7 +127,8 @@ def read_hunch(state: SweepState, words: Sequence[str]) -> Params:
     variant = given.get(VARIANT, base.get(VARIANT))
     given = {_key_in_variant(space, key, variant): value for key, value in given.items()}
     params = given_point(space, _kept_from(space, base, given) | given)
-    if unused := [key for key in given if key not in params]:
+    unused = [key for key in given if key not in params]
+    if unused:
         raise ConfigError(f"{unused[0]} has no effect with these values: its `when` does not hold. Leave it out.")
     if VARIANT in space.dimensions and VARIANT not in params:
         raise ConfigError(f"the sweep runs variants. Name one, as in {VARIANT}={space.dimensions[VARIANT].at(0)}.")
@@ -153,6 +147,15 @@ def remarks_on(state: SweepState, params: Params) -> list[str]:
     if lacking - space.variables:
         remarks.append("The searched values that you left out stay at the trainer's defaults.")
     return remarks
+
+
+def _may_replace(other: Run, run: Run) -> bool:
+    """Repeats without a seed have the same plan, but are in flight together."""
+    if other.plan.parent == run.id:
+        return True
+    if run.result is None or not run.result.ended:
+        return False
+    return other.plan.key == run.plan.key and other.launched > run.result.ended
 
 
 def _given_values(space: Space, words: Sequence[str]) -> Params:
@@ -222,8 +225,8 @@ def _is_like(value: Any, example: Any, is_choice: bool) -> bool:
 def _kept_from(space: Space, base: Params, given: Params) -> Params:
     """The run's values, less those that follow from the others. An option gives way to one that `given` needs."""
     point = {key: value for key, value in base.items() if key in space.dimensions}
-    following = space.derive(point).keys()
-    spelt_out = {key: value for key, value in base.items() if key in space.entries and key not in following}
+    not_following = space.entries.keys() - space.derive(point).keys()
+    spelt_out = {key: value for key, value in base.items() if key in not_following}
     kept = {key: value for key, value in point.items() if space.owners[key] not in given}
     kept |= implied_choices(space, given)
     now_following = space.derive(kept | given).keys()

@@ -18,9 +18,9 @@ _LEAST_BUDGET_TO_CONFIRM_DEFAULTS = 8
 @dataclass(frozen=True)
 class ReservedRuns:
     winner: int
-    """All that a winner gets."""
+    """How many confirmation runs a winner gets in all."""
     defaults: int
-    """Those that the defaults still lack."""
+    """How many the defaults still lack."""
 
 
 class Confirmation:

@@ -34,7 +34,9 @@ class Exploration(Sampler):
         self._seeds = seeds
         self._rungs = rungs
         self._encoder = SpaceEncoder(self._space)
-        guidance = Guidance(self._encoder, warm_starts) if warm_starts and self._space.dimensions else None
+        guidance = None
+        if warm_starts and self._space.dimensions:
+            guidance = Guidance(self._encoder, warm_starts)
         self._sampler = GpSampler(self._encoder, settings, guidance, seeds.for_proposal(-1))
         self._seen = SeenConfigs(sweep.identity)
         self._units: dict[str, np.ndarray] = {}
@@ -59,7 +61,8 @@ class Exploration(Sampler):
             scores = {run: score for run, score in scores.items() if run.plan.params}
         tried = self._matrix(list(scores))
         targets = np.array(list(scores.values()))
-        pending = self._matrix([run for run in history.running if run.plan.role is Role.SEARCH and run not in scores])
+        searching = [run for run in history.running if run.plan.role is Role.SEARCH]
+        pending = self._matrix([run for run in searching if run not in scores])
         prior_points = self._prior_points(scores)
         round_robin = self._space.round_robin_point(number)
 
@@ -90,7 +93,7 @@ class Exploration(Sampler):
                 self._units[plan.candidate] = self._encoder.invert(plan.params, is_open=True)
 
     def _prior_points(self, scores: Mapping[Run, float]) -> list[np.ndarray]:
-        """The defaults are one only while they lead: a search that keeps near poor defaults finds little."""
+        """The defaults count only while they lead: a search that keeps near poor defaults finds little."""
         leader = max(scores, key=scores.__getitem__, default=None)
         do_defaults_lead = leader is not None and not leader.plan.params and len(scores) > 2
         favoured = [{}, *self._starting_points] if do_defaults_lead else self._starting_points

@@ -95,7 +95,7 @@ def first_seed_runs(runs: list[Run]) -> list[Run]:
 
 
 def rank_scores(history: History, rungs: Rungs) -> dict[Run, float]:
-    """In the order of launch.
+    """Each run's rank as a normal score, with the runs in the order of launch.
 
     Failed runs tie for the last place. Above them come those that break `require`, by how far. The others are ordered
     at the first rung. At each later rung, the runs that got there are ordered again among the places that they hold.
@@ -127,7 +127,7 @@ def rank_scores(history: History, rungs: Rungs) -> dict[Run, float]:
 
 
 def _over_seeds(history: History, rungs: Rungs, run: Run) -> RungValues:
-    """At its end, the mean of all that its configuration scored in the race."""
+    """The run's values, but at `END` the mean of all that its configuration scored in the race."""
     values = rungs.values(history, run)
     if END not in values:
         return values
@@ -148,8 +148,12 @@ def _reorder(places: np.ndarray, values: Mapping[int, float | None]) -> None:
     if not values:
         return
     indices = list(values)
-    order = ranks([-math.inf if value is None else value for value in values.values()])
+    order = ranks([_lowest_if_none(value) for value in values.values()])
     places[indices] = np.interp(order, np.arange(len(indices)), np.sort(places[indices]))
+
+
+def _lowest_if_none(value: float | None) -> float:
+    return -math.inf if value is None else value
 
 
 def _first_value_from(values: RungValues, rung: float) -> float:

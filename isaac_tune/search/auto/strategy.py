@@ -16,7 +16,7 @@ from isaac_tune.search.proposals import Proposer, Seeds, first_unused, next_conf
 from isaac_tune.store.state import Run
 
 CONTENDERS = 8
-RACE_Z = 1.5
+_RACE_Z = 1.5
 
 
 class Auto(Strategy):
@@ -37,10 +37,11 @@ class Auto(Strategy):
         extension = history.extension()
         size = budget.total if extension is None else len(extension) + budget.room()
         reserved = self._confirmation.reserved_runs(history, budget)
-        if extension is not None and self._confirmation.lacks_asked_seeds(history, reserved):
-            return self._confirmation.next_run(history, budget, reserved)
-        if extension is not None and _is_short_of_searches(extension, size) and (plan := self._search(history)):
-            return plan
+        if extension is not None:
+            if self._confirmation.lacks_asked_seeds(history, reserved):
+                return self._confirmation.next_run(history, budget, reserved)
+            if _is_short_of_searches(extension, size) and (plan := self._search(history)):
+                return plan
         spare_runs = budget.room(keeping=reserved.winner + reserved.defaults)
         if spare_runs < 1:
             answer = self._confirmation.next_run(history, budget, reserved)
@@ -54,7 +55,7 @@ class Auto(Strategy):
         return plan or self._confirmation.next_run(history, budget, reserved)
 
     def full_runs_left(self, history: History, budget: Budget) -> float:
-        """Those of the race and of confirmation."""
+        """The runs of the race and of confirmation."""
         if self._seeds.first is None:
             return 0
         reserved = self._confirmation.reserved_runs(history, budget)
@@ -72,7 +73,7 @@ class Auto(Strategy):
     def _race(self, history: History) -> RunPlan | None:
         if self._seeds.first is None or not self._settings.race_fraction:
             return None
-        contender = next_to_race(history, self._settings)
+        contender = _next_to_race(history, self._settings)
         if contender is None:
             return None
         return RunPlan(contender.params, first_unused(self._seeds.for_search, contender.seeds), Role.RACE)
@@ -83,7 +84,7 @@ def _is_short_of_searches(extension: list[Run], size: float) -> bool:
     return sum(run.plan.role is Role.SEARCH for run in extension) + 1 <= size / 2
 
 
-def next_to_race(history: History, settings: AutoSettings) -> Candidate | None:
+def _next_to_race(history: History, settings: AutoSettings) -> Candidate | None:
     """The contender that could most plausibly be the best. None once no other can catch the leader.
 
     Seeds in flight count as if they had ended, so free slots go to different contenders and none waits for a round.
@@ -100,7 +101,7 @@ def next_to_race(history: History, settings: AutoSettings) -> Candidate | None:
 
     def bound(candidate: Candidate, side: int) -> float:
         average = mean(history.scores.smoothed_utilities(choosing_runs(candidate)))
-        return average + side * RACE_Z * noise / math.sqrt(seeds[candidate.key])
+        return average + side * _RACE_Z * noise / math.sqrt(seeds[candidate.key])
 
     leader, *others = contenders
     reliable = [other for other in others if not history.scores.failures(other.runs)]

@@ -31,9 +31,13 @@ class SpaceEncoder:
     def units(self, params: Mapping[str, Any], is_open: bool = False) -> np.ndarray:
         """NaN where the params have no value that can be placed. Only with `is_open` may a point leave the cube."""
         place = _open_unit if is_open else _unit
-        return np.array(
-            [place(dimension, params[key]) if key in params else np.nan for key, dimension in self._dimensions.items()]
-        )
+        units = []
+        for key, dimension in self._dimensions.items():
+            if key in params:
+                units.append(place(dimension, params[key]))
+            else:
+                units.append(np.nan)
+        return np.array(units)
 
     def without_inactive(self, pool: np.ndarray) -> np.ndarray:
         """NaN on each point's inactive axes, as for the runs that were tried: nothing differs along those."""

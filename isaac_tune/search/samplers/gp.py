@@ -46,7 +46,7 @@ def fit_kernel(points: np.ndarray, targets: np.ndarray) -> Kernel:
 
 
 def likelihood_gradient(logs: np.ndarray, squared_gaps: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """Of the log marginal likelihood, by the logarithms of the length scales, the signal and the noise."""
+    """The gradient of the log marginal likelihood, by the logs of the length scales, the signal and the noise."""
     size = len(targets)
     inverse_squares = np.exp(-2 * logs[:-2])
     signal, noise = np.exp(logs[-2:])

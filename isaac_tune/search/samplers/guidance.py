@@ -13,7 +13,7 @@ from isaac_tune.space.coverage import Coverage
 from isaac_tune.space.space import Space
 
 _PAIRS_OF_TRUST = 2.0
-"""Before there is evidence, a guide counts as if it had ordered this many pairs of runs rightly."""
+"""Before there is evidence, a warm start counts as if it had ordered this many pairs of runs rightly."""
 _HALF_LIFE_RUNS = 10.0
 _MOST_COMPARED = 60
 _MOST_STARTS = 3
@@ -21,7 +21,7 @@ _MOST_STARTS = 3
 
 class Guidance:
     def __init__(self, encoder: SpaceEncoder, warm_starts: Sequence[WarmStart]) -> None:
-        self._models = [_Model(encoder, guide) for guide in warm_starts]
+        self._models = [_Model(encoder, warm_start) for warm_start in warm_starts]
 
     def bonus(self, pool: np.ndarray, tried: np.ndarray, scores: np.ndarray) -> np.ndarray:
         """What to add to each point's acquisition. It fades as the sweep's own runs grow in number."""
@@ -33,10 +33,10 @@ class Guidance:
 
 
 class _Model:
-    def __init__(self, encoder: SpaceEncoder, guide: WarmStart) -> None:
+    def __init__(self, encoder: SpaceEncoder, warm_start: WarmStart) -> None:
         self._encoder = encoder
-        units = np.array([encoder.invert(params, is_open=True) for params in guide.params])
-        self._scores = np.array(guide.rank_scores)
+        units = np.array([encoder.invert(params, is_open=True) for params in warm_start.params])
+        self._scores = np.array(warm_start.rank_scores)
         self._features = encoder.features(units)
         self._kernel = fit_kernel(self._features, self._scores)
 
@@ -53,13 +53,17 @@ def _trust(predicted: np.ndarray, scores: np.ndarray) -> float:
 
 
 def guided_starts(space: Space, warm_starts: Sequence[WarmStart]) -> list[Params]:
-    """Each is moved into the space. A key that the earlier sweep lacked gets the middle of its range."""
+    """Each earlier sweep's best point, moved into the space. A key that it lacked gets the middle of its range."""
+    if not space.dimensions:
+        return []
     encoder, coverage = SpaceEncoder(space), Coverage(space)
     starts = []
-    for guide in warm_starts[:_MOST_STARTS] if space.dimensions else ():
-        best = guide.params[int(np.argmax(guide.rank_scores))]
+    for warm_start in warm_starts[:_MOST_STARTS]:
+        best = warm_start.params[int(np.argmax(warm_start.rank_scores))]
         point = encoder.point(np.nan_to_num(encoder.invert(best), nan=0.5))
-        exact = {key: best[key] for key in point if key in best and coverage.holds({key: best[key]})}
-        if params := space.configure(point | exact):
+        for key in point:
+            if key in best and coverage.holds({key: best[key]}):
+                point[key] = best[key]
+        if params := space.configure(point):
             starts.append(params)
     return starts

@@ -77,12 +77,14 @@ class TpeSampler(Sampler):
 
             points = (point | round_robin for point in propose_by_tpe(self._space, observed, pending, seed))
             if self._warm_starts and self._space.dimensions:
-                return first_new(self._space, self._by_guides(points, observed), self._seen, seed)
+                return first_new(self._space, self._by_warm_starts(points, observed), self._seen, seed)
             return first_new(self._space, points, self._seen, seed)
 
         return propose
 
-    def _by_guides(self, points: Iterator[Params], observed: Sequence[tuple[Params, float | None]]) -> list[Params]:
+    def _by_warm_starts(
+        self, points: Iterator[Params], observed: Sequence[tuple[Params, float | None]]
+    ) -> list[Params]:
         """A few of TPE's proposals, with the one first that the earlier sweeps favour."""
         some = list(islice(points, _GUIDED_DRAWS))
         encoder = SpaceEncoder(self._space)

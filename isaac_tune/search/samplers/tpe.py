@@ -12,7 +12,7 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, Floa
 from optuna.trial import TrialState, create_trial
 
 from isaac_tune.model import Params, is_number
-from isaac_tune.space.dimensions import Choice
+from isaac_tune.space.dimensions import Choice, Dimension
 from isaac_tune.space.space import Space
 
 _MOST_OBSERVATIONS = 200
@@ -27,12 +27,7 @@ def propose_by_tpe(
     space: Space, observed: Sequence[Observation], pending: Sequence[Params], seed: int
 ) -> Iterator[Params]:
     """Points to try, without end. The caller skips those that are forbidden or taken."""
-    distributions: dict[str, BaseDistribution] = {
-        key: CategoricalDistribution(range(len(dimension.values)))
-        if isinstance(dimension, Choice)
-        else FloatDistribution(0, 1)
-        for key, dimension in space.dimensions.items()
-    }
+    distributions = {key: _distribution(dimension) for key, dimension in space.dimensions.items()}
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     encoded = [(_encode(space, point), utility) for point, utility in _thinned(observed, seed)]
@@ -55,14 +50,23 @@ def propose_by_tpe(
         add(_encode(space, point), state=TrialState.RUNNING)
     while True:
         asked = study.ask(distributions).params
-        yield {
-            key: dimension.at(asked[key]) if isinstance(dimension, Choice) else dimension.from_unit(asked[key])
-            for key, dimension in space.dimensions.items()
-        }
+        yield {key: _decode(dimension, asked[key]) for key, dimension in space.dimensions.items()}
+
+
+def _distribution(dimension: Dimension) -> BaseDistribution:
+    if isinstance(dimension, Choice):
+        return CategoricalDistribution(range(len(dimension.values)))
+    return FloatDistribution(0, 1)
+
+
+def _decode(dimension: Dimension, encoded: Any) -> Any:
+    if isinstance(dimension, Choice):
+        return dimension.at(encoded)
+    return dimension.from_unit(encoded)
 
 
 def _encode(space: Space, point: Params) -> Params:
-    """Without the values that have no place. One from just outside of a range counts for that end of it."""
+    """Values that have no place are left out. A value from just outside of a range counts as that end of it."""
     inactive = space.inactive_keys(point) if space.conditions else set()
     encoded: Params = {}
     for key, dimension in space.dimensions.items():
