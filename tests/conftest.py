@@ -21,9 +21,9 @@ from isaac_tune.sweep.session import Invocation, open_session
 from isaac_tune.trainers.arguments import Arguments
 from isaac_tune.trainers.resolution import resolve
 from tests.support.held_sweep import HeldSweep
-from tests.support.helpers import SAVING_PROFILE, SAVING_TRAINER, SUPPORT, fake_sweep, wait_until
+from tests.support.helpers import SAVING_PROFILE, SAVING_TRAINER, SUPPORT, HurriedClock, fake_sweep, wait_until
+from tests.support.pools import MemoryPool, ThreadPool
 from tests.support.ray_cluster import RayCluster
-from tests.support.thread_pool import ThreadPool
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -89,7 +89,8 @@ def start_script(project, tmp_path):
                 limits=Limits(**{"startup": 60.0, "trusts_length": "exit_grace" in limits} | limits),
                 environment={"PYTHONPATH": str(SUPPORT)},
                 **{"score": "last"} | (options or {}),
-            )
+            ),
+            lambda: HurriedClock(tmp_path / "runs" / str(number) / "work"),
         )
 
     return start
@@ -125,8 +126,9 @@ def judge_script(start_script, finish, tmp_path):
 
 
 @pytest.fixture
-def sweep(project):
+def sweep(project, request):
     """Run or resume a sweep of the fake trainer in `project/out`, on threads instead of Ray."""
+    pool_type = MemoryPool if request.node.get_closest_marker("in_memory") else ThreadPool
 
     def run(hydra_args, slots=2, observers=(), stop=None, folder="out", update_code=False, **settings):
         folder, stop = SweepFolder.at(folder), stop or StopRequest()
@@ -136,7 +138,7 @@ def sweep(project):
             driver = Driver(session, LineDisplay(sys.stdout), stop, observers)
             for observer in observers:
                 observer.sweep_started(session.state)
-            driver.run(ThreadPool(slots))
+            driver.run(pool_type(slots))
             driver.finish()
             for observer in observers:
                 observer.sweep_ended()
@@ -194,7 +196,10 @@ def ray_cluster(private_home):
         cluster.close()
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
+        if {"ray_cluster", "browser"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
         if item.get_closest_marker("isaac_lab") and not os.environ.get("ISAAC_TUNE_TEST_ISAAC_LAB"):
             item.add_marker(pytest.mark.skip(reason="opt-in: needs real Isaac Lab; see docs/development.md"))

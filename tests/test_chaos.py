@@ -2,7 +2,11 @@ import json
 import subprocess
 import sys
 
+import pytest
+
 from tests.support.helpers import ROOT
+
+pytestmark = pytest.mark.slow
 
 
 def test_short_chaos_loses_repeats_and_misreports_nothing():

@@ -80,6 +80,7 @@ def test_workflow_runs_the_readmes_test_command():
     assert f"run: {command}\n" in (ROOT / ".github/workflows/tests.yml").read_text()
 
 
+@pytest.mark.slow
 def test_python_examples_run(project, monkeypatch):
     shutil.copy(SUPPORT / "fake_trainer.py", project / "train.py")
     shutil.copy(SUPPORT / "trainer_kit.py", project)

@@ -9,7 +9,7 @@ import yaml
 from isaac_tune import api, read_result
 from isaac_tune.cli.main import main
 from tests.support.features import FEATURES, opt_in, sweep_with
-from tests.support.thread_pool import ThreadPool
+from tests.support.pools import ThreadPool
 
 pytestmark = opt_in
 

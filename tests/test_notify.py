@@ -14,8 +14,8 @@ from isaac_tune.notify import notifier
 from isaac_tune.store.driver_lock import DriverLock
 from isaac_tune.store.paths import SweepFolder
 from tests.support.helpers import FAKE_TRAINER, commit_all, contents, fake_sweep, write_files, write_sweep
+from tests.support.pools import ThreadPool
 from tests.support.ports import free_port
-from tests.support.thread_pool import ThreadPool
 
 SECRET = "t0ps3cr3t"
 X = {"x": {"choice": [1, 2]}}

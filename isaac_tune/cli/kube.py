@@ -137,6 +137,6 @@ def _group(workers: str, cpus: str, gpus: str, ram_gb: str) -> WorkerGroup:
 
 def _pairs(flag: str, words: list[str]) -> dict[str, str]:
     odd = next((word for word in words if word.find("=") < 1), None)
-    if odd:
+    if odd is not None:
         raise ConfigError(f"{flag} {odd}: write it as NAME=VALUE.")
     return dict(word.partition("=")[::2] for word in words)

@@ -11,6 +11,7 @@ import socket
 import time
 from dataclasses import dataclass, replace
 from itertools import cycle
+from pathlib import Path
 from typing import Any
 
 import psutil
@@ -18,7 +19,6 @@ import ray
 from ray import tune
 
 from isaac_tune.cluster.shipping import fetch_missing
-from isaac_tune.cluster.trainable import ENDED_BY_TUNE, POLL_SECONDS, starting_dir
 from isaac_tune.model import Cause, Outcome, Progress, RunResult
 from isaac_tune.process.tree import raylet_pid
 from isaac_tune.project.run_copy import remove_copy
@@ -28,6 +28,9 @@ from isaac_tune.run.spec import RunSpec
 from isaac_tune.sweep.slots import LONGEST_START_DELAY
 
 MESSAGE_KEY = "isaac_tune"
+POLL_SECONDS = 0.4  # each report costs Tune some milliseconds; a trainer's exit ends the wait at once
+_SECONDS_THAT_TUNE_WAITS = 3.0
+ENDED_BY_TUNE = RunEnding(Outcome.INTERRUPTED, "Tune ended its trial", Cause.SWEEP, patience=_SECONDS_THAT_TUNE_WAITS)
 _LONGEST_STEP = 1.0  # the driver's calls wait for the step to end
 _TURN_SECONDS = 0.02
 
@@ -115,6 +118,11 @@ class SlotTrainable(tune.Trainable):
 
 def _is_news(report: Progress | RunResult) -> bool:
     return isinstance(report, RunResult) or bool(report.points)
+
+
+def starting_dir() -> Path:
+    """Where the worker began, before Tune changed to the trial's folder."""
+    return Path(os.environ.get("TUNE_ORIG_WORKING_DIR") or os.getcwd())
 
 
 def _has_lost_its_raylet() -> bool:

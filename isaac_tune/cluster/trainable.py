@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import os
 import time
 from collections.abc import Mapping
 from dataclasses import replace
@@ -14,17 +13,17 @@ import ray
 from ray import tune
 
 from isaac_tune.cluster import ray_internals
+from isaac_tune.cluster.slot import ENDED_BY_TUNE, POLL_SECONDS, starting_dir
 from isaac_tune.config.old_style import DEFAULT_WORKFLOW, LOCAL_PYTHON_CMD, old_hydra_value, old_runner_value
 from isaac_tune.config.sweep import Sweep, resolved
 from isaac_tune.errors import ConfigError
 from isaac_tune.history.lengths import may_have_finished
 from isaac_tune.inputs.fields import normalise_keys
 from isaac_tune.metrics.metric import sanitise_tag
-from isaac_tune.model import RUN_DIR, Cause, Outcome, RunResult, plain_value
+from isaac_tune.model import RUN_DIR, Outcome, RunResult, plain_value
 from isaac_tune.project.arguments import with_run_dir
 from isaac_tune.project.snapshot import discard_snapshots
 from isaac_tune.run.monitor import RunMonitor
-from isaac_tune.run.outcome import RunEnding
 from isaac_tune.run.spec import RunSpec
 from isaac_tune.space.entries import Fixed
 from isaac_tune.store.paths import RunFolder, SweepFolder
@@ -33,9 +32,6 @@ from isaac_tune.sweep.project_source import Project
 EXTRACTION_ERROR_FLAG = "LOG_EXTRACTION_ERROR_STOPPER_FLAG"
 OLD_METRIC = "rewards/time"
 SECONDS_PER_RESULT = 2.0
-POLL_SECONDS = 0.4  # each report costs Tune some milliseconds; a trainer's exit ends the wait at once
-_SECONDS_THAT_TUNE_WAITS = 3.0
-ENDED_BY_TUNE = RunEnding(Outcome.INTERRUPTED, "Tune ended its trial", Cause.SWEEP, patience=_SECONDS_THAT_TUNE_WAITS)
 
 
 class IsaacLabTuneTrainable(tune.Trainable):
@@ -107,11 +103,6 @@ class IsaacLabTuneTrainable(tune.Trainable):
         flag = {EXTRACTION_ERROR_FLAG: True} if result.logs_missing else {}
         ending = {"outcome": result.outcome.value, "reason": result.reason, "run_dir": str(self._spec.folder.root)}
         return scalars | flag | ending | {"done": True}
-
-
-def starting_dir() -> Path:
-    """Where the worker began, before Tune changed to the trial's folder."""
-    return Path(os.environ.get("TUNE_ORIG_WORKING_DIR") or os.getcwd())
 
 
 def _fresh_folder(trial_dir: Path) -> RunFolder:

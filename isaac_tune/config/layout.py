@@ -48,7 +48,7 @@ def read_tasks(value: Any) -> Arms:
         value = {name: {"--task": name} for name in value}
     tasks = _read_arms(value)
     searched = next((name for name, arguments in tasks.items() if holds_form(arguments)), None)
-    if searched:
+    if searched is not None:
         raise ConfigError(f"{searched} holds a way to search, and a task is fixed. Move that out.", (searched,))
     return _distinct(plain_value(tasks))
 

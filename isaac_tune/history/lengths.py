@@ -61,7 +61,7 @@ class LearnedLengths:
         """The length that the run declares, unless the completed runs contradict it; or else theirs."""
         if self._deadline:
             return Extent(seconds=self._deadline)
-        if run.length and run.length > run.start and not self._declared_is_wrong:
+        if run.length and run.length > run.start and not self.declared_is_wrong:
             return Extent(run.start, run.length)
         if _is_full_run(run) and run.curve.count:
             return Extent(points=run.curve.count)
@@ -151,10 +151,10 @@ class LearnedLengths:
         """Whether the runs that exited, at `ends`, went on well past the length that this run declared."""
         if not ends:
             return False
-        return self._declared_is_wrong and _is_well_short(run.furthest_step, min(ends))
+        return self.declared_is_wrong and _is_well_short(run.furthest_step, min(ends))
 
     @cached_property
-    def _declared_is_wrong(self) -> bool:
+    def declared_is_wrong(self) -> bool:
         """Whether all that exited by themselves did so elsewhere than at a declared length."""
         results = [run.result for run in self._completed if run.result]
         exited = [result for result in results if not result.hung]

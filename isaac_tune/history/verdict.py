@@ -78,15 +78,15 @@ class Gain:
         """Welch's, but longer at the end that lies away from zero.
 
         On many tasks a seed either learns or does not, and a few seeds may all be of the first kind. That happens
-        mostly to the weaker side. So the interval allows for one more of its seeds, which learns nothing.
+        mostly to the weaker side. So the interval allows that one of its seeds could have learnt nothing.
         """
         if self.margin is None:
             return None
         low, high = self.value - self.margin, self.value + self.margin
         if self.value > 0:
-            high += self.baseline.failure_cost / (self.baseline.seeds + 1)
+            high += self.baseline.failure_cost / self.baseline.seeds
         elif self.value < 0:
-            low -= self.tuned.failure_cost / (self.tuned.seeds + 1)
+            low -= self.tuned.failure_cost / self.tuned.seeds
         return low, high
 
     @property

@@ -93,7 +93,7 @@ def read_entries(value: Any) -> Any:
 def read_variables(value: Any) -> Any:
     variables = read_entries(value)
     bad_name = next((name for name in variables if not _VARIABLE_NAME.fullmatch(name)), None)
-    if bad_name:
+    if bad_name is not None:
         raise ConfigError(f"{bad_name!r} cannot name a variable. Write `NAME: value`.")
     return {name: _variable_value(item) for name, item in variables.items()}
 

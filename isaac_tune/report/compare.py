@@ -110,7 +110,7 @@ def caption(table: Table) -> str:
     better = "lower" if table.mode == "min" else "higher"
     return (
         f"{table.objective}; {better} is better. Means over n runs, with 95% intervals by Student's t. That of a "
-        "difference is by Welch's method, and allows for one more seed of the weaker side that learns nothing."
+        "difference is by Welch's method, and allows for a seed of the weaker side that learns nothing."
     )
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import re
 from collections.abc import Iterable, Iterator
@@ -22,6 +23,7 @@ from isaac_tune.sources.run_scalars import OwnScalars, ReadAgain, Writers
 from isaac_tune.sources.source import Scalar
 from isaac_tune.trainers.checkpoints import Stamp
 
+_CLOCK_SLACK = 2.0
 _NOT_SECONDS = r"^(?!.*/time$)"
 
 
@@ -60,6 +62,8 @@ class CurveReader:
         self.latest: dict[str, float] = {}
         self.old_checkpoints: dict[Path, Stamp] = {}
         """The checkpoints that existed when the run started. Empty in a replay."""
+        self.closed_markers: set[tuple[Path, Stamp]] = set()
+        """The empty checkpoints that the live trainer was seen not to be writing."""
         self._scalars = OwnScalars(started)
         self._writers = Writers()
         self._readings = 0
@@ -176,6 +180,15 @@ class CurveReader:
     @property
     def is_backdated(self) -> bool:
         return self._scalars.are_backdated
+
+    @property
+    def has_true_times(self) -> bool:
+        """Whether the scalars' times can be compared with those of files. A trainer may date its scalars itself."""
+        newest_write = 0.0
+        for path in self.source_files:
+            with contextlib.suppress(OSError):
+                newest_write = max(newest_write, path.stat().st_mtime)
+        return not self.is_backdated and self.last_wall_time <= newest_write + _CLOCK_SLACK
 
     @property
     def env_steps_per_second(self) -> float | None:

@@ -12,7 +12,6 @@ from functools import partial
 from pathlib import Path
 
 from isaac_tune.clock import AwakeClock, Throttle
-from isaac_tune.metrics.metric import sanitise_tag
 from isaac_tune.model import DEFAULT_FREEZE_SECONDS, LONGEST_SAVE, Outcome, Progress, RunResult, Usage
 from isaac_tune.process.console import LINES_OF_A_SOUND_RUN, CappedLog, OutputScanner
 from isaac_tune.process.tree import Exit, ProcessTree
@@ -223,18 +222,11 @@ class RunMonitor:
         freeze_limit = limits.freeze or max(DEFAULT_FREEZE_SECONDS, _PACE_FACTOR * self._longest_wait)
         evidence = self._evidence()
         allowed = freeze_limit
-        if evidence.is_surely_finished and (evidence.announced_end or not self._awaits_a_named_tag()):
+        if evidence.is_surely_finished:
             allowed = max(limits.exit_grace, 2 * self._longest_wait)
         if silence <= allowed or (evidence.seems_finished and self._may_still_write(silence, freeze_limit)):
             return None
         return Limit.SILENCE, allowed
-
-    def _awaits_a_named_tag(self) -> bool:
-        """A last evaluation may yet log a tag that `require` or `show` names."""
-        if self._spec.evaluation:
-            return False
-        logged = {"training_time", *map(sanitise_tag, self.reader.last_values)}
-        return any(sanitise_tag(tag) not in logged for tag in self._spec.named_tags)
 
     def _may_still_write(self, silence: float, freeze_limit: float) -> bool:
         """Files from before the last scalar are no sign of a save."""

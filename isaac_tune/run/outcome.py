@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
 
+from isaac_tune.metrics.metric import sanitise_tag
 from isaac_tune.model import LONGEST_SAVE, Cause, Outcome
 from isaac_tune.process.console import OutputScanner, last_message
 from isaac_tune.process.tree import Exit
@@ -80,7 +81,11 @@ class Evidence:
         """Only such a run is ended after `exit_grace`. In any other, a silence may be a pause or a last evaluation."""
         if not self.seems_finished or self.conflict:
             return False
-        if self.announced_end or self.trusts_length:
+        if self.announced_end:
+            return True
+        if self._awaits_a_named_tag:
+            return False
+        if self.trusts_length:
             return True
         profile = self.reader.setup.profile
         is_still_to_announce = profile.end_line_is_proof
@@ -94,8 +99,17 @@ class Evidence:
         profile = self.reader.setup.profile
         if self.announced_end and profile.end_line_is_proof:
             return True
-        has_no_further_phase = self.announced_end or self.trusts_length or profile.trains_once
-        return has_no_further_phase and self.saved.has_saved_last_step()
+        if self._awaits_a_named_tag and not self.announced_end:
+            return False
+        return self.saved.has_saved_last_step()
+
+    @property
+    def _awaits_a_named_tag(self) -> bool:
+        """A last evaluation may yet log a tag that `require` or `show` names."""
+        if self.reader.spec.evaluation:
+            return False
+        logged = {"training_time", *map(sanitise_tag, self.reader.last_values)}
+        return any(sanitise_tag(tag) not in logged for tag in self.reader.spec.named_tags)
 
     @property
     def diverged(self) -> bool:
@@ -174,7 +188,8 @@ def judge_limit(evidence: Evidence, limit: Limit, amount: float) -> RunEnding:
         return _diverged(evidence)
     if limit is Limit.SILENCE and evidence.saved.is_newest_torn:
         return RunEnding(Outcome.FROZEN, "hung while it was writing a checkpoint")
-    if evidence.has_nothing_left_to_do or (evidence.seems_finished and limit is not Limit.TOTAL):
+    lacks_last_save = limit is Limit.TOTAL and bool(evidence.saved.own) and not evidence.has_nothing_left_to_do
+    if evidence.seems_finished and not lacks_last_save:
         return _hung_at_end(evidence)
     if limit is Limit.TOTAL:
         return RunEnding(Outcome.TIMED_OUT, f"ran past its run_timeout of {duration(amount)}")

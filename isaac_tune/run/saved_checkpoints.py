@@ -138,7 +138,11 @@ class SavedCheckpoints:
         rivals = []
         for each in self.own:
             is_beside = each.path.parent == chosen.path.parent and each.step == chosen.step
-            if is_beside and each != chosen and self._preference(each)[:2] == self._preference(chosen)[:2]:
+            if (
+                is_beside
+                and each.family != chosen.family
+                and self._preference(each)[:2] == self._preference(chosen)[:2]
+            ):
                 rivals.append(each)
         return rivals
 
@@ -214,7 +218,7 @@ class SavedCheckpoints:
         last = max(named, key=lambda each: each.named_step or 0, default=None)
         if last is None or last.named_step is None:
             return True
-        if self._profile.is_library or self._reader.is_backdated:
+        if self._profile.is_library or not self._has_true_times:
             return True
         timeline = self._reader.timeline
         logged = timeline.position_at(last.stamp.mtime)
@@ -226,7 +230,7 @@ class SavedCheckpoints:
         """A number in its path is more exact, if the time allows that number."""
         reader, mtime = self._reader, saved.stamp.mtime
         lag = 1.0 if mtime.is_integer() else _TICK_SECONDS  # some file systems keep whole seconds
-        latest = None if reader.is_backdated else reader.timeline.position_at(mtime + lag)
+        latest = None if not self._has_true_times else reader.timeline.position_at(mtime + lag)
         if latest is None:
             return self._own_number(saved)
         lowest = reader.timeline.position_at(mtime) or 0
@@ -268,6 +272,10 @@ class SavedCheckpoints:
         return saved.rank, not is_policy, -self._places.get(saved.path, -1)
 
     @cached_property
+    def _has_true_times(self) -> bool:
+        return self._reader.has_true_times
+
+    @cached_property
     def _places(self) -> dict[Path, int]:
         return {each.path: place for place, each in enumerate(self._all_own)}
 
@@ -289,7 +297,9 @@ class SavedCheckpoints:
         """A trainer may write an empty file as a marker."""
         if saved.stamp.size or not saved.path.is_file():
             return False
-        return self._has_exited or self._reader.timeline.position_after(saved.stamp.mtime + _TICK_SECONDS) < math.inf
+        if self._has_exited or (saved.path, saved.stamp) in self._reader.closed_markers:
+            return True
+        return self._reader.timeline.position_after(saved.stamp.mtime + _TICK_SECONDS) < math.inf
 
 
 def checkpoints_at(place: Path, patterns: Sequence[str], most_folders: int | None = None) -> Iterator[Path]:
@@ -301,11 +311,15 @@ def checkpoints_at(place: Path, patterns: Sequence[str], most_folders: int | Non
 def is_saving(reader: CurveReader, members: Iterable[psutil.Process]) -> bool:
     """An open file shows a save. So does a torn one, where a container hides the processes or a folder is half full."""
     now = time.time()
-    for path in _open_checkpoints(reader, members):
+    saved = SavedCheckpoints(reader)
+    empty = [each for each in saved.own if not each.stamp.size]  # listed first: a file is open from when it is made
+    open_paths = list(_open_checkpoints(reader, members))
+    for path in open_paths:
         with contextlib.suppress(OSError):
             if now - path.stat().st_mtime < _LONGEST_STALL:
                 return True
-    saved = SavedCheckpoints(reader)
+    if not reader.spec.container:
+        reader.closed_markers.update((each.path, each.stamp) for each in empty if each.path not in open_paths)
     return saved.seconds_since_write(now) < _LONGEST_STALL and saved.is_newest_torn
 
 

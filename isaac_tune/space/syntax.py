@@ -125,7 +125,7 @@ def parse_entry(value: Any) -> Entry:
     argument, when = options.pop(kind), options.pop("when", None)
     unknown_options = options.keys() - _OPTIONS.get(kind, ())
     extra = next((key for key in value if _kind(key) in unknown_options), None)
-    if extra:
+    if extra is not None:
         allowed = [option.replace("roundto", "round_to") for option in (*_OPTIONS.get(kind, ()), "when")]
         raise ConfigError(f"{extra!r} does not go with {kind}, which takes only: {', '.join(allowed)}.")
     entry = _form(kind, argument, options)

@@ -178,7 +178,7 @@ class _BackgroundProposer(Proposer):
             self._answer.set_running_or_notify_cancel()
             threading.Thread(target=self._work, args=(prepare(), self._answer), name="sampler", daemon=True).start()
             wait([self._answer], _USUAL_PROPOSAL_SECONDS)
-        if self.is_working:
+        if self.is_working or number != self._number:
             raise ProposalPending
         return self._answer.result()
 

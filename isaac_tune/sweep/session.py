@@ -216,8 +216,11 @@ class Session:
         if longer := self._longer_run(run.plan):
             earlier = [*(replace(each, is_first=False) for each in earlier), longer.source]
             length = longer.length
+        spec = self._specs.spec(run, self._source, history.launched[-RECENT:])
+        trusts_length = spec.limits.trusts_length and not history.lengths.declared_is_wrong
         return replace(
-            self._specs.spec(run, self._source, history.launched[-RECENT:]),
+            spec,
+            limits=replace(spec.limits, trusts_length=trusts_length),
             earlier=earlier,
             length=length,
             learned_length=history.lengths.common_end(run),

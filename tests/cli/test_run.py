@@ -39,6 +39,7 @@ def test_sweep_ends_with_the_best_overrides_and_a_command_that_trains_them_again
     assert f"x={best_x:.4g}" in cli("status", "sweeps/sweep").stdout
 
 
+@pytest.mark.slow
 def test_terminal_gets_a_live_table_with_the_time_left(project):
     write_sweep(
         project,
@@ -58,6 +59,7 @@ def test_terminal_gets_a_live_table_with_the_time_left(project):
     assert all(part in text for part in ("progress", "━", "x=2 y=[red]", "0 of 2 runs done", " left"))
 
 
+@pytest.mark.slow
 def test_too_many_extraction_errors_exit_1(project):
     write_sweep(project, {"x": {"int": [1, 9]}, "fault": "silent"})
     done = cli(*RUN, "--max_log_extraction_errors", "1")
@@ -101,6 +103,7 @@ def test_closed_terminal_is_no_request_to_stop_under_nohup(project, wrapper, not
     assert subprocess.check_output([*wrapper, sys.executable, "-c", source], text=True).strip() == noted
 
 
+@pytest.mark.slow
 def test_sweep_survives_every_way_of_being_stopped(project):
     ledger = project.parent / "ledger"
     hydra_args = {

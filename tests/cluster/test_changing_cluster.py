@@ -9,6 +9,8 @@ from tests.support.helpers import SUPPORT, cli, commit_all, status, write_files,
 from tests.support.ports import free_port
 from tests.support.ray_cluster import RayCluster
 
+pytestmark = pytest.mark.slow
+
 RUN = ("run", "--cfg_file", "sweep.yaml", "--output_dir", "out")
 
 

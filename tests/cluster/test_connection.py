@@ -4,9 +4,12 @@ import os
 import signal
 
 import psutil
+import pytest
 
 from tests.support.helpers import cli, is_alive, ledger_entries, start_cli, status, wait_until, write_sweep
 from tests.support.ports import free_port
+
+pytestmark = pytest.mark.slow
 
 
 def test_private_ray_keeps_to_the_loopback_and_starts_no_dashboard(project):
@@ -59,5 +62,5 @@ def test_address_where_nothing_answers_is_refused(project):
 
 def test_each_mig_slice_is_a_slot(project):
     write_sweep(project, {"x": {"choice": [1, 2]}})
-    done = cli("doctor", env=os.environ | {"CUDA_VISIBLE_DEVICES": "MIG-a,MIG-b,MIG-c"})
-    assert "3 GPUs" in done.stdout, done.stdout
+    done = cli("run", "--cfg_file", "sweep.yaml", env=os.environ | {"CUDA_VISIBLE_DEVICES": "MIG-a,MIG-b,MIG-c"})
+    assert "3 runs at a time" in done.stdout, done.stdout

@@ -7,6 +7,8 @@ from isaac_tune import IsaacLabTuneTrainable, LogExtractionError, Sweep, run_swe
 from isaac_tune.cluster.connection import connect
 from tests.support.helpers import FAKE_TRAINER, fake_sweep, is_alive, ledger_entries, wait_until
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def tune():

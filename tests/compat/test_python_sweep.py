@@ -81,7 +81,7 @@ def test_seeds_take_the_place_of_the_old_repeats(project):
 def test_seeds_among_the_arguments_bring_no_warning_about_repeats_that_nobody_asked_for(project):
     write(project, runner="{'--seed': tune.choice([7, 9])}", hydra="{'x': tune.grid_search([1, 2])}")
     sweep = load().sweep
-    assert (sweep.seeds, sweep.repeat_run_count) == ([7, 9], 2)
+    assert (resolved(sweep).seeds, resolved(sweep).repeat_run_count) == ([7, 9], 2)
     assert "repeat_run_count" not in " ".join(advice_on(resolved(sweep), project))
     assert "repeat_run_count" in " ".join(advice_on(resolved(load("--repeat_run_count", "5").sweep), project))
 
@@ -242,6 +242,7 @@ def test_bundled_sweep_loads_with_its_stopper_and_reporter(project, name):
     assert loaded.stopper("1", {"training_iteration": 60, "episode_lengths/iter": 10})
 
 
+@pytest.mark.slow
 def test_old_file_runs_with_its_hooks_and_resumes_though_it_samples_as_it_loads(project):
     hooks = """
         class Slow(tune.Stopper):

@@ -1,6 +1,7 @@
 import argparse
 import sys
 
+import pytest
 from ray import tune
 from ray.tune.stopper import MaximumIterationStopper
 
@@ -41,6 +42,7 @@ def test_stopper_that_raises_is_reported_once_and_costs_nothing(sweep, capsys):
     assert capsys.readouterr().out.count("KeyError: 'missing'") == 1
 
 
+@pytest.mark.slow
 def test_invoke_tuning_run_takes_the_old_namespace(project):
     cfg = {"runner_args": {}, "hydra_args": {"x": tune.choice([1, 2]), "tag": "rewards/time"}}
     args = argparse.Namespace(

@@ -69,7 +69,7 @@ def test_command_is_the_one_that_wandb_builds_also_after_conversion(load, monkey
     sweep = load(f"program: train.py\nmethod: grid\ncommand: {json.dumps(command)}{PARAMETERS}")
     ((_, call),) = plans_of(sweep, 9)
     assert call.arguments.words == ["/usr/bin/env", "python", "train.py", "4096", *words, "--at=/data/x"]
-    config = yaml.safe_load(call.files[call.env["WANDB_SWEEP_PARAM_PATH"]])
+    config = yaml.safe_load(call.files[call.env["WANDB_SWEEP_PARAM_PATH"].removeprefix("{run_dir}/")])
     assert config == {"wandb_version": 1} | {key: {"value": value} for key, value in VALUES.items()}
     assert call.files.get("wandb-args.json", VALUES) == VALUES
 
@@ -115,7 +115,7 @@ def test_search_settings_carry_over_and_the_rest_is_said(load):
     sweep = load(text, trainer="cleanrl")
     assert (sweep.strategy, sweep.metric, sweep.mode, sweep.num_samples) == ("auto", "loss", "min", 9)
     assert (sweep.early_stopping, sweep.env, sweep.time_budget) == (True, {"WANDB_PROJECT": "p"}, 3600)
-    assert (resolved(sweep).seed_key, "--flag=False" in plans_of(sweep, 2)[1][1].argv) == ("--seed", True)
+    assert (resolved(sweep).seed_key, "--flag=False" in plans_of(sweep, 2)[1][1].arguments.words) == ("--seed", True)
     notes = " ".join(resolved(sweep).unrecorded.notes)
     assert all(word in notes for word in ("controller", "metric.target", "minimised", "early_terminate", "TensorBoard"))
     assert load(text.replace("early_terminate", "# ")).early_stopping is False
@@ -206,4 +206,4 @@ def test_bounds_of_a_normal_distribution_are_said_to_be_ignored(load):
 
 def test_variant_in_a_wandb_file_takes_the_place_of_its_flag(load):
     sweep = load("program: t.py\nmethod: grid\nparameters:\n  lr: {value: 1}\nvariants: {a: {}, b: {lr: 2}}")
-    assert [call.arguments.words[2:] for _, call in plans_of(sweep, 9)] == [["--lr=1"], ["--lr=2"]]
+    assert [call.arguments.words[3:] for _, call in plans_of(sweep, 9)] == [["--lr=1"], ["--lr=2"]]

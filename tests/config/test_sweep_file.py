@@ -312,3 +312,9 @@ def test_deeply_nested_file_of_values_is_refused_with_the_limit(project, text):
     (project / "deep.yaml").write_text(text)
     with pytest.raises(OSError, match="limits of 50 levels"):
         write_files(project, {"deep.yaml": {"x": 1}})
+
+
+@pytest.mark.parametrize("settings", [{"env": {"": 1}}, {"hydra_args": {"x": {"uniform": [0, 1], "": 3}}}])
+def test_empty_key_is_refused(settings):
+    with pytest.raises(ConfigError):
+        Sweep(command="train", **settings)

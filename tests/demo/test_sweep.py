@@ -1,4 +1,8 @@
+import pytest
+
 from tests.support.helpers import cli, status
+
+pytestmark = pytest.mark.slow
 
 
 def test_demo_tunes_its_trainer_from_any_folder(project):

@@ -135,6 +135,7 @@ def weights_in(path):
         ("raw-resumes_itself-evaluates", False),
     ],
 )
+@pytest.mark.slow
 def test_trainer_that_is_killed_between_any_two_writes_ends_with_its_true_score_and_weights(
     habit_sweep, ledger, habits, resumes
 ):

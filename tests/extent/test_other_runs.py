@@ -12,13 +12,11 @@ AUTO = {"strategy": "auto", "seed": 1, "num_samples": 14, "slots": 2}
 
 def test_pause_between_phases_is_waited_for_once_another_run_has_shown_them(script_sweep):
     source = """
-        log = Log(); time.sleep(2 * (x > 1)); log.curve(range(10))
+        log = Log(); log.curve(range(10))
         time.sleep(1.5 * (x == 2)); log.curve([x] * (4 if x == 3 else 10))
         if x == 3: hang()
     """
-    result = script_sweep(
-        source, THREE, runner_args=TEN, exit_grace=0.3, data_freeze_threshold=3, slots=3, score="last"
-    )
+    result = script_sweep(source, THREE, runner_args=TEN, exit_grace=0.3, data_freeze_threshold=3, score="last")
     assert (outcomes(result), result.best.score) == (["completed", "completed", "frozen"], 2)
 
 

@@ -41,7 +41,7 @@ def test_interval_is_welchs_but_for_a_seed_that_learns_nothing(seed):
     tuned, defaults = ([rng.gauss(level, 1) for _ in range(rng.randint(2, 6))] for level in (13, 10))
     test = ttest_ind(tuned, defaults, equal_var=False)
     low, high = test.confidence_interval()
-    high += fmean(defaults) - fmean([*defaults, 0])
+    high += fmean(defaults) / len(defaults)
     assert gain_of(tuned, defaults, 0).interval == pytest.approx((low, high))
     assert gain_of(defaults, tuned, 0).interval == pytest.approx((-high, -low))
     assert gain_of(tuned, defaults, 0).is_settled == (test.pvalue < 0.05)
@@ -72,7 +72,7 @@ def test_run_that_chose_the_winner_adds_to_the_noise_and_not_to_the_gain():
 def test_large_gain_is_called_on_two_seeds(tmp_path):
     result, said = result_of(tmp_path, [4.7, 4.5, 4.68], [2.9, 1.9, 2.96])
     assert (result.verdict, result.defaults.scores, result.seeds_to_settle) == ("gain", [2.9, 1.9, 2.96], 0)
-    assert "gain of 2.003 (95% interval: 0.9" in said
+    assert "gain of 2.003 (95% interval: 0.614 to" in said
 
 
 @pytest.mark.parametrize("mode", ["max", "min"])

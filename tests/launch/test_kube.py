@@ -80,6 +80,7 @@ def test_mistake_is_refused(manifests, capsys, options, fix):
 
 
 @each_launched_set
+@pytest.mark.slow
 def test_entry_point_runs_with_its_volumes_and_a_changed_retry_resumes(
     manifests, project, tmp_path, ray_cluster, ledger, features
 ):

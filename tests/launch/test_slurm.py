@@ -116,7 +116,7 @@ def assert_requeued_and_resumed(job_id, ledger):
     assert_nothing_lost_or_repeated(ledger)
 
 
-@pytest.mark.parametrize("warning", ["by hand", pytest.param("at the time limit", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("warning", ["by hand", pytest.param("at the time limit", marks=pytest.mark.long_slurm)])
 def test_sweep_uses_both_nodes_and_is_requeued_near_its_time_limit(project, waiting_sweep, warning):
     job_id = submit("--time", 60 if warning == "by hand" else 2, *RUN, "--update_code")
     wait_for_training(waiting_sweep)
@@ -128,7 +128,7 @@ def test_sweep_uses_both_nodes_and_is_requeued_near_its_time_limit(project, wait
     assert "differs from it now: train.py." in (project / f"slurm-{job_id}.out").read_text()
 
 
-@pytest.mark.slow
+@pytest.mark.long_slurm
 @pytest.mark.timeout(900)
 def test_runs_that_are_longer_than_the_time_limit_finish_over_several_requeues(project, ledger):
     hydra_args = {"x": {"choice": [1, 2]}, "delay": 1.8, "every": 5, "ledger": str(ledger)}  # three minutes a run
@@ -156,7 +156,7 @@ def test_runs_that_are_longer_than_the_time_limit_finish_over_several_requeues(p
     print(f"{requeues} requeues, {len(ledger_entries(ledger, 'step'))} steps for 200")
 
 
-@pytest.mark.slow
+@pytest.mark.long_slurm
 @pytest.mark.parametrize("partition", ["main", "lenient"])
 def test_preempted_sweep_is_requeued_and_resumed(waiting_sweep, partition):
     job_id = submit("--partition", partition, *RUN)
@@ -165,7 +165,7 @@ def test_preempted_sweep_is_requeued_and_resumed(waiting_sweep, partition):
     assert_requeued_and_resumed(job_id, waiting_sweep)
 
 
-@pytest.mark.slow
+@pytest.mark.long_slurm
 def test_suspended_sweep_goes_on_as_if_nothing_had_happened(project, waiting_sweep):
     job_id = submit(*RUN, "--data-freeze-threshold", 60)
     wait_for_training(waiting_sweep)
@@ -198,7 +198,7 @@ def test_two_jobs_share_the_nodes_each_with_its_own_grant_token_and_exit_code(pr
         assert one["token"] not in commands + written
 
 
-@pytest.mark.slow
+@pytest.mark.long_slurm
 def test_sweep_completes_when_one_nodes_ray_is_killed(project, waiting_sweep):
     job_id = submit(*RUN)
     wait_for_training(waiting_sweep)
@@ -214,7 +214,7 @@ def test_sweep_completes_when_one_nodes_ray_is_killed(project, waiting_sweep):
     assert_nothing_lost_or_repeated(waiting_sweep)
 
 
-@pytest.mark.slow
+@pytest.mark.long_slurm
 def test_sweep_completes_when_one_node_goes_silent(project, waiting_sweep):
     job_id = submit(*RUN)
     wait_for_training(waiting_sweep)
@@ -230,7 +230,7 @@ def test_sweep_completes_when_one_node_goes_silent(project, waiting_sweep):
     assert_nothing_lost_or_repeated(waiting_sweep)
 
 
-@pytest.mark.slow
+@pytest.mark.long_slurm
 def test_scancel_leaves_nothing_running_and_an_own_allocation_resumes(project, waiting_sweep):
     job_id = submit(*RUN)
     wait_for_training(waiting_sweep)
@@ -248,7 +248,7 @@ def test_scancel_leaves_nothing_running_and_an_own_allocation_resumes(project, w
     assert_nothing_lost_or_repeated(waiting_sweep)
 
 
-@pytest.mark.slow
+@pytest.mark.long_slurm
 def test_wait_returns_the_commands_exit_code(project):
     assert cli("slurm", "--wait", "--", "exec", "sh", "-c", "exit 7").returncode == 7
 
@@ -260,9 +260,9 @@ GPUS = "import ray; ray.init(); print('GPUs:', sorted(int(node['Resources'].get(
     ("request_", "gpus"),
     [
         ("--gpus=3", [1, 2]),
-        pytest.param("--exclusive", [2, 2], marks=pytest.mark.slow),
-        pytest.param("--gres=gpu:pretend:1", [1, 1], marks=pytest.mark.slow),
-        pytest.param("--ntasks-per-node=2 --gpus-per-task=1", [2, 2], marks=pytest.mark.slow),
+        pytest.param("--exclusive", [2, 2], marks=pytest.mark.long_slurm),
+        pytest.param("--gres=gpu:pretend:1", [1, 1], marks=pytest.mark.long_slurm),
+        pytest.param("--ntasks-per-node=2 --gpus-per-task=1", [2, 2], marks=pytest.mark.long_slurm),
     ],
 )
 def test_every_node_has_its_gpus_however_they_were_asked_for(project, request_, gpus):
@@ -271,7 +271,7 @@ def test_every_node_has_its_gpus_however_they_were_asked_for(project, request_, 
     assert f"GPUs: {gpus}" in (project / f"slurm-{job_id}.out").read_text()
 
 
-@pytest.mark.slow
+@pytest.mark.long_slurm
 def test_new_job_takes_nothing_over_from_the_allocation_that_submits_it(project):
     submitting = [*CLI, "slurm", "--new_job", "--nodes=2", "--mem=1500", "--", "exec", sys.executable, "-c", GPUS]
     printed = slurm("srun", "--mem-per-cpu=100", "--gpus=1", *submitting)
@@ -280,7 +280,7 @@ def test_new_job_takes_nothing_over_from_the_allocation_that_submits_it(project)
     assert "GPUs: [0, 0]" in (project / f"slurm-{job_id}.out").read_text()
 
 
-@pytest.mark.slow
+@pytest.mark.long_slurm
 def test_job_fails_at_once_when_srun_is_refused(project):
     job_id = submit("--setup", "export SLURM_GRES=nothing:1", "--ready_timeout", "1h", "--", "exec", "true")
     assert wait_for_the_end(job_id)["JobState"] == "FAILED"

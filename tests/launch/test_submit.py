@@ -9,6 +9,8 @@ from tests.support.helpers import SUPPORT, cli, is_alive, ledger_entries, start_
 from tests.support.ports import free_port
 from tests.support.ray_cluster import RayCluster
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def submit(private_home):

@@ -9,6 +9,8 @@ import pytest
 
 from tests.support.helpers import ROOT
 
+pytestmark = pytest.mark.slow
+
 SEEDS = int(os.environ.get("ISAAC_TUNE_TEST_PROJECTS", 12))
 
 

@@ -19,6 +19,7 @@ if arg("x") == 2:
 """
 
 
+@pytest.mark.slow
 def test_no_file_of_ours_and_no_message_holds_a_secret(project, monkeypatch):
     monkeypatch.setenv("WANDB_API_KEY", KEY)
     write_files(project, {"train.py": TRAINER, "sweep.yaml": "", "score.py": "import os; exit(os.environ['LICENCE'])"})

@@ -2,6 +2,7 @@ import csv
 import sys
 
 import optuna
+import pytest
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 
 from isaac_tune import Sweep
@@ -10,6 +11,8 @@ from isaac_tune.model import Outcome, RunPlan
 from tests.report.recorded import MARKUP, record, record_odd, record_ppo
 from tests.report.servers import serving
 from tests.support.helpers import wait_until
+
+pytestmark = pytest.mark.in_memory
 
 
 def export(folder):

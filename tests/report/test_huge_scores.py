@@ -2,6 +2,8 @@ import pytest
 
 from isaac_tune.cli.main import main
 
+pytestmark = pytest.mark.in_memory
+
 
 @pytest.mark.parametrize("size", ["1e200", "4e307"])
 @pytest.mark.parametrize("strategy", [{"strategy": "auto"}, {"strategy": "tpe", "repeat_run_count": 2}])

@@ -14,6 +14,8 @@ from isaac_tune.report.observers import Observer
 from tests.support.helpers import wait_until
 from tests.support.ports import free_port
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def server(tmp_path, monkeypatch):

@@ -65,6 +65,7 @@ def test_values_tags_and_output_stay_text(tmp_path, open_report):
     assert page.execute_script("return [window.ran, document.querySelectorAll('img, a').length]") == [None, 0]
 
 
+@pytest.mark.slow
 def test_two_thousand_runs_stay_under_ten_megabytes(tmp_path, open_report):
     page = open_report(record_ppo(tmp_path, 2000, slots=16))
     assert (tmp_path / "report.html").stat().st_size < 10_000_000

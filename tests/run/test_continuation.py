@@ -15,7 +15,7 @@ from isaac_tune.report.observers import Observer
 from isaac_tune.store.journal import read_journal
 from isaac_tune.trainers.checkpoints import is_readable
 from tests.support.helpers import cli, ledger_entries, outcomes
-from tests.support.thread_pool import ThreadSlot
+from tests.support.pools import ThreadSlot
 
 LAST_TEN = {"score": "10 points"}
 TRUE_SCORE = pytest.approx(0.955)

@@ -72,6 +72,7 @@ def test_bounds_admit_isaac_sims_pins():
 
 
 @pytest.mark.parametrize("command", ["check", "run"])
+@pytest.mark.slow
 def test_packages_of_an_activated_isaac_sim_reach_the_trainer_and_not_us(project, tmp_path, command):
     bundle = tmp_path / "sim/exts/omni.pip.compute/pip_prebundle"
     write_files(
@@ -123,7 +124,7 @@ def test_first_start_on_a_node_may_compile_shaders_unless_the_user_set_the_limit
         logged.live.steps.append(0)
         logged.live.values.append(0)
         specs = RunSpecs(resolved(Sweep(command="t", **settings)), SweepFolder.at("out"), project)
-        return specs.spec(Run("2", RunPlan({}), ["t"], node), None, [logged]).limits.startup
+        return specs.spec(Run("2", RunPlan({}), node=node), None, [logged]).limits.startup
 
     assert (limit("a"), limit("b"), limit("b", process_response_timeout=600)) == (600, 2700, 600)
 

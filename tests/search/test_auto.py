@@ -51,12 +51,11 @@ def test_defaults_run_first_and_both_they_and_the_winner_are_confirmed_on_fresh_
     assert (comparison.verdict, bool(runs(state, Role.RACE))) == ("gain", True)
 
 
-@pytest.mark.parametrize("budget", [15, 30])
+@pytest.mark.parametrize("lead", [9, 0.25, 0])
 @pytest.mark.parametrize(
-    ("lead", "settings", "seeds"),
-    [(9, {}, (2, 2)), (0.25, {}, (3, 4)), (0, {}, (2, 2)), (9, {"confirm_runs": 3}, (3, 4))],
+    ("budget", "settings", "seeds"), [(15, {}, (2, 3)), (30, {}, (3, 4)), (15, {"confirm_runs": 3}, (3, 4))]
 )
-def test_confirmation_gets_more_than_two_seeds_only_if_they_can_change_the_answer(budget, lead, settings, seeds):
+def test_confirmation_takes_the_seeds_of_its_budget_whatever_the_lead(budget, lead, settings, seeds):
     def score(plan):
         return lead * bool(plan.params) + {0: 0.1, 1000: -0.1}.get(plan.seed, 0) * (not plan.params)
 
@@ -293,6 +292,7 @@ def test_forbidden_points_are_never_run_even_where_the_search_is_drawn():
     assert 0.45 < max(x_of(run.plan) for run in runs(simulate(x_of, X, constraints="x < 0.5", num_samples=30))) < 0.5
 
 
+@pytest.mark.slow
 def test_benchmark_replays_a_table_of_any_shape(tmp_path):
     chance = np.random.default_rng(0)
     configs = np.c_[
@@ -323,6 +323,7 @@ def test_winner_that_fails_every_fresh_seed_does_not_win():
     assert (best.params, best.is_confirmed) == ({"x": 2}, True)
 
 
+@pytest.mark.slow
 def test_live_benchmark_stays_within_the_budget_and_names_the_learners_parameters():
     command = [sys.executable, ROOT / "scripts/bench_live.py", "--json", "--repetitions", "1", "--budgets", "4"]
     command += ["--tasks", "pendulum", "--policies", "auto,tpe_asha"]

@@ -200,5 +200,5 @@ def test_journal_alone_gives_the_same_arguments(tree, place):
     sweep = Sweep(command="train", strategy="random", variables={"v": {"int": [1, 2]}}, **{place[0]: {place[1]: tree}})
     recorded = decode_sweep(json.loads(json.dumps(encode_sweep(resolved(sweep)))))
     for params, call in plans_of(sweep, 3):
-        assert recorded.call(json.loads(json.dumps(params))).argv == call.arguments.words[1:]
+        assert recorded.call(json.loads(json.dumps(params))) == call
         assert "uniform" not in " ".join(call.arguments.words)

@@ -9,6 +9,7 @@ from pathlib import Path
 import psutil
 import yaml
 
+from isaac_tune.clock import AwakeClock
 from isaac_tune.report.observers import Observer
 
 SUPPORT = Path(__file__).parent
@@ -128,3 +129,17 @@ def write_sparse(path, size):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.touch()
     os.truncate(path, size)
+
+
+class HurriedClock(AwakeClock):
+    """Once the trainer hangs for good, nothing more can happen. Each reading then skips a tenth of the time so far."""
+
+    def __init__(self, work):
+        super().__init__()
+        self._mark, self._skipped = work / "hangs", 0.0
+
+    def now(self):
+        seconds = super().now() + self._skipped
+        if self._mark.exists() and seconds < 3600:
+            self._skipped += seconds / 10
+        return seconds

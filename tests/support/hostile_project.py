@@ -18,7 +18,7 @@ from isaac_tune.sweep.driver import Driver
 from isaac_tune.sweep.session import open_session
 from tests.support.environments import make_environment
 from tests.support.helpers import commit_all, write_files, write_sparse
-from tests.support.thread_pool import ThreadPool
+from tests.support.pools import ThreadPool
 
 FOLDERS = [
     *("logs", "outputs", "runs", "multirun", "data", "assets", "models", "ppo_10000000", "exp_20260101", "sweeps"),

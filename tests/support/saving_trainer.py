@@ -80,8 +80,8 @@ for step in range(first, last + 1):
         if "tears" in habits:
             os.truncate(saved, os.path.getsize(saved) - 9)
         if "spoils" in habits:
-            with open(saved, "w") as file:
-                file.write("no zip")
+            with open(saved, "r+") as file:
+                file.write("x" * os.path.getsize(saved))
         os.kill(os.getppid(), signal.SIGTERM)  # as when its job is preempted
         time.sleep(60)
 note("end")

@@ -80,8 +80,11 @@ def wait_for(path):
         time.sleep(0.02)
 
 
-def hang():
+def hang(lets_time_fly=True):
+    """With `lets_time_fly`, a test's monitor need not wait for its limits in real time."""
     settle()
+    if lets_time_fly:
+        open("hangs", "w").close()
     time.sleep(600)
 
 
@@ -93,5 +96,5 @@ def start_daemon(announce, is_polite=True):
         signal.signal(signal.SIGTERM, signal.SIG_DFL if is_polite else signal.SIG_IGN)
         announce()
         os.write(tell, b".")
-        hang()
+        hang(lets_time_fly=False)
     os.read(is_up, 1)

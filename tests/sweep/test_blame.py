@@ -94,6 +94,7 @@ def test_fixed_port_costs_no_configuration_and_is_explained(script_sweep):
     assert "MASTER_PORT" in result.warnings[0]
 
 
+@pytest.mark.slow
 def test_torch_save_on_a_full_disk_is_the_machines_fault(run_script):
     source = """
         import resource, torch
@@ -127,6 +128,7 @@ def test_run_that_ended_before_another_began_to_train_did_not_die_with_the_job(s
     assert outcomes(read_result("out")) == ["completed", "interrupted"]
 
 
+@pytest.mark.slow
 def test_sigterm_to_every_process_of_the_job_interrupts_runs_that_trap_it_and_exit_0(project):
     source = """
         import os, signal
@@ -165,6 +167,7 @@ def test_private_ray_that_fails_to_start_is_started_again(monkeypatch):
         connection.connect(None).__enter__()
 
 
+@pytest.mark.slow
 def test_private_ray_whose_raylet_dies_is_started_again(project, tmp_path):
     ledger = tmp_path / "ledger"
     write_sweep(project, {"x": {"choice": [1, 2]}, "fault": "wait", "ledger": str(ledger)}, max_concurrent=1)

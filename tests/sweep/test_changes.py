@@ -10,6 +10,8 @@ from isaac_tune.report.edges import wider_ranges
 from isaac_tune.space.coverage import Coverage
 from tests.support.helpers import FAKE_TRAINER, LAB_TRAINER, cli, ledger_entries, write_sweep
 
+pytestmark = pytest.mark.in_memory
+
 RATE = "agent.algorithm.learning_rate"
 
 
@@ -41,6 +43,7 @@ def test_dropped_value_cannot_win_keeps_its_checkpoint_and_can_come_back(sweep, 
     assert (wide.best.score, len(wide.runs)) == (9, 3)
 
 
+@pytest.mark.slow
 def test_shifted_range_says_what_was_kept(project):
     write_sweep(project, {"x": {"int": [1, 3]}})
     assert cli("run", "--cfg_file", "sweep.yaml", "--output_dir", "out").stdout.count("Try {int: [1, 4]}") == 1

@@ -14,7 +14,7 @@ from isaac_tune.store.stored_sweep import read_sweep
 from isaac_tune.sweep.slots import SlotLost, SlotOpened
 from isaac_tune.trainers.arguments import Arguments
 from tests.support.helpers import FAKE_TRAINER, SUPPORT, is_alive, ledger_entries, outcomes, wait_until
-from tests.support.thread_pool import ThreadSlot
+from tests.support.pools import ThreadSlot
 
 TEN = {"--max_iterations": 10}
 
@@ -211,7 +211,9 @@ def test_slot_that_replaces_a_lost_one_waits_until_the_lost_tree_is_gone(sweep, 
         if shares_files:
             spec.folder.root.mkdir(parents=True)
         note = spec.folder.exit_code if shares_files else project.parent / "note"
-        tree = ProcessTree([*spec.argv, "daemon=True", "fault=freeze"], project.parent, os.environ, len, note)
+        tree = ProcessTree(
+            [*spec.arguments.words, "daemon=True", "fault=freeze"], project.parent, os.environ, len, note
+        )
         wait_until(lambda: ledger_entries(ledger, "daemon"))
         tree.end()  # the daemon holds out for some seconds, as a trainer that saves its model does
         slot.events.put(SlotLost(slot, "its worker was lost"))

@@ -94,7 +94,7 @@ def test_wandb_values_are_found_from_any_folder(script_sweep):
 @pytest.mark.parametrize(("section", "key"), [("hydra_args", "SEED"), ("runner_args", "--train.seed"), ("env", "SEED")])
 def test_searched_seed_is_a_seed_however_it_is_written(section, key):
     sweep = Sweep(command="train", variables=THREE, **{section: {key: {"choice": [4, 5]}}})
-    assert (sweep.seeds, list(resolved(sweep).space.dimensions)) == ([4, 5], ["x"])
+    assert (resolved(sweep).seeds, list(resolved(sweep).space.dimensions)) == ([4, 5], ["x"])
     call = resolved(sweep).call({"x": 1}, seed=5)
     assert "5" in " ".join([*call.arguments.words, *call.env.values()])
 

@@ -16,7 +16,7 @@ from isaac_tune.search.planner import Planner
 from isaac_tune.sources.tensorboard import EventFile
 from isaac_tune.store.paths import SweepFolder
 from tests.support.helpers import SUPPORT, cli, contents, ledger_entries, outcomes, write_files, write_sweep
-from tests.support.thread_pool import ThreadPool, ThreadSlot
+from tests.support.pools import ThreadPool, ThreadSlot
 
 HEAD = "import json, os, sys, time\nfrom trainer_kit import *\nx = float(open(sys.argv[1]).read())\n"
 PRINTS = """
@@ -185,6 +185,7 @@ def test_check_tries_it(project, source, code, said):
     assert (done.returncode, said in done.stdout) == (code, True), done.stdout
 
 
+@pytest.mark.slow
 def test_it_runs_on_ray_too(project):
     write_files(project, {"evaluate.py": HEAD + "1 / 0"})
     evaluate = {"command": f"{sys.executable} evaluate.py {{checkpoint}}", "metric": "success"}

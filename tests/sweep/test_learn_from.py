@@ -12,6 +12,8 @@ from isaac_tune.search.samplers.encoding import SpaceEncoder
 from isaac_tune.search.samplers.guidance import Guidance
 from tests.support.simulation import simulate
 
+pytestmark = pytest.mark.in_memory
+
 SPACE = {key: {"uniform": [0, 1]} for key in "abcd"}
 RANGE = {"x": {"uniform": [0, 10]}}
 

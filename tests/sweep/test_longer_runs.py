@@ -9,7 +9,7 @@ import sys
 import pytest
 import yaml
 
-from isaac_tune import ConfigError, SweepFailedError, read_result
+from isaac_tune import ConfigError, read_result
 from isaac_tune.process.signals import StopRequest
 from isaac_tune.report.live import LineDisplay
 from isaac_tune.report.result_text import longer_run_lines
@@ -19,7 +19,7 @@ from isaac_tune.sweep.driver import Driver
 from isaac_tune.sweep.longer_runs import Length, plan_longer_runs
 from isaac_tune.sweep.session import Invocation, open_session
 from tests.support.helpers import SAVING_PROFILE, SAVING_TRAINER, SUPPORT, cli, ledger_entries
-from tests.support.thread_pool import ThreadPool
+from tests.support.pools import ThreadPool
 
 THREE = {"x": {"choice": [1, 3, 2]}}
 
@@ -44,6 +44,7 @@ def steps_of(ledger, x):
     return [entry["step"] for entry in ledger_entries(ledger, "step") if entry["x"] == x]
 
 
+@pytest.mark.slow
 def test_command_trains_the_best_few_on_and_reports_them_apart(project, ledger, tmp_path):
     play = {"replace": "saving_trainer", "by": "saving_trainer", "args": ["--play", 1, "--load", "{checkpoint}"]}
     sweep = {"command": SAVING_TRAINER, "runner_args": {"--last": 99}, "trainer": SAVING_PROFILE | {"play": play}}
@@ -153,6 +154,7 @@ def test_run_that_is_only_evaluated_can_be_trained_on(script_sweep, go_on):
     assert [(run.score, run.warnings) for run in go_on("149").longer_runs] == [(150, [])]
 
 
+@pytest.mark.slow
 def test_longer_runs_train_the_snapshot_in_a_project_that_was_copied_and_edited(sweep, project, tmp_path, ledger):
     for script in ("saving_trainer.py", "trainer_kit.py"):
         shutil.copy(SUPPORT / script, project)
@@ -203,7 +205,6 @@ def test_old_peak_is_stated_with_its_own_step(rate_sweep, go_on):
 
 def test_longer_run_that_breaks_a_bound_is_no_winner(rate_sweep, go_on, project):
     rate_sweep("rate * step", require="{effort} < 50")
-    with pytest.raises(SweepFailedError, match="require"):
-        go_on("2x")
+    go_on("2x")
     assert "It breaks `require`" in "\n".join(longer_run_lines(read_result("out")))
     assert read_result("out/continued/2x").best is None

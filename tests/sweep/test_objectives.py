@@ -48,6 +48,7 @@ def test_start_up_is_no_training_time(script_sweep):
     assert script_sweep("time.sleep(1.5)" + DATED, {"x": 1}, score="time_to 12").best.score == pytest.approx(12)
 
 
+@pytest.mark.slow
 def test_trainer_that_never_ends_is_ended_once_it_has_its_answer(script_sweep):
     result = script_sweep(ENDLESS, {"x": choice(1, 2, 3)}, score="steps_to 12")
     assert (outcomes(result), scores(result), result.warnings) == (["completed"] * 3, [12, 6, 4], [])
@@ -69,6 +70,7 @@ def test_run_timeout_ends_a_miss_without_failing_it(script_sweep):
     assert (run.outcome, run.miss.closest) == ("completed", 5)
 
 
+@pytest.mark.slow
 def test_auto_stops_what_cannot_win_and_confirms_how_much_sooner_the_winner_is(script_sweep):
     source = "x = arg('x', '1') * (1 + arg('--seed') % 3 / 50)" + ENDLESS
     settings = {"strategy": "auto", "seed_arg": "--seed", "seed": 1, "num_samples": 12, "score": "steps_to 40"}
@@ -91,7 +93,7 @@ def test_auto_stops_a_hopeless_run_before_the_deadline(script_sweep):
     assert outcomes(result) == ["completed"] * 4 + ["stopped"]
 
 
-def test_best_scores_the_peak_and_keeps_the_checkpoint_nearest_to_it(script_sweep):
+def test_best_scores_the_best_checkpoint_and_keeps_it(script_sweep):
     source = """
     log = Log()
     for step in range(100):
@@ -100,7 +102,7 @@ def test_best_scores_the_peak_and_keeps_the_checkpoint_nearest_to_it(script_swee
             open(f"model_{step}.pt", "w").write("weights")
     """
     result = script_sweep(source, {"x": choice(1, 2)}, score="best", keep_checkpoints="best 1")
-    assert (result.best.score, result.best.checkpoint.name) == (pytest.approx(2, abs=0.3), "model_40.pt")
+    assert (result.best.score, result.best.checkpoint.name) == (pytest.approx(1.6), "model_40.pt")
     assert result.best.checkpoint.exists()
 
 
@@ -137,6 +139,7 @@ def test_configuration_that_breaks_a_bound_cannot_win_until_the_bound_moves(scri
     assert (result.best.params, len(result.runs)) == ({"x": 3}, 3)
 
 
+@pytest.mark.slow
 def test_if_none_is_eligible_the_result_says_which_came_closest(project):
     write_sweep(project, {"x": choice(2, 1, 3)}, require=["{reward} < 0.5"])
     done = cli("run", "--cfg_file", "sweep.yaml", "--output_dir", "out")
@@ -193,7 +196,7 @@ def test_verdict_gives_the_winners_training_time(script_sweep):
 
 
 def test_runs_that_share_a_device_are_warned_of(script_sweep, monkeypatch):
-    monkeypatch.setattr("tests.support.thread_pool.ThreadSlot.gpus", 0.5)
+    monkeypatch.setattr("tests.support.pools.ThreadSlot.gpus", 0.5)
     result = script_sweep(ENDLESS, {"x": choice(1, 2)}, score="time_to 30", slots=2)
     assert ["shared a GPU" in warning for warning in result.warnings] == [True]
 

@@ -9,6 +9,8 @@ from isaac_tune.process.signals import StopRequest
 from isaac_tune.report.observers import Observer
 from tests.support.helpers import FAKE_TRAINER, ledger_entries
 
+pytestmark = pytest.mark.in_memory
+
 RANGE = {"x": {"uniform": [0, 1]}}
 
 
