@@ -373,6 +373,8 @@ class RunResult:
     checkpoint_step: float | None = None
     checkpoint_seal: str | None = None
     """The checkpoint's size, time and checksum."""
+    torn_checkpoint: str | None = None
+    """The last that the run wrote, if it has no whole one."""
     curves_checksum: str | None = None
     """Equal for runs whose curves are all the same. None if the metric's is flat."""
     old_weights: str | None = None

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from isaac_tune.compat.job_execution import execute_job
-from isaac_tune.compat.job_resources import add_resource_arguments, fill_in_missing_resources
+from isaac_tune.compat.job_flags import add_resource_arguments, fill_in_missing_resources
 from isaac_tune.compat.jobs import Job, JobActor, JobNode, JobResource, remote_execute_job, submit_wrapped_jobs
 from isaac_tune.compat.launcher import get_invocation_command_from_cfg
 from isaac_tune.compat.logs import load_tensorboard_logs

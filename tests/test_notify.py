@@ -78,8 +78,8 @@ def test_second_start_of_a_running_sweep_is_no_failure(inbox, project):
 
 def test_stall_is_told(inbox, project, monkeypatch):
     monkeypatch.setattr(notifier, "_LIMITS_TO_A_STALL", 0.001)
-    freezing = fake_sweep({"x": {"choice": [1]}, "fault": "freeze"}, notify=inbox.url, data_freeze_threshold=2)
-    run_sweep(Sweep(**freezing), quiet=True)
+    crawling = fake_sweep({"x": {"choice": [1]}, "steps": 1, "delay": 2}, notify=inbox.url)
+    run_sweep(Sweep(**crawling), quiet=True)
     assert inbox.get_nowait()["title"] == "Sweep sweep has stalled"
 
 

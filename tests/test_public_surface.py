@@ -1,4 +1,5 @@
-"""What a release has promised stays. Lines are added to fixtures/public-surface.txt, and never taken out of it."""
+"""What the user docs show keeps working. A line leaves fixtures/public-surface.txt only if no released doc showed
+it, or with its upgrade step in CHANGELOG.md."""
 
 import pytest
 

@@ -6,7 +6,7 @@ import argparse
 from pathlib import Path
 
 from isaac_tune.cli.tasks import add_run_flags
-from isaac_tune.compat.job_resources import add_resource_arguments
+from isaac_tune.compat.job_flags import add_resource_arguments
 from isaac_tune.compat.job_text import split_jobs
 from isaac_tune.errors import ConfigError
 

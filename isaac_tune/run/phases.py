@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
+from isaac_tune.clock import AwakeClock
 from isaac_tune.model import Cause, Progress, RunResult
 from isaac_tune.run.evaluation import EvaluationMonitor
 from isaac_tune.run.monitor import RunMonitor
@@ -12,9 +15,9 @@ from isaac_tune.run.spec import RunSpec
 class RunPhases:
     """Has the same methods as `RunMonitor`. The training's result is on disk before the evaluation starts."""
 
-    def __init__(self, spec: RunSpec) -> None:
+    def __init__(self, spec: RunSpec, clock: Callable[[], AwakeClock] = AwakeClock) -> None:
         self._spec = spec
-        self._training = None if spec.trained else RunMonitor(spec)
+        self._training = None if spec.trained else RunMonitor(spec, clock)
         self._evaluation = EvaluationMonitor(spec, spec.trained) if spec.trained else None
         self._may_evaluate = True
 

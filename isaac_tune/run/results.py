@@ -68,6 +68,7 @@ def build_result(
         checkpoint=folder.relative(moment.checkpoint),
         checkpoint_step=moment.checkpoint_step,
         checkpoint_seal=_seal(moment, ending),
+        torn_checkpoint=folder.relative(_torn_checkpoint(moment, evidence)),
         first_step=extent.position.first,
         score_step=moment.reading.step,
         curves_checksum=_curves_checksum(moment, reader),
@@ -127,6 +128,12 @@ def _seal(moment: Moment, ending: RunEnding) -> str | None:
         if moment.checkpoint and ending.outcome is not Outcome.INTERRUPTED:
             return seal_of(moment.checkpoint)
     return None
+
+
+def _torn_checkpoint(moment: Moment, evidence: Evidence) -> Path | None:
+    if moment.checkpoint or not evidence.saved.is_newest_torn:
+        return None
+    return evidence.saved.own[-1].path
 
 
 def _curves_checksum(moment: Moment, reader: CurveReader) -> str | None:

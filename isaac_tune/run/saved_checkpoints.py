@@ -17,6 +17,7 @@ import psutil
 from isaac_tune.process.tree import files_open_for_writing
 from isaac_tune.run.curve_reader import CurveReader
 from isaac_tune.run.resume_point import Checkpoint
+from isaac_tune.sources.files import source_files_under
 from isaac_tune.trainers.checkpoints import (
     Stamp,
     files_of,
@@ -176,6 +177,7 @@ class SavedCheckpoints:
         found = list(self._written_under([reader.spec.folder.work, *self._outside_log_dir()]))
         if not found:
             found = list(self._written_under(reader.spec.given_paths, MOST_OUTSIDE_FOLDERS))
+            found = [each for each in found if not self._lies_among_other_logs(each.path)]
         found.sort(key=lambda each: (each.stamp.mtime_ns, [int(part) for part in re.findall(r"\d+", str(each.path))]))
         are_names_right = self._do_names_count_steps(found)
         placed = []
@@ -183,6 +185,19 @@ class SavedCheckpoints:
             is_named = are_names_right and each.named_step is not None
             placed.append(replace(each, step=each.named_step if is_named else self._step_by_time(each)))
         return placed
+
+    def _lies_among_other_logs(self, checkpoint: Path) -> bool:
+        """As when all runs get one root, and each makes a folder of its own there for its logs and checkpoints."""
+        log_dir = self._reader.setup.log_dir
+        for root in self._reader.spec.given_paths:
+            if log_dir and not log_dir.is_relative_to(root):
+                continue
+            for folder in checkpoint.parents:
+                if root not in folder.parents or (log_dir and log_dir.is_relative_to(folder)):
+                    break
+                if any(source_files_under(folder, MOST_OUTSIDE_FOLDERS)):
+                    return True
+        return False
 
     def _outside_log_dir(self) -> list[Path]:
         log_dir = self._reader.setup.log_dir

@@ -79,7 +79,10 @@ def _shares_a_folder(run: Run, checkpoint: Path) -> bool:
 
 
 def _outside_checkpoint(run: Run) -> Path | None:
-    checkpoint = run.result.checkpoint if run.result else None
+    """Runs that write one file at once may leave it torn."""
+    if run.result is None:
+        return None
+    checkpoint = run.result.checkpoint or run.result.torn_checkpoint
     if checkpoint and checkpoint.startswith("/"):
         return Path(checkpoint)
     return None

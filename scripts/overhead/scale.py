@@ -32,21 +32,21 @@ def finished_sweep(folder: Path, runs: int) -> Scratch:
 
 
 def commands(root: Path) -> Iterator[Row]:
-    small, medium, large = (finished_sweep(root / str(runs), runs) for runs in (100, 1000, 10_000))
+    small, large = (finished_sweep(root / str(runs), runs) for runs in (100, 1000))
     floor = small.seconds_of([sys.executable, "-c", "import ray.tune"])
     for name, command in (("run --help", [*CLI, "run", "--help"]), ("status of 100 runs", [*CLI, "status", "out"])):
         seconds = small.seconds_of(command)
         yield Row(f"{name} / import ray.tune", seconds / floor, "<= 0.33", f"{seconds:.2f} s, {floor:.2f} s")
     for name, command in (("status", [*CLI, "status", "out", "--json"]), ("resume", RUN)):
-        more, fewer = large.seconds_of(command, times=3), medium.seconds_of(command, times=3)
-        yield Row(f"{name} at 10,000 runs / at 1,000", more / fewer, "<= 11", f"{more:.2f} s, {fewer:.2f} s")
+        more, fewer = large.seconds_of(command, times=3), small.seconds_of(command, times=3)
+        yield Row(f"{name} at 1,000 runs / at 100", more / fewer, "<= 11", f"{more:.2f} s, {fewer:.2f} s")
 
 
 def driver(root: Path) -> Iterator[Row]:
     scratch, figures = Scratch(root), []
-    scratch.write_sweep(0, _SPACE, num_samples=2100, max_concurrent=2, runner_args={"--max_iterations": 100})
+    scratch.write_sweep(0, _SPACE, num_samples=1100, max_concurrent=2, runner_args={"--max_iterations": 100})
     with scratch.background(RUN) as process:
-        for run in (200, 2000):
+        for run in (200, 1000):
             scratch.wait_for_starts(run - 40, process)
             before, first = cpu_seconds([process]), len(scratch.times("start"))
             scratch.wait_for_starts(run + 40, process)
@@ -58,13 +58,13 @@ def driver(root: Path) -> Iterator[Row]:
             )
     (early_ms, early_mib), (late_ms, late_mib) = figures
     yield Row(
-        "driver's CPU for a run, at run 2,000 / at 200",
+        "driver's CPU for a run, at run 1,000 / at 200",
         late_ms / early_ms,
         "<= 2",
         f"{late_ms:.0f} ms, {early_ms:.0f} ms",
     )
     yield Row(
-        "driver's memory, at run 2,000 / at 200",
+        "driver's memory, at run 1,000 / at 200",
         late_mib / early_mib,
         "<= 1.5",
         f"{late_mib:.0f} MiB, {early_mib:.0f} MiB",

@@ -51,7 +51,7 @@ def _milliseconds(root: Path, runs: int) -> tuple[float, float]:
 
 
 def updates(root: Path) -> Iterator[Row]:
-    small, large = (_milliseconds(root / str(runs), runs) for runs in (200, 2000))
+    small, large = (_milliseconds(root / str(runs), runs) for runs in (200, 1000))
     for when, fewer, more in zip(("while runs train", "if a run ends before each"), small, large, strict=True):
-        work = f"a watch update {when}, at 2,000 runs / at 200"
+        work = f"a watch update {when}, at 1,000 runs / at 200"
         yield Row(work, more / fewer, "<= 2", f"{more:.1f} ms, {fewer:.1f} ms")

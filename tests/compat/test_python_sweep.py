@@ -11,14 +11,13 @@ from isaac_tune.cli.main import build_parser
 from isaac_tune.compat.python_sweep import load_python_sweep
 from isaac_tune.config.advice import advice_on
 from isaac_tune.config.sweep import resolved
-from isaac_tune.model import Outcome, RunPlan, RunResult
-from isaac_tune.search.planner import Planner
+from isaac_tune.model import RunPlan
 from isaac_tune.store.journal import read_journal
-from isaac_tune.store.state import Run, SweepState
 from isaac_tune.sweep.resume import resolved_for
 from tests.report.recorded import record
 from tests.support.dialects import through_hydra, through_isaac_lab_3
 from tests.support.helpers import FAKE_TRAINER, ROOT, cli, status
+from tests.support.plans import plans_of
 
 HEAD = "import numpy as np\nfrom ray import tune\nimport tuner, util\n"
 TRAINER = ("--python_cmd", FAKE_TRAINER[0], "--workflow", FAKE_TRAINER[1])
@@ -48,13 +47,8 @@ def load(*flags, file="sweep.py", name="C", trainer=TRAINER):
 
 def commands(loaded):
     sweep = loaded.sweep
-    state, planner, found = SweepState(resolved(sweep)), Planner(resolved(sweep), 0), []
-    while isinstance(plan := planner.next_run(state, 0), RunPlan):
-        state.runs[str(len(found))] = Run(
-            str(len(found)), plan, result=RunResult(Outcome.COMPLETED, score=1), live=None
-        )
-        found.append(resolved(sweep).arguments(plan.params, plan.seed).words[len(sweep.command) :])
-    return found
+    calls = [call for _, call in plans_of(sweep, runs=1000, seed=0, score=lambda params: 1)]
+    return [call.arguments.words[len(sweep.command) :] for call in calls]
 
 
 def test_old_defaults_are_kept_and_a_hint_says_so(project):

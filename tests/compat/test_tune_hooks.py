@@ -7,6 +7,7 @@ from ray.tune.stopper import MaximumIterationStopper
 
 from isaac_tune import Sweep, tuner
 from isaac_tune.compat.tune_hooks import TuneHooks
+from isaac_tune.config.sweep import resolved
 from isaac_tune.report.live import LineDisplay
 from tests.support.helpers import FAKE_TRAINER, fake_sweep
 
@@ -14,7 +15,7 @@ ENDLESS = {"x": {"choice": [1, 2]}, "steps": 10, "fault": "freeze"}
 
 
 def hooks(stopper):
-    return [TuneHooks(Sweep(**fake_sweep(ENDLESS)), stopper, None, LineDisplay(sys.stdout))]
+    return [TuneHooks(resolved(Sweep(**fake_sweep(ENDLESS))), stopper, None, LineDisplay(sys.stdout))]
 
 
 def test_runs_that_a_stopper_all_ends_are_ranked_and_the_result_says_so(sweep):

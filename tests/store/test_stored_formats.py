@@ -122,3 +122,26 @@ def test_steering_records_of_0_2_keep_their_meaning(tmp_path):
     result = read_result(tmp_path)
     assert [(run.outcome, run.is_hunch) for run in result.runs] == [("stopped", True)]
     assert [warning.split(".")[0] for warning in result.warnings] == ["Added, and not yet started: 1 configuration"]
+
+
+@pytest.fixture
+def format_3(project):
+    return shutil.copytree(ROOT / "tests/fixtures/format-3", project, dirs_exist_ok=True)
+
+
+def test_format_3_opens_whole_and_is_written_back_as_it_was_read(format_3):
+    result = read_result("tuned")
+    assert (result.best.params, result.best.scores) == ({"x": 3, "$LEVEL": "a"}, [3, 3])
+    assert result.best.checkpoint.is_file()
+    assert [(run.score_step, run.checkpoint_step) for run in result.runs if run.continued] == [(19, 19)] * 2
+    for record in map(json.loads, (format_3 / "tuned/journal.jsonl").read_text().splitlines()):
+        if record["type"] == "end":
+            assert record.items() <= (record | encode_result(decode_result(record))).items()
+
+
+def test_format_3_is_extended_from_its_snapshot(format_3, sweep, monkeypatch):
+    monkeypatch.setenv("PATH", sys.executable.rpartition("/")[0], prepend=":")
+    settings = yaml.safe_load((format_3 / "tuned.yaml").read_text())
+    settings["hydra_args"]["x"]["choice"].append(4)
+    result = sweep(**settings, folder="tuned")
+    assert (result.best.score, (format_3 / "train.py").exists()) == (4, False)

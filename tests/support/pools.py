@@ -1,11 +1,14 @@
 """Pools for the real driver, without the seconds that Ray takes to start."""
 
 import queue
+import shutil
 import threading
 import time
+from functools import partial
 
 from fake_trainer import Training
 
+from isaac_tune.clock import AwakeClock
 from isaac_tune.model import Progress, RunResult
 from isaac_tune.run.phases import RunPhases
 from isaac_tune.run.results import salvage_result, store_result
@@ -33,7 +36,15 @@ class ThreadSlot:
         pass
 
     def _watch(self, run_id, spec):
-        monitor, report = RunPhases(spec, lambda: HurriedClock(spec.folder.work)), None
+        try:
+            self._report_until_the_end(run_id, spec)
+        except Exception as error:  # or the driver would wait for ever
+            self.events.put(error)
+
+    def _report_until_the_end(self, run_id, spec):
+        # Without a freeze limit of its own, a test hangs its trainer only to keep it alive.
+        clock = partial(HurriedClock, spec.folder.work) if spec.limits.freeze else AwakeClock
+        monitor, report = RunPhases(spec, clock), None
         while not isinstance(report, RunResult):
             if run_id in self._endings:
                 monitor.end(self._endings[run_id])
@@ -58,6 +69,10 @@ class MemorySlot(ThreadSlot):
         spec.folder.output.touch()
         spec.folder.exit_code.write_text("0")
         result = salvage_result(spec, started)
+        if result is None:  # only a monitor can judge what went wrong
+            shutil.rmtree(spec.folder.root)
+            super().start(run_id, spec)
+            return
         store_result(spec, result)
         points = list(zip(result.curve.steps, result.curve.values, strict=True))
         self.events.put(RunReported(run_id, Progress(started, points, length=result.length), result))
@@ -79,9 +94,12 @@ class ThreadPool:
 
     def next_event(self, timeout):
         try:
-            return self._events.get(timeout=timeout)
+            event = self._events.get(timeout=timeout)
         except queue.Empty:
             return None
+        if isinstance(event, Exception):
+            raise event
+        return event
 
 
 class MemoryPool(ThreadPool):

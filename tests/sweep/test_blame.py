@@ -31,7 +31,7 @@ AUTO = {"strategy": "auto", "seed_arg": "--seed", "seed": 1, "run_defaults": Fal
 
 @pytest.mark.parametrize("strategy", [AUTO, {"strategy": "grid", "seed_arg": "--seed", "repeat_run_count": 2}])
 @pytest.mark.parametrize("after", [3, 11])
-@pytest.mark.parametrize("breakage", ["def reward(x) return", "def reward(x): return x.size"])
+@pytest.mark.parametrize("breakage", ["def reward(x) return", "def reward(x): return x.length"])
 def test_broken_package_stops_the_sweep_and_its_runs_run_again(script_sweep, tmp_path, strategy, after, breakage):
     module = tmp_path / "env.py"
     source = f"sys.path.append('{tmp_path}'); import env; Log().curve([env.reward(x)] * 3)"

@@ -159,6 +159,7 @@ def test_auto_stops_real_runs_and_says_how_far_its_score_holds(sweep):
     assert "larger than the noise between seeds" in "\n".join(best_lines(result))
 
 
+@pytest.mark.slow
 def test_auto_on_one_slot_is_reproducible_however_fast_the_trainer_is(sweep):
     settings = {"strategy": "auto", "num_samples": 14, "seed": 2, "runner_args": {"--max_iterations": 20}, "slots": 1}
     quick, slow = (
@@ -200,6 +201,7 @@ def test_one_bad_gpu_does_not_use_up_the_sweep(sweep, monkeypatch):
 
 
 @pytest.mark.parametrize("shares_files", [True, False])
+@pytest.mark.slow
 def test_slot_that_replaces_a_lost_one_waits_until_the_lost_tree_is_gone(sweep, project, monkeypatch, shares_files):
     start, ledger, tree_was_alive = ThreadSlot.start, project.parent / "ledger", []
 

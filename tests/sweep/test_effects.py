@@ -102,3 +102,14 @@ def test_searched_seed_is_a_seed_however_it_is_written(section, key):
 def test_run_dir_is_the_runs_own_in_a_variable_too(script_sweep, project):
     script_sweep("Log(os.environ['OUT']).curve([x] * 3)", THREE, env={"PYTHONPATH": str(SUPPORT), "OUT": "{run_dir}/o"})
     assert [path.parts[-4] for path in sorted(project.glob("out/runs/*/work/o/events*"))] == ["0001", "0002", "0003"]
+
+
+def test_runs_with_folders_of_their_own_under_one_root_keep_their_own_checkpoints(script_sweep, tmp_path):
+    source = """
+        folder = f"{arg('root')}/{x}"
+        Log(folder).curve([x] * 5)
+        if x == 2: open(f"{folder}/model.pt", "w").write("w")
+        wait_for(f"{arg('root')}/2/model.pt"); time.sleep(0.2)
+    """
+    result = script_sweep(source, {"x": {"choice": [1, 2]}, "root": str(tmp_path / "all")}, slots=2)
+    assert [run.checkpoint for run in result.runs] == [None, tmp_path / "all/2/model.pt"]

@@ -188,6 +188,7 @@ def test_wrap_gives_each_job_its_share_on_the_cluster_that_it_finds(project, ray
 # Not importorskip: once pip is imported, setuptools fails to import in later tests, before Python 3.12.
 @pytest.mark.skipif(not any(metadata.distributions(name="pip")), reason="Ray installs packages with pip")
 @pytest.mark.parametrize("version", ["1.0", "2.0"], ids=["present", "absent"])
+@pytest.mark.slow
 def test_pip_requirement_is_installed_or_pips_error_is_shown(project, version):
     with zipfile.ZipFile("tiny-1.0-py3-none-any.whl", "w") as wheel:
         wheel.writestr("tiny.py", "print('tiny is here')")
