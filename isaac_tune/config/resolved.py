@@ -286,7 +286,7 @@ class ResolvedSweep:
         return DEFAULT_NUM_SAMPLES
 
     def planned_runs(self, runs_beside_space: int = 0) -> float:
-        """How many runs the sweep will launch at most. Infinite if only time limits them."""
+        """How many runs the sweep plans, without hunches. Infinite if only time limits them."""
         most = self.run_budget or math.inf
         if self.strategy == "auto" or self.space.has_sample_from:
             return most

@@ -46,8 +46,9 @@ class Row:
     is_featured: bool
     """Whether the row is a variant, a winner or the defaults."""
     side: Side | None
+    is_baseline: bool = False
     difference: Estimate | None = None
-    """The difference from the baseline. None for the baseline itself, and for a row without a score."""
+    """The difference from the baseline. None for the baseline itself, and if either of the two has no score."""
 
     @property
     def scores(self) -> list[float]:
@@ -224,26 +225,22 @@ def _notes(candidate: Candidate, config_score: ConfigScore | None, runs: list[Ru
 def _with_differences(rows: list[Row], name: str | None, mode: str) -> Iterator[Row]:
     baseline = _baseline(rows, name)
     for row in rows:
-        if row is baseline or row.side is None or baseline.side is None:
-            yield row
+        if row is baseline or row.side is None or baseline is None or baseline.side is None:
+            yield replace(row, is_baseline=row is baseline)
             continue
         gain = Gain(row.side, baseline.side)
         difference = Estimate(gain.value, gain.interval)
         yield replace(row, difference=_negated(difference) if mode == "min" else difference)
 
 
-def _baseline(rows: list[Row], name: str | None) -> Row:
-    """Among the rows with a score: the named row, or else the defaults, or else the first."""
+def _baseline(rows: list[Row], name: str | None) -> Row | None:
+    """Among the rows with a score: the named row. Without a name, the defaults, or else the first."""
     scored = [row for row in rows if row.runs]
-    if not scored:
-        return rows[0]
-    for row in scored:
-        if row.name == name:
-            return row
-    for row in scored:
-        if row.is_defaults:
-            return row
-    return scored[0]
+    if name is None:
+        wanted = [row for row in scored if row.is_defaults] + scored
+    else:
+        wanted = [row for row in scored if row.name == name]
+    return wanted[0] if wanted else None
 
 
 def _negated(estimate: Estimate) -> Estimate:
@@ -256,7 +253,9 @@ def _negated(estimate: Estimate) -> Estimate:
 def _cells(row: Row, shown: list[str]) -> list[str]:
     if row.estimate is None or row.training_seconds is None:
         return [row.task or "", row.name, "0", *[""] * (5 + len(shown)), "; ".join(row.notes)]
-    difference = _figures(row.difference, sign="+") if row.difference else ("baseline", "")
+    difference = ("baseline" if row.is_baseline else "", "")
+    if row.difference:
+        difference = _figures(row.difference, sign="+")
     metrics = [number(row.metrics.get(name)) for name in shown]
     scores = [str(len(row.runs)), *_figures(row.estimate, sign=""), *difference]
     return [row.task or "", row.name, *scores, *metrics, duration(row.training_seconds), "; ".join(row.notes)]

@@ -181,7 +181,7 @@ def _refuse_lookalike(value: Any) -> None:
 
 
 def _misspelling_hint(kinds: list[str], is_lone_list: bool) -> str:
-    """Empty unless the dict's only key is close to a form's name. All forms but `expr` take a list."""
+    """Empty unless the dict's only key is close to a form's name. Searched forms but `expr` take a list."""
     if len(kinds) != 1:
         return ""
     hint = did_you_mean(kinds[0], _KINDS)

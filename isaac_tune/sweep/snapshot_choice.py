@@ -121,7 +121,7 @@ def code_version(snapshot: Snapshot, previous: Run | None, project: Project) -> 
     if previous and previous.code and previous.code.id != snapshot.id:
         before, now = read_manifest(project.folder.code, previous.code.id), snapshot.manifest()
         changed = sorted(path for path in before.keys() | now.keys() if before.get(path) != now.get(path))
-        if previous.snapshot is None:  # 0.2 listed other files, and hashed some in another way
+        if previous.snapshot is None:  # its list has other files and hashes, so only an edit's time tells
             listed = [path for path in changed if path in before]
             changed = [path for path in listed if _was_edited(project, path, previous.launched)]
     return CodeVersion(

@@ -101,6 +101,16 @@ def test_table_has_scipys_intervals_and_the_difference_from_the_first(sweep, pri
     assert "Did you mean 'base'?" in printed("compare", "out", "--baseline", "bass", code=2)
 
 
+def test_no_other_row_stands_in_on_a_task_where_the_named_baseline_has_no_score(script_sweep, printed):
+    trainer = 'assert (arg("--task"), x) != ("b", 3)\nLog().curve([x] * 5)'
+    variants = {"one": {"x": 1}, "two": {"x": 2}, "three": {"x": 3}}
+    script_sweep(trainer, {}, variants=variants, tasks=["a", "b"])
+    table = rows(printed("compare", "out", "--format", "csv", "--baseline", "three"))
+    differences = {task: [row["difference"] for row in table if row["task"] == task] for task in "ab"}
+    assert differences == {"a": ["-2.0", "-1.0", ""], "b": ["", "", ""]}
+    assert printed("compare", "out", "--format", "markdown", "--baseline", "three").count("| baseline |") == 1
+
+
 def test_tuned_sweep_is_compared_with_its_defaults_on_fresh_seeds(sweep, printed):
     best = sweep({"x": {"uniform": [2, 3]}, "noise": 0.01}, strategy="auto", num_samples=12, seed_arg="--seed").best
     defaults, winner = rows(printed("compare", "out", "--format", "csv", "--winners"))

@@ -53,7 +53,7 @@ def _trust(predicted: np.ndarray, scores: np.ndarray) -> float:
 
 
 def guided_starts(space: Space, warm_starts: Sequence[WarmStart]) -> list[Params]:
-    """Each earlier sweep's best point, moved into the space. A key that it lacked gets the middle of its range."""
+    """The first few earlier sweeps' best points, moved into the space. A lacking key gets the middle of its range."""
     if not space.dimensions:
         return []
     encoder, coverage = SpaceEncoder(space), Coverage(space)
