@@ -104,8 +104,9 @@ class Layout:
             group[path[-1]] = values[key]
         return sections
 
-    def describe(self) -> Sections:
-        return self.arrange({key: describe_entry(entry) for key, entry in self.own_entries.items()})
+    def describe(self, respelt: Mapping[str, Any] | None = None) -> Sections:
+        spellings = {key: describe_entry(entry) for key, entry in self.own_entries.items()}
+        return self.arrange(spellings | dict(respelt or {}))
 
     def where(self, key: str) -> Place:
         """The key's place in the sweep file."""

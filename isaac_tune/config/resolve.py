@@ -20,6 +20,7 @@ from isaac_tune.space.entries import Entry, Fixed, SampleFrom
 from isaac_tune.space.parts import Derived, Parts
 from isaac_tune.text import count
 from isaac_tune.trainers.arguments import Arguments, ArgumentStyle
+from isaac_tune.trainers.isaac_lab import is_isaac_lab_library
 from isaac_tune.trainers.resolution import TrainerProfiles, resolve
 
 _USUAL_SEED_KEYS = ("--seed", "seed", "+seed", "++seed", "agent.seed", "agent.params.seed")
@@ -66,7 +67,8 @@ def _as_typed(keys: Mapping[str, Any], given: Collection[str], earlier: Resolved
     fields = dict(keys)
     profiles = _profiles(keys["command"], keys["runner_args"], keys["trainer"])
     was_generic = earlier is not None and earlier.profile.name == "generic"
-    if was_generic and keys["trainer"] is None and profiles.profile.name != "generic":
+    is_newly_known = profiles.profile.name != "generic" and not is_isaac_lab_library(profiles.profile)
+    if was_generic and keys["trainer"] is None and is_newly_known:
         fields["trainer"] = "generic"
         profiles = _profiles(keys["command"], keys["runner_args"], "generic")
     fixed_env = {name: value for name, value in keys["env"].items() if isinstance(value, str)}

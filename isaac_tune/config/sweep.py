@@ -203,6 +203,9 @@ class Sweep(fields.Section):
 
     _resolved: ResolvedSweep = PrivateAttr()
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sweep) and dict(self) == dict(other)
+
     def _check(self) -> None:
         self._resolved = resolve_sweep(dict(self), self.model_fields_set)
 

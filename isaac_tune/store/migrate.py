@@ -55,7 +55,7 @@ def upgraded_launch(launch: Record, container_words: int) -> Record:
 
 def upgraded_result(result: Record, launched: float) -> Record:
     result = dict(result)
-    if "training_seconds" not in result and result["curve"]["count"]:
+    if result.get("training_seconds") is None and result["curve"]["count"]:
         result["training_seconds"] = _training_seconds(result, launched)
     return result
 
@@ -66,8 +66,9 @@ def _training_seconds(result: Record, launched: float) -> float:
     if seconds is None:
         started = result.get("started") or launched
         seconds = (result.get("ended") or started) - started
+    seconds += (result.get("continued") or {}).get("earlier_seconds", 0.0)
     usage = result.get("usage") or {}
-    return max(0.0, float(seconds - usage.get("startup_seconds", 0.0)))
+    return max(0.0, float(seconds - (usage.get("startup_seconds") or 0.0)))
 
 
 def _upgraded_sweep(sweep: Record) -> Record:

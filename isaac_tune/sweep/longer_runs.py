@@ -32,6 +32,7 @@ from isaac_tune.trainers.trainer_config import TrainerConfig
 
 _MOST_TIMES = 10_000
 _MOST_STEPS = 10**15
+_ANY_SEED = {"int": [0, 2**31 - 1]}
 # The search's own settings mean nothing for runs that are listed.
 _NOT_INHERITED = (
     *("strategy", "num_samples", "time_budget", "compute_budget", "starting_points", "learn_from", "early_stopping"),
@@ -205,7 +206,8 @@ class _LongerRunBuilder:
 
 def _identity(sweep: ResolvedSweep, run: Run) -> str:
     """Made from the arguments that the run really got, since the sweep may have changed."""
-    return replace(sweep.call(run.plan.params, run.plan.seed), arguments=run.arguments).identity
+    call = replace(sweep.call(run.plan.params), arguments=run.arguments)
+    return f"{call.identity} {run.plan.seed}"
 
 
 def _may_lead_to(run: Run, length: int) -> bool:
@@ -215,6 +217,9 @@ def _may_lead_to(run: Run, length: int) -> bool:
 def _inherited_settings(state: SweepState, project_dir: Path) -> dict[str, Any]:
     """The sweep's settings that its longer runs keep, as keyword arguments for `Sweep`."""
     sweep = state.sweep
+    if sweep.seed_entry:  # each longer run has its source's seed, so listed ones must not ask for repeats
+        sections: dict[str, Any] = sweep.layout.describe({sweep.seed_entry: _ANY_SEED})
+        sweep = replace(sweep, **sections)
     settings = {}
     for key, field in Sweep.model_fields.items():
         if key not in _NOT_INHERITED and getattr(sweep, key) != field.default:

@@ -59,6 +59,16 @@ def settle_open_runs(journal: Journal, folder: SweepFolder, spec_of: Callable[[R
     """Give every run that the last driver left open its end, and adopt those that a power cut took off the journal."""
     state = journal.state
     dated_back = {"time": state.last_time, "elapsed": 0}  # the time between two drivers is not spent
+
+    def end_open_runs() -> None:
+        for run in state.running():
+            result = recover_result(run, spec_of(run)) or lost_result(run, DRIVER_GONE, Cause.SWEEP)
+            if result.length and may_have_died_with_job(result):
+                result = as_interrupted(result, DRIVER_GONE, Cause.SWEEP)
+            journal.append("end", **dated_back, run=run.id, **encode_result(result))
+
+    LostRuns(folder, (run.id for run in state.running() if folder.run(run.id).root.exists())).wait_until_quiet()
+    end_open_runs()
     journalled = state.all_runs
     for run_id in folder.run_ids() if state.has_begun else ():
         if run_id not in journalled:
@@ -66,12 +76,7 @@ def settle_open_runs(journal: Journal, folder: SweepFolder, spec_of: Callable[[R
             with contextlib.suppress(KeyError, TypeError, ValueError):
                 run = Run.of_launch_record(run_id, upgraded_launch(launch, len(state.sweep.container or ())))
                 journal.append("launch", **dated_back, run=run_id, **run.launch_record())
-    LostRuns(folder, (run.id for run in state.running() if folder.run(run.id).root.exists())).wait_until_quiet()
-    for run in state.running():
-        result = recover_result(run, spec_of(run)) or lost_result(run, DRIVER_GONE, Cause.SWEEP)
-        if result.length and may_have_died_with_job(result):
-            result = as_interrupted(result, DRIVER_GONE, Cause.SWEEP)
-        journal.append("end", **dated_back, run=run.id, **encode_result(result))
+            end_open_runs()  # before the next launch, which may be this run's retry
 
 
 class LostRuns:

@@ -143,7 +143,7 @@ def remarks_on(state: SweepState, params: Params) -> list[str]:
     remarks = []
     if not Coverage(space).holds(params):
         remarks.append("It lies outside of the space that is searched, and may win all the same.")
-    lacking = space.dimensions.keys() - params.keys() - space.inactive_keys(params)
+    lacking = space.entries.keys() - space.fixed.keys() - params.keys() - space.inactive_keys(params)
     if lacking - space.variables:
         remarks.append("The searched values that you left out stay at the trainer's defaults.")
     return remarks

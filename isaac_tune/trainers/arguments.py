@@ -45,10 +45,21 @@ class Argument:
             return self.words[0].partition("=")[2]
         return self.words[1] if len(self.words) > 1 else None
 
-    def with_value(self, value: str) -> Argument:
-        if "=" in self.words[0]:
-            return replace(self, words=(f"{self.key}={value}",))
-        return replace(self, words=(self.key, value))
+    @property
+    def parts(self) -> list[Argument]:
+        """Itself, and the overrides among a flag's values, as in `--set steps=10`."""
+        inner = [Argument("override", (word,)) for word in self.words[1:] if _OVERRIDE.match(word)]
+        return [self, *inner]
+
+    def is_named(self, name: str) -> bool:
+        return bool(self.key) and plain_name(self.key) == plain_name(name)
+
+    def setting(self, name: str, value: str) -> Argument:
+        """With a new value for each of its parts that has this name, in any spelling."""
+        if self.is_named(name):
+            return replace(self, words=(f"{self.key}={value}",) if "=" in self.words[0] else (self.key, value))
+        changed = {part.words[0]: f"{part.key}={value}" for part in self.parts if part.is_named(name)}
+        return replace(self, words=tuple(changed.get(word, word) for word in self.words))
 
 
 @dataclass(frozen=True)
@@ -83,6 +94,10 @@ class Arguments:
     def keys(self) -> list[str]:
         return [argument.key for argument in self.items if argument.key]
 
+    @property
+    def parts(self) -> list[Argument]:
+        return [part for argument in self.items for part in argument.parts]
+
     def __iter__(self) -> Iterator[Argument]:
         return iter(self.items)
 
@@ -94,7 +109,7 @@ class Arguments:
 
     def value_of(self, key: str) -> str | None:
         """The value of the last flag or override with this key. A leading + is ignored."""
-        for argument in reversed(self.items):
+        for argument in reversed(self.parts):
             if argument.key and argument.key.lstrip("+") == key.lstrip("+"):
                 return argument.value
         return None
@@ -106,6 +121,9 @@ class Arguments:
         """Drop these keys in any spelling: `--max-steps` also drops `--max_steps`."""
         names = set(map(plain_name, keys))
         return self.only(lambda argument: not argument.key or plain_name(argument.key) not in names)
+
+    def setting(self, name: str, value: str) -> Arguments:
+        return Arguments(tuple(argument.setting(name, value) for argument in self.items))
 
     def replacing(self, text: str, by: str) -> Arguments:
         items = []
@@ -172,13 +190,27 @@ def build_arguments(
     command: Sequence[str], runner_args: Mapping[str, Any], hydra_args: Mapping[str, Any], style: ArgumentStyle
 ) -> Arguments:
     """The sweep's arguments come last, unless the command marks their place."""
-    own: list[Argument] = []
-    for key, value in runner_args.items():
-        own += _runner_argument(key, plain_value(value), style)
-    for key, value in hydra_args.items():
-        own.append(_override(key, value, style))
     place = command.index(ARGUMENTS_PLACE) if ARGUMENTS_PLACE in command else len(command)
-    return Arguments.parse(command[:place]) + Arguments(tuple(own)) + Arguments.parse(command[place + 1 :])
+    pieces: list[str | Argument] = list(command[:place])
+    for key, value in runner_args.items():
+        pieces += _runner_argument(key, plain_value(value), style)
+    for key, value in hydra_args.items():
+        pieces.append(_override(key, value, style))
+    pieces += command[place + 1 :]
+    return _joined(pieces)
+
+
+def _joined(pieces: Sequence[str | Argument]) -> Arguments:
+    """Typed words that follow each other are read together: a flag and its value may come from two labels."""
+    items: list[Argument] = []
+    typed: list[str] = []
+    for piece in pieces:
+        if isinstance(piece, str):
+            typed.append(piece)
+        else:
+            items += [*Arguments.parse(typed), piece]
+            typed = []
+    return Arguments((*items, *Arguments.parse(typed)))
 
 
 def named_devices(argv: Sequence[str]) -> list[int]:
@@ -202,13 +234,13 @@ def _override(key: str, value: Any, style: ArgumentStyle) -> Argument:
     return Argument("override", (format_override(key, value, reads_python_dicts=style.overrides == "isaac_lab"),))
 
 
-def _runner_argument(key: str, value: Any, style: ArgumentStyle) -> Iterator[Argument]:
+def _runner_argument(key: str, value: Any, style: ArgumentStyle) -> Iterator[str | Argument]:
     """A key that is no flag, or ends in `_singleton`, is only a label: its value stands alone."""
     is_switch = isinstance(value, bool) and style.booleans != "words"
     has_no_value = is_switch or (value is None and style.nulls != "word")
     if not key.startswith("-") or key.endswith("_singleton"):
         if not has_no_value:
-            yield from Arguments.parse(_without_nul(key, _words(value, style)))
+            yield from _without_nul(key, _words(value, style))
     elif isinstance(value, dict) and style.dicts == "dotted":
         for name, item in value.items():  # a pattern such as .*_knee brings its own dot, and tyro adds none
             yield from _runner_argument(f"{key}.{name.removeprefix('.')}", item, style)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from isaac_tune.arithmetic import Expression, plain_name
 from isaac_tune.errors import ConfigError
-from isaac_tune.trainers.arguments import Argument, Arguments
+from isaac_tune.trainers.arguments import Arguments
 from isaac_tune.trainers.checkpoints import numbers_in
 from isaac_tune.trainers.profile import ARGUMENT_FIELD, Play, Profile
 from isaac_tune.trainers.trainer_config import TrainerConfig
@@ -27,16 +27,17 @@ def resume_arguments(
     told = length
     if remaining is not None and profile.length_after_resume == "additional":
         told = remaining + int(profile.step_before_the_first)
+    arguments = config.arguments
     if told is not None and not _sets_length(profile) and config.evaluate(profile.length) not in (None, told):
-        added += Arguments((_length_argument(profile, config, told),))
-    return config.arguments.without([*added.keys, *profile.resume_drops]) + added
+        arguments = _with_length(profile, config, told)
+    return arguments.without([*added.keys, *profile.resume_drops]) + added
 
 
 def check_can_lengthen(profile: Profile, config: TrainerConfig) -> None:
     if not profile.resume_args:
         raise ConfigError("its trainer is not known to continue from a checkpoint. Set `trainer: {resume_args: ...}`.")
     if not _sets_length(profile):
-        _length_argument(profile, config, 1)
+        _with_length(profile, config, 1)
 
 
 def play_command(
@@ -110,17 +111,17 @@ def _sets_length(profile: Profile) -> bool:
     return bool(re.search(r"(?<![\w.])(length|remaining)\b", fields))
 
 
-def _length_argument(profile: Profile, config: TrainerConfig, length: int) -> Argument:
-    """Where the length follows in a straight line from one argument: that argument, for another length."""
+def _with_length(profile: Profile, config: TrainerConfig, length: int) -> Arguments:
+    """The arguments for another length. It must follow in a straight line from one of them."""
     for source in profile.length:
         names = Expression(source).names
         if len(names) != 1:
             continue
-        given = [argument for argument in config.arguments if plain_name(argument.key) == plain_name(names[0])]
+        is_given = any(part.is_named(names[0]) for part in config.arguments.parts)
         low, high = (config.evaluate([source], **{names[0]: value}) or 0 for value in (1000, 2000))
-        if given and high > low:
+        if is_given and high > low:
             value = 1000 + round((length - low) * 1000 / (high - low))
-            return given[-1].with_value(str(value))
+            return config.arguments.setting(names[0], str(value))
     raise ConfigError(
         "no argument is known to set its length. Add it to resume_args, as in "
         '[--load, "{checkpoint}", --steps, "{length}"].'

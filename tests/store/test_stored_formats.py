@@ -36,6 +36,15 @@ def test_format_1_opens_whole(stored):
     assert result.runs[1].reason.startswith("out of memory")
 
 
+def test_training_times_of_format_1_survive_results_that_0_2_wrote_again(stored):
+    before = [run.training_seconds for run in read_result(stored).runs]
+    records = [json.loads(line) for line in (stored / "journal.jsonl").read_text().splitlines()]
+    records = [record | {"training_seconds": None} if record["type"] == "end" else record for record in records]
+    (stored / "journal.jsonl").write_text("".join(json.dumps(record) + "\n" for record in records))
+    assert [run.training_seconds for run in read_result(stored).runs] == before
+    assert before[0] > 0
+
+
 def use_as_trainer(script, project, monkeypatch):
     shutil.copy(SUPPORT / script, project / "train.py")
     shutil.copy(SUPPORT / "trainer_kit.py", project)

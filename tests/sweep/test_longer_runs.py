@@ -10,6 +10,7 @@ import pytest
 import yaml
 
 from isaac_tune import ConfigError, read_result
+from isaac_tune.config.sweep import resolved
 from isaac_tune.process.signals import StopRequest
 from isaac_tune.report.live import LineDisplay
 from isaac_tune.report.result_text import longer_run_lines
@@ -72,6 +73,12 @@ def test_nothing_is_trained_twice_however_often_it_is_asked_for(saving_sweep, go
     result = go_on("199")
     assert [(run.params["x"], run.score) for run in result.longer_runs] == [(3, 4.5), (2, 3), (3, 6)]
     assert steps_of(ledger, 3) == list(range(200))
+
+
+def test_listed_seeds_ask_for_no_repeats_of_longer_runs(saving_sweep, project):
+    saving_sweep({"x": 1, "seed": {"choice": [1, 2]}}, seed_arg="seed=")
+    sweep, _, longer_runs = plan_longer_runs(read_sweep(SweepFolder.at("out")), project, 1, Length.parse("2x"), {})
+    assert (resolved(sweep).runs_per_configuration, resolved(sweep).seed_key, len(longer_runs.runs)) == (1, "seed", 1)
 
 
 def test_longer_run_survives_an_interruption(saving_sweep, go_on, ledger):

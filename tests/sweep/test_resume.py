@@ -4,7 +4,8 @@ import signal
 
 import pytest
 
-from isaac_tune import ConfigError, SweepFailedError, SweepInterrupted, read_result
+from isaac_tune import ConfigError, Sweep, SweepFailedError, SweepInterrupted, read_result
+from isaac_tune.config.sweep import resolved
 from isaac_tune.process.signals import StopRequest
 from isaac_tune.report.observers import Observer
 from tests.support.helpers import FAKE_TRAINER, ledger_entries
@@ -111,6 +112,16 @@ def test_run_that_finished_unseen_by_the_journal_is_adopted(sweep, project, line
     assert len(ledger_entries(ledger, "start")) == 2
 
 
+def test_retry_that_a_power_cut_took_off_the_journal_is_not_trained_again(sweep, project):
+    interrupter = Interrupter(at_start=1)
+    settings = {"hydra_args": {"x": 1, "delay": 0.1}, "runner_args": {"--max_iterations": 5}, "slots": 1}
+    with pytest.raises(SweepInterrupted):
+        sweep(**settings, observers=[interrupter], stop=interrupter.stop)
+    sweep(**settings)
+    cut_journal(project, 2)
+    assert [run.outcome for run in sweep(**settings).runs] == ["interrupted", "completed"]
+
+
 def test_run_that_was_cut_off_is_run_again(sweep, project):
     sweep({"x": {"choice": [1, 2]}}, slots=1)
     cut_journal(project, 4)
@@ -154,3 +165,9 @@ def test_another_library_is_another_sweep(sweep, project):
     sweep({}, command=[*FAKE_TRAINER, "./rsl_rl/train.py"])
     with pytest.raises(ConfigError, match='library: was "rsl_rl", is now "skrl"'):
         sweep({}, command=[*FAKE_TRAINER, "./skrl/train.py"])
+
+
+def test_isaac_labs_library_is_recognised_once_the_sweep_no_longer_names_a_trainer():
+    settings = {"command": "python rsl_rl/train.py", "metric": "reward"}
+    earlier = resolved(Sweep(**settings, trainer="generic"))
+    assert resolved(Sweep(**settings), earlier).profile.name == "rsl_rl"

@@ -146,6 +146,23 @@ def test_length_comes_from_the_arguments_or_the_dump(command, dump, length):
     assert TrainerConfig(Arguments.parse(command.split()), dump).evaluate(recognise(command.split()).length) == length
 
 
+@pytest.mark.parametrize(
+    ("command", "runner_args", "resumed"),
+    [
+        ("train", {"a_singleton": "--steps", "b_singleton": 10}, "train --steps 19"),
+        ("train --steps", {"n": 10}, "train --steps 19"),
+        ("train", {"--set": ["steps=10", "a=1"]}, "train --set steps=19 a=1"),
+        ("train --set steps=10 a=1", {}, "train --set steps=19 a=1"),
+    ],
+)
+def test_length_is_found_and_changed_however_the_words_were_put_together(command, runner_args, resumed):
+    trainer = {"length": "steps", "resume_args": ["--load", "{checkpoint}"]}
+    sweep = resolved(Sweep(command=command, runner_args=runner_args, trainer=trainer, metric="reward"))
+    config = TrainerConfig(sweep.arguments({}))
+    assert config.evaluate(sweep.profile.length) == 10
+    assert " ".join(resume_arguments(sweep.profile, config, Path("m"), 9, 19).words) == f"{resumed} --load m"
+
+
 def test_mjlab_goes_on_for_the_iterations_that_are_left():
     config = TrainerConfig(Arguments.parse(["train", "Mjlab-A", "--agent.max_iterations", "30", "--agent.seed", "1"]))
     assert " ".join(resume_arguments(built_in("mjlab"), config, Path("a/model_10.pt"), 10, 29).words) == (
@@ -239,3 +256,8 @@ def test_zoo_plays_the_very_checkpoint(name, flags):
         Path(f"/logs/ppo/a_1/{name}.zip"),
     )
     assert played[-len(flags) :] == flags
+
+
+def test_sweeps_with_the_same_settings_are_equal():
+    one, same, other = (Sweep(command="train", metric=metric) for metric in ("reward", "reward", "loss"))
+    assert (one == same, one == other) == (True, False)
