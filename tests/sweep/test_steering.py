@@ -200,5 +200,5 @@ def test_hunch_sets_the_value_of_its_own_variant(tmp_path):
 
 def test_hunch_says_that_a_derived_value_without_its_input_is_left_out(sweep, capsys):
     sweep({"x": {"expr": "v * 2"}, "peak": {"choice": [1, 2]}}, variables={"v": {"choice": [0, 1]}})
-    assert main(["add", "out", "peak=1.5"]) == 0
+    assert main(["add", "out", "peak=5"]) == 0
     assert "stay at the trainer's defaults" in "".join(capsys.readouterr())
