@@ -61,6 +61,10 @@ class Evidence:
         return profile.end_line_is_proof or not (self.extent.is_short or self.ended_in_traceback)
 
     @property
+    def has_proof_of_end(self) -> bool:
+        return self.announced_end and self.reader.setup.profile.end_line_is_proof
+
+    @property
     def seems_finished(self) -> bool:
         is_in_new_phase = self.reader.steps_held > 1
         if not self.has_objective or is_in_new_phase:
@@ -96,8 +100,7 @@ class Evidence:
         """Whether it may count as completed though it is cut off now. A last save may be still to come."""
         if not self.seems_finished or self.conflict or self.saved.is_newest_torn:
             return False
-        profile = self.reader.setup.profile
-        if self.announced_end and profile.end_line_is_proof:
+        if self.has_proof_of_end:
             return True
         if self._awaits_a_named_tag and not self.announced_end:
             return False
@@ -219,7 +222,8 @@ def judge_request(evidence: Evidence, requested: RunEnding) -> RunEnding:
     if evidence.diverged and (requested.outcome is Outcome.STOPPED or has_finished):
         return _diverged(evidence)
     is_its_end = requested.cause is Cause.STOPPER and has_finished and not evidence.saved.is_newest_torn
-    if not (is_its_end or evidence.has_nothing_left_to_do):
+    is_done = evidence.has_nothing_left_to_do and (evidence.has_proof_of_end or not evidence.saved.is_newest_in_doubt)
+    if not (is_its_end or is_done):
         return requested
     return RunEnding(Outcome.COMPLETED, "trained to its end, but was ended before it exited", hung=True)
 

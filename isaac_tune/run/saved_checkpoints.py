@@ -94,6 +94,11 @@ class SavedCheckpoints:
     def is_newest_torn(self) -> bool:
         return any(not self.is_whole(each) for each in self._all_own[-1:] + self.own[-1:])
 
+    @property
+    def is_newest_in_doubt(self) -> bool:
+        """Whether it could be torn unseen: nothing vouches for it, and there is no earlier save to compare it with."""
+        return any(self._may_be_cut_off(each) and self._save_before(each) is None for each in self.own[-1:])
+
     def seconds_since_write(self, now: float) -> float:
         return now - self._all_own[-1].stamp.mtime if self._all_own else math.inf
 
@@ -296,17 +301,25 @@ class SavedCheckpoints:
 
     def _was_cut_off(self, saved: Saved) -> bool:
         """For a format that cannot tell: it was the last thing written, and lacks what the one before it has."""
-        if saved.run or self._has_exited or is_zip(saved.path):
+        before = self._save_before(saved) if self._may_be_cut_off(saved) else None
+        if before is None:
             return False
-        if self._reader.timeline.position_after(saved.stamp.mtime + _TICK_SECONDS) < math.inf:
-            return False  # the run went on
-        family = [each for each in self._all_own if each.family == saved.family]
-        if saved is not family[-1] or len(family) < 2:
-            return False
-        before = family[-2]
         if saved.path.is_dir() and _layout_of(before.path) - _layout_of(saved.path):
             return True
         return saved.stamp.size < 0.95 * before.stamp.size - 16
+
+    def _may_be_cut_off(self, saved: Saved) -> bool:
+        if saved.run or self._has_exited or is_zip(saved.path):
+            return False
+        return not self._has_logged_since(saved)
+
+    def _has_logged_since(self, saved: Saved) -> bool:
+        return self._reader.timeline.position_after(saved.stamp.mtime + _TICK_SECONDS) < math.inf
+
+    def _save_before(self, saved: Saved) -> Saved | None:
+        """None also if a later save of the same thing exists."""
+        family = [each for each in self._all_own if each.family == saved.family]
+        return family[-2] if len(family) > 1 and saved is family[-1] else None
 
     def _is_empty_on_purpose(self, saved: Saved) -> bool:
         """A trainer may write an empty file as a marker."""
@@ -314,7 +327,7 @@ class SavedCheckpoints:
             return False
         if self._has_exited or (saved.path, saved.stamp) in self._reader.closed_markers:
             return True
-        return self._reader.timeline.position_after(saved.stamp.mtime + _TICK_SECONDS) < math.inf
+        return self._has_logged_since(saved)
 
 
 def checkpoints_at(place: Path, patterns: Sequence[str], most_folders: int | None = None) -> Iterator[Path]:

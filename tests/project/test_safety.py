@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from tests.support.helpers import ROOT
+from tests.support.helpers import ROOT, SUPPORT
 
 pytestmark = pytest.mark.slow
 
@@ -22,7 +22,8 @@ def test_no_write_reaches_a_random_project(tmp_path, user, first_seed):
         pytest.skip("needs user namespaces")
     seeds = map(str, range(first_seed, first_seed + SEEDS))
     command = [*become, sys.executable, "-m", "tests.support.hostile_project", tmp_path, *seeds]
-    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, errors="replace")
+    environment = os.environ | {"PYTHONPATH": str(SUPPORT)}
+    done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True, errors="replace")
     assert done.returncode == 0, done.stdout + done.stderr
     sweeps = [ast.literal_eval(line.partition(" ")[2]) for line in done.stdout.splitlines()]
     started = [writes for writes in sweeps if writes is not None]

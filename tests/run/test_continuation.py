@@ -104,7 +104,8 @@ def test_trainer_that_adds_its_length_is_scored_where_it_should_have_ended(savin
 def test_trainer_that_is_known_to_add_its_length_is_given_the_rest(saving_sweep, ledger):
     profile = {"length": "{--last} - 1", "length_after_resume": "additional"}
     result = saving_sweep({"dies_at": "54", "habits": "adds_length"}, profile)
-    assert ledger_entries(ledger, "start")[-1]["argv"][-2:] == ["--last", "49"]  # the steps 50 to 98
+    argv = ledger_entries(ledger, "start")[-1]["argv"]
+    assert [argv[at + 1] for at, word in enumerate(argv) if word == "--last"] == ["49"]  # the steps 50 to 98
     assert result.warnings == []
 
 

@@ -70,6 +70,7 @@ class RayCluster:
                 # On a busy machine Ray gives up on its job server, and starts without one.
                 "RAY_DASHBOARD_SUBPROCESS_MODULE_WAIT_READY_TIMEOUT": "180",
                 "RAY_DASHBOARD_STARTUP_TIMEOUT_S": "180",
+                "RAY_raylet_start_wait_time_s": "180",
             }
             node = subprocess.Popen(
                 [*prefix, *command, *ports, *options], stdout=output, stderr=output, env=environment
