@@ -30,6 +30,12 @@ class RayCluster:
         self._start("--head", f"--port={port}", "--include-dashboard=false", "--disable-usage-stats", *head_options)
 
     def add_node(self, *options, prefix=()):
+        """Ray gives a node 30 seconds to register, which a busy machine may miss."""
+        try:
+            return self._start(f"--address={self.address}", *options, prefix=prefix)
+        except AssertionError as error:
+            if "timed out during startup" not in str(error):
+                raise
         return self._start(f"--address={self.address}", *options, prefix=prefix)
 
     @contextlib.contextmanager
@@ -70,7 +76,6 @@ class RayCluster:
                 # On a busy machine Ray gives up on its job server, and starts without one.
                 "RAY_DASHBOARD_SUBPROCESS_MODULE_WAIT_READY_TIMEOUT": "180",
                 "RAY_DASHBOARD_STARTUP_TIMEOUT_S": "180",
-                "RAY_raylet_start_wait_time_s": "180",
             }
             node = subprocess.Popen(
                 [*prefix, *command, *ports, *options], stdout=output, stderr=output, env=environment
