@@ -139,7 +139,8 @@ class SavedCheckpoints:
 
     def rivals_of(self, chosen: Saved) -> list[Saved]:
         """Files of another kind that were saved with it, any of which could be the policy."""
-        if len(self._profile.checkpoints) == 1 and "*" not in self._profile.checkpoints[0]:
+        names_one_file = len(self._profile.checkpoints) == 1 and "*" not in self._profile.checkpoints[0]
+        if names_one_file or self._profile.is_library:  # a library's patterns match nothing but policies
             return []
         rivals = []
         for each in self.own:

@@ -192,3 +192,13 @@ def test_checkpoints_of_a_run_that_was_lost_with_its_driver_are_deleted(saving_s
     result = saving_sweep(arguments, **settings)
     holders = {path.relative_to(project / "out/runs").parts[0] for path in project.glob("out/runs/**/*.weights")}
     assert holders == {result.best.run_id}
+
+
+@pytest.mark.parametrize(("trainer", "doubts"), [("generic", 1), ("rl_games", 0)])
+def test_two_files_of_one_step_are_doubted_unless_the_library_is_known(script_sweep, trainer, doubts):
+    source = """
+        Log("nn").curve([x] * 10)
+        for name in ("last_a_ep_9_rew_1.pth", "last_a_ep_9_rew__1_.pth"): open(f"nn/{name}", "w").write("weights")
+    """
+    (run,) = script_sweep(source, {"x": 1}, trainer={"extends": trainer, "length": 9}).runs
+    assert (run.checkpoint.suffix, sum("at one step" in warning for warning in run.warnings)) == (".pth", doubts)
