@@ -7,6 +7,7 @@ import os
 import random
 import sys
 import time
+import zipfile
 
 from trainer_kit import Log, banners, hang, start_daemon
 
@@ -60,11 +61,18 @@ class Training:
                 self.go_wrong(must_wait)
             time.sleep(cfg["delay"])
             log.scalar(step, self.score, cfg["tag"])
-        with open(f"{self.folder}/logs/fake/run/model_{cfg['steps'] - 1}.pt", "w") as checkpoint:
-            checkpoint.write(str(self.score))
+        self.save(f"{self.folder}/logs/fake/run/model_{cfg['steps'] - 1}.pt")
         self.note("end")
         if cfg["fault"] == "hang_at_exit":
             hang()
+
+    def save(self, path):
+        if self.cfg.get("zipped"):  # as PyTorch saves, so the file itself shows that it is whole
+            with zipfile.ZipFile(path, "w") as archive:
+                archive.writestr("score", str(self.score))
+        else:
+            with open(path, "w") as checkpoint:
+                checkpoint.write(str(self.score))
 
     def go_wrong(self, must_wait):
         cfg = self.cfg

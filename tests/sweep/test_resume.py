@@ -102,7 +102,8 @@ def test_failed_sweep_runs_again_once_its_trainer_is_mended(sweep, project):
 )
 def test_run_that_finished_unseen_by_the_journal_is_adopted(sweep, project, lines, also_lost):
     ledger = project.parent / "ledger"
-    settings = {"hydra_args": {"x": {"choice": [1, 2]}, "ledger": str(ledger)}, "runner_args": {"--max_iterations": 5}}
+    hydra_args = {"x": {"choice": [1, 2]}, "ledger": str(ledger), "zipped": True}
+    settings = {"hydra_args": hydra_args, "runner_args": {"--max_iterations": 5}}
     sweep(slots=1, **settings)
     cut_journal(project, lines)
     for name in also_lost:
@@ -110,6 +111,15 @@ def test_run_that_finished_unseen_by_the_journal_is_adopted(sweep, project, line
     assert read_result("out").state == "interrupted"
     assert [(run.outcome, run.score) for run in sweep(**settings).runs] == [("completed", 1), ("completed", 2)]
     assert len(ledger_entries(ledger, "start")) == 2
+
+
+def test_run_whose_exit_nobody_saw_is_trained_again_if_its_only_save_could_be_torn(sweep, project):
+    settings = {"hydra_args": {"x": {"choice": [1, 2]}}, "runner_args": {"--max_iterations": 5}}
+    sweep(slots=1, **settings)
+    cut_journal(project, 4)
+    for name in ["result.json", "exit_code"]:
+        (project / "out/runs/0002" / name).unlink()
+    assert [run.outcome for run in sweep(**settings).runs] == ["completed", "interrupted", "completed"]
 
 
 def test_retry_that_a_power_cut_took_off_the_journal_is_not_trained_again(sweep, project):
