@@ -271,6 +271,21 @@ class Evaluation:
         return not self.metrics and self.error is None
 
 
+@dataclass(frozen=True, kw_only=True)
+class Term:
+    """One term of a run's reward. Its value at the scored step is among the run's metrics."""
+
+    key: str | None = None
+    """The key of its weight, without a flag's dashes."""
+    weight: float | None = None
+    """At the run's end."""
+    counts_life: bool = False
+    """Whether it is 1 at each step that the robot lives."""
+    steps: Sequence[int] = ()
+    values: Sequence[float] = ()
+    """Without the weight, for each step that the robot lived."""
+
+
 @dataclass(frozen=True)
 class Progress:
     """What a live run has done since it was last asked."""
@@ -303,6 +318,8 @@ class Progress:
     best_possible: float | None = None
     """Under `time_to` or `steps_to`: the best score that it can still get."""
     last_lines: Sequence[str] = ()
+    own_weights: Mapping[str, float] | None = None
+    """The task's own reward weights by key, once they are known."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -381,3 +398,5 @@ class RunResult:
     """A checkpoint from before its start, if it logged no progress and so may have gone on from that."""
     is_curriculum_behind: bool = False
     """Whether it was continued, and its curriculum never got back to where it was."""
+    terms: Mapping[str, Term] = field(default_factory=dict)
+    own_weights: Mapping[str, float] | None = None

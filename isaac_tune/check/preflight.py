@@ -12,7 +12,8 @@ from pathlib import Path
 
 from isaac_tune.check.estimate import cost_of_preemption, estimate_text
 from isaac_tune.check.overrides import CheckMessage, check_overrides
-from isaac_tune.check.short_run import config_of, has_dumped, this_node, visible_gpus, watch
+from isaac_tune.check.reward_terms import describe_terms
+from isaac_tune.check.short_run import this_node, visible_gpus, watch
 from isaac_tune.check.unknown_trainer import describe_trainer, doubtful_spellings
 from isaac_tune.config.advice import advice_on, unseen_device
 from isaac_tune.config.resolved import ResolvedSweep
@@ -24,6 +25,7 @@ from isaac_tune.run.monitor import RunMonitor
 from isaac_tune.run.old_weights import advice_on_old_weights, advice_on_shared_path
 from isaac_tune.run.outcome import RunEnding
 from isaac_tune.run.phases import RunPhases
+from isaac_tune.run.probe import config_of, has_dumped
 from isaac_tune.run.saved_checkpoints import SavedCheckpoints
 from isaac_tune.run.spec import RunSpec
 from isaac_tune.search.proposals import SeenConfigs, first_new
@@ -36,6 +38,7 @@ from isaac_tune.sweep.run_specs import RunSpecs
 from isaac_tune.text import count, did_you_mean, duration, number, shorten
 from isaac_tune.trainers.isaac_lab import may_be_version_2
 from isaac_tune.trainers.profile import Profile
+from isaac_tune.trainers.rewards import RewardConfig
 from isaac_tune.trainers.trainer_config import TrainerConfig, checkable
 
 _NAMES_A_DEVICE = re.compile(r"([\w.]+\.)?device(_name)?=")
@@ -82,19 +85,24 @@ class Check:
         if problem := unseen_device(self.sweep):
             yield CheckMessage("mistake", problem)
             return
-        spec = self._in_last_slot(specs.spec(run, self._source))
+        spec = specs.with_own_weights(self._in_last_slot(specs.spec(run, self._source)), run, self._source, None)
+        if spec.probe:
+            yield CheckMessage("note", "Starting it without the searched weights first, to read the task's own.")
+            spec = replace(spec, own_weights=self._own_weights(spec.probe))
         monitor = RunMonitor(spec)
         result = watch(monitor, partial(self._has_shown_enough, spec))
         run.finish(result)
         yield from (CheckMessage("mistake", text) for text in monitor.progress().mistakes)
-        yield from self._judge_run(run, result, monitor)
+        if not (monitor.progress().mistakes and monitor.reader.why_no_metric(has_ended=True)):
+            yield from self._judge_run(run, result, monitor)
+        yield from describe_terms(self.sweep, monitor.reader, result)
         yield from _shared_places(spec, result, has_mistake=bool(monitor.progress().mistakes))
         if spec.evaluation and not any(message.kind == "failed" for message in self.messages):
             yield from _try_evaluation(spec, run)
-        if result.metrics:
+        if result.metrics and not monitor.progress().mistakes:
             yield from _unseen_metrics(spec, run)
         profile, work = monitor.reader.setup.profile, self.folder.run(run.id).work
-        given = config_of(monitor, work, result.started or 0.0)
+        given = config_of(monitor, spec, result.started or 0.0)
         keys = checkable(given, profile.config_dump, trainer.keys("hydra_args"))
         if keys:
             yield CheckMessage("note", "Starting it once more without the overrides, to see which keys really exist.")
@@ -131,6 +139,8 @@ class Check:
         if may_wait and SavedCheckpoints(monitor.reader).last() is None:
             return False
         points = monitor.reader.curve.count
+        if self.sweep.reward_keys and not monitor.reader.terms.is_settled(has_ended=False):
+            points = 0  # a success rate may come before the first episode has ended
         if points >= _ENOUGH_POINTS:
             return True
         if points >= 2:
@@ -169,12 +179,19 @@ class Check:
         prefixes = tuple(f"{section}." for section in sections)
         # The device stays: without it, a trainer on a CPU may die before it dumps anything.
         arguments = tried.arguments.only(lambda argument: not _is_override(argument.words[0].lstrip("+~"), prefixes))
-        spec = self._in_last_slot(specs.spec(specs.new_run("0002", tried.plan, arguments), self._source))
-        work, began = spec.folder.work, time.time()
-        monitor = RunMonitor(spec)
-        watch(monitor, lambda *_: bool(monitor.reader.latest) or has_dumped(monitor, work, began))
-        config = config_of(monitor, work, began)
+        spec = specs.spec(specs.new_run("0002", tried.plan, arguments), self._source)
+        config = _dumped_config(self._in_last_slot(spec))
         return config if config.dump else None
+
+    def _own_weights(self, probe: RunSpec) -> dict[str, float]:
+        return RewardConfig(self.sweep.profile.rewards, _dumped_config(self._in_last_slot(probe))).weights
+
+
+def _dumped_config(spec: RunSpec) -> TrainerConfig:
+    began = time.time()
+    monitor = RunMonitor(spec)
+    watch(monitor, lambda *_: has_dumped(monitor, spec, began))
+    return config_of(monitor, spec, began)
 
 
 def _shared_places(spec: RunSpec, result: RunResult, has_mistake: bool) -> Iterator[CheckMessage]:

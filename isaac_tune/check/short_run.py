@@ -7,8 +7,7 @@ import os
 import shutil
 import tempfile
 import time
-from collections.abc import Callable, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -19,11 +18,11 @@ from isaac_tune.process.gpus import Gpus
 from isaac_tune.resources import NodeInfo
 from isaac_tune.run.monitor import RunMonitor
 from isaac_tune.run.outcome import RunEnding
-from isaac_tune.run.setup import dump_under
+from isaac_tune.run.probe import config_of, has_dumped
+from isaac_tune.run.spec import RunSpec
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.sweep.project_source import Project
 from isaac_tune.sweep.run_specs import RunSpecs
-from isaac_tune.trainers.trainer_config import TrainerConfig
 
 _SECONDS_FOR_A_SAVE = 30.0
 _LONGEST_WAIT = 180.0
@@ -59,37 +58,29 @@ def watch(monitor: RunMonitor, is_enough: Callable[[RunMonitor, float], bool]) -
     return result
 
 
-def has_dumped(monitor: RunMonitor, work: Path, began: float) -> bool:
-    """Whether the trainer's dump is there, and has been left alone for a second."""
-    profile = monitor.reader.setup.profile
-    if not dump_under(profile, work, began).tree:
-        return False
-    return not dump_under(profile, work, time.time() - 1).tree
-
-
-def config_of(monitor: RunMonitor, work: Path, began: float) -> TrainerConfig:
-    """A trainer that never logged may have dumped all the same."""
-    config = monitor.reader.setup.config
-    return config if config.dump else replace(config, dump=dump_under(monitor.reader.setup.profile, work, began).tree)
+@contextlib.contextmanager
+def defaults_spec(sweep: ResolvedSweep, project_dir: Path) -> Iterator[RunSpec]:
+    """For a run of the defaults, in a folder that is deleted afterwards."""
+    folder = scratch_folder()
+    try:
+        specs = RunSpecs(sweep, folder, project_dir)
+        yield specs.spec(specs.new_run("0001", RunPlan({})), Project(sweep, folder, project_dir).take_snapshot())
+    finally:
+        remove_scratch_folder(folder)
 
 
 def task_defaults(sweep: ResolvedSweep, keys: Mapping[str, str], project_dir: Path) -> dict[str, Any] | None:
     """`keys` gives each name's place in the dump. None if the trainer dumps nothing in time. Raises `OSError`."""
-    folder, plan = scratch_folder(), RunPlan({})
-    try:
-        specs = RunSpecs(sweep, folder, project_dir)
-        spec = specs.spec(specs.new_run("0001", plan), Project(sweep, folder, project_dir).take_snapshot())
-        work, began = spec.folder.work, time.time()
+    with defaults_spec(sweep, project_dir) as spec:
+        began = time.time()
 
         def is_enough(monitor: RunMonitor, _seconds_logging: float) -> bool:
             is_late = time.time() - began > _LONGEST_WAIT
-            return is_late or bool(monitor.reader.latest) or has_dumped(monitor, work, began)
+            return is_late or has_dumped(monitor, spec, began)
 
         monitor = RunMonitor(spec)
         watch(monitor, is_enough)
-        return config_of(monitor, work, began).dumped_values(keys) or None
-    finally:
-        remove_scratch_folder(folder)
+        return config_of(monitor, spec, began).dumped_values(keys) or None
 
 
 def visible_gpus() -> list[str]:

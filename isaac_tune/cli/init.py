@@ -10,8 +10,10 @@ from typing import Any
 
 from isaac_tune.cli.flags import count_flag
 from isaac_tune.config.foreign.converted_sweep import converted_sweep
-from isaac_tune.config.starting_sweep import USUAL_RUNS, dumped_keys_of, starting_sweep
-from isaac_tune.errors import ConfigError
+from isaac_tune.config.resolved import ResolvedSweep
+from isaac_tune.config.starting_rewards import reward_sweep
+from isaac_tune.config.starting_sweep import USUAL_RUNS, Frame, dumped_keys_of, ppo_sweep
+from isaac_tune.errors import ConfigError, SweepFailedError
 from isaac_tune.process.gpus import Gpus
 from isaac_tune.text import listing, printable
 from isaac_tune.trainers.profile import Profile
@@ -20,6 +22,7 @@ from isaac_tune.trainers.resolution import built_in, built_in_names
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     libraries = [name for name in built_in_names() if built_in(name).is_library]
+    parser.add_argument("--rewards", action="store_true", help="search the task's reward weights, not PPO's settings")
     parser.add_argument("--rl_library", choices=libraries, default="rsl_rl", help="(default: %(default)s)")
     parser.add_argument("--task", help="the task or environment (default: an easy one, such as Isaac-Cartpole)")
     parser.add_argument("--command", dest="program", metavar="CMD", help="how to start the trainer, if not as usual")
@@ -37,31 +40,62 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(options: argparse.Namespace) -> int:
-    lacks_gpu, runs = False, count_flag("--runs", options.runs or str(USUAL_RUNS), least=2)
-    unused = [f"--{name}" for name in ("runs", "task", "cpu", "isaac_lab") if getattr(options, name)]
+    runs = count_flag("--runs", options.runs or str(USUAL_RUNS), least=2)
+    unused = [f"--{name}" for name in ("rewards", "runs", "task", "cpu", "isaac_lab") if getattr(options, name)]
     if options.source and unused:
         raise ConfigError(
             f"--from keeps the other file's settings. Leave out {listing(unused)}, and edit the file that it writes."
         )
+    lacks_gpu, notes = False, []
     if options.source:
         text, notes = converted_sweep(Path(options.source).expanduser(), options.program)
         _write(options.cfg_file, text, "x")
     else:
         profile = built_in(options.rl_library)
-        where = (options.task, options.program, options.isaac_lab, options.cpu, Path.cwd())
-        _write(options.cfg_file, starting_sweep(profile, *where, runs), "x")
+        frame = Frame.of(profile, options.task, options.program, options.isaac_lab, options.cpu, Path.cwd())
         trains_on_gpu = not options.cpu and bool(profile.init and profile.init.gpu_runner_args)
         lacks_gpu = trains_on_gpu and not Gpus(None)
-        own_values = None if lacks_gpu else _own_values(options.cfg_file, profile)
-        if own_values:
-            _write(options.cfg_file, starting_sweep(profile, *where, runs, own_values), "w")
-        notes = [] if own_values else ["The task's own defaults were not read, so the ranges lie around usual ones."]
+        if options.rewards:
+            _write_reward_sweep(options.cfg_file, frame, runs, lacks_gpu)
+            notes = ["Say what the robot should do: under `require`, take the # off the bounds that you want."]
+            lacks_gpu = False
+        else:
+            notes = _write_ppo_sweep(options.cfg_file, frame, runs, lacks_gpu)
     for note in notes:
         print(f"note: {printable(note)}")
     print(f"Wrote {options.cfg_file}. Next: isaac-tune check --cfg_file {shlex.quote(options.cfg_file)}")
     if lacks_gpu:
         print("It trains on a GPU, and this machine has none. To train here, delete it and add --cpu.")
     return 0
+
+
+def _write_ppo_sweep(path: str, frame: Frame, runs: int, lacks_gpu: bool) -> list[str]:
+    _write(path, ppo_sweep(frame, runs), "x")
+    own_values = None if lacks_gpu else _own_values(path, frame.profile)
+    if not own_values:
+        return ["The task's own defaults were not read, so the ranges lie around usual ones."]
+    _write(path, ppo_sweep(frame, runs, own_values), "w")
+    return []
+
+
+def _write_reward_sweep(path: str, frame: Frame, runs: int, lacks_gpu: bool) -> None:
+    """Only the task can tell its terms, so no file is left if it cannot be started."""
+    from isaac_tune.check.reward_terms import seen_reward
+
+    if not frame.profile.rewards.terms:
+        raise ConfigError(f"{frame.profile.name} logs no reward terms. Choose another --rl_library, such as rsl_rl.")
+    _write(path, frame.text(runs), "x")
+    try:
+        sweep = _runnable(path)
+        print("Training until the first episodes end, to read the task's reward.", flush=True)
+        _write(path, reward_sweep(frame, seen_reward(sweep, Path.cwd()), runs), "w")
+    except BaseException as error:
+        Path(path).unlink()
+        if isinstance(error, SweepFailedError) and lacks_gpu:
+            raise SweepFailedError(f"{error}\nThis machine has no GPU. To train without one, add --cpu.") from None
+        if isinstance(error, OSError):
+            raise ConfigError(f"cannot start the trainer: {error}. Check --command.") from None
+        raise
 
 
 def _write(path: str, text: str, mode: str) -> None:
@@ -75,13 +109,19 @@ def _write(path: str, text: str, mode: str) -> None:
 def _own_values(path: str, profile: Profile) -> dict[str, Any] | None:
     """The task's own defaults, or None on any failure: the file is of use without them, and `check` says why."""
     from isaac_tune.check.short_run import task_defaults
+
+    with contextlib.suppress(ConfigError, OSError, KeyboardInterrupt):
+        sweep = _runnable(path)
+        print("Starting the trainer once, to read the task's own defaults. Ctrl+C skips this.", flush=True)
+        return task_defaults(sweep, dumped_keys_of(profile), Path.cwd())
+    return None
+
+
+def _runnable(path: str) -> ResolvedSweep:
     from isaac_tune.config.program import require_program
     from isaac_tune.config.sweep import resolved
     from isaac_tune.config.sweep_file import load_sweep
 
-    with contextlib.suppress(ConfigError, OSError, KeyboardInterrupt):
-        sweep = resolved(load_sweep(path))
-        require_program(sweep, Path.cwd())
-        print("Starting the trainer once, to read the task's own defaults. Ctrl+C skips this.", flush=True)
-        return task_defaults(sweep, dumped_keys_of(profile), Path.cwd())
-    return None
+    sweep = resolved(load_sweep(path))
+    require_program(sweep, Path.cwd())
+    return sweep

@@ -47,6 +47,7 @@ def advice_on(sweep: ResolvedSweep, project_dir: Path, real: TrainerConfig | Non
         *_erased_rate(sweep, real),
         *_ignored_values(sweep),
         *_reward_against_itself(sweep),
+        *_unequal_steps(sweep),
         *_wasted_repeats(sweep),
         *sweep.unrecorded.overruled_keys,
         *_searched_seeds(sweep),
@@ -175,8 +176,19 @@ def _reward_against_itself(sweep: ResolvedSweep) -> Iterator[str]:
     if (weights := sweep.weights_in_metric) and not sweep.evaluate:
         yield (
             f"reward weights ({', '.join(weights)}) are searched against the reward itself, so the largest would win "
-            "without a better policy. Set `metric` to what they do not scale, such as a success rate, "
-            "or use `evaluate`."
+            "without a better policy. Set `metric` to task_reward, or to what they do not scale, such as a success rate."
+        )
+
+
+def _unequal_steps(sweep: ResolvedSweep) -> Iterator[str]:
+    init = sweep.profile.init
+    if init is None or init.iterations_flag is None or "rollout" not in init.ppo:
+        return
+    key, flag = init.ppo["rollout"].key, init.iterations_flag
+    if key in sweep.space.dimensions and flag in sweep.space.fixed and sweep.objective.window:
+        yield (
+            f"{key} is searched while {flag} is fixed, so the longest rollout trains for the most steps. "
+            f"To compare equal steps, write `{flag}: {{expr: STEPS // {plain_name(key)}}}`."
         )
 
 

@@ -13,11 +13,13 @@ from isaac_tune.config.resolved import ResolvedSweep
 from isaac_tune.errors import ConfigError
 from isaac_tune.inputs.fields import is_inner_path
 from isaac_tune.inputs.units import compute_limits
+from isaac_tune.metrics.metric import TASK_REWARD, tags_of
 from isaac_tune.model import Params
 from isaac_tune.process.containers import runtime_that_enters
 from isaac_tune.space.dimensions import Choice
 from isaac_tune.space.space import MAX_GRID_POINTS, Space
 from isaac_tune.trainers.arguments import named_devices
+from isaac_tune.trainers.rewards import TINY_WEIGHT
 
 _FEASIBILITY_DRAWS = 5000
 _SAMPLE_FROM_DRAWS = 100  # the user's function may be slow
@@ -46,6 +48,8 @@ def check_sweep(sweep: ResolvedSweep) -> None:
     _check_tasks(sweep)
     _check_learn_from(sweep)
     _check_evaluate(sweep)
+    _check_task_reward(sweep)
+    _check_relative_bounds(sweep)
     _check_confirm_runs(sweep)
     _check_container(sweep)
     _check_folders(sweep)
@@ -95,6 +99,34 @@ def _check_evaluate(sweep: ResolvedSweep) -> None:
     if sweep.evaluate.command is None and not has_benchmark:
         message = "evaluate: only `isaaclab train` of Isaac Lab 3.0 has a ready-made benchmark. Give a `command`."
         raise ConfigError(message, ("evaluate",))
+
+
+def _check_task_reward(sweep: ResolvedSweep) -> None:
+    if TASK_REWARD not in [*tags_of(sweep.metric), *sweep.named_metrics]:
+        return
+    other_score = "Set `metric` to a tag that the reward does not scale, such as a success rate, or use `evaluate`."
+    for key in sweep.reward_keys:
+        values = sweep.space.listed_values(key)
+        if not sweep.profile.rewards.terms:
+            problem = f"{sweep.profile.name} logs no reward terms, so there is no task_reward. {other_score}"
+        elif None in values or (key in sweep.weight_keys and 0 in values and sweep.profile.rewards.is_weighted):
+            problem = (
+                "a term that is removed, or has a weight of 0, is not measured, and task_reward needs every term. "
+                f"Give it {TINY_WEIGHT}."
+            )
+        elif key not in sweep.weight_keys:
+            problem = f"it changes the reward, and is no term's weight, so task_reward would not compare. {other_score}"
+        else:
+            continue
+        raise sweep.locate(ConfigError(problem, (key,)))
+
+
+def _check_relative_bounds(sweep: ResolvedSweep) -> None:
+    for index, guard in enumerate(sweep.guards):
+        if guard.is_relative and not (sweep.run_defaults and sweep.has_defaults and not sweep.variants):
+            cause = "run_defaults is off" if not sweep.run_defaults else "this sweep has no run of them"
+            message = f"require: {guard.source!r} needs the defaults, but {cause}. Write the bound as a number."
+            raise ConfigError(message, ("require", index))
 
 
 def _check_confirm_runs(sweep: ResolvedSweep) -> None:

@@ -14,7 +14,8 @@ from isaac_tune.config.layout import Layout
 from isaac_tune.config.refusals import check_entries, check_sweep
 from isaac_tune.config.resolved import ResolvedSweep, Unrecorded
 from isaac_tune.errors import ConfigError
-from isaac_tune.model import Params
+from isaac_tune.metrics.metric import TASK_REWARD
+from isaac_tune.model import Params, plain_value
 from isaac_tune.space.dimensions import Choice, Range
 from isaac_tune.space.entries import Entry, Fixed, SampleFrom
 from isaac_tune.space.parts import Derived, Parts
@@ -39,8 +40,10 @@ def resolve_sweep(
     typed = _as_typed(keys, given, earlier)
     sweep = _with_listed_seeds(typed, searched=earlier.space.dimensions if earlier else ())
     check_entries(sweep)
+    sweep = _with_default_values(sweep)
     sweep = _with_device_args(sweep)
     sweep = _with_seed_key(sweep)
+    sweep = _with_metric(sweep, earlier)
     sweep = _with_strategy(sweep, typed, given)
     check_sweep(sweep)
     unrecorded = replace(sweep.unrecorded, overruled_keys=list(_overruled_keys(sweep, typed, given)))
@@ -143,6 +146,16 @@ def _listed_seeds(entry: Entry) -> list[int] | None:
     return [int(entry.at(index)) for index in range(int(entry.size))]
 
 
+def _with_default_values(sweep: ResolvedSweep) -> ResolvedSweep:
+    if not sweep.default_values:
+        return sweep
+    for key in sweep.default_values:
+        if key not in sweep.space.dimensions or key in sweep.space.conditions:
+            message = f"default_values: {key} is not searched in every run. Remove it here."
+            raise ConfigError(message, ("default_values", key))
+    return replace(sweep, default_values=sweep.space.derive(plain_value(sweep.default_values)))
+
+
 def _with_device_args(sweep: ResolvedSweep) -> ResolvedSweep:
     if sweep.mask_gpus:
         return sweep
@@ -168,6 +181,14 @@ def _with_seed_key(sweep: ResolvedSweep) -> ResolvedSweep:
         if text.isdecimal():
             return replace(sweep, seed_key=key, first_seed=int(text))
     return replace(sweep, seed_key=key)
+
+
+def _with_metric(sweep: ResolvedSweep, earlier: ResolvedSweep | None) -> ResolvedSweep:
+    """Under the logged reward, the largest weights would win without a better policy."""
+    was_scored_by_it = earlier is not None and earlier.metric is None and bool(earlier.reward_keys)
+    if sweep.metric or sweep.evaluate or not sweep.reward_keys or was_scored_by_it:
+        return sweep
+    return replace(sweep, metric=TASK_REWARD)
 
 
 def _with_strategy(sweep: ResolvedSweep, typed: ResolvedSweep, given: Collection[str]) -> ResolvedSweep:

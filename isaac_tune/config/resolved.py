@@ -18,6 +18,7 @@ from isaac_tune.config.call import Call, build_call, sent_values
 from isaac_tune.config.layout import SECTIONS, Arms, Layout, Sections, section_of
 from isaac_tune.errors import ConfigError
 from isaac_tune.masking import possible_secrets
+from isaac_tune.metrics.metric import TASK_REWARD, TERM, tags_of
 from isaac_tune.metrics.objective import Guard, Objective
 from isaac_tune.model import (
     DEFAULT_EXIT_GRACE,
@@ -90,6 +91,8 @@ class ResolvedSweep:
     starting_points: list[Params] = field(default_factory=list)
     learn_from: list[str] = field(default_factory=list)
     run_defaults: bool = True
+    default_values: Params = field(default_factory=dict)
+    """With the values that are derived from them."""
     early_stopping: bool = True
     """Whether any run can be stopped early, under this strategy and score."""
     confirm_runs: int | None = None
@@ -185,7 +188,7 @@ class ResolvedSweep:
         return build_call([], sections, self.profile.arguments).arguments
 
     def sent_values(self, params: Params) -> Params:
-        return sent_values(self.space.fixed, params, self.profile.arguments)
+        return sent_values(self.space.fixed, self.default_values | params, self.profile.arguments)
 
     def identity(self, params: Params) -> str:
         """Equal for configurations that the trainer cannot tell apart."""
@@ -242,16 +245,28 @@ class ResolvedSweep:
                 return False
         return True
 
+    @cached_property
+    def reward_keys(self) -> list[str]:
+        """The searched or derived keys that shape the reward."""
+        sent = [key for key in self.entries if key not in self.space.fixed and key not in self.space.variables]
+        return [key for key in sent if self.profile.shapes_reward(key)]
+
+    @cached_property
+    def weight_keys(self) -> list[str]:
+        """Those of `reward_keys` that are a term's weight."""
+        return [key for key in self.reward_keys if self.profile.rewards.is_weight(key)]
+
     @property
     def weights_in_metric(self) -> list[str]:
-        """The searched reward weights, if the metric is a reward, which they scale."""
-        pattern = self.profile.reward_weights
-        if pattern is None:
+        """The searched keys that shape the reward, if the metric is the logged reward, which they scale."""
+        logged = [tag for tag in tags_of(self.metric) if tag != TASK_REWARD and not tag.startswith(TERM)]
+        if self.metric and not any(re.search(r"rew|return", tag, re.IGNORECASE) for tag in logged):
             return []
-        if self.metric and not re.search(r"rew|return", self.metric, re.IGNORECASE):
-            return []
-        searched = [key for key in self.keys("hydra_args") + self.keys("runner_args") if key not in self.space.fixed]
-        return [key for key in searched if re.search(pattern, key)]
+        return self.reward_keys
+
+    @property
+    def has_relative_bounds(self) -> bool:
+        return any(guard.is_relative for guard in self.guards)
 
     @property
     def fixed_env(self) -> dict[str, str]:
@@ -290,7 +305,8 @@ class ResolvedSweep:
         most = self.run_budget or math.inf
         if self.strategy == "auto" or self.space.has_sample_from:
             return most
-        return min(most, self.space.size * self.runs_per_configuration + runs_beside_space)
+        configurations = self.space.size + self.has_relative_bounds  # those need the defaults
+        return min(most, configurations * self.runs_per_configuration + runs_beside_space)
 
     def limits(self, is_first_start: bool = True) -> Limits:
         """`is_first_start` until a run has logged on the node."""

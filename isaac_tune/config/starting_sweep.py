@@ -5,12 +5,12 @@ from __future__ import annotations
 import contextlib
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from isaac_tune.arithmetic import plain_name
+from isaac_tune.arithmetic import Expression, plain_name
 from isaac_tune.errors import ConfigError
 from isaac_tune.inputs.fields import split_command
 from isaac_tune.inputs.units import parse_number
@@ -20,23 +20,25 @@ from isaac_tune.trainers.arguments import Arguments
 from isaac_tune.trainers.isaac_lab import find_training_command, script_takes
 from isaac_tune.trainers.profile import AdaptiveRate, PpoSetting, Profile
 from isaac_tune.trainers.resolution import recognise
+from isaac_tune.trainers.trainer_config import TrainerConfig
 
 FIRST_LINE = "# Try it with `isaac-tune check --cfg_file FILE`, then start it with `isaac-tune run --cfg_file FILE`."
 USUAL_RUNS = 15
 _Entry = dict[str, Any]
 
 # A budget of fewer full runs than this leaves the setting out. Those not named here are always searched.
-_LEAST_RUNS = {"epochs": 8, "lambda": 12, "clip": 25, "entropy": 25}
+_LEAST_RUNS = {"epochs": 8, "lambda": 12, "clip": 25, "entropy": 8, "rollout": 8}
 _RANGES: dict[str, Callable[[Any], _Entry]] = {
-    "learning_rate": lambda usual: {"loguniform": _between(usual / 2, usual * 8)},
-    "kl_target": lambda usual: {"loguniform": _between(usual * 0.7, usual * 5)},
+    "learning_rate": lambda usual: {"loguniform": between(usual / 2, usual * 8)},
+    "kl_target": lambda usual: {"loguniform": between(usual * 0.7, usual * 5)},
     "minibatches": lambda usual: {"choice": [usual, 2 * usual, 4 * usual]},
     "minibatch_size": lambda usual: {"choice": _divisions(usual) or [usual]},
     "epochs": lambda usual: {"int": [max(1, round(0.6 * usual)), usual + 5]},
-    "noise": lambda usual: {"loguniform": _between(usual * 0.4, usual * 2)},
-    "log_noise": lambda usual: {"uniform": _between(usual - 0.9, usual + 0.7)},
-    "clip": lambda usual: {"uniform": _between(usual / 2, usual * 1.5)},
-    "entropy": lambda usual: {"uniform": _between(0, max(0.02, 2 * usual))},
+    "noise": lambda usual: {"loguniform": between(usual * 0.4, usual * 2)},
+    "log_noise": lambda usual: {"uniform": between(usual - 0.9, usual + 0.7)},
+    "clip": lambda usual: {"uniform": between(usual / 2, usual * 1.5)},
+    "entropy": lambda usual: {"uniform": between(0, max(0.01, 2 * usual))},
+    "rollout": lambda usual: {"choice": [*_divisions(usual)[-2:], 2 * usual]},
 }
 # These are searched by their distance from 1, because 0.99 and 0.995 differ as much as 0.9 and 0.95.
 _DISTANCE_FACTORS = {"gamma": (0.5, 8.0), "lambda": (0.3, 3.0)}
@@ -44,66 +46,105 @@ _LEAST_DISTANCE, _MOST_DISTANCE = 0.001, 0.5
 _MAY_BE_ZERO = ("log_noise", "entropy", "lambda")
 
 
-def starting_sweep(
-    profile: Profile,
-    task: str | None,
-    command: str | None,
-    version: int | None,
-    on_cpu: bool,
-    project_dir: Path,
-    runs: int = USUAL_RUNS,
-    own_values: Mapping[str, Any] | None = None,
-) -> str:
-    """`own_values` are the task's defaults by their keys, if they are known."""
-    init = profile.init
-    assert init
-    task = task or init.task
-    if init.command:
-        command = command or init.command
-    else:
-        version, found = find_training_command(profile.name, version, project_dir)
-        command = command or found
-        if version == 2 and task.startswith("Isaac-") and not re.search(r"-v\d+$", task):
-            task += "-v0"
-    words = split_command(command)
-    flags = [*init.runner_args, *(init.cpu_runner_args if on_cpu else init.gpu_runner_args)]
-    flags = [line for line in flags if not _is_in_command(line, task, words)]
-    flags = [line for line in flags if not _is_lacked(profile, line.partition(":")[0], words, project_dir)]
-    flags = [line.replace("{task}", _text(task)) for line in flags]
-    overrides = [*init.hydra_args, *(init.cpu_hydra_args if on_cpu else ())]
+@dataclass(frozen=True)
+class Frame:
+    """The part of a starting sweep that only starts the trainer."""
 
-    settings = init.ppo | (init.ppo_in_isaac_lab_2 if version == 2 else {})
+    profile: Profile
+    task: str
+    command: str
+    version: int | None
+    on_cpu: bool
+    flags: list[str]
+    overrides: list[str]
+
+    @classmethod
+    def of(
+        cls, profile: Profile, task: str | None, command: str | None, version: int | None, on_cpu: bool, project: Path
+    ) -> Frame:
+        init = profile.init
+        assert init
+        task = task or init.task
+        if init.command:
+            command = command or init.command
+        else:
+            version, found = find_training_command(profile.name, version, project)
+            command = command or found
+            if version == 2 and task.startswith("Isaac-") and not re.search(r"-v\d+$", task):
+                task += "-v0"
+        words = split_command(command)
+        flags = [*init.runner_args, *(init.cpu_runner_args if on_cpu else init.gpu_runner_args)]
+        flags = [line for line in flags if not _is_in_command(line, task, words)]
+        flags = [line for line in flags if not _is_lacked(profile, line.partition(":")[0], words, project)]
+        flags = [line.replace("{task}", _text(task)) for line in flags]
+        overrides = [*init.hydra_args, *(init.cpu_hydra_args if on_cpu else ())]
+        return cls(profile, task, command, version, on_cpu, flags, overrides)
+
+    @property
+    def takes_flags(self) -> bool:
+        """Whether the trainer's settings are flags. Isaac Lab's are overrides."""
+        return bool(self.profile.init and self.profile.init.command)
+
+    def spelt(self, key: str) -> str:
+        """A key of the dumped configuration, as a sweep file has it."""
+        key = f"--{key.replace('_', '-')}" if self.takes_flags else key
+        return key if re.fullmatch(r"[\w.-]+", key) else json.dumps(key)
+
+    def text(
+        self,
+        runs: int,
+        searched: Sequence[str] = (),
+        variables: Sequence[str] = (),
+        ending: Sequence[str] = (),
+        suffix: str = "",
+    ) -> str:
+        profile, flags, overrides = self.profile, list(self.flags), list(self.overrides)
+        (flags if self.takes_flags else overrides).extend(searched)
+        is_recognised = recognise(split_command(self.command)).name == profile.name
+        lines = [
+            FIRST_LINE,
+            f"name: {_text(f'{self.task}-{profile.name}{suffix}'.lower())}",
+            f"command: {_command_text(self.command)}",
+            *([] if is_recognised else [f"trainer: {profile.name}"]),
+            "",
+            *_section("runner_args:  # the trainer's flags", flags),
+            *_section("variables:  # for the expressions; the trainer does not get them", variables),
+            *_section("hydra_args:  # a fixed value, or one of choice, uniform, loguniform, int and expr", overrides),
+            *ending,
+            f"compute_budget: {runs} runs  # a run that is stopped early costs less; or replace it with `time_budget: 8h`",
+        ]
+        return "\n".join(lines) + "\n"
+
+
+def ppo_sweep(frame: Frame, runs: int = USUAL_RUNS, own_values: Mapping[str, Any] | None = None) -> str:
+    """`own_values` are the task's defaults by their keys, if they are known."""
+    profile, init = frame.profile, frame.profile.init
+    assert init
+    settings = init.ppo | (init.ppo_in_isaac_lab_2 if frame.version == 2 else {})
     adaptive = profile.adaptive_rate
     if own_values is not None:
         settings = {name: _with_own_value(setting, own_values, profile) for name, setting in settings.items()}
         if adaptive and not adaptive.is_on(own_values.get(adaptive.switch)):
             adaptive = None  # the task's own schedule stays, and keeps the rate that it is given
-    if on_cpu:
+    if frame.on_cpu:
         settings |= {name: each for name, each in init.ppo_on_cpu.items() if settings[name].usual is not None}
+    iterations = TrainerConfig(Arguments(), values=own_values or {}).evaluate(init.iterations)
+    if init.iterations_flag and not iterations:
+        settings.pop("rollout", None)  # a longer one would train for more steps
     space = _ppo_space(settings, adaptive, runs)
     origin = "the usual defaults" if own_values is None else "the task's own defaults"
     searched = [f"# The ranges lie around {origin}.", *space.arguments]
     if init.ppo_flag:
-        flags += [f"{init.ppo_flag}:", *(f"  {line}" for line in searched)]
-    elif init.command:
-        flags += searched
-    else:
-        overrides += searched
-
-    is_recognised = recognise(words).name == profile.name
-    lines = [
-        FIRST_LINE,
-        f"name: {_text(f'{task}-{profile.name}'.lower())}",
-        f"command: {_command_text(command)}",
-        *([] if is_recognised else [f"trainer: {profile.name}"]),
-        "",
-        *_section("runner_args:  # the trainer's flags", flags),
-        *_section("variables:  # searched, but not passed to the trainer", space.variables),
-        *_section("hydra_args:  # a fixed value, or one of choice, uniform, loguniform, int and expr", overrides),
-        f"# metric: {profile.reward_tags[0]}  # the default; any TensorBoard tag will do",
-        f"compute_budget: {runs} runs  # a run that is stopped early costs less; or replace it with `time_budget: 8h`",
-    ]
-    return "\n".join(lines) + "\n"
+        searched = [f"{init.ppo_flag}:", *(f"  {line}" for line in searched)]
+    ending = [f"# metric: {profile.reward_tags[0]}  # the default; any TensorBoard tag will do"]
+    if space.rollout and init.iterations_flag:
+        key, usual = space.rollout.key, space.rollout.usual
+        space.variables.append(f"iterations: {iterations}  # of {usual} steps; fewer make a cheaper sweep")
+        length = yaml_line({"expr": f"iterations * {usual} // {plain_name(key)}"})
+        flags = [line for line in frame.flags if not line.startswith(f"# {init.iterations_flag}:")]
+        frame = replace(frame, flags=[*flags, f"{init.iterations_flag}: {length}  # all runs make as many steps"])
+        ending.insert(0, f"default_values: {yaml_line({key: usual})}  # so that the defaults make as many too")
+    return frame.text(runs, searched, space.variables, ending)
 
 
 def dumped_keys_of(profile: Profile) -> dict[str, str]:
@@ -112,6 +153,7 @@ def dumped_keys_of(profile: Profile) -> dict[str, str]:
     assert init
     settings = [*init.ppo.values(), *init.ppo_in_isaac_lab_2.values()]
     keys = [key for setting in settings for key in (setting.key, *setting.replaced_by)]
+    keys += [name for source in init.iterations for name in Expression(source).names]
     if profile.adaptive_rate:
         keys.append(profile.adaptive_rate.switch)
     prefix = f"{init.ppo_flag}." if init.ppo_flag else ""
@@ -146,7 +188,7 @@ def _is_lacked(profile: Profile, flag: str, command: list[str], project_dir: Pat
     return flag in profile.needed_flags and not script_takes(profile, command, project_dir, flag)
 
 
-def _section(head: str, lines: list[str]) -> list[str]:
+def _section(head: str, lines: Sequence[str]) -> list[str]:
     if not lines:
         return []
     return [head, *(f"  {line}" for line in lines), ""]
@@ -160,7 +202,7 @@ def _text(text: str) -> str:
     return text if re.fullmatch(r"[A-Za-z]+-[\w-]+", text) else json.dumps(text)
 
 
-def _between(low: float, high: float) -> list[float]:
+def between(low: float, high: float) -> list[float]:
     return [float(f"{low:.3g}"), float(f"{high:.3g}")]
 
 
@@ -175,13 +217,15 @@ class _PpoSpace:
 
     variables: list[str] = field(default_factory=list)
     arguments: list[str] = field(default_factory=list)
+    rollout: PpoSetting | None = None
+    """Set if the rollout's length is searched."""
 
 
 def _ppo_space(settings: Mapping[str, PpoSetting], adaptive: AdaptiveRate | None, runs: float) -> _PpoSpace:
     """Each range lies around its setting's `usual` value. A setting without that value is left out."""
     affordable = {name: each for name, each in settings.items() if runs >= _LEAST_RUNS.get(name, 0)}
     wanted = {name: each for name, each in affordable.items() if _is_usable(name, each)}
-    space = _PpoSpace()
+    space = _PpoSpace(rollout=wanted.get("rollout"))
     entries = dict(_schedules(wanted.pop("learning_rate", None), wanted.pop("kl_target", None), adaptive))
     for name, setting in wanted.items():
         if name in _DISTANCE_FACTORS:
@@ -189,6 +233,8 @@ def _ppo_space(settings: Mapping[str, PpoSetting], adaptive: AdaptiveRate | None
             entries[setting.key] = {"expr": f"1 - one_minus_{name}"}
         elif name == "normalisation":
             entries[setting.key] = {"choice": setting.options or [False, True]}
+        elif name == "rollout" and "minibatch_size" in settings:  # half a rollout may hold no whole minibatch
+            entries[setting.key] = {"choice": [setting.usual, 2 * setting.usual]}
         else:
             entries[setting.key] = _RANGES[name](setting.usual)
         entries |= {key: {"expr": plain_name(setting.key)} for key in setting.also}
@@ -209,7 +255,7 @@ def _is_usable(name: str, setting: PpoSetting) -> bool:
 def _distances(name: str, usual: float) -> _Entry:
     distance = min(max(1 - usual, 2 * _LEAST_DISTANCE), _MOST_DISTANCE)
     low, high = (distance * factor for factor in _DISTANCE_FACTORS[name])
-    return {"loguniform": _between(max(low, _LEAST_DISTANCE), min(high, _MOST_DISTANCE))}
+    return {"loguniform": between(max(low, _LEAST_DISTANCE), min(high, _MOST_DISTANCE))}
 
 
 def _schedules(

@@ -150,6 +150,8 @@ class Sweep(fields.Section):
     """Folders of earlier sweeps. Their runs guide the sampler, and never win."""
     run_defaults: bool = True
     """Whether auto runs the trainer's defaults first."""
+    default_values: fields.Entries = Field(default_factory=dict)
+    """Values of searched keys for a run that would leave them out, as that of the defaults does."""
     early_stopping: bool = True
     """Whether auto stops hopeless runs. If you turn it on, so do random, and the scores time_to and steps_to."""
     confirm_runs: fields.Count | None = None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -79,6 +80,13 @@ class History:
     def runs_used(self) -> int:
         """Runs counted against the budget. One that the machine failed every time counts once."""
         return len(self.launched) + len(self.retries.given_up)
+
+    def own_weights(self, task: str | None = None) -> Mapping[str, float] | None:
+        """The task's own reward weights by key, as the first run that knew them gave them."""
+        for run in self.launched:
+            if run.plan.task == task and run.latest and run.latest.own_weights is not None:
+                return run.latest.own_weights
+        return None
 
     def extension(self) -> list[Run] | None:
         """The runs since the sweep last finished. None if it never has."""

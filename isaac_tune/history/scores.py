@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from statistics import median
 
 from isaac_tune.config.resolved import ResolvedSweep
+from isaac_tune.history.terms import bounds_against_idling
 from isaac_tune.metrics.metric import sanitise_tag
-from isaac_tune.model import EVALUATION_PREFIX, Outcome, mean
+from isaac_tune.metrics.objective import Bound, Guard
+from isaac_tune.model import EVALUATION_PREFIX, Outcome, Role, mean
 from isaac_tune.store.state import Run
 
 _FLOOR_IN_SPANS = 3.0
@@ -74,14 +77,38 @@ class Scores:
     def smoothed_utilities(self, runs: Sequence[Run]) -> list[float]:
         return [utility for utility in map(self.smoothed_utility, runs) if utility is not None]
 
-    def violation(self, runs: Sequence[Run]) -> float:
-        """How far the mean metrics of those with a score are from meeting `require`. 0 if they do, or none has one."""
+    @cached_property
+    def guards(self) -> list[Guard]:
+        """Those of `require`, and ours against a robot that falls or stands still."""
         guards = self._sweep.guards
-        scored = self.scored(runs) if guards else []
-        key = tuple(run.id for run in scored)
+        if self._sweep.longer_length and not self._defaults:  # the sweep's own defaults trained for less long
+            guards = [guard for guard in guards if not guard.is_relative]
+        return [*guards, *bounds_against_idling(self._sweep, self._defaults)]
+
+    def violation(self, runs: Sequence[Run]) -> float:
+        """How far one configuration's runs are from meeting the guards. 0 if they do, or none has a score."""
+        judged = self.judged(runs) if self.guards else []
+        key = tuple(run.id for run in judged)
         if key and key not in self._violations:
-            self._violations[key] = sum(guard.violation(mean_metrics(scored, guard.names)) for guard in guards)
+            violations = []
+            for guard in self.guards:
+                bounds = self.bounds(guard, judged)
+                violations += [bound.violation for bound in bounds] or [math.inf]
+            self._violations[key] = sum(violations)
         return self._violations.get(key, 0.0)
+
+    def judged(self, runs: Sequence[Run]) -> list[Run]:
+        """The runs whose mean must meet the bounds. A run that chose a configuration may have met them by luck."""
+        scored = self.scored(runs)
+        return [run for run in scored if run.plan.role is Role.CONFIRM and run.plan.params] or scored
+
+    def bounds(self, guard: Guard, runs: Sequence[Run]) -> list[Bound]:
+        defaults = mean_metrics(self._defaults, guard.names) if guard.is_relative else None
+        return guard.bounds(mean_metrics(runs, guard.names), defaults)
+
+    @cached_property
+    def _defaults(self) -> list[Run]:
+        return self.scored([run for run in self._ended if not run.plan.params])
 
     def failures(self, runs: Sequence[Run]) -> int:
         """How many of these went wrong by themselves."""

@@ -12,6 +12,12 @@ from isaac_tune.arithmetic import Expression, ExpressionError
 
 THROUGHPUT = "throughput"
 """As a metric: environment steps a second."""
+TASK_REWARD = "task_reward"
+"""What an episode would have earned under the task's own weights."""
+TERM = "term/"
+"""Before the name of a reward term: its mean for each step that the robot lived, without its weight."""
+SURVIVAL = "survival"
+"""The share of the longest possible episode that the robot lives."""
 
 
 @lru_cache(maxsize=4096)
@@ -29,18 +35,20 @@ def parse_metric(metric: str) -> Expression | None:
     return Expression(metric) if re.search(r"\{[^{}]+\}", metric) else None
 
 
+def tags_of(metric: str | None) -> list[str]:
+    if metric is None:
+        return []
+    expression = parse_metric(metric)
+    return expression.names if expression else [metric]
+
+
 class Metric:
     """Turns scalars into points of the objective. Without a metric, the first of `fallbacks` to be logged is it."""
 
     def __init__(self, metric: str | None, fallbacks: Sequence[str]) -> None:
         self.name = metric
         self._expression = parse_metric(metric) if metric else None
-        if self._expression:
-            self._wanted = self._expression.names
-        elif metric:
-            self._wanted = [metric]
-        else:
-            self._wanted = list(fallbacks)
+        self._wanted = tags_of(metric) if metric else list(fallbacks)
         self._tag_of_name: dict[str, str] = {}
         self._values: dict[str, float] = {}
         self._fresh: set[str] = set()

@@ -8,6 +8,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 from isaac_tune.arithmetic import Expression
 from isaac_tune.errors import ConfigError
@@ -20,6 +21,7 @@ _WITH_AMOUNT = re.compile(r"(?P<kind>time[-_ ]?to|steps?[-_ ]?to|at)(?:\s*:\s*|\
 _COMPARISON = re.compile(r"([<>]=?)(?![^{}]*\})")
 _BARE_TAG = re.compile(r"[A-Za-z_][\w.-]*(/[\w.-]+)+")
 _LEAST_VIOLATION = 1e-9
+DEFAULTS = "defaults"
 
 
 def normalise_rule(rule: object) -> str:
@@ -117,38 +119,86 @@ class Objective:
         return float(amount) if kind in kinds else None
 
 
-class Guard:
-    """A comparison such as `{Metrics/slip} < 0.25`. Raises `ConfigError`."""
+class Bound(NamedTuple):
+    """One comparison of a guard, with its numbers filled in."""
 
-    def __init__(self, source: str) -> None:
+    value: float
+    limit: float
+    is_upper: bool
+    is_strict: bool
+
+    @property
+    def violation(self) -> float:
+        """Relative to the limit's size. 0 if it holds."""
+        excess = self.value - self.limit if self.is_upper else self.limit - self.value
+        if excess > 0 or (excess == 0 and self.is_strict):
+            return max(_LEAST_VIOLATION, excess / (abs(self.limit) or 1.0))
+        return 0.0
+
+
+class Guard:
+    """A comparison such as `{Metrics/slip} < 0.25`. Raises `ConfigError`.
+
+    `defaults` stands for the value that the side with the metrics has in the defaults' runs.
+    """
+
+    def __init__(self, source: str, meaning: str | None = None) -> None:
         self.source = source
+        self.meaning = meaning
+        """What it means to break it, if the user did not write it."""
         parts = _COMPARISON.split(source.replace("\u2264", "<=").replace("\u2265", ">="))
         if len(parts) < 3 or re.search(r"\b(and|or|not)\b(?![^{}]*\})", source):
             raise ConfigError(f'{source!r} is not one bound. Write a list of them, like ["{{Metrics/slip}} < 0.25"].')
         self._sides = [Expression(_with_braces(side.strip())) for side in parts[::2]]
         self._operators = parts[1::2]
-        self.names = list(dict.fromkeys(name for side in self._sides for name in side.names))
+        self.names = list(dict.fromkeys(name for side in self._sides for name in _metrics_of(side)))
         if not self.names:
             raise ConfigError(f"{source!r} names no metric. Put its tag in braces, like {{Metrics/slip}} < 0.25.")
+        self.is_relative = any(DEFAULTS in side.names for side in self._sides)
+        self._measured = next(side for side in self._sides if _metrics_of(side))
+        if DEFAULTS in self._measured.names:
+            example = "{term/energy} <= 0.5 * defaults"
+            raise ConfigError(f"{source!r} has `defaults` beside the metric. Give each a side, like {example}.")
+
+    @property
+    def measured(self) -> str:
+        """The side with the metrics. A lone tag stands without its braces."""
+        source = self._measured.source
+        return self.names[0] if source.strip("{} ") == self.names[0] else source
 
     def is_upper_bound_on(self, name: str) -> bool:
-        return self.names == [name] and self.violation({name: 1e30}) > 0 and not self.violation({name: -1e30})
+        defaults = {name: 1.0}
+        if self.names != [name]:
+            return False
+        return self.violation({name: 1e30}, defaults) > 0 and not self.violation({name: -1e30}, defaults)
 
-    def violation(self, values: Mapping[str, float]) -> float:
-        """By how much the values break the bound, relative to its size. 0 if the bound holds, infinite if unknown."""
+    def bounds(self, values: Mapping[str, float], defaults: Mapping[str, float] | None = None) -> list[Bound]:
+        """`defaults` has the metrics of the defaults' runs. Empty if a number is not known."""
         try:
+            if self.is_relative:
+                values = {**values, DEFAULTS: self._measured.evaluate(defaults or {})}
             sides = [side.evaluate(values) for side in self._sides]
         except ConfigError:
-            return math.inf
+            return []
         if not all(map(is_number, sides)):
-            return math.inf
-        total = 0.0
+            return []
+        bounds = []
         for operator, (left, right), side in zip(self._operators, pairwise(sides), self._sides[1:], strict=True):
-            excess = left - right if operator[0] == "<" else right - left
-            if excess > 0 or (excess == 0 and "=" not in operator):
-                bound = left if side.names else right
-                total += max(_LEAST_VIOLATION, excess / (abs(bound) or 1.0))
-        return total
+            is_less, is_strict = operator[0] == "<", "=" not in operator
+            if _metrics_of(side):
+                bounds.append(Bound(right, left, not is_less, is_strict))
+            else:
+                bounds.append(Bound(left, right, is_less, is_strict))
+        return bounds
+
+    def violation(self, values: Mapping[str, float], defaults: Mapping[str, float] | None = None) -> float:
+        """By how much the values break the bound, relative to its size. 0 if the bound holds, infinite if unknown."""
+        bounds = self.bounds(values, defaults)
+        return sum(bound.violation for bound in bounds) if bounds else math.inf
+
+
+def _metrics_of(side: Expression) -> list[str]:
+    return [name for name in side.names if name != DEFAULTS]
 
 
 def _window_rule(size: float, unit: str | None) -> str | None:

@@ -17,13 +17,12 @@ from isaac_tune.history.verdict import Gain, Side, compare, side_of
 from isaac_tune.metrics.statistics import mean_margin
 from isaac_tune.model import Params, mean
 from isaac_tune.report.csv_tables import csv_text
-from isaac_tune.report.status import aligned
 from isaac_tune.report.wording import params_text
 from isaac_tune.space.entries import VARIANT
 from isaac_tune.space.space import Space
 from isaac_tune.store.state import Run
 from isaac_tune.store.stored_sweep import StoredSweep
-from isaac_tune.text import count, did_you_mean, duration, listing, number, printable
+from isaac_tune.text import aligned, count, did_you_mean, duration, listing, number, printable
 
 _MARKDOWN_SIGNS = re.compile(r"[\\`*_\[\]<>|&~$]")
 

@@ -87,7 +87,7 @@ def _wider_range(old: Range, edge: str, value: float) -> Range:
     end = max(old.high, value) if edge == "upper" else min(old.low, value)
     sign = 1 if edge == "upper" else -1
     if old.log:
-        further = end * (old.high / old.low) ** (sign / 2)
+        further = end * (old.high / old.low) ** (sign / 2)  # below 0, that ratio is under 1
     else:
         further = end + sign * (old.high - old.low) / 2
     further = _short_of_usual_bounds(end, further, old.integer)

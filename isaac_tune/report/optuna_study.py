@@ -161,10 +161,12 @@ class _OptunaSpace:
                 if not (are_distinct_numbers or are_texts):
                     self._as_json.add(key)
                 self._distributions[key] = CategoricalDistribution([self._plain(key, value) for value in values])
-            elif dimension.integer:
-                self._distributions[key] = IntDistribution(int(dimension.low), int(dimension.high), log=dimension.log)
+                continue
+            is_log = dimension.log and dimension.low > 0  # Optuna has no log scale below 0
+            if dimension.integer:
+                self._distributions[key] = IntDistribution(int(dimension.low), int(dimension.high), log=is_log)
             else:
-                self._distributions[key] = FloatDistribution(dimension.low, dimension.high, log=dimension.log)
+                self._distributions[key] = FloatDistribution(dimension.low, dimension.high, log=is_log)
 
     def trial(self, params: Params, **details: Any) -> FrozenTrial:
         known = {key: distribution for key, distribution in self._distributions.items() if key in params}

@@ -67,7 +67,7 @@ def _covering(declared: Simple, values: list[Any]) -> Dimension:
     are_numbers, are_integers = all(map(is_number, values)), all(isinstance(value, int) for value in values)
     if isinstance(declared, Range) and are_numbers:
         low, high = min(declared.low, *values), max(declared.high, *values)
-        return _range(low, high, declared.log and low > 0, declared.integer and are_integers)
+        return _range(low, high, declared.log and low * high > 0, declared.integer and are_integers)
     if not isinstance(declared, Choice) and are_numbers and len(set(values)) > _MOST_INFERRED_CHOICES:
         low, high = min(values), max(values)
         return _range(low, high, 0 < 100 * low < high, are_integers)

@@ -16,7 +16,7 @@ from isaac_tune.model import LiveFigures
 from isaac_tune.report.result import RunSummary, SweepResult
 from isaac_tune.report.result_text import closing_lines
 from isaac_tune.report.wording import headline, live_cells, outcome_word, params_text, run_remark
-from isaac_tune.text import duration, number, shorten
+from isaac_tune.text import aligned, duration, number, shorten
 
 MOST_ROWS = 40
 _LEAST_WIDTH_OF_VALUES = 40
@@ -42,11 +42,6 @@ def status_text(result: SweepResult, all_runs: bool = False, width: int = 120) -
         titles = ("run", "outcome", *live_cells(LiveFigures()), "step", "time", "seed")
         lines += _table(titles, [_running_row(run) for run in running], running, width)
     return "\n".join([*lines, *closing_lines(result)])
-
-
-def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in rows]
 
 
 def _json_ready(value: Any) -> Any:

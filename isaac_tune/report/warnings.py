@@ -307,13 +307,22 @@ def _runs(run_ids: list[str]) -> str:
 
 
 def _broken_bounds(history: History, runs: list[Run]) -> str:
-    scored = history.scores.scored(runs)
+    judged = history.scores.judged(runs)
     texts = []
-    for guard in history.sweep.guards:
-        values = mean_metrics(scored, guard.names)
-        if guard.violation(values):
-            had = ", ".join(_metric_text(values.get(name)) for name in guard.names)
+    for guard in history.scores.guards:
+        values, bounds = mean_metrics(judged, guard.names), history.scores.bounds(guard, judged)
+        broken = [bound for bound in bounds if bound.violation]
+        if bounds and not broken:
+            continue
+        had = ", ".join(_metric_text(values.get(name)) for name in guard.names)
+        if guard.meaning:
+            texts.append(f"{guard.meaning}: {guard.measured} is {had} (a bound of your own on that replaces this one)")
+        elif not guard.is_relative:
             texts.append(f"it breaks {guard.source}, with {had}")
+        elif broken:
+            texts.append(f"it breaks {guard.source}, with {had} against {number(broken[0].limit)}")
+        else:
+            texts.append(f"it cannot be held to {guard.source} while it or the defaults have no value for that")
     return "; ".join(texts)
 
 
@@ -322,7 +331,7 @@ def _metric_text(value: float | None) -> str:
 
 
 def _ineligible(history: History) -> Iterator[str]:
-    closest = closest_to_require(history) if history.sweep.guards else None
+    closest = closest_to_require(history) if history.scores.guards else None
     if closest is None:
         return
     if not ranking(history):

@@ -6,7 +6,7 @@ import contextlib
 import math
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from isaac_tune.metrics.metric import THROUGHPUT, Metric
@@ -17,6 +17,7 @@ from isaac_tune.run.extent import OwnExtent, Position
 from isaac_tune.run.resume_point import CurriculumWatch, Lineage, ResumePoint, read_lineage
 from isaac_tune.run.setup import RunSetup
 from isaac_tune.run.spec import RunSpec
+from isaac_tune.run.terms import Terms
 from isaac_tune.run.training_time import StepRate, Suspensions, Timeline, TrainingClock
 from isaac_tune.sources.files import source_files_under
 from isaac_tune.sources.run_scalars import OwnScalars, ReadAgain, Writers
@@ -89,7 +90,7 @@ class CurveReader:
         self.read(final=True)
 
     def scalars_again(self) -> Iterator[tuple[Scalar, Path]]:
-        return self._scalars.again()
+        return Terms(self.spec, self.setup).add_to(self._scalars.again(), final=True)
 
     @property
     def source_files(self) -> list[Path]:
@@ -213,11 +214,17 @@ class CurveReader:
             return start
         return 0 if self.clock.had_time_for(start, self.started) else start
 
+    def why_no_metric(self, has_ended: bool) -> str | None:
+        """If the metric is to be derived from the reward's terms, and it cannot be."""
+        if not self.terms.is_settled(has_ended):
+            return None
+        return next(filter(None, map(self.terms.why_missing, self.metric.missing())), None)
+
     def rival_warnings(self) -> list[str]:
         return self._writers.warnings()
 
     def warnings(self) -> list[str]:
-        warnings = [*self.rival_warnings(), *self._builder.warnings()]
+        warnings = [*self.rival_warnings(), *self._builder.warnings(), *self.terms.erased_weights()]
         if self.is_backdated:
             warnings.append("All of its scalars are dated before it started, so they may be those of an earlier run.")
         return warnings
@@ -231,6 +238,7 @@ class CurveReader:
         self._readings += 1
         self.latest.clear()
         self.metric = Metric(self.spec.metric, self.setup.profile.reward_tags)
+        self.terms = Terms(self.spec, self.setup)
         self.last_wall_time = 0.0
         self.last_point_time = 0.0
         self._series: dict[Path, dict[str, _Series]] = {}
@@ -255,7 +263,7 @@ class CurveReader:
         current_path = None
         latest = self.latest
         offset = self.resume_point.offset if self.resume_point else 0
-        for (wall_time, tag, step, value), path in self._scalars.read_new(final):
+        for (wall_time, tag, step, value), path in self.terms.add_to(self._scalars.read_new(final), final):
             if path is not current_path:
                 current_path = path
                 tags = self._series.setdefault(path, {})
@@ -302,7 +310,9 @@ class CurveReader:
         if not self.latest:
             self.setup.read_dump(path)  # by its first scalar, a trainer has dumped its configuration
         name = self.metric.name_of(tag, path.parent)
-        counts_steps = bool(re.search(self.setup.profile.progress_tags or _NOT_SECONDS, tag))
+        counts_steps = tag in self.terms.derived or bool(
+            re.search(self.setup.profile.progress_tags or _NOT_SECONDS, tag)
+        )
         if name and self._measures_throughput:  # the trainer logs a tag of that name itself
             self._measures_throughput = False
             self._builder = CurveBuilder(self._position, self.resume_point)
@@ -326,6 +336,8 @@ class CurveReader:
 
 def replay(spec: RunSpec, started: float) -> CurveReader:
     lineage = read_lineage(spec.folder) or Lineage()
+    if spec.own_weights is None:
+        spec = replace(spec, own_weights=lineage.own_weights)
     reader = CurveReader(spec, started, lineage.resume_point, Suspensions(lineage.suspensions))
     reader.follow([*sorted(source_files_under(spec.folder.work)), *map(Path, lineage.source_files)])
     reader.read(final=True)

@@ -137,9 +137,7 @@ class EvaluationMonitor:
         spec = self._spec
         profile, dump = dump_of_ended_run(spec.trainer, spec.folder, self._trained)
         if self._settings.command is None:
-            weights = []
-            if profile.reward_weights:
-                weights = [key for key in evaluation.searched_keys if re.search(profile.reward_weights, key)]
+            weights = list(filter(profile.shapes_reward, evaluation.searched_keys))
             config = TrainerConfig(spec.arguments.without(weights), dump, spec.values)
             return play_command(profile.benchmark, config, checkpoint, self._output_dir)
         config = TrainerConfig(spec.arguments, dump, spec.values)

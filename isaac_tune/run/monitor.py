@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 
 from isaac_tune.clock import AwakeClock, Throttle
+from isaac_tune.metrics.metric import tags_of
 from isaac_tune.model import DEFAULT_FREEZE_SECONDS, LONGEST_SAVE, Outcome, Progress, RunResult, Usage
 from isaac_tune.process.console import LINES_OF_A_SOUND_RUN, CappedLog, OutputScanner
 from isaac_tune.process.tree import Exit, ProcessTree
@@ -59,8 +60,8 @@ class RunMonitor:
         continuation = prepare_continuation(spec)
         if spec.length and not continuation.resume_point:
             raise OSError(continuation.obstacle or "there is no checkpoint to go on from")
-        if spec.earlier:
-            write_lineage(folder, Lineage(continuation.resume_point))
+        if spec.earlier or spec.probe:
+            write_lineage(folder, Lineage(continuation.resume_point, own_weights=spec.own_weights))
         self._warnings = [f"It started over: {continuation.obstacle}."] if continuation.obstacle else []
         launch = prepare_launch(replace(spec, arguments=continuation.arguments))
         self._log = CappedLog(folder.output, spec.limits.output_bytes)
@@ -179,11 +180,15 @@ class RunMonitor:
 
     def _write_lineage(self) -> None:
         outside = [str(path) for path in self._finder.files if not path.is_relative_to(self._spec.folder.work)]
-        write_lineage(self._spec.folder, Lineage(self.reader.resume_point, outside, self.reader.suspensions.spans))
+        lineage = Lineage(self.reader.resume_point, outside, self.reader.suspensions.spans, self._spec.own_weights)
+        write_lineage(self._spec.folder, lineage)
 
     def _enforce_limits(self) -> None:
         if self.reader.ignored_its_checkpoint:
             self.end(RunEnding(Outcome.INTERRUPTED, patience=0))
+            return
+        if problem := self.reader.why_no_metric(has_ended=False):
+            self.end(RunEnding(Outcome.NO_LOGS, problem, patience=0))
             return
         if self._request or self._answer.has_answer():
             self.end(self._request or HAS_ANSWER)
@@ -269,7 +274,7 @@ class RunMonitor:
             extent.length,
             reader.metric.name,
             reader.setup.config.dumped_values(self._spec.dumped_keys),
-            self._mistakes,
+            [*self._mistakes, *self._mistakes_in_rewards()],
             self._usage(),
             start=extent.start,
             step_rate=reader.step_rate.steps_per_second,
@@ -279,7 +284,16 @@ class RunMonitor:
             point_seconds=curve.seconds[first:last],
             best_possible=self._answer.reading.best_possible,
             last_lines=self.output.last_lines(LINES_OF_A_SOUND_RUN),
+            own_weights=reader.terms.own_weights,
         )
+
+    def _mistakes_in_rewards(self) -> list[str]:
+        terms, spec = self.reader.terms, self._spec
+        has_exited_well = self._result is not None and self._result.exit_code == 0
+        if not spec.is_on_trial or self._mistakes or not terms.is_settled(has_exited_well):
+            return []
+        problems = map(terms.why_missing, [*tags_of(spec.metric), *spec.named_tags])
+        return terms.erased_weights() or list(dict.fromkeys(filter(None, problems)))
 
     def _usage(self) -> Usage:
         usage = self._meter.usage(self._startup_seconds, self.reader.env_steps_per_second)

@@ -304,6 +304,8 @@ def _no_logs(evidence: Evidence, when: str) -> RunEnding:
     if not tags:
         missing = "its event file held no scalar" if evidence.found_files else "no TensorBoard event file was found"
         return RunEnding(Outcome.NO_LOGS, f"{missing} when {when}", logs_missing=True)
+    if problem := evidence.reader.why_no_metric(has_ended=True):
+        return RunEnding(Outcome.NO_LOGS, problem)
     if metric.name is None:
         problem = "no known reward tag was logged. Set `metric`."
     elif name := next(iter(metric.missing()), None):

@@ -1,14 +1,17 @@
-"""All that a slot does for one run: its training, and then its evaluation."""
+"""All that a slot does for one run: a probe if it needs one, its training, and then its evaluation."""
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable
+from dataclasses import replace
 
 from isaac_tune.clock import AwakeClock
-from isaac_tune.model import Cause, Progress, RunResult
+from isaac_tune.model import Cause, Outcome, Progress, RunResult
 from isaac_tune.run.evaluation import EvaluationMonitor
 from isaac_tune.run.monitor import RunMonitor
 from isaac_tune.run.outcome import RunEnding
+from isaac_tune.run.probe import Probe
 from isaac_tune.run.spec import RunSpec
 
 
@@ -17,13 +20,20 @@ class RunPhases:
 
     def __init__(self, spec: RunSpec, clock: Callable[[], AwakeClock] = AwakeClock) -> None:
         self._spec = spec
-        self._training = None if spec.trained else RunMonitor(spec, clock)
+        self._clock = clock
+        self._probe = Probe(spec.probe, clock) if spec.probe and not spec.trained else None
+        self._training = None if spec.trained or self._probe else RunMonitor(spec, clock)
         self._evaluation = EvaluationMonitor(spec, spec.trained) if spec.trained else None
         self._may_evaluate = True
+        self._request: RunEnding | None = None
+        self._result_without_training: RunResult | None = None
 
     def poll(self) -> Progress | RunResult:
+        if self._probe and self._probe.poll():
+            self._train_after(self._probe)
         if self._evaluation is None:
-            assert self._training
+            if self._training is None:
+                return self._result_without_training or self.progress()
             report = self._training.poll()
             if isinstance(report, Progress) or report.evaluation is None or not self._may_evaluate:
                 return report
@@ -38,26 +48,45 @@ class RunPhases:
     def wait(self, seconds: float) -> None:
         if self._evaluation:
             self._evaluation.wait(seconds)
-        elif self._training:
-            self._training.wait(seconds)
+        elif self._monitor:
+            self._monitor.wait(seconds)
 
     @property
     def has_exited(self) -> bool:
         if self._evaluation:
             return self._evaluation.wait(0)
-        return self._training is not None and self._training.has_exited
+        return self._monitor is not None and self._monitor.has_exited
 
     def end(self, requested: RunEnding) -> None:
         """A run that completes in spite of the pruner is still evaluated."""
+        self._request = self._request or requested
         if requested.cause is not Cause.PRUNER:
             self._may_evaluate = False
             if self._evaluation:
                 self._evaluation.end()
-        if self._training:
-            self._training.end(requested)
+        if self._monitor:
+            self._monitor.end(requested)
 
     def close(self, requested: RunEnding) -> RunResult:
         self.end(requested)
         while not isinstance(result := self.poll(), RunResult):
             self.wait(1.0)
         return result
+
+    @property
+    def _monitor(self) -> RunMonitor | None:
+        return self._probe.monitor if self._probe else self._training
+
+    def _train_after(self, probe: Probe) -> None:
+        self._probe = None
+        self._spec = replace(self._spec, own_weights=probe.finish())
+        ending = self._request
+        if ending is None:
+            try:
+                self._training = RunMonitor(self._spec, self._clock)
+                return
+            except OSError as error:
+                ending = RunEnding(Outcome.INTERRUPTED, f"its node could not start it: {error}", Cause.MACHINE)
+        self._result_without_training = RunResult(
+            ending.outcome, ending.reason, ending.cause, started=probe.began, ended=time.time()
+        )

@@ -11,7 +11,7 @@ from isaac_tune.model import Evaluation, Outcome, RunResult
 from isaac_tune.process.console import LINES_OF_A_SOUND_RUN, OutputScanner
 from isaac_tune.process.tree import Exit
 from isaac_tune.run.curve_reader import CurveReader, replay
-from isaac_tune.run.moment import Moment, decide_moment
+from isaac_tune.run.moment import Moment, decide_moment, terms_of
 from isaac_tune.run.old_weights import suspected_weights
 from isaac_tune.run.outcome import Evidence, RunEnding, judge_continuation, judge_exit, judge_request
 from isaac_tune.run.spec import RunSpec
@@ -80,6 +80,8 @@ def build_result(
         metrics=moment.metrics,
         miss=moment.reading.miss,
         evaluation=evaluation,
+        terms=terms_of(spec, reader, moment.tags),
+        own_weights=reader.terms.own_weights,
     )
 
 

@@ -81,6 +81,8 @@ class Lineage:
     source_files: Sequence[str] = field(default_factory=list)
     """Only the files outside of the run's working directory."""
     suspensions: Sequence[Sequence[float]] = ()
+    own_weights: Mapping[str, float] | None = None
+    """If a probe found them, the driver may not have heard of them."""
 
 
 def write_lineage(folder: RunFolder, lineage: Lineage) -> None:

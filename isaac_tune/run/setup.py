@@ -33,7 +33,9 @@ def _plain_data(loader: yaml.SafeLoader, suffix: str, node: yaml.Node) -> Any:
         return dict(*loader.construct_sequence(node, deep=True))
     if isinstance(node, yaml.SequenceNode):
         return loader.construct_sequence(node, deep=True)
-    return loader.construct_mapping(node, deep=True) if isinstance(node, yaml.MappingNode) else node.value
+    if isinstance(node, yaml.MappingNode):
+        return loader.construct_mapping(node, deep=True)
+    return node.value or suffix.partition("python/name:")[2]
 
 
 _DumpLoader.add_multi_constructor("", _plain_data)
@@ -101,6 +103,18 @@ class RunSetup:
         if not self._is_continuation:
             end = self.config.evaluate(self.profile.length)
             self.declared = None if end is None else Declared(end, self.profile.length_after_resume)
+
+    @property
+    def steps_of_each_env(self) -> float | None:
+        """In the whole run. A curriculum counts these."""
+        if self.declared is None or not self.progress_in(1):
+            return None
+        return (self.declared.end - self.profile.step_before_the_first) / self.progress_in(1)
+
+    def progress_in(self, steps_of_each_env: float) -> float:
+        """0 if it is not known."""
+        environments = self.config.number(["env.scene.num_envs"]) if self.profile.env_steps else None
+        return steps_of_each_env * (environments or 0) / self.env_steps_per_step
 
 
 def _read(profile: Profile, folder: Path, prefix: str, since: float) -> dict[str, Any]:

@@ -77,6 +77,14 @@ class RunSpec:
     """For each key whose value the driver wants to know, its key in the trainer's dumped configuration."""
     override_keys: Sequence[str] = ()
     """Keys to look for in that dump, whether the command has them or leaves them to their defaults."""
+    searched_weights: Sequence[str] = ()
+    """The keys of the reward weights that the run gets in place of the task's own."""
+    own_weights: Mapping[str, float] | None = None
+    """The task's own reward weights by key, if they are known."""
+    probe: RunSpec | None = None
+    """If they are not: how to start the trainer without the searched ones."""
+    is_on_trial: bool = True
+    """Whether no run has completed yet, so that a mistake in the sweep may stop it and lose nothing."""
     cpus: float | None = None
     gpus: float | None = None
     masks_gpus: bool = True

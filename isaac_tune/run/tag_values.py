@@ -10,8 +10,11 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
+
 from isaac_tune.metrics.metric import sanitise_tag
 from isaac_tune.metrics.scoring import score_curve
+from isaac_tune.model import Curve
 from isaac_tune.run.curve_reader import CurveReader
 from isaac_tune.sources.run_scalars import is_evaluation
 
@@ -31,6 +34,8 @@ class TagValues:
 
     def __init__(self, reader: CurveReader, until: float = math.inf) -> None:
         self._profile = reader.setup.profile
+        self._derived = reader.terms.derived
+        self._offset = reader.resume_point.offset if reader.resume_point else 0
         by_writer: dict[tuple[str, Path], _Series] = {}
         cut_time, next_position = reader.timeline.first_past(until) or (math.inf, math.inf)
         folders = {path: path.parent for path in reader.source_files}
@@ -45,7 +50,7 @@ class TagValues:
             series.values.append(value)
             series.last_step = step
 
-        next_step = next_position - (reader.resume_point.offset if reader.resume_point else 0)
+        next_step = next_position - self._offset
         self._series: dict[str, _Series] = {}
         for (tag, folder), series in by_writer.items():
             if series.last_step == next_step and not reader.extent.counts_points:
@@ -63,6 +68,16 @@ class TagValues:
             means[tag] = math.nan if value is None else value
         return means
 
+    def curve(self, tag: str) -> Curve:
+        """With evenly spaced steps, and only its finite points."""
+        series = self._series.get(tag)
+        if series is None:
+            return Curve()
+        steps = np.linspace(series.first_step, series.last_step, len(series.values)) + self._offset
+        is_finite = np.isfinite(series.values)
+        values = np.asarray(series.values)[is_finite].tolist()
+        return Curve(steps[is_finite].tolist(), values, len(values))
+
     @property
     def has_moved(self) -> bool:
         """Whether any tag was logged at two steps."""
@@ -70,10 +85,10 @@ class TagValues:
 
     @property
     def checksum(self) -> str:
-        """Equal for runs whose curves are all equal, but for those that measure the machine."""
+        """Equal for runs whose curves are all equal, but for the derived ones and those that measure the machine."""
         checksum = 0
         for tag, series in sorted(self._series.items()):
-            if not re.search(self._profile.timing_tags or "(?!)", tag):
+            if tag not in self._derived and not re.search(self._profile.timing_tags or "(?!)", tag):
                 checksum = zlib.crc32(tag.encode(errors="replace") + series.values.tobytes(), checksum)
         return f"{checksum:08x}"
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from isaac_tune.config.resolved import ResolvedSweep
 from isaac_tune.history.history import Candidate, History
-from isaac_tune.model import Cause, NoRun, Params, RunPlan
+from isaac_tune.model import Cause, NoRun, Params, Role, RunPlan
 from isaac_tune.search.budget import Budget
 from isaac_tune.search.interfaces import Sampler, Strategy
 from isaac_tune.search.proposals import Proposer, Seeds, next_configuration
@@ -20,7 +20,9 @@ class Repeating(Strategy):
     def __init__(
         self, sweep: ResolvedSweep, seeds: Seeds, sampler: Sampler, proposer: Proposer, guided_starts: list[Params]
     ) -> None:
-        self._starting_points = sweep.starting_points + guided_starts
+        self._runs_defaults = sweep.has_relative_bounds
+        defaults: list[Params] = [{}] if self._runs_defaults else []
+        self._starting_points = defaults + sweep.starting_points + guided_starts
         self._sampler = sampler
         self._proposer = proposer
         self._has_repeats = sweep.repeat_run_count > 1 or bool(sweep.seeds or sweep.tasks)
@@ -38,7 +40,7 @@ class Repeating(Strategy):
         if params is None:
             return NoRun.NO_MORE
         seed, task = next(iter(self._wanted))
-        return RunPlan(params, seed, task=task)
+        return RunPlan(params, seed, Role.SEARCH if params or not self._runs_defaults else Role.DEFAULTS, task)
 
     def _next_repeat(self, history: History) -> RunPlan | None:
         """Several lack a run only after seeds or tasks were added to the sweep. The best then goes first."""

@@ -79,7 +79,10 @@ class Beta:
 
 @dataclass(frozen=True)
 class Range:
-    """Numbers from `low` to `high`, both included. A range of integers always has a step."""
+    """Numbers from `low` to `high`, both included. A range of integers always has a step.
+
+    On a log scale, both ends have the same sign.
+    """
 
     low: float
     high: float
@@ -111,7 +114,7 @@ class Range:
         low, high = self._scaled_ends
         fraction = self.shape.quantile(unit) if self.shape else unit
         position = low + fraction * (high - low)
-        value = math.exp(position) if self.log else position
+        value = self._unscaled(position)
         if self.round_to:
             multiple = round(value / self.round_to) * Decimal(str(self.round_to))
             return int(multiple) if isinstance(self.round_to, int) else float(multiple)
@@ -122,23 +125,34 @@ class Range:
     def to_unit(self, value: float) -> float:
         low, high = self._scaled_ends
         value = min(max(value, self.low), self.high)
-        fraction = ((math.log(value) if self.log else value) - low) / (high - low)
+        fraction = (self._scaled(value) - low) / (high - low)
         return min(1.0, max(0.0, self.shape.cdf(fraction))) if self.shape else fraction
 
     def to_open_unit(self, value: float) -> float:
         """Below 0 or above 1 for a value outside of the range, by no more than the range's width."""
         if self.low <= value <= self.high:
             return self.to_unit(value)
-        if self.log and value <= 0:
-            return -1.0
+        if self.log and value * self.low <= 0:
+            return -1.0 if self.low > 0 else 2.0
         low, high = self._scaled_ends
-        return min(2.0, max(-1.0, ((math.log(value) if self.log else value) - low) / (high - low)))
+        return min(2.0, max(-1.0, (self._scaled(value) - low) / (high - low)))
 
     @property
     def _scaled_ends(self) -> tuple[float, float]:
         margin = (self.step or 0) / 2  # so that the two ends get a whole step's width
         low, high = self.low - margin, (self.at(int(self.size) - 1) if self.step else self.high) + margin
-        return (math.log(low), math.log(high)) if self.log else (low, high)
+        return self._scaled(low), self._scaled(high)
+
+    def _scaled(self, value: float) -> float:
+        """It rises with the value, below 0 too."""
+        if not self.log:
+            return value
+        return math.log(value) if self.low > 0 else -math.log(-value)
+
+    def _unscaled(self, position: float) -> float:
+        if not self.log:
+            return position
+        return math.exp(position) if self.low > 0 else -math.exp(-position)
 
 
 Dimension = Choice | Range

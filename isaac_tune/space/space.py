@@ -127,6 +127,18 @@ class Space:
         known = (rule for rule in self.constraints if values.knows(self._inputs(rule, ())))
         return next((rule.source for rule in known if not self._holds(rule, values, ())), None)
 
+    def listed_values(self, key: str) -> list[Any]:
+        """What the choices and fixed parts of a declared key hold, and 0 if it is one of a range's steps."""
+        values: list[Any] = []
+        for entry in (entry for part, entry in self.entries.items() if self.owners[part] == key):
+            if isinstance(entry, Choice):
+                values += entry.values
+            elif isinstance(entry, Fixed):
+                values.append(entry.value)
+            elif isinstance(entry, Range) and entry.step and entry.nearest(0) == 0:
+                values.append(0)
+        return values
+
     def key_named(self, name: str) -> str | None:
         return self._key_of_name.get(name)
 

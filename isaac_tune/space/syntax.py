@@ -244,10 +244,15 @@ def _range(kind: str, bounds: Any, step: Any) -> Range | Choice:
         return float(parse_number(plain_value(value)))
 
     low, high = map(number, bounds)
+    if log and high < low < 0:  # the smaller penalty first
+        low, high = high, low
     if low > high:
         raise ConfigError(f"the bounds are reversed. Write {{{kind}: [{high:g}, {low:g}]}}.")
-    if log and low <= 0:
-        raise ConfigError(f"{kind} takes the values themselves, above 0, not {low:g}. Raise it, or use uniform.")
+    if log and low <= 0 <= high:
+        raise ConfigError(
+            f"{kind} takes the values themselves, both above 0 or both below, not {low:g} and {high:g}. "
+            "Move one, or use uniform."
+        )
     if low == high:
         return Choice((low,))
     if step is not None:

@@ -6,6 +6,8 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+PROBE = "probe"
+
 
 @dataclass(frozen=True)
 class RunFolder:
@@ -34,6 +36,11 @@ class RunFolder:
     def evaluation(self) -> RunFolder:
         """Its latest evaluation has an output and a working directory of its own."""
         return RunFolder(self.root / "evaluation")
+
+    @property
+    def probe(self) -> RunFolder:
+        """It exists only while the trainer is started to show the task's own reward weights."""
+        return RunFolder(self.root / PROBE)
 
     @property
     def work(self) -> Path:

@@ -48,6 +48,9 @@ class Changes:
             before["metric"] = found
         if _is_same_tag(before["metric"], now["metric"]):
             before["metric"] = now["metric"]
+        for key in self._before.default_values.keys() & self._now.default_values.keys():
+            before[f"the defaults' {key}"] = self._before.default_values[key]
+            now[f"the defaults' {key}"] = self._now.default_values[key]
         if self._before.evaluate and not self._now.evaluate:
             before["evaluate"] = self._before.evaluate.model_dump()
         return _differences(before, now)

@@ -117,5 +117,6 @@ def recover_result(run: Run, spec: RunSpec) -> RunResult | None:
     result = read_own_result(spec.folder)
     if result is None:
         remove_copy(spec.folder)
+        remove_copy(spec.folder.probe)
         result = salvage_result(spec, run.launched)
     return result

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,10 +15,12 @@ from isaac_tune.process.environment import variables_to_restore
 from isaac_tune.project.arguments import with_run_dir
 from isaac_tune.project.run_copy import CopySource
 from isaac_tune.run.spec import EarlierRun, EvaluationSpec, RunSpec
-from isaac_tune.store.paths import SweepFolder
+from isaac_tune.store.paths import PROBE, SweepFolder
 from isaac_tune.store.state import Run
 from isaac_tune.sweep.project_source import ProjectSource
 from isaac_tune.trainers.arguments import Arguments
+from isaac_tune.trainers.rewards import RewardConfig
+from isaac_tune.trainers.trainer_config import TrainerConfig
 
 
 class RunSpecs:
@@ -66,11 +68,26 @@ class RunSpecs:
             evaluation=self._evaluation(run.plan),
             limits=sweep.limits(is_first_start=run.node not in has_logged),
             dumped_keys=dumped_keys,
+            searched_weights=[key for key in sweep.weight_keys if key in run.plan.params],
             environment=dict(zip(environment, with_run_dir(environment.values(), work), strict=True)),
             searched_variables=list(call.env),
             secrets=self._secrets,
             launch_record=run.launch_record(),
         )
+
+    def with_own_weights(
+        self, spec: RunSpec, run: Run, source: ProjectSource | None, own_weights: Mapping[str, float] | None
+    ) -> RunSpec:
+        """With the task's own weights if they are known, or else with a probe that finds them."""
+        rewards = self._sweep.profile.rewards
+        if rewards.own_weights:
+            own_weights = RewardConfig(rewards, TrainerConfig(Arguments(), values=self._sweep.space.fixed)).weights
+        if own_weights is not None or not spec.searched_weights or not rewards.terms:
+            return replace(spec, own_weights=own_weights)
+        params = {key: value for key, value in run.plan.params.items() if key not in spec.searched_weights}
+        probe = self.spec(self.new_run(f"{run.id}/{PROBE}", replace(run.plan, params=params)), source)
+        probe = replace(probe, metric=None, needs_metric=False, named_tags=(), evaluation=None)
+        return replace(spec, probe=replace(probe, limits=spec.limits, cpus=spec.cpus, gpus=spec.gpus))
 
     def _evaluation(self, plan: RunPlan) -> EvaluationSpec | None:
         sweep = self._sweep

@@ -218,16 +218,19 @@ class Session:
             length = longer.length
         spec = self._specs.spec(run, self._source, history.launched[-RECENT:])
         trusts_length = spec.limits.trusts_length and not history.lengths.declared_is_wrong
-        return replace(
+        spec = replace(
             spec,
             limits=replace(spec.limits, trusts_length=trusts_length),
             earlier=earlier,
             length=length,
             learned_length=history.lengths.common_end(run),
             override_keys=() if history.completed else self.sweep.keys("hydra_args"),
+            is_on_trial=not history.completed,
             cpus=cpus,
             gpus=gpus,
         )
+        origin = history_of(self.longer_runs.sweep.state) if self.longer_runs else history
+        return self._specs.with_own_weights(spec, run, self._source, origin.own_weights(run.plan.task))
 
     def ancestors(self, plan: RunPlan) -> list[Run]:
         """The runs that this plan may go on from."""

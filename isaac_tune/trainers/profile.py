@@ -14,6 +14,8 @@ from isaac_tune.errors import ConfigError
 from isaac_tune.inputs.fields import Entries, OneOrMany, Section, Text, split_command, words_with_fields
 from isaac_tune.inputs.yaml_file import yaml_line
 from isaac_tune.trainers.arguments import ArgumentStyle
+from isaac_tune.trainers.field_types import Alternatives, Pattern, Texts
+from isaac_tune.trainers.rewards import Rewards
 
 ARGUMENT_FIELD = re.compile(r"\{([^{}]+)\}")
 
@@ -23,18 +25,6 @@ def _read_seed_arg(value: Any) -> str:
     if not re.fullmatch(r"(?i:none)|--?\w[\w.-]*=?|\+{0,2}\w[\w.]*=", text):
         raise ConfigError(f"{value!r} is not a way to pass a seed. Use a flag (--seed), an override (seed=), or none.")
     return "none" if text.lower() == "none" else text
-
-
-def _pattern(text: str) -> str:
-    try:
-        re.compile(text)
-    except (re.error, RecursionError, OverflowError) as error:
-        raise ConfigError(f"this is no regular expression: {error}. Put a \\ before a bracket or a star.") from None
-    return text
-
-
-def _expression(text: str) -> str:
-    return Expression(text).source
 
 
 def _inner_path(text: str) -> str:
@@ -60,11 +50,7 @@ def _dump_files(value: Any) -> Any:
     return {"": value} if isinstance(value, str) else value
 
 
-_Pattern = Annotated[Text, AfterValidator(_pattern)]
-_Texts = Annotated[list[Text], OneOrMany]
 _InnerPath = Annotated[Text, AfterValidator(_inner_path)]
-_Alternatives = Annotated[list[Annotated[Text, AfterValidator(_expression)]], OneOrMany]
-"""Expressions over a run's arguments and dumped configuration. The first that has a value counts."""
 _Arguments = Annotated[list[Annotated[Text, AfterValidator(_argument)]], BeforeValidator(_words)]
 SeedArg = Annotated[str, BeforeValidator(_read_seed_arg)]
 
@@ -98,21 +84,21 @@ class CheckpointEdit(Section):
 class Play(Section):
     """How the command that trained becomes one that plays a checkpoint."""
 
-    replace: _Pattern
+    replace: Pattern
     """What makes a word of the command the training program."""
     by: Text
-    keep_flags: _Texts = Field(default_factory=list)
+    keep_flags: Texts = Field(default_factory=list)
     args: _Arguments
-    if_checkpoint: dict[_Pattern, _Arguments] = Field(default_factory=dict)
+    if_checkpoint: dict[Pattern, _Arguments] = Field(default_factory=dict)
     """Further arguments for a checkpoint whose name matches."""
 
 
 class LoadsOldRun(Section):
     """How a trainer is told to start from an old run that it looks for by itself."""
 
-    when: _Pattern
+    when: Pattern
     """What its command then holds."""
-    name_args: _Texts = Field(default_factory=list)
+    name_args: Texts = Field(default_factory=list)
     """The arguments that give a pattern for that run's name. It takes the last run that matches."""
 
 
@@ -120,9 +106,9 @@ class PpoSetting(Section):
     key: Text
     usual: Any = None
     """Its value in most tasks. None if only some tasks have the key."""
-    also: _Texts = Field(default_factory=list)
+    also: Texts = Field(default_factory=list)
     """Keys that get the same value."""
-    replaced_by: _Texts = Field(default_factory=list)
+    replaced_by: Texts = Field(default_factory=list)
     """The keys of a later version. Where the task has them, `key` does nothing."""
     options: list[Any] | None = None
     """For a switch that is no boolean."""
@@ -134,11 +120,11 @@ class StartingSweep(Section):
     task: Text = ""
     command: Text | None = None
     """None for one of Isaac Lab's libraries, whose command depends on the project."""
-    runner_args: _Texts = Field(default_factory=list)
-    hydra_args: _Texts = Field(default_factory=list)
-    gpu_runner_args: _Texts = Field(default_factory=list)
-    cpu_runner_args: _Texts = Field(default_factory=list)
-    cpu_hydra_args: _Texts = Field(default_factory=list)
+    runner_args: Texts = Field(default_factory=list)
+    hydra_args: Texts = Field(default_factory=list)
+    gpu_runner_args: Texts = Field(default_factory=list)
+    cpu_runner_args: Texts = Field(default_factory=list)
+    cpu_hydra_args: Texts = Field(default_factory=list)
     ppo: dict[str, PpoSetting] = Field(default_factory=dict)
     """The trainer's key for each of the settings that config/starting_sweep.py knows."""
     ppo_on_cpu: dict[str, PpoSetting] = Field(default_factory=dict)
@@ -146,40 +132,44 @@ class StartingSweep(Section):
     ppo_in_isaac_lab_2: dict[str, PpoSetting] = Field(default_factory=dict)
     ppo_flag: Text | None = None
     """The one flag that takes them all, if there is such a flag."""
+    iterations_flag: Text | None = None
+    """For a trainer whose length is given in rollouts."""
+    iterations: Alternatives = Field(default_factory=list)
+    """How many the task has."""
 
 
 class Profile(Section):
     name: Text = "generic"
-    recognised_by: _Pattern | None = None
+    recognised_by: Pattern | None = None
     """What its command holds."""
-    log_path: _Pattern | None = None
+    log_path: Pattern | None = None
     """What the path of its event files holds."""
 
     arguments: ArgumentStyle = Field(default_factory=ArgumentStyle)
     seed_arg: SeedArg | None = None
-    flag_keys: dict[str, _Texts] = Field(default_factory=dict)
+    flag_keys: dict[str, Texts] = Field(default_factory=dict)
     """For a flag, the keys of the configuration that it sets, whatever an override says."""
-    device_keys: _Texts = Field(default_factory=list)
+    device_keys: Texts = Field(default_factory=list)
     """The arguments that together put a run on one GPU."""
     needed_flags: dict[str, Text] = Field(default_factory=dict)
     """Flags that a sweep should set, each with the warning for one that does not."""
     adaptive_rate: AdaptiveRate | None = None
 
-    reward_tags: _Texts = Field(default_factory=list)
+    reward_tags: Texts = Field(default_factory=list)
     """The metric when none is given: the first of these that is logged."""
-    progress_tags: _Pattern | None = None
+    progress_tags: Pattern | None = None
     """The tags whose step is training progress. None if only the metric's own step is known to be."""
-    timing_tags: _Pattern | None = None
+    timing_tags: Pattern | None = None
     """The tags that measure the machine, and so differ between runs that train alike."""
-    curriculum_tags: _Pattern | None = None
-    length: _Alternatives = Field(default_factory=list)
+    curriculum_tags: Pattern | None = None
+    length: Alternatives = Field(default_factory=list)
     """The last step."""
     length_after_resume: Literal["additional", "total", "unknown"] = "unknown"
     """What the length counts in a run whose steps go on from a checkpoint's."""
-    env_steps: _Alternatives = Field(default_factory=list)
+    env_steps: Alternatives = Field(default_factory=list)
     """The environment steps in one step of progress."""
 
-    end_line: _Pattern | None = None
+    end_line: Pattern | None = None
     """What it prints when training is over."""
     end_line_is_proof: bool = False
     """Whether that is printed only after a full run, and not after an interrupt too."""
@@ -190,38 +180,39 @@ class Profile(Section):
 
     checkpoints: Annotated[list[_InnerPath], OneOrMany] = Field(default_factory=list)
     """Patterns for a file or a folder. Among those of one step, the first pattern's counts."""
-    policy: _Pattern | None = None
-    not_policy: _Pattern | None = None
+    policy: Pattern | None = None
+    not_policy: Pattern | None = None
     """Where several files of one step match: what the name of the policy holds, and what those of the others do."""
-    checkpoint_step: _Alternatives = Field(default_factory=list)
+    checkpoint_step: Alternatives = Field(default_factory=list)
     """The progress that a checkpoint holds, if that is not the `step` in its name."""
     checkpoint_member: Text | None = None
     """The last member that it writes into a checkpoint's zip."""
-    save_interval: _Alternatives = Field(default_factory=list)
+    save_interval: Alternatives = Field(default_factory=list)
     """The progress between two checkpoints."""
     save_interval_key: Text | None = None
 
     resume_args: _Arguments = Field(default_factory=list)
     """They replace arguments of the same name. Braces hold `checkpoint`, or an expression as `length` does."""
-    resume_drops: _Texts = Field(default_factory=list)
+    resume_drops: Texts = Field(default_factory=list)
     """Flags with a value that a continuation leaves out."""
     resume_folder: Text | None = None
     """For a trainer that takes no path: the checkpoint is put in a folder of this name, beside its run's."""
     resume_edit: CheckpointEdit | None = None
     steps_after_resume: Literal["go_on", "restart"] = "go_on"
-    resume_distortion: _Alternatives = Field(default_factory=list)
+    resume_distortion: Alternatives = Field(default_factory=list)
     """For how much progress the metric is wrong after a resume."""
     play: Play | None = None
     benchmark: Play | None = None
     """The command of `evaluate: benchmark`. It writes its results as JSON into `{output_dir}`."""
-    reward_weights: _Pattern | None = None
+    reward_weights: Pattern | None = None
     """The keys that shape the reward. A benchmark leaves out the searched ones, so that all runs get one reward."""
+    rewards: Rewards = Field(default_factory=Rewards)
 
     config_dump: Annotated[dict[str, _InnerPath], BeforeValidator(_dump_files)] = Field(default_factory=dict)
     """The files in which it records its configuration, by the key that each stands for."""
     config_table: Text | None = None
     """The TensorBoard text in which it does, as a table of names and values."""
-    writer_folder: _Pattern | None = None
+    writer_folder: Pattern | None = None
     """The name of a folder that holds only the events, inside the run's log folder."""
 
     output_dirs: Annotated[list[_InnerPath], OneOrMany] = Field(default_factory=list)
@@ -237,6 +228,9 @@ class Profile(Section):
             with contextlib.suppress(ConfigError):
                 return min(0.0, float(expression.evaluate(dict.fromkeys(expression.names, 0))))
         return 0.0
+
+    def shapes_reward(self, key: str) -> bool:
+        return self.rewards.is_weight(key) or bool(self.reward_weights and re.search(self.reward_weights, key))
 
     @property
     def is_library(self) -> bool:

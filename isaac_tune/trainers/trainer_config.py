@@ -40,12 +40,17 @@ class TrainerConfig:
         return next((value for key, value in self.values.items() if name in (key, plain_name(key))), None)
 
     def evaluate(self, alternatives: Sequence[str], **known: float | None) -> int | None:
+        """As `number`, rounded down."""
+        result = self.number(alternatives, **known)
+        return None if result is None else math.floor(result + 1e-6)
+
+    def number(self, alternatives: Sequence[str], **known: float | None) -> float | None:
         """The first of these expressions that has a value. Trainers write "no limit" as a negative number."""
         for expression in map(Expression, alternatives):
             with contextlib.suppress(TypeError, ValueError, OverflowError):
                 inputs = {name: float(self._value_of(name, known)) for name in expression.names}
-                result: int = math.floor(expression.evaluate(inputs) + 1e-6)
-                if min([result, *inputs.values()]) >= 0:
+                result = float(expression.evaluate(inputs))
+                if math.isfinite(result) and min([result + 1e-6, *inputs.values()]) >= 0:
                     return result
         return None
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from isaac_tune.config.starting_sweep import starting_sweep
+from isaac_tune.config.starting_sweep import Frame, ppo_sweep
 from isaac_tune.inputs.yaml_file import read_yaml
 from isaac_tune.model import Params
 from isaac_tune.trainers.resolution import built_in
@@ -29,7 +29,7 @@ SPACE_OF_0_1: Sections = {
 def space_of_init(folder: Path) -> Sections:
     """What `isaac-tune init` writes for rsl_rl, less the keys that the learner lacks."""
     file = folder / "sweep.yaml"
-    file.write_text(starting_sweep(built_in("rsl_rl"), None, None, 3, False, folder))
+    file.write_text(ppo_sweep(Frame.of(built_in("rsl_rl"), None, None, 3, False, folder)))
     written = read_yaml(file).content
     overrides = {key: entry for key, entry in written["hydra_args"].items() if learner_name(key) in learner.DEFAULTS}
     return {"variables": written["variables"], "hydra_args": overrides}

@@ -34,7 +34,7 @@ class Confirmation:
         defaults = history.defaults
         if defaults is None or budget.total < _LEAST_BUDGET_TO_CONFIRM_DEFAULTS:
             return ReservedRuns(winner=seeds, defaults=0)
-        if history.scores.failures(defaults.runs[:1]):
+        if history.scores.failures(defaults.runs[:1]) or history.scores.violation(defaults.runs):
             return ReservedRuns(winner=seeds, defaults=0)
         return ReservedRuns(winner=seeds, defaults=_missing_runs(defaults, seeds))
 
@@ -66,7 +66,7 @@ class Confirmation:
         """Whether runs were kept for a new winner, and an earlier one still leads, or none meets `require`."""
         winner = tuned_winner(history, self._lcb_z)
         if winner is None:
-            return bool(history.sweep.guards) and not history.running
+            return bool(history.scores.guards) and not history.running
         return not _missing_runs(winner, reserved.winner) and budget.runs_left < reserved.winner + 1
 
     def _seeds_for_each(self, history: History, budget: Budget) -> int:

@@ -31,4 +31,5 @@ init:
     epochs: {key: --update-epochs, usual: 10}
     clip: {key: --clip-coef, usual: 0.2}
     entropy: {key: --ent-coef, usual: 0.0}
+    rollout: {key: --num-steps, usual: 2048}
   cpu_runner_args: ["--cuda: false"]

@@ -17,3 +17,26 @@ output_dirs: [logs, outputs, multirun, runs, wandb]  # where Isaac Lab, Hydra, T
 loads_old_run:
   when: '(^| )(--resume( |$)|--load_run[ =]|--checkpoint[ =](latest|best)( |$)|\+*agent\.(resume=[Tt]rue|load_run=))|[Dd]istillation'
   name_args: [--load_run, agent.load_run]
+rewards:
+  terms: ["Episode_Reward/{name}", "Episode/Episode_Reward/{name}", "Info / Episode_Reward/{name}"]
+  weights: ["env.rewards.{name}.weight", "env.{name}_reward_scale", "env.rew_scale_{name}"]
+  episode_length: [Train/mean_episode_length, Episode / Total timesteps (mean), episode_lengths/iter]
+  longest_episode:
+    - ceil(env.episode_length_s / (env.sim.dt * env.decimation) - 1e-6)
+    - ceil(env.episode_length_s / (env.sim.mujoco.timestep * env.decimation) - 1e-6)
+  episode_seconds: env.episode_length_s
+  success: [Metrics/success_rate, Episode/Metrics/success_rate]
+  alive_function: '[:.]is_alive$'
+  survival_function: '[:.]survival_success_rate$'
+  curricula: env.curriculum
+  weight_of:  # Isaac Lab's direct tasks, ANYmal and the cabinet, and the tasks that were copied from them
+    track_lin_vel_xy_exp: env.lin_vel_reward_scale
+    track_ang_vel_z_exp: env.yaw_rate_reward_scale
+    lin_vel_z_l2: env.z_vel_reward_scale
+    ang_vel_xy_l2: env.ang_vel_reward_scale
+    dof_torques_l2: env.joint_torque_reward_scale
+    dof_acc_l2: env.joint_accel_reward_scale
+    action_rate_l2: env.action_rate_reward_scale
+    undesired_contacts: env.undesired_contact_reward_scale
+    flat_orientation_l2: env.flat_orientation_reward_scale
+    open_drawer_bonus: env.open_drawer_reward_scale

@@ -35,5 +35,6 @@ init:
   runner_args:
     - "--task: {task}"
     - "# --max_iterations: 300  # the task's own by default; shorter runs make a cheaper sweep"
+  iterations_flag: --max_iterations
   gpu_runner_args: ["# --num_envs: 4096"]
   cpu_runner_args: ["--device: cpu", "--num_envs: 64"]

@@ -59,5 +59,8 @@ init:
     normalisation: {key: --agent.actor.obs-normalization, also: --agent.critic.obs-normalization}
     clip: {key: --agent.algorithm.clip-param, usual: 0.2}
     entropy: {key: --agent.algorithm.entropy-coef, usual: 0.005}
+    rollout: {key: --agent.num-steps-per-env, usual: 24}
+  iterations: agent.max_iterations
+  iterations_flag: --agent.max-iterations
   gpu_runner_args: ["--env.scene.num-envs: 4096"]
   cpu_runner_args: ["--gpu-ids: null", "--env.scene.num-envs: 64"]

@@ -40,6 +40,8 @@ init:
     normalisation: {key: agent.params.config.normalize_input, usual: true}
     clip: {key: agent.params.config.e_clip, usual: 0.2}
     entropy: {key: agent.params.config.entropy_coef, usual: 0.0}
+    rollout: {key: agent.params.config.horizon_length, usual: 24}
+  iterations: agent.params.config.max_epochs
   ppo_on_cpu:
     minibatch_size: {key: agent.params.config.minibatch_size, usual: 512}
   cpu_hydra_args:

@@ -45,4 +45,5 @@ init:
     normalisation: {key: normalize, usual: false}
     clip: {key: clip_range, usual: 0.2}
     entropy: {key: ent_coef, usual: 0.0}
+    rollout: {key: n_steps, usual: 2048}
   cpu_runner_args: ["--device: cpu"]

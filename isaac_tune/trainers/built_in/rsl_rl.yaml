@@ -45,6 +45,8 @@ init:
     normalisation: {key: agent.actor.obs_normalization, usual: false, also: agent.critic.obs_normalization}
     clip: {key: agent.algorithm.clip_param, usual: 0.2}
     entropy: {key: agent.algorithm.entropy_coef, usual: 0.005}
+    rollout: {key: agent.num_steps_per_env, usual: 24}
+  iterations: agent.max_iterations
   ppo_in_isaac_lab_2:
     noise: {key: agent.policy.init_noise_std, usual: 1.0}
     normalisation:

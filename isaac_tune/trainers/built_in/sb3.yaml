@@ -12,6 +12,7 @@ device_keys: [--device, ++agent.device]
 needed_flags:
   --log_interval: sb3 logs only every 100,000 steps, so a short run logs nothing. Set --log_interval.
 reward_tags: [rollout/ep_rew_mean]
+rewards: {terms: []}  # even with --keep_all_info
 progress_tags: ^(?!.*/time$)  # those count seconds
 length:
   - "{--max_iterations} * agent.n_steps * env.scene.num_envs"
@@ -40,6 +41,8 @@ init:
     normalisation: {key: agent.normalize_input}
     clip: {key: agent.clip_range, usual: 0.2}
     entropy: {key: agent.ent_coef, usual: 0.01}
+    rollout: {key: agent.n_steps, usual: 24}
+  iterations: agent.n_timesteps / (agent.n_steps * env.scene.num_envs)
   ppo_on_cpu:
     minibatch_size: {key: agent.batch_size, usual: 256}
   runner_args:

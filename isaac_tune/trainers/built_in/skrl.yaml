@@ -46,3 +46,5 @@ init:
     normalisation: {key: agent.agent.state_preprocessor, usual: RunningStandardScaler, options: [null, RunningStandardScaler]}
     clip: {key: agent.agent.ratio_clip, usual: 0.2}
     entropy: {key: agent.agent.entropy_loss_scale, usual: 0.0}
+    rollout: {key: agent.agent.rollouts, usual: 24}
+  iterations: agent.trainer.timesteps / agent.agent.rollouts

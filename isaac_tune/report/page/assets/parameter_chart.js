@@ -35,14 +35,14 @@ function choiceAxis(index) {
   });
 }
 
-/** With a format, Plotly writes every tick of a log axis in full. */
+/** With a format, Plotly writes every tick of a log axis in full. It has none below 0, so there the axis holds the sizes. */
 function numberAxis({ log, low, high }) {
-  const [from, to] = log ? [Math.log10(low), Math.log10(high)] : [low, high];
+  const [from, to] = log ? [low, high].map((end) => Math.log10(Math.abs(end))) : [low, high];
   const range = [from - (to - from) / 25, to + (to - from) / 25];
   if (!log) return axis("", { range });
-  const decades = to - from;
+  const decades = Math.abs(to - from);
   const dtick = decades >= 2 ? Math.ceil(decades / 4) : decades >= 0.7 ? "D2" : undefined;
-  return axis("", { range, type: "log", tickformat: "~g", nticks: 4, dtick });
+  return axis("", { range, type: "log", tickformat: "~g", tickprefix: low < 0 ? "−" : "", nticks: 4, dtick });
 }
 
 function parameterChart(index) {
@@ -51,7 +51,8 @@ function parameterChart(index) {
   const hasPlace = (run) => run.score !== null && ["completed", "stopped"].includes(kindOf(run));
   const scored = (runs) => placed(runs).filter(hasPlace);
   const nudge = (run) => (parameter.choices ? (((Number(run.id) * 0.618) % 1) - 0.5) * 0.4 : 0); // so that equal choices don't hide each other
-  const [x, y, size] = [(run) => run.values[index] + nudge(run), (run) => run.score, sweep.runs.length > 300 ? 4 : 7];
+  const place = (run) => (parameter.log ? Math.abs(run.values[index]) : run.values[index]);
+  const [x, y, size] = [(run) => place(run) + nudge(run), (run) => run.score, sweep.runs.length > 300 ? 4 : 7];
   const [failed, selectedWithoutPlace] = [placed(ofKind("failed")), placed(selectedRuns()).filter((run) => !hasPlace(run))];
   const alongEdge = { yaxis: "y2", cliponaxis: false };
   const traces = [

@@ -1,0 +1,84 @@
+"""What a run's reward terms are for, told from their signs and curves, and the bounds that rule out an idle robot."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from isaac_tune.config.resolved import ResolvedSweep
+from isaac_tune.metrics.metric import SURVIVAL, TASK_REWARD, TERM, tags_of
+from isaac_tune.metrics.objective import Guard
+from isaac_tune.model import RunResult, Term, mean
+from isaac_tune.store.state import Run
+
+_LEAST_GAIN = 0.2
+"""Of a term's final value. A term that rose by less was not learnt."""
+_LEAST_SHARE_LEARNT = 1 / 3
+_LEAST_SHARE_LIVED = 1 / 2
+
+
+@dataclass(frozen=True)
+class TermFacts:
+    name: str
+    key: str | None
+    weight: float
+    """The task's own."""
+    value: float
+    """Without the weight, for each step that the robot lived."""
+    first_value: float
+    counts_life: bool
+
+    @property
+    def reward(self) -> float:
+        return self.weight * self.value
+
+    @property
+    def gain(self) -> float:
+        """What training has added to the reward for each step."""
+        return self.weight * (self.value - self.first_value)
+
+
+def facts_of(result: RunResult) -> list[TermFacts]:
+    """The terms that were measured."""
+    facts = []
+    for name, term in result.terms.items():
+        weight, value = own_weight(term, result.own_weights), result.metrics.get(TERM + name)
+        if weight is not None and value is not None and term.values:
+            facts.append(TermFacts(name, term.key, weight, value, term.values[0], term.counts_life))
+    return facts
+
+
+def own_weight(term: Term, own_weights: Mapping[str, float] | None) -> float | None:
+    return (own_weights or {}).get(term.key or "", term.weight)
+
+
+def main_term(facts: Sequence[TermFacts]) -> TermFacts | None:
+    """The bonus that training has raised the most. None if it has raised none."""
+    bonuses = [each for each in facts if each.reward > 0 and not each.counts_life]
+    learnt = [each for each in bonuses if each.gain >= _LEAST_GAIN * each.reward]
+    return max(learnt, key=lambda each: each.gain, default=None)
+
+
+def shares(facts: Sequence[TermFacts]) -> dict[str, float]:
+    """Each term's reward, as a signed share of the sum of all terms' sizes."""
+    total = sum(abs(each.reward) for each in facts) or 1.0
+    return {each.name: each.reward / total for each in facts}
+
+
+def bounds_against_idling(sweep: ResolvedSweep, defaults: Sequence[Run]) -> Iterator[Guard]:
+    """A robot that falls or stands still pays few penalties. The user's own bound on the same thing replaces ours."""
+    named = [name for guard in sweep.guards for name in guard.names]
+    if not any(name == TASK_REWARD or name.startswith(TERM) for name in [*named, *tags_of(sweep.metric)]):
+        return
+    results = [run.result for run in defaults if run.result]
+    if not results or sweep.tasks:
+        return
+    lived = [result.metrics[SURVIVAL] for result in results if SURVIVAL in result.metrics]
+    if lived and not {SURVIVAL, *sweep.profile.rewards.episode_length} & set(named):
+        meaning = "it lives less than half as long as the defaults"
+        yield Guard(f"{{{SURVIVAL}}} >= {_LEAST_SHARE_LIVED * mean(lived):.3g}", meaning)
+    main = main_term(facts_of(results[0]))
+    if main and main.weight > 0 and TERM + main.name not in named and not {"{", "}"} & set(main.name):
+        least = main.first_value + _LEAST_SHARE_LEARNT * (main.value - main.first_value)
+        meaning = f"it hardly does the task, with less than a third of what the defaults learn of {main.name}"
+        yield Guard(f"{{{TERM}{main.name}}} >= {least:.3g}", meaning)
