@@ -18,6 +18,7 @@ Params = dict[str, Any]
 EVALUATION_PREFIX = "evaluate/"
 """Before the name of an evaluation's result, where it stands among a run's metrics."""
 STORED_CURVE_POINTS = 100
+TERM_CURVE_POINTS = 25
 RUN_DIR = "{run_dir}"
 """In an argument or a variable, it stands for the run's working directory."""
 
@@ -400,3 +401,5 @@ class RunResult:
     """Whether it was continued, and its curriculum never got back to where it was."""
     terms: Mapping[str, Term] = field(default_factory=dict)
     own_weights: Mapping[str, float] | None = None
+    survival: Sequence[float] = ()
+    """The curve of the share of an episode that the robot lived, at the steps of the terms."""

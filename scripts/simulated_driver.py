@@ -31,6 +31,9 @@ class Training:
     length: float | None = None
     dumped: Mapping[str, Any] | None = None
     failure: Outcome | None = None
+    own_weights: Mapping[str, float] | None = None
+    result_after: Callable[[int], Mapping[str, Any]] | None = None
+    """Further fields of its result, if it ends after that many points."""
 
 
 class SimulatedDriver:
@@ -73,6 +76,8 @@ class SimulatedDriver:
                 self._fill_slots()
             else:
                 self._schedule(run, index + 1)
+                if index == 0 and self._trainings[run_id].own_weights:  # a free slot may have waited for them
+                    self._fill_slots()
         self._record("close", state="finished", reason=None)
         return self._state
 
@@ -98,7 +103,8 @@ class SimulatedDriver:
         if training.failure:
             return RunResult(training.failure)
         assert run.live
-        run.live.add(Progress(run.launched, [training.points[index]], length=training.length, dumped=training.dumped))
+        known = {"length": training.length, "dumped": training.dumped, "own_weights": training.own_weights}
+        run.live.add(Progress(run.launched, [training.points[index]], **known))
         decision = self._planner().judge(self._state, run)
         is_last = index == len(training.points) - 1
         if not decision and not is_last:
@@ -107,11 +113,12 @@ class SimulatedDriver:
             Outcome.COMPLETED,
             score=score_curve(run.curve.values, self._sweep.score),
             curve=run.curve.condensed(),
-            length=training.length,
-            dumped=training.dumped,
             metrics={"reward": run.curve.values[-1]},
             pruned_at=decision.rung if decision else None,
+            **known,
         )
+        if training.result_after:
+            result = replace(result, **training.result_after(index + 1))
         if result.score is None:
             return replace(result, outcome=Outcome.DIVERGED)
         return result if is_last else replace(result, outcome=Outcome.STOPPED, cause=Cause.PRUNER)

@@ -55,7 +55,8 @@ class ConfigScore:
 
 
 def choosing_runs(candidate: Candidate) -> list[Run]:
-    return [run for run in candidate.runs if run.plan.role is not Role.CONFIRM]
+    """A model may choose weights that no run has had. Those have only fresh seeds to be ranked by."""
+    return [run for run in candidate.runs if run.plan.role is not Role.CONFIRM] or candidate.runs
 
 
 def confirming_runs(candidate: Candidate) -> list[Run]:

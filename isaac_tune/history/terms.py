@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from statistics import correlation
 
 from isaac_tune.config.resolved import ResolvedSweep
 from isaac_tune.metrics.metric import SURVIVAL, TASK_REWARD, TERM, tags_of
@@ -13,6 +15,7 @@ from isaac_tune.store.state import Run
 
 _LEAST_GAIN = 0.2
 """Of a term's final value. A term that rose by less was not learnt."""
+_LIKENESS_TO_FALLS = 0.99
 _LEAST_SHARE_LEARNT = 1 / 3
 _LEAST_SHARE_LIVED = 1 / 2
 
@@ -26,7 +29,10 @@ class TermFacts:
     value: float
     """Without the weight, for each step that the robot lived."""
     first_value: float
+    early_value: float
+    """While the policy explored, from 4% to 16% of its training."""
     counts_life: bool
+    counts_falls: bool
 
     @property
     def reward(self) -> float:
@@ -44,8 +50,21 @@ def facts_of(result: RunResult) -> list[TermFacts]:
     for name, term in result.terms.items():
         weight, value = own_weight(term, result.own_weights), result.metrics.get(TERM + name)
         if weight is not None and value is not None and term.values:
-            facts.append(TermFacts(name, term.key, weight, value, term.values[0], term.counts_life))
+            early = mean(term.values[len(term.values) // 25 : math.ceil(len(term.values) * 4 / 25)])
+            counts_falls = weight < 0 and _counts_falls(term.values, result.survival)
+            facts.append(
+                TermFacts(name, term.key, weight, value, term.values[0], early, term.counts_life, counts_falls)
+            )
     return facts
+
+
+def _counts_falls(values: Sequence[float], survival: Sequence[float]) -> bool:
+    """Such a term is paid once in an episode that ends early, so for each step it goes as 1 / survival - 1."""
+    if len(values) != len(survival) or min(survival) <= 0 or max(survival) < 1.2 * min(survival):
+        return False
+    if max(values) <= 0 or min(values) > 0.2 * max(values):
+        return False
+    return correlation(values, [1 / share for share in survival]) > _LIKENESS_TO_FALLS
 
 
 def own_weight(term: Term, own_weights: Mapping[str, float] | None) -> float | None:

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import math
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from isaac_tune.metrics.metric import TERM
 from isaac_tune.metrics.scoring import Reading, Reducer, longest_window, score_curve
 from isaac_tune.metrics.smoothing import smoothed_at
-from isaac_tune.model import Curve, Outcome, Term
+from isaac_tune.model import Curve, Outcome
 from isaac_tune.run.curve_reader import CurveReader, replay
 from isaac_tune.run.outcome import RunEnding
 from isaac_tune.run.saved_checkpoints import COPY_FOLDER, Saved, SavedCheckpoints
@@ -23,8 +22,6 @@ from isaac_tune.trainers.checkpoints import copy_checkpoint
 
 _NEAR = 0.1
 """As a fraction of the run, or of the curve's range."""
-_MOST_TERMS = 60
-_POINTS_OF_A_TERM = 25
 _MAY_BE_RANKED = (Outcome.COMPLETED, Outcome.STOPPED, Outcome.FROZEN)
 
 HAS_ANSWER = RunEnding(Outcome.COMPLETED, "was ended once its score was settled", has_ended_early=True)
@@ -100,35 +97,6 @@ def metrics_again(spec: RunSpec, started: float, step: float | None) -> dict[str
     if not reader.latest:
         return {}
     return kept_values(_values_at(spec, reader, _tags_at(spec, reader, step)), spec.named_tags)
-
-
-def terms_of(spec: RunSpec, reader: CurveReader, tags: TagValues | None) -> dict[str, Term]:
-    """A continued run's curves begin with those of the runs that it went on from."""
-    if tags is None or not reader.terms.setups:
-        return {}
-    parts = [tags]
-    for earlier in spec.earlier if reader.resume_point else ():
-        parts.append(TagValues(replay(replace(spec, folder=earlier.folder), earlier.started)))
-    terms = {}
-    for name, setup in list(reader.terms.setups.items())[:_MOST_TERMS]:
-        curve = _joined([part.curve(TERM + name) for part in parts]).condensed(_POINTS_OF_A_TERM)
-        terms[name] = Term(
-            key=setup.key,
-            weight=reader.terms.weight_of(name),
-            counts_life=setup.counts_life,
-            steps=list(map(round, curve.steps)),
-            values=[float(f"{value:.4g}") for value in curve.values],
-        )
-    return terms
-
-
-def _joined(latest_first: list[Curve]) -> Curve:
-    steps: list[float] = []
-    values: list[float] = []
-    for curve in latest_first:
-        kept = bisect_left(curve.steps, steps[0]) if steps else curve.count
-        steps[:0], values[:0] = curve.steps[:kept], curve.values[:kept]
-    return Curve(steps, values, len(values))
 
 
 def _values_at(spec: RunSpec, reader: CurveReader, tags: TagValues | None) -> dict[str, float]:

@@ -11,10 +11,11 @@ from isaac_tune.model import Evaluation, Outcome, RunResult
 from isaac_tune.process.console import LINES_OF_A_SOUND_RUN, OutputScanner
 from isaac_tune.process.tree import Exit
 from isaac_tune.run.curve_reader import CurveReader, replay
-from isaac_tune.run.moment import Moment, decide_moment, terms_of
+from isaac_tune.run.moment import Moment, decide_moment
 from isaac_tune.run.old_weights import suspected_weights
 from isaac_tune.run.outcome import Evidence, RunEnding, judge_continuation, judge_exit, judge_request
 from isaac_tune.run.spec import RunSpec
+from isaac_tune.run.term_curves import with_terms
 from isaac_tune.store.files import write_json
 from isaac_tune.store.records import FORMAT_VERSION, encode_result
 from isaac_tune.trainers.checkpoints import seal_of
@@ -43,7 +44,7 @@ def build_result(
         last_lines = evidence.output.last_lines(LINES_OF_A_SOUND_RUN)
     else:
         last_lines = evidence.output.last_lines()
-    return RunResult(
+    result = RunResult(
         ending.outcome,
         ending.reason,
         ending.cause,
@@ -80,9 +81,8 @@ def build_result(
         metrics=moment.metrics,
         miss=moment.reading.miss,
         evaluation=evaluation,
-        terms=terms_of(spec, reader, moment.tags),
-        own_weights=reader.terms.own_weights,
     )
+    return with_terms(result, spec, reader, moment.tags)
 
 
 def store_result(spec: RunSpec, result: RunResult) -> None:

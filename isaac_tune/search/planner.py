@@ -16,6 +16,8 @@ from isaac_tune.search.budget import Budget
 from isaac_tune.search.interfaces import PruneDecision, Pruner, Sampler, Strategy
 from isaac_tune.search.proposals import ProposalPending, Proposer, Seeds
 from isaac_tune.search.pruners import RungPruner, SpeedPruner
+from isaac_tune.search.rewards.sampler import RewardSampler
+from isaac_tune.search.rewards.strategy import RewardSearch
 from isaac_tune.search.samplers.guidance import guided_starts
 from isaac_tune.search.samplers.plain import GridSampler, RandomSampler, TpeSampler
 from isaac_tune.search.strategies import Listed, Repeating
@@ -48,6 +50,9 @@ class Planner:
             self._strategy = Listed(plans)
         elif sweep.strategy == "auto":
             self._strategy = Auto(sweep, seeds, settings, sampler, proposer)
+            if sweep.weight_keys and sweep.profile.rewards.terms and sweep.space.dimensions:
+                weights = RewardSampler(sweep, seeds, settings.rewards, sampler)
+                self._strategy = RewardSearch(sweep, seeds, settings.rewards, weights, proposer, self._strategy)
         else:
             self._strategy = Repeating(sweep, seeds, sampler, proposer, guided_starts(sweep.space, warm_starts))
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from isaac_tune.history.ranking import LCB_Z
+from isaac_tune.search.rewards.settings import RewardSettings
 from isaac_tune.search.samplers.gp_sampler import GpSettings
 
 
@@ -30,3 +31,4 @@ class AutoSettings:
     """In full runs. Below that, a further configuration is worth as much as a further seed."""
     max_seeds: int = 4
     lcb_z: float = LCB_Z
+    rewards: RewardSettings = field(default_factory=RewardSettings)

@@ -1,0 +1,1 @@
+"""What `auto` does when reward weights are searched."""

@@ -1,0 +1,130 @@
+"""What a configuration is likely to be worth: its metric, less what it would break of the bounds."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from isaac_tune.search.rewards.evidence import BoundEvidence, Evidence
+from isaac_tune.search.rewards.model import DRAWS, Draws, Model, Observed, Points
+from isaac_tune.search.rewards.settings import RewardSettings
+
+_COST_OF_BREAKING = 2.5
+"""A bound that is broken by 1% costs this many percent of the metric."""
+_COST_OF_CHANGE = 0.001
+"""A weight that is changed tenfold costs half a percent."""
+_TERM_NOISE = 0.15
+_METRIC_NOISE = 0.06
+_SMALLEST_RATIO = 0.05
+_LEAST_SHARE_TO_MODEL = 0.01
+_UNKNOWN = 1e3
+"""As noise, it makes a value count for nothing."""
+
+_Excess = Callable[[Points, float], np.ndarray]
+"""Draws of how far a bound is broken, as a log or a share, with this much of the noise between seeds."""
+
+
+class Outlook:
+    def __init__(self, evidence: Evidence, tried: Points, settings: RewardSettings, rng: np.random.Generator) -> None:
+        self._evidence = evidence
+        self._tried = tried
+        self._rng = rng
+        self._model = Model(evidence.roles, settings, rng)
+        self._lived = evidence.survival / (evidence.survival.max() or 1.0)
+        self._health = self._shares_of_best(self._earned() if self._models_the_terms else evidence.utilities)
+        self._metric = self._own_reward() if self._models_the_terms else self._quality(self._health)
+        self._excesses = list(map(self._excess, evidence.bounds))
+
+    def worth(self, points: Points, noise: float = 0.0) -> np.ndarray:
+        """Draws. `noise` is the share of the noise between seeds to allow for."""
+        broken = sum(np.maximum(excess(points, noise), 0) for excess in self._excesses)
+        metric = np.logaddexp(20 * self._metric(points), 0) / 20  # above 0, so that a broken bound never helps
+        return np.asarray(metric * np.exp(-_COST_OF_BREAKING * broken - self._cost_of_change(points)))
+
+    def _cost_of_change(self, points: Points) -> np.ndarray:
+        """A weight that matters to nothing that was measured stays as the task has it."""
+        own = np.abs(self._evidence.own_weights)
+        changes = np.log(np.maximum(points.weights[:, own > 0] / own[own > 0], 1e-3))
+        return np.asarray(_COST_OF_CHANGE * (changes**2).sum(axis=1, keepdims=True))
+
+    @property
+    def _models_the_terms(self) -> bool:
+        return self._evidence.is_metric_the_terms and np.nanmax(self._earned()) > 0
+
+    def _earned(self) -> np.ndarray:
+        """What each run's bonuses would have paid under the task's own weights, but for being alive."""
+        evidence = self._evidence
+        is_bonus = (evidence.own_weights > 0) & (evidence.roles.pay > 0)
+        earned = np.nan_to_num(evidence.terms[:, is_bonus]) @ evidence.own_weights[is_bonus] * evidence.survival
+        return np.asarray(np.where(np.isnan(evidence.utilities), np.nan, earned))
+
+    def _own_reward(self) -> Draws:
+        """The task's own weights are about the best for this metric, which only a model of its parts can know."""
+        evidence, best = self._evidence, np.nanmax(self._earned())
+        earned = self._quality(self._health)
+        prices = np.abs(evidence.own_weights) / best
+        is_costly = evidence.roles.is_penalty & (prices * evidence.roles.final > _LEAST_SHARE_TO_MODEL)
+        costs = [(prices[term], self._term(term)) for term in np.flatnonzero(is_costly)]
+        assert evidence.counts_life is not None
+        for_living = prices[evidence.counts_life].sum()
+
+        def draws(points: Points) -> np.ndarray:
+            return np.asarray(for_living + earned(points) - sum(price * np.exp(log(points)) for price, log in costs))
+
+        return draws
+
+    def _shares_of_best(self, utilities: np.ndarray) -> np.ndarray:
+        """From 0 for a run that failed, to 1."""
+        best, worst = np.nanmax(utilities), np.nanmin(utilities)
+        if best > 0 and worst > -best:
+            shares = np.maximum(utilities, 0) / best
+        elif best < 0:  # an error, which a robot that falls at once has no time to make
+            shares = best / utilities * self._lived
+        else:
+            shares = 1 - (best - utilities) / (best - worst or 1.0)
+        return np.asarray(np.nan_to_num(shares))
+
+    def _quality(self, shares: np.ndarray) -> Draws:
+        """Where a task is only just learnt, some seeds learn it and others do not."""
+        noise = np.hypot(_METRIC_NOISE, 0.35 * (1 - shares)) + 0.1 * ~self._evidence.is_whole
+        return self._model.quality(Observed(self._tried, shares, noise)).draws
+
+    def _term(self, term: int) -> Draws:
+        values = np.abs(self._evidence.terms[:, term])
+        logs = np.log(np.maximum(values, _SMALLEST_RATIO * self._evidence.roles.final[term]))
+        return self._model.log_of_term(self._observed(logs, self._noise_of_terms()), term).draws
+
+    def _noise_of_terms(self) -> np.ndarray:
+        """A robot that fell, or did not do the task, tells little of the terms of one that does."""
+        sickness = np.hypot(0.75 * (1 - self._health) ** 2, 3 * (1 - self._lived))
+        return np.asarray(np.hypot(_TERM_NOISE, sickness) + 0.5 * ~self._evidence.is_whole)
+
+    def _observed(self, values: np.ndarray, noise: np.ndarray) -> Observed:
+        return Observed(self._tried, np.nan_to_num(values), np.where(np.isnan(values), _UNKNOWN, noise))
+
+    def _excess(self, bound: BoundEvidence) -> _Excess:
+        side = 1 if bound.is_upper else -1
+        is_ratio = np.nanmin(bound.limits) > 0 and np.nanmin(bound.values) >= 0
+        is_penalty = bound.term is not None and self._evidence.roles.is_penalty[bound.term]
+        if bound.term is not None and self._evidence.roles.pay[bound.term] and not bound.is_upper:
+            return self._shortfall_of_bonus(bound)
+        size, noise = 1.0, self._noise_of_terms()
+        if bound.is_about_survival and is_ratio:
+            size, noise = 0.2, _TERM_NOISE + 5 * (1 - self._lived) + 1.0 * ~self._evidence.is_whole
+            values = (bound.values / bound.limits - 1) / size
+        elif is_ratio:
+            values = np.log(np.maximum(bound.values / bound.limits, _SMALLEST_RATIO))
+        else:
+            unit = max(np.nanmax(np.abs(bound.limits)), np.nanstd(bound.values)) or 1.0
+            values = (bound.values - bound.limits) / unit
+        posterior = self._model.log_of_term(self._observed(values, noise), bound.term, is_term=bool(is_penalty))
+        seed_noise = _TERM_NOISE * posterior.scales * self._rng.normal(size=DRAWS)
+        return lambda points, share: side * size * (posterior.draws(points) + share * seed_noise)
+
+    def _shortfall_of_bonus(self, bound: BoundEvidence) -> _Excess:
+        best, limit = np.nanmax(bound.values), np.nanmax(bound.limits)
+        if best <= 0 or limit <= 0:
+            return lambda points, _share: np.zeros((len(points.weights), DRAWS))
+        quality = self._quality(np.nan_to_num(np.maximum(bound.values, 0) / best))
+        return lambda points, _share: np.log(limit / best / np.maximum(quality(points), _SMALLEST_RATIO))
