@@ -8,6 +8,7 @@ import sys
 from isaac_tune.cli.view_flags import add_view_flags, read_view
 from isaac_tune.errors import SweepFailedError
 from isaac_tune.model import Outcome
+from isaac_tune.report.python_lines import as_python
 from isaac_tune.report.result import summarise
 from isaac_tune.report.result_text import no_winner_text
 from isaac_tune.report.winner import as_shell, as_yaml, checkpoint_of, play_line, shell_line
@@ -18,9 +19,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("dir", metavar="DIR", help="the sweep's folder")
     parser.add_argument(
         "--format",
-        choices=("shell", "yaml", "command", "checkpoint", "play"),
+        choices=("shell", "yaml", "python", "command", "checkpoint", "play"),
         default="shell",
         help="the trainer's arguments quoted for a shell (the default), the same as YAML, "
+        "as lines for the configuration class, "
         "the best run's whole command with its seed, the path of its checkpoint, or a command that plays that",
     )
     add_view_flags(parser, can_show=False)
@@ -44,6 +46,8 @@ def execute(options: argparse.Namespace) -> int:
         print(checkpoint_of(result))
     elif options.format == "play":
         print(shell_line(play_line(stored.state, result)))
+    elif options.format == "python":
+        print(as_python(sweep, params))
     else:
         print(as_yaml(sweep, params) if options.format == "yaml" else as_shell(sweep, params))
     if options.format == "shell" and sweep.call(params).env:

@@ -46,7 +46,7 @@ def execute(options: argparse.Namespace) -> int:
         raise ConfigError(
             f"--from keeps the other file's settings. Leave out {listing(unused)}, and edit the file that it writes."
         )
-    lacks_gpu, notes = False, []
+    lacks_gpu = False
     if options.source:
         text, notes = converted_sweep(Path(options.source).expanduser(), options.program)
         _write(options.cfg_file, text, "x")

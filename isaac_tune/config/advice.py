@@ -176,7 +176,7 @@ def _reward_against_itself(sweep: ResolvedSweep) -> Iterator[str]:
     if (weights := sweep.weights_in_metric) and not sweep.evaluate:
         yield (
             f"reward weights ({', '.join(weights)}) are searched against the reward itself, so the largest would win "
-            "without a better policy. Set `metric` to task_reward, or to what they do not scale, such as a success rate."
+            "without a better policy. Set `metric` to task_reward, or to a success rate."
         )
 
 

@@ -74,7 +74,7 @@ def _entry(frame: Frame, term: SeenTerm, held: SeenTerm) -> str:
 
 def _metric(seen: SeenReward) -> Iterator[str]:
     if seen.success_tag:
-        yield f"metric: {seen.success_tag}  # or {TASK_REWARD}: what a run would have earned under the task's own weights"
+        yield f"metric: {seen.success_tag}  # or {TASK_REWARD}: what a run would earn under the task's own weights"
     else:
         yield f"metric: {TASK_REWARD}  # what a run would have earned under the task's own weights"
 

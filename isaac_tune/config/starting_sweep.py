@@ -111,7 +111,7 @@ class Frame:
             *_section("variables:  # for the expressions; the trainer does not get them", variables),
             *_section("hydra_args:  # a fixed value, or one of choice, uniform, loguniform, int and expr", overrides),
             *ending,
-            f"compute_budget: {runs} runs  # a run that is stopped early costs less; or replace it with `time_budget: 8h`",
+            f"compute_budget: {runs} runs  # a run that is stopped early costs less; or write `time_budget: 8h`",
         ]
         return "\n".join(lines) + "\n"
 

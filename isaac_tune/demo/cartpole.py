@@ -19,15 +19,19 @@ class Transition(NamedTuple):
     reward: Tensor
     done: Tensor
     timed_out: Tensor
+    terms: Tensor
+    """A row for each term of the reward, with its weight."""
 
 
 class Cartpole:
-    """The reward is 1 a second with the pole upright and still, and 0 with it hanging. Ended episodes restart."""
+    """It earns 1 a second with the pole upright and still, less small penalties. Ended episodes restart."""
 
     def __init__(self, settings: EnvSettings) -> None:
         self._settings = settings
         self._max_steps = math.ceil(settings.episode_length_s / settings.dt)
         self._state = self._starting_state()
+        self._last_action = torch.zeros(settings.num_envs)
+        self._weights = torch.tensor([[term.weight] for term in vars(settings.rewards).values()])
         # Staggered, so that some episodes end in every iteration.
         self._steps = torch.randint(self._max_steps, (settings.num_envs,))
 
@@ -36,17 +40,21 @@ class Cartpole:
         return torch.stack([position / 2, velocity / 3, angle.cos(), angle.sin(), spin / 5], dim=1)  # each about 1
 
     def step(self, action: Tensor) -> Transition:
-        self._state = self._advance(force=self._settings.action_scale * action.clamp(-1, 1))
+        push = action.clamp(-1, 1)
+        self._state = self._advance(force=self._settings.action_scale * push)
         self._steps += 1
-        position, _, angle, spin = self._state
+        position, velocity, angle, spin = self._state
         upright = (1 + angle.cos()) / 2
         still = (1 + torch.exp(-0.1 * spin**2)) / 2  # or whirling the pole would pay nearly as well
+        raw_terms = [upright * still, (action - self._last_action) ** 2, push**2, velocity**2, position**2]
+        terms = self._weights * torch.stack(raw_terms) * self._settings.dt  # in the order of RewardSettings
         off_track = position.abs() > self._settings.max_cart_position
         timed_out = (self._steps >= self._max_steps) & ~off_track
         done = off_track | timed_out
         self._state = torch.where(done, self._starting_state(), self._state)
         self._steps.masked_fill_(done, 0)
-        return Transition(upright * still * self._settings.dt, done, timed_out)
+        self._last_action = action.masked_fill(done, 0)
+        return Transition(terms.sum(dim=0), done, timed_out, terms)
 
     def _starting_state(self) -> Tensor:
         """Rows: the cart's position and velocity, the pole's angle from upright and its spin."""

@@ -28,7 +28,7 @@ class PPO:
         self._horizon = agent.num_steps_per_env
         self._optimizer = torch.optim.Adam(self.policy.parameters(), agent.algorithm.learning_rate, fused=True)
         self._env = Cartpole(settings.env)
-        self._episodes = RecentEpisodes(settings.env.num_envs)
+        self._episodes = RecentEpisodes(settings.env)
 
     def iterate(self) -> dict[str, float]:
         """Collects one rollout, learns from it, and returns the scalars to log."""
@@ -59,7 +59,7 @@ class PPO:
         action = self.policy.distribution(observation).sample()
         transition = self._env.step(action)
         self._episodes.record(transition)
-        return observation, action, *transition
+        return observation, action, transition.reward, transition.done, transition.timed_out
 
     def _advantages(self, rewards: Tensor, values: Tensor, done: Tensor) -> Tensor:
         next_values = torch.cat([values[1:], self.policy.value(self._env.observe()).unsqueeze(0)])

@@ -9,6 +9,20 @@ from omegaconf import OmegaConf
 
 
 @dataclass
+class TermSettings:
+    weight: float = 0.0
+
+
+@dataclass
+class RewardSettings:
+    upright: TermSettings = field(default_factory=lambda: TermSettings(1.0))
+    action_rate: TermSettings = field(default_factory=lambda: TermSettings(-0.01))
+    effort: TermSettings = field(default_factory=lambda: TermSettings(-0.02))
+    cart_speed: TermSettings = field(default_factory=lambda: TermSettings(-0.005))
+    cart_position: TermSettings = field(default_factory=lambda: TermSettings(-0.01))
+
+
+@dataclass
 class EnvSettings:
     num_envs: int = 128
     dt: float = 0.04  # s
@@ -18,9 +32,10 @@ class EnvSettings:
     pole_mass: float = 0.1  # kg
     pole_length: float = 1.0  # m
     max_cart_position: float = 3.0  # m; an episode ends beyond it
+    rewards: RewardSettings = field(default_factory=RewardSettings)
 
     def __post_init__(self) -> None:
-        _require_positive("env", **vars(self))
+        _require_positive("env", **{key: value for key, value in vars(self).items() if key != "rewards"})
 
 
 @dataclass

@@ -23,6 +23,7 @@ from isaac_tune.report.live import Display
 from isaac_tune.report.observers import Observer
 from isaac_tune.report.result import SweepResult
 from isaac_tune.report.result_text import no_winner_text, score_text, verdict_lines
+from isaac_tune.report.terms_text import bound_lines, cost_lines
 from isaac_tune.report.wording import headline, params_text
 from isaac_tune.store.driver_lock import FolderBusyError
 from isaac_tune.store.paths import SweepFolder
@@ -94,6 +95,8 @@ class Notifier(Observer):
             lines += verdict_lines(result)
         else:
             lines.append(no_winner_text(result))
+        if result.closest or (result.best and result.best.params):
+            lines += [*bound_lines(result), *cost_lines(result)]
         if result.warnings:
             lines.append(f"`isaac-tune status` shows {count(len(result.warnings), 'warning')}.")
         event = "finished" if result.state == "finished" else "was drained"

@@ -8,6 +8,7 @@ from dataclasses import replace
 from isaac_tune.errors import ConfigError
 from isaac_tune.history.history import History, history_of
 from isaac_tune.history.scores import TRAINING_TIME, look_up, metrics_of
+from isaac_tune.metrics.metric import TERM
 from isaac_tune.model import EVALUATION_PREFIX, Role
 from isaac_tune.store.state import Run
 from isaac_tune.store.stored_sweep import StoredSweep
@@ -34,16 +35,23 @@ def ranked_by(stored: StoredSweep, name: str, mode: str | None) -> StoredSweep:
 
 
 def usual_mode(history: History, name: str) -> str:
-    """The sweep's mode for its own metrics. Else `min` for the training time and what `require` bounds from above."""
+    """The sweep's mode for its own metrics. Else `min` for time, penalties and what `require` bounds from above."""
     objective = history.objective
     if name.removeprefix(EVALUATION_PREFIX) == objective.other_metric:
         return objective.score_mode
     if any(run.result and run.result.metric == name for run in history.ended):
         return objective.mode
     is_held_down = any(guard.is_upper_bound_on(name) for guard in history.sweep.guards)
-    if name == TRAINING_TIME or is_held_down:
+    if name == TRAINING_TIME or is_held_down or _is_penalty(history, name):
         return "min"
     return "max"
+
+
+def _is_penalty(history: History, name: str) -> bool:
+    for run in history.completed[:1] if name.startswith(TERM) else ():
+        term = run.result.terms.get(name.removeprefix(TERM)) if run.result else None
+        return term is not None and (term.weight or 0) < 0
+    return False
 
 
 def _rescored(run: Run, name: str) -> Run:

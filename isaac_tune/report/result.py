@@ -8,14 +8,17 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from isaac_tune.arithmetic import plain_name
 from isaac_tune.history.history import History, history_of
-from isaac_tune.history.ranking import ConfigScore, closest_to_require
+from isaac_tune.history.ranking import ConfigScore, closest_to_require, config_score_of
 from isaac_tune.history.scores import mean_metrics, metrics_of, reported_score
 from isaac_tune.history.verdict import Comparison, compare
+from isaac_tune.metrics.metric import TERM, tags_of
 from isaac_tune.model import CodeVersion, Continued, LiveFigures, Miss, Outcome, Usage, mean
 from isaac_tune.project.arguments import with_run_dir
-from isaac_tune.report.edges import promising_ranges
+from isaac_tune.report.edges import promising_ranges, wider_ranges
 from isaac_tune.report.findings import findings
+from isaac_tune.report.terms import BoundResult, TermChange, bound_results, term_changes, trade_offs
 from isaac_tune.report.warnings import caveats, objective_caveats, sweep_warnings
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.state import Run
@@ -89,6 +92,7 @@ class Best:
     """How many of the scores are of runs that never reached the target. If all are, `score` is infinite."""
     task_scores: dict[str, float] = field(default_factory=dict)
     """With `tasks`: each task's mean score, before it was normalised."""
+    breaks_require: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -132,6 +136,13 @@ class SweepResult:
     """How many more seeds for each side would take zero out of `gain_interval`. None if unknown, or over 50."""
     seconds_left: float | None = None
     """An estimate, while the sweep runs."""
+    bounds: list[BoundResult] = field(default_factory=list)
+    """How `tuned`, or else `closest`, stands to each bound."""
+    terms: list[TermChange] = field(default_factory=list)
+    """Its reward terms, beside those of the defaults."""
+    trade_offs: list[str] = field(default_factory=list)
+    tunes_rewards: bool = False
+    """Whether the sweep searches the reward, or names one of its terms."""
 
 
 def read_result(output_dir: str | os.PathLike[str]) -> SweepResult:
@@ -144,10 +155,36 @@ def summarise(stored: StoredSweep) -> SweepResult:
     comparison = compare(history)
     result = _result_without_winner(stored, history)
     if comparison:
-        return _with_winner(result, stored, comparison)
-    if closest := closest_to_require(history):
-        return replace(result, closest=_best(stored, None, closest))
-    return result
+        return _with_terms(_with_winner(result, stored, comparison), history, comparison.tuned)
+    closest = closest_to_require(history)
+    if closest is None:
+        return result
+    defaults = config_score_of(history, history.defaults)
+    result = replace(result, closest=_best(stored, None, closest), defaults=defaults and _best(stored, None, defaults))
+    return _with_terms(replace(result, suggestions=_ranges_towards_bounds(stored, closest)), history, closest)
+
+
+def _with_terms(result: SweepResult, history: History, tuned: ConfigScore | None) -> SweepResult:
+    if tuned is None or not tuned.params:
+        return result
+    sweep, defaults = history.sweep, config_score_of(history, history.defaults)
+    named = [*sweep.named_metrics, *tags_of(sweep.metric)]
+    return replace(
+        result,
+        bounds=bound_results(history, tuned, defaults),
+        terms=term_changes(history, tuned, defaults),
+        trade_offs=trade_offs(history),
+        tunes_rewards=bool(sweep.reward_keys) or any(name.startswith(TERM) for name in named),
+    )
+
+
+def _ranges_towards_bounds(stored: StoredSweep, closest: ConfigScore) -> list[str]:
+    """For the weights of bounded terms that are as strong as their ranges allow."""
+    sweep, result = stored.state.sweep, closest.best_run.result
+    if stored.phase == "running" or result is None:
+        return []
+    bounded = {term.key for name, term in result.terms.items() if TERM + name in sweep.named_metrics}
+    return [text for key, text in wider_ranges(sweep.space, closest.params).items() if plain_name(key) in bounded]
 
 
 def summary_of(stored: StoredSweep, run: Run, breaks_require: bool = False) -> RunSummary:
@@ -288,6 +325,7 @@ def _best(stored: StoredSweep, comparison: Comparison | None, config_score: Conf
         metrics=mean_metrics(config_score.runs, stored.state.sweep.named_metrics),
         misses=config_score.misses,
         task_scores=_task_scores(history, config_score.runs),
+        breaks_require=config_score.breaks_require,
     )
 
 

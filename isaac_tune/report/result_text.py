@@ -10,6 +10,7 @@ from isaac_tune.history.verdict import MOST_FURTHER_SEEDS
 from isaac_tune.metrics.objective import Objective
 from isaac_tune.model import Outcome, canonical, mean
 from isaac_tune.report.result import Best, RunSummary, SweepResult
+from isaac_tune.report.terms_text import bound_lines, cost_lines, term_lines
 from isaac_tune.report.winner import shell_line
 from isaac_tune.report.wording import exact_text, outcome_word, params_text
 from isaac_tune.text import count, duration, number
@@ -58,6 +59,9 @@ def best_lines(result: SweepResult) -> list[str]:
         return [
             f"No configuration meets `require`. The closest: {score_text(closest)}",
             f"  {params_text(closest.params)}",
+            *bound_lines(result),
+            *cost_lines(result),
+            *term_lines(result),
         ]
     if best is None:
         return [no_winner_text(result)]
@@ -66,9 +70,12 @@ def best_lines(result: SweepResult) -> list[str]:
     for title, values in (("On each task", best.task_scores), ("With", best.metrics)):
         if values:
             lines.append(f"{title}: {', '.join(f'{name} {number(value)}' for name, value in values.items())}")
+    if result.tunes_rewards and best.params:
+        lines += bound_lines(result)
     lines += verdict_lines(result)
     if result.tuned and not best.params:
         lines.append(f"The best tuned configuration had: {params_text(result.tuned.params)}")
+    lines += term_lines(result)
     if best.caveat:
         lines.append(best.caveat)
     if best.checkpoint:
@@ -115,7 +122,8 @@ def verdict_lines(result: SweepResult) -> list[str]:
     tuned, defaults, lines = result.tuned, result.defaults, []
     if tuned and defaults and result.verdict:
         lines.append(_verdict_text(result, tuned, defaults))
-        if result.verdict == "within_noise" and result.gain_interval and result.seeds_to_settle != 0:
+        is_open = result.verdict == "within_noise" and not defaults.breaks_require
+        if is_open and result.gain_interval and result.seeds_to_settle != 0:
             lines.append(_way_to_settle(result.seeds_to_settle, tuned, defaults))
         lines += _time_comparison(result, tuned, defaults)
     if _may_have_won_by_luck(result):
@@ -137,7 +145,8 @@ def _verdict_text(result: SweepResult, tuned: Best, defaults: Best) -> str:
     if result.verdict == "defaults_ineligible":
         return f"{baseline} They did better, but break `require`."
     if result.best and result.best.params:
-        return f"{baseline} {_lead_against_noise(result, 'gain')}"
+        broken = " They break `require`." if defaults.breaks_require else ""
+        return f"{baseline}{broken} {_lead_against_noise(result, 'gain')}"
     opening = "The defaults won" if result.verdict == "defaults_won" else "The defaults stay"
     text = f"{opening}. The best tuned configuration: {score_text(tuned)}."
     tuned_runs = [run for run in result.runs if run.params == tuned.params]

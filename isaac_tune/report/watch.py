@@ -21,6 +21,7 @@ from typing import Any
 from isaac_tune.errors import IsaacTuneError
 from isaac_tune.report.page.parts import PageParts
 from isaac_tune.report.page.render import page_html
+from isaac_tune.report.videos import Video
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.stored_sweep import SweepFollower
 
@@ -29,6 +30,7 @@ _REST_FOR_EACH_SECOND_OF_WORK = 10.0
 LOOPBACK = "127.0.0.1"
 # Another site can point its own name at the loopback. Any port will do, since a tunnel has its own.
 _OWN_HOST = re.compile(r"(localhost|127\.0\.0\.1|\[::1\])(:\d+)?", re.IGNORECASE)
+_LARGEST_PART = 8 * 2**20
 _UPDATE = "update?since="
 _HEADERS = {
     "Cache-Control": "no-store",
@@ -68,6 +70,11 @@ class Feed:
             changed = takewhile(lambda item: item[1][0] > known, reversed(self._parts.items()))
             parts = {key: part for key, (_, part) in changed}
             return {"version": self._version_text(), "isWhole": is_whole, "parts": parts}
+
+    def video(self, run_id: str) -> Video | None:
+        """Only one that the page shows."""
+        with self._lock:
+            return next((video for video in self._page.videos.values() if video.run_id == run_id), None)
 
     def _version_text(self) -> str:
         return f"{self._name}-{self._version}"
@@ -126,6 +133,8 @@ class _Handler(BaseHTTPRequestHandler):
             elif path.startswith(_UPDATE):
                 update = self.server.feed.update(path.removeprefix(_UPDATE))
                 self._send(HTTPStatus.OK, "application/json", json.dumps(update, separators=(",", ":")))
+            elif video := self.server.feed.video(path.partition("?")[0].removeprefix("video/")):
+                self._send_video(video)
             else:
                 self._send(HTTPStatus.NOT_FOUND, "text/plain", "There is only the report.")
         except IsaacTuneError as error:
@@ -137,6 +146,31 @@ class _Handler(BaseHTTPRequestHandler):
         if "gzip" in self.headers.get("Accept-Encoding", ""):
             body = gzip.compress(body, compresslevel=4)
             headers["Content-Encoding"] = "gzip"
+        self._send_bytes(status, headers, body)
+
+    def _send_video(self, video: Video) -> None:
+        """A player asks for parts of it, and a phone's plays nothing without them."""
+        asked = re.fullmatch(r"bytes=(\d{1,18})-(\d{0,18})", self.headers.get("Range", ""))
+        first, last = 0, video.size - 1
+        if asked:
+            first = int(asked[1])
+            last = min(int(asked[2] or last), last, first + _LARGEST_PART - 1)
+        if first > last:
+            self._send(HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE, "text/plain", "The video is shorter.")
+            return
+        try:
+            with video.path.open("rb") as file:
+                file.seek(first)
+                body = file.read(last + 1 - first)
+        except OSError:
+            self._send(HTTPStatus.NOT_FOUND, "text/plain", "The video is gone.")
+            return
+        headers = _HEADERS | {"Content-Type": video.media_type, "Accept-Ranges": "bytes"}
+        if asked:
+            headers["Content-Range"] = f"bytes {first}-{last}/{video.size}"
+        self._send_bytes(HTTPStatus.PARTIAL_CONTENT if asked else HTTPStatus.OK, headers, body)
+
+    def _send_bytes(self, status: HTTPStatus, headers: dict[str, str], body: bytes) -> None:
         self.send_response(status)
         for name, value in (headers | {"Content-Length": str(len(body))}).items():
             self.send_header(name, value)

@@ -102,6 +102,16 @@ class LoadsOldRun(Section):
     """The arguments that give a pattern for that run's name. It takes the last run that matches."""
 
 
+class PythonConfig(Section):
+    """How its configuration is written in Python."""
+
+    name: Text = "self"
+    places: dict[str, Text] = Field(default_factory=dict)
+    """For each section that is a class, where its lines go."""
+    dicts: Texts = Field(default_factory=list)
+    """The attributes that are dicts. A term's `params` always is one."""
+
+
 class PpoSetting(Section):
     key: Text
     usual: Any = None
@@ -207,6 +217,7 @@ class Profile(Section):
     reward_weights: Pattern | None = None
     """The keys that shape the reward. A benchmark leaves out the searched ones, so that all runs get one reward."""
     rewards: Rewards = Field(default_factory=Rewards)
+    python: PythonConfig = Field(default_factory=PythonConfig)
 
     config_dump: Annotated[dict[str, _InnerPath], BeforeValidator(_dump_files)] = Field(default_factory=dict)
     """The files in which it records its configuration, by the key that each stands for."""

@@ -17,7 +17,7 @@ _RANDOM_TRIALS = 3
 
 
 def run_peer(job: Job, name: str, budgets: Sequence[float]) -> list[Pick]:
-    """One run at a time, which suits a sampler best. The first is the defaults. A smaller budget is an earlier moment."""
+    """One run at a time, which suits a sampler best, from the defaults on. A smaller budget is an earlier moment."""
     if name == "rule":
         return [Pick(_by_rule(job), 1.0) for _ in budgets]
     optuna.logging.set_verbosity(optuna.logging.ERROR)

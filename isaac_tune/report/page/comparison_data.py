@@ -11,6 +11,7 @@ import numpy as np
 from isaac_tune.history.history import History
 from isaac_tune.history.ranking import config_score_of
 from isaac_tune.history.scores import TRAINING_TIME, mean_metrics, metrics_of
+from isaac_tune.metrics.metric import TERM
 from isaac_tune.metrics.statistics import t_quantile
 from isaac_tune.model import STORED_CURVE_POINTS, mean
 from isaac_tune.report.compare import Row, Table, caption, cells
@@ -43,7 +44,8 @@ def trade_off_data(history: History, result: SweepResult) -> dict[str, Any] | No
     if len(scores) < 2:
         return None
     logged = [name for score in scores[-20:] for name in metrics_of(score.best_run)]
-    names = list(dict.fromkeys([*result.shown, TRAINING_TIME, *logged]))
+    terms_first = sorted(result.shown, key=lambda name: not name.startswith(TERM))
+    names = list(dict.fromkeys([*terms_first, TRAINING_TIME, *logged]))
     names = names[: max(len(result.shown) + 1, _MOST_TRADE_OFF_VALUES // len(scores))]
     points = []
     for score in scores:

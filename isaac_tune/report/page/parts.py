@@ -16,9 +16,11 @@ from isaac_tune.report.optuna_study import importance_of
 from isaac_tune.report.page.chart_data import ChartData
 from isaac_tune.report.page.comparison_data import comparison_section, trade_off_data
 from isaac_tune.report.page.templates import render
+from isaac_tune.report.page.terms_data import term_curves, video_source, videos_of
 from isaac_tune.report.parameters import parameters_of
 from isaac_tune.report.result import SweepResult, summarise, summary_of
 from isaac_tune.report.result_text import longer_run_lines, no_winner_text, verdict_lines
+from isaac_tune.report.terms_text import bound_lines, cost_lines, term_rows
 from isaac_tune.report.winner import shell_line
 from isaac_tune.report.wording import live_cells, outcome_counts, params_text, time_left_text
 from isaac_tune.run.blame import failure_cause, raised_at
@@ -28,8 +30,8 @@ from isaac_tune.text import shorten
 
 _MOVING_SECTIONS = ("summary", "in_flight")
 _SETTLED_SECTIONS = (
-    *("verdict", "comparison", "longer_runs", "findings", "learning", "progress", "trade_off", "parameters"),
-    *("importance", "timeline", "runs", "failures"),
+    *("verdict", "videos", "terms", "comparison", "longer_runs", "findings", "learning", "progress", "trade_off"),
+    *("parameters", "importance", "timeline", "runs", "failures"),
 )
 SECTIONS = (*_MOVING_SECTIONS, *_SETTLED_SECTIONS)
 _LEAST_IMPORTANCE_TO_WIDEN = 0.05
@@ -48,6 +50,7 @@ class PageParts:
     """The constructor looks at every run. `moving` then looks only at the runs that were in flight."""
 
     def __init__(self, stored: StoredSweep, written: str | None = None) -> None:
+        """`written` is the time, for a page that is not live."""
         self._stored = stored
         self._written = written
         self._result = result = summarise(stored)
@@ -56,12 +59,14 @@ class PageParts:
         self._parameters = [parameter for parameter in parameters_of(stored.state) if not parameter.is_constant]
         self._importance = importance_of(history_of(stored.state), self._parameters)
         self._charts = ChartData(stored.state, result, self._parameters)
+        self.videos = videos_of(stored, result)
 
     def all(self) -> dict[str, Any]:
         trade_off = trade_off_data(history_of(self._stored.state), self._result)
         words = self._words() | {"has_trade_off": trade_off is not None}
+        terms = term_curves(self._stored.state, self._result)
         return {
-            "overview": self._charts.overview(self._importance) | {"tradeOff": trade_off},
+            "overview": self._charts.overview(self._importance) | {"tradeOff": trade_off, "terms": terms},
             **{f"run/{run.id}": self._charts.run(run) for run in self._result.runs},
             **_sections(_SETTLED_SECTIONS, words),
             **self.moving(self._stored),
@@ -95,8 +100,12 @@ class PageParts:
         history = history_of(state)
         command = shell_line(result.best.command) if result.best else ""
         longer_runs = longer_run_lines(result) if result.longer_runs else []
+        is_live = self._written is None
         return {
             "result": result,
+            "bound_lines": [*bound_lines(result), *cost_lines(result)],
+            "term_rows": term_rows(result),
+            "videos": [(title, video, video_source(video, is_live)) for title, video in self.videos.items()],
             "compute": state.compute,
             "heading": _heading(result),
             "verdict_lines": verdict_lines(result),
@@ -133,7 +142,7 @@ class PageParts:
         """The advice that `status` gives, except for parameters that the page's own chart calls unimportant."""
         state, result = self._stored.state, self._result
         if not (result.best and result.suggestions):
-            return []
+            return result.suggestions
         advice = promising_ranges(history_of(state), state.sweep.space, result.best.params)
         importances = self._importance.importances
         return [text for key, text in advice.items() if importances.get(key, 1.0) >= _LEAST_IMPORTANCE_TO_WIDEN]
@@ -157,6 +166,8 @@ def _heading(result: SweepResult) -> str:
     if math.isinf(result.best.score):
         return "No configuration reached the target" + (" yet" if is_running else "")
     heading = _HEADINGS.get(result.verdict or "", "The best configuration")
+    if result.tunes_rewards and result.defaults and result.defaults.breaks_require:
+        heading = "The goal is met on fresh seeds" if result.best.confirmed else "The goal is met, but not confirmed"
     return f"{heading} so far" if is_running else heading
 
 

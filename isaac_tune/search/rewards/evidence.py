@@ -52,7 +52,8 @@ class Evidence:
     bounds: list[BoundEvidence]
     is_metric_the_terms: bool = False
     """Whether the score is the sum of the terms under the task's own weights."""
-    counts_life: np.ndarray | None = None
+    pay_for_living: float = 0.0
+    """For each step, under those weights."""
 
 
 def evidence_of(history: History) -> Evidence | None:
@@ -81,7 +82,7 @@ def evidence_of(history: History) -> Evidence | None:
         utilities=np.array([_utility(history, run) for run in runs]),
         bounds=[each for guard in history.scores.guards for each in _bound_evidence(history, guard, runs, names)],
         is_metric_the_terms=is_own_reward and not objective.is_speed,
-        counts_life=np.array([each.counts_life for each in known.values()]),
+        pay_for_living=sum(each.weight for each in known.values() if each.counts_life),
     )
 
 
@@ -129,7 +130,8 @@ def _bound_evidence(history: History, guard: Guard, runs: Sequence[Run], names: 
     term = names.index(name) if guard.measured.startswith(TERM) and name in names else None
     is_about_survival = guard.measured in (SURVIVAL, *history.sweep.profile.rewards.episode_length)
     evidence = []
-    for index, example in enumerate(max(of_runs, key=len)):
+    known: list[Bound] = next((bounds for bounds in of_runs if bounds), [])
+    for index, example in enumerate(known):
         values = np.array([bounds[index].value if bounds else math.nan for bounds in of_runs])
         limits = np.array([bounds[index].limit if bounds else math.nan for bounds in of_runs])
         evidence.append(BoundEvidence(values, limits, example.is_upper, term, is_about_survival))

@@ -17,6 +17,7 @@ from isaac_tune.search.rewards.settings import RewardSettings
 DRAWS = 128
 _HYPOTHESES = 2000
 _WAVES = 96
+_REACH = 1.2
 
 Draws = Callable[["Points"], np.ndarray]
 """For each point (rows), the draws (columns) of a quantity."""
@@ -89,11 +90,11 @@ class Model:
             calm, trade = inputs(points)
             strength = 0.25 * mean(points, np.zeros(1))
             columns = [calm * calming_spread, trade * trading_spread, strength, 0.03 * roles.lesser_logs(points)]
-            return np.hstack([*columns, 0.5 * points.others]) * settings.learns_strengths
+            return np.hstack([*(each * settings.learns_strengths for each in columns), 0.5 * points.others])
 
         def place(points: Points) -> np.ndarray:
             calm = inputs(points)[0] * np.where(is_own, 1.0, 0.75)
-            return np.hstack([calm, 0.1 * roles.lesser_logs(points), 1.5 * points.others]) / 1.2
+            return np.hstack([calm, 0.1 * roles.lesser_logs(points), 1.5 * points.others])
 
         return Posterior(observed, Prior(mean, slopes, place, level=5.0, wiggle=0.3, scale_spread=0.5), self._rng)
 
@@ -122,11 +123,11 @@ class Model:
             return np.asarray(height[chosen] * (floor[chosen] + (1 - floor[chosen]) * kept))
 
         def slopes(points: Points) -> np.ndarray:
-            return 0.2 * points.others
+            return np.asarray(0.2 * points.others)
 
         def place(points: Points) -> np.ndarray:
             pressures = np.log(0.16 + roles.pressures(points, early_weight))
-            return np.hstack([pressures, 0.08 * roles.lesser_logs(points), 1.5 * points.others]) / 1.2
+            return np.hstack([pressures, 0.08 * roles.lesser_logs(points), 1.5 * points.others])
 
         return Posterior(observed, Prior(mean, slopes, place, level=0.0, wiggle=0.25, scale_spread=0.8), rng)
 
@@ -140,7 +141,7 @@ class Prior:
     slopes: Callable[[Points], np.ndarray]
     """Features whose coefficients are standard normal."""
     place: Callable[[Points], np.ndarray]
-    """Coordinates in which the rest is smooth over a distance of 1."""
+    """Coordinates in which the rest is smooth over a distance of `_REACH`."""
     level: float
     wiggle: float
     """The standard deviations of an unknown constant, and of that rest."""
@@ -155,7 +156,7 @@ class Posterior:
         self._prior = prior
         self._origin = prior.slopes(observed.points).mean(axis=0)
         dimensions = prior.place(observed.points).shape[1]
-        matern = np.sqrt(3 / rng.chisquare(3, _WAVES))
+        matern = np.sqrt(3 / rng.chisquare(3, _WAVES)) / _REACH
         self._frequencies = rng.normal(size=(dimensions, _WAVES)) * matern
         features = self._features(observed.points)
         precision = np.linalg.inv(features @ features.T + np.diag(observed.noise**2))

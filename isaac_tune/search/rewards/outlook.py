@@ -65,9 +65,8 @@ class Outlook:
         earned = self._quality(self._health)
         prices = np.abs(evidence.own_weights) / best
         is_costly = evidence.roles.is_penalty & (prices * evidence.roles.final > _LEAST_SHARE_TO_MODEL)
-        costs = [(prices[term], self._term(term)) for term in np.flatnonzero(is_costly)]
-        assert evidence.counts_life is not None
-        for_living = prices[evidence.counts_life].sum()
+        costs = [(prices[term], self._term(term)) for term in np.flatnonzero(is_costly).tolist()]
+        for_living = evidence.pay_for_living / best
 
         def draws(points: Points) -> np.ndarray:
             return np.asarray(for_living + earned(points) - sum(price * np.exp(log(points)) for price, log in costs))

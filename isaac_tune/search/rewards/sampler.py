@@ -45,7 +45,7 @@ class RewardSampler(Sampler):
         return partial(search.most_promising, [run.plan.params for run in history.running], self._seen)
 
     def prepare_pick(self, history: History, seeds: int) -> Proposal:
-        """For the configuration to confirm on that many fresh seeds. It may be one that has run, but not a failed one."""
+        """For the configuration to confirm on that many fresh seeds. It may be one that has run."""
         search = self._search(history)
         assert search
         open_to_confirm = []

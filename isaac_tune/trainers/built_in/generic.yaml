@@ -40,3 +40,5 @@ rewards:
     undesired_contacts: env.undesired_contact_reward_scale
     flat_orientation_l2: env.flat_orientation_reward_scale
     open_drawer_bonus: env.open_drawer_reward_scale
+python:
+  places: {env: "the environment's configuration class, at the end of __post_init__"}

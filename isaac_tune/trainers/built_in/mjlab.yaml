@@ -36,6 +36,12 @@ play:
   replace: '(?<![^/.])train(?=(\.py)?$)'
   by: play
   args: [--checkpoint-file, "{checkpoint}"]
+python:
+  name: cfg
+  places:
+    env: the function that makes the environment's configuration, before it returns
+    agent: the function that makes the runner's configuration, before it returns
+  dicts: [rewards, curriculum, events, commands, actions, observations, terms, terminations, distribution_cfg]
 adaptive_rate:
   rate: agent.algorithm.learning_rate
   switch: agent.algorithm.schedule

@@ -28,6 +28,10 @@ if_command:
   '--rl_library[ =]|(^|[ /])isaaclab(\.sh)? train(_multigpu)?( |$)':  # Isaac Lab 3.0
     resume_args: [--checkpoint, "{checkpoint}", --max_iterations, "{remaining + 1}"]
     resume_folder: null
+python:
+  places:
+    env: the environment's configuration class, at the end of __post_init__
+    agent: the runner's configuration class, at the end of __post_init__
 adaptive_rate:
   rate: agent.algorithm.learning_rate
   switch: agent.algorithm.schedule

@@ -173,7 +173,8 @@ const CHARTS = {
 };
 
 function drawChart(node) {
-  const [traces, layout] = CHARTS[node.id]?.() ?? parameterChart(Number(node.id.split("-")[1]));
+  const [kind, index] = node.id.split("-");
+  const [traces, layout] = CHARTS[node.id]?.() ?? (kind === "term" ? termChart : parameterChart)(Number(index));
   const isFirst = !node.on;
   plot(node, traces.filter((trace) => trace.x.length), layout);
   if (isFirst) node.on("plotly_click", ({ points: [point] }) => point.customdata && selectRun(point.customdata));

@@ -3,7 +3,7 @@
 
 const SECONDS_BETWEEN_UPDATES = 2;
 const SECONDS_FOR_AN_ANSWER = 60;
-const HOLDS_A_CHOICE = ".chart, input, select, #runs";
+const HOLDS_A_CHOICE = ".chart, video, input, select, #runs";
 
 const main = document.querySelector("main");
 const sectionNames = Object.keys(embedded.sections);
@@ -14,8 +14,10 @@ const connection = { version: embedded.version, lastAnswer: new Date(), isMouseD
 function keepChoices(old, fresh) {
   for (const node of old.querySelectorAll(HOLDS_A_CHOICE)) {
     const place = fresh?.querySelector(`#${node.id}`);
+    const wasPlaying = node.paused === false;
     if (place) place.replaceWith(node);
-    else if (node.on) Plotly.purge(node);
+    if (place && wasPlaying) node.play().catch(() => {}); // moving it has paused it
+    if (!place && node.on) Plotly.purge(node);
   }
   for (const details of old.querySelectorAll("details")) fresh?.querySelector(`#${details.id}`)?.toggleAttribute("open", details.open);
 }
