@@ -67,10 +67,13 @@ def best_lines(result: SweepResult) -> list[str]:
         return [no_winner_text(result)]
     lines = [f"Best {result.objective}: {score_text(best)}"]
     lines += [f"  {key}={exact_text(value)}" for key, value in best.params.items()] or ["  (the defaults)"]
-    for title, values in (("On each task", best.task_scores), ("With", best.metrics)):
+    shows_bounds = result.tunes_rewards and bool(best.params)
+    bounded = " ".join(bound.source for bound in result.bounds) if shows_bounds else ""
+    metrics = {name: value for name, value in best.metrics.items() if f"{{{name}}}" not in bounded}
+    for title, values in (("On each task", best.task_scores), ("With", metrics)):
         if values:
             lines.append(f"{title}: {', '.join(f'{name} {number(value)}' for name, value in values.items())}")
-    if result.tunes_rewards and best.params:
+    if shows_bounds:
         lines += bound_lines(result)
     lines += verdict_lines(result)
     if result.tuned and not best.params:

@@ -232,7 +232,7 @@ def _steering(state: SweepState) -> Iterator[str]:
 def _pruning_off(state: SweepState, history: History) -> Iterator[str]:
     if state.sweep.strategy != "auto" or not state.sweep.early_stopping:
         return
-    if history.objective.is_speed:
+    if history.objective.is_speed or _searches_by_terms(history):
         return
     with_curves = [run for run in history.ended if run.curve.count > 1]
     searches = [run for run in with_curves if run.plan.role is Role.SEARCH]
@@ -341,8 +341,14 @@ def _ineligible(history: History) -> Iterator[str]:
             f"{_broken_bounds(history, runs)}. Loosen the bound and run the same command, or add runs."
         )
         return
+    if _searches_by_terms(history):  # it crosses the bounds on purpose, to find where they lie
+        return
     breaking = [each.runs[0].id for each in history.candidates.values() if history.scores.violation(each.runs)]
     yield f"Ineligible under `require`: {count(len(breaking), 'configuration')}, in run {listing(breaking)}."
+
+
+def _searches_by_terms(history: History) -> bool:
+    return history.sweep.strategy == "auto" and bool(history.sweep.weight_keys)
 
 
 def _shared_devices(history: History) -> Iterator[str]:

@@ -21,6 +21,10 @@ _MOST_RUNS = 80
 _PAY_OF_A_LESSER_BONUS = 0.2
 _USUAL_SHARE = 0.05
 """Of a penalty, until a run has shown it."""
+_USUAL_EXCESS = 2.5
+"""Of the defaults over a bound that is given as a number."""
+_LARGER_IF_BOUNDED = 5
+"""People bound the terms that they can see. A large term reacts strongly, so its first step must not be the largest."""
 
 
 @dataclass(frozen=True)
@@ -52,8 +56,6 @@ class Evidence:
     bounds: list[BoundEvidence]
     is_metric_the_terms: bool = False
     """Whether the score is the sum of the terms under the task's own weights."""
-    pay_for_living: float = 0.0
-    """For each step, under those weights."""
 
 
 def evidence_of(history: History) -> Evidence | None:
@@ -82,7 +84,6 @@ def evidence_of(history: History) -> Evidence | None:
         utilities=np.array([_utility(history, run) for run in runs]),
         bounds=[each for guard in history.scores.guards for each in _bound_evidence(history, guard, runs, names)],
         is_metric_the_terms=is_own_reward and not objective.is_speed,
-        pay_for_living=sum(each.weight for each in known.values() if each.counts_life),
     )
 
 
@@ -102,9 +103,11 @@ def guessed_evidence(history: History, own_weights: Mapping[str, float]) -> Evid
         ones = dict.fromkeys(guard.names, 1.0)
         for bound in guard.bounds(ones, ones) if term is not None and guard.measured.startswith(TERM) else ():
             if bound.is_upper and bound.limit > 0:
-                value = bound.value if guard.is_relative else 1.4 * bound.limit
+                value = bound.value if guard.is_relative else _USUAL_EXCESS * bound.limit
                 bounds.append(BoundEvidence(np.array([value]), np.array([bound.limit]), True, term, False))
-    roles = Roles(is_penalty, pay, final=sizes / 2, early=sizes * 4)
+    final = sizes / 2
+    final[np.array([bound.term for bound in bounds], dtype=int)] *= _LARGER_IF_BOUNDED
+    roles = Roles(int(np.argmax(pay * np.abs(weights))), is_penalty, pay, final, early=sizes * 4)
     one = np.ones(1)
     return Evidence([{}], list(keys), weights, roles, sizes[None], one, one.astype(bool), one, bounds)
 
@@ -163,7 +166,7 @@ def _roles(
     pay[main] = best
     is_penalty = (signs < 0) & ~is_about_falls & (pay == 0)
     logged = early[terms.any(axis=1)]
-    return Roles(is_penalty, pay, final, np.exp(np.log(np.abs(logged) + 1e-30).mean(axis=0)))
+    return Roles(main, is_penalty, pay, final, np.exp(np.log(np.abs(logged) + 1e-30).mean(axis=0)))
 
 
 def _main(whole: list[dict[str, TermFacts]], known: list[TermFacts]) -> TermFacts:

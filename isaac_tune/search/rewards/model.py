@@ -37,6 +37,8 @@ class Points:
 class Roles:
     """What each term is for, and how large it is without its weight."""
 
+    main: int
+    """The term that pays for the task itself."""
     is_penalty: np.ndarray
     pay: np.ndarray
     """How much of what the task pays comes from it. 0 for a penalty, and for a term about falling."""
@@ -98,8 +100,8 @@ class Model:
 
         return Posterior(observed, Prior(mean, slopes, place, level=5.0, wiggle=0.3, scale_spread=0.5), self._rng)
 
-    def quality(self, observed: Observed) -> Posterior:
-        """For a metric as a share of its best value so far."""
+    def quality(self, observed: Observed, idle: float) -> Posterior:
+        """For a metric as a share of its best value so far. A robot that does nothing gets about `idle`."""
         roles, settings, rng = self._roles, self._settings, self._rng
         count, terms = _HYPOTHESES if settings.learns_strengths else 1, len(roles.final)
 
@@ -107,29 +109,29 @@ class Model:
             return median * np.exp(spread * settings.learns_strengths * rng.normal(size=(count, *shape)))
 
         strengths = around(1.0, 0.5, terms)
-        helps = rng.random((count, terms)) < settings.helper_chance
-        halving, steepness = around(0.35, 0.7), around(2.2, 0.5)
-        height, floor = around(1.7, 0.6), np.minimum(around(0.2, 0.5), 0.7)
+        halving, steepness = around(0.35, 0.7), around(2.8, 0.5)
+        height, floor = around(1.7, 0.6), np.minimum(around(idle, 0.5), 0.9)
         early_weight = 0.2 * settings.uses_early_sizes
 
         def mean(points: Points, chosen: np.ndarray) -> np.ndarray:
             if not settings.has_metric_prior:
                 return np.full((len(points.weights), 1), 0.8)
             chosen = chosen % count
-            pressures = roles.pressures(points, early_weight)
-            against = pressures @ (strengths * ~helps)[chosen].T
-            pressure = against / (1 + 1.5 * pressures @ (strengths * helps)[chosen].T)
+            pressure = roles.pressures(points, early_weight) @ strengths[chosen].T
             kept = 1 / (1 + np.minimum(pressure / halving[chosen], 1e6) ** steepness[chosen])
-            return np.asarray(height[chosen] * (floor[chosen] + (1 - floor[chosen]) * kept))
+            return np.asarray(floor[chosen] + (height[chosen] - floor[chosen]) * kept)
 
         def slopes(points: Points) -> np.ndarray:
             return np.asarray(0.2 * points.others)
 
         def place(points: Points) -> np.ndarray:
-            pressures = np.log(0.16 + roles.pressures(points, early_weight))
-            return np.hstack([pressures, 0.08 * roles.lesser_logs(points), 1.5 * points.others])
+            pressures = roles.pressures(points, early_weight)
+            total = np.log(0.16 + pressures.sum(axis=1, keepdims=True))
+            return np.hstack(
+                [total, 0.5 * np.log(0.16 + pressures), 0.08 * roles.lesser_logs(points), 1.5 * points.others]
+            )
 
-        return Posterior(observed, Prior(mean, slopes, place, level=0.0, wiggle=0.25, scale_spread=0.8), rng)
+        return Posterior(observed, Prior(mean, slopes, place, level=0.0, wiggle=0.25, scale_spread=0.6), rng)
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ _COST_OF_CHANGE = 0.001
 """A weight that is changed tenfold costs half a percent."""
 _TERM_NOISE = 0.15
 _METRIC_NOISE = 0.06
+_USUAL_IDLE_SHARE = 0.3
 _SMALLEST_RATIO = 0.05
 _LEAST_SHARE_TO_MODEL = 0.01
 _UNKNOWN = 1e3
@@ -33,7 +34,8 @@ class Outlook:
         self._model = Model(evidence.roles, settings, rng)
         self._lived = evidence.survival / (evidence.survival.max() or 1.0)
         self._health = self._shares_of_best(self._earned() if self._models_the_terms else evidence.utilities)
-        self._metric = self._own_reward() if self._models_the_terms else self._quality(self._health)
+        self._task = self._quality(self._health, evidence.roles.main if self._models_the_terms else None)
+        self._metric = self._own_reward() if self._models_the_terms else self._task
         self._excesses = list(map(self._excess, evidence.bounds))
 
     def worth(self, points: Points, noise: float = 0.0) -> np.ndarray:
@@ -53,23 +55,22 @@ class Outlook:
         return self._evidence.is_metric_the_terms and np.nanmax(self._earned()) > 0
 
     def _earned(self) -> np.ndarray:
-        """What each run's bonuses would have paid under the task's own weights, but for being alive."""
+        """What the main term would have paid each run, under the task's own weight."""
         evidence = self._evidence
-        is_bonus = (evidence.own_weights > 0) & (evidence.roles.pay > 0)
-        earned = np.nan_to_num(evidence.terms[:, is_bonus]) @ evidence.own_weights[is_bonus] * evidence.survival
-        return np.asarray(np.where(np.isnan(evidence.utilities), np.nan, earned))
+        earned = evidence.terms[:, evidence.roles.main] * evidence.own_weights[evidence.roles.main] * evidence.survival
+        return np.asarray(np.where(np.isnan(evidence.utilities), np.nan, np.nan_to_num(earned)))
 
     def _own_reward(self) -> Draws:
-        """The task's own weights are about the best for this metric, which only a model of its parts can know."""
+        """The main term, less the penalties. The other bonuses are left out: a robot that stands still keeps them."""
         evidence, best = self._evidence, np.nanmax(self._earned())
-        earned = self._quality(self._health)
-        prices = np.abs(evidence.own_weights) / best
-        is_costly = evidence.roles.is_penalty & (prices * evidence.roles.final > _LEAST_SHARE_TO_MODEL)
-        costs = [(prices[term], self._term(term)) for term in np.flatnonzero(is_costly).tolist()]
-        for_living = evidence.pay_for_living / best
+        prices = evidence.own_weights / best
+        sizes = prices * evidence.roles.final
+        is_lesser = np.arange(len(prices)) != evidence.roles.main
+        is_modelled = is_lesser & evidence.roles.is_penalty & (np.abs(sizes) > _LEAST_SHARE_TO_MODEL)
+        penalties = [(prices[term], self._term(term)) for term in np.flatnonzero(is_modelled).tolist()]
 
         def draws(points: Points) -> np.ndarray:
-            return np.asarray(for_living + earned(points) - sum(price * np.exp(log(points)) for price, log in costs))
+            return np.asarray(self._task(points) + sum(price * np.exp(log(points)) for price, log in penalties))
 
         return draws
 
@@ -84,10 +85,15 @@ class Outlook:
             shares = 1 - (best - utilities) / (best - worst or 1.0)
         return np.asarray(np.nan_to_num(shares))
 
-    def _quality(self, shares: np.ndarray) -> Draws:
+    def _quality(self, shares: np.ndarray, term: int | None) -> Draws:
         """Where a task is only just learnt, some seeds learn it and others do not."""
-        noise = np.hypot(_METRIC_NOISE, 0.35 * (1 - shares)) + 0.1 * ~self._evidence.is_whole
-        return self._model.quality(Observed(self._tried, shares, noise)).draws
+        luck = 0.35 * (1 - shares) * np.minimum(1, 0.3 + 2 * shares)
+        noise = np.hypot(_METRIC_NOISE, luck) + 0.1 * ~self._evidence.is_whole
+        idle = _USUAL_IDLE_SHARE
+        if term is not None:  # an untrained robot shows what doing nothing earns
+            untrained = self._evidence.roles.early[term] / (np.nanmax(self._evidence.terms[:, term]) or 1.0)
+            idle = float(np.clip(untrained, 0.03, _USUAL_IDLE_SHARE))
+        return self._model.quality(Observed(self._tried, shares, noise), idle).draws
 
     def _term(self, term: int) -> Draws:
         values = np.abs(self._evidence.terms[:, term])
@@ -125,5 +131,7 @@ class Outlook:
         best, limit = np.nanmax(bound.values), np.nanmax(bound.limits)
         if best <= 0 or limit <= 0:
             return lambda points, _share: np.zeros((len(points.weights), DRAWS))
-        quality = self._quality(np.nan_to_num(np.maximum(bound.values, 0) / best))
+        is_modelled = self._models_the_terms and bound.term == self._evidence.roles.main
+        shares = np.nan_to_num(np.maximum(bound.values, 0) / best)
+        quality = self._task if is_modelled else self._quality(shares, bound.term)
         return lambda points, _share: np.log(limit / best / np.maximum(quality(points), _SMALLEST_RATIO))
