@@ -34,6 +34,7 @@ OURS: dict[str, dict[str, Any]] = {
     "no_metric_prior": {"has_metric_prior": False},
     "fixed_strengths": {"learns_strengths": False},
     "no_early_sizes": {"uses_early_sizes": False},
+    "no_helpers": {"helper_chance": 0},
     "no_new_point": {"picks_new_point": False},
     "no_early_stopping": {"early_stopping": False},
 }

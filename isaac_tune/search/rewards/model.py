@@ -100,8 +100,11 @@ class Model:
 
         return Posterior(observed, Prior(mean, slopes, place, level=5.0, wiggle=0.3, scale_spread=0.5), self._rng)
 
-    def quality(self, observed: Observed, idle: float) -> Posterior:
-        """For a metric as a share of its best value so far. A robot that does nothing gets about `idle`."""
+    def quality(self, observed: Observed, idle: float, bounded: list[int]) -> Posterior:
+        """For a metric as a share of its best value so far. A robot that does nothing gets about `idle`.
+
+        The terms that are `bounded` are taken to work against the task, or they would need no bound.
+        """
         roles, settings, rng = self._roles, self._settings, self._rng
         count, terms = _HYPOTHESES if settings.learns_strengths else 1, len(roles.final)
 
@@ -109,6 +112,8 @@ class Model:
             return median * np.exp(spread * settings.learns_strengths * rng.normal(size=(count, *shape)))
 
         strengths = around(1.0, 0.5, terms)
+        helps = rng.random((count, terms)) < settings.helper_chance * settings.learns_strengths
+        helps[:, bounded] = False
         halving, steepness = around(0.35, 0.7), around(2.8, 0.5)
         height, floor = around(1.7, 0.6), np.minimum(around(idle, 0.5), 0.9)
         early_weight = 0.2 * settings.uses_early_sizes
@@ -117,7 +122,9 @@ class Model:
             if not settings.has_metric_prior:
                 return np.full((len(points.weights), 1), 0.8)
             chosen = chosen % count
-            pressure = roles.pressures(points, early_weight) @ strengths[chosen].T
+            pressures = roles.pressures(points, early_weight)
+            against = pressures @ (strengths * ~helps)[chosen].T
+            pressure = against / (1 + 1.5 * pressures @ (strengths * helps)[chosen].T)
             kept = 1 / (1 + np.minimum(pressure / halving[chosen], 1e6) ** steepness[chosen])
             return np.asarray(floor[chosen] + (height[chosen] - floor[chosen]) * kept)
 

@@ -10,7 +10,7 @@ from isaac_tune.search.rewards.evidence import BoundEvidence, Evidence
 from isaac_tune.search.rewards.model import DRAWS, Draws, Model, Observed, Points
 from isaac_tune.search.rewards.settings import RewardSettings
 
-_COST_OF_BREAKING = 2.5
+_COST_OF_BREAKING = 3.0
 """A bound that is broken by 1% costs this many percent of the metric."""
 _COST_OF_CHANGE = 0.001
 """A weight that is changed tenfold costs half a percent."""
@@ -93,7 +93,8 @@ class Outlook:
         if term is not None:  # an untrained robot shows what doing nothing earns
             untrained = self._evidence.roles.early[term] / (np.nanmax(self._evidence.terms[:, term]) or 1.0)
             idle = float(np.clip(untrained, 0.03, _USUAL_IDLE_SHARE))
-        return self._model.quality(Observed(self._tried, shares, noise), idle).draws
+        bounded = [bound.term for bound in self._evidence.bounds if bound.term is not None]
+        return self._model.quality(Observed(self._tried, shares, noise), idle, bounded).draws
 
     def _term(self, term: int) -> Draws:
         values = np.abs(self._evidence.terms[:, term])

@@ -15,6 +15,8 @@ class RewardSettings:
     """Whether the runs may correct those expectations as a whole, and not only near themselves."""
     uses_early_sizes: bool = True
     """Whether a penalty also counts by its size while the policy explored."""
+    helper_chance: float = 0.12
+    """That a penalty serves the task, as a tracking error does. Only the runs can tell."""
     picks_new_point: bool = True
     """Whether the weights to confirm may be ones that no run has had."""
     fresh_seeds: tuple[tuple[float, int], ...] = ((30, 3), (10, 2), (5, 1))
