@@ -21,7 +21,15 @@ from isaac_tune.sweep.session import Invocation, open_session
 from isaac_tune.trainers.arguments import Arguments
 from isaac_tune.trainers.resolution import resolve
 from tests.support.held_sweep import HeldSweep
-from tests.support.helpers import SAVING_PROFILE, SAVING_TRAINER, SUPPORT, HurriedClock, fake_sweep, wait_until
+from tests.support.helpers import (
+    SAVING_PROFILE,
+    SAVING_TRAINER,
+    SUPPORT,
+    HurriedClock,
+    fake_sweep,
+    reward_trainer,
+    wait_until,
+)
 from tests.support.pools import MemoryPool, ThreadPool
 from tests.support.ray_cluster import RayCluster
 
@@ -165,6 +173,16 @@ def script_sweep(sweep, project):
         (project / "train.py").write_text(head + textwrap.dedent(source))
         usual = {"command": [sys.executable, "train.py"], "env": {"PYTHONPATH": str(SUPPORT)}, "slots": 1}
         return sweep(hydra_args, **usual | settings)
+
+    return run
+
+
+@pytest.fixture
+def reward_sweep(sweep):
+    """A sweep of the trainer that logs reward terms."""
+
+    def run(hydra_args, library="rsl_rl", **settings):
+        return sweep(hydra_args, **{"command": reward_trainer(library), "metric": None} | settings)
 
     return run
 

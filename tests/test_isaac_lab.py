@@ -356,3 +356,29 @@ def test_editable_project_whose_reward_is_broken_during_the_sweep_finishes_on_th
     assert (contents(project, "out"), status("out")["warnings"]) == (before, [])
     updated = cli(*command, "--update_code", "--num_samples", 1)
     assert (updated.returncode, "half done" in updated.stderr) == (1, True), updated.stdout + updated.stderr
+
+
+@pytest.mark.parametrize("library", ["rsl_rl", "skrl", "rl_games"])
+def test_init_rewards_writes_a_sweep_whose_terms_agree_with_the_logs(project, library):
+    done = cli("init", "--rewards", "--cpu", "--task", "Isaac-Cartpole", "--rl_library", library, "--runs", 2)
+    assert done.returncode == 0, done.stdout + done.stderr
+    settings = yaml.safe_load(Path("sweep.yaml").read_text())
+    assert settings["metric"] == "task_reward"
+    assert settings["hydra_args"]["env.rewards.cart_vel.weight"] == {"loguniform": [-0.1, -0.001]}
+    assert "env.rewards.pole_pos.weight" not in settings["hydra_args"]
+    settings["runner_args"]["--max_iterations"] = 20
+    Path("sweep.yaml").write_text(yaml.safe_dump(settings | {"score": "last", "require": []}, sort_keys=False))
+    done = cli("run", "--cfg_file", "sweep.yaml", "--output_dir", "out")
+    assert done.returncode == 0, done.stdout + done.stderr
+
+    own = {"alive": 1.0, "terminating": -2.0, "pole_pos": -1.0, "cart_vel": -0.01, "pole_vel": -0.005}
+    prefix = "Episode/" if library == "rl_games" else ""
+    for run in read_result("out").runs:
+        (event_file,) = run.dir.rglob("events.out.tfevents.*")
+        events = EventAccumulator(str(event_file)).Reload()
+        logged = {name: events.Scalars(f"{prefix}Episode_Reward/{name}")[-1].value for name in own}
+        weights = {name: run.params.get(f"env.rewards.{name}.weight", weight) for name, weight in own.items()}
+        assert run.score == pytest.approx(5 * sum(logged[name] * own[name] / weights[name] for name in own), rel=1e-4)
+        assert run.metrics["term/alive"] == pytest.approx(1)
+        assert 0 < run.metrics["survival"] <= 1
+        assert 0.1 < run.metrics["term/cart_vel"] < 10  # m/s

@@ -143,3 +143,21 @@ def test_mjlab_goes_on_from_its_checkpoint_after_a_preemption(project):
 
     saved = [int(path.stem.removeprefix("model_")) for path in result.best.checkpoint.parent.glob("model_*.pt")]
     assert (min(saved), max(saved)) == (second.continued.step, 99)
+
+
+def test_reward_weights_of_mjlab_are_read_searched_and_divided_out(project):
+    flags = "--env.episode-length-s 0.4 --agent.num-steps-per-env 8 --agent.max-iterations 12"
+    command = shlex.join([*command_of("mjlab"), "Mjlab-Velocity-Flat-Unitree-Go1", *flags.split()])
+    arguments = ["--rl_library", "mjlab", "--task", "Mjlab-Velocity-Flat-Unitree-Go1", "--command", command]
+    done = cli("init", "--rewards", "--cpu", "--runs", 2, *arguments)
+    assert done.returncode == 0, done.stdout + done.stderr
+    settings = yaml.safe_load(Path("sweep.yaml").read_text())
+    key = "--env.rewards.action-rate-l2.weight"
+    assert settings["runner_args"][key] == {"loguniform": [-1.0, -0.01]}
+    settings["runner_args"]["--env.scene.num-envs"] = 16
+    write_sweep("mjlab", **settings | {"starting_points": [{key: -0.8}], "require": []})
+    defaults, tuned = run_sweep().runs
+    tag = "Episode_Reward/action_rate_l2"
+    assert tuned.metrics[tag] / defaults.metrics[tag] == pytest.approx(8, rel=0.3)  # neither has learnt much
+    assert tuned.metrics["term/action_rate_l2"] == pytest.approx(defaults.metrics["term/action_rate_l2"], rel=0.3)
+    assert defaults.score == pytest.approx(defaults.metrics["Train/mean_reward"], rel=0.3)

@@ -11,6 +11,7 @@ from isaac_tune.check.overrides import check_overrides
 from isaac_tune.cli.main import main, parse
 from isaac_tune.cli.sweep_flags import load_yaml_sweep
 from isaac_tune.config.advice import advice_on
+from isaac_tune.config.starting_sweep import Frame, ppo_sweep
 from isaac_tune.config.sweep import resolved
 from isaac_tune.trainers.arguments import Arguments
 from isaac_tune.trainers.resolution import built_in, built_in_names
@@ -68,7 +69,7 @@ def test_override_that_does_not_arrive_fails_the_check(check, override, message)
     ],
 )
 def test_waste_is_a_warning(check, override, warning):
-    code, said = check(override)
+    code, said = check(override, metric="Train/mean_reward")
     assert (code, warning in said) == (0, True), said
 
 
@@ -83,7 +84,13 @@ def test_missing_metric_and_a_crash_fail_the_check(check):
     ("entry", "strategy"), [({"choice": [1.0, 2.0, 3.0]}, "auto"), (5.0, "auto"), ({"choice": [1.0, 2.0, 3.0]}, "grid")]
 )
 def test_run_catches_a_misspelt_key_in_its_first_run_and_accepts_the_fix(sweep, project, entry, strategy):
-    settings = {"command": LAB_TRAINER, "metric": None, "strategy": strategy, "slots": 1, "num_samples": 2}
+    settings = {
+        "command": LAB_TRAINER,
+        "metric": "Train/mean_reward",
+        "strategy": strategy,
+        "slots": 1,
+        "num_samples": 2,
+    }
     with pytest.raises(ConfigError, match="Did you mean 'rew_scale_alive'"):
         sweep({"env.rew_scale_aliv": entry, "env.vel_y": 2.0}, **settings)
     assert os.listdir(project / "out" / "runs") == ["0001"]
@@ -212,7 +219,7 @@ def test_init_searches_more_on_a_larger_budget(project, capsys):
         assert main(["init", "--runs", str(runs), "--cfg_file", f"{runs}.yaml"]) == 0
         sweep = load_sweep(f"{runs}.yaml")
         sizes.append((sweep.compute_budget, len(resolved(sweep).space.dimensions)))
-    assert sizes == [("6 runs", 7), ("15 runs", 9), ("40 runs", 11)]
+    assert sizes == [("6 runs", 7), ("15 runs", 10), ("40 runs", 11)]
     assert (main(["init", "--runs", "8h"]), "no number of runs" in capsys.readouterr().err) == (2, True)
 
 
@@ -245,3 +252,24 @@ def test_check_finds_a_folder_that_all_runs_would_share(check, tmp_path):
     command = [sys.executable, str(SUPPORT / "habit_trainer.py")]
     arguments = {"x": {"choice": [1, 2]}, "out": str(tmp_path / "shared"), "ledger": str(tmp_path / "ledger")}
     assert "{run_dir}/shared" in check(arguments, command=command, metric="reward")[1]
+
+
+def test_starting_sweep_searches_entropy_and_the_rollout_at_an_equal_number_of_steps(project):
+    assert main(["init", "--cpu", "--runs", "8", "--command", " ".join(LAB_TRAINER)]) == 0
+    file = project / "sweep.yaml"
+    file.write_text(file.read_text().replace("iterations: 4 ", "iterations: 100 "))
+    sweep = resolved(load_sweep(file))
+    steps = {}
+    for params in [{}, *(sweep.space.derive({"agent.num_steps_per_env": each}) for each in (8, 16, 32))]:
+        arguments = sweep.arguments(params)
+        rollout = int(arguments.value_of("agent.num_steps_per_env"))
+        steps[rollout, bool(params)] = rollout * int(arguments.value_of("--max_iterations"))
+    assert steps == {(16, False): 1600, (8, True): 1600, (16, True): 1600, (32, True): 1600}
+    assert sweep.space.dimensions["agent.num_steps_per_env"].values == (8, 16, 32)
+    assert "entropy_coef" in ppo_sweep(Frame.of(built_in("rsl_rl"), None, None, 3, False, project), runs=8)
+
+
+def test_rollout_that_is_searched_at_a_fixed_number_of_iterations_is_warned_of(project):
+    settings = {"hydra_args": {"agent.num_steps_per_env": {"choice": [8, 32]}}, "runner_args": {"--max_iterations": 9}}
+    (warning,) = advice_on(resolved(Sweep(command=LAB_TRAINER, **settings)), project)
+    assert "the longest rollout trains for the most steps" in warning

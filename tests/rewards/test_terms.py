@@ -10,8 +10,7 @@ from isaac_tune.run.spec import RunSpec
 from isaac_tune.store.paths import RunFolder
 from isaac_tune.trainers.arguments import Arguments
 from isaac_tune.trainers.resolution import resolve
-from tests.rewards.conftest import ENERGY, reward_trainer
-from tests.support.helpers import ledger_entries
+from tests.support.helpers import ENERGY, ledger_entries, reward_trainer
 from tests.support.reward_trainer import OWN, SECONDS, true_terms
 from tests.support.trainer_kit import Log, scalar_record
 
@@ -34,7 +33,7 @@ def test_runs_with_other_weights_are_scored_under_the_tasks_own(reward_sweep, li
 
 
 def test_task_reward_of_a_sweep_over_other_keys_is_the_logged_reward(reward_sweep):
-    (run,) = reward_sweep({"agent.gamma": {"choice": [0.9]}}).runs
+    (run,) = reward_sweep({"agent.gamma": {"choice": [0.99]}}).runs
     assert run.metrics["task_reward"] == pytest.approx(run.score) == pytest.approx(own_reward(-0.05))
     assert "term/success_rate" not in run.metrics
 

@@ -202,3 +202,19 @@ def test_journal_alone_gives_the_same_arguments(tree, place):
     for params, call in plans_of(sweep, 3):
         assert recorded.call(json.loads(json.dumps(params))) == call
         assert "uniform" not in " ".join(call.arguments.words)
+
+
+@given(st.floats(1e-9, 1e3), st.floats(1.5, 1e4), st.floats(0, 1), st.booleans())
+def test_log_range_below_zero_mirrors_the_one_above(small, factor, unit, is_smaller_first):
+    above = parse_entry({"loguniform": [small, small * factor]})
+    below = parse_entry({"loguniform": [-small, -small * factor][:: 1 if is_smaller_first else -1]})
+    value = below.from_unit(unit)
+    assert value == pytest.approx(-above.from_unit(1 - unit), rel=1e-4)
+    assert below.to_unit(value) == pytest.approx(unit, abs=1e-4)
+    assert (below.to_open_unit(-small * factor * 2) < 0, below.to_open_unit(0.0) > 1) == (True, True)
+
+
+@pytest.mark.parametrize("bounds", [[-1, 1], [-1, 0], [0, 1]])
+def test_log_range_cannot_hold_zero(bounds):
+    with pytest.raises(ConfigError, match="both above 0 or both below"):
+        parse_entry({"loguniform": bounds})

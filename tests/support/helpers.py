@@ -22,6 +22,7 @@ SAVING_PROFILE = {
     "checkpoints": "out/policy-{step}.weights",
     "resume_args": ["--load", "{checkpoint}"],
 }
+ENERGY = "env.rewards.energy.weight"
 CLI = [sys.executable, "-m", "isaac_tune"]
 
 
@@ -52,6 +53,10 @@ def processes_below(pid, program=""):
 def ledger_entries(path, event):
     lines = path.read_text().split("\n")[:-1] if path.exists() else []
     return [entry for entry in map(json.loads, lines) if entry["event"] == event]
+
+
+def reward_trainer(library="rsl_rl"):
+    return [sys.executable, str(SUPPORT / "reward_trainer.py"), "--rl_library", library]
 
 
 def fake_sweep(hydra_args, **settings):

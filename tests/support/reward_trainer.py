@@ -78,12 +78,15 @@ def main():
     log, lived = Log(folder), float(arg("task.lived", "1.0"))
     if weights_at(env, ITERATIONS).get("energy", 0) < arg("task.falls_below", "-1e9"):
         lived = 0.05
+    if arg("task.crashes_below") and weights_at(env, ITERATIONS)["energy"] < arg("task.crashes_below"):
+        sys.exit("RuntimeError: the simulation is unstable")
     luck = 1 + float(arg("task.noise", "0.0")) * random.Random(" ".join(sys.argv[1:])).gauss(0, 1)
     for iteration in range(ITERATIONS):
         weights = weights_at(env, iteration)
         terms = true_terms(weights)
         terms["progress"] *= min(1.0, iteration / 20) * luck
         terms["energy"] *= luck
+        terms["progress"] *= 1 - 10 * (config["agent"]["gamma"] - 0.99) ** 2
         has_episode = iteration >= 2
         logged = {name: weight * terms[name] * lived * has_episode for name, weight in weights.items()}
         for name, value in logged.items() if not arg("task.no_terms") else ():
@@ -101,6 +104,8 @@ def main():
             with open(arg("task.video"), "rb") as video, open(f"{folder}/videos/train/step-{step}.webm", "wb") as copy:
                 copy.write(video.read())
             time.sleep(0.02)
+    with open(f"{folder}/model_{ITERATIONS - 1}.pt", "w") as checkpoint:
+        checkpoint.write(str(weights))
     print("Training time: 1.0 seconds")
 
 
