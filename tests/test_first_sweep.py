@@ -42,7 +42,7 @@ def test_from_init_to_a_played_policy(project):
         subprocess.run(["uv", "lock"], check=True)
     commit_all(project)
     do(init)
-    edit(r"# --max_iterations: 300", "--max_iterations: 70")
+    edit(r"  iterations: \d+", "  iterations: 70")
     edit("agent.device: cpu", "agent.device: cpu\n  agent.save_interval: 5")
     do(check)
 

@@ -106,7 +106,7 @@ def tuned_winner(history: History, lcb_z: float = LCB_Z) -> Candidate | None:
             break
         candidate = history.candidates[run.plan.candidate]
         may_win = candidate.params and not candidate.is_outside and not history.scores.violation(candidate.runs)
-        if may_win and not _failed_confirmation(history, candidate):
+        if may_win and history.scores.scored(candidate.runs) and not _failed_confirmation(history, candidate):
             return candidate
     tuned = [candidate for candidate in ranking(history, lcb_z) if candidate.params]
     for candidate in tuned:

@@ -83,7 +83,7 @@ class Scores:
         guards = self._sweep.guards
         if self._sweep.longer_length and not self._defaults:  # the sweep's own defaults trained for less long
             guards = [guard for guard in guards if not guard.is_relative]
-        return [*guards, *bounds_against_idling(self._sweep, self._defaults)]
+        return [*guards, *bounds_against_idling(self._sweep, self.scored(self._ended))]
 
     def violation(self, runs: Sequence[Run]) -> float:
         """How far one configuration's runs are from meeting the guards. 0 if they do, or none has a score."""

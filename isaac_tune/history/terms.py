@@ -84,20 +84,26 @@ def shares(facts: Sequence[TermFacts]) -> dict[str, float]:
     return {each.name: each.reward / total for each in facts}
 
 
-def bounds_against_idling(sweep: ResolvedSweep, defaults: Sequence[Run]) -> Iterator[Guard]:
-    """A robot that falls or stands still pays few penalties. The user's own bound on the same thing replaces ours."""
+def bounds_against_idling(sweep: ResolvedSweep, runs: Sequence[Run]) -> Iterator[Guard]:
+    """A robot that falls or stands still pays few penalties. The user's own bound on the same thing replaces ours.
+
+    `runs` are those with a score. The defaults are the measure, and without them the run that did the most.
+    """
     named = [name for guard in sweep.guards for name in guard.names]
     if not any(name == TASK_REWARD or name.startswith(TERM) for name in [*named, *tags_of(sweep.metric)]):
         return
-    results = [run.result for run in defaults if run.result]
-    if not results or sweep.tasks:
-        return
-    lived = [result.metrics[SURVIVAL] for result in results if SURVIVAL in result.metrics]
-    if lived and not {SURVIVAL, *sweep.profile.rewards.episode_length} & set(named):
-        meaning = "it lives less than half as long as the defaults"
-        yield Guard(f"{{{SURVIVAL}}} >= {_LEAST_SHARE_LIVED * mean(lived):.3g}", meaning)
-    main = main_term(facts_of(results[0]))
+    defaults = [run.result for run in runs if run.result and not run.plan.params]
+    results = defaults or [run.result for run in runs if run.result]
+    measure = "the defaults" if defaults else "another run"
+    life_tags = [SURVIVAL, *sweep.profile.rewards.episode_length]
+    tag = next((tag for tag in life_tags if results and all(tag in each.metrics for each in results)), None)
+    if tag and not set(life_tags) & set(named):
+        lived = [result.metrics[tag] for result in results]
+        least = _LEAST_SHARE_LIVED * (mean(lived) if defaults or sweep.tasks else max(lived))
+        yield Guard(f"{{{tag}}} >= {least:.3g}", f"it lives less than half as long as {measure}")
+    learnt = filter(None, (main_term(facts_of(result)) for result in (defaults[:1] or results)))
+    main = None if sweep.tasks else max(learnt, key=lambda each: each.gain, default=None)
     if main and main.weight > 0 and TERM + main.name not in named and not {"{", "}"} & set(main.name):
         least = main.first_value + _LEAST_SHARE_LEARNT * (main.value - main.first_value)
-        meaning = f"it hardly does the task, with less than a third of what the defaults learn of {main.name}"
+        meaning = f"it hardly does the task, with less than a third of what {measure} learnt of {main.name}"
         yield Guard(f"{{{TERM}{main.name}}} >= {least:.3g}", meaning)

@@ -223,6 +223,7 @@ def _incumbent(history: History, leader: Candidate | None, lcb_z: float) -> Cand
     for candidate in ranking(history, lcb_z):
         if candidate.params and history.scores.utilities(confirming_runs(candidate)):
             utilities = history.scores.utilities(candidate.runs)
-            is_far_ahead = mean(history.scores.utilities(leader.runs)) > mean(utilities) + _FAR_AHEAD * stdev(utilities)
+            noise = stdev(utilities) if len(utilities) > 1 else math.inf
+            is_far_ahead = mean(history.scores.utilities(leader.runs)) > mean(utilities) + _FAR_AHEAD * noise
             return None if is_far_ahead else candidate
     return None

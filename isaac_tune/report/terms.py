@@ -17,11 +17,11 @@ from isaac_tune.metrics.statistics import rank_correlation, t_quantile
 from isaac_tune.model import mean
 from isaac_tune.store.state import Run
 
-_BORROWED_DOF = 2
-"""With so few seeds, a term's noise leans on that of the other terms, as if they were two more seeds."""
+_BORROWED_DOF = 1
+"""With so few seeds, a term's noise leans on that of the other terms, as if they were one more seed."""
 _FEWEST_TERMS_TO_BORROW = 3
 _FEWEST_CONFIGURATIONS = 5
-_Z_OF_A_TRADE_OFF = 1.9
+_Z_OF_A_TRADE_OFF = 2.0
 _LEAST_SHARE_TO_TRADE = 0.02
 _LEAST_SPREAD_TO_TRADE = 1.1
 _MOST_TRADE_OFFS = 4

@@ -72,6 +72,7 @@ def caveats(history: History, comparison: Comparison | None, best_run: Run) -> l
     if comparison is None or comparison.best.best_run is not best_run:
         return notes
     notes += _demotions(history, comparison)
+    notes += _refuted_picks(history, comparison)
     if comparison.challenger:
         notes.append(
             f"The configuration of run {comparison.challenger.best_run.id} scored "
@@ -285,6 +286,16 @@ def _demotions(history: History, comparison: Comparison) -> Iterator[str]:
             yield f"The configuration of run {candidate.runs[0].id} scored better, but lacks some of its repeats."
 
 
+def _refuted_picks(history: History, comparison: Comparison) -> Iterator[str]:
+    for candidate in history.candidates.values() if not comparison.best.is_confirmed else ():
+        fresh = confirming_runs(candidate)
+        if candidate.params and history.scores.violation(fresh):
+            yield (
+                f"The configuration of run {fresh[0].id} was to be confirmed, but on fresh seeds "
+                f"{_broken_bounds(history, fresh)}. Add runs, and another is confirmed."
+            )
+
+
 def _scored_better(history: History, candidate: Candidate) -> str:
     score = history.scores.sign * _mean_utility(history, candidate)
     return f"The configuration of run {candidate.runs[0].id} scored better, {number(score)}"
@@ -333,6 +344,10 @@ def _metric_text(value: float | None) -> str:
 def _ineligible(history: History) -> Iterator[str]:
     closest = closest_to_require(history) if history.scores.guards else None
     if closest is None:
+        return
+    if history.sweep.has_relative_bounds and history.defaults and not history.scores.scored(history.defaults.runs):
+        if not history.running:
+            yield "The bounds need a score of the defaults. Run the same command, or write the bounds as numbers."
         return
     if not ranking(history):
         runs = closest.candidate.runs

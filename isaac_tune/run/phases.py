@@ -79,7 +79,11 @@ class RunPhases:
 
     def _train_after(self, probe: Probe) -> None:
         self._probe = None
-        self._spec = replace(self._spec, own_weights=probe.finish())
+        found = probe.finish(self._spec.folder)
+        if isinstance(found, RunResult):
+            self._result_without_training = found
+            return
+        self._spec = replace(self._spec, own_weights=found)
         ending = self._request
         if ending is None:
             try:

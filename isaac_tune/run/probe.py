@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import shutil
 import time
 from collections.abc import Callable
@@ -13,6 +14,7 @@ from isaac_tune.run.monitor import RunMonitor
 from isaac_tune.run.outcome import RunEnding
 from isaac_tune.run.setup import dump_under
 from isaac_tune.run.spec import RunSpec
+from isaac_tune.store.paths import RunFolder
 from isaac_tune.trainers.rewards import RewardConfig
 from isaac_tune.trainers.trainer_config import TrainerConfig
 
@@ -33,12 +35,20 @@ class Probe:
             self.monitor.end(_HAS_DUMPED)
         return False
 
-    def finish(self) -> dict[str, float] | None:
-        """The weights by key, or None if it did not get as far as to show them. Its folder is deleted."""
+    def finish(self, run: RunFolder) -> dict[str, float] | RunResult:
+        """The weights by key. If it did not get as far as to show them, its result and its output are the run's."""
+        reader, result = self.monitor.reader, self.monitor.poll()
+        assert isinstance(result, RunResult)
         config = config_of(self.monitor, self._spec, self.began)
+        has_shown_them = bool(config.dump or reader.latest)
+        if not has_shown_them:
+            with contextlib.suppress(OSError):
+                self._spec.folder.output.replace(run.output)
         shutil.rmtree(self._spec.folder.root, ignore_errors=True)
-        reader = self.monitor.reader
-        return RewardConfig(reader.setup.profile.rewards, config).weights if config.dump or reader.latest else None
+        if has_shown_them:
+            return RewardConfig(reader.setup.profile.rewards, config).weights
+        warning = "It ended while it was started without the searched weights, to read the task's own."
+        return replace(result, checkpoint=None, log_dir=None, warnings=[*result.warnings, warning])
 
 
 def has_dumped(monitor: RunMonitor, spec: RunSpec, began: float) -> bool:

@@ -296,7 +296,8 @@ class Terms:
             return f"its weight was not found. Add `trainer: {{rewards: {{weight_of: {{{term}: KEY}}}}}}`."
         if setup.curriculum:
             return None  # it may get a weight later
-        return f"its weight is 0, so the trainer skips it. Give {setup.key} {TINY_WEIGHT}."
+        where = ". If that key is searched, give it that weight in `default_values`"
+        return f"its weight is 0, so the trainer skips it. Give {setup.key} {TINY_WEIGHT}{where}."
 
     @property
     def _why_no_task_reward(self) -> str | None:

@@ -6,15 +6,15 @@ from collections.abc import Sequence
 
 from isaac_tune.config.resolved import ResolvedSweep
 from isaac_tune.history.durations import has_time_for_a_run, runs_for_hunches, seconds_left
-from isaac_tune.history.history import Candidate, history_of
-from isaac_tune.model import NoRun, RunPlan, WarmStart
+from isaac_tune.history.history import Candidate, History, history_of
+from isaac_tune.model import NoRun, Outcome, Role, RunPlan, WarmStart
 from isaac_tune.search.auto.exploration import Exploration
 from isaac_tune.search.auto.rungs import Rungs
 from isaac_tune.search.auto.settings import AutoSettings
 from isaac_tune.search.auto.strategy import Auto
 from isaac_tune.search.budget import Budget
 from isaac_tune.search.interfaces import PruneDecision, Pruner, Sampler, Strategy
-from isaac_tune.search.proposals import ProposalPending, Proposer, Seeds
+from isaac_tune.search.proposals import ProposalPending, Proposer, Seeds, first_unused
 from isaac_tune.search.pruners import RungPruner, SpeedPruner
 from isaac_tune.search.rewards.sampler import RewardSampler
 from isaac_tune.search.rewards.strategy import RewardSearch
@@ -22,6 +22,8 @@ from isaac_tune.search.samplers.guidance import guided_starts
 from isaac_tune.search.samplers.plain import GridSampler, RandomSampler, TpeSampler
 from isaac_tune.search.strategies import Listed, Repeating
 from isaac_tune.store.state import Run, SweepState
+
+_TRIES_OF_THE_DEFAULTS = 2
 
 
 class Planner:
@@ -41,6 +43,7 @@ class Planner:
         rungs = Rungs(settings)
         sampler = _sampler_for(sweep, seeds, settings, rungs, warm_starts)
         self._sweep = sweep
+        self._seeds = seeds
         self._first_seed = seeds.for_search(0)
         self._plans = plans
         self._runs_beside_space: int | None = None
@@ -66,10 +69,27 @@ class Planner:
             return NoRun.NOT_YET if budget.may_be_refunded else NoRun.NO_MORE
         if history.retries.waiting:
             return history.retries.waiting[0]
+        if answer := self._after_failed_defaults(state, history):
+            return answer
         try:
             return self._strategy.next_run(history, budget)
         except ProposalPending:
             return NoRun.NOT_YET
+
+    def _after_failed_defaults(self, state: SweepState, history: History) -> RunPlan | NoRun | None:
+        """A relative bound means nothing without them. Each invocation gives them two tries, and then ends."""
+        defaults = history.defaults
+        if self._plans or not self._sweep.has_relative_bounds or defaults is None or not defaults.runs:
+            return None
+        if any(run.outcome in (None, Outcome.COMPLETED) for run in defaults.runs) or history.scores.scored(
+            defaults.runs
+        ):
+            return None
+        own_runs = list(state.runs.values())[state.runs_before :]
+        if sum(run in own_runs for run in defaults.runs) >= _TRIES_OF_THE_DEFAULTS:
+            return NoRun.NOT_YET if history.running else NoRun.NO_MORE
+        seed = None if self._first_seed is None else first_unused(self._seeds.for_search, defaults.seeds)
+        return RunPlan({}, seed, Role.DEFAULTS, defaults.runs[0].plan.task)
 
     def next_while_draining(self, state: SweepState, spent: float) -> RunPlan | NoRun:
         """Only a run that was begun."""

@@ -226,6 +226,9 @@ def _inherited_settings(state: SweepState, project_dir: Path) -> dict[str, Any]:
             settings[key] = getattr(sweep, key)
     if sweep.objective.is_speed or sweep.objective.deadline:  # under those, a run would have its answer at once
         del settings["score"]
+    settings["default_values"] = {
+        key: value for key, value in sweep.default_values.items() if key in sweep.space.dimensions
+    }
     from_file = _sweep_in_file(state, project_dir)
     settings["env"] = _variables(sweep.fixed_env_names, from_file) | sweep.searched_env
     settings["notify"] = from_file.notify if from_file else []

@@ -193,8 +193,9 @@ def _value_for(space: Space, key: str, text: str) -> Any:
     dimension = space.dimensions.get(key)
     if isinstance(dimension, Range):
         number = given_point(Space({key: dimension}), {key: text})[key]
-        if dimension.log and number <= 0:
-            raise ConfigError("it is searched on a log scale. Use a value above 0.")
+        if dimension.log and number * dimension.low <= 0:
+            side = "above" if dimension.low > 0 else "below"
+            raise ConfigError(f"it is searched on a log scale. Use a value {side} 0.")
         return number
     if isinstance(dimension, Choice) and text in dimension.values:
         return text

@@ -1,12 +1,15 @@
 """The reward search, on a trainer whose best weights are known."""
 
+import json
 import shutil
+import subprocess
+import sys
 
 import pytest
 
 from isaac_tune.history.terms import facts_of, main_term
 from isaac_tune.model import RunResult, Term
-from tests.support.helpers import ENERGY, ledger_entries
+from tests.support.helpers import ENERGY, ROOT, ledger_entries
 from tests.support.reward_trainer import OWN, true_terms
 
 RATE, ALIVE = "env.rewards.action_rate.weight", "env.rewards.alive.weight"
@@ -125,3 +128,12 @@ def test_roles_come_from_signs_and_curves_and_not_from_names():
     facts = facts_of(RunResult("completed", terms=terms, survival=survival, metrics=metrics))
     assert main_term(facts).name == "penalty"
     assert [each.name for each in facts if each.counts_falls] == ["alive"]
+
+
+@pytest.mark.slow
+def test_benchmark_keeps_the_budget_and_beats_the_rule_where_penalties_start_too_strong():
+    command = [sys.executable, ROOT / "scripts/bench_rewards.py", "--json", "--repetitions", "2", "--budgets", "8"]
+    command += ["--tasks", "crane", "--policies", "auto", "rule", "tpe"]
+    ours, rule, tpe = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+    assert (7 <= ours["most_cost"] <= 8, tpe["most_cost"]) == (True, 8)
+    assert ours["regret"] < rule["regret"]

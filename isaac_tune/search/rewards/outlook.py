@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -12,8 +13,12 @@ from isaac_tune.search.rewards.settings import RewardSettings
 
 _COST_OF_BREAKING = 3.0
 """A bound that is broken by 1% costs this many percent of the metric."""
-_COST_OF_CHANGE = 0.001
-"""A weight that is changed tenfold costs half a percent."""
+_COST_OF_FAILING = 0.4
+"""A pick that breaks a bound at all on its fresh seeds cannot win. That costs it a third of its worth."""
+_COST_OF_CHANGE = (0.001, 0.005)
+"""A tenfold change costs a penalty half a percent. It costs other weights more: less is known of what they do."""
+_UNSEEN_SEED_NOISE = 0.12
+"""The search's runs share one seed, so they cannot show all that a seed does to a term."""
 _TERM_NOISE = 0.15
 _METRIC_NOISE = 0.06
 _USUAL_IDLE_SHARE = 0.3
@@ -38,17 +43,24 @@ class Outlook:
         self._metric = self._own_reward() if self._models_the_terms else self._task
         self._excesses = list(map(self._excess, evidence.bounds))
 
-    def worth(self, points: Points, noise: float = 0.0) -> np.ndarray:
-        """Draws. `noise` is the share of the noise between seeds to allow for."""
-        broken = sum(np.maximum(excess(points, noise), 0) for excess in self._excesses)
+    def worth(self, points: Points, fresh_seeds: int = 0) -> np.ndarray:
+        """Draws. With `fresh_seeds`, the bounds must hold on the mean of that many, whatever their luck."""
+        noise = math.sqrt(1 / fresh_seeds + 0.5) if fresh_seeds else 0.0  # the half is the search seed's own luck
+        broken = np.zeros((len(points.weights), DRAWS))
+        for excess in self._excesses:
+            broken += np.maximum(excess(points, noise), 0)
+        cost = _COST_OF_BREAKING * broken + self._cost_of_change(points)
+        if fresh_seeds:
+            cost += _COST_OF_FAILING * (broken > 0)
         metric = np.logaddexp(20 * self._metric(points), 0) / 20  # above 0, so that a broken bound never helps
-        return np.asarray(metric * np.exp(-_COST_OF_BREAKING * broken - self._cost_of_change(points)))
+        return np.asarray(metric * np.exp(-cost))
 
     def _cost_of_change(self, points: Points) -> np.ndarray:
         """A weight that matters to nothing that was measured stays as the task has it."""
         own = np.abs(self._evidence.own_weights)
-        changes = np.log(np.maximum(points.weights[:, own > 0] / own[own > 0], 1e-3))
-        return np.asarray(_COST_OF_CHANGE * (changes**2).sum(axis=1, keepdims=True))
+        factors = np.clip(points.weights[:, own > 0] / own[own > 0], 1 / 30, 30)
+        costs = np.where(self._evidence.roles.is_penalty, *_COST_OF_CHANGE)[own > 0]
+        return np.asarray((np.log(factors) ** 2 @ costs)[:, None])
 
     @property
     def _models_the_terms(self) -> bool:
@@ -125,7 +137,7 @@ class Outlook:
             unit = max(np.nanmax(np.abs(bound.limits)), np.nanstd(bound.values)) or 1.0
             values = (bound.values - bound.limits) / unit
         posterior = self._model.log_of_term(self._observed(values, noise), bound.term, is_term=bool(is_penalty))
-        seed_noise = _TERM_NOISE * posterior.scales * self._rng.normal(size=DRAWS)
+        seed_noise = np.hypot(_TERM_NOISE * posterior.scales, _UNSEEN_SEED_NOISE) * self._rng.normal(size=DRAWS)
         return lambda points, share: side * size * (posterior.draws(points) + share * seed_noise)
 
     def _shortfall_of_bonus(self, bound: BoundEvidence) -> _Excess:

@@ -109,15 +109,15 @@ class _Search:
         return first_new(self._space, self._best_first(improvement, starts), seen, self._seed, tries=None)
 
     def likeliest_best(self, tried: Sequence[Params], seen: SeenConfigs, seeds: int) -> Params | None:
-        outlook, settings = self._outlook(), self._settings
+        outlook = self._outlook()
 
         def worth(points: Points) -> np.ndarray:
-            return np.asarray(outlook.worth(points, noise=seeds**-0.5).mean(axis=1))
+            return np.asarray(outlook.worth(points, fresh_seeds=seeds).mean(axis=1))
 
         options = list(tried)
         if options:
             options = [options[index] for index in np.argsort(-worth(self._points_of(options)))]
-        if settings.picks_new_point or not options:
+        if self._settings.picks_new_point or not options:
             new = first_new(self._space, self._best_first(worth, options), seen, self._seed, tries=None)
             options = [*options[:1], *filter(None, [new])]
         return options[int(np.argmax(worth(self._points_of(options))))] if options else None
@@ -141,8 +141,12 @@ class _Search:
         return (self._point(units) for units in ordered)
 
     def _allowed(self, pool: np.ndarray) -> tuple[np.ndarray, list[Params]]:
+        """A weight keeps the sign that the task gives it: with the other sign, its term would have another role."""
         configured = [self._space.configure(self._point(units)) for units in pool]
-        return pool[[params is not None for params in configured]], [each for each in configured if each is not None]
+        rows = [row for row, params in enumerate(configured) if params is not None]
+        weights = self._weights([configured[row] or {} for row in rows])
+        kept = np.compress((weights * self._evidence.own_weights >= 0).all(axis=1), rows).astype(int)
+        return pool[kept], [configured[row] or {} for row in kept]
 
     def _point(self, units: np.ndarray) -> Params:
         return self._encoder.point(units) | self._round_robin
@@ -154,13 +158,18 @@ class _Search:
     def _points_of(self, configurations: Sequence[Params]) -> Points:
         return self._points(configurations, np.array([self._units_of(params) for params in configurations]))
 
-    def _points(self, configurations: Sequence[Params], units: np.ndarray) -> Points:
+    def _weights(self, configurations: Sequence[Params]) -> np.ndarray:
         weights = np.tile(self._evidence.own_weights, (len(configurations), 1))
         for term, key in enumerate(self._weight_keys):
-            for row, params in enumerate(configurations if key else ()):
-                if is_number(params.get(key or "")):
-                    weights[row, term] = params[key or ""]
+            for row, params in enumerate(configurations):
+                if key and is_number(params.get(key)):
+                    weights[row, term] = params[key]
+        return weights
+
+    def _points(self, configurations: Sequence[Params], units: np.ndarray) -> Points:
+        weights = self._weights(configurations)
+        sizes = np.where(weights * self._evidence.own_weights < 0, 0.0, np.abs(weights))
         if self._is_weight.all():
-            return Points(np.abs(weights), np.zeros((len(units), 0)))
-        others = self._encoder.features(np.where(self._is_weight, 0.5, self._encoder.without_inactive(units)))
-        return Points(np.abs(weights), others)
+            return Points(sizes, np.zeros((len(units), 0)))
+        active = self._encoder.without_inactive(np.clip(np.nan_to_num(units, nan=0.5), 0, 1))
+        return Points(sizes, self._encoder.features(np.where(self._is_weight, 0.5, active)))

@@ -8,6 +8,7 @@ from isaac_tune.config.refusals import most_confirm_runs
 from isaac_tune.config.resolved import ResolvedSweep
 from isaac_tune.history.history import Candidate, History
 from isaac_tune.history.ranking import confirming_runs
+from isaac_tune.history.terms import facts_of
 from isaac_tune.model import NoRun, Role, RunPlan, canonical
 from isaac_tune.search.budget import Budget
 from isaac_tune.search.interfaces import Strategy
@@ -35,7 +36,7 @@ class RewardSearch(Strategy):
         self._without_terms = without_terms
 
     def next_run(self, history: History, budget: Budget) -> RunPlan | NoRun:
-        has_terms = any(run.result and run.result.terms for run in history.completed)
+        has_terms = any(run.result and facts_of(run.result) for run in history.completed)
         if history.completed and not has_terms:
             return self._without_terms.next_run(history, budget)
         if self._sweep.run_defaults and self._sweep.has_defaults and history.defaults is None:
@@ -110,7 +111,7 @@ def _being_confirmed(history: History) -> Candidate | None:
 
 def _has_failed(history: History, pick: Candidate) -> bool:
     fresh = confirming_runs(pick)
-    return bool(history.scores.failures(fresh) or history.scores.violation(fresh))
+    return bool(pick.is_outside or history.scores.failures(fresh) or history.scores.violation(fresh))
 
 
 def _seeds_lacked_by_defaults(history: History, seeds: int) -> int:
