@@ -12,6 +12,6 @@ def test_demo_tunes_its_trainer_from_any_folder(project):
     assert [(run["outcome"], run["last_step"]) for run in result["runs"]] == [("completed", 79)] * 2
     assert result["best"]["checkpoint"].endswith("model_79.pt")
     assert result["runs"][0]["score"] != result["runs"][1]["score"]
-    assert [term["name"] for term in result["terms"]][0] == "upright"
+    assert result["terms"][0]["name"] == "upright"
     defaults = result["runs"][0]["metrics"]
     assert defaults["task_reward"] == pytest.approx(defaults["Train/mean_reward"], rel=1e-4)

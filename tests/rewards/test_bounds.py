@@ -58,11 +58,28 @@ def test_grid_runs_the_defaults_for_a_relative_bound(reward_sweep):
     ],
     ids=["stands still", "falls at once"],
 )
-def test_idle_robot_meets_no_bound(reward_sweep, habit, weight, reason):
-    settings = {"require": HALF, "metric": "term/energy", "mode": "min"}
+@pytest.mark.parametrize("require", [HALF, []], ids=["beside the defaults", "without them"])
+def test_idle_robot_meets_no_bound(reward_sweep, habit, weight, reason, require):
+    settings = {"require": require, "metric": "term/energy", "mode": "min"}
     result = reward_sweep({ENERGY: {"choice": [weight, -0.11]}} | habit, **settings)
     assert result.best.params == {ENERGY: -0.11}
     assert reason in result.best.caveat
+
+
+def test_falling_is_seen_where_only_the_length_of_an_episode_is_known(script_sweep):
+    source = """
+        w, log = arg("--w_effort", "-0.05"), Log()
+        steps = 2 if w < -0.3 else 500
+        for step in range(10):
+            log.scalar(step, w * steps, "reward/effort")
+            log.scalar(step, steps, "episode/steps")
+    """
+    rewards = {"terms": "reward/{name}", "logged_as": "episode_sum", "episode_length": "episode/steps"}
+    rewards |= {"weights": "--w_{name}", "own_weights": {"--w_effort": -0.05}}
+    flags = {"--w_effort": {"choice": [-0.1, -0.4]}}
+    result = script_sweep(source, {}, runner_args=flags, trainer={"rewards": rewards}, metric=None)
+    assert [run.score for run in result.runs] == pytest.approx([-25, -0.1])
+    assert result.best.run_id == "0001"
 
 
 def test_own_bound_on_the_main_term_replaces_ours(reward_sweep):

@@ -11,6 +11,9 @@ from isaac_tune.cli.main import main
 from isaac_tune.config.sweep import resolved
 from isaac_tune.report.python_lines import as_python
 from isaac_tune.report.result_text import best_lines
+from isaac_tune.store.paths import SweepFolder
+from isaac_tune.store.stored_sweep import read_sweep
+from isaac_tune.sweep.longer_runs import Length, plan_longer_runs
 from tests.support.helpers import ENERGY, reward_trainer, write_sweep
 
 
@@ -140,3 +143,11 @@ def test_python_lines_fit_the_configuration_and_are_always_valid(command, key, v
     text = as_python(sweep, {key: value})
     assert text.splitlines()[1:] == [line]
     compile(text, "lines", "exec")
+
+
+def test_sweep_with_default_values_can_be_trained_for_longer(project, reward_sweep):
+    rollout = {"agent.num_steps_per_env": {"choice": [25, 50]}}
+    flags = {"--max_iterations": {"expr": "1000 // agent.num_steps_per_env"}}
+    reward_sweep(rollout, runner_args=flags, default_values={"agent.num_steps_per_env": 25}, trainer={"length": 39})
+    settings, _, _ = plan_longer_runs(read_sweep(SweepFolder.at("out")), project, 1, Length.parse("2x"), {})
+    assert settings.default_values == {"agent.num_steps_per_env": 25}

@@ -1,5 +1,6 @@
 """The reward search, on a trainer whose best weights are known."""
 
+import contextlib
 import json
 import shutil
 import subprocess
@@ -7,9 +8,11 @@ import sys
 
 import pytest
 
+from isaac_tune import SweepFailedError, read_result
+from isaac_tune.cli.main import main
 from isaac_tune.history.terms import facts_of, main_term
 from isaac_tune.model import RunResult, Term
-from tests.support.helpers import ENERGY, ROOT, ledger_entries
+from tests.support.helpers import ENERGY, ROOT, ledger_entries, reward_trainer
 from tests.support.reward_trainer import OWN, true_terms
 
 RATE, ALIVE = "env.rewards.action_rate.weight", "env.rewards.alive.weight"
@@ -71,6 +74,7 @@ def test_pick_that_breaks_its_bound_on_fresh_seeds_does_not_win(script_sweep):
     assert (result.runs[-1].role, result.runs[-1].breaks_require) == ("confirm", True)
     assert result.best.params != result.runs[-1].params
     assert not result.best.confirmed
+    assert "was to be confirmed, but on fresh seeds it breaks {term/effort} < 0.5" in result.best.caveat
 
 
 def test_weights_are_searched_beside_other_keys_and_through_expressions(search):
@@ -113,6 +117,54 @@ def test_resumed_search_proposes_what_an_unbroken_one_does_and_can_be_extended(s
     longer = search(num_samples=13)
     assert [run.role for run in longer.runs[8:]] == ["search"] * 3 + ["confirm"] * 2
     assert longer.best.params == longer.runs[-1].params
+
+
+def test_sweep_has_its_winner_at_every_moment_through_a_hunch_and_two_extensions(search, project):
+    search(keep_checkpoints="best 1")
+    assert main(["add", "out", f"{ENERGY}=-0.1005"]) == 0
+    for runs in (8, 13, 17):
+        search(num_samples=runs, keep_checkpoints="best 1")
+    journal = project / "out/journal.jsonl"
+    lines = journal.read_text().splitlines(keepends=True)
+    has_winner = []
+    for length in range(1, len(lines) + 1):
+        journal.write_text("".join(lines[:length]))
+        has_winner.append(read_result("out").best is not None)
+    assert has_winner == sorted(has_winner)
+    assert has_winner[len(lines) // 3]
+
+
+def test_pick_that_a_narrower_space_leaves_out_gives_way_to_a_new_one(search):
+    search()
+    result = search(SPACE | {ENERGY: {"loguniform": [-0.5, -0.25]}}, num_samples=9)
+    assert (result.best.run_id, result.best.confirmed) == ("0009", True)
+
+
+@pytest.mark.parametrize(
+    ("crashes", "roles"), [(1, ["defaults"] * 2 + ["search"] * 5 + ["confirm"]), (9, ["defaults"] * 2)]
+)
+def test_defaults_that_a_bound_needs_get_a_second_try_and_no_run_is_spent_without_them(search, project, crashes, roles):
+    count = project.parent / "count"
+    script = f'echo >> {count}; [ $(wc -l < {count}) -le {crashes} ] && exit 1; exec "$@"'
+    with contextlib.suppress(SweepFailedError):
+        search(command=["sh", "-c", script, "sh", *reward_trainer()])
+    assert [run.role for run in read_result("out").runs] == roles
+
+
+def test_weight_keeps_its_sign_in_a_range_that_crosses_zero(search):
+    result = search({ENERGY: {"uniform": [-0.3, 0.3]}})
+    assert max(run.params.get(ENERGY, -1) for run in result.runs) < 0
+    assert result.bounds[0].is_met
+
+
+def test_weight_may_depend_on_a_searched_variable(search):
+    result = search(SPACE | {RATE: SPACE[RATE] | {"when": "calm == 1"}}, variables={"calm": {"choice": [0, 1]}})
+    assert result.bounds[0].is_met
+
+
+def test_terms_that_cannot_be_measured_leave_the_ordinary_search(search):
+    trainer = {"rewards": {"episode_length": [], "alive_function": None}}
+    assert search(trainer=trainer, require=[], metric="Metrics/success_rate").best.confirmed
 
 
 def test_roles_come_from_signs_and_curves_and_not_from_names():

@@ -45,6 +45,24 @@ def test_own_weights_cost_one_short_start_that_leaves_nothing(reward_sweep, ledg
     assert not (project / "out/runs/0001/probe").exists()
 
 
+def test_crash_before_the_own_weights_are_read_is_that_runs_crash(reward_sweep, project):
+    mark = project.parent / "mark"
+    script = f'[ -e {mark} ] && exec "$@"; touch {mark}; echo "RuntimeError: no luck"; exit 1'
+    result = reward_sweep(
+        {ENERGY: {"choice": [-0.1, -0.2]}}, command=["sh", "-c", script, "sh", *reward_trainer()], slots=1
+    )
+    assert [run.outcome for run in result.runs] == ["crashed", "completed"]
+    assert "no luck" in (result.runs[0].dir / "output.log").read_text()
+
+
+def test_term_that_the_task_has_switched_off_can_be_searched_from_a_tiny_weight(reward_sweep):
+    key = "env.rewards.success_rate.weight"
+    settings = {"require": "{term/success_rate} < 1", "strategy": "auto", "num_samples": 2}
+    with pytest.raises(ConfigError, match="give it that weight in `default_values`"):
+        reward_sweep({key: {"loguniform": [-1, -0.01]}}, slots=1, **settings)
+    assert reward_sweep({key: {"loguniform": [-1, -0.01]}}, default_values={key: -1e-9}, **settings).best
+
+
 def test_fixed_weight_counts_as_the_tasks_own(reward_sweep):
     (run,) = reward_sweep({ENERGY: {"choice": [-0.1]}, "env.rewards.alive.weight": 2.0}).runs
     assert run.score == pytest.approx(own_reward(-0.1, own=OWN | {"alive": 2.0}))
