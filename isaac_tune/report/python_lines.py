@@ -19,7 +19,7 @@ def as_python(sweep: ResolvedSweep, params: Params) -> str:
     lines_by_section = defaultdict(list)
     others = []
     for key, value in sweep.sent_values(params).items():
-        if key in sweep.space.variables:
+        if key in sweep.space.variables or key in sweep.profile.device_keys:
             continue
         section, *path = plain_name(key).split(".")
         target = _target(python, path) if section in python.places and not _is_verbatim(value) else None
