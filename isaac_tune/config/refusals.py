@@ -107,9 +107,10 @@ def _check_task_reward(sweep: ResolvedSweep) -> None:
     other_score = "Set `metric` to a tag that the reward does not scale, such as a success rate, or use `evaluate`."
     for key in sweep.reward_keys:
         values = sweep.space.listed_values(key)
+        is_zero = key in sweep.weight_keys and 0 in values
         if not sweep.profile.rewards.terms:
             problem = f"{sweep.profile.name} logs no reward terms, so there is no task_reward. {other_score}"
-        elif None in values or (key in sweep.weight_keys and 0 in values and sweep.profile.rewards.is_weighted):
+        elif None in values or (is_zero and sweep.profile.rewards.is_weighted):
             problem = (
                 "a term that is removed, or has a weight of 0, is not measured, and task_reward needs every term. "
                 f"Give it {TINY_WEIGHT}."
@@ -122,8 +123,10 @@ def _check_task_reward(sweep: ResolvedSweep) -> None:
 
 
 def _check_relative_bounds(sweep: ResolvedSweep) -> None:
+    if sweep.run_defaults and sweep.has_defaults and not sweep.variants:
+        return
     for index, guard in enumerate(sweep.guards):
-        if guard.is_relative and not (sweep.run_defaults and sweep.has_defaults and not sweep.variants):
+        if guard.is_relative:
             cause = "run_defaults is off" if not sweep.run_defaults else "this sweep has no run of them"
             message = f"require: {guard.source!r} needs the defaults, but {cause}. Write the bound as a number."
             raise ConfigError(message, ("require", index))

@@ -186,7 +186,8 @@ def _with_seed_key(sweep: ResolvedSweep) -> ResolvedSweep:
 def _with_metric(sweep: ResolvedSweep, earlier: ResolvedSweep | None) -> ResolvedSweep:
     """Under the logged reward, the largest weights would win without a better policy."""
     was_scored_by_it = earlier is not None and earlier.metric is None and bool(earlier.reward_keys)
-    if sweep.metric or sweep.evaluate or not sweep.reward_keys or was_scored_by_it:
+    has_a_score = sweep.metric or sweep.evaluate or was_scored_by_it
+    if has_a_score or not sweep.reward_keys:
         return sweep
     return replace(sweep, metric=TASK_REWARD)
 

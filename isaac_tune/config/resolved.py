@@ -18,7 +18,7 @@ from isaac_tune.config.call import Call, build_call, sent_values
 from isaac_tune.config.layout import SECTIONS, Arms, Layout, Sections, section_of
 from isaac_tune.errors import ConfigError
 from isaac_tune.masking import possible_secrets
-from isaac_tune.metrics.metric import TASK_REWARD, TERM, tags_of
+from isaac_tune.metrics.metric import is_from_terms, tags_of
 from isaac_tune.metrics.objective import Guard, Objective
 from isaac_tune.model import (
     DEFAULT_EXIT_GRACE,
@@ -248,8 +248,9 @@ class ResolvedSweep:
     @cached_property
     def reward_keys(self) -> list[str]:
         """The searched or derived keys that shape the reward."""
-        sent = [key for key in self.entries if key not in self.space.fixed and key not in self.space.variables]
-        return [key for key in sent if self.profile.shapes_reward(key)]
+        not_searched = {*self.space.fixed, *self.space.variables}
+        searched = [key for key in self.entries if key not in not_searched]
+        return list(filter(self.profile.shapes_reward, searched))
 
     @cached_property
     def weight_keys(self) -> list[str]:
@@ -259,7 +260,7 @@ class ResolvedSweep:
     @property
     def weights_in_metric(self) -> list[str]:
         """The searched keys that shape the reward, if the metric is the logged reward, which they scale."""
-        logged = [tag for tag in tags_of(self.metric) if tag != TASK_REWARD and not tag.startswith(TERM)]
+        logged = [tag for tag in tags_of(self.metric) if not is_from_terms(tag)]
         if self.metric and not any(re.search(r"rew|return", tag, re.IGNORECASE) for tag in logged):
             return []
         return self.reward_keys

@@ -85,5 +85,6 @@ def _bounds(seen: SeenReward, weighted: Sequence[SeenTerm]) -> Iterator[str]:
     for term in weighted:
         if term.counts_life:
             continue
-        bound, meaning = ("<= 0.5", "half of this term") if (term.weight or 0) < 0 else (">= 0.9", "keep this term")
+        is_penalty = (term.weight or 0) < 0
+        bound, meaning = ("<= 0.5", "half of this term") if is_penalty else (">= 0.9", "keep this term")
         yield f"  # - {json.dumps(f'{{{TERM}{term.name}}} {bound} * defaults')}  # {meaning}"

@@ -100,7 +100,9 @@ class Scores:
     def judged(self, runs: Sequence[Run]) -> list[Run]:
         """The runs whose mean must meet the bounds. A run that chose a configuration may have met them by luck."""
         scored = self.scored(runs)
-        return [run for run in scored if run.plan.role is Role.CONFIRM and run.plan.params] or scored
+        fresh = [run for run in scored if run.plan.role is Role.CONFIRM]
+        is_tuned = any(run.plan.params for run in fresh)
+        return fresh if is_tuned else scored
 
     def bounds(self, guard: Guard, runs: Sequence[Run]) -> list[Bound]:
         defaults = mean_metrics(self._defaults, guard.names) if guard.is_relative else None

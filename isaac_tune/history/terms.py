@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import correlation
 
 from isaac_tune.config.resolved import ResolvedSweep
-from isaac_tune.metrics.metric import SURVIVAL, TASK_REWARD, TERM, tags_of
+from isaac_tune.metrics.metric import SURVIVAL, TERM, is_from_terms, tags_of
 from isaac_tune.metrics.objective import Guard
 from isaac_tune.model import RunResult, Term, mean
 from isaac_tune.store.state import Run
@@ -84,26 +84,47 @@ def shares(facts: Sequence[TermFacts]) -> dict[str, float]:
     return {each.name: each.reward / total for each in facts}
 
 
-def bounds_against_idling(sweep: ResolvedSweep, runs: Sequence[Run]) -> Iterator[Guard]:
+def bounds_against_idling(sweep: ResolvedSweep, runs: Sequence[Run]) -> list[Guard]:
     """A robot that falls or stands still pays few penalties. The user's own bound on the same thing replaces ours.
 
     `runs` are those with a score. The defaults are the measure, and without them the run that did the most.
     """
     named = [name for guard in sweep.guards for name in guard.names]
-    if not any(name == TASK_REWARD or name.startswith(TERM) for name in [*named, *tags_of(sweep.metric)]):
-        return
-    defaults = [run.result for run in runs if run.result and not run.plan.params]
-    results = defaults or [run.result for run in runs if run.result]
-    measure = "the defaults" if defaults else "another run"
+    if not any(map(is_from_terms, [*named, *tags_of(sweep.metric)])):
+        return []
+    defaults = [run for run in runs if not run.plan.params]
+    results = [run.result for run in defaults or runs if run.result]
+    guards = []
     life_tags = [SURVIVAL, *sweep.profile.rewards.episode_length]
-    tag = next((tag for tag in life_tags if results and all(tag in each.metrics for each in results)), None)
-    if tag and not set(life_tags) & set(named):
-        lived = [result.metrics[tag] for result in results]
-        least = _LEAST_SHARE_LIVED * (mean(lived) if defaults or sweep.tasks else max(lived))
-        yield Guard(f"{{{tag}}} >= {least:.3g}", f"it lives less than half as long as {measure}")
-    learnt = filter(None, (main_term(facts_of(result)) for result in (defaults[:1] or results)))
-    main = None if sweep.tasks else max(learnt, key=lambda each: each.gain, default=None)
-    if main and main.weight > 0 and TERM + main.name not in named and not {"{", "}"} & set(main.name):
-        least = main.first_value + _LEAST_SHARE_LEARNT * (main.value - main.first_value)
-        meaning = f"it hardly does the task, with less than a third of what {measure} learnt of {main.name}"
-        yield Guard(f"{{{TERM}{main.name}}} >= {least:.3g}", meaning)
+    if results and not set(life_tags) & set(named):
+        guards += _bound_on_living(results, life_tags, bool(defaults), has_tasks=bool(sweep.tasks))
+    if not sweep.tasks:
+        guards += _bound_on_learning(results, bool(defaults), named)
+    return guards
+
+
+def _bound_on_living(results: list[RunResult], tags: list[str], are_defaults: bool, has_tasks: bool) -> list[Guard]:
+    for tag in tags:
+        if all(tag in result.metrics for result in results):
+            lived = [result.metrics[tag] for result in results]
+            usual = mean(lived) if are_defaults or has_tasks else max(lived)
+            meaning = f"it lives less than half as long as {_measure(are_defaults)}"
+            return [Guard(f"{{{tag}}} >= {_LEAST_SHARE_LIVED * usual:.3g}", meaning)]
+    return []
+
+
+def _bound_on_learning(results: list[RunResult], are_defaults: bool, named: list[str]) -> list[Guard]:
+    learnt = [main_term(facts_of(result)) for result in (results[:1] if are_defaults else results)]
+    main = max(filter(None, learnt), key=lambda each: each.gain, default=None)
+    if main is None or main.weight <= 0:
+        return []
+    can_be_written = not {"{", "}"} & set(main.name)
+    if TERM + main.name in named or not can_be_written:
+        return []
+    least = main.first_value + _LEAST_SHARE_LEARNT * (main.value - main.first_value)
+    meaning = f"it hardly does the task, with less than a third of what {_measure(are_defaults)} learnt of {main.name}"
+    return [Guard(f"{{{TERM}{main.name}}} >= {least:.3g}", meaning)]
+
+
+def _measure(are_defaults: bool) -> str:
+    return "the defaults" if are_defaults else "another run"

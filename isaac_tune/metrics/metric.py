@@ -35,6 +35,10 @@ def parse_metric(metric: str) -> Expression | None:
     return Expression(metric) if re.search(r"\{[^{}]+\}", metric) else None
 
 
+def is_from_terms(tag: str) -> bool:
+    return tag == TASK_REWARD or tag.startswith(TERM)
+
+
 def tags_of(metric: str | None) -> list[str]:
     if metric is None:
         return []

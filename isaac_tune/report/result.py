@@ -160,7 +160,9 @@ def summarise(stored: StoredSweep) -> SweepResult:
     if closest is None:
         return result
     defaults = config_score_of(history, history.defaults)
-    result = replace(result, closest=_best(stored, None, closest), defaults=defaults and _best(stored, None, defaults))
+    if defaults:
+        result = replace(result, defaults=_best(stored, None, defaults))
+    result = replace(result, closest=_best(stored, None, closest))
     return _with_terms(replace(result, suggestions=_ranges_towards_bounds(stored, closest)), history, closest)
 
 

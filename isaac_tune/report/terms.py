@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from statistics import median, variance
 
@@ -34,9 +34,9 @@ class TermChange:
     name: str
     defaults: float | None
     tuned: float
-    change: float | None
+    change: float | None = None
     """Relative to the defaults' size."""
-    is_beyond_noise: bool | None
+    is_beyond_noise: bool | None = None
     """By a 95% interval over the seeds. None if there are too few."""
     default_weight: float | None = None
     weight: float | None = None
@@ -57,36 +57,32 @@ class BoundResult:
 
 def term_changes(history: History, tuned: ConfigScore, defaults: ConfigScore | None) -> list[TermChange]:
     """The largest share first. Tasks have terms of their own, so a sweep over several has no such table."""
-    assert tuned.best_run.result
-    if history.sweep.tasks:
+    result, reference = tuned.best_run.result, (defaults or tuned).best_run.result
+    assert result
+    assert reference
+    if history.sweep.tasks or not result.terms:
         return []
-    terms = tuned.best_run.result.terms
-    reference = (defaults or tuned).best_run.result
-    facts = {each.name: each for each in facts_of(reference or tuned.best_run.result)}
-    share_of = shares(list(facts.values()))
-    names = sorted(
-        (name for name in terms if not terms[name].counts_life), key=lambda name: -abs(share_of.get(name, 0))
-    )
-    tags = [*(TERM + name for name in names), *([SURVIVAL] if terms else [])]
+    facts = facts_of(reference)
+    own_weights = {each.name: each.weight for each in facts}
+    share_of = shares(facts)
+    names = [name for name, term in result.terms.items() if not term.counts_life]
+    names.sort(key=lambda name: -abs(share_of.get(name, 0)))
+    tags = [*(TERM + name for name in names), SURVIVAL]
     ours = mean_metrics(tuned.runs, tags)
     theirs = mean_metrics(defaults.runs, tags) if defaults else {}
     noise = _Noise(history, [tuned, defaults], ours.keys() & theirs.keys()) if defaults else None
     changes = []
-    for tag in ours:
+    for tag, value in ours.items():
         name = tag.removeprefix(TERM)
-        fact = facts.get(name) if tag != SURVIVAL else None
-        changes.append(
-            TermChange(
-                name=name,
-                defaults=theirs.get(tag),
-                tuned=ours[tag],
-                change=(ours[tag] - theirs[tag]) / abs(theirs[tag]) if theirs.get(tag) else None,
-                is_beyond_noise=noise.is_beyond(tag, ours[tag], theirs[tag]) if noise and tag in theirs else None,
-                default_weight=fact.weight if fact else None,
-                weight=terms[name].weight if tag != SURVIVAL else None,
-                share=share_of[name] if fact else None,
-            )
-        )
+        change = TermChange(name=name, tuned=value, defaults=theirs.get(tag))
+        if noise and tag in theirs:
+            change = replace(change, is_beyond_noise=noise.is_beyond(tag, value, theirs[tag]))
+        if theirs.get(tag):
+            change = replace(change, change=(value - theirs[tag]) / abs(theirs[tag]))
+        if tag != SURVIVAL:
+            weight = result.terms[name].weight
+            change = replace(change, weight=weight, default_weight=own_weights.get(name), share=share_of.get(name))
+        changes.append(change)
     return changes
 
 
@@ -157,7 +153,10 @@ def trade_offs(history: History) -> list[str]:
         values = [row[name].value for row in rows if name in row]
         matters = name in bounded or abs(share_of[name]) >= _LEAST_SHARE_TO_TRADE
         varies = max(map(abs, values)) > _LEAST_SPREAD_TO_TRADE * min(map(abs, values))
-        if len(values) == len(rows) and matters and varies and facts.weight and not facts.counts_life:
+        has_a_direction = facts.weight and not facts.counts_life
+        if len(values) < len(rows) or not has_a_direction:
+            continue
+        if matters and varies:
             columns[name] = [math.copysign(1, facts.weight) * value for value in values]
     found = []
     for first, second in combinations(sorted(columns, key=lambda name: rows[0][name].weight > 0), 2):

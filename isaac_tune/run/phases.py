@@ -21,9 +21,15 @@ class RunPhases:
     def __init__(self, spec: RunSpec, clock: Callable[[], AwakeClock] = AwakeClock) -> None:
         self._spec = spec
         self._clock = clock
-        self._probe = Probe(spec.probe, clock) if spec.probe and not spec.trained else None
-        self._training = None if spec.trained or self._probe else RunMonitor(spec, clock)
-        self._evaluation = EvaluationMonitor(spec, spec.trained) if spec.trained else None
+        self._probe: Probe | None = None
+        self._training: RunMonitor | None = None
+        self._evaluation: EvaluationMonitor | None = None
+        if spec.trained:
+            self._evaluation = EvaluationMonitor(spec, spec.trained)
+        elif spec.probe:
+            self._probe = Probe(spec.probe, clock)
+        else:
+            self._training = RunMonitor(spec, clock)
         self._may_evaluate = True
         self._request: RunEnding | None = None
         self._result_without_training: RunResult | None = None

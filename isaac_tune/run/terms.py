@@ -249,8 +249,12 @@ class Terms:
 
     @property
     def _life_term(self) -> str | None:
-        counting = [term for term, setup in self.setups.items() if setup.counts_life and self.weight_of(term)]
-        return counting[0] if counting and self.config.rewards.is_weighted else None
+        if not self.config.rewards.is_weighted:
+            return None
+        for term, setup in self.setups.items():
+            if setup.counts_life and self.weight_of(term):
+                return term
+        return None
 
     @property
     def _knows_survival(self) -> bool:

@@ -40,7 +40,8 @@ class Repeating(Strategy):
         if params is None:
             return NoRun.NO_MORE
         seed, task = next(iter(self._wanted))
-        return RunPlan(params, seed, Role.SEARCH if params or not self._runs_defaults else Role.DEFAULTS, task)
+        is_defaults = self._runs_defaults and not params
+        return RunPlan(params, seed, Role.DEFAULTS if is_defaults else Role.SEARCH, task)
 
     def _next_repeat(self, history: History) -> RunPlan | None:
         """Several lack a run only after seeds or tasks were added to the sweep. The best then goes first."""

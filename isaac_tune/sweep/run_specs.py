@@ -49,6 +49,7 @@ class RunSpecs:
         environment = self._wandb_names(run) | self._environment | call.env
         copy_source = source.for_run(call) if source else CopySource()
         dumped_keys = sweep.dumped_keys() if run.plan.role is Role.DEFAULTS else {}
+        searched_weights = [key for key in sweep.weight_keys if key in run.plan.params]
         return RunSpec(
             run.arguments.replacing(RUN_DIR, str(work)),
             folder.run(run.id),
@@ -68,7 +69,7 @@ class RunSpecs:
             evaluation=self._evaluation(run.plan),
             limits=sweep.limits(is_first_start=run.node not in has_logged),
             dumped_keys=dumped_keys,
-            searched_weights=[key for key in sweep.weight_keys if key in run.plan.params],
+            searched_weights=searched_weights,
             environment=dict(zip(environment, with_run_dir(environment.values(), work), strict=True)),
             searched_variables=list(call.env),
             secrets=self._secrets,

@@ -26,9 +26,9 @@ def term_curves(state: SweepState, result: SweepResult) -> list[dict[str, Any]]:
     if tuned is None:
         return []
     runs = [run for run in state.runs.values() if run.result and run.result.terms]
-    own = [run for run in runs if run.plan.params and run.plan.candidate == canonical(tuned.params)]
     defaults = [run for run in runs if not run.plan.params]
-    others = [run for run in runs if run not in own and run not in defaults]
+    own = [run for run in runs if run.plan.candidate == canonical(tuned.params)]
+    others = [run for run in runs if run.plan.candidate not in (canonical({}), canonical(tuned.params))]
     groups = {"tuned": own[:_MOST_SEEDS], "defaults": defaults[:_MOST_SEEDS], "others": others[-_MOST_OTHER_RUNS:]}
     charts = []
     for term in result.terms:

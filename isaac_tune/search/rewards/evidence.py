@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import heapq
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from isaac_tune.metrics.objective import Bound, Guard
 from isaac_tune.model import Cause, Outcome, Params
 from isaac_tune.search.rewards.model import Roles
 from isaac_tune.store.state import Run
+from isaac_tune.trainers.rewards import Rewards
 
 _MOST_RUNS = 80
 _PAY_OF_A_LESSER_BONUS = 0.2
@@ -59,57 +61,105 @@ class Evidence:
 
 
 def evidence_of(history: History) -> Evidence | None:
-    """None until a run has shown its terms."""
-    runs = _telling_runs(history)
-    facts = [{each.name: each for each in facts_of(run.result)} if run.result else {} for run in runs]
-    whole = [each for run, each in zip(runs, facts, strict=True) if each and run.outcome is Outcome.COMPLETED]
-    if not whole:
+    """None until a completed run has shown its terms."""
+    table = _TermTable(_telling_runs(history))
+    if not table.known:
         return None
-    known = {name: each for of_run in reversed(whole) for name, each in of_run.items() if each.weight or each.key}
-    names = list(known)
-    terms = np.array([[each[name].value if name in each else math.nan for name in names] for each in facts])
-    early = np.array([[each[name].early_value if name in each else math.nan for name in names] for each in facts])
-    survival = np.array([run.result.metrics.get(SURVIVAL, 1.0) if run.result else 1.0 for run in runs])
-    falls = {name for of_run in whole for name, each in of_run.items() if each.counts_falls}
-    objective = history.objective
-    is_own_reward = objective.metric == TASK_REWARD and objective.mode == "max" and not objective.other_metric
+    runs, objective = table.runs, history.objective
+    bounds: list[BoundEvidence] = []
+    for guard in history.scores.guards:
+        bounds += _bound_evidence(history, guard, runs, table.names)
+    is_own_reward = objective.metric == TASK_REWARD and objective.mode == "max"
+    is_level_of_curve = not objective.other_metric and not objective.is_speed
+    params = [run.plan.params for run in runs]
+    keys = [each.key for each in table.known]
+    own_weights = np.array([each.weight for each in table.known])
+    is_whole = np.array([run.outcome is Outcome.COMPLETED for run in runs])
+    utilities = np.array([_utility(history, run) for run in runs])
     return Evidence(
-        params=[run.plan.params for run in runs],
-        keys=[each.key for each in known.values()],
-        own_weights=np.array([each.weight for each in known.values()]),
-        roles=_roles(history, list(known.values()), whole, falls, terms, early, survival),
-        terms=terms,
-        survival=survival,
-        is_whole=np.array([run.outcome is Outcome.COMPLETED for run in runs]),
-        utilities=np.array([_utility(history, run) for run in runs]),
-        bounds=[each for guard in history.scores.guards for each in _bound_evidence(history, guard, runs, names)],
-        is_metric_the_terms=is_own_reward and not objective.is_speed,
+        params=params,
+        keys=keys,
+        own_weights=own_weights,
+        roles=_roles(history, table),
+        terms=table.column("value"),
+        survival=table.survival,
+        is_whole=is_whole,
+        utilities=utilities,
+        bounds=bounds,
+        is_metric_the_terms=is_own_reward and is_level_of_curve,
     )
+
+
+class _TermTable:
+    def __init__(self, runs: list[Run]) -> None:
+        self.runs = runs
+        self._rows: list[dict[str, TermFacts]] = []
+        self.whole: list[list[TermFacts]] = []
+        """The terms of each completed run."""
+        survival = []
+        for run in runs:
+            assert run.result
+            facts = facts_of(run.result)
+            self._rows.append({each.name: each for each in facts})
+            survival.append(run.result.metrics.get(SURVIVAL, 1.0))
+            if facts and run.outcome is Outcome.COMPLETED:
+                self.whole.append(facts)
+        self.survival = np.array(survival)
+        by_name: dict[str, TermFacts] = {}
+        for facts in reversed(self.whole):
+            by_name |= {each.name: each for each in facts if each.weight or each.key}
+        self.names = list(by_name)
+        self.known = list(by_name.values())
+        """Each term, as the first run that has it shows it."""
+
+    def column(self, fact: str) -> np.ndarray:
+        """For each run and term. NaN where the run lacks the term."""
+        values = np.full((len(self.runs), len(self.names)), math.nan)
+        for row, facts in enumerate(self._rows):
+            for term, name in enumerate(self.names):
+                if name in facts:
+                    values[row, term] = getattr(facts[name], fact)
+        return values
+
+    def is_about_falls(self) -> np.ndarray:
+        """For each term. One run is enough to show it: in the others the robot may never have fallen."""
+        names: set[str] = set()
+        for facts in self.whole:
+            names |= {each.name for each in facts if each.counts_life or each.counts_falls}
+        return np.isin(self.names, list(names))
 
 
 def guessed_evidence(history: History, own_weights: Mapping[str, float]) -> Evidence:
     """Before any run has ended: the defaults, as if they did the task well, and broke the bounds on terms."""
-    rewards = history.sweep.profile.rewards
     keys, weights = list(own_weights), np.array(list(own_weights.values()))
     is_penalty = weights < 0
     sizes = np.where(is_penalty, _USUAL_SHARE, 1.0) / np.maximum(np.abs(weights), 1e-300)
     pay = sizes * (weights > 0) / max(1, (weights > 0).sum())
-    if not pay.any():
-        pay[np.argmin(weights)], is_penalty[np.argmin(weights)] = 1 / abs(weights.min() or 1.0), False
-    bounds = []
-    for guard in history.sweep.guards:
-        name = guard.measured.removeprefix(TERM)
-        term = next((keys.index(key) for key in rewards.keys_of(name) if key in keys), None)
-        ones = dict.fromkeys(guard.names, 1.0)
-        for bound in guard.bounds(ones, ones) if term is not None and guard.measured.startswith(TERM) else ():
-            if bound.is_upper and bound.limit > 0:
-                value = bound.value if guard.is_relative else _USUAL_EXCESS * bound.limit
-                bounds.append(BoundEvidence(np.array([value]), np.array([bound.limit]), True, term, False))
+    if not pay.any():  # the largest penalty then stands for the task
+        largest = np.argmin(weights)
+        pay[largest] = 1 / abs(weights[largest])
+        is_penalty[largest] = False
     final = sizes / 2
-    final[np.array([bound.term for bound in bounds], dtype=int)] *= _LARGER_IF_BOUNDED
+    bounds: list[BoundEvidence] = []
+    for guard in history.sweep.guards:
+        bounds += _guessed_bounds(guard, history.sweep.profile.rewards, keys)
+    for term in {bound.term for bound in bounds}:
+        final[term] *= _LARGER_IF_BOUNDED
     roles = Roles(int(np.argmax(pay * np.abs(weights))), is_penalty, pay, final, early=sizes * 4)
     one = np.ones(1)
     return Evidence([{}], list(keys), weights, roles, sizes[None], one, one.astype(bool), one, bounds)
+
+
+def _guessed_bounds(guard: Guard, rewards: Rewards, keys: list[str]) -> Iterator[BoundEvidence]:
+    """Only upper bounds on one term."""
+    own_keys = [key for key in rewards.keys_of(guard.measured.removeprefix(TERM)) if key in keys]
+    if not own_keys or not guard.measured.startswith(TERM):
+        return
+    ones = dict.fromkeys(guard.names, 1.0)
+    for bound in guard.bounds(ones, ones):
+        if bound.is_upper and bound.limit > 0:
+            value = bound.value if guard.is_relative else _USUAL_EXCESS * bound.limit
+            yield BoundEvidence(np.array([value]), np.array([bound.limit]), True, keys.index(own_keys[0]), False)
 
 
 def _telling_runs(history: History) -> list[Run]:
@@ -127,54 +177,47 @@ def _utility(history: History, run: Run) -> float:
     return math.nan if utility is None else utility
 
 
-def _bound_evidence(history: History, guard: Guard, runs: Sequence[Run], names: list[str]) -> list[BoundEvidence]:
-    of_runs: list[list[Bound]] = [history.scores.bounds(guard, [run]) for run in runs]
-    name = guard.measured.removeprefix(TERM)
-    term = names.index(name) if guard.measured.startswith(TERM) and name in names else None
+def _bound_evidence(history: History, guard: Guard, runs: Sequence[Run], names: list[str]) -> Iterator[BoundEvidence]:
+    """One for each comparison of the guard."""
+    of_runs = [history.scores.bounds(guard, [run]) for run in runs]
+    tags = [TERM + name for name in names]
+    term = tags.index(guard.measured) if guard.measured in tags else None
     is_about_survival = guard.measured in (SURVIVAL, *history.sweep.profile.rewards.episode_length)
-    evidence = []
-    known: list[Bound] = next((bounds for bounds in of_runs if bounds), [])
-    for index, example in enumerate(known):
-        values = np.array([bounds[index].value if bounds else math.nan for bounds in of_runs])
-        limits = np.array([bounds[index].limit if bounds else math.nan for bounds in of_runs])
-        evidence.append(BoundEvidence(values, limits, example.is_upper, term, is_about_survival))
-    return evidence
+    examples: list[Bound] = next(filter(None, of_runs), [])
+    for index, example in enumerate(examples):
+        values, limits = np.full((2, len(runs)), math.nan)
+        for row, bounds in enumerate(of_runs):
+            if bounds:
+                values[row], limits[row] = bounds[index].value, bounds[index].limit
+        yield BoundEvidence(values, limits, example.is_upper, term, is_about_survival)
 
 
-def _roles(
-    history: History,
-    known: list[TermFacts],
-    whole: list[dict[str, TermFacts]],
-    falls: set[str],
-    terms: np.ndarray,
-    early: np.ndarray,
-    survival: np.ndarray,
-) -> Roles:
-    names = [each.name for each in known]
-    signs = np.array([np.sign(each.weight) or _searched_sign(history, each.key) for each in known])
-    is_about_falls = np.array([each.counts_life or each.name in falls for each in known])
-    main = names.index(_main(whole, known).name)
-    terms, early = np.nan_to_num(terms), np.nan_to_num(early)
+def _roles(history: History, table: _TermTable) -> Roles:
+    signs = np.array([np.sign(each.weight) or _searched_sign(history, each.key) for each in table.known])
+    is_about_falls = table.is_about_falls()
+    main = table.names.index(_main(table).name)
+    terms, early = np.nan_to_num(table.column("value")), np.nan_to_num(table.column("early_value"))
+    has_terms = terms.any(axis=1)
     if signs[main] > 0:
-        done = np.maximum(terms[:, main] * survival, 0)
+        done = np.maximum(terms[:, main], 0) * table.survival
     else:
-        done = np.maximum(early[:, main].max() - terms[:, main], 0) * (terms[:, main] != 0) * survival
+        done = np.maximum(early[:, main].max() - terms[:, main], 0) * has_terms * table.survival
     best = done.max() or abs(terms[:, main]).max() or 1.0
-    trust = (done / best) ** 4 + 1e-9 * terms.any(axis=1)  # an idle robot shows little of what the task costs
+    trust = (done / best) ** 4 + 1e-9 * has_terms  # an idle robot shows little of what the task costs
     final = np.abs(trust @ terms / trust.sum())
     pay = _PAY_OF_A_LESSER_BONUS * final * (signs > 0) * ~is_about_falls
     pay[main] = best
     is_penalty = (signs < 0) & ~is_about_falls & (pay == 0)
-    logged = early[terms.any(axis=1)]
-    return Roles(main, is_penalty, pay, final, np.exp(np.log(np.abs(logged) + 1e-30).mean(axis=0)))
+    usual_early = np.exp(np.log(np.abs(early[has_terms]) + 1e-30).mean(axis=0))
+    return Roles(main, is_penalty, pay, final, usual_early)
 
 
-def _main(whole: list[dict[str, TermFacts]], known: list[TermFacts]) -> TermFacts:
+def _main(table: _TermTable) -> TermFacts:
     """The bonus that was learnt best. Else the largest bonus, or in a task without one the penalty that fell most."""
-    learnt = list(filter(None, (main_term(list(of_run.values())) for of_run in whole)))
+    learnt = list(filter(None, map(main_term, table.whole)))
     if learnt:
         return max(learnt, key=lambda each: each.gain)
-    earned = [each for each in known if not each.counts_life and not each.counts_falls] or known
+    earned = list(compress(table.known, ~table.is_about_falls())) or table.known
     bonuses = [each for each in earned if each.reward > 0]
     if bonuses:
         return max(bonuses, key=lambda each: each.reward)

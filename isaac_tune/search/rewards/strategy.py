@@ -70,7 +70,8 @@ class RewardSearch(Strategy):
             return self._plan(pick)
         if pick and len(history.scores.scored(confirming_runs(pick))) >= seeds and not _has_failed(history, pick):
             return self._with_leftovers(history, pick, seeds)
-        if not seeds or (history.running and (pick or budget.can_wait(before=seeds))):
+        should_wait = pick or budget.can_wait(before=seeds)  # a run in flight may yet change the choice
+        if not seeds or (history.running and should_wait):
             return self._wait(history)
         prepare = partial(self._sampler.prepare_pick, history, int(min(seeds, budget.room())))
         params = self._proposer.propose(-len(history.launched), prepare)  # a number that no search run has
