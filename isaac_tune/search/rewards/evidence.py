@@ -23,10 +23,10 @@ _MOST_RUNS = 80
 _PAY_OF_A_LESSER_BONUS = 0.2
 _USUAL_SHARE = 0.05
 """Of a penalty, until a run has shown it."""
-_USUAL_EXCESS = 2.5
+_USUAL_EXCESS = 1.4
 """Of the defaults over a bound that is given as a number."""
 _LARGER_IF_BOUNDED = 5
-"""People bound the terms that they can see. A large term reacts strongly, so its first step must not be the largest."""
+"""A term that is to be halved may well be a large one. That reacts strongly, so it must not get the largest step."""
 
 
 @dataclass(frozen=True)
@@ -142,9 +142,10 @@ def guessed_evidence(history: History, own_weights: Mapping[str, float]) -> Evid
     final = sizes / 2
     bounds: list[BoundEvidence] = []
     for guard in history.sweep.guards:
-        bounds += _guessed_bounds(guard, history.sweep.profile.rewards, keys)
-    for term in {bound.term for bound in bounds}:
-        final[term] *= _LARGER_IF_BOUNDED
+        for bound in _guessed_bounds(guard, history.sweep.profile.rewards, keys):
+            bounds.append(bound)
+            if guard.is_relative:
+                final[bound.term] = sizes[bound.term] / 2 * _LARGER_IF_BOUNDED
     roles = Roles(int(np.argmax(pay * np.abs(weights))), is_penalty, pay, final, early=sizes * 4)
     one = np.ones(1)
     return Evidence([{}], list(keys), weights, roles, sizes[None], one, one.astype(bool), one, bounds)

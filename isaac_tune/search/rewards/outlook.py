@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,8 +28,16 @@ _LEAST_SHARE_TO_MODEL = 0.01
 _UNKNOWN = 1e3
 """As noise, it makes a value count for nothing."""
 
-_Excess = Callable[[Points, float], np.ndarray]
-"""Draws of how far a bound is broken, as a log or a share, with this much of the noise between seeds."""
+
+class _Luck(NamedTuple):
+    share: float
+    """Of the noise between seeds, which a mean over several has."""
+    unseen: float
+    """Noise beyond what the runs have shown."""
+
+
+_Excess = Callable[[Points, _Luck], np.ndarray]
+"""Draws of how far a bound is broken, as a log or a share."""
 
 
 class Outlook:
@@ -43,14 +52,21 @@ class Outlook:
         self._metric = self._own_reward() if self._models_the_terms else self._task
         self._excesses = list(map(self._excess, evidence.bounds))
 
-    def worth(self, points: Points, fresh_seeds: int = 0) -> np.ndarray:
-        """Draws. With `fresh_seeds`, the bounds must hold on the mean of that many, whatever their luck."""
-        noise = math.sqrt(1 / fresh_seeds + 0.5) if fresh_seeds else 0.0  # the half is the search seed's own luck
+    def worth(self, points: Points, fresh_seeds: int = 0, must_pass: bool = False) -> np.ndarray:
+        """Draws. With `fresh_seeds`, the bounds are judged on the mean of that many.
+
+        With `must_pass`, it keeps a margin for all that a seed's luck can do, at some cost in the metric.
+        """
+        luck = _Luck(0.0, 0.0)
+        if must_pass:
+            luck = _Luck(math.sqrt(1 / fresh_seeds + 0.5), _UNSEEN_SEED_NOISE)  # the half is the search seed's own
+        elif fresh_seeds:
+            luck = _Luck(math.sqrt(1 / fresh_seeds), 0.0)
         broken = np.zeros((len(points.weights), DRAWS))
         for excess in self._excesses:
-            broken += np.maximum(excess(points, noise), 0)
+            broken += np.maximum(excess(points, luck), 0)
         cost = _COST_OF_BREAKING * broken + self._cost_of_change(points)
-        if fresh_seeds:
+        if must_pass:
             cost += _COST_OF_FAILING * (broken > 0)
         metric = np.logaddexp(20 * self._metric(points), 0) / 20  # above 0, so that a broken bound never helps
         return np.asarray(metric * np.exp(-cost))
@@ -137,14 +153,19 @@ class Outlook:
             unit = max(np.nanmax(np.abs(bound.limits)), np.nanstd(bound.values)) or 1.0
             values = (bound.values - bound.limits) / unit
         posterior = self._model.log_of_term(self._observed(values, noise), bound.term, is_term=bool(is_penalty))
-        seed_noise = np.hypot(_TERM_NOISE * posterior.scales, _UNSEEN_SEED_NOISE) * self._rng.normal(size=DRAWS)
-        return lambda points, share: side * size * (posterior.draws(points) + share * seed_noise)
+        normal = self._rng.normal(size=DRAWS)
+
+        def excess(points: Points, luck: _Luck) -> np.ndarray:
+            seed_noise = np.hypot(_TERM_NOISE * posterior.scales, luck.unseen) * normal
+            return np.asarray(side * size * (posterior.draws(points) + luck.share * seed_noise))
+
+        return excess
 
     def _shortfall_of_bonus(self, bound: BoundEvidence) -> _Excess:
         best, limit = np.nanmax(bound.values), np.nanmax(bound.limits)
         if best <= 0 or limit <= 0:
-            return lambda points, _share: np.zeros((len(points.weights), DRAWS))
+            return lambda points, _luck: np.zeros((len(points.weights), DRAWS))
         is_modelled = self._models_the_terms and bound.term == self._evidence.roles.main
         shares = np.nan_to_num(np.maximum(bound.values, 0) / best)
         quality = self._task if is_modelled else self._quality(shares, bound.term)
-        return lambda points, _share: np.log(limit / best / np.maximum(quality(points), _SMALLEST_RATIO))
+        return lambda points, _luck: np.log(limit / best / np.maximum(quality(points), _SMALLEST_RATIO))

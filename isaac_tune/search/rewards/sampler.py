@@ -44,7 +44,7 @@ class RewardSampler(Sampler):
             return self._before_evidence.prepare(history)
         return partial(search.most_promising, [run.plan.params for run in history.running], self._seen)
 
-    def prepare_pick(self, history: History, seeds: int) -> Proposal:
+    def prepare_pick(self, history: History, seeds: int, must_pass: bool) -> Proposal:
         """For the configuration to confirm on that many fresh seeds. It may be one that has run."""
         search = self._search(history)
         assert search
@@ -54,7 +54,7 @@ class RewardSampler(Sampler):
             is_refuted = bool(confirming_runs(candidate) and history.scores.violation(candidate.runs))
             if candidate.params and is_sound and not is_refuted:
                 open_to_confirm.append(candidate.params)
-        return partial(search.likeliest_best, open_to_confirm, self._seen, seeds)
+        return partial(search.likeliest_best, open_to_confirm, self._seen, seeds, must_pass)
 
     def _search(self, history: History) -> _Search | None:
         self._seen.catch_up(history)
@@ -108,11 +108,11 @@ class _Search:
         starts = [tried[index] for index in np.argsort(-known[: len(tried)].mean(axis=1))]
         return first_new(self._space, self._best_first(improvement, starts), seen, self._seed, tries=None)
 
-    def likeliest_best(self, tried: Sequence[Params], seen: SeenConfigs, seeds: int) -> Params | None:
+    def likeliest_best(self, tried: Sequence[Params], seen: SeenConfigs, seeds: int, must_pass: bool) -> Params | None:
         outlook = self._outlook()
 
         def worth(points: Points) -> np.ndarray:
-            return np.asarray(outlook.worth(points, fresh_seeds=seeds).mean(axis=1))
+            return np.asarray(outlook.worth(points, seeds, must_pass).mean(axis=1))
 
         options = list(tried)
         if options:

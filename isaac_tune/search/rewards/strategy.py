@@ -73,7 +73,10 @@ class RewardSearch(Strategy):
         should_wait = pick or budget.can_wait(before=seeds)  # a run in flight may yet change the choice
         if not seeds or (history.running and should_wait):
             return self._wait(history)
-        prepare = partial(self._sampler.prepare_pick, history, int(min(seeds, budget.room())))
+        fresh_seeds = int(min(seeds, budget.room()))
+        is_last_pick = budget.room(keeping=seeds) < seeds
+        must_pass = is_last_pick and fresh_seeds > 1  # a margin for the luck of a single seed would cost too much
+        prepare = partial(self._sampler.prepare_pick, history, fresh_seeds, must_pass)
         params = self._proposer.propose(-len(history.launched), prepare)  # a number that no search run has
         if params is None:
             return self._wait(history)
