@@ -13,15 +13,15 @@ hydra_args:
   agent.algorithm.learning_rate: 5.0e-3
   agent.algorithm.gamma: 0.97
   # env.rewards.upright.weight is held at 1
-  env.rewards.action_rate.weight: {loguniform: [-0.1, -0.001]}
-  env.rewards.effort.weight: {loguniform: [-0.2, -0.002]}
-  env.rewards.cart_speed.weight: {loguniform: [-0.05, -0.0005]}
-  env.rewards.cart_position.weight: {loguniform: [-0.1, -0.001]}
+  env.rewards.action_rate.weight: {loguniform: [-1.0, -0.001]}  # -0.01
+  env.rewards.effort.weight: {loguniform: [-0.2, -0.002]}  # -0.02
+  env.rewards.cart_speed.weight: {loguniform: [-0.05, -0.0005]}  # -0.005
+  env.rewards.cart_position.weight: {loguniform: [-0.1, -0.001]}  # -0.01
 
 metric: task_reward  # what a run would have earned under the task's own weights
 require:
   - "{term/action_rate} <= 0.5 * defaults"
   - "{Train/mean_episode_length} >= 0.9 * defaults"
 
-compute_budget: 15 runs
+compute_budget: 20 runs
 private_dirs: [.]  # the demo needs nothing from the folder in which it is started

@@ -85,4 +85,4 @@ def _weight(weight: float | None) -> str:
 
 
 def _percent(change: float | None) -> str:
-    return "" if change is None else f"{change:+.0%}"
+    return "" if change is None else f"{round(100 * change):+d}%"
