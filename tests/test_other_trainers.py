@@ -155,7 +155,7 @@ def test_reward_weights_of_mjlab_are_read_searched_and_divided_out(project):
     key = "--env.rewards.action-rate-l2.weight"
     assert settings["runner_args"][key] == {"loguniform": [-1.0, -0.01]}
     settings["runner_args"]["--env.scene.num-envs"] = 16
-    write_sweep("mjlab", **settings | {"starting_points": [{key: -0.8}], "require": []})
+    write_sweep("mjlab", **settings | {"starting_points": [{key: -0.8}], "require": [], "score": "75%"})
     defaults, tuned = run_sweep().runs
     tag = "Episode_Reward/action_rate_l2"
     assert tuned.metrics[tag] / defaults.metrics[tag] == pytest.approx(8, rel=0.3)  # neither has learnt much

@@ -84,6 +84,7 @@ def _write_reward_sweep(path: str, frame: Frame, runs: int, lacks_gpu: bool) -> 
 
     if not frame.profile.rewards.terms:
         raise ConfigError(f"{frame.profile.name} logs no reward terms. Choose another --rl_library, such as rsl_rl.")
+    frame = frame.with_settings_for_cpu()
     _write(path, frame.text(runs), "x")
     try:
         sweep = _runnable(path)

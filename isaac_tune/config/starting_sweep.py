@@ -80,6 +80,11 @@ class Frame:
         overrides = [*init.hydra_args, *(init.cpu_hydra_args if on_cpu else ())]
         return cls(profile, task, command, version, on_cpu, flags, overrides)
 
+    def with_settings_for_cpu(self) -> Frame:
+        """For a sweep that does not search them. The task's own may be too large for a few environments."""
+        settings = self.profile.init.ppo_on_cpu.values() if self.on_cpu and self.profile.init else ()
+        return replace(self, overrides=[*self.overrides, *(f"{each.key}: {each.usual}" for each in settings)])
+
     @property
     def takes_flags(self) -> bool:
         """Whether the trainer's settings are flags. Isaac Lab's are overrides."""

@@ -16,8 +16,8 @@ class TermSettings:
 @dataclass
 class RewardSettings:
     upright: TermSettings = field(default_factory=lambda: TermSettings(1.0))
-    action_rate: TermSettings = field(default_factory=lambda: TermSettings(-0.01))
-    effort: TermSettings = field(default_factory=lambda: TermSettings(-0.02))
+    action_rate: TermSettings = field(default_factory=lambda: TermSettings(-0.005))
+    effort: TermSettings = field(default_factory=lambda: TermSettings(-0.005))
     cart_speed: TermSettings = field(default_factory=lambda: TermSettings(-0.005))
     cart_position: TermSettings = field(default_factory=lambda: TermSettings(-0.01))
 

@@ -12,9 +12,10 @@ runner_args:
 hydra_args:
   agent.algorithm.learning_rate: 5.0e-3
   agent.algorithm.gamma: 0.97
+  agent.algorithm.entropy_coef: 0.015
   # env.rewards.upright.weight is held at 1
-  env.rewards.action_rate.weight: {loguniform: [-1.0, -0.001]}  # -0.01
-  env.rewards.effort.weight: {loguniform: [-0.2, -0.002]}  # -0.02
+  env.rewards.action_rate.weight: {loguniform: [-0.05, -0.0005]}  # -0.005
+  env.rewards.effort.weight: {loguniform: [-0.05, -0.0005]}  # -0.005
   env.rewards.cart_speed.weight: {loguniform: [-0.05, -0.0005]}  # -0.005
   env.rewards.cart_position.weight: {loguniform: [-0.1, -0.001]}  # -0.01
 
