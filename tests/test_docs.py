@@ -96,3 +96,9 @@ def test_every_key_has_a_description_and_its_flag_shows_it_with_the_real_default
     assert [key for key, field in Sweep.model_fields.items() if not field.description] == []
     shown = " ".join(build_parser("run").format_help().split())
     assert f"{Sweep.model_fields['max_log_extraction_errors'].description} Default: 10." in shown
+
+
+def test_readmes_study_is_what_its_journal_holds():
+    terms = {term.name: term for term in isaac_tune.read_result(ROOT / "docs/study/auto").terms}
+    claim = f"{-terms['energy'].change:.0%} less energy and kept {1 + terms['progress'].change:.0%} of the progress"
+    assert claim in " ".join((ROOT / "README.md").read_text().split())

@@ -42,7 +42,7 @@ def test_every_key_of_a_sweep_but_its_secrets_is_recorded():
 
 def test_text_that_is_no_unicode_and_numbers_that_are_not_finite_are_stored():
     result = RunResult(Outcome.COMPLETED, "\udcff", checkpoint="a\udcff.pt", dumped={"limit": math.inf})
-    result = dataclasses.replace(result, last_lines=["\ud800"], warnings=[], curve=Curve([0], [1.5], 1))
+    result = dataclasses.replace(result, last_lines=["\ud800"], warnings=[], survival=[], curve=Curve([0], [1.5], 1))
     assert decode_result(json.loads(json.dumps(encode_result(result)))) == result
 
 
