@@ -10,7 +10,7 @@ import os
 import re
 import struct
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -21,10 +21,13 @@ from tensorboard.compat.proto import types_pb2
 from tensorboard.compat.proto.event_pb2 import Event
 
 from isaac_tune.sources.source import Scalar, Source, Writer
+from isaac_tune.sources.whole_file import Points, ReadsInBulk, by_tag
 
 _HEADER = struct.Struct("<QI")
 _CHECKSUM = struct.Struct("<I")
 _CHUNK = 1 << 16
+_BLOCK = 1 << 21
+_LONGEST_IN_A_BLOCK = 1 << 10
 _CREATION_IN_NAME = re.compile(r"tfevents\.(\d+)")
 _WRITER_IN_NAME = re.compile(r"tfevents\.\d+\.(?P<host>.+?)\.(?P<pid>\d+)\.\d+(?:\.v2)?$")
 _LARGEST_SCALAR_RECORD = 1 << 20  # larger ones are images or video, and are stepped over unread
@@ -48,7 +51,7 @@ def _masked(crc: Any) -> Any:
     return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
 
 
-class EventFile(Source):
+class EventFile(Source, ReadsInBulk):
     """Each read yields the scalars that were completed since the last.
 
     A torn record is waited for and a corrupt one is skipped, so a value that comes out is one that was written.
@@ -70,6 +73,21 @@ class EventFile(Source):
                     yield from self._decoder.scalars(payloads)
         except OSError:
             return
+
+    def read_whole(self) -> Iterator[Points]:
+        """Block by block. What is large, torn or damaged ends a block, and is left to the usual way."""
+        with contextlib.suppress(OSError), self.path.open("rb", buffering=0) as file:
+            size, wanted = os.fstat(file.fileno()).st_size, _BLOCK
+            while True:
+                block = _Block(os.pread(file.fileno(), wanted, self._offset))
+                wanted = min(_BLOCK, _CHUNK + 4 * block.used)
+                if block.used and block.is_sound():
+                    self._offset += block.used
+                    yield from block.points(self._decoder)
+                elif (payloads := self._next_records(file, size, final=True)) is not None:
+                    yield from by_tag(self._decoder.scalars(payloads))
+                else:
+                    return
 
     @property
     def created(self) -> float | None:
@@ -178,6 +196,12 @@ class _ScalarDecoder:
         self._step_field, self._step = step_field, step
         return found
 
+    def plain_tag(self, payload: bytes, summary: int) -> str | None:
+        """The tag, if the event is a wall time, a step and one float. `summary` is where the step ends."""
+        if payload[summary:-4] not in self._layouts:
+            self._read_in_full(payload, summary)
+        return self._layouts.get(payload[summary:-4]) if payload[:1] == b"\x09" else None
+
     def _read_in_full(self, payload: bytes, summary: int) -> list[Scalar]:
         try:
             event = Event.FromString(payload)
@@ -194,6 +218,106 @@ class _ScalarDecoder:
             if number is not None:
                 found.append((event.wall_time, value.tag, event.step, number))
         return found
+
+
+class _Block:
+    """The short records at the start of a buffer, read all at once with NumPy."""
+
+    def __init__(self, buffer: bytes) -> None:
+        self._bytes = np.frombuffer(buffer + bytes(32), np.uint8)  # so that no field is read past the end
+        self._words = _at_every_byte(self._bytes, "<u8")
+        header_checksums, _ = _checksums_by_length()
+        starts = np.flatnonzero(self._words[: len(buffer)] < _LONGEST_IN_A_BLOCK)
+        lengths = self._words[starts].astype(int)
+        is_header = _at_every_byte(self._bytes, "<u4")[starts + 8] == header_checksums[lengths]
+        starts, lengths = starts[is_header], lengths[is_header]
+        ends = starts + _HEADER.size + lengths + _CHECKSUM.size
+        follows = (starts == np.append(0, ends)[:-1]) & (ends <= len(buffer))
+        count = len(follows) if follows.all() else int(follows.argmin())
+        self._firsts = starts[:count] + _HEADER.size
+        self._lasts = self._firsts + lengths[:count]
+        """Where each payload begins, and where its checksum does."""
+        self.used = int(ends[count - 1]) if count else 0
+
+    def is_sound(self) -> bool:
+        """A CRC is linear: a payload with its own checksum behind it adds nothing to that of a buffer of zeros."""
+        _, checksums_of_zeros = _checksums_by_length()
+        blanked = self._bytes[: self.used].copy()
+        fields = _at_every_byte(blanked, "<u4")
+        stored = fields[self._lasts] - np.uint32(0xA282EAD8)
+        fields[self._lasts] = (stored >> 17 | stored << 15) ^ checksums_of_zeros[self._lasts - self._firsts]
+        for before in (12, 8, 4):
+            fields[self._firsts - before] = 0
+        return bool(crc32c(blanked.tobytes()) == crc32c(bytes(self.used)))
+
+    def points(self, decoder: _ScalarDecoder) -> Iterator[Points]:
+        """Records that are alike but for their time, step and float form a group. Protobuf reads its first."""
+        steps, summaries = self._steps()
+        layouts = self._layout_hashes(summaries)
+        order = np.argsort(layouts, kind="stable")
+        groups = np.split(order, np.flatnonzero(np.diff(layouts[order])) + 1)
+        times = _at_every_byte(self._bytes, "<f8")[self._firsts + 1]
+        floats = _at_every_byte(self._bytes, "<f4")[self._lasts - 4]
+        plain: dict[str, np.ndarray] = {}
+        others = np.ones(len(order), bool)
+        for group in groups:
+            first = group[0]
+            tag = decoder.plain_tag(self._payload(first), int(summaries[first] - self._firsts[first]))
+            if tag is not None:
+                plain[tag] = group
+                others[group] = False
+        other_scalars = decoder.scalars(list(map(self._payload, np.flatnonzero(others))))
+        if any(scalar[1] in plain for scalar in other_scalars):  # one tag in two forms must keep its order
+            yield from by_tag(decoder.scalars(list(map(self._payload, range(len(order))))))
+            return
+        for tag, group in sorted(plain.items(), key=lambda item: item[1][0]):
+            with np.errstate(invalid="ignore"):  # a signalling NaN
+                values = floats[group].astype(float)
+            yield Points(tag, times[group], steps[group], values)
+        yield from by_tag(other_scalars)
+
+    def _payload(self, record: int) -> bytes:
+        return self._bytes[self._firsts[record] : self._lasts[record]].tobytes()
+
+    def _steps(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each record's step, and where its summary begins. A record that has no time is all summary."""
+        has_time = self._bytes[self._firsts] == 9
+        summaries = self._firsts + 9 * has_time
+        goes_on = has_time & (self._bytes[summaries] == 0x10)
+        summaries = summaries + goes_on
+        steps = np.zeros(len(summaries))
+        for digit in range(9):
+            if not goes_on.any():
+                break
+            byte = self._bytes[summaries]
+            steps += (byte & 0x7F) * goes_on * 128.0**digit
+            summaries = summaries + goes_on
+            goes_on = goes_on & (byte >= 0x80)
+        return steps, summaries
+
+    def _layout_hashes(self, summaries: np.ndarray) -> np.ndarray:
+        """Of the bytes between the step and the float, eight at a time. The last eight may overlap those before."""
+        last_word = self._lasts - 4 - 8
+        hashes = ((last_word - summaries) * 2 + (summaries > self._firsts)).astype(np.uint64)
+        for offset in range(0, int((last_word - summaries).max()) + 8, 8):
+            hashes = (hashes ^ self._words[np.minimum(summaries + offset, last_word)]) * np.uint64(0x9E3779B97F4A7C15)
+            hashes ^= hashes >> np.uint64(32)
+        return hashes
+
+
+def _at_every_byte(buffer: np.ndarray, number_type: str) -> np.ndarray:
+    """A view whose item i is the number that begins at byte i."""
+    count = len(buffer) - np.dtype(number_type).itemsize + 1
+    return np.ndarray((count,), number_type, buffer.data, strides=(1,))
+
+
+@cache
+def _checksums_by_length() -> tuple[np.ndarray, np.ndarray]:
+    """For each length: the checksum in a record's header, and the plain CRC of that many zeros."""
+    lengths = range(_LONGEST_IN_A_BLOCK)
+    in_header = [checksum(struct.pack("<Q", length)) for length in lengths]
+    of_zeros = [crc32c(bytes(length)) for length in lengths]
+    return np.array(in_header, np.uint32), np.array(of_zeros, np.uint32)
 
 
 def _end_of_varint(payload: bytes, start: int) -> int:

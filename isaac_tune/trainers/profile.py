@@ -15,6 +15,7 @@ from isaac_tune.inputs.fields import Entries, OneOrMany, Section, Text, split_co
 from isaac_tune.inputs.yaml_file import yaml_line
 from isaac_tune.trainers.arguments import ArgumentStyle
 from isaac_tune.trainers.field_types import Alternatives, Pattern, Texts
+from isaac_tune.trainers.records import Records
 from isaac_tune.trainers.rewards import Rewards
 
 ARGUMENT_FIELD = re.compile(r"\{([^{}]+)\}")
@@ -225,6 +226,7 @@ class Profile(Section):
     """The TensorBoard text in which it does, as a table of names and values."""
     writer_folder: Pattern | None = None
     """The name of a folder that holds only the events, inside the run's log folder."""
+    records: Records = Field(default_factory=Records)
 
     output_dirs: Annotated[list[_InnerPath], OneOrMany] = Field(default_factory=list)
     """The folders of the project in which its old runs lie. The snapshot leaves them out."""

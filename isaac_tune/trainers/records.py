@@ -1,0 +1,92 @@
+"""What a trainer records of a run beside its scalars, and which part of that tells one run from another."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import re
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from isaac_tune.arithmetic import plain_name
+from isaac_tune.inputs.fields import Section, Text
+from isaac_tune.model import is_number
+from isaac_tune.trainers.field_types import Pattern, Texts
+
+_DEEPEST_KEY = 12
+_MOST_VALUES = 100_000
+_PASSING = re.compile(r"\d{4}[-_]?\d\d[-_]?\d\d[-_T ]\d\d[-_:]?\d\d[-_:]?\d\d(\.\d+)?| at 0x[0-9a-f]+|(?<=^cuda):\d+$")
+"""A time, an object's address, or the number of a GPU."""
+_PARTS_OF_A_PATH = 3
+
+
+class Records(Section):
+    manifest: Text | None = None
+    """A JSON file in the run's folder. Its keys are `manifest.KEY` below."""
+    task: Texts = Field(default_factory=list)
+    """The first of these keys that holds a text names the task."""
+    seed: Texts = Field(default_factory=list)
+    incidental: Pattern | None = None
+    """The keys that say where and how a run is logged, and do not change what it learns."""
+    resumed: Texts = Field(default_factory=list)
+    """The keys that are set in a run that went on from a checkpoint."""
+    command: Text | None = None
+    """The file in which it notes its command."""
+    code: Text | None = None
+    """The files in which it notes a repository's commit and diff, as rsl_rl does."""
+
+    def settings(self, dump: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+        """The dump by dotted keys, without the seed, times and whatever else is incidental. `folder` is the run's."""
+        incidental = re.compile(self.incidental or "(?!)")
+        settings = {}
+        for key, value in _leaves(dump):
+            if key not in self.seed and key not in self.resumed and not incidental.search(key):
+                settings[key] = _lasting(value, folder)
+        return settings
+
+
+def setup_id(settings: Mapping[str, Any], searched_keys: Collection[str]) -> str | None:
+    """Equal for runs that differ only in their seed and the searched keys. None without settings."""
+    searched = set(map(plain_name, searched_keys))
+    others = {key: value for key, value in settings.items() if not _is_within(plain_name(key), searched)}
+    return hashlib.sha256(json.dumps(others, sort_keys=True).encode()).hexdigest()[:12] if settings else None
+
+
+def _is_within(key: str, groups: Collection[str]) -> bool:
+    parts = key.split(".")
+    return any(".".join(parts[:depth]) in groups for depth in range(1, len(parts) + 1))
+
+
+def _leaves(dump: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    """Within limits, since YAML's aliases can make a small file endless."""
+    waiting: list[tuple[str, Any]] = [(str(key), value) for key, value in reversed(list(dump.items()))]
+    for _ in range(_MOST_VALUES):
+        if not waiting:
+            return
+        key, value = waiting.pop()
+        is_plain_list = isinstance(value, list) and not any(isinstance(item, list | dict) for item in value)
+        if is_plain_list or not isinstance(value, list | dict):
+            yield key, value
+        elif key.count(".") < _DEEPEST_KEY:
+            items = value.items() if isinstance(value, dict) else enumerate(value)
+            waiting += reversed([(f"{key}.{name}", item) for name, item in items])
+
+
+def _lasting(value: Any, folder: Path) -> Any:
+    """The value as it would be in the same run at another time and place. 1.0 is 1."""
+    if isinstance(value, list):
+        return [_lasting(item, folder) for item in value]
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    if value is None or isinstance(value, int) or is_number(value):
+        return value
+    text = str(value)
+    if text.startswith("/"):
+        parts = Path(text).parts
+        shared = len(Path(os.path.commonpath([text, folder])).parts)
+        text = "/".join(parts[shared:][-_PARTS_OF_A_PATH:])
+    return _PASSING.sub("", text)
