@@ -150,7 +150,7 @@ class Check:
     def _judge_run(self, run: Run, result: RunResult, monitor: RunMonitor) -> Iterator[CheckMessage]:
         reader = monitor.reader
         if result.outcome not in (Outcome.COMPLETED, Outcome.STOPPED):
-            yield CheckMessage("failed", describe_run(run, self.folder))
+            yield CheckMessage("failed", describe_run(run, self.folder, self.sweep.profile.scalars))
             if not reader.latest:
                 yield from doubtful_spellings(self.sweep, run.plan.params)
             return

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from isaac_tune.metrics.metric import THROUGHPUT, Metric
+from isaac_tune.metrics.metric import THROUGHPUT, Metric, tags_of
 from isaac_tune.metrics.scoring import EnvSteps
 from isaac_tune.model import Continued, Curve
 from isaac_tune.run.curve_builder import CurveBuilder, Point
@@ -19,9 +19,10 @@ from isaac_tune.run.setup import RunSetup
 from isaac_tune.run.spec import RunSpec
 from isaac_tune.run.terms import Terms
 from isaac_tune.run.training_time import StepRate, Suspensions, Timeline, TrainingClock
-from isaac_tune.sources.files import source_files_under
-from isaac_tune.sources.run_scalars import OwnScalars, ReadAgain, Writers
-from isaac_tune.sources.source import Scalar
+from isaac_tune.sources.arrivals import Arrivals
+from isaac_tune.sources.files import own_source_files
+from isaac_tune.sources.run_scalars import OwnScalars, Writers
+from isaac_tune.sources.source import ReadAgain, Scalar
 from isaac_tune.trainers.checkpoints import Stamp
 
 _CLOCK_SLACK = 2.0
@@ -30,7 +31,7 @@ _NOT_SECONDS = r"^(?!.*/time$)"
 
 @dataclass(slots=True)
 class _Series:
-    """One tag in one event file."""
+    """One tag in one file."""
 
     name: str | None
     """Its name in the metric, if it is part of that."""
@@ -42,7 +43,7 @@ class _Series:
 
 
 class CurveReader:
-    """Reads a run's event files as they grow.
+    """Reads a run's source files as they grow.
 
     The curve's steps are training progress. For most metrics that is their own step; for one that counts seconds or
     another unit than the run's length, it is the step of the library's progress tags at that moment.
@@ -54,6 +55,7 @@ class CurveReader:
         started: float = 0.0,
         resume_point: ResumePoint | None = None,
         suspensions: Suspensions | None = None,
+        is_live: bool = False,
     ) -> None:
         self.suspensions = suspensions or Suspensions()
         self.resume_point = resume_point
@@ -65,8 +67,8 @@ class CurveReader:
         """The checkpoints that existed when the run started. Empty in a replay."""
         self.closed_markers: set[tuple[Path, Stamp]] = set()
         """The empty checkpoints that the live trainer was seen not to be writing."""
-        self._scalars = OwnScalars(started)
-        self._writers = Writers()
+        self._scalars = OwnScalars(spec.scalars, started, Arrivals(spec.folder.arrivals, started, is_live))
+        self._writers = Writers(spec.scalars)
         self._readings = 0
         self._last_step_to_read = math.inf
         self._start_over()
@@ -95,6 +97,11 @@ class CurveReader:
     @property
     def source_files(self) -> list[Path]:
         return self._scalars.paths
+
+    @property
+    def delay(self) -> float:
+        """For how many seconds the trainer's logger is known to hold scalars back."""
+        return self._scalars.delay
 
     @property
     def is_cut_back(self) -> bool:
@@ -223,8 +230,12 @@ class CurveReader:
     def rival_warnings(self) -> list[str]:
         return self._writers.warnings()
 
+    def flaws(self) -> list[str]:
+        """What could not be read, as far as it concerns the sweep."""
+        return self._scalars.flaws([*tags_of(self.metric.name), *self.spec.named_tags])
+
     def warnings(self) -> list[str]:
-        warnings = [*self.rival_warnings(), *self._builder.warnings(), *self.terms.erased_weights()]
+        warnings = [*self.rival_warnings(), *self.flaws(), *self._builder.warnings(), *self.terms.erased_weights()]
         if self.is_backdated:
             warnings.append("All of its scalars are dated before it started, so they may be those of an earlier run.")
         return warnings
@@ -339,6 +350,6 @@ def replay(spec: RunSpec, started: float) -> CurveReader:
     if spec.own_weights is None:
         spec = replace(spec, own_weights=lineage.own_weights)
     reader = CurveReader(spec, started, lineage.resume_point, Suspensions(lineage.suspensions))
-    reader.follow([*sorted(source_files_under(spec.folder.work)), *map(Path, lineage.source_files)])
+    reader.follow([*own_source_files(spec.folder.work, spec.scalars), *map(Path, lineage.source_files)])
     reader.read(final=True)
     return reader

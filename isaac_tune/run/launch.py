@@ -6,6 +6,7 @@ import os
 import socket
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import psutil
 
@@ -17,6 +18,8 @@ from isaac_tune.project.arguments import command_in_copy, variables_in_copy
 from isaac_tune.project.imports import compare_packages, live_import_problem
 from isaac_tune.project.run_copy import make_copy, missing_input_advice, places_of, remove_copy
 from isaac_tune.run.spec import RunSpec
+from isaac_tune.sources.files import remove_old_text_files
+from isaac_tune.sources.wandb_file import FLUSH_OFTEN
 from isaac_tune.trainers.arguments import with_devices
 
 
@@ -35,6 +38,8 @@ def prepare_launch(spec: RunSpec) -> Launch:
     own = {"MASTER_PORT": port, "PET_MASTER_PORT": port}
     if spec.visible_gpus is not None:
         own["CUDA_VISIBLE_DEVICES"] = spec.visible_gpus
+    if spec.scalars.may_be_wandb:
+        own |= FLUSH_OFTEN
     environment = trainer_environment(os.environ, own | dict(spec.environment), spec.cpus, spec.gpus)
     places, hook = places_of(spec.source, spec.project_dir, spec.folder), spec.folder.import_hook
     environment = variables_in_copy(environment, places, hook)
@@ -59,8 +64,12 @@ class Workplace:
         self._spec = spec
         self.changed_packages: dict[str, str] = {}
         self._has_trained = False
+        self._old_scalars: list[Path] = []
         make_copy(spec.source, spec.project_dir, spec.folder)
         write_files(spec.folder.work, spec.files)
+
+    def remove_old_scalars(self) -> None:
+        self._old_scalars = remove_old_text_files(self._spec.folder.work, self._spec.scalars)
 
     def note_training(self, members: Iterable[psutil.Process]) -> list[str]:
         """Call at the first scalar, when the trainer's imports are done. Gives what makes the run worthless."""
@@ -78,6 +87,11 @@ class Workplace:
 
     def advice_on_crash(self, last_lines: Sequence[str]) -> list[str]:
         spec = self._spec
+        for path in self._old_scalars:
+            if any(path.name in line for line in last_lines[-1:]):
+                return [
+                    f"`scalars` matches {path.name}, so the run got no copy of it. If it reads that, narrow `scalars`."
+                ]
         return missing_input_advice(spec.source, spec.project_dir, spec.folder, last_lines)
 
     def clear(self) -> None:

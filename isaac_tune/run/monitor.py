@@ -27,6 +27,7 @@ from isaac_tune.run.results import build_result, store_result
 from isaac_tune.run.resume_point import Lineage, write_lineage
 from isaac_tune.run.saved_checkpoints import is_saving, seconds_since_any_write
 from isaac_tune.run.spec import RunSpec
+from isaac_tune.sources.console import ConsoleRecorder
 from isaac_tune.sources.discovery import LogFinder
 from isaac_tune.trainers.checkpoints import remove_checkpoint
 from isaac_tune.trainers.trainer_config import key_problems
@@ -63,16 +64,19 @@ class RunMonitor:
         if spec.earlier or spec.probe:
             write_lineage(folder, Lineage(continuation.resume_point, own_weights=spec.own_weights))
         self._warnings = [f"It started over: {continuation.obstacle}."] if continuation.obstacle else []
+        self._workplace.remove_old_scalars()  # after the continuation, which copies what lies beside its checkpoint
         launch = prepare_launch(replace(spec, arguments=continuation.arguments))
         self._log = CappedLog(folder.output, spec.limits.output_bytes)
         old_checkpoints = checkpoints_at_start(spec)
         self._started = time.time()
         self._clock = clock()
         self.output = OutputScanner(spec.trainer.end_line, spec.secrets)
-        self.reader = CurveReader(spec, self._started, continuation.resume_point)
+        self._recorder = ConsoleRecorder(spec.scalars, folder.work)
+        self.reader = CurveReader(spec, self._started, continuation.resume_point, is_live=True)
         self.reader.old_checkpoints = old_checkpoints
         self._answer = AnswerWatch(spec, self.reader)
-        self._finder = LogFinder(folder.work, [*spec.container, *spec.arguments.words], spec.given_paths, self._started)
+        argv = [*spec.container, *spec.arguments.words]
+        self._finder = LogFinder(spec.scalars, folder.work, argv, spec.given_paths, self._started)
         self._process = ProcessTree(
             launch.argv, folder.work, launch.environment, self._take_output, folder.exit_code, launch.cleanup
         )
@@ -141,6 +145,7 @@ class RunMonitor:
             self._log.write(data)
         else:
             self._log.close()
+        self._recorder.feed(data)
         self.output.feed(data)
 
     def _now(self) -> float:
@@ -175,11 +180,17 @@ class RunMonitor:
 
     def _follow(self, new_files: list[Path]) -> None:
         self.reader.follow(new_files)
-        if any(not path.is_relative_to(self._spec.folder.work) for path in new_files):
+        if self._outside(new_files):
             self._write_lineage()
 
+    def _outside(self, files: list[Path]) -> list[str]:
+        """Those that a replay would not find by itself."""
+        if self._spec.scalars.is_text:
+            return []
+        return [str(path) for path in files if not path.is_relative_to(self._spec.folder.work)]
+
     def _write_lineage(self) -> None:
-        outside = [str(path) for path in self._finder.files if not path.is_relative_to(self._spec.folder.work)]
+        outside = self._outside(self._finder.files)
         lineage = Lineage(self.reader.resume_point, outside, self.reader.suspensions.spans, self._spec.own_weights)
         write_lineage(self._spec.folder, lineage)
 
@@ -222,8 +233,8 @@ class RunMonitor:
         if limits.total is not None and now > limits.total:
             return Limit.TOTAL, limits.total
         if self._last_scalar is None:
-            return (Limit.STARTUP, limits.startup) if now > limits.startup else None
-        silence = now - self._last_scalar
+            return (Limit.STARTUP, limits.startup) if now - self.reader.delay > limits.startup else None
+        silence = now - self.reader.delay - self._last_scalar
         freeze_limit = limits.freeze or max(DEFAULT_FREEZE_SECONDS, _PACE_FACTOR * self._longest_wait)
         evidence = self._evidence()
         allowed = freeze_limit

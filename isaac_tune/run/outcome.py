@@ -302,8 +302,9 @@ def _no_logs(evidence: Evidence, when: str) -> RunEnding:
     tags = list(evidence.reader.latest)
     metric = evidence.reader.metric
     if not tags:
-        missing = "its event file held no scalar" if evidence.found_files else "no TensorBoard event file was found"
-        return RunEnding(Outcome.NO_LOGS, f"{missing} when {when}", logs_missing=True)
+        missing = evidence.reader.spec.scalars.what_is_missing(evidence.found_files)
+        reason = ". ".join([f"{missing} when {when}", *evidence.reader.flaws()[:1]])
+        return RunEnding(Outcome.NO_LOGS, reason, logs_missing=True)
     if problem := evidence.reader.why_no_metric(has_ended=True):
         return RunEnding(Outcome.NO_LOGS, problem)
     if metric.name is None:
@@ -312,5 +313,6 @@ def _no_logs(evidence: Evidence, when: str) -> RunEnding:
         problem = f"metric {name!r} was never logged.{did_you_mean(name, tags)}"
     else:
         problem = f"the tags of {metric.name!r} never gave a value."
+    problem = " ".join([problem, *evidence.reader.flaws()])
     seen = shorten(", ".join(sorted(tags)), 600)
     return RunEnding(Outcome.NO_LOGS, f"{problem} The run logged {count(len(tags), 'tag')}: {seen}", logs_missing=True)

@@ -201,7 +201,7 @@ class SavedCheckpoints:
             for folder in checkpoint.parents:
                 if root not in folder.parents or (log_dir and log_dir.is_relative_to(folder)):
                     break
-                if any(source_files_under(folder, MOST_OUTSIDE_FOLDERS)):
+                if any(source_files_under(folder, MOST_OUTSIDE_FOLDERS, self._profile.scalars)):
                     return True
         return False
 

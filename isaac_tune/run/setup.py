@@ -52,7 +52,7 @@ class Dump:
 
 def find_dump(profile: Profile, source_file: Path, work: Path | None, since: float) -> Dump:
     if profile.config_table:
-        rows = _TABLE_ROW.findall(open_source(source_file).first_text(profile.config_table) or "")
+        rows = _TABLE_ROW.findall(open_source(source_file, profile.scalars).first_text(profile.config_table) or "")
         return Dump({name: _load(text) for name, text in rows[1:]})
     for folder in source_file.parents[:2]:  # some libraries write their events one level below it
         if any(next(folder.glob(pattern), None) for pattern in list(profile.config_dump.values())[:1]):
@@ -67,7 +67,9 @@ def dump_under(profile: Profile, work: Path, since: float) -> Dump:
 
 def dump_of_ended_run(trainer: TrainerProfiles, folder: RunFolder, result: RunResult) -> tuple[Profile, dict[str, Any]]:
     """The profile that the run's logs point to, and the run's dumped configuration."""
-    source_files = sorted(source_files_under(folder.root / result.log_dir)) if result.log_dir else []
+    if result.log_dir is None:
+        return trainer.profile, {}
+    source_files = sorted(source_files_under(folder.root / result.log_dir, scalars=trainer.profile.scalars))
     if not source_files:
         return trainer.profile, {}
     profile = trainer.by_log_path(str(source_files[0]))
@@ -98,6 +100,8 @@ class RunSetup:
         self.log_dir = dump.log_dir or first_file.parent
         if self.profile.writer_folder and re.fullmatch(self.profile.writer_folder, self.log_dir.name):
             self.log_dir = self.log_dir.parent
+        if self.log_dir == spec.folder.root:  # which also holds its evaluation
+            self.log_dir = spec.folder.work
         self.config = TrainerConfig(spec.arguments, dump.tree, spec.values)
         self.env_steps_per_step = self.config.evaluate(self.profile.env_steps) or 1
         if not self._is_continuation:

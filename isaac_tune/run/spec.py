@@ -13,6 +13,7 @@ from isaac_tune.metrics.objective import Objective
 from isaac_tune.model import Limits, RunResult
 from isaac_tune.project.arguments import named_paths
 from isaac_tune.project.run_copy import CopySource
+from isaac_tune.sources.setting import Scalars
 from isaac_tune.store.paths import RunFolder
 from isaac_tune.trainers.arguments import Arguments
 from isaac_tune.trainers.evaluate import Evaluate
@@ -98,6 +99,10 @@ class RunSpec:
     """To mask wherever its output is quoted."""
     launch_record: Mapping[str, Any] = field(default_factory=dict)
     """Stored with the result, so that the run's folder alone tells what was run."""
+
+    @property
+    def scalars(self) -> Scalars:
+        return self.trainer.profile.scalars
 
     @property
     def given_paths(self) -> list[Path]:

@@ -13,7 +13,8 @@ import psutil
 
 from isaac_tune.clock import Throttle
 from isaac_tune.process.tree import files_open_for_writing
-from isaac_tune.sources.files import is_source_file, open_source, source_files_under
+from isaac_tune.sources.files import is_source_file, open_source, own_source_files, source_files_under
+from isaac_tune.sources.setting import Scalars
 
 _OTHER_PROCESS_IDS = {"apptainer", "docker", "enroot", "podman", "singularity", "srun"}
 _MOST_SHARED_FOLDERS = 2000
@@ -26,10 +27,14 @@ class LogFinder:
 
     That is the writer's process id in its name, as torch puts it, or the run holding it open, as tensorboardX does.
     Failing both, the one new file in the folder that the banners name is taken, if no other process shows such a claim.
+    A text file elsewhere never counts: other runs may write to the very same one.
     """
 
-    def __init__(self, work: Path, argv: Sequence[str], given_paths: Sequence[Path], started: float) -> None:
+    def __init__(
+        self, scalars: Scalars, work: Path, argv: Sequence[str], given_paths: Sequence[Path], started: float
+    ) -> None:
         self.files: list[Path] = []
+        self._scalars = scalars
         self._work = work
         self._started = started
         self._given_folders = given_paths
@@ -44,21 +49,25 @@ class LogFinder:
         self._pids.add(pid)
 
     def observe(self, members: Iterable[psutil.Process]) -> None:
-        """Note the run's processes, and the event files that they hold. Either may be gone by the next search."""
+        """Note the run's processes, and the source files that they hold. Either may be gone by the next search."""
         for member in members:
             self.note_process(member.pid)
-            self._held_open.update(_open_source_files(member.pid))
+            self._held_open.update(self._open_source_files(member.pid))
 
     def search(self, directories: Sequence[str], names: Sequence[str], final: bool) -> list[Path]:
         """The run's files that were not known yet, given what its banners said so far."""
-        found = [*source_files_under(self._work), *self._held_open]
-        announced = self._recent(self._announced_folders(directories, names))
-        found += filter(self._bears_our_id, announced)
-        if not found and not self.files:
-            found = self._only_unclaimed(announced, final) or self._search_widely(directories, final)
+        found = own_source_files(self._work, self._scalars)
+        if not self._scalars.is_text:
+            announced = self._recent(self._announced_folders(directories, names))
+            found += [*self._held_open, *filter(self._bears_our_id, announced)]
+            if not found and not self.files:
+                found = self._only_unclaimed(announced, final) or self._search_widely(directories, final)
         new = [path for path in dict.fromkeys(found) if path not in self.files]
         self.files += new
         return new
+
+    def _open_source_files(self, pid: int) -> Iterator[Path]:
+        return (path for path in files_open_for_writing(pid) if is_source_file(path, self._scalars))
 
     def _announced_folders(self, directories: Sequence[str], names: Sequence[str]) -> list[Path]:
         roots = [self._work / os.path.expanduser(directory) for directory in directories]
@@ -74,7 +83,7 @@ class LogFinder:
     def _recent(self, folders: Iterable[Path]) -> list[Path]:
         recent = []
         for folder in dict.fromkeys(folders):
-            for path in source_files_under(folder, _MOST_SHARED_FOLDERS):
+            for path in source_files_under(folder, _MOST_SHARED_FOLDERS, self._scalars):
                 with contextlib.suppress(OSError):
                     if path.stat().st_mtime >= self._started - _CLOCK_SLACK:
                         recent.append(path)
@@ -107,7 +116,7 @@ class LogFinder:
         if open_source(path).writer:
             return not self._bears_our_id(path)
         others = set(psutil.pids()) - self._pids - {os.getpid()}
-        return any(path in _open_source_files(pid) for pid in others)
+        return any(path in self._open_source_files(pid) for pid in others)
 
     def _search_widely(self, directories: Sequence[str], final: bool) -> list[Path]:
         """For a trainer that names no folder, or the wrong one, and logs through a link or to a path it was given."""
@@ -131,7 +140,3 @@ def _with_any_suffix(folder: Path) -> list[Path]:
 
 def _is_another_host(name: str) -> bool:
     return name.partition(".")[0] not in (socket.gethostname().partition(".")[0], "localhost")
-
-
-def _open_source_files(pid: int) -> Iterator[Path]:
-    return (path for path in files_open_for_writing(pid) if is_source_file(path.name))

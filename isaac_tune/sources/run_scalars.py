@@ -6,13 +6,17 @@ import copy
 import heapq
 import os
 import re
+import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, repeat
 from pathlib import Path
 
+from isaac_tune.sources.arrivals import Arrivals
 from isaac_tune.sources.files import open_source
-from isaac_tune.sources.source import Scalar, Source
+from isaac_tune.sources.setting import EITHER, STEP, Scalars
+from isaac_tune.sources.source import ReadAgain, Scalar, Source
+from isaac_tune.sources.wandb_file import WandbFile
 from isaac_tune.text import shorten
 
 _CLOCK_SLACK = 1.0
@@ -25,7 +29,7 @@ class OwnScalars:
     A trainer may also date its events itself. So while no event is dated after the start, those in new files count.
     """
 
-    def __init__(self, started: float) -> None:
+    def __init__(self, scalars: Scalars, started: float, arrivals: Arrivals) -> None:
         self.paths: list[Path] = []
         self.are_backdated = False
         """Whether events from before the run's start were taken."""
@@ -33,14 +37,32 @@ class OwnScalars:
         self._files: list[Source] = []
         self._past_old_events: set[Path] = set()
         self._has_seen_new_event = False
+        self._scalars, self._arrivals = scalars, arrivals
+        self._last_look = started
+        self._tensorboard_tags: set[str] = set()
+        self._wandb_tags: set[str] = set()
+
+    @property
+    def delay(self) -> float:
+        """For how many seconds a writer is known to hold scalars back. W&B's is no matter beside TensorBoard."""
+        if self._tensorboard_tags and not self._wandb_tags:
+            return 0.0
+        return max((file.delay for file in self._files), default=0.0)
+
+    def flaws(self, tags: Iterable[str]) -> list[str]:
+        """What could not be read of these tags, of the step, or of a whole file."""
+        keys = ["", self._scalars.step or STEP, *tags]
+        found = [file.flaws[key] for file in self._files for key in keys if key in file.flaws]
+        return list(dict.fromkeys(found))
 
     def follow(self, paths: Iterable[Path]) -> None:
         for path in paths:
             self.paths.append(path)
-            self._files.append(open_source(path))
+            self._files.append(self._open(path))
 
     def rewind(self) -> None:
-        self._files = [open_source(path) for path in self.paths]
+        self._files = [self._open(path) for path in self.paths]
+        self._wandb_tags = set()
         self._past_old_events.clear()
         self.are_backdated = False
 
@@ -53,10 +75,34 @@ class OwnScalars:
 
     def read_new(self, final: bool) -> Iterator[tuple[Scalar, Path]]:
         """The new scalars of all files, in the order of their times. Raises `ReadAgain`."""
-        streams = [zip(self._own(file, final), repeat(file.path)) for file in self._files]
+        self._last_look = time.time()
+        streams = [zip(self._once(file, self._own(file, final)), repeat(file.path)) for file in self._files]
         if len(streams) == 1:
             return streams[0]
         return heapq.merge(*streams, key=lambda item: item[0][0])
+
+    def _open(self, path: Path) -> Source:
+        is_undated = self._scalars.kind in ("csv", "jsonl")
+        times = self._arrivals.of(path, self._last_look) if is_undated else None
+        return open_source(path, self._scalars, times)
+
+    def _once(self, file: Source, scalars: Iterator[Scalar]) -> Iterator[Scalar]:
+        """A tag that is logged to both is taken from TensorBoard, since W&B may count its steps in another way."""
+        if self._scalars.kind != EITHER:
+            return scalars
+        return filter(self._take_from_wandb if isinstance(file, WandbFile) else self._take_from_tensorboard, scalars)
+
+    def _take_from_wandb(self, scalar: Scalar) -> bool:
+        if scalar[1] in self._tensorboard_tags:
+            return False
+        self._wandb_tags.add(scalar[1])
+        return True
+
+    def _take_from_tensorboard(self, scalar: Scalar) -> bool:
+        self._tensorboard_tags.add(scalar[1])
+        if scalar[1] in self._wandb_tags:
+            raise ReadAgain
+        return True
 
     def _own(self, file: Source, final: bool) -> Iterator[Scalar]:
         scalars = file.read_new(final)
@@ -79,10 +125,6 @@ class OwnScalars:
                 yield scalar
 
 
-class ReadAgain(Exception):
-    """Points that were taken turned out to be out of order, or another curve's."""
-
-
 @dataclass
 class _Part:
     path: Path
@@ -96,7 +138,8 @@ class Writers:
     Of two rivals, training comes before evaluation, and then the first path in the alphabet, as rank 0 is.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, scalars: Scalars) -> None:
+        self._are_files_chosen = scalars.is_text
         self._parts: dict[str, list[_Part]] = {}
         self._left_out: set[tuple[str, Path]] = set()
         self._candidates: dict[str, set[Path]] = {}
@@ -143,6 +186,9 @@ class Writers:
 
     def _warning(self, tag: str, paths: set[Path]) -> str:
         folders = sorted({path.parent for path in paths})
+        if len(folders) == 1 and self._are_files_chosen:
+            scored_files = ", then ".join(dict.fromkeys(part.path.name for part in self._parts[tag]))
+            return f"Several files hold {tag}, and the curve is that of {scored_files}. To choose, narrow `scalars`."
         if len(folders) == 1:
             return f"Several writers log {tag} into one folder, and only the first was scored. Let one process log it."
         root = os.path.commonpath(folders)

@@ -16,15 +16,29 @@ class Writer(NamedTuple):
     pid: int
 
 
+class ReadAgain(Exception):
+    """Points that were taken turned out to be out of order, another curve's, or no longer in their file."""
+
+
 class Source(ABC):
     """One file to which a trainer logs. It may still be growing."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.flaws: dict[str, str] = {}
+        """What could not be read, as a sentence: by its tag, or under "" if it concerns the whole file."""
 
     @abstractmethod
     def read_new(self, final: bool = False) -> Iterator[Scalar]:
-        """The scalars that were completed since the last read. With `final`, the writer is gone."""
+        """The scalars that were completed since the last read. With `final`, the writer is gone.
+
+        A read after the first may raise `ReadAgain`.
+        """
+
+    @property
+    def delay(self) -> float:
+        """For how many seconds its writer is known to hold scalars back."""
+        return 0.0
 
     @property
     def created(self) -> float | None:

@@ -33,6 +33,11 @@ class RunFolder:
         return self.root / "lineage.json"
 
     @property
+    def arrivals(self) -> Path:
+        """When the rows of the trainer's CSV or JSON Lines files were written."""
+        return self.root / "arrivals.log"
+
+    @property
     def evaluation(self) -> RunFolder:
         """Its latest evaluation has an output and a working directory of its own."""
         return RunFolder(self.root / "evaluation")

@@ -8,8 +8,8 @@ from collections import Counter
 from isaac_tune.errors import ConfigError, IsaacTuneError, SweepFailedError, TooManyLogExtractionErrors
 from isaac_tune.history.history import history_of
 from isaac_tune.model import Cause, Outcome, Role, RunResult
-from isaac_tune.process.console import DIRECTORY_BANNER, NAME_BANNER
 from isaac_tune.run.blame import failure_cause
+from isaac_tune.sources.setting import Scalars
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.state import Run, SweepState
 from isaac_tune.text import count, indent
@@ -17,11 +17,6 @@ from isaac_tune.text import count, indent
 _LIKE_CRASHES = 5
 _MACHINE_FAULTS_IN_A_ROW = 12
 _WANTS_A_GPU = re.compile(r"not compiled with CUDA|no NVIDIA driver|No CUDA GPUs are available")
-
-_WHAT_TO_PRINT = (
-    "A trainer must write TensorBoard scalars under its working directory, or print where it writes them:\n"
-    + indent([f"{DIRECTORY_BANNER}<log root>", f"{NAME_BANNER}<folder in it>"])
-)
 
 
 class VoidSweepError(ConfigError):
@@ -31,8 +26,9 @@ class VoidSweepError(ConfigError):
 class FailureWatch:
     """Counts one invocation's failures."""
 
-    def __init__(self, folder: SweepFolder, max_extraction_errors: int) -> None:
+    def __init__(self, folder: SweepFolder, scalars: Scalars, max_extraction_errors: int) -> None:
         self._folder = folder
+        self._scalars = scalars
         self._max_extraction_errors = max_extraction_errors
         self._extraction_errors = self._uncounted_errors = self._machine_faults = 0
         self._crashes: Counter[str] = Counter()
@@ -55,13 +51,16 @@ class FailureWatch:
             return self._count_crash(run, result)
         return None
 
+    def _describe(self, run: Run) -> str:
+        return describe_run(run, self._folder, self._scalars)
+
     def _count_machine_fault(self, run: Run, slots: int) -> IsaacTuneError | None:
         self._machine_faults += 1
         if self._machine_faults < _MACHINE_FAULTS_IN_A_ROW + 2 * slots:  # one lost node takes many runs with it
             return None
         return SweepFailedError(
             f"{self._machine_faults} runs in a row were lost to faults of the machine. "
-            f"Fix it, then run the same command.\n{describe_run(run, self._folder)}"
+            f"Fix it, then run the same command.\n{self._describe(run)}"
         )
 
     def _note_crash_of_defaults(self, result: RunResult) -> None:
@@ -79,7 +78,7 @@ class FailureWatch:
             return None
         return TooManyLogExtractionErrors(
             f"LogExtractionError in {count(self._extraction_errors, 'run')}, more than the "
-            f"{self._max_extraction_errors} that --max_log_extraction_errors allows.\n{describe_run(run, self._folder)}"
+            f"{self._max_extraction_errors} that --max_log_extraction_errors allows.\n{self._describe(run)}"
         )
 
     def _count_crash(self, run: Run, result: RunResult) -> IsaacTuneError | None:
@@ -89,7 +88,7 @@ class FailureWatch:
             return None
         return SweepFailedError(
             f"{_LIKE_CRASHES} runs crashed with the same error before any completed. "
-            f"Fix the cause and run again.\n{describe_run(run, self._folder)}"
+            f"Fix the cause and run again.\n{self._describe(run)}"
         )
 
 
@@ -97,7 +96,7 @@ def no_winner(state: SweepState, folder: SweepFolder) -> SweepFailedError | None
     """A sweep whose configurations all break `require` has its answer, and has not failed."""
     history = history_of(state)
     if not history.scores.eligible:
-        return _no_usable_run(list(state.runs.values()), folder)
+        return _no_usable_run(list(state.runs.values()), folder, state.sweep.profile.scalars)
     scored = history.scores.scored(history.ended)
     unevaluated = [run for run in history.completed if run.lacks_evaluation]
     if not scored and unevaluated:
@@ -118,7 +117,7 @@ def no_winner(state: SweepState, folder: SweepFolder) -> SweepFailedError | None
     return None
 
 
-def describe_run(run: Run, folder: SweepFolder) -> str:
+def describe_run(run: Run, folder: SweepFolder, scalars: Scalars) -> str:
     result = run.result
     if result is None:
         return f"Run {run.id} is still going."
@@ -136,15 +135,16 @@ def describe_run(run: Run, folder: SweepFolder) -> str:
     if _WANTS_A_GPU.search(result.reason or ""):
         lines.append("It found no GPU. `isaac-tune doctor` shows this machine's; `init --cpu` writes a sweep for none.")
     elif result.logs_missing and result.log_dir is None:
-        lines.append(_WHAT_TO_PRINT)
+        lines.append(scalars.where_to_log)
     return "\n".join(lines)
 
 
-def _no_usable_run(runs: list[Run], folder: SweepFolder) -> SweepFailedError:
+def _no_usable_run(runs: list[Run], folder: SweepFolder, scalars: Scalars) -> SweepFailedError:
     if not runs:
         return SweepFailedError("no run was started within the time budget. Raise time_budget.")
     ended = [run for run in runs if run.result]
     telling = [run for run in ended if run.cause is not Cause.SWEEP]
     if not telling:
         return SweepFailedError("no run completed within the time budget. Raise time_budget, or shorten the runs.")
-    return SweepFailedError(f"no run completed, so there is no best one.\n{describe_run(telling[-1], folder)}")
+    last_run = describe_run(telling[-1], folder, scalars)
+    return SweepFailedError(f"no run completed, so there is no best one.\n{last_run}")

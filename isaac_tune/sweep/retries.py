@@ -47,7 +47,7 @@ class RetryReview:
                 "something outside the project seems to be broken: the snapshot worked before, and now "
                 f"{listing([each.id for each in broken])} crashed with one error. Fix it, then run the same command: "
                 "those runs will run again. If the fix is in the project, add --update_code.\n"
-                + describe_run(run, self._session.folder)
+                + describe_run(run, self._session.folder, self._session.sweep.profile.scalars)
             )
             self._excuse_for_breakage(broken)
 

@@ -13,6 +13,7 @@ from isaac_tune.arithmetic import Expression
 from isaac_tune.errors import ConfigError
 from isaac_tune.inputs.fields import Entries, OneOrMany, Section, Text, split_command, words_with_fields
 from isaac_tune.inputs.yaml_file import yaml_line
+from isaac_tune.sources.setting import TENSORBOARD, ScalarsKey
 from isaac_tune.trainers.arguments import ArgumentStyle
 from isaac_tune.trainers.field_types import Alternatives, Pattern, Texts
 from isaac_tune.trainers.records import Records
@@ -166,6 +167,7 @@ class Profile(Section):
     """Flags that a sweep should set, each with the warning for one that does not."""
     adaptive_rate: AdaptiveRate | None = None
 
+    scalars: ScalarsKey = TENSORBOARD
     reward_tags: Texts = Field(default_factory=list)
     """The metric when none is given: the first of these that is logged."""
     progress_tags: Pattern | None = None

@@ -153,7 +153,7 @@ def test_metric_that_is_never_logged_lists_the_tags_and_the_nearest(run_script):
 
 def test_empty_event_file_is_no_logs(run_script):
     result = run_script("Log()")
-    assert (result.outcome, result.reason) == ("no_logs", "its event file held no scalar when it exited")
+    assert (result.outcome, result.reason) == ("no_logs", "its TensorBoard event file held no scalar when it exited")
 
 
 def test_slow_start_is_not_a_freeze(run_script):
