@@ -235,7 +235,8 @@ class RunMonitor:
         if self._last_scalar is None:
             return (Limit.STARTUP, limits.startup) if now - self.reader.delay > limits.startup else None
         silence = now - self.reader.delay - self._last_scalar
-        freeze_limit = limits.freeze or max(DEFAULT_FREEZE_SECONDS, _PACE_FACTOR * self._longest_wait)
+        first_silence = 0 if self.reader.extent.position.stride else self.reader.setup.profile.first_silence
+        freeze_limit = limits.freeze or max(DEFAULT_FREEZE_SECONDS, _PACE_FACTOR * self._longest_wait, first_silence)
         evidence = self._evidence()
         allowed = freeze_limit
         if evidence.is_surely_finished:

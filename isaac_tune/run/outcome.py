@@ -159,7 +159,8 @@ def judge_exit(evidence: Evidence, exit_: Exit) -> RunEnding:
     if code == 0:
         return _judge_clean_exit(evidence)
     has_said_so = evidence.seems_finished and evidence.announced_end
-    if has_said_so and not evidence.ended_in_traceback and not evidence.saved.is_newest_torn:
+    has_raised = evidence.ended_in_traceback and not evidence.reader.setup.profile.may_fail_after_end
+    if has_said_so and not has_raised and not evidence.saved.is_newest_torn:
         return RunEnding(Outcome.COMPLETED, f"trained to its end, then failed to shut down: {_describe_exit(code)}")
     return _crashed(evidence, code)
 

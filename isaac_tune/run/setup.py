@@ -16,6 +16,7 @@ from isaac_tune.run.resume_point import ResumePoint
 from isaac_tune.run.spec import RunSpec
 from isaac_tune.sources.files import open_source, source_files_under
 from isaac_tune.store.paths import RunFolder
+from isaac_tune.trainers.printed_config import printed_blocks
 from isaac_tune.trainers.profile import Profile
 from isaac_tune.trainers.resolution import TrainerProfiles
 from isaac_tune.trainers.trainer_config import TrainerConfig
@@ -56,13 +57,14 @@ def find_dump(profile: Profile, source_file: Path, work: Path | None, since: flo
         return Dump({name: _load(text) for name, text in rows[1:]})
     for folder in source_file.parents[:2]:  # some libraries write their events one level below it
         if any(next(folder.glob(pattern), None) for pattern in list(profile.config_dump.values())[:1]):
-            return Dump(_read(profile, folder, "", since=0), folder)
+            printed = _printed(profile, work, since=0) if work else {}
+            return Dump(_read(profile, folder, "", since=0) | printed, folder)
     return dump_under(profile, work, since) if work else Dump()
 
 
 def dump_under(profile: Profile, work: Path, since: float) -> Dump:
     """`since` leaves out the dumps of the user's own earlier runs, which the working directory may hold too."""
-    return Dump(_read(profile, work, "**/", since))
+    return Dump(_read(profile, work, "**/", since) | _printed(profile, work, since))
 
 
 def dump_of_ended_run(trainer: TrainerProfiles, folder: RunFolder, result: RunResult) -> tuple[Profile, dict[str, Any]]:
@@ -133,6 +135,12 @@ def _read(profile: Profile, folder: Path, prefix: str, since: float) -> dict[str
             if isinstance(content, dict):
                 tree |= {section: content} if section else content
     return tree
+
+
+def _printed(profile: Profile, work: Path, since: float) -> dict[str, Any]:
+    blocks = printed_blocks(profile.config_printed, RunFolder(work.parent).output, since)
+    sections = {key: _load(block) for key, block in blocks.items()}
+    return {key: section for key, section in sections.items() if isinstance(section, dict)}
 
 
 def _load(text: str | bytes) -> Any:

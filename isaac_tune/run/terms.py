@@ -141,7 +141,8 @@ class Terms:
 
     def _kind_of(self, tag: str) -> tuple[str, str] | None:
         profile = self._setup.profile
-        if term := profile.rewards.term_of_tag(tag):
+        term = profile.rewards.term_of_tag(tag)
+        if term and self.config.is_term(term):
             self.setups[term] = self.config.term(term)
             return _TERM, term
         if tag in profile.rewards.episode_length:
@@ -274,7 +275,7 @@ class Terms:
         if rewards.logged_as == "episode_rate":
             return self.config.episode_seconds or 1.0
         if rewards.logged_as == "episode_sum":
-            return 1.0
+            return self.config.sum_factor
         return step.length
 
     def _why_no_terms(self, name: str) -> str:

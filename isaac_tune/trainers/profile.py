@@ -137,6 +137,7 @@ class StartingSweep(Section):
     gpu_runner_args: Texts = Field(default_factory=list)
     cpu_runner_args: Texts = Field(default_factory=list)
     cpu_hydra_args: Texts = Field(default_factory=list)
+    cpu_env: Texts = Field(default_factory=list)
     ppo: dict[str, PpoSetting] = Field(default_factory=dict)
     """The trainer's key for each of the settings that config/starting_sweep.py knows."""
     ppo_on_cpu: dict[str, PpoSetting] = Field(default_factory=dict)
@@ -144,6 +145,8 @@ class StartingSweep(Section):
     ppo_in_isaac_lab_2: dict[str, PpoSetting] = Field(default_factory=dict)
     ppo_flag: Text | None = None
     """The one flag that takes them all, if there is such a flag."""
+    weights_flag: Text | None = None
+    """The one flag that takes all reward weights, if there is such a flag."""
     iterations_flag: Text | None = None
     """For a trainer whose length is given in rollouts."""
     iterations: Alternatives = Field(default_factory=list)
@@ -181,11 +184,15 @@ class Profile(Section):
     """What the length counts in a run whose steps go on from a checkpoint's."""
     env_steps: Alternatives = Field(default_factory=list)
     """The environment steps in one step of progress."""
+    first_silence: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 0
+    """The seconds that may pass between its first logged step and its second, while its pace is not known."""
 
     end_line: Pattern | None = None
     """What it prints when training is over."""
     end_line_is_proof: bool = False
     """Whether that is printed only after a full run, and not after an interrupt too."""
+    may_fail_after_end: bool = False
+    """Whether only extras such as a video follow that line, so that an exception in them costs the run nothing."""
     trains_once: bool = False
     """Whether no further phase can follow the last step."""
     short_exit_is_crash: bool = False
@@ -224,6 +231,8 @@ class Profile(Section):
 
     config_dump: Annotated[dict[str, _InnerPath], BeforeValidator(_dump_files)] = Field(default_factory=dict)
     """The files in which it records its configuration, by the key that each stands for."""
+    config_printed: dict[str, Text] = Field(default_factory=dict)
+    """The lines of its output below which it prints further parts, by the key that each stands for."""
     config_table: Text | None = None
     """The TensorBoard text in which it does, as a table of names and values."""
     writer_folder: Pattern | None = None

@@ -36,6 +36,10 @@ class Rewards(Section):
     """The tag of each term. Empty for a library that logs none."""
     logged_as: Literal["episode_rate", "episode_sum", "step_mean"] = "episode_rate"
     """`episode_rate` is Isaac Lab's way: an episode's sum, divided by the seconds of the longest possible episode."""
+    sum_factor: Alternatives = Field(default_factory=list)
+    """What turns an `episode_sum` into reward, such as the seconds of a step."""
+    needs_weight: bool = False
+    """Whether a tag is a term only if the configuration has its weight, since other tags look alike."""
     is_weighted: bool = True
     """Whether the logged value includes the weight."""
     weights: _Templates = Field(default_factory=list)
@@ -117,6 +121,10 @@ class RewardConfig:
         """By key, without a flag's dashes."""
         self.longest_episode = config.number(rewards.longest_episode)
         self.episode_seconds = config.number(rewards.episode_seconds)
+        self.sum_factor = config.number(rewards.sum_factor) or 1.0
+
+    def is_term(self, name: str) -> bool:
+        return not self.rewards.needs_weight or self.term(name).first_key is not None
 
     def term(self, name: str) -> TermSetup:
         key = next((key for key in self.rewards.keys_of(name) if key in self.weights), None)
