@@ -20,10 +20,10 @@ from isaac_tune.run.resume_point import Checkpoint
 from isaac_tune.sources.files import source_files_under
 from isaac_tune.trainers.checkpoints import (
     Stamp,
+    can_prove_wholeness,
     files_of,
     find_checkpoints,
     is_readable,
-    is_zip,
     pattern_rank,
     stamp_of,
     step_in_name,
@@ -310,7 +310,7 @@ class SavedCheckpoints:
         return saved.stamp.size < 0.95 * before.stamp.size - 16
 
     def _may_be_cut_off(self, saved: Saved) -> bool:
-        if saved.run or self._has_exited or is_zip(saved.path):
+        if saved.run or self._has_exited or can_prove_wholeness(saved.path, self._profile.checkpoint_member):
             return False
         return not self._has_logged_since(saved)
 

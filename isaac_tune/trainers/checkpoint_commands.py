@@ -10,7 +10,7 @@ from pathlib import Path
 from isaac_tune.arithmetic import Expression, plain_name
 from isaac_tune.errors import ConfigError
 from isaac_tune.trainers.arguments import Arguments
-from isaac_tune.trainers.checkpoints import numbers_in
+from isaac_tune.trainers.checkpoints import folder_where_latest, numbers_in
 from isaac_tune.trainers.profile import ARGUMENT_FIELD, Play, Profile
 from isaac_tune.trainers.trainer_config import TrainerConfig
 
@@ -23,6 +23,8 @@ def resume_arguments(
     if step is not None and length is not None:
         remaining = length - step
     known = {"step": step, "length": length, "remaining": remaining}
+    if save_interval := config.evaluate(profile.save_interval, length=length):
+        known["save_interval"] = save_interval
     added = Arguments.parse([_filled(word, config, checkpoint, known) for word in profile.resume_args])
     told = length
     if remaining is not None and profile.length_after_resume == "additional":
@@ -98,12 +100,24 @@ def _filled(
 
     def fill(match: re.Match[str]) -> str:
         field = match[1].strip()
+        if field == "latest_dir":
+            return str(_latest_dir(checkpoint))
         value = texts[field] if field in texts else config.evaluate(field.split("|"), **known)
         if value is None:
             raise ConfigError(f"{match[0]} has no value for this run")
         return str(value)
 
     return ARGUMENT_FIELD.sub(fill, word)
+
+
+def _latest_dir(checkpoint: Path) -> Path:
+    try:
+        return folder_where_latest(checkpoint)
+    except OSError as error:
+        raise ConfigError(
+            f"the trainer would load a later checkpoint than {checkpoint}, and no folder can be made for that one "
+            f"alone: {error.strerror}. Copy it into an empty folder, and give the trainer that folder."
+        ) from None
 
 
 def _sets_length(profile: Profile) -> bool:

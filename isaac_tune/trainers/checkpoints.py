@@ -109,18 +109,39 @@ def has_changed(checkpoint: Path, seal: str | None) -> bool:
 
 
 def is_readable(checkpoint: Path, last_member: str | None) -> bool:
-    """False if its own contents show that it is torn: an empty file or folder, or a zip that was cut."""
+    """False if its own contents show that it is torn: it is empty, lacks its last member, or is a zip that was cut."""
     if not checkpoint.is_dir():
         return _is_whole_file(checkpoint, last_member)
     files = files_of(checkpoint)
     if not files:
         return False
+    if last_member and not _has_content(checkpoint / last_member):
+        return False
     return all(_is_whole_file(path, None) for path in files if path.stat().st_size)
 
 
-def is_zip(checkpoint: Path) -> bool:
-    """Only a zip can prove by itself that it is whole."""
+def can_prove_wholeness(checkpoint: Path, last_member: str | None) -> bool:
+    """A zip can, and so can a folder whose last member is known."""
+    if checkpoint.is_dir():
+        return last_member is not None
     return checkpoint.is_file() and zipfile.is_zipfile(checkpoint)
+
+
+def folder_where_latest(checkpoint: Path) -> Path:
+    """For a trainer that loads the latest checkpoint of a folder. Raises `OSError`.
+
+    Where a later one lies beside the checkpoint, even half written, this makes a folder with only a link to it.
+    """
+    folder = checkpoint.parent
+    step = _highest_number(checkpoint)
+    of_its_kind = [path for path in folder.glob("*") if path.is_dir() == checkpoint.is_dir()]
+    if all(_highest_number(path) < step for path in of_its_kind if path != checkpoint):
+        return folder
+    link = folder.with_name(f"{folder.name}-up-to-{step}") / checkpoint.name
+    if not link.is_symlink():
+        link.parent.mkdir(exist_ok=True)
+        link.symlink_to(os.path.relpath(checkpoint, link.parent))
+    return link.parent
 
 
 def copy_checkpoint(source: Path, target: Path, edit: CheckpointEdit | None) -> None:
@@ -158,6 +179,14 @@ def files_of(path: Path) -> list[Path]:
         return [path]
     files = (Path(place, name) for place, _, names in os.walk(path) for name in names)
     return sorted(file for file in files if not file.is_symlink())
+
+
+def _highest_number(path: Path) -> int:
+    return max(numbers_in(path.stem), default=-1)
+
+
+def _has_content(path: Path) -> bool:
+    return path.is_file() and path.stat().st_size > 0
 
 
 def _is_whole_file(path: Path, last_member: str | None) -> bool:

@@ -206,7 +206,7 @@ class Profile(Section):
     checkpoint_step: Alternatives = Field(default_factory=list)
     """The progress that a checkpoint holds, if that is not the `step` in its name."""
     checkpoint_member: Text | None = None
-    """The last member that it writes into a checkpoint's zip."""
+    """The last member that it writes into a checkpoint's zip or folder."""
     save_interval: Alternatives = Field(default_factory=list)
     """The progress between two checkpoints."""
     save_interval_key: Text | None = None
