@@ -6,7 +6,7 @@ import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from isaac_tune.config.starting_sweep import Frame, between
+from isaac_tune.config.starting_sweep import Frame, between, under_flag
 from isaac_tune.errors import ConfigError
 from isaac_tune.inputs.yaml_file import yaml_line
 from isaac_tune.metrics.metric import SURVIVAL, TASK_REWARD, TERM
@@ -47,6 +47,8 @@ def reward_sweep(frame: Frame, seen: SeenReward, runs: int) -> str:
     held = _held(weighted)
     entries = [f"# Each weight may become {_REACH} times smaller or larger than the task's own."]
     entries += [_entry(frame, term, held) for term in seen.terms]
+    if frame.weights_flag:
+        entries = under_flag(frame.weights_flag, entries)
     ending = [*_metric(seen), "", *_bounds(seen, weighted), ""]
     return frame.text(runs, entries, ending=ending, suffix="-rewards")
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -28,18 +28,8 @@ _Entry = dict[str, Any]
 
 # A budget of fewer full runs than this leaves the setting out. Those not named here are always searched.
 _LEAST_RUNS = {"epochs": 8, "lambda": 12, "clip": 25, "entropy": 8, "rollout": 8}
-_RANGES: dict[str, Callable[[Any], _Entry]] = {
-    "learning_rate": lambda usual: {"loguniform": between(usual / 2, usual * 8)},
-    "kl_target": lambda usual: {"loguniform": between(usual * 0.7, usual * 5)},
-    "minibatches": lambda usual: {"choice": [usual, 2 * usual, 4 * usual]},
-    "minibatch_size": lambda usual: {"choice": _divisions(usual) or [usual]},
-    "epochs": lambda usual: {"int": [max(1, round(0.6 * usual)), usual + 5]},
-    "noise": lambda usual: {"loguniform": between(usual * 0.4, usual * 2)},
-    "log_noise": lambda usual: {"uniform": between(usual - 0.9, usual + 0.7)},
-    "clip": lambda usual: {"uniform": between(usual / 2, usual * 1.5)},
-    "entropy": lambda usual: {"uniform": between(0, max(0.01, 2 * usual))},
-    "rollout": lambda usual: {"choice": [*_divisions(usual)[-2:], 2 * usual]},
-}
+# These are searched on a log scale, between two multiples of their usual value.
+_FACTORS = {"learning_rate": (0.5, 8.0), "kl_target": (0.7, 5.0), "noise": (0.4, 2.0)}
 # These are searched by their distance from 1, because 0.99 and 0.995 differ as much as 0.9 and 0.95.
 _DISTANCE_FACTORS = {"gamma": (0.5, 8.0), "lambda": (0.3, 3.0)}
 _LEAST_DISTANCE, _MOST_DISTANCE = 0.001, 0.5
@@ -82,17 +72,26 @@ class Frame:
 
     def with_settings_for_cpu(self) -> Frame:
         """For a sweep that does not search them. The task's own may be too large for a few environments."""
-        settings = self.profile.init.ppo_on_cpu.values() if self.on_cpu and self.profile.init else ()
-        return replace(self, overrides=[*self.overrides, *(f"{each.key}: {each.usual}" for each in settings)])
+        if not self.on_cpu or self.profile.init is None:
+            return self
+        lines = [f"{each.key}: {each.usual}" for each in self.profile.init.ppo_on_cpu.values()]
+        return replace(self, overrides=[*self.overrides, *lines])
 
     @property
     def takes_flags(self) -> bool:
         """Whether the trainer's settings are flags. Isaac Lab's are overrides."""
         return bool(self.profile.init and self.profile.init.command)
 
+    @property
+    def weights_flag(self) -> str | None:
+        return self.profile.init.weights_flag if self.profile.init else None
+
     def spelt(self, key: str) -> str:
-        """A key of the dumped configuration, as a sweep file has it."""
-        key = f"--{key.replace('_', '-')}" if self.takes_flags else key
+        """A weight's key in the dumped configuration, as a sweep file has it."""
+        if self.weights_flag:
+            key = key.removeprefix(f"{plain_name(self.weights_flag)}.")
+        elif self.takes_flags:
+            key = f"--{key.replace('_', '-')}"
         return key if re.fullmatch(r"[\w.-]+", key) else json.dumps(key)
 
     def text(
@@ -106,6 +105,7 @@ class Frame:
         profile, flags, overrides = self.profile, list(self.flags), list(self.overrides)
         (flags if self.takes_flags else overrides).extend(searched)
         is_recognised = recognise(split_command(self.command)).name == profile.name
+        env = profile.init.cpu_env if self.on_cpu and profile.init else []
         lines = [
             FIRST_LINE,
             f"name: {_text(f'{self.task}-{profile.name}{suffix}'.lower())}",
@@ -115,6 +115,7 @@ class Frame:
             *_section("runner_args:  # the trainer's flags", flags),
             *_section("variables:  # for the expressions; the trainer does not get them", variables),
             *_section("hydra_args:  # a fixed value, or one of choice, uniform, loguniform, int and expr", overrides),
+            *_section("env:", env),
             *ending,
             f"compute_budget: {runs} runs  # a run that is stopped early costs less; or write `time_budget: 8h`",
         ]
@@ -140,7 +141,7 @@ def ppo_sweep(frame: Frame, runs: int = USUAL_RUNS, own_values: Mapping[str, Any
     origin = "the usual defaults" if own_values is None else "the task's own defaults"
     searched = [f"# The ranges lie around {origin}.", *space.arguments]
     if init.ppo_flag:
-        searched = [f"{init.ppo_flag}:", *(f"  {line}" for line in searched)]
+        searched = under_flag(init.ppo_flag, searched)
     ending = [f"# metric: {profile.reward_tags[0]}  # the default; any TensorBoard tag will do"]
     if space.rollout and init.iterations_flag:
         key, usual = space.rollout.key, space.rollout.usual
@@ -162,7 +163,11 @@ def dumped_keys_of(profile: Profile) -> dict[str, str]:
     if profile.adaptive_rate:
         keys.append(profile.adaptive_rate.switch)
     prefix = f"{init.ppo_flag}." if init.ppo_flag else ""
-    return {key: plain_name(prefix + key) for key in keys}
+    return {key: next(iter(profile.flag_keys.get(key, ())), plain_name(prefix + key)) for key in keys}
+
+
+def under_flag(flag: str, lines: Sequence[str]) -> list[str]:
+    return [f"{flag}:", *(f"  {line}" for line in lines)]
 
 
 def _with_own_value(setting: PpoSetting, own_values: Mapping[str, Any], profile: Profile) -> PpoSetting:
@@ -241,7 +246,7 @@ def _ppo_space(settings: Mapping[str, PpoSetting], adaptive: AdaptiveRate | None
         elif name == "rollout" and "minibatch_size" in settings:  # half a rollout may hold no whole minibatch
             entries[setting.key] = {"choice": [setting.usual, 2 * setting.usual]}
         else:
-            entries[setting.key] = _RANGES[name](setting.usual)
+            entries[setting.key] = _range_around(name, setting.usual)
         entries |= {key: {"expr": plain_name(setting.key)} for key in setting.also}
     space.arguments = [f"{key}: {yaml_line(entry)}" for key, entry in entries.items()]
     for name, setting in affordable.items():
@@ -257,6 +262,28 @@ def _is_usable(name: str, setting: PpoSetting) -> bool:
     return is_number(setting.usual) and (setting.usual > 0 or name in _MAY_BE_ZERO)
 
 
+def _range_around(name: str, usual: Any) -> _Entry:
+    if name in _FACTORS:
+        low, high = _FACTORS[name]
+        return {"loguniform": between(usual * low, usual * high)}
+    match name:
+        case "minibatches":
+            return {"choice": [usual, 2 * usual, 4 * usual]}
+        case "minibatch_size":
+            return {"choice": _divisions(usual) or [usual]}
+        case "rollout":
+            return {"choice": [*_divisions(usual)[-2:], 2 * usual]}
+        case "epochs":
+            return {"int": [max(1, round(0.6 * usual)), usual + 5]}
+        case "log_noise":
+            return {"uniform": between(usual - 0.9, usual + 0.7)}
+        case "clip":
+            return {"uniform": between(usual / 2, usual * 1.5)}
+        case "entropy":
+            return {"uniform": between(0, max(0.01, 2 * usual))}
+    raise KeyError(name)
+
+
 def _distances(name: str, usual: float) -> _Entry:
     distance = min(max(1 - usual, 2 * _LEAST_DISTANCE), _MOST_DISTANCE)
     low, high = (distance * factor for factor in _DISTANCE_FACTORS[name])
@@ -269,7 +296,7 @@ def _schedules(
     """An adaptive schedule overwrites the rate, so its KL target is searched in the rate's place."""
     if rate is None:
         return
-    rates = _RANGES["learning_rate"](rate.usual)
+    rates = _range_around("learning_rate", rate.usual)
     if adaptive is None:
         yield rate.key, rates
         return
@@ -279,7 +306,7 @@ def _schedules(
         yield from ((key, {"choice": [value]}) for key, value in adaptive.fix.items())
         yield rate.key, rates
         return
-    targets = _RANGES["kl_target"](target.usual)
+    targets = _range_around("kl_target", target.usual)
     if plain_name(target.key) == plain_name(switch):
         yield switch, {"choice": [targets, off]}
     else:

@@ -162,8 +162,8 @@ class ArgumentStyle(Section):
     """True and false: `--x` and nothing, `--x` and `--no-x`, or `--x True` and `--x False`."""
     lists: Literal["words", "python", "tuples", "commas"] = "words"
     """`--x 1 2`, `--x '[1, 2]'`, `--x '(1, 2)'` or `--x 1,2`."""
-    dicts: Literal["json", "python", "pairs", "python_pairs", "dotted"] = "json"
-    """One word of JSON or of Python; `--x a:1 b:elu`; the same with Python's quotes; or `--x.a 1 --x.b elu`."""
+    dicts: Literal["json", "flat_json", "python", "pairs", "python_pairs", "dotted"] = "json"
+    """One word of JSON, of JSON with dotted keys, or of Python; `--x a:1 b:elu`; that with quotes; or `--x.a 1`."""
     nulls: Literal["omit", "word"] = "omit"
     """A searched null leaves the flag out, or is `--x None`."""
     separator: Literal["space", "equals"] = "space"
@@ -275,8 +275,20 @@ def _words(value: Any, style: ArgumentStyle) -> list[str]:
         return [str(value)]
     if style.dicts in ("json", "dotted"):
         return [json.dumps(value)]
+    if style.dicts == "flat_json":
+        return [json.dumps(_with_dotted_keys(value))]
     write = repr if style.dicts == "python_pairs" else str
     return [f"{name}:{write(item)}" for name, item in value.items()]
+
+
+def _with_dotted_keys(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for name, value in values.items():
+        if isinstance(value, dict) and value:
+            flat |= _with_dotted_keys(value, f"{prefix}{name}.")
+        else:
+            flat[f"{prefix}{name}"] = value
+    return flat
 
 
 def _words_of_list(items: list[Any], style: ArgumentStyle) -> list[str]:

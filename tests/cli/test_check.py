@@ -115,7 +115,8 @@ def test_init_writes_a_sweep_that_loads_without_a_warning(project, library, flag
     assert main(["init", "--rl_library", library, "--task", "My: task #1", *flags]) == 0
     sweep = load_sweep("sweep.yaml")
     assert (resolved(sweep).profile.name, advice_on(resolved(sweep), project)) == (library, [])
-    assert resolved(sweep).arguments({}).words.count("My: task #1") == 1
+    words = [word.rpartition("=")[2] for word in resolved(sweep).arguments({}).words]
+    assert words.count("My: task #1") == 1
 
 
 @pytest.mark.parametrize(
