@@ -31,7 +31,7 @@ class SweepFailedError(IsaacTuneError):
 
 
 class LogExtractionError(IsaacTuneError):
-    """A run's TensorBoard logs, or the metric in them, were never found."""
+    """A run's logs, or the metric in them, were never found."""
 
 
 class TooManyLogExtractionErrors(LogExtractionError, SweepFailedError):

@@ -1,5 +1,6 @@
-"""Sweeps of real mjlab, CleanRL and rl-baselines3-zoo on a CPU. docs/development.md says how to run them."""
+"""Sweeps of real mjlab, CleanRL, Stable-Baselines3, its zoo and W&B on a CPU. See docs/development.md."""
 
+import csv
 import json
 import os
 import shlex
@@ -11,7 +12,7 @@ import yaml
 
 from isaac_tune import read_result
 from isaac_tune.trainers.arguments import Arguments
-from tests.support.helpers import cli, start_cli, wait_until
+from tests.support.helpers import WANDB_OFFLINE, cli, start_cli, wait_until
 
 MJLAB_FLAGS = {
     "task": "Mjlab-Cartpole-Balance",
@@ -28,6 +29,40 @@ MJLAB_FLAGS = {
 }
 RATES = {"loguniform": [1e-8, 1e-2]}
 TRIED_RATES = (3e-3, 1.5e-3, 5e-4, 2e-4, 1e-8)
+SB3_SCRIPT = """
+import argparse
+import gymnasium
+from stable_baselines3 import PPO
+from stable_baselines3.common.callbacks import EvalCallback
+from stable_baselines3.common.logger import configure
+
+parser = argparse.ArgumentParser()
+parser.add_argument("--lr", type=float, default=3e-4)
+parser.add_argument("--steps", type=int)
+parser.add_argument("--seed", type=int)
+args = parser.parse_args()
+model = PPO("MlpPolicy", "CartPole-v1", args.lr, n_steps=256, batch_size=128, n_epochs=5, seed=args.seed)
+model.set_logger(configure("out", ["stdout", "csv"]))
+model.learn(args.steps, EvalCallback(gymnasium.make("CartPole-v1"), eval_freq=3000, n_eval_episodes=1))
+model.save("out/model")
+"""
+WANDB_SWEEP = """
+program: train.py
+method: bayes
+run_cap: 6
+metric: {name: validation.loss, goal: minimize}
+parameters:
+  lr: {distribution: log_uniform_values, min: 0.001, max: 0.1}
+  epochs: {value: 20}
+"""
+WANDB_SCRIPT = """
+import wandb
+run = wandb.init(config={"lr": 0.001})
+weight = 1.0
+for epoch in range(run.config["epochs"]):
+    weight -= run.config["lr"] * weight
+    run.log({"epoch": epoch, "validation": {"loss": weight}})
+"""
 
 
 def command_of(trainer):
@@ -37,7 +72,7 @@ def command_of(trainer):
     return shlex.split(os.environ[variable])
 
 
-def write_sweep(trainer, **settings):
+def write_sweep(trainer, /, **settings):
     sweep = {"command": command_of(trainer), "max_concurrent": 1, "cpus_per_trial": 1, "gpus_per_trial": 0, "seed": 1}
     Path("sweep.yaml").write_text(yaml.safe_dump(sweep | settings, sort_keys=False))
 
@@ -118,6 +153,44 @@ def test_auto_sweep_of_the_zoo(project):
     flags = {"--algo": "ppo", "--env": "CartPole-v1", "--tensorboard-log": "runs", "--hyperparams": hyperparams}
     result = auto_sweep("rl_zoo3", flags, "--hyperparams.learning_rate")
     assert_fully_tuned(result, "--hyperparams.learning_rate", "--seed", 12_000, "CartPole-v1.zip")
+
+
+def test_auto_sweep_of_stable_baselines3_by_its_progress_csv(project):
+    """Its file gains columns at the first update, and again at the first evaluation, and is written anew each time."""
+    (project / "train.py").write_text(SB3_SCRIPT)
+    command = [*command_of("sb3_python"), "train.py"]
+    sweep = {"command": command, "runner_args": {"--steps": 10_240, "--lr": RATES}, "metric": "rollout/ep_rew_mean"}
+    write_sweep("sb3_python", **sweep)
+    said = cli("check", "--cfg_file", "sweep.yaml", "--patience", 3).stdout
+    assert "scalars: {source: progress.csv, step: time/total_timesteps}" in said
+
+    trainer = yaml.safe_load(said.splitlines()[-1]) | {"seed_arg": "--seed", "length": "steps"}
+    points = [{"--lr": rate} for rate in TRIED_RATES]
+    write_sweep("sb3_python", **sweep, trainer=trainer, starting_points=points, num_samples=9, confirm_runs=1)
+    result = run_sweep()
+    assert_fully_tuned(result, "--lr", "--seed", 10_240, "model.zip")
+    for run in result.runs:
+        with open(f"out/runs/{run.id}/work/out/progress.csv") as file:
+            rows = [row for row in csv.DictReader(file) if row["rollout/ep_rew_mean"]]
+        (end,) = [record for record in records("end") if record["run"] == run.id]
+        assert (end["curve"]["count"], run.last_step) == (len(rows), int(rows[-1]["time/total_timesteps"]))
+        assert end["curve"]["values"][-1] == pytest.approx(float(rows[-1]["rollout/ep_rew_mean"]))
+
+
+def test_wandb_sweep_file_runs_unedited_on_a_trainer_that_logs_only_to_wandb(project, monkeypatch):
+    (python,) = command_of("wandb_python")
+    for name, value in (WANDB_OFFLINE | {"PATH": f"{Path(python).parent}:{os.environ['PATH']}"}).items():
+        monkeypatch.setenv(name, value)
+    (project / "train.py").write_text(WANDB_SCRIPT)
+    (project / "sweep.yaml").write_text(WANDB_SWEEP)
+    assert cli("check", "--cfg_file", "sweep.yaml").returncode == 0
+    result = run_sweep()
+    assert not list(project.glob("out/runs/*/work/**/*tfevents*"))
+    assert [(run.outcome, run.last_step, run.warnings) for run in result.runs] == [("completed", 19, [])] * 6
+    rates = [run.params.get("--lr", 0.001) for run in result.runs]
+    for rate, record in zip(rates, sorted(records("end"), key=lambda record: record["run"]), strict=True):
+        assert record["curve"]["values"] == pytest.approx([(1 - rate) ** (epoch + 1) for epoch in range(20)], rel=1e-5)
+    assert result.best.params["--lr"] == max(rates)
 
 
 def test_mjlab_goes_on_from_its_checkpoint_after_a_preemption(project):

@@ -11,6 +11,7 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from isaac_tune.check.estimate import cost_of_preemption, estimate_text
+from isaac_tune.check.other_sources import OtherSources
 from isaac_tune.check.overrides import CheckMessage, check_overrides
 from isaac_tune.check.reward_terms import describe_terms
 from isaac_tune.check.short_run import this_node, visible_gpus, watch
@@ -90,11 +91,14 @@ class Check:
             yield CheckMessage("note", "Starting it without the searched weights first, to read the task's own.")
             spec = replace(spec, own_weights=self._own_weights(spec.probe))
         monitor = RunMonitor(spec)
-        result = watch(monitor, partial(self._has_shown_enough, spec))
+        elsewhere = OtherSources(monitor.reader)
+        result = watch(monitor, partial(self._has_shown_enough, spec, elsewhere))
         run.finish(result)
         yield from (CheckMessage("mistake", text) for text in monitor.progress().mistakes)
         if not (monitor.progress().mistakes and monitor.reader.why_no_metric(has_ended=True)):
             yield from self._judge_run(run, result, monitor)
+        if not monitor.reader.curve.count and result.outcome is not Outcome.CRASHED:
+            yield from elsewhere.messages()
         yield from describe_terms(self.sweep, monitor.reader, result)
         yield from _shared_places(spec, result, has_mistake=bool(monitor.progress().mistakes))
         if spec.evaluation and not any(message.kind == "failed" for message in self.messages):
@@ -134,7 +138,11 @@ class Check:
         own_gpus = visible_gpus()[-math.ceil(resources.gpus) :] if resources.gpus else []
         return replace(spec, cpus=resources.cpus, gpus=resources.gpus, visible_gpus=",".join(own_gpus))
 
-    def _has_shown_enough(self, spec: RunSpec, monitor: RunMonitor, seconds_logging: float) -> bool:
+    def _has_shown_enough(
+        self, spec: RunSpec, elsewhere: OtherSources, monitor: RunMonitor, seconds_logging: float
+    ) -> bool:
+        if not self.sweep.profile.is_library and elsewhere.seconds_logging() > self.patience:
+            return True
         may_wait = spec.evaluation and seconds_logging < _PATIENCE_FOR_A_CHECKPOINT * self.patience
         if may_wait and SavedCheckpoints(monitor.reader).last() is None:
             return False
@@ -153,6 +161,10 @@ class Check:
             yield CheckMessage("failed", describe_run(run, self.folder, self.sweep.profile.scalars))
             if not reader.latest:
                 yield from doubtful_spellings(self.sweep, run.plan.params)
+            return
+        if not reader.latest:
+            missing = self.sweep.profile.scalars.what_is_missing(has_files=False)
+            yield CheckMessage("failed", f"The trainer starts, but {missing}.")
             return
         startup = duration((result.usage and result.usage.startup_seconds) or 0)
         yield CheckMessage(

@@ -19,7 +19,7 @@ from isaac_tune.trainers.resolution import built_in
 _SEED_FLAG = re.compile(r"""["'](--[\w.-]*seed)["']""")
 _NAMES_A_LENGTH = re.compile(r"(steps|iter\w*|epochs|frames|updates)$")
 _NAMES_A_TOTAL = re.compile(r"total|max|^(n_|num_)?(timesteps|iter\w*|steps)$")
-_NO_CHECKPOINT = re.compile(r"tfevents|\.(ya?ml|json|txt|log|csv|mp4|gif|png|diff|py|pyc)$")
+_NO_CHECKPOINT = re.compile(r"tfevents|\.(ya?ml|jsonl?|txt|log|[ct]sv|wandb|mp4|gif|png|diff|py|pyc)$")
 
 
 def describe_trainer(

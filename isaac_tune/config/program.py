@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib.util
 import os
 import shutil
 from collections.abc import Sequence
@@ -9,10 +10,12 @@ from pathlib import Path
 
 from isaac_tune.config.resolved import ResolvedSweep
 from isaac_tune.errors import ConfigError
+from isaac_tune.sources.wandb_file import MISSING_PACKAGE
 
 
 def require_program(sweep: ResolvedSweep, project_dir: Path, snapshots: Sequence[Path] = ()) -> None:
     """For a sweep that runs on this machine alone. A script that was renamed since is still in its snapshot."""
+    _require_wandb(sweep)
     program = (sweep.container or sweep.command)[0]
     if "/" in program:
         paths = [str(folder / program) for folder in (project_dir, *snapshots)]
@@ -26,6 +29,15 @@ def require_program(sweep: ResolvedSweep, project_dir: Path, snapshots: Sequence
     else:
         fix = "Activate the trainer's environment first, or give the program's full path"
     raise ConfigError(f"command: cannot run {program!r}. {fix}.", ("command",))
+
+
+def _require_wandb(sweep: ResolvedSweep) -> None:
+    sources = [sweep.profile.scalars, sweep.evaluate.scalars if sweep.evaluate else None]
+    if not any(scalars and scalars.kind == "wandb" for scalars in sources):
+        return
+    package = importlib.util.find_spec("wandb")
+    if package is None or package.origin is None:  # a project's folder of W&B runs would pass for a package
+        raise ConfigError(f"scalars: {MISSING_PACKAGE}")
 
 
 def _require_uv_environment(sweep: ResolvedSweep, project_dir: Path) -> None:

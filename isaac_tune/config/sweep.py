@@ -30,7 +30,7 @@ from isaac_tune.trainers.profile import SeedArg
 
 def _metric(metric: str) -> str:
     if not metric.strip():
-        raise ConfigError("it is empty. Name a TensorBoard tag, or leave it out.")
+        raise ConfigError("it is empty. Name a tag, or leave it out.")
     parse_metric(metric)
     return metric.strip()
 
@@ -118,7 +118,7 @@ class Sweep(fields.Section):
     """The most that is copied for each run."""
 
     metric: Annotated[fields.Text, AfterValidator(_metric)] | None = None
-    """The TensorBoard tag to optimise. By default, the reward of a known library."""
+    """The logged tag to optimise. By default, the reward of a known library."""
     mode: Annotated[Literal["max", "min"], fields.Mode] = "max"
     """Whether higher or lower is better."""
     score: Annotated[str, BeforeValidator(normalise_rule)] = "auto"

@@ -29,7 +29,10 @@ from isaac_tune.run.results import store_result
 from isaac_tune.run.setup import dump_of_ended_run
 from isaac_tune.run.spec import EvaluationSpec, RunSpec
 from isaac_tune.run.tag_values import kept_values
-from isaac_tune.sources.files import open_source, source_files_under
+from isaac_tune.sources.console import ConsoleRecorder
+from isaac_tune.sources.files import open_source, own_source_files, remove_old_text_files
+from isaac_tune.sources.setting import TENSORBOARD, Scalars
+from isaac_tune.sources.source import Source
 from isaac_tune.space.entries import Template
 from isaac_tune.text import did_you_mean, duration, listing, shorten, without_escapes
 from isaac_tune.trainers.arguments import Arguments
@@ -61,6 +64,8 @@ class EvaluationMonitor:
         self._output_dir = self._folder.work / _OUTPUT_FOLDER
         self._clock = AwakeClock()
         self._output = OutputScanner(None, spec.secrets)
+        self._scalars = self._settings.scalars or spec.scalars
+        self._recorder = ConsoleRecorder(self._scalars, self._folder.work)
         self._has_timed_out = False
         self._lent: list[Path] = []
         self._process: ProcessTree | None = None
@@ -103,6 +108,7 @@ class EvaluationMonitor:
         write_files(folder.work, spec.files)
         if not self._is_told_of_the_run(argv):
             self._put_in_place(checkpoint, argv)
+        remove_old_text_files(folder.work, self._scalars)
         self._output_dir.mkdir(exist_ok=True)
         container = container_command(evaluation.container, folder.work)
         launch = prepare_launch(replace(spec, arguments=Arguments.parse(argv), container=container, folder=folder))
@@ -163,6 +169,7 @@ class EvaluationMonitor:
             self._log.write(data)
         else:
             self._log.close()
+        self._recorder.feed(data)
         self._output.feed(data)
 
     def _judge(self, exit_: Exit) -> None:
@@ -175,16 +182,32 @@ class EvaluationMonitor:
             cause = self._output.exception or "".join(self._output.last_lines(1))
             self._conclude({}, f"it exited with code {exit_.code}: {shorten(cause, 200)}".removesuffix(": "))
         else:
-            results = _read_results(self._folder.output, self._folder.work, self._output_dir)
-            self._conclude(results, self._problem_with(results))
+            sources = self._sources()
+            results = _read_results(sources, self._folder.output, self._output_dir)
+            self._conclude(results, self._problem_with(results, sources))
 
-    def _problem_with(self, results: dict[str, float]) -> str | None:
+    def _sources(self) -> list[Source]:
+        settings: list[Scalars] = [self._scalars] if self._settings.scalars else [TENSORBOARD, self._scalars]
+        sources = {}
+        for scalars in settings:
+            without_step = scalars.model_copy(update={"step": None})  # an evaluation's rows need none
+            for path in own_source_files(self._folder.work, scalars):
+                if path not in self._lent:
+                    sources[path] = open_source(path, without_step, is_whole=True)
+        return list(sources.values())
+
+    def _problem_with(self, results: dict[str, float], sources: list[Source]) -> str | None:
         metric, score = self._settings.metric, score_in(results, self._settings.metric)
-        if not results:
-            return "it printed no JSON object with a number, and logged no tag"
-        if score is None:
-            return f"it gave no {metric!r}.{did_you_mean(metric, results)} It gave {listing(list(results), 12)}"
-        return None if math.isfinite(score) else f"its {metric} is {score}"
+        if score is not None:
+            return None if math.isfinite(score) else f"its {metric} is {score}"
+        if results:
+            problem = f"it gave no {metric!r}.{did_you_mean(metric, results)} It gave {listing(list(results), 12)}"
+        elif self._settings.scalars:
+            problem = self._scalars.what_is_missing(bool(sources))
+        else:
+            problem = "it printed no JSON object with a number, and logged no tag"
+        flaws = [source.flaws[key] for source in sources for key in (metric, "") if key in source.flaws]
+        return ". ".join([problem, *flaws[:1]])
 
     def _conclude(self, results: dict[str, float], error: str | None) -> None:
         trained = self._trained
@@ -221,11 +244,11 @@ def last_json_object(text: str) -> dict[str, Any]:
     return last
 
 
-def _read_results(output: Path, work: Path, output_dir: Path) -> dict[str, float]:
+def _read_results(sources: Sequence[Source], output: Path, output_dir: Path) -> dict[str, float]:
     """A tag's points, one for each episode, are averaged. Of two values with one name, the printed one counts."""
     points: dict[str, list[float]] = {}
-    for path in sorted(source_files_under(work)):
-        for _, tag, _, value in open_source(path).read_new(True):
+    for source in sources:
+        for _, tag, _, value in source.read_new(final=True):
             points.setdefault(tag, []).append(value)
     results = {tag: sum(values) / len(values) for tag, values in points.items()}
     for path in [*sorted(output_dir.glob("*.json")), output]:

@@ -58,8 +58,7 @@ class ConsoleFile(JsonLinesFile):
     """What a `ConsoleRecorder` wrote."""
 
     def __init__(self, path: Path, scalars: Scalars) -> None:
-        step_name = scalars.step or STEP
-        super().__init__(path, step_name if step_name in scalars.console_groups else None, times=None)
+        super().__init__(path, scalars.step, times=None)
 
     def _time_of(self, row: Row, index: int) -> float:
         return number_in(row.pop(_TIME, None)) or super()._time_of(row, index)

@@ -22,6 +22,8 @@ _DRESSED_NUMBERS = (
     re.compile(rf"[\w.]+\(\[*{_NUMBER}\]*(?:,\s*\w+=.*)?\)", re.IGNORECASE),  # tensor(0.5, device='cuda:0')
     re.compile(rf"\[*\s*{_NUMBER}\s*\]*\s*%?[,;.]?", re.IGNORECASE),  # [0.5], 50%, or with its sentence's comma
 )
+_SURELY_THOUSANDS = re.compile(r"[-+]?\d{1,3}(,\d{3})+(\.\d*|,\d{3})")  # 1,250 alone may have a decimal comma
+_NOTHING = ("", "-", "n/a", "na", "none", "null")
 _GROUPED_DIGITS = re.compile(r"\d{1,3}(,\d{3})+")
 
 
@@ -37,6 +39,8 @@ def number_in(value: Any) -> float | None:
         if not isinstance(value, str):
             return None
     text = without_escapes(value).strip()
+    if _SURELY_THOUSANDS.fullmatch(text):
+        return float(text.replace(",", ""))
     for pattern in _DRESSED_NUMBERS:
         if match := pattern.fullmatch(text):
             return float(match["number"])
@@ -62,6 +66,10 @@ class RowScalars:
         self._step_name, self._file_name, self._flaws = step_name, file_name, flaws
         self._step: int | None = None
 
+    @property
+    def has_step(self) -> bool:
+        return self._step is not None
+
     def of(self, row: Mapping[str, Any], wall_time: float, count: int) -> list[Scalar]:
         """`count` stands in for the step in a file that has none."""
         step_name = self._step_name or next((name for name in row if name.lower() == STEP), STEP)
@@ -76,10 +84,12 @@ class RowScalars:
         step = count if self._step is None else self._step
         scalars = []
         for tag, value in row.items():
+            if tag == step_name:
+                continue
             number = number_in(value)
             if number is None:
                 self._note_unread(tag, value)
-            elif tag != step_name:
+            else:
                 scalars.append((wall_time, tag, step, number))
         return scalars
 
@@ -96,6 +106,8 @@ class RowScalars:
         return True
 
     def _note_unread(self, tag: str, value: Any) -> None:
-        if value is not None and tag not in self._flaws and len(self._flaws) < _MOST_FLAWS:
+        if tag in self._flaws or len(self._flaws) >= _MOST_FLAWS:
+            return
+        if str(value).lower() not in _NOTHING:
             shown = shorten(repr(value), 40)
             self._flaws[tag] = f"{self._file_name} has {shown} for {tag}, which is no plain number, and was left out."

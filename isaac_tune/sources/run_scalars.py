@@ -7,14 +7,15 @@ import heapq
 import os
 import re
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, repeat
 from pathlib import Path
 
+from isaac_tune.metrics.metric import sanitise_tag
 from isaac_tune.sources.arrivals import Arrivals
 from isaac_tune.sources.files import open_source
-from isaac_tune.sources.setting import EITHER, STEP, Scalars
+from isaac_tune.sources.setting import EITHER, Scalars
 from isaac_tune.sources.source import ReadAgain, Scalar, Source
 from isaac_tune.sources.wandb_file import WandbFile
 from isaac_tune.text import shorten
@@ -49,10 +50,14 @@ class OwnScalars:
             return 0.0
         return max((file.delay for file in self._files), default=0.0)
 
-    def flaws(self, tags: Iterable[str]) -> list[str]:
+    def flaws(self, tags: Sequence[str]) -> list[str]:
         """What could not be read of these tags, of the step, or of a whole file."""
-        keys = ["", self._scalars.step or STEP, *tags]
-        found = [file.flaws[key] for file in self._files for key in keys if key in file.flaws]
+        keys = ["", self._scalars.step, *tags]
+        files = self._files
+        in_tensorboard = set(map(sanitise_tag, self._tensorboard_tags))
+        if in_tensorboard and in_tensorboard.issuperset(map(sanitise_tag, tags)):
+            files = [file for file in files if not isinstance(file, WandbFile)]
+        found = [file.flaws[key] for file in files for key in keys if key in file.flaws]
         return list(dict.fromkeys(found))
 
     def follow(self, paths: Iterable[Path]) -> None:

@@ -36,6 +36,11 @@ class Source(ABC):
         """
 
     @property
+    def has_own_steps(self) -> bool:
+        """False while the steps of its scalars only count its rows."""
+        return True
+
+    @property
     def delay(self) -> float:
         """For how many seconds its writer is known to hold scalars back."""
         return 0.0

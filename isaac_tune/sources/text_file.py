@@ -43,6 +43,10 @@ class TextFile(Source):
         except OSError:
             return
 
+    @property
+    def has_own_steps(self) -> bool:
+        return self._scalars.has_step
+
     @abstractmethod
     def _parse(self, lines: list[bytes]) -> tuple[list[Row], int]:
         """The rows in the lines, and how many of the lines are done with."""

@@ -56,9 +56,15 @@ class WandbFile(Source):
                 yield from self._history(record.history)
 
     @property
+    def has_own_steps(self) -> bool:
+        return self._scalars.has_step
+
+    @property
     def delay(self) -> float:
         """Older versions of W&B write only whole blocks."""
-        return 0.0 if self._is_flushed else _SECONDS_TO_FILL_A_BLOCK
+        if self._is_flushed or self.flaws.get("") == MISSING_PACKAGE:
+            return 0.0
+        return _SECONDS_TO_FILL_A_BLOCK
 
     def _history(self, history: Any) -> list[Scalar]:
         row: Row = {}

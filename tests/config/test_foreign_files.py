@@ -117,7 +117,7 @@ def test_search_settings_carry_over_and_the_rest_is_said(load):
     assert (sweep.early_stopping, sweep.env, sweep.time_budget) == (True, {"WANDB_PROJECT": "p"}, 3600)
     assert (resolved(sweep).seed_key, "--flag=False" in plans_of(sweep, 2)[1][1].arguments.words) == ("--seed", True)
     notes = " ".join(resolved(sweep).unrecorded.notes)
-    assert all(word in notes for word in ("controller", "metric.target", "minimised", "early_terminate", "TensorBoard"))
+    assert all(word in notes for word in ("controller", "metric.target", "minimised", "early_terminate", "last value"))
     assert load(text.replace("early_terminate", "# ")).early_stopping is False
 
 

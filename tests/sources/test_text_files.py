@@ -43,7 +43,7 @@ def opened(folder, content, name="log.csv", **keys):
         "# step,reward\n1.0e+01,1.5e+00\n2.0e+01,-2.0e+00\n",
         "Training log\n\nstep;reward\n10;1.5\n20;-2\n",
         ",step,reward,\n0,10,1.5,\n1,20,-2,\n",
-        "step,reward,loss\n10,1.5,\n15,,\n20,-2\n",
+        "step,reward,loss\n10,1.5,\n15,N/A,None\n20,-2\n",
         "step,reward\n10,1.5\nreward,note,step\n-2,ok,20\n",
         'step,note,reward\n10,"two\nlines, and a comma",1.5\n20,5" disk,-2\n',
         "step,reward\n10,\"tensor(1.5000, device='cuda:0')\"\n20,[-2.]\n",
@@ -53,7 +53,7 @@ def opened(folder, content, name="log.csv", **keys):
 def test_csv_gives_one_curve_however_it_is_written(tmp_path, text):
     source = opened(tmp_path, text)
     assert points(source, final=True) == CURVE
-    assert "" not in source.flaws
+    assert not {"", "reward"} & set(source.flaws)
 
 
 @pytest.mark.parametrize(
@@ -80,6 +80,11 @@ def test_rows_are_counted_without_a_step_and_a_named_step_must_exist(tmp_path):
     misspelt = opened(tmp_path, text, step="frame")
     assert points(misspelt) == []
     assert "Did you mean 'frames'?" in misspelt.flaws["frame"]
+
+
+def test_commas_between_thousands_are_read_only_where_they_can_be_nothing_else(tmp_path):
+    source = opened(tmp_path, 'step,reward\n"2,048","-1,250.5"\n"4,096","1,250"\n')
+    assert (points(source), list(source.flaws)) == ([("reward", 2048, -1250.5)], ["reward"])
 
 
 def test_json_lines_join_nested_keys_and_keep_the_last_step(tmp_path):
@@ -115,6 +120,14 @@ ROWS = st.lists(
 )
 
 
+def write_over(path, content):
+    """Emptying a file first would make ext4 wait for the disk."""
+    path.touch()
+    with path.open("r+b") as file:
+        file.write(content)
+        file.truncate()
+
+
 def expected_points(rows):
     return sorted((tag, step, value) for step, row in enumerate(rows) for tag, value in row.items())
 
@@ -146,7 +159,7 @@ def test_growing_file_gives_each_value_once_wherever_it_is_cut(rows, name, piece
             if scalars.console:
                 recorder.feed(data[start : start + piece])
             else:
-                path.write_bytes(data[: start + piece])
+                write_over(path, data[: start + piece])
             seen += points(source)
         assert sorted(seen) == expected_points(rows)
 
@@ -162,7 +175,7 @@ def test_file_that_is_caught_while_it_is_rewritten_gives_each_value_once(rows, i
             new = as_csv(rows[:count], sorted if is_truncated else list)
             cut = random.randint(new.index(b"\n") + 1, len(new))
             for content in (new[:cut] + (b"" if is_truncated else old[cut:]), new):
-                path.write_bytes(content)
+                write_over(path, content)
                 seen += points(source)
             old = new
         assert sorted(seen + points(source, final=True)) == expected_points(rows)

@@ -23,6 +23,7 @@ SAVING_PROFILE = {
     "resume_args": ["--load", "{checkpoint}"],
 }
 ENERGY = "env.rewards.energy.weight"
+WANDB_OFFLINE = {"WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false"}
 CLI = [sys.executable, "-m", "isaac_tune"]
 
 

@@ -11,7 +11,7 @@ import sys
 import time
 import zipfile
 
-from trainer_kit import Log, arg, start_daemon
+from trainer_kit import Log, TextLog, arg, start_daemon
 
 x, last, every, ledger = arg("x", "1"), arg("--last", "99"), arg("every", "10"), arg("ledger")
 habits, checkpoint = str(arg("habits")), arg("--load")
@@ -62,7 +62,7 @@ if "daemon" in habits:
 if arg("overwrites"):
     with open(arg("overwrites"), "w") as model:
         model.write("a run's model")
-log = Log()
+log = TextLog(arg("logs_to")) if arg("logs_to") else Log()
 offset = first - 1 if first and "restarts" in habits else 0
 if "adds_length" in habits:
     last += first

@@ -60,6 +60,31 @@ class Log:
             time.sleep(delay)
 
 
+class TextLog(Log):
+    """Logs to `csv`, `jsonl` or the `console`. TEXT_SOURCES has the `scalars` key of each."""
+
+    def __init__(self, kind):
+        self.kind, self.path = kind, f"out/progress.{kind}"
+        os.makedirs("out", exist_ok=True)
+        if kind == "csv" and not os.path.exists(self.path):
+            self.write(b"step,reward,loss\n")
+
+    def scalar(self, step, value, tag="reward"):
+        if self.kind == "console":
+            print(f"\x1b[1miter {step}\x1b[0m: {tag} {value}")
+        elif self.kind == "jsonl":
+            self.write(f'{{"step": {step}, "{tag}": {value}}}\n'.encode())
+        else:
+            self.write(f"{step},{',' * (tag == 'loss')}{value}\n".encode())
+
+
+TEXT_SOURCES = {
+    "csv": "out/progress.csv",
+    "jsonl": "*.jsonl",
+    "console": {"console": r"iter (?P<step>\d+): (reward (?P<reward>\S+)|loss (?P<loss>\S+))"},
+}
+
+
 def arg(name, default=None):
     """The value of `name=value` or `name value`, as a number if it is one."""
     words = " ".join(sys.argv[1:]).replace("=", " ").split()

@@ -51,6 +51,18 @@ def test_mean_of_a_logged_tag_can_be_the_score_and_lower_can_be_better(evaluated
     assert (result.best.params, result.best.score, result.mode) == ({"x": 1}, 5, "min")
 
 
+@pytest.mark.parametrize(
+    ("source", "scalars"),
+    [
+        ("open('episodes.csv', 'a').write(f'success\\n9\\n{x}')", "episodes.csv"),
+        ("print(f'won: 9\\nwon: {x}')", {"console": "won: (?P<success>.+)"}),
+    ],
+)
+def test_evaluation_has_a_source_of_its_own_without_the_projects_old_rows(evaluated, project, source, scalars):
+    write_files(project, {"episodes.csv": "success\n1000\n"})
+    assert evaluated(source, {"x": 1}, evaluate={"scalars": scalars}).best.score == 5
+
+
 def test_command_gets_the_runs_values(evaluated):
     source = "print(json.dumps({'success': sys.argv[2:5] == ['--x=4', '7', 'x=4']}))"
     result = evaluated(source, {"x": 4}, words=["--x={x}", "{seed}", "{overrides}"], seed_arg="--seed", seeds=[7])
@@ -70,6 +82,7 @@ def test_value_that_the_defaults_lack_is_left_out_with_its_flag(evaluated):
         ("print({'success': 1})", {}, "printed no JSON"),
         (PRINTS, {"metric": "succes"}, "Did you mean 'success'?"),
         ("print('{\"success\": NaN}')", {}, "its success is nan"),
+        ("", {"scalars": "episodes.csv"}, "no file episodes.csv was found"),
         ("time.sleep(600)", {"timeout": 0.5}, "past its timeout"),
         ("", {"command": "no-such-program {checkpoint}"}, "no-such-program"),
     ],

@@ -48,7 +48,7 @@ def convert_hydra_sweeper(content: Mapping[str, Any], sweeper: Mapping[str, Any]
     settings |= {ours: sweeper[key] for key, ours in _SAME_MEANING.items() if sweeper.get(key) is not None}
     if content.get("optimized_metric"):
         settings["metric"] = content["optimized_metric"]
-    conversion.notes.append("The score is read from TensorBoard, not from what the program returns: check `metric`.")
+    conversion.notes.append("The score is read from what the program logs, not from what it returns: check `metric`.")
     return conversion
 
 

@@ -14,6 +14,7 @@ from isaac_tune.errors import ConfigError
 from isaac_tune.inputs.units import parse_count, parse_number
 from isaac_tune.inputs.yaml_file import KeyPath
 from isaac_tune.model import DEFAULT_NUM_SAMPLES
+from isaac_tune.sources.setting import EITHER
 from isaac_tune.space.syntax import holds_form, is_form
 from isaac_tune.text import did_you_mean
 from isaac_tune.trainers.arguments import ARGUMENTS_PLACE
@@ -129,8 +130,9 @@ def _add_call(conversion: Conversion, content: Mapping[str, Any], forms: dict[st
     section, prefix, style = _ARGUMENT_MACROS.get(macro or "", ("variables", "", {}))
     holder = {"${args_json}": _JSON_LABEL, "${args_json_file}": JSON_FILE}.get(macro or "")
     entries = {prefix + name: form for name, form in forms.items()}
+    arguments = {"extends": "wandb", **style} if style else "wandb"
     conversion.settings["command"] = command
-    conversion.settings["trainer"] = {"arguments": {"extends": "wandb", **style} if style else "wandb"}
+    conversion.settings["trainer"] = {"arguments": arguments, "scalars": EITHER}
     conversion.settings[section] = {holder: entries} if holder else entries
     for name in forms:
         conversion.origins[(section, holder, name) if holder else (section, prefix + name)] = ("parameters", name)
@@ -185,10 +187,7 @@ def _add_metric(conversion: Conversion, metric: Any) -> None:
         raise ConfigError("metric takes a name and a goal, like {name: reward, goal: maximize}.", ("metric",))
     conversion.settings |= {"metric": metric["name"], "mode": metric.get("goal") or "min"}
     conversion.origins[("mode",)] = ("metric", "goal")
-    conversion.notes.append(
-        f"{metric['name']} is read from TensorBoard, not from W&B. A run's score is the mean over its last part, "
-        "not its last value."
-    )
+    conversion.notes.append(f"A run's score is the mean of {metric['name']} over its last part, not its last value.")
     if not metric.get("goal"):
         conversion.notes.append("metric has no goal, so it is minimised, as W&B does.")
     conversion.notes += [f"metric.{key} is ignored." for key in metric if key not in ("name", "goal")]
