@@ -206,7 +206,7 @@ class EvaluationMonitor:
             problem = self._scalars.what_is_missing(bool(sources))
         else:
             problem = "it printed no JSON object with a number, and logged no tag"
-        flaws = [source.flaws[key] for source in sources for key in (metric, "") if key in source.flaws]
+        flaws = [flaw for source in sources for flaw in source.flaws_of([metric])]
         return ". ".join([problem, *flaws[:1]])
 
     def _conclude(self, results: dict[str, float], error: str | None) -> None:

@@ -67,7 +67,8 @@ class CsvFile(TextFile):
         if any(number_in(cell) is not None for cell in cells):
             return False
         is_below_a_title = not self._has_rows and len(cells) > len(self._columns)
-        return is_below_a_title or any(cell in self._columns for cell in cells if cell)
+        known_names = set(filter(None, cells)) & set(self._columns)
+        return is_below_a_title or bool(known_names)
 
     def _take_header_from_comment(self, columns: int, delimiter: str) -> None:
         """NumPy's `savetxt` writes it so."""

@@ -72,7 +72,8 @@ class RowScalars:
 
     def of(self, row: Mapping[str, Any], wall_time: float, count: int) -> list[Scalar]:
         """`count` stands in for the step in a file that has none."""
-        step_name = self._step_name or next((name for name in row if name.lower() == STEP), STEP)
+        spellings = [name for name in row if name.lower() == STEP]
+        step_name = self._step_name or next(iter(spellings), STEP)
         if row.get(step_name) is not None and not self._take_step(row[step_name]):
             return []
         if self._step is None and self._step_name:

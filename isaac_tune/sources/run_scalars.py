@@ -52,12 +52,12 @@ class OwnScalars:
 
     def flaws(self, tags: Sequence[str]) -> list[str]:
         """What could not be read of these tags, of the step, or of a whole file."""
-        keys = ["", self._scalars.step, *tags]
+        keys = [self._scalars.step, *tags] if self._scalars.step else tags
         files = self._files
         in_tensorboard = set(map(sanitise_tag, self._tensorboard_tags))
         if in_tensorboard and in_tensorboard.issuperset(map(sanitise_tag, tags)):
             files = [file for file in files if not isinstance(file, WandbFile)]
-        found = [file.flaws[key] for file in files for key in keys if key in file.flaws]
+        found = [flaw for file in files for flaw in file.flaws_of(keys)]
         return list(dict.fromkeys(found))
 
     def follow(self, paths: Iterable[Path]) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -54,6 +54,10 @@ class Source(ABC):
     def writer(self) -> Writer | None:
         """The process that began it, if the format tells."""
         return None
+
+    def flaws_of(self, tags: Iterable[str]) -> list[str]:
+        """Those of the tags, then that of the whole file."""
+        return [self.flaws[key] for key in (*tags, "") if key in self.flaws]
 
     def first_text(self, tag: str) -> str | None:
         """A text that was logged at the file's very start."""

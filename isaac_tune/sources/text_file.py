@@ -93,7 +93,8 @@ class TextFile(Source):
         """With the number of bytes that they take."""
         lines = data.splitlines(keepends=True)
         unended = b""
-        if lines and not lines[-1].endswith((b"\n", b"\r")) and not (is_last and self._is_whole):
+        ends_here = data.endswith((b"\n", b"\r")) or (is_last and self._is_whole)
+        if lines and not ends_here:
             unended = lines.pop()
         rows, done = self._parse(lines)
         if is_last and done < len(lines):
@@ -143,4 +144,5 @@ class TextFile(Source):
 def _numbers(row: Row) -> set[tuple[str, float]]:
     """Without NaN, with which a writer may fill a new column."""
     numbers = {name: number_in(value) for name, value in row.items()}
-    return {(name, number) for name, number in numbers.items() if number is not None and not math.isnan(number)}
+    known = {(name, number) for name, number in numbers.items() if number is not None}
+    return {(name, number) for name, number in known if not math.isnan(number)}
