@@ -129,6 +129,8 @@ def _greet(session: Session, display: Display) -> None:
         display.note(line)
     for guide in session.state.warm_starts:
         display.note(f"Learning from {count(len(guide.params), 'run')} of {guide.source}.")
+    for line in session.notes_on_learning:
+        display.note(line)
 
 
 def _drive_on_ray(

@@ -143,15 +143,6 @@ class Revision:
 
 
 @dataclass(frozen=True)
-class WarmStart:
-    """What an earlier sweep, named in `learn_from`, found out."""
-
-    source: str
-    params: Sequence[Params]
-    rank_scores: Sequence[float]
-
-
-@dataclass(frozen=True)
 class Limits:
     freeze: float | None = None
     """Seconds without a new scalar. None adapts to the run's own pace."""
@@ -321,6 +312,7 @@ class Progress:
     last_lines: Sequence[str] = ()
     own_weights: Mapping[str, float] | None = None
     """The task's own reward weights by key, once they are known."""
+    setup: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -403,3 +395,32 @@ class RunResult:
     own_weights: Mapping[str, float] | None = None
     survival: Sequence[float] = ()
     """The curve of the share of an episode that the robot lived, at the steps of the terms."""
+    setup: str | None = None
+    """Equal for runs whose dumps differ only in the seed and the searched keys."""
+    adopted_from: str | None = None
+    """The run that was started by hand, if this is a copy of one."""
+
+
+@dataclass(frozen=True)
+class PastRun:
+    """A run of `learn_from`."""
+
+    params: Params
+    result: RunResult
+    code: str | None
+    """Equal for runs with equal code. None if that was not recorded."""
+    has_same_code: bool
+
+    def is_alike(self, setup: str | None) -> bool:
+        """Whether it is known to differ from the sweep's own runs only in what is searched."""
+        return self.has_same_code and setup is not None and self.result.setup == setup
+
+
+@dataclass(frozen=True)
+class WarmStart:
+    """What a folder that is named in `learn_from` found out."""
+
+    source: str
+    params: Sequence[Params]
+    rank_scores: Sequence[float]
+    past_runs: Sequence[PastRun] = ()

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import difflib
+import json
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 _ESCAPE_SEQUENCE = re.compile(r"\x1b(?:H|\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+_SAYS_LITTLE = re.compile(r"weights?|scale|std|value|func|params|min|max|low|high|range|enabled?|type|name|\d+")
 
 
 def without_escapes(text: str) -> str:
@@ -32,6 +36,33 @@ def shorten(text: str, width: int) -> str:
 def shorten_front(text: str, width: int) -> str:
     """As `shorten`, but keeps the end: the last part of a key says the most."""
     return text if len(text) <= width else "..." + text[3 - width :]
+
+
+def value_text(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.4g}"
+    return value if isinstance(value, str) else json.dumps(value, separators=(",", ":"), ensure_ascii=False)
+
+
+def short_names(keys: Iterable[str], among: Iterable[str] = ()) -> dict[str, str]:
+    """For each key, its shortest dotted ending that tells it from the other keys, and that says what it belongs to.
+
+    >>> list(short_names(["env.rewards.cart_vel.weight", "agent.algorithm.gamma"]).values())
+    ['cart_vel.weight', 'gamma']
+    """
+    endings = {key: _endings(key) for key in keys}
+    uses = Counter(ending for key in {*endings, *among} for ending in _endings(key))
+    names = {}
+    for key, own in endings.items():
+        unique = [ending for ending in own if uses[ending] == 1]
+        telling = [ending for ending in unique if not _SAYS_LITTLE.fullmatch(ending.partition(".")[0])]
+        names[key] = (telling or unique[-1:] or [key])[0]
+    return names
+
+
+def _endings(key: str) -> list[str]:
+    parts = key.lstrip("-+$").split(".")
+    return [".".join(parts[first:]) for first in reversed(range(len(parts)))]
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:

@@ -11,7 +11,7 @@ import json
 import tempfile
 from pathlib import Path
 
-from overhead import copies, scale, slots, updates, watching
+from overhead import copies, hand_runs, scale, slots, updates, watching
 
 PARTS = {
     part.__name__: part
@@ -20,6 +20,7 @@ PARTS = {
         slots.auto,
         slots.continuation,
         watching.read,
+        hand_runs.old_runs,
         watching.watch,
         watching.latency,
         slots.start,

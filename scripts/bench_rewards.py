@@ -37,6 +37,9 @@ OURS: dict[str, dict[str, Any]] = {
     "no_helpers": {"helper_chance": 0},
     "no_new_point": {"picks_new_point": False},
     "no_early_stopping": {"early_stopping": False},
+    "history": {"history": "alike"},
+    "other_history": {"history": "other"},
+    "misleading_history": {"history": "misleading"},
 }
 BUDGETS = {"tpe": [8, 15, 30, 60], "gp": [8, 15, 30], "random": [8, 15, 30, 60], "rule": [1]}
 

@@ -32,6 +32,7 @@ class Training:
     dumped: Mapping[str, Any] | None = None
     failure: Outcome | None = None
     own_weights: Mapping[str, float] | None = None
+    setup: str | None = None
     result_after: Callable[[int], Mapping[str, Any]] | None = None
     """Further fields of its result, if it ends after that many points."""
 
@@ -104,6 +105,7 @@ class SimulatedDriver:
             return RunResult(training.failure)
         assert run.live
         known = {"length": training.length, "dumped": training.dumped, "own_weights": training.own_weights}
+        known["setup"] = training.setup
         run.live.add(Progress(run.launched, [training.points[index]], **known))
         decision = self._planner().judge(self._state, run)
         is_last = index == len(training.points) - 1

@@ -25,7 +25,7 @@ def execute(options: argparse.Namespace) -> int:
     from isaac_tune.inputs.units import parse_duration
     from isaac_tune.notify.services import resolved_urls, send
     from isaac_tune.project.snapshot import discard_snapshots
-    from isaac_tune.sweep.learning import warm_starts_for
+    from isaac_tune.sweep.learning import Teachers
 
     def say(message: CheckMessage) -> None:
         print(f"{message.kind + ':':<10}" + printable(message.text).replace("\n", "\n" + " " * 10), flush=True)
@@ -42,7 +42,7 @@ def execute(options: argparse.Namespace) -> int:
         for note in sweep.unrecorded.notes:
             say(CheckMessage("note", note))
     require_program(sweep, project_dir)
-    warm_starts_for(sweep, project_dir, own=None)
+    Teachers(sweep, project_dir, own=None)
     if sweep.unrecorded.notify:
         body = "`isaac-tune check` sent this. The verdict, a failure or a stall will come the same way."
         problems = send(resolved_urls(sweep.unrecorded.notify), f"Sweep {sweep.name}: a test", body, "info")

@@ -48,7 +48,7 @@ def full_runs_used(history: History) -> float:
         fractions = [min(1.0, max(_LEAST_FRACTION, run.whole_seconds / full)) for run in others]
     else:
         fractions = [1.0] * len(others)
-    return len(history.completed) + len(history.retries.given_up) + math.fsum(fractions)
+    return len(history.completed) - history.adopted_runs + len(history.retries.given_up) + math.fsum(fractions)
 
 
 def seconds_left(state: SweepState, history: History, spent: float, runs: float, full_runs: float) -> float | None:

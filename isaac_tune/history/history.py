@@ -79,7 +79,18 @@ class History:
     @property
     def runs_used(self) -> int:
         """Runs counted against the budget. One that the machine failed every time counts once."""
-        return len(self.launched) + len(self.retries.given_up)
+        return len(self.launched) + len(self.retries.given_up) - self.adopted_runs
+
+    @cached_property
+    def adopted_runs(self) -> int:
+        """Those that were started by hand, and so cost nothing."""
+        return sum(run.is_adopted for run in self.completed)
+
+    @cached_property
+    def setup(self) -> str | None:
+        """What the runs' configurations have in common, once one has dumped its own."""
+        setups = [run.latest.setup for run in reversed(self.launched[-RECENT:]) if run.latest]
+        return next(filter(None, setups), None)
 
     def own_weights(self, task: str | None = None) -> Mapping[str, float] | None:
         """The task's own reward weights by key, as the first run that knew them gave them."""

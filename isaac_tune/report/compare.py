@@ -24,6 +24,10 @@ from isaac_tune.store.state import Run
 from isaac_tune.store.stored_sweep import StoredSweep
 from isaac_tune.text import aligned, count, did_you_mean, duration, listing, number, printable
 
+INTERVALS = (
+    "Means over n runs, with 95% intervals by Student's t. That of a difference is by Welch's method, and allows for a "
+    "seed of the weaker side that learns nothing."
+)
 _MARKDOWN_SIGNS = re.compile(r"[\\`*_\[\]<>|&~$]")
 
 
@@ -32,6 +36,22 @@ class Estimate:
     value: float
     interval: tuple[float, float] | None
     """The 95% interval. None with fewer than two scores."""
+
+
+def estimate_of(scores: Sequence[float]) -> Estimate | None:
+    if not scores:
+        return None
+    value = mean(scores)
+    if len(scores) == 1:
+        return Estimate(value, None)
+    margin = mean_margin(scores)
+    return Estimate(value, (value - margin, value + margin))
+
+
+def difference_of(side: Side, baseline: Side, mode: str) -> Estimate:
+    gain = Gain(side, baseline)
+    difference = Estimate(gain.value, gain.interval)
+    return _negated(difference) if mode == "min" else difference
 
 
 @dataclass(frozen=True)
@@ -56,13 +76,7 @@ class Row:
     @property
     def estimate(self) -> Estimate | None:
         """None if all of the row's runs failed."""
-        if not self.runs:
-            return None
-        value = mean(self.scores)
-        if len(self.runs) == 1:
-            return Estimate(value, None)
-        margin = mean_margin(self.scores)
-        return Estimate(value, (value - margin, value + margin))
+        return estimate_of(self.scores)
 
     @property
     def training_seconds(self) -> float | None:
@@ -108,16 +122,18 @@ def comparison_table(
 
 def caption(table: Table) -> str:
     better = "lower" if table.mode == "min" else "higher"
-    return (
-        f"{table.objective}; {better} is better. Means over n runs, with 95% intervals by Student's t. That of a "
-        "difference is by Welch's method, and allows for a seed of the weaker side that learns nothing."
-    )
+    return f"{table.objective}; {better} is better. {INTERVALS}"
 
 
 def cells(table: Table) -> list[list[str]]:
-    """The titles, and then each row. A column that would be empty is left out."""
+    """The titles, and then each row."""
     titles = ["task", "configuration", "n", "mean", "95% interval", "difference", "95% interval", *table.shown]
     lines = [[*titles, "training time", "notes"], *(_cells(row, table.shown) for row in table.rows)]
+    return without_empty_columns(lines)
+
+
+def without_empty_columns(lines: Sequence[Sequence[str]]) -> list[list[str]]:
+    """The first line has the titles."""
     columns = [column for column in zip(*lines, strict=True) if any(column[1:])]
     return [[printable(cell).replace("\n", " ") for cell in line] for line in zip(*columns, strict=True)]
 
@@ -227,9 +243,7 @@ def _with_differences(rows: list[Row], name: str | None, mode: str) -> Iterator[
         if row is baseline or row.side is None or baseline is None or baseline.side is None:
             yield replace(row, is_baseline=row is baseline)
             continue
-        gain = Gain(row.side, baseline.side)
-        difference = Estimate(gain.value, gain.interval)
-        yield replace(row, difference=_negated(difference) if mode == "min" else difference)
+        yield replace(row, difference=difference_of(row.side, baseline.side, mode))
 
 
 def _baseline(rows: list[Row], name: str | None) -> Row | None:
@@ -254,13 +268,13 @@ def _cells(row: Row, shown: list[str]) -> list[str]:
         return [row.task or "", row.name, "0", *[""] * (5 + len(shown)), "; ".join(row.notes)]
     difference = ("baseline" if row.is_baseline else "", "")
     if row.difference:
-        difference = _figures(row.difference, sign="+")
+        difference = figures(row.difference, sign="+")
     metrics = [number(row.metrics.get(name)) for name in shown]
-    scores = [str(len(row.runs)), *_figures(row.estimate, sign=""), *difference]
+    scores = [str(len(row.runs)), *figures(row.estimate, sign=""), *difference]
     return [row.task or "", row.name, *scores, *metrics, duration(row.training_seconds), "; ".join(row.notes)]
 
 
-def _figures(estimate: Estimate, sign: str) -> tuple[str, str]:
+def figures(estimate: Estimate, sign: str) -> tuple[str, str]:
     """The value and its interval, with as many digits as the interval supports."""
     form = f"{sign}.4g"
     if estimate.interval is None:
@@ -277,12 +291,17 @@ def _as_text(table: Table) -> str:
 
 
 def _as_markdown(table: Table) -> str:
-    def escaped(text: str) -> str:
-        return text if re.fullmatch(r"\[[-+.,\de ]*\]", text) else _MARKDOWN_SIGNS.sub(r"\\\g<0>", text)
+    return "\n".join([*markdown_table(cells(table)), "", markdown_text(caption(table)), ""])
 
-    titles, *rows = [list(map(escaped, line)) for line in cells(table)]
-    lines = [f"| {' | '.join(line)} |" for line in (titles, ["---"] * len(titles), *rows)]
-    return "\n".join([*lines, "", escaped(printable(caption(table))), ""])
+
+def markdown_table(lines: Sequence[Sequence[str]]) -> list[str]:
+    titles, *rows = [list(map(markdown_text, line)) for line in lines]
+    return [f"| {' | '.join(line)} |" for line in (titles, ["---"] * len(titles), *rows)]
+
+
+def markdown_text(text: str) -> str:
+    is_interval = re.fullmatch(r"\[[-+.,\de ]*\]", text)
+    return text if is_interval else _MARKDOWN_SIGNS.sub(r"\\\g<0>", printable(text))
 
 
 def _as_csv(table: Table) -> str:
@@ -294,14 +313,14 @@ def _as_csv(table: Table) -> str:
     ]
     for row in table.rows:
         seconds = row.training_seconds and round(row.training_seconds, 3)
-        figures = [*_with_ends(row.estimate), *_with_ends(row.difference), seconds]
+        numbers = [*with_ends(row.estimate), *with_ends(row.difference), seconds]
         lines.append(
-            [row.name, row.task, len(row.runs), *figures, *map(row.metrics.get, table.shown), "; ".join(row.notes)]
+            [row.name, row.task, len(row.runs), *numbers, *map(row.metrics.get, table.shown), "; ".join(row.notes)]
         )
     return csv_text(lines)
 
 
-def _with_ends(estimate: Estimate | None) -> list[float | None]:
+def with_ends(estimate: Estimate | None) -> list[float | None]:
     if estimate is None:
         return [None, None, None]
     return [estimate.value, *(estimate.interval or (None, None))]

@@ -125,6 +125,8 @@ def _ending(run: Run) -> str:
             text += f", score {number(run.score)}"
     if run.result and run.result.reason:
         text += f": {run.result.reason}"
+    if run.result and run.result.adopted_from:
+        text += f". It was not trained again: it is {run.result.adopted_from}"
     return text
 
 

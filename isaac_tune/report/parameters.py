@@ -7,10 +7,10 @@ from typing import Any
 
 from isaac_tune.model import canonical, is_number
 from isaac_tune.report.edges import edge_of
-from isaac_tune.report.wording import short_names
 from isaac_tune.space.dimensions import Choice, Dimension, Range
 from isaac_tune.space.parts import Derived, Simple
 from isaac_tune.store.state import SweepState
+from isaac_tune.text import short_names
 
 _MOST_INFERRED_CHOICES = 8
 

@@ -67,6 +67,8 @@ class RunSummary:
     score_step: float | None = None
     checkpoint_step: float | None = None
     """The training progress that its score and metrics are from, and that its checkpoint holds."""
+    adopted_from: Path | None = None
+    """The run that was started by hand, if the sweep took that one and trained none."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -232,6 +234,7 @@ def summary_of(stored: StoredSweep, run: Run, breaks_require: bool = False) -> R
         exit_code=result.exit_code,
         ended=result.ended,
         score_step=result.score_step,
+        adopted_from=Path(result.adopted_from) if result.adopted_from else None,
         evaluation_error=result.evaluation.error if result.evaluation else None,
     )
 

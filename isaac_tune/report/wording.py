@@ -2,40 +2,17 @@
 
 from __future__ import annotations
 
-import json
 from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
 from isaac_tune.model import LiveFigures, Outcome, Params
 from isaac_tune.report.result import RunSummary, SweepResult
-from isaac_tune.text import count, duration, number, shorten
-
-
-def value_text(value: Any) -> str:
-    if isinstance(value, float):
-        return f"{value:.4g}"
-    return value if isinstance(value, str) else json.dumps(value, separators=(",", ":"), ensure_ascii=False)
+from isaac_tune.text import count, duration, number, short_names, shorten, value_text
 
 
 def exact_text(value: Any) -> str:
     return repr(value) if isinstance(value, float) else value_text(value)
-
-
-def short_names(keys: Iterable[str]) -> dict[str, str]:
-    """For each key, its shortest dotted ending that no other key has."""
-    endings = {key: _endings(key) for key in keys}
-    uses = Counter(ending for own in endings.values() for ending in own)
-    names = {}
-    for key, own in endings.items():
-        unique = [ending for ending in own if uses[ending] == 1]
-        names[key] = unique[0] if unique else key
-    return names
-
-
-def _endings(key: str) -> list[str]:
-    parts = key.lstrip("-+$").split(".")
-    return [".".join(parts[first:]) for first in reversed(range(len(parts)))]
 
 
 def params_text(params: Params, longest_value: int = 40) -> str:
@@ -62,6 +39,8 @@ def run_remark(run: RunSummary) -> str:
         remarks.append(f"its evaluation failed: {run.evaluation_error}")
     if run.continued:
         remarks.append(f"continued from run {run.continued.run} at step {run.continued.step:,}")
+    if run.adopted_from:
+        remarks.append(f"not trained again: it is {run.adopted_from}")
     if run.reason:
         remarks.append(run.reason)
     return "; ".join(remarks)

@@ -349,7 +349,7 @@ def replay(spec: RunSpec, started: float) -> CurveReader:
     lineage = read_lineage(spec.folder) or Lineage()
     if spec.own_weights is None:
         spec = replace(spec, own_weights=lineage.own_weights)
-    reader = CurveReader(spec, started, lineage.resume_point, Suspensions(lineage.suspensions))
+    reader = CurveReader(spec, lineage.trained_from or started, lineage.resume_point, Suspensions(lineage.suspensions))
     reader.follow([*own_source_files(spec.folder.work, spec.scalars), *map(Path, lineage.source_files)])
     reader.read(final=True)
     return reader

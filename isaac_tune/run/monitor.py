@@ -297,6 +297,7 @@ class RunMonitor:
             best_possible=self._answer.reading.best_possible,
             last_lines=self.output.last_lines(LINES_OF_A_SOUND_RUN),
             own_weights=reader.terms.own_weights,
+            setup=reader.setup.id,
         )
 
     def _mistakes_in_rewards(self) -> list[str]:

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from isaac_tune.clock import AwakeClock
 from isaac_tune.model import Cause, Outcome, Progress, RunResult
+from isaac_tune.run.adoption import adopt
 from isaac_tune.run.evaluation import EvaluationMonitor
 from isaac_tune.run.monitor import RunMonitor
 from isaac_tune.run.outcome import RunEnding
@@ -27,7 +28,7 @@ class RunPhases:
         if spec.trained:
             self._evaluation = EvaluationMonitor(spec, spec.trained)
         elif spec.probe:
-            self._probe = Probe(spec.probe, clock)
+            self._probe = Probe(spec.probe, clock, spec.twins)
         else:
             self._training = RunMonitor(spec, clock)
         self._may_evaluate = True
@@ -38,9 +39,7 @@ class RunPhases:
         if self._probe and self._probe.poll():
             self._train_after(self._probe)
         if self._evaluation is None:
-            if self._training is None:
-                return self._result_without_training or self.progress()
-            report = self._training.poll()
+            report = self._training.poll() if self._training else self._result_without_training or self.progress()
             if isinstance(report, Progress) or report.evaluation is None or not self._may_evaluate:
                 return report
             self._evaluation = EvaluationMonitor(self._spec, report)
@@ -85,11 +84,15 @@ class RunPhases:
 
     def _train_after(self, probe: Probe) -> None:
         self._probe = None
+        twin = probe.twin()
         found = probe.finish(self._spec.folder)
+        if twin and (adopted := adopt(self._spec, twin, probe.began)):
+            found = adopted
         if isinstance(found, RunResult):
             self._result_without_training = found
             return
-        self._spec = replace(self._spec, own_weights=found)
+        if self._spec.own_weights is None:
+            self._spec = replace(self._spec, own_weights=found)
         ending = self._request
         if ending is None:
             try:

@@ -1,19 +1,20 @@
-"""A short start of the trainer without the searched weights, only to read the task's own from its dump."""
+"""A short start of the trainer: to read the task's own weights from its dump, or to see how its run begins."""
 
 from __future__ import annotations
 
 import contextlib
 import shutil
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from isaac_tune.clock import AwakeClock
 from isaac_tune.model import Outcome, RunResult
+from isaac_tune.run.adoption import has_shown_enough, proven_twin
 from isaac_tune.run.monitor import RunMonitor
 from isaac_tune.run.outcome import RunEnding
 from isaac_tune.run.setup import dump_under
-from isaac_tune.run.spec import RunSpec
+from isaac_tune.run.spec import RunSpec, Twin
 from isaac_tune.store.paths import RunFolder
 from isaac_tune.trainers.rewards import RewardConfig
 from isaac_tune.trainers.trainer_config import TrainerConfig
@@ -22,7 +23,8 @@ _HAS_DUMPED = RunEnding(Outcome.STOPPED, "it had dumped its configuration", pati
 
 
 class Probe:
-    def __init__(self, spec: RunSpec, clock: Callable[[], AwakeClock] = AwakeClock) -> None:
+    def __init__(self, spec: RunSpec, clock: Callable[[], AwakeClock] = AwakeClock, twins: Sequence[Twin] = ()) -> None:
+        self._twins = twins
         self.began = time.time()
         self.monitor = RunMonitor(spec, clock)
         self._spec = spec
@@ -31,9 +33,17 @@ class Probe:
         """Whether it is over."""
         if isinstance(self.monitor.poll(), RunResult):
             return True
-        if has_dumped(self.monitor, self._spec, self.began):
+        if self._twins:
+            is_over = has_shown_enough(self.monitor.reader, self._twins)
+        else:
+            is_over = has_dumped(self.monitor, self._spec, self.began)
+        if is_over:
             self.monitor.end(_HAS_DUMPED)
         return False
+
+    def twin(self) -> Twin | None:
+        """Ask once it is over, and before `finish`."""
+        return proven_twin(self.monitor.reader, self._twins) if self._twins else None
 
     def finish(self, run: RunFolder) -> dict[str, float] | RunResult:
         """The weights by key. If it did not get as far as to show them, its result and its output are the run's."""
@@ -47,7 +57,7 @@ class Probe:
         shutil.rmtree(self._spec.folder.root, ignore_errors=True)
         if has_shown_them:
             return RewardConfig(reader.setup.profile.rewards, config).weights
-        warning = "It ended while it was started without the searched weights, to read the task's own."
+        warning = "It ended in a short first start, which was to read the task's own configuration."
         return replace(result, checkpoint=None, log_dir=None, warnings=[*result.warnings, warning])
 
 

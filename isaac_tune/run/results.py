@@ -81,6 +81,7 @@ def build_result(
         metrics=moment.metrics,
         miss=moment.reading.miss,
         evaluation=evaluation,
+        setup=reader.setup.id,
     )
     return with_terms(result, spec, reader, moment.tags)
 

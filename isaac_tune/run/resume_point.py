@@ -83,6 +83,8 @@ class Lineage:
     suspensions: Sequence[Sequence[float]] = ()
     own_weights: Mapping[str, float] | None = None
     """If a probe found them, the driver may not have heard of them."""
+    trained_from: float | None = None
+    """When the training began, in a copy of a run that was started by hand."""
 
 
 def write_lineage(folder: RunFolder, lineage: Lineage) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from isaac_tune.sources.files import open_source, source_files_under
 from isaac_tune.store.paths import RunFolder
 from isaac_tune.trainers.printed_config import printed_blocks
 from isaac_tune.trainers.profile import Profile
+from isaac_tune.trainers.records import setup_id
 from isaac_tune.trainers.resolution import TrainerProfiles
 from isaac_tune.trainers.trainer_config import TrainerConfig
 
@@ -58,13 +60,13 @@ def find_dump(profile: Profile, source_file: Path, work: Path | None, since: flo
     for folder in source_file.parents[:2]:  # some libraries write their events one level below it
         if any(next(folder.glob(pattern), None) for pattern in list(profile.config_dump.values())[:1]):
             printed = _printed(profile, work, since=0) if work else {}
-            return Dump(_read(profile, folder, "", since=0) | printed, folder)
+            return Dump(read_dump_in(profile.config_dump, folder) | printed, folder)
     return dump_under(profile, work, since) if work else Dump()
 
 
 def dump_under(profile: Profile, work: Path, since: float) -> Dump:
     """`since` leaves out the dumps of the user's own earlier runs, which the working directory may hold too."""
-    return Dump(_read(profile, work, "**/", since) | _printed(profile, work, since))
+    return Dump(read_dump_in(profile.config_dump, work, "**/", since) | _printed(profile, work, since))
 
 
 def dump_of_ended_run(trainer: TrainerProfiles, folder: RunFolder, result: RunResult) -> tuple[Profile, dict[str, Any]]:
@@ -85,6 +87,8 @@ class RunSetup:
         self.profile = spec.trainer.named(resume_point.profile) if resume_point else spec.trainer.profile
         self.config = TrainerConfig(spec.arguments, values=spec.values)
         self.log_dir: Path | None = None
+        self.settings: dict[str, Any] = {}
+        self.id: str | None = None
         self.env_steps_per_step = 1
         self.declared: Declared | None = None
         if resume_point and resume_point.length is not None:
@@ -99,12 +103,15 @@ class RunSetup:
         dump = find_dump(self.profile, first_file, spec.folder.work, self._started)
         if dump.log_dir and not self._is_continuation:
             self.profile = spec.trainer.by_log_path(str(first_file))
-        self.log_dir = dump.log_dir or first_file.parent
-        if self.profile.writer_folder and re.fullmatch(self.profile.writer_folder, self.log_dir.name):
-            self.log_dir = self.log_dir.parent
+        self.log_dir = dump.log_dir or self.profile.run_folder_of(first_file)
         if self.log_dir == spec.folder.root:  # which also holds its evaluation
             self.log_dir = spec.folder.work
-        self.config = TrainerConfig(spec.arguments, dump.tree, spec.values)
+        self.take_dump(dump.tree, self.log_dir)
+
+    def take_dump(self, tree: Mapping[str, Any], log_dir: Path) -> None:
+        self.config = TrainerConfig(self._spec.arguments, tree, self._spec.values)
+        self.settings = self.profile.records.settings(tree, log_dir)
+        self.id = setup_id(self.settings, self._spec.searched_keys)
         self.env_steps_per_step = self.config.evaluate(self.profile.env_steps) or 1
         if not self._is_continuation:
             end = self.config.evaluate(self.profile.length)
@@ -123,9 +130,9 @@ class RunSetup:
         return steps_of_each_env * (environments or 0) / self.env_steps_per_step
 
 
-def _read(profile: Profile, folder: Path, prefix: str, since: float) -> dict[str, Any]:
+def read_dump_in(patterns: Mapping[str, str], folder: Path, prefix: str = "", since: float = 0) -> dict[str, Any]:
     tree: dict[str, Any] = {}
-    for section, pattern in profile.config_dump.items():
+    for section, pattern in patterns.items():
         with contextlib.suppress(OSError, ValueError):
             path = max(folder.glob(prefix + pattern), key=lambda path: path.stat().st_mtime)
             status = path.stat()

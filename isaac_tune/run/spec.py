@@ -35,6 +35,17 @@ class EarlierRun:
 
 
 @dataclass(frozen=True)
+class Twin:
+    """A run that was started by hand on the sweep's code, and so may be the very run that is to be trained."""
+
+    folder: Path
+    source_files: Sequence[Path]
+    started: float
+    seed: int | None
+    settings_id: str | None
+
+
+@dataclass(frozen=True)
 class EvaluationSpec:
     settings: Evaluate
     container: Sequence[str]
@@ -83,7 +94,10 @@ class RunSpec:
     own_weights: Mapping[str, float] | None = None
     """The task's own reward weights by key, if they are known."""
     probe: RunSpec | None = None
-    """If they are not: how to start the trainer without the searched ones."""
+    """A short start before the run: to read those weights, or to tell whether one of `twins` is this run."""
+    twins: Sequence[Twin] = ()
+    searched_keys: Sequence[str] = ()
+    """As the dump has them."""
     is_on_trial: bool = True
     """Whether no run has completed yet, so that a mistake in the sweep may stop it and lose nothing."""
     cpus: float | None = None

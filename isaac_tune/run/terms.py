@@ -94,6 +94,9 @@ class Terms:
             return None
         return self.config.weights
 
+    def reads(self, tag: str) -> bool:
+        return self._kind_of(tag) is not None
+
     def weight_of(self, term: str) -> float | None:
         """At the latest step. None if it is not known."""
         setup = self.setups[term]

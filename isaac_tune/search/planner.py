@@ -54,7 +54,8 @@ class Planner:
         elif sweep.strategy == "auto":
             self._strategy = Auto(sweep, seeds, settings, sampler, proposer)
             if sweep.weight_keys and sweep.profile.rewards.terms and sweep.space.dimensions:
-                weights = RewardSampler(sweep, seeds, settings.rewards, sampler)
+                past_runs = [run for warm_start in warm_starts for run in warm_start.past_runs]
+                weights = RewardSampler(sweep, seeds, settings.rewards, sampler, past_runs)
                 self._strategy = RewardSearch(sweep, seeds, settings.rewards, weights, proposer, self._strategy)
         else:
             self._strategy = Repeating(sweep, seeds, sampler, proposer, guided_starts(sweep.space, warm_starts))
@@ -81,14 +82,13 @@ class Planner:
         defaults = history.defaults
         if self._plans or not self._sweep.has_relative_bounds or defaults is None or not defaults.runs:
             return None
-        if any(run.outcome in (None, Outcome.COMPLETED) for run in defaults.runs) or history.scores.scored(
-            defaults.runs
-        ):
+        may_complete = any(run.outcome in (None, Outcome.COMPLETED) for run in defaults.runs)
+        if may_complete or history.scores.scored(defaults.runs):
             return None
         own_runs = list(state.runs.values())[state.runs_before :]
         if sum(run in own_runs for run in defaults.runs) >= _TRIES_OF_THE_DEFAULTS:
             return NoRun.NOT_YET if history.running else NoRun.NO_MORE
-        seed = None if self._first_seed is None else first_unused(self._seeds.for_search, defaults.seeds)
+        seed = first_unused(self._seeds.for_search, defaults.seeds)
         return RunPlan({}, seed, Role.DEFAULTS, defaults.runs[0].plan.task)
 
     def next_while_draining(self, state: SweepState, spent: float) -> RunPlan | NoRun:

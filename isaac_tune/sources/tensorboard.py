@@ -264,9 +264,9 @@ class _Block:
             first = group[0]
             tag = decoder.plain_tag(self._payload(first), int(summaries[first] - self._firsts[first]))
             if tag is not None:
-                plain[tag] = group
+                plain[tag] = np.union1d(plain[tag], group) if tag in plain else group
                 others[group] = False
-        other_scalars = decoder.scalars(list(map(self._payload, np.flatnonzero(others))))
+        other_scalars = decoder.scalars(list(map(self._payload, np.flatnonzero(others).tolist())))
         if any(scalar[1] in plain for scalar in other_scalars):  # one tag in two forms must keep its order
             yield from by_tag(decoder.scalars(list(map(self._payload, range(len(order))))))
             return
@@ -302,7 +302,7 @@ class _Block:
         for offset in range(0, int((last_word - summaries).max()) + 8, 8):
             hashes = (hashes ^ self._words[np.minimum(summaries + offset, last_word)]) * np.uint64(0x9E3779B97F4A7C15)
             hashes ^= hashes >> np.uint64(32)
-        return hashes
+        return np.asarray(hashes)
 
 
 def _at_every_byte(buffer: np.ndarray, number_type: str) -> np.ndarray:

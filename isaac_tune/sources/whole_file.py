@@ -69,6 +69,8 @@ class Condenser:
         self.first_step = 0.0
         self.first_time = 0.0
         self.count = 0
+        self.has_gone_on = False
+        """Whether a later file took up the curve."""
         self._width = 0
         self._steps = self._sums = self._counts = self._times = np.zeros(0)
 
@@ -79,6 +81,7 @@ class Condenser:
     def begin_file(self, first_step: float) -> None:
         """A run that was resumed into its own folder logs some steps again. The later points count."""
         kept = self._steps < first_step
+        self.has_gone_on = bool(kept.any())
         self._steps, self._sums = self._steps[kept], self._sums[kept]
         self._counts, self._times = self._counts[kept], self._times[kept]
 

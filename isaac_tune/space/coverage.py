@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
+from isaac_tune.arithmetic import plain_name
 from isaac_tune.model import Params, canonical, is_number
 from isaac_tune.space.dimensions import Choice, Dimension, Range
 from isaac_tune.space.entries import SampleFrom
@@ -58,6 +59,16 @@ class Coverage:
         inner = [[rng.random() for _ in space.dimensions] for _ in range(_SAMPLES // 2)]
         corners = [[round(unit) for unit in units] for units in inner]
         return [space.point_from_unit(units) for units in inner + corners]
+
+
+def in_terms_of(space: Space, values: Params) -> Params:
+    """Those of another run's values that the space searches, under its own keys."""
+    searched = {}
+    for key, value in values.items():
+        own_key = space.key_named(key) or space.key_named(plain_name(key))
+        if own_key and own_key not in space.fixed:
+            searched[own_key] = value
+    return Coverage(space).respelt(searched)
 
 
 def _respelt(dimension: Dimension | None, value: Any) -> Any:

@@ -158,7 +158,9 @@ class Run:
 
     @property
     def whole_seconds(self) -> float:
-        """How long it would have taken without an interruption."""
+        """How long it would have taken without an interruption, and had the sweep trained it."""
+        if self.is_adopted:
+            return self.seconds + (self.training_seconds or 0.0)
         return self.seconds + (self.continued.earlier_seconds if self.continued else 0.0)
 
     @property
@@ -167,6 +169,10 @@ class Run:
             return None
         has_trained = self.curve.count or self.result.training_seconds
         return self.result.training_seconds if has_trained else None
+
+    @property
+    def is_adopted(self) -> bool:
+        return self.result is not None and self.result.adopted_from is not None
 
     @property
     def miss(self) -> Miss | None:

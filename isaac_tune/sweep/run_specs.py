@@ -14,7 +14,7 @@ from isaac_tune.process.containers import container_command
 from isaac_tune.process.environment import variables_to_restore
 from isaac_tune.project.arguments import with_run_dir
 from isaac_tune.project.run_copy import CopySource
-from isaac_tune.run.spec import EarlierRun, EvaluationSpec, RunSpec
+from isaac_tune.run.spec import EarlierRun, EvaluationSpec, RunSpec, Twin
 from isaac_tune.store.paths import PROBE, SweepFolder
 from isaac_tune.store.state import Run
 from isaac_tune.sweep.project_source import ProjectSource
@@ -69,6 +69,7 @@ class RunSpecs:
             evaluation=self._evaluation(run.plan),
             limits=sweep.limits(is_first_start=run.node not in has_logged),
             dumped_keys=dumped_keys,
+            searched_keys=list(sweep.dumped_keys().values()),
             searched_weights=searched_weights,
             environment=dict(zip(environment, with_run_dir(environment.values(), work), strict=True)),
             searched_variables=list(call.env),
@@ -86,8 +87,15 @@ class RunSpecs:
         if own_weights is not None or not spec.searched_weights or not rewards.terms:
             return replace(spec, own_weights=own_weights)
         params = {key: value for key, value in run.plan.params.items() if key not in spec.searched_weights}
-        probe = self.spec(self.new_run(f"{run.id}/{PROBE}", replace(run.plan, params=params)), source)
-        probe = replace(probe, metric=None, needs_metric=False, named_tags=(), evaluation=None)
+        return self._with_probe(spec, run.id, replace(run.plan, params=params), source)
+
+    def with_twins(self, spec: RunSpec, run: Run, source: ProjectSource | None, twins: Sequence[Twin]) -> RunSpec:
+        return self._with_probe(replace(spec, twins=twins), run.id, run.plan, source)
+
+    def _with_probe(self, spec: RunSpec, run_id: str, plan: RunPlan, source: ProjectSource | None) -> RunSpec:
+        probe = self.spec(self.new_run(f"{run_id}/{PROBE}", plan), source)
+        metric = spec.metric if spec.twins else None
+        probe = replace(probe, metric=metric, needs_metric=False, named_tags=(), evaluation=None)
         return replace(spec, probe=replace(probe, limits=spec.limits, cpus=spec.cpus, gpus=spec.gpus))
 
     def _evaluation(self, plan: RunPlan) -> EvaluationSpec | None:

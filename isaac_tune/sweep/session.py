@@ -6,7 +6,8 @@ import os
 import random
 import re
 import shutil
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -22,7 +23,7 @@ from isaac_tune.project.snapshot import discard_snapshots, snapshot_folders
 from isaac_tune.resources import JOB_VARIABLE
 from isaac_tune.run.blame import as_interrupted
 from isaac_tune.run.moment import metrics_again
-from isaac_tune.run.spec import EvaluationSpec, RunSpec
+from isaac_tune.run.spec import EvaluationSpec, RunSpec, Twin
 from isaac_tune.store.driver_lock import DriverLock
 from isaac_tune.store.journal import Journal
 from isaac_tune.store.paths import SweepFolder
@@ -30,7 +31,7 @@ from isaac_tune.store.records import FORMAT_VERSION, encode, encode_result, enco
 from isaac_tune.store.state import Run, SweepState
 from isaac_tune.sweep.changes import Changes, revise, what_was_kept
 from isaac_tune.sweep.evaluations import awaiting
-from isaac_tune.sweep.learning import warm_starts_for
+from isaac_tune.sweep.learning import Teachers
 from isaac_tune.sweep.longer_runs import LongerRun, LongerRuns
 from isaac_tune.sweep.project_source import Project, ProjectSource
 from isaac_tune.sweep.resume import must_restart, resolved_for, settle_open_runs
@@ -43,11 +44,14 @@ def default_folder(name: str) -> Path:
     return Path("sweeps", re.sub(r"[^\w.+-]+", "_", name).strip("._")[:100] or "sweep")
 
 
-def seed_for(state: SweepState, given: int | None) -> int:
-    """The seed that was given, else the one that the sweep began with, else a new one."""
+def seed_for(state: SweepState, given: int | None, twins: Sequence[Twin] = ()) -> int:
+    """The seed that was given, else the one that the sweep began with, else that of its likely twin, else a new one."""
     if given is not None:
         return given
-    return state.seed if state.has_begun else random.SystemRandom().randrange(100_000)
+    if state.has_begun:
+        return state.seed
+    seeds = [twin.seed for twin in twins if twin.seed is not None]
+    return seeds[0] if seeds else random.SystemRandom().randrange(100_000)
 
 
 @dataclass(frozen=True)
@@ -133,8 +137,11 @@ class Session:
         if state.runs and not self.longer_runs:  # longer runs have their settings from the sweep that they belong to
             changes = Changes(state, self.sweep, str(project_dir))
         self.is_restart = must_restart(state, changes, self.folder, self._can_continue)
-        warm_starts = warm_starts_for(self.sweep, project_dir, self.folder, state.warm_starts)
+        teachers = Teachers(self.sweep, project_dir, self.folder, state.warm_starts)
+        before_snapshot = state.created or time.time()
         choice = self._choose_snapshot(update_code, say)
+        warm_starts = teachers.teach(choice.source.snapshot, before_snapshot)
+        self._twins = teachers.twins
         self.is_restart |= choice.starts_afresh
         if self.is_restart:
             changes = None
@@ -150,7 +157,7 @@ class Session:
             "open",
             format=FORMAT_VERSION,
             sweep=encode_sweep(self.sweep),
-            seed=seed_for(state, self.sweep.seed),
+            seed=seed_for(state, self.sweep.seed, self._twins),
             project_dir=str(project_dir),
             afresh=self.is_restart,
             sweep_file=relative_sweep_file,
@@ -163,6 +170,7 @@ class Session:
         )
         self._source = choice.source
         self.news = list(choice.news)
+        self.notes_on_learning = teachers.notes
         if choice.replaces_code and earlier_runs:
             self.news.append(_what_became_of(earlier_runs, state))
         self._discard_unused_snapshots(choice.source)
@@ -229,6 +237,14 @@ class Session:
             cpus=cpus,
             gpus=gpus,
         )
+        is_first_of_defaults = (
+            not run.plan.params
+            and not earlier
+            and not history.scores.scored(history.candidates[run.plan.candidate].runs)
+        )
+        twins = [twin for twin in self._twins if twin.seed == run.plan.seed or run.plan.seed is None]
+        if is_first_of_defaults and twins:
+            spec = self._specs.with_twins(spec, run, self._source, twins)
         origin = history_of(self.longer_runs.sweep.state) if self.longer_runs else history
         return self._specs.with_own_weights(spec, run, self._source, origin.own_weights(run.plan.task))
 

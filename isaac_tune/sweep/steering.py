@@ -14,7 +14,7 @@ from isaac_tune.history.history import history_of
 from isaac_tune.inputs.yaml_file import read_yaml
 from isaac_tune.model import Outcome, Params, canonical, is_number
 from isaac_tune.report.live import Display
-from isaac_tune.report.wording import params_text, short_names, value_text
+from isaac_tune.report.wording import params_text
 from isaac_tune.space.coverage import Coverage
 from isaac_tune.space.dimensions import Choice, Range
 from isaac_tune.space.entries import VARIANT
@@ -22,7 +22,7 @@ from isaac_tune.space.space import Space
 from isaac_tune.store.requests import Request, answer_request, waiting_requests
 from isaac_tune.store.state import Run, SweepState
 from isaac_tune.sweep.session import Session
-from isaac_tune.text import count, did_you_mean, listing, shorten
+from isaac_tune.text import count, did_you_mean, listing, short_names, shorten, value_text
 
 
 class Steering:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import re
 from functools import cached_property
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
@@ -252,6 +253,11 @@ class Profile(Section):
             with contextlib.suppress(ConfigError):
                 return min(0.0, float(expression.evaluate(dict.fromkeys(expression.names, 0))))
         return 0.0
+
+    def run_folder_of(self, source_file: Path) -> Path:
+        folder = source_file.parent
+        is_writer_folder = self.writer_folder and re.fullmatch(self.writer_folder, folder.name)
+        return folder.parent if is_writer_folder else folder
 
     def shapes_reward(self, key: str) -> bool:
         return self.rewards.is_weight(key) or bool(self.reward_weights and re.search(self.reward_weights, key))

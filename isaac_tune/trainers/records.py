@@ -21,6 +21,8 @@ _DEEPEST_KEY = 12
 _MOST_VALUES = 100_000
 _PASSING = re.compile(r"\d{4}[-_]?\d\d[-_]?\d\d[-_T ]\d\d[-_:]?\d\d[-_:]?\d\d(\.\d+)?| at 0x[0-9a-f]+|(?<=^cuda):\d+$")
 """A time, an object's address, or the number of a GPU."""
+_EACH_ENVIRONMENT = re.compile(r"^/World/envs/env_(\.\*|\[\^/\]\+)")
+"""What Isaac Lab makes of {ENV_REGEX_NS}, in a dump that is written after the scene is built."""
 _PARTS_OF_A_PATH = 3
 
 
@@ -84,7 +86,7 @@ def _lasting(value: Any, folder: Path) -> Any:
         return int(value)
     if value is None or isinstance(value, int) or is_number(value):
         return value
-    text = str(value)
+    text = _EACH_ENVIRONMENT.sub("{ENV_REGEX_NS}", str(value))
     if text.startswith("/"):
         parts = Path(text).parts
         shared = len(Path(os.path.commonpath([text, folder])).parts)

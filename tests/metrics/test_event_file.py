@@ -23,6 +23,20 @@ SCALARS = st.lists(
 )
 
 
+def whole(path):
+    found = {}
+    for points in EventFile(path).read_whole():
+        found.setdefault(points.tag, []).extend(zip(points.steps, points.values, strict=True))
+    return found
+
+
+def by_tag(scalars):
+    found = {}
+    for tag, step, value in scalars:
+        found.setdefault(tag, []).append((float(step), value))
+    return found
+
+
 def encoded(tag, step, value):
     event = Event(wall_time=1.5, step=step)
     event.summary.value.add(tag=tag, simple_value=value)
@@ -68,6 +82,7 @@ def test_corrupt_record_costs_only_itself(tmp_path, scalars, data):
     path.write_bytes(b"".join([*records[:victim], damaged, *records[victim + 1 :]]))
     reader = EventFile(path)
     assert ours(reader) + ours(reader, final=True) == scalars[:victim] + scalars[victim + 1 :]
+    assert whole(path) == by_tag(scalars[:victim] + scalars[victim + 1 :])
 
 
 def test_zeros_that_are_filled_in_later_are_waited_for(tmp_path):
@@ -93,6 +108,7 @@ def test_real_writers_are_read_and_their_other_summaries_ignored(tmp_path):
         writer.add_scalar("old", 4.5, 6)
     found = [scalar for path in sorted(tmp_path.glob("*/events*")) for scalar in ours(EventFile(path))]
     assert found == [("old", 1, 1.5), ("new", 2, 2.5), ("double", 3, 0.1), ("old", 6, 4.5)]
+    assert whole(next(tmp_path.glob("torch/events*"))) == by_tag(found[:3])
 
 
 @pytest.mark.parametrize("dtype", ["float16", "float32", "float64", "int32", "int64"])

@@ -44,6 +44,7 @@ def configuration():
         params = {"term_name": "energy", "weight": -0.2, "num_steps": arg("task.curriculum")}
         env["curriculum"] = {"thrift": {"func": "mdp:modify_reward_weight", "params": params}}
     agent = {"max_iterations": ITERATIONS, "num_steps_per_env": STEPS_IN_AN_ITERATION, "gamma": 0.99}
+    agent |= {"seed": arg("--seed", "42"), "max_iterations": arg("--max_iterations", str(ITERATIONS))}
     config = {"env": env, "agent": agent}
     for word in sys.argv[1:]:
         if word.startswith(("env.", "agent.")):
@@ -65,7 +66,7 @@ def weights_at(env, iteration):
 
 def main():
     config, library = configuration(), arg("--rl_library")
-    env, folder = config["env"], f"logs/{library}/task/run"
+    env, folder = config["env"], f"logs/{library}/task/{os.environ.get('RUN_NAME', 'run')}"
     if arg("task.ledger"):
         with open(arg("task.ledger"), "a") as ledger:
             ledger.write(json.dumps({"event": "start", "argv": sys.argv[1:]}) + "\n")
@@ -81,7 +82,8 @@ def main():
     if arg("task.crashes_below") and weights_at(env, ITERATIONS)["energy"] < arg("task.crashes_below"):
         sys.exit("RuntimeError: the simulation is unstable")
     luck = 1 + float(arg("task.noise", "0.0")) * random.Random(" ".join(sys.argv[1:])).gauss(0, 1)
-    for iteration in range(ITERATIONS):
+    iterations = config["agent"]["max_iterations"]
+    for iteration in range(iterations):
         weights = weights_at(env, iteration)
         terms = true_terms(weights)
         terms["progress"] *= min(1.0, iteration / 20) * luck
@@ -104,7 +106,7 @@ def main():
             with open(arg("task.video"), "rb") as video, open(f"{folder}/videos/train/step-{step}.webm", "wb") as copy:
                 copy.write(video.read())
             time.sleep(0.02)
-    with open(f"{folder}/model_{ITERATIONS - 1}.pt", "w") as checkpoint:
+    with open(f"{folder}/model_{iterations - 1}.pt", "w") as checkpoint:
         checkpoint.write(str(weights))
     print("Training time: 1.0 seconds")
 

@@ -58,7 +58,7 @@ def test_guide_that_ranks_the_sweeps_own_runs_wrongly_has_no_say(peak, has_a_say
     encoder = SpaceEncoder(resolved(Sweep(command="train", hydra_args=SPACE)).space)
     tried = np.repeat([[0.1], [0.3], [0.5], [0.7]], 4, axis=1)
     scores = np.array([score(encoder.point(units), 0.8) for units in tried])
-    assert Guidance(encoder, [guide_to(peak, 0)]).bonus(tried, tried, scores).any() == has_a_say
+    assert Guidance(encoder, [guide_to(peak, 0)], None).bonus(tried, tried, scores).any() == has_a_say
 
 
 def test_earlier_best_is_tried_first_never_wins_and_outlives_its_folder(sweep, project):
@@ -74,7 +74,7 @@ def test_earlier_best_is_tried_first_never_wins_and_outlives_its_folder(sweep, p
 @pytest.mark.parametrize(
     ("settings", "said"),
     [
-        ({"learn_from": "nowhere"}, "holds no sweep"),
+        ({"learn_from": "nowhere"}, "is not a folder"),
         ({"learn_from": "out"}, "own folder"),
         ({"learn_from": "earlier"}, "searched none of this sweep's keys"),
         ({"learn_from": "earlier", "strategy": "random"}, "random has none"),

@@ -22,12 +22,12 @@ from tensorboard.plugins.hparams import api_pb2, metadata, plugin_data_pb2
 from isaac_tune.history.history import history_of
 from isaac_tune.model import Outcome, Role, RunResult, is_number
 from isaac_tune.report.observers import Observer
-from isaac_tune.report.wording import exact_text, short_names, value_text
+from isaac_tune.report.wording import exact_text
 from isaac_tune.sources.files import is_source_file
 from isaac_tune.sources.tensorboard import checksum
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.state import Run, SweepState
-from isaac_tune.text import printable
+from isaac_tune.text import printable, short_names, value_text
 
 _SCORE_TAG = "(sweep)/score"  # sorts before the trainer's tags, so that it is the first metric in the HParams tab
 _OWN_FILE = "events.out.tfevents.sweep"  # sorts after the trainer's: TensorBoard reads a folder's files in order

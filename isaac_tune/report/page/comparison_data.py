@@ -20,7 +20,7 @@ from isaac_tune.report.page.templates import embedded_json
 from isaac_tune.report.reranking import usual_mode
 from isaac_tune.report.result import SweepResult
 
-_MOST_BANDS = 8
+MOST_BANDS = 8
 _MOST_TRADE_OFF_VALUES = 60_000
 
 
@@ -67,7 +67,7 @@ def _compared_rows(table: Table) -> list[Row]:
         rows = [row for row in table.rows if row.task == task]
         rows = [row for row in rows if _is_worth_comparing(row)]
         scored = [row for row in rows if row.runs]
-        chosen = sorted(scored, key=lambda row: (not row.is_featured, sign * mean(row.scores)))[:_MOST_BANDS]
+        chosen = sorted(scored, key=lambda row: (not row.is_featured, sign * mean(row.scores)))[:MOST_BANDS]
         for row in rows:
             if not row.runs or any(row is each for each in chosen):
                 kept.append(row)
@@ -84,14 +84,14 @@ def _band_data(table: Table) -> dict[str, Any]:
 
 
 def _bands_of(row: Row) -> dict[str, Any]:
-    by_step = _mean_band([(run.curve.steps, run.curve.values) for run in row.runs])
-    by_second = _mean_band([(run.curve.seconds, run.curve.values) for run in row.runs])
+    by_step = band_of([(run.curve.steps, run.curve.values) for run in row.runs])
+    by_second = band_of([(run.curve.seconds, run.curve.values) for run in row.runs])
     return {
         "name": label(row.name, 60),
         "task": label(row.task or "", 60),
         "n": len(row.runs),
-        "steps": _rounded_band(by_step),
-        "seconds": _rounded_band(by_second),
+        "steps": by_step,
+        "seconds": by_second,
     }
 
 
@@ -103,7 +103,8 @@ class _Band:
     """Zero for a single run."""
 
 
-def _rounded_band(band: _Band | None) -> dict[str, list[float | None]] | None:
+def band_of(curves: Sequence[tuple[Any, Any]]) -> dict[str, list[float | None]] | None:
+    band = _mean_band(curves) if curves else None
     if band is None:
         return None
     return {name: [rounded(value, 6) for value in values] for name, values in vars(band).items()}

@@ -28,13 +28,15 @@ def write_page(path: Path, stored: StoredSweep) -> None:
     _write(path, page_html(stored, parts))
 
 
-def write_comparison_page(path: Path, stored_sweeps: Sequence[StoredSweep]) -> None:
+def write_comparison_page(path: Path, stored_sweeps: Sequence[StoredSweep], baseline: str | None = None) -> None:
     folders = [stored.folder.root for stored in stored_sweeps]
-    comparison = comparison_section(comparison_table(stored_sweeps))
-    page = render(
-        "comparison.html", folders=folders, comparison=comparison, is_live=False, **assets(_COMPARISON_SCRIPTS)
-    )
-    _write(path, page)
+    comparison = comparison_section(comparison_table(stored_sweeps, baseline))
+    write_chart_page(path, "comparison.html", folders=folders, comparison=comparison)
+
+
+def write_chart_page(path: Path, template: str, **values: Any) -> None:
+    """A page whose only chart is that of the bands."""
+    _write(path, render(template, is_live=False, **values, **assets(_COMPARISON_SCRIPTS)))
 
 
 def page_html(stored: StoredSweep, parts: Mapping[str, Any], version: str | None = None) -> str:

@@ -12,8 +12,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from isaac_tune.report.result_text import seeds_text
-from isaac_tune.report.wording import exact_text, value_text
-from isaac_tune.text import count, duration, number, printable, shorten
+from isaac_tune.report.wording import exact_text
+from isaac_tune.text import count, duration, number, printable, shorten, value_text
 
 
 def render(template: str, **values: Any) -> str:

@@ -34,10 +34,9 @@ class Exploration(Sampler):
         self._seeds = seeds
         self._rungs = rungs
         self._encoder = SpaceEncoder(self._space)
-        guidance = None
-        if warm_starts and self._space.dimensions:
-            guidance = Guidance(self._encoder, warm_starts)
-        self._sampler = GpSampler(self._encoder, settings, guidance, seeds.for_proposal(-1))
+        self._settings = settings
+        self._warm_starts = warm_starts
+        self._guidance: Guidance | None = None
         self._seen = SeenConfigs(sweep.identity)
         self._units: dict[str, np.ndarray] = {}
         """Each configuration's point in the unit cube."""
@@ -65,13 +64,20 @@ class Exploration(Sampler):
         pending = self._matrix([run for run in searching if run not in scores])
         prior_points = self._prior_points(scores)
         round_robin = self._space.round_robin_point(number)
+        setup = history.setup
 
         def propose() -> Params | None:
-            best_first = self._sampler.propose(tried, targets, pending, prior_points, seed)
+            sampler = GpSampler(self._encoder, self._settings, self._guidance_for(setup), self._seeds.for_proposal(-1))
+            best_first = sampler.propose(tried, targets, pending, prior_points, seed)
             points = (self._encoder.point(units) | round_robin for units in best_first)
             return first_new(self._space, points, self._seen, seed, tries=None)
 
         return propose
+
+    def _guidance_for(self, setup: str | None) -> Guidance | None:
+        if self._warm_starts and (self._guidance is None or self._guidance.setup != setup):
+            self._guidance = Guidance(self._encoder, self._warm_starts, setup)
+        return self._guidance
 
     def _learn_default_values(self, history: History) -> None:
         defaults = history.defaults

@@ -10,12 +10,16 @@ from itertools import compress
 
 import numpy as np
 
+from isaac_tune.arithmetic import plain_name
 from isaac_tune.history.history import History
+from isaac_tune.history.scores import mean_metrics
 from isaac_tune.history.terms import TermFacts, facts_of, main_term
 from isaac_tune.metrics.metric import SURVIVAL, TASK_REWARD, TERM
 from isaac_tune.metrics.objective import Bound, Guard
-from isaac_tune.model import Cause, Outcome, Params
+from isaac_tune.model import Cause, Outcome, Params, PastRun
+from isaac_tune.search.rewards.doubt import Kinship
 from isaac_tune.search.rewards.model import Roles
+from isaac_tune.search.rewards.past import Past
 from isaac_tune.store.state import Run
 from isaac_tune.trainers.rewards import Rewards
 
@@ -41,6 +45,12 @@ class BoundEvidence:
 
 
 @dataclass(frozen=True)
+class PastEvidence:
+    weights: np.ndarray
+    kinship: Kinship
+
+
+@dataclass(frozen=True)
 class Evidence:
     """Arrays have a row for each run, and a column for each term."""
 
@@ -54,39 +64,53 @@ class Evidence:
     is_whole: np.ndarray
     """Whether the run trained to its end."""
     utilities: np.ndarray
-    """NaN for a run that failed."""
+    """NaN for a run that failed, and for a past one that lacks the metric."""
     bounds: list[BoundEvidence]
     is_metric_the_terms: bool = False
     """Whether the score is the sum of the terms under the task's own weights."""
+    past: PastEvidence | None = None
+
+    @property
+    def own_runs(self) -> int:
+        """The first rows are the sweep's own runs, and the others past ones."""
+        return len(self.params) - (len(self.past.weights) if self.past else 0)
 
 
-def evidence_of(history: History) -> Evidence | None:
-    """None until a completed run has shown its terms."""
-    table = _TermTable(_telling_runs(history))
+def evidence_of(history: History, past_runs: Sequence[PastRun] = ()) -> Evidence | None:
+    """None until a completed run has shown its terms. A past run will do, if it has all that are searched."""
+    own_runs, past = _telling_runs(history), Past(history, past_runs)
+    table = _TermTable(own_runs)
+    utilities = np.array([*(_utility(history, run) for run in own_runs), *map(past.utility, past.runs)])
     if not table.known:
-        return None
-    runs, objective = table.runs, history.objective
+        table = _TermTable(past.runs)
+        has_all_weights = set(map(plain_name, history.sweep.weight_keys)) <= {each.key for each in table.known}
+        if not table.known or not has_all_weights or np.isnan(utilities).all():
+            return None
+    roles = _roles(history, table)
+    runs, objective = [*own_runs, *past.runs], history.objective
+    table = table.with_runs(runs)
     bounds: list[BoundEvidence] = []
     for guard in history.scores.guards:
-        bounds += _bound_evidence(history, guard, runs, table.names)
+        bounds += _bound_evidence(history, guard, runs, table.names, past)
     is_own_reward = objective.metric == TASK_REWARD and objective.mode == "max"
     is_level_of_curve = not objective.other_metric and not objective.is_speed
     params = [run.plan.params for run in runs]
     keys = [each.key for each in table.known]
     own_weights = np.array([each.weight for each in table.known])
     is_whole = np.array([run.outcome is Outcome.COMPLETED for run in runs])
-    utilities = np.array([_utility(history, run) for run in runs])
+    kinship = past.kinship
     return Evidence(
         params=params,
         keys=keys,
         own_weights=own_weights,
-        roles=_roles(history, table),
+        roles=roles,
         terms=table.column("value"),
         survival=table.survival,
         is_whole=is_whole,
         utilities=utilities,
         bounds=bounds,
         is_metric_the_terms=is_own_reward and is_level_of_curve,
+        past=PastEvidence(past.weights(table.names), kinship) if kinship else None,
     )
 
 
@@ -111,6 +135,14 @@ class _TermTable:
         self.names = list(by_name)
         self.known = list(by_name.values())
         """Each term, as the first run that has it shows it."""
+
+    def with_runs(self, runs: list[Run]) -> _TermTable:
+        """The same terms, for other runs."""
+        if runs == self.runs:
+            return self
+        table = _TermTable(runs)
+        table.names, table.known = self.names, self.known
+        return table
 
     def column(self, fact: str) -> np.ndarray:
         """For each run and term. NaN where the run lacks the term."""
@@ -178,9 +210,14 @@ def _utility(history: History, run: Run) -> float:
     return math.nan if utility is None else utility
 
 
-def _bound_evidence(history: History, guard: Guard, runs: Sequence[Run], names: list[str]) -> Iterator[BoundEvidence]:
+def _bound_evidence(
+    history: History, guard: Guard, runs: Sequence[Run], names: list[str], past: Past
+) -> Iterator[BoundEvidence]:
     """One for each comparison of the guard."""
     of_runs = [history.scores.bounds(guard, [run]) for run in runs]
+    if not any(of_runs) and (stand_in := past.nearest_to_defaults()):
+        defaults = mean_metrics([stand_in], guard.names)
+        of_runs = [guard.bounds(mean_metrics([run], guard.names), defaults) for run in runs]
     tags = [TERM + name for name in names]
     term = tags.index(guard.measured) if guard.measured in tags else None
     is_about_survival = guard.measured in (SURVIVAL, *history.sweep.profile.rewards.episode_length)

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from isaac_tune.search.rewards.doubt import Doubt, Kinship
 from isaac_tune.search.rewards.settings import RewardSettings
 
 DRAWS = 128
@@ -62,6 +63,7 @@ class Observed:
     values: np.ndarray
     noise: np.ndarray
     """The standard deviation that each value has, at the usual level of noise."""
+    kinship: Kinship | None = None
 
 
 class Model:
@@ -168,11 +170,17 @@ class Posterior:
         matern = np.sqrt(3 / rng.chisquare(3, _WAVES)) / _REACH
         self._frequencies = rng.normal(size=(dimensions, _WAVES)) * matern
         features = self._features(observed.points)
-        precision = np.linalg.inv(features @ features.T + np.diag(observed.noise**2))
+        signal = features @ features.T
 
         hypotheses = np.arange(_HYPOTHESES)
         scales = np.exp(prior.scale_spread * rng.normal(size=_HYPOTHESES))
         residuals = observed.values[:, None] - prior.mean(observed.points, hypotheses) + np.zeros(_HYPOTHESES)
+        noise_covariance = np.diag(observed.noise**2)
+        if observed.kinship:
+            varying = features[:, 1:] / prior.wiggle
+            doubt = Doubt(observed.kinship, signal, varying @ varying.T, observed.noise, prior.wiggle)
+            noise_covariance = doubt.noise_covariance(residuals, scales)
+        precision = np.linalg.inv(signal + noise_covariance)
         misfit = (residuals * (precision @ residuals)).sum(axis=0)
         free_values = len(observed.values) - bool(prior.level)  # an unknown constant explains one of them
         log_likelihood = -misfit / scales**2 / 2 - free_values * np.log(scales)
@@ -181,7 +189,7 @@ class Posterior:
         self.scales = scales[self._chosen]
 
         coefficients = self.scales * rng.normal(size=(features.shape[1], DRAWS))
-        noise = self.scales * observed.noise[:, None] * rng.normal(size=(len(observed.values), DRAWS))
+        noise = self.scales * (np.linalg.cholesky(noise_covariance) @ rng.normal(size=(len(observed.values), DRAWS)))
         unexplained = residuals[:, self._chosen] - features @ coefficients - noise
         self._coefficients = coefficients + features.T @ (precision @ unexplained)
 

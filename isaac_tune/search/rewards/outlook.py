@@ -25,6 +25,7 @@ _METRIC_NOISE = 0.06
 _USUAL_IDLE_SHARE = 0.3
 _SMALLEST_RATIO = 0.05
 _LEAST_SHARE_TO_MODEL = 0.01
+_MOST_LEAD_OF_A_FOREIGN_RUN = 1.5
 _UNKNOWN = 1e3
 """As noise, it makes a value count for nothing."""
 
@@ -46,8 +47,17 @@ class Outlook:
         self._tried = tried
         self._rng = rng
         self._model = Model(evidence.roles, settings, rng)
+        self._kinship = evidence.past.kinship if evidence.past else None
+        self._is_past = np.arange(len(evidence.params)) >= evidence.own_runs
+        self._is_foreign = np.zeros(len(evidence.params), bool)
+        if self._kinship:
+            self._is_foreign[self._is_past] = self._kinship.is_foreign
         self._lived = evidence.survival / (evidence.survival.max() or 1.0)
-        self._health = self._shares_of_best(self._earned() if self._models_the_terms else evidence.utilities)
+        self._earned = self._earned_by_main_term()
+        self._models_the_terms = evidence.is_metric_the_terms and np.nanmax(self._earned) > 0
+        utilities = self._earned if self._models_the_terms else self._within_reach(evidence.utilities)
+        self._is_unscored = self._is_past & np.isnan(utilities)
+        self._health = self._shares_of_best(utilities)
         self._task = self._quality(self._health, evidence.roles.main if self._models_the_terms else None)
         self._metric = self._own_reward() if self._models_the_terms else self._task
         self._excesses = list(map(self._excess, evidence.bounds))
@@ -78,19 +88,24 @@ class Outlook:
         costs = np.where(self._evidence.roles.is_penalty, *_COST_OF_CHANGE)[own > 0]
         return np.asarray((np.log(factors) ** 2 @ costs)[:, None])
 
-    @property
-    def _models_the_terms(self) -> bool:
-        return self._evidence.is_metric_the_terms and np.nanmax(self._earned()) > 0
-
-    def _earned(self) -> np.ndarray:
+    def _earned_by_main_term(self) -> np.ndarray:
         """What the main term would have paid each run, under the task's own weight."""
         evidence = self._evidence
         earned = evidence.terms[:, evidence.roles.main] * evidence.own_weights[evidence.roles.main] * evidence.survival
-        return np.asarray(np.where(np.isnan(evidence.utilities), np.nan, np.nan_to_num(earned)))
+        own = np.where(np.isnan(evidence.utilities), np.nan, np.nan_to_num(earned))
+        return self._within_reach(np.where(self._is_past, earned, own))
+
+    def _within_reach(self, utilities: np.ndarray) -> np.ndarray:
+        """Runs that trained for longer, or under other code, must not make all of this sweep's look like failures."""
+        ours, foreign = utilities[~self._is_foreign], utilities[self._is_foreign]
+        if not (ours > 0).any() or not (foreign > 0).any():
+            return utilities
+        factor = min(1.0, _MOST_LEAD_OF_A_FOREIGN_RUN * np.nanmax(ours) / np.nanmax(foreign))
+        return np.asarray(np.where(self._is_foreign, factor * utilities, utilities))
 
     def _own_reward(self) -> Draws:
         """The main term, less the penalties. The other bonuses are left out: a robot that stands still keeps them."""
-        evidence, best = self._evidence, np.nanmax(self._earned())
+        evidence, best = self._evidence, np.nanmax(self._earned)
         prices = evidence.own_weights / best
         sizes = prices * evidence.roles.final
         is_lesser = np.arange(len(prices)) != evidence.roles.main
@@ -122,7 +137,8 @@ class Outlook:
             untrained = self._evidence.roles.early[term] / (np.nanmax(self._evidence.terms[:, term]) or 1.0)
             idle = float(np.clip(untrained, 0.03, _USUAL_IDLE_SHARE))
         bounded = [bound.term for bound in self._evidence.bounds if bound.term is not None]
-        return self._model.quality(Observed(self._tried, shares, noise), idle, bounded).draws
+        observed = self._observed(np.where(self._is_unscored, np.nan, shares), noise)
+        return self._model.quality(observed, idle, bounded).draws
 
     def _term(self, term: int) -> Draws:
         values = np.abs(self._evidence.terms[:, term])
@@ -131,11 +147,12 @@ class Outlook:
 
     def _noise_of_terms(self) -> np.ndarray:
         """A robot that fell, or did not do the task, tells little of the terms of one that does."""
-        sickness = np.hypot(0.75 * (1 - self._health) ** 2, 3 * (1 - self._lived))
+        health = np.where(self._is_unscored, 0.5, self._health)
+        sickness = np.hypot(0.75 * (1 - health) ** 2, 3 * (1 - self._lived))
         return np.asarray(np.hypot(_TERM_NOISE, sickness) + 0.5 * ~self._evidence.is_whole)
 
     def _observed(self, values: np.ndarray, noise: np.ndarray) -> Observed:
-        return Observed(self._tried, np.nan_to_num(values), np.where(np.isnan(values), _UNKNOWN, noise))
+        return Observed(self._tried, np.nan_to_num(values), np.where(np.isnan(values), _UNKNOWN, noise), self._kinship)
 
     def _excess(self, bound: BoundEvidence) -> _Excess:
         side = 1 if bound.is_upper else -1

@@ -11,7 +11,7 @@ from isaac_tune.arithmetic import plain_name
 from isaac_tune.config.resolved import ResolvedSweep
 from isaac_tune.history.history import History
 from isaac_tune.history.ranking import confirming_runs
-from isaac_tune.model import Params, is_number
+from isaac_tune.model import Params, PastRun, is_number
 from isaac_tune.search.interfaces import Proposal, Sampler
 from isaac_tune.search.proposals import Seeds, SeenConfigs, first_new
 from isaac_tune.search.rewards.evidence import Evidence, evidence_of, guessed_evidence
@@ -30,12 +30,20 @@ _EDGE = 1e-4
 
 
 class RewardSampler(Sampler):
-    def __init__(self, sweep: ResolvedSweep, seeds: Seeds, settings: RewardSettings, before_evidence: Sampler) -> None:
+    def __init__(
+        self,
+        sweep: ResolvedSweep,
+        seeds: Seeds,
+        settings: RewardSettings,
+        before_evidence: Sampler,
+        past_runs: Sequence[PastRun],
+    ) -> None:
         """`before_evidence` proposes while neither the terms nor the task's own weights are known."""
         self._sweep = sweep
         self._seeds = seeds
         self._settings = settings
         self._before_evidence = before_evidence
+        self._past_runs = past_runs
         self._seen = SeenConfigs(sweep.identity)
 
     def prepare(self, history: History) -> Proposal:
@@ -58,7 +66,7 @@ class RewardSampler(Sampler):
 
     def _search(self, history: History) -> _Search | None:
         self._seen.catch_up(history)
-        evidence, own_weights = evidence_of(history), history.own_weights()
+        evidence, own_weights = evidence_of(history, self._past_runs), history.own_weights()
         if evidence is None and own_weights and any(own_weights.values()):
             evidence = guessed_evidence(history, own_weights)
         if evidence is None:
@@ -95,16 +103,16 @@ class _Search:
         self._is_weight = np.array([self._space.owners[key] in own for key in self._space.dimensions])
 
     def most_promising(self, pending: Sequence[Params], seen: SeenConfigs) -> Params | None:
-        """By its expected improvement on all runs so far, those in flight included."""
-        outlook = self._outlook()
-        known = outlook.worth(self._points_of([*self._evidence.params, *pending]))
-        best = known.max(axis=0)
+        """By its expected improvement on the sweep's runs, those in flight included. A past run may mislead."""
+        outlook, tried = self._outlook(), self._evidence.params
+        known = outlook.worth(self._points_of([*tried, *pending]))
+        own = np.delete(known, slice(self._evidence.own_runs, len(tried)), axis=0)
+        best = own.max(axis=0, initial=0.0)
 
         def improvement(points: Points) -> np.ndarray:
             worth = outlook.worth(points)
             return np.asarray(np.maximum(worth - best, 0).mean(axis=1) + _TIE_BREAK * worth.mean(axis=1))
 
-        tried = self._evidence.params
         starts = [tried[index] for index in np.argsort(-known[: len(tried)].mean(axis=1))]
         return first_new(self._space, self._best_first(improvement, starts), seen, self._seed, tries=None)
 
@@ -123,7 +131,11 @@ class _Search:
         return options[int(np.argmax(worth(self._points_of(options))))] if options else None
 
     def _outlook(self) -> Outlook:
-        return Outlook(self._evidence, self._points_of(self._evidence.params), self._settings, self._rng)
+        evidence = self._evidence
+        tried = self._points_of(evidence.params)
+        if evidence.past:
+            tried.weights[evidence.own_runs :] = self._sizes(evidence.past.weights)
+        return Outlook(evidence, tried, self._settings, self._rng)
 
     def _best_first(self, merit: Callable[[Points], np.ndarray], starts: Sequence[Params]) -> Iterator[Params]:
         """Points of the space, by a random search that narrows in on the best."""
@@ -166,9 +178,11 @@ class _Search:
                     weights[row, term] = params[key]
         return weights
 
+    def _sizes(self, weights: np.ndarray) -> np.ndarray:
+        return np.where(weights * self._evidence.own_weights < 0, 0.0, np.abs(weights))
+
     def _points(self, configurations: Sequence[Params], units: np.ndarray) -> Points:
-        weights = self._weights(configurations)
-        sizes = np.where(weights * self._evidence.own_weights < 0, 0.0, np.abs(weights))
+        sizes = self._sizes(self._weights(configurations))
         if self._is_weight.all():
             return Points(sizes, np.zeros((len(units), 0)))
         active = self._encoder.without_inactive(np.clip(np.nan_to_num(units, nan=0.5), 0, 1))

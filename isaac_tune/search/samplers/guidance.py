@@ -1,4 +1,4 @@
-"""Earlier sweeps as a prior. Each counts by how well it ranks this sweep's own runs, as in RGPE."""
+"""The folders of `learn_from` as a prior. Each counts by how well it ranks this sweep's own runs, as in RGPE."""
 
 from __future__ import annotations
 
@@ -17,11 +17,14 @@ _PAIRS_OF_TRUST = 2.0
 _HALF_LIFE_RUNS = 10.0
 _MOST_COMPARED = 60
 _MOST_STARTS = 3
+_SHARE_OF_A_FOREIGN_RUN = 0.5
 
 
 class Guidance:
-    def __init__(self, encoder: SpaceEncoder, warm_starts: Sequence[WarmStart]) -> None:
-        self._models = [_Model(encoder, warm_start) for warm_start in warm_starts]
+    def __init__(self, encoder: SpaceEncoder, warm_starts: Sequence[WarmStart], setup: str | None) -> None:
+        """`setup` is that of the sweep's own runs."""
+        self.setup = setup
+        self._models = [_Model(encoder, warm_start, setup) for warm_start in warm_starts]
 
     def bonus(self, pool: np.ndarray, tried: np.ndarray, scores: np.ndarray) -> np.ndarray:
         """What to add to each point's acquisition. It fades as the sweep's own runs grow in number."""
@@ -33,16 +36,23 @@ class Guidance:
 
 
 class _Model:
-    def __init__(self, encoder: SpaceEncoder, warm_start: WarmStart) -> None:
+    def __init__(self, encoder: SpaceEncoder, warm_start: WarmStart, setup: str | None) -> None:
         self._encoder = encoder
         units = np.array([encoder.invert(params, is_open=True) for params in warm_start.params])
-        self._scores = np.array(warm_start.rank_scores)
+        self._scores = _discounted_scores(warm_start, setup)
         self._features = encoder.features(units)
         self._kernel = fit_kernel(self._features, self._scores)
 
     def mean(self, units: np.ndarray) -> np.ndarray:
         queries = self._encoder.features(units)
         return predict(self._kernel, self._features, self._scores, self._features[:0], queries)[0]
+
+
+def _discounted_scores(warm_start: WarmStart, setup: str | None) -> np.ndarray:
+    """A rank score of 0 says nothing, so a run with other code or other values is moved towards that."""
+    foreign = [run.params for run in warm_start.past_runs if not run.is_alike(setup)]
+    is_foreign = [params in foreign for params in warm_start.params]
+    return np.asarray(np.array(warm_start.rank_scores) * np.where(is_foreign, _SHARE_OF_A_FOREIGN_RUN, 1.0))
 
 
 def _trust(predicted: np.ndarray, scores: np.ndarray) -> float:

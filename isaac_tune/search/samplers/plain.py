@@ -71,19 +71,20 @@ class TpeSampler(Sampler):
                 pending.append(candidate.params)
         seed = self._seeds.for_proposal(len(candidates))
         round_robin = self._space.round_robin_point(len(candidates))
+        setup = history.setup
 
         def propose() -> Params | None:
             from isaac_tune.search.samplers.tpe import propose_by_tpe  # no other sampler need wait for Optuna to load
 
             points = (point | round_robin for point in propose_by_tpe(self._space, observed, pending, seed))
             if self._warm_starts and self._space.dimensions:
-                return first_new(self._space, self._by_warm_starts(points, observed), self._seen, seed)
+                return first_new(self._space, self._by_warm_starts(points, observed, setup), self._seen, seed)
             return first_new(self._space, points, self._seen, seed)
 
         return propose
 
     def _by_warm_starts(
-        self, points: Iterator[Params], observed: Sequence[tuple[Params, float | None]]
+        self, points: Iterator[Params], observed: Sequence[tuple[Params, float | None]], setup: str | None
     ) -> list[Params]:
         """A few of TPE's proposals, with the one first that the earlier sweeps favour."""
         some = list(islice(points, _GUIDED_DRAWS))
@@ -91,7 +92,8 @@ class TpeSampler(Sampler):
         scored = [(params, utility) for params, utility in observed if utility is not None]
         tried = np.reshape([encoder.units(params) for params, _ in scored], (-1, len(self._space.dimensions)))
         pool = np.array([encoder.units(point) for point in some])
-        bonus = Guidance(encoder, self._warm_starts).bonus(pool, tried, np.array([utility for _, utility in scored]))
+        utilities = np.array([utility for _, utility in scored])
+        bonus = Guidance(encoder, self._warm_starts, setup).bonus(pool, tried, utilities)
         return [some[index] for index in np.argsort(-bonus, kind="stable")]
 
 

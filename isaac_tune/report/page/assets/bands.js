@@ -28,9 +28,12 @@ function bandsChart(longestName = isNarrow() ? 30 : 60) {
   const legend = { ...baseLayout().legend, traceorder: "normal" };
   const means = lines.map((line) => line.y);
   const range = usualRange(means.flatMap(extentOf), extentOf(means[0]?.slice(-1) ?? []).flat());
-  const yaxis = axis(bands.metric, limitedTo(range));
+  const yaxis = axis(rows[0]?.metric ?? bands.metric, limitedTo(range));
   const height = 380 + (isNarrow() ? 22 : 10) * lines.length;
-  return [[...areas, ...lines], { showlegend: true, legend, xaxis, yaxis, height, uirevision: against + task }];
+  const step = against === "steps" ? rows[0]?.common_step : undefined;
+  const upright = { type: "line", x0: step, x1: step, yref: "paper", y0: 0, y1: 1, line: { color: "#8c8c8c", width: 1 } };
+  const shapes = step === undefined ? [] : [upright];
+  return [[...areas, ...lines], { showlegend: true, legend, shapes, xaxis, yaxis, height, uirevision: against + task }];
 }
 
 /** Black on white, whatever the page's theme. */
@@ -47,7 +50,7 @@ function startBands(redraw) {
   const tasks = [...new Set(bands.rows.map((row) => row.task))];
   fillSelect(byId("bands-task"), tasks);
   byId("bands-task").hidden = tasks.length < 2;
-  byId("bands-axis").hidden = !bands.rows.every((row) => row.seconds);
+  byId("bands-axis").hidden = !bands.rows.every((row) => row.seconds || !row.steps);
   byId("bands-axis").onchange = byId("bands-task").onchange = redraw;
   byId("bands-save").onclick = () =>
     Plotly.downloadImage(paperFigure(), { format: "svg", width: 640, height: 400, filename: "comparison" });

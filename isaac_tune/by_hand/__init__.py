@@ -1,0 +1,1 @@
+"""Runs that were started by hand. Their folders are only read."""

@@ -1,0 +1,160 @@
+"""Finding the runs in a folder, at any depth, and telling which trainer wrote each."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from isaac_tune.by_hand.hand_run import HandRun, Logs
+from isaac_tune.errors import ConfigError
+from isaac_tune.run.setup import find_dump, read_dump_in
+from isaac_tune.sources.files import is_source_file, open_source
+from isaac_tune.sources.run_scalars import is_evaluation
+from isaac_tune.sources.source import Source
+from isaac_tune.sources.whole_file import Condenser, condense
+from isaac_tune.store.paths import SweepFolder
+from isaac_tune.trainers.profile import Profile
+from isaac_tune.trainers.resolution import TrainerProfiles, built_in, built_in_names
+
+_SECONDS_FROM_DUMP_TO_LOGS = 30.0
+
+Progress = Callable[[Sequence[list[Path]]], Iterable[list[Path]]]
+"""Goes through the files of each folder, and may show how far it is."""
+
+
+def holds_sweep(folder: Path) -> bool:
+    return SweepFolder(folder).journal.is_file()
+
+
+class RunFinder:
+    """`trainer` is the one that the user named. Without it, each run's logs show which built-in profile it has."""
+
+    def __init__(self, trainer: TrainerProfiles | None = None, progress: Progress = iter) -> None:
+        if trainer:
+            self._profiles = trainer.possible
+        else:
+            self._profiles = [
+                built_in("generic"),
+                *filter(lambda each: each.is_library, map(built_in, built_in_names())),
+            ]
+        self._scalars = self._profiles[0].scalars
+        self._progress = progress
+
+    def runs_in(self, roots: Sequence[Path]) -> list[HandRun]:
+        """The oldest first. Sweeps inside the folders are passed over. Raises `ConfigError`."""
+        files_by_folder: dict[Path, list[Path]] = {}
+        for root in roots:
+            found = dict(self._files_under(root))
+            if not found:
+                raise self._no_runs(root)
+            files_by_folder |= found
+        by_run: dict[Path, list[Logs]] = {}
+        for files in self._progress(list(files_by_folder.values())):
+            if logs := self._read(files):
+                by_run.setdefault(logs.folder, []).append(logs)
+        if not by_run:
+            raise ConfigError(f"no run in {roots[0]} has logged a scalar yet. Try again once one has.")
+        whole = _with_dumps_from_elsewhere(list(map(_joined, by_run.values())), roots)
+        return sorted(map(HandRun, whole), key=lambda run: (run.started, run.folder))
+
+    def _files_under(self, root: Path) -> Iterator[tuple[Path, list[Path]]]:
+        seen = set()
+        for directory, folders, names in os.walk(root, followlinks=True):
+            real = Path(os.path.realpath(directory))
+            if real in seen or holds_sweep(real):
+                folders.clear()
+                continue
+            seen.add(real)
+            folders[:] = sorted(name for name in folders if not name.startswith("."))
+            files = [real / name for name in names if is_source_file(real / name, self._scalars)]
+            if files := [file for file in files if file.is_file()]:
+                yield real, files
+
+    def _read(self, files: list[Path]) -> Logs | None:
+        sources = [open_source(path, self._scalars) for path in files]
+        sources.sort(key=lambda source: (source.created or 0.0, source.path))
+        tags = condense(sources)
+        if not tags:
+            return None
+        profile = self._profile_of(sources[0], tags)
+        dump = find_dump(profile, sources[0].path, None, 0.0)
+        return Logs(dump.log_dir or profile.run_folder_of(sources[0].path), profile, dump.tree, sources, tags)
+
+    def _profile_of(self, source: Source, tags: Mapping[str, Condenser]) -> Profile:
+        """Its reward's tag says the most, since logs are moved. The path and the dump tell libraries that share it."""
+        fitting = []
+        for profile in self._profiles[1:]:
+            has_tag = profile.reward_tags[0] in tags
+            has_path = bool(profile.log_path and re.search(profile.log_path, str(source.path)))
+            if has_tag or has_path:
+                fitting.append((has_tag, has_path, profile))
+        if not fitting:
+            return self._profiles[0]
+        best = max(fit[:2] for fit in fitting)
+        tied = [fit[2] for fit in fitting if fit[:2] == best]
+        if len(tied) == 1:
+            return tied[0]
+
+        def merit(profile: Profile) -> tuple[bool, bool]:
+            has_dump = bool(find_dump(profile, source.path, None, 0.0).tree)
+            return has_dump, has_dump == bool(profile.log_path)  # Isaac Lab's libraries always dump beside their logs
+
+        return max(tied, key=merit)
+
+    def _no_runs(self, root: Path) -> ConfigError:
+        if not root.is_dir():
+            return ConfigError(f"{root} is not a folder. Give a sweep's folder, a run's, or one that holds runs.")
+        sweeps = sorted(str(journal.parent) for journal in root.glob(f"*/{SweepFolder(root).journal.name}"))
+        if sweeps:
+            return ConfigError(f"{root} holds no sweep itself. Did you mean {' or '.join(sweeps[:5])}?")
+        return ConfigError(
+            f"{root} holds no sweep, and no run's scalars. If your trainer writes no TensorBoard files, say where "
+            "it logs in its profile, as in `scalars: progress.csv`, and name that file with --trainer."
+        )
+
+
+def _joined(writers: list[Logs]) -> Logs:
+    """Of the folders in which one run logs the same tag, training comes before evaluation."""
+    writers = sorted(writers, key=lambda logs: (is_evaluation(logs.sources[0].path.parent), -len(logs.tags)))
+    tags: dict[str, Condenser] = {}
+    for logs in reversed(writers):
+        tags |= logs.tags
+    sources = [source for logs in reversed(writers) for source in logs.sources]
+    return replace(writers[0], tags=tags, sources=sources)
+
+
+def _with_dumps_from_elsewhere(runs: list[Logs], roots: Sequence[Path]) -> list[Logs]:
+    """Some trainers dump far from their scalars. A dump is a run's if only it was written as only that run began."""
+    lacking = [logs for logs in runs if not logs.dump and logs.profile.config_dump and not logs.profile.log_path]
+    claims: dict[Path, list[tuple[Logs, Path, Path]]] = {}
+    dumps: dict[str, dict[Path, float]] = {}
+    for logs in lacking:
+        pattern = next(iter(logs.profile.config_dump.values()))
+        if pattern not in dumps:
+            dumps[pattern] = _times_of(path for root in roots for path in root.rglob(pattern))
+        began = logs.sources[0].created or 0.0
+        near = [path for path, written in dumps[pattern].items() if abs(written - began) < _SECONDS_FROM_DUMP_TO_LOGS]
+        for path in near:
+            claims.setdefault(path, []).extend([(logs, path, path.parents[pattern.count("/")])] * len(near))
+    found: dict[Path, dict[str, Any]] = {}
+    for (logs, path, top), *rivals in claims.values():
+        if not rivals:
+            beside = {
+                key: str(path.with_name(Path(each).name).relative_to(top))
+                for key, each in logs.profile.config_dump.items()
+            }
+            found[logs.folder] = read_dump_in(beside, top)
+    return [replace(logs, dump=found.get(logs.folder, logs.dump)) for logs in runs]
+
+
+def _times_of(paths: Iterable[Path]) -> dict[Path, float]:
+    times = {}
+    for path in paths:
+        with contextlib.suppress(OSError):
+            times[path] = path.stat().st_mtime
+    return times

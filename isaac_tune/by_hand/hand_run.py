@@ -1,0 +1,217 @@
+"""One run that was started by hand: what it is, how far it got, and its curves."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+import socket
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import psutil
+
+from isaac_tune.arithmetic import plain_name
+from isaac_tune.by_hand.code import RecordedCode, read_code
+from isaac_tune.metrics.metric import sanitise_tag
+from isaac_tune.model import Term, is_number
+from isaac_tune.run.setup import RunSetup
+from isaac_tune.run.spec import RunSpec
+from isaac_tune.run.terms import Terms
+from isaac_tune.sources.source import Scalar, Source
+from isaac_tune.sources.whole_file import Condenser, Series
+from isaac_tune.store.files import read_json
+from isaac_tune.store.paths import RunFolder
+from isaac_tune.trainers.arguments import Arguments
+from isaac_tune.trainers.profile import Profile
+from isaac_tune.trainers.resolution import TrainerProfiles
+from isaac_tune.trainers.rewards import RewardConfig
+from isaac_tune.trainers.trainer_config import TrainerConfig
+
+_LOST_TAIL = 0.02
+"""Of its length. Some libraries never write their last scalars."""
+_LEAST_SILENCE = 120.0
+_PACE_FACTOR = 5
+_STRIDES_BEFORE_FIRST_SCALAR = 3
+
+State = Literal["finished", "unfinished", "running", "unknown"]
+
+
+@dataclass(frozen=True)
+class Logs:
+    """What was found of one run."""
+
+    folder: Path
+    profile: Profile
+    dump: Mapping[str, Any]
+    sources: Sequence[Source]
+    tags: Mapping[str, Condenser]
+
+
+class HandRun:
+    """Its curves are by training progress, and include those that its reward terms give under its own weights."""
+
+    def __init__(self, logs: Logs) -> None:
+        self.folder = logs.folder
+        self.profile = logs.profile
+        spec = RunSpec(_noted_command(logs), RunFolder(logs.folder), logs.folder, TrainerProfiles(logs.profile))
+        setup = RunSetup(spec, 0.0, None)
+        setup.take_dump(logs.dump, logs.folder)
+        self.config = setup.config
+        self.settings = setup.settings
+        self.source_files = [source.path for source in logs.sources]
+        self.reward_tag = _reward_tag(logs)
+        self.env_steps_per_step = self.config.evaluate(self.profile.env_steps or ["1"])
+        """None if it is not known."""
+
+        clocks = _clocks(logs, self.reward_tag)
+        clock = max(clocks, key=lambda each: (each.series.steps[-1], each.count))
+        self.started = min(each.first_time for each in logs.tags.values())
+        self.ended = max(float(each.series.times[-1]) for each in logs.tags.values())
+        self.first_step = min(each.first_step for each in clocks)
+        self.last_step = float(clock.series.steps[-1])
+        self._clock = clock.series
+        self._points = clock.count
+        self._stride = (self.last_step - clock.first_step) / max(1, clock.count - 1)
+        self._has_gone_on_in_place = clock.has_gone_on
+        self._writer = logs.sources[-1].writer
+
+        self.curves = {tag: self._by_progress(tag, each.series) for tag, each in logs.tags.items()}
+        self.rewards, self.terms = self._derive_terms(Terms(spec, setup))
+
+    @cached_property
+    def code(self) -> RecordedCode:
+        return read_code(self.folder, self.profile.records.code)
+
+    @cached_property
+    def task(self) -> str | None:
+        records = self.profile.records
+        manifest = read_json(self.folder / records.manifest) if records.manifest else None
+        config = TrainerConfig(Arguments(), {**self.config.dump, "manifest": manifest})
+        names = [name for name in map(config.look_up, records.task) if isinstance(name, str) and name]
+        return names[0].rstrip("/").rpartition("/")[2] if names else None
+
+    @cached_property
+    def seed(self) -> int | None:
+        """A trainer that is given a negative seed draws one."""
+        for seed in map(TrainerConfig(Arguments(), self.config.dump).look_up, self.profile.records.seed):
+            if is_number(seed) and seed >= 0:
+                return int(seed)
+        return None
+
+    @property
+    def is_resumed(self) -> bool:
+        is_recorded = any(map(self.config.look_up, self.profile.records.resumed))
+        takes_checkpoint = self.config.arguments.has("--checkpoint")
+        return is_recorded or takes_checkpoint or self._has_gone_on_in_place or self._begins_late
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether it trained from the start to its end, as far as can be told."""
+        return self.state in ("finished", "unknown") and not self.is_resumed
+
+    @property
+    def counts_all_its_steps(self) -> bool:
+        """False if it went on from a checkpoint, and counted from 0 again."""
+        return not self.is_resumed or self._has_gone_on_in_place or self._begins_late
+
+    @cached_property
+    def length(self) -> float | None:
+        """The step at which it was to end."""
+        length = self.config.evaluate(self.profile.length)
+        if length is not None and self._begins_late and self.profile.length_after_resume == "additional":
+            return self.first_step + length
+        return length
+
+    @cached_property
+    def state(self) -> State:
+        if self.length is not None:
+            shortfall = self.length - self.last_step
+            if shortfall < self._stride or shortfall <= _LOST_TAIL * (self.length - self.first_step):
+                return "finished"
+        pace = (self.ended - self.started) / max(1, self._points - 1)
+        is_recent = time.time() - self.ended < max(_LEAST_SILENCE, _PACE_FACTOR * pace)
+        if is_recent and not self._is_writer_gone():
+            return "running"
+        return "unknown" if self.length is None else "unfinished"
+
+    def curve(self, name: str) -> Series | None:
+        """Libraries have other tags for the same success, or the same length of an episode."""
+        rewards = self.profile.rewards
+        alike = [tags for tags in (rewards.success, rewards.episode_length) if name in tags]
+        for tag in [name, *(alike[0] if alike else ())]:
+            if tag in self.curves:
+                return self.curves[tag]
+        return next((series for tag, series in self.curves.items() if sanitise_tag(tag) == name), None)
+
+    def values_of(self, keys: Mapping[str, str]) -> dict[str, Any]:
+        """`keys` has, for each name, its key in the dump."""
+        found = self.config.dumped_values(keys) or {}
+        lacking = {name: plain_name(key) for name, key in keys.items() if name not in found}
+        return found | (self.config.dumped_values(lacking) or {})
+
+    @property
+    def _begins_late(self) -> bool:
+        """Only for a library that is known to log from its start."""
+        logs_from_start = self.profile.progress_tags is not None and bool(self.profile.resume_args)
+        goes_on = self.profile.steps_after_resume == "go_on"
+        return logs_from_start and goes_on and self.first_step > _STRIDES_BEFORE_FIRST_SCALAR * max(1.0, self._stride)
+
+    def _is_writer_gone(self) -> bool:
+        writer = self._writer
+        return writer is not None and writer.host == socket.gethostname() and not psutil.pid_exists(writer.pid)
+
+    def _by_progress(self, tag: str, series: Series) -> Series:
+        """A tag whose step counts something else lies where the run was at that time."""
+        if self.profile.progress_tags is None or re.search(self.profile.progress_tags, tag):
+            return series
+        return Series(np.interp(series.times, self._clock.times, self._clock.steps), series.values, series.times)
+
+    def _derive_terms(self, terms: Terms) -> tuple[RewardConfig, dict[str, Term]]:
+        derived: dict[str, list[tuple[float, float, float]]] = {}
+        logged = ((scalar, self.folder) for scalar in self._scalars(list(filter(terms.reads, self.curves))))
+        for (wall_time, tag, step, value), _ in terms.add_to(logged, final=True):
+            if tag in terms.derived:
+                derived.setdefault(tag, []).append((step, value, wall_time))
+        for tag, points in derived.items():
+            self.curves.setdefault(tag, Series(*np.array(points, dtype=float).T))
+        known = {}
+        for name, term in terms.setups.items():
+            weight = terms.config.weights.get(term.key or "")
+            known[name] = Term(key=term.key, weight=weight, counts_life=term.counts_life)
+        return terms.config, known
+
+    def _scalars(self, tags: list[str]) -> list[Scalar]:
+        """By step. Within a step the terms come last, since they are divided by what the other tags hold."""
+        scalars: list[Scalar] = []
+        for tag in sorted(tags, key=lambda tag: self.profile.rewards.term_of_tag(tag) is not None):
+            series = self.curves[tag]
+            for wall_time, step, value in zip(
+                *(each.tolist() for each in (series.times, series.steps, series.values)), strict=True
+            ):
+                scalars.append((wall_time, tag, round(step), value))
+        return sorted(scalars, key=lambda scalar: scalar[2])
+
+
+def _noted_command(logs: Logs) -> Arguments:
+    if logs.profile.records.command:
+        with contextlib.suppress(OSError):
+            return Arguments.parse((logs.folder / logs.profile.records.command).read_text(errors="replace").split())
+    return Arguments()
+
+
+def _reward_tag(logs: Logs) -> str | None:
+    return next((tag for tag in logs.profile.reward_tags if tag in logs.tags), None)
+
+
+def _clocks(logs: Logs, reward_tag: str | None) -> list[Condenser]:
+    """The tags whose step is training progress."""
+    pattern = logs.profile.progress_tags
+    if pattern is None and reward_tag:
+        return [logs.tags[reward_tag]]
+    counting = [each for tag, each in logs.tags.items() if re.search(pattern or r"^(?!.*/time$)", tag)]
+    return counting or list(logs.tags.values())

@@ -1,0 +1,267 @@
+"""The comparison of runs that were started by hand: a table for each task, and a row for each configuration."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from statistics import median
+
+from isaac_tune.by_hand.comparing import Reading, Yardstick, by_configuration, usual_metric
+from isaac_tune.by_hand.differences import differences
+from isaac_tune.by_hand.hand_run import HandRun
+from isaac_tune.by_hand.rescoring import level
+from isaac_tune.errors import ConfigError
+from isaac_tune.history.verdict import Side
+from isaac_tune.metrics.metric import SURVIVAL, TASK_REWARD, TERM, tags_of
+from isaac_tune.model import mean
+from isaac_tune.report.compare import Estimate, difference_of, estimate_of
+from isaac_tune.text import count, did_you_mean, listing, number
+
+_UNNAMED_TASK = "an unnamed task"
+
+
+@dataclass(frozen=True)
+class Wishes:
+    """What the command's flags ask for."""
+
+    baseline: str | None = None
+    rank_by: str | None = None
+    mode: str | None = None
+    show: Sequence[str] = ()
+    step: float | None = None
+    are_one_task: bool = False
+    names: Mapping[Path, str] = field(default_factory=dict)
+    """For a run whose folder says little, as in a sweep."""
+
+
+@dataclass(frozen=True)
+class HandRow:
+    name: str
+    readings: dict[HandRun, Reading]
+    """Of all its runs."""
+    scored: list[HandRun]
+    """The runs that the mean is from: one for each seed."""
+    is_ranked: bool
+    """Whether that mean is from the table's common step."""
+    metrics: dict[str, float]
+    at_end: float | None
+    """The score at the end of its runs, if they went on past the common step."""
+    last_step: float
+    differences: list[str]
+    notes: list[str]
+    is_baseline: bool
+    difference: Estimate | None = None
+
+    @property
+    def scores(self) -> list[float]:
+        return [self.readings[run].score or 0.0 for run in self.scored]
+
+    @property
+    def estimate(self) -> Estimate | None:
+        return estimate_of(self.scores)
+
+
+@dataclass(frozen=True)
+class HandTable:
+    task: str
+    yardstick: Yardstick
+    mode: str
+    shown: list[str]
+    rows: list[HandRow]
+    """The best first."""
+
+    @property
+    def title(self) -> str:
+        stick = self.yardstick
+        step = f"step {stick.step_of(stick.reference):,.0f}"
+        if stick.counts_env_steps:
+            step += f" of the baseline ({stick.position:,.0f} environment steps)"
+        weights = ", under the baseline's weights" if TASK_REWARD in tags_of(stick.metric) else ""
+        return (
+            f"{self.task}: {stick.metric} at {step}{weights}; {'lower' if self.mode == 'min' else 'higher'} is better."
+        )
+
+
+def hand_tables(runs: Sequence[HandRun], wishes: Wishes) -> list[HandTable]:
+    """Raises `ConfigError`."""
+    for name in [*tags_of(wishes.rank_by), *wishes.show]:
+        _require_known(runs, name)
+    baseline = _named_run(runs, wishes)
+    tables = []
+    for (task, metric), members in _by_table(runs, wishes).items():
+        stick = Yardstick(members, metric, baseline if baseline in members else None, wishes.step)
+        tables.append(_table(task, members, stick, wishes))
+    return tables
+
+
+def _by_table(runs: Sequence[HandRun], wishes: Wishes) -> dict[tuple[str, str], list[HandRun]]:
+    """A run that never logged its reward joins its task's first table."""
+    tasks = {run: run.task or _UNNAMED_TASK for run in runs}
+    named_tasks = list(dict.fromkeys(run.task for run in runs if run.task))
+    if wishes.are_one_task:
+        tasks = dict.fromkeys(runs, listing(named_tasks) or _UNNAMED_TASK)
+    metrics = {run: wishes.rank_by or usual_metric(run) for run in runs}
+    if not any(metrics.values()):
+        tags = listing(list(dict.fromkeys(tag for run in runs for tag in run.curves)), 40)
+        raise ConfigError(f"the runs log no reward that is known. Name the metric with --rank_by. There are: {tags}.")
+    tables: dict[tuple[str, str], list[HandRun]] = {}
+    for run in runs:
+        of_task = [metrics[other] for other in runs if tasks[other] == tasks[run]]
+        metric = next(filter(None, [metrics[run], *of_task]), "reward")
+        tables.setdefault((tasks[run], metric), []).append(run)
+    return tables
+
+
+def _table(task: str, runs: list[HandRun], stick: Yardstick, wishes: Wishes) -> HandTable:
+    reference, names = stick.reference, _names(runs, wishes)
+    mode = wishes.mode or _usual_mode(stick)
+    terms = [TERM + name for run in (reference, *runs) for name, term in run.terms.items() if not term.counts_life]
+    offered = dict.fromkeys([*wishes.show, SURVIVAL, *terms, *reference.profile.rewards.success[:1]])
+    shown = [name for name in offered if name != stick.metric and any(run.curve(name) for run in runs)]
+    groups = [_Seeds(group, stick) for group in by_configuration(runs)]
+    baseline = next(group for group in groups if reference in group.runs)
+    sign = -1 if mode == "min" else 1
+    untrained = _untrained_level(groups, sign)
+    rows = []
+    for group in groups:
+        notes, beside = [], baseline
+        if not group.scored and (paired := _Seeds(group.runs, stick.for_pair(group.longest))).scored:
+            group, beside = paired, _Seeds(baseline.runs, paired.stick)
+            notes.append(f"compared at step {paired.readings[paired.longest].step:,.0f}")
+        difference = None
+        if group.scored and beside.scored and reference not in group.runs:
+            difference = difference_of(group.side(sign, untrained), beside.side(sign, untrained), mode)
+        row = HandRow(
+            name=names[(group.scored or group.runs)[0]],
+            readings=group.readings,
+            scored=group.scored,
+            is_ranked=bool(group.scored) and group.stick is stick,
+            metrics=group.metrics(shown),
+            at_end=group.at_end(),
+            last_step=group.longest.last_step,
+            differences=differences(group.longest, reference),
+            notes=[*group.notes(), *notes],
+            is_baseline=reference in group.runs,
+            difference=difference,
+        )
+        rows.append(row)
+    rows.sort(key=lambda row: -sign * mean(row.scores) if row.is_ranked else math.inf)
+    return HandTable(task, stick, mode, shown, rows)
+
+
+class _Seeds:
+    """One configuration's runs, read at one step."""
+
+    def __init__(self, runs: list[HandRun], stick: Yardstick) -> None:
+        self.runs = runs
+        self.stick = stick
+        self.readings = {run: stick.read(run) for run in runs}
+        longest_last = sorted(runs, key=lambda run: run.last_step)
+        self.longest = longest_last[-1]
+        by_seed: dict[int | None, HandRun] = {}
+        for run in longest_last:
+            if self.readings[run].score is not None:
+                by_seed[run.seed] = run
+        self.scored = [run for run in runs if run in by_seed.values()]
+
+    def side(self, sign: int, untrained: float) -> Side:
+        scores = [sign * (self.readings[run].score or 0.0) for run in self.scored]
+        return Side.of(scores, scores, untrained)
+
+    def metrics(self, names: Sequence[str]) -> dict[str, float]:
+        """A run without a score still has its terms."""
+        runs = self.scored
+        if not runs and self.longest.last_step >= self.readings[self.longest].step - 1:
+            runs = [self.longest]
+        means = {name: _mean_of([level(run.curve(name), self.readings[run].step) for run in runs]) for name in names}
+        return {name: value for name, value in means.items() if value is not None}
+
+    def at_end(self) -> float | None:
+        last_step = self.longest.last_step
+        if self.scored and last_step < self.readings[self.longest].step + 1:
+            return None
+        runs = [run for run in self.scored or [self.longest] if run.last_step == last_step]
+        return _mean_of([level(self.readings[run].curve) for run in runs])
+
+    def notes(self) -> Iterator[str]:
+        if len(self.scored) > 1:
+            yield f"seeds {listing([str(run.seed) for run in self.scored], 6)}"
+        marks = Counter(", ".join(self._marks(run)) for run in self.runs)
+        for mark, runs in marks.items():
+            if mark:
+                yield mark if len(self.runs) == 1 else f"{count(runs, 'run')} {mark}"
+        run = self.longest
+        if self.readings[run].curve is None and run.reward_tag and run.curve(self.stick.metric):
+            yield f"it logged {number(level(run.curve(run.reward_tag)))}"
+
+    def _marks(self, run: HandRun) -> Iterator[str]:
+        if run.is_resumed:
+            yield "resumed"
+        if run.state in ("unfinished", "running"):
+            yield run.state
+        if not run.settings:
+            yield "no recorded configuration"
+        if run not in self.scored:
+            reason = self.readings[run].why_none or "it repeats a seed"
+            yield f"left out: {reason}" if self.scored else reason
+
+
+def _mean_of(values: Sequence[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return mean(known) if known and len(known) == len(values) else None
+
+
+def _untrained_level(groups: list[_Seeds], sign: int) -> float:
+    """Where the curves begin, or the worst score if that is lower. Signed so that higher is better."""
+    readings = [group.readings[run] for group in groups for run in group.scored]
+    firsts = [sign * float(each.curve.values[0]) for each in readings if each.curve]
+    firsts = list(filter(math.isfinite, firsts))
+    return min([*(sign * (each.score or 0.0) for each in readings), median(firsts or [math.inf])])
+
+
+def _usual_mode(stick: Yardstick) -> str:
+    term = stick.reference.terms.get(stick.metric.removeprefix(TERM)) if stick.metric.startswith(TERM) else None
+    return "min" if term and (term.weight or 0) < 0 else "max"
+
+
+def _names(runs: Sequence[HandRun], wishes: Wishes) -> dict[HandRun, str]:
+    """The end of each run's path, as short as tells it from the others."""
+    names = {}
+    for run in runs:
+        others = [other.folder.parts for other in runs if other is not run]
+        parts = run.folder.parts
+        depths = range(1, len(parts) + 1)
+        depth = next((each for each in depths if all(other[-each:] != parts[-each:] for other in others)), len(parts))
+        names[run] = wishes.names.get(run.folder, "/".join(parts[-depth:]))
+    return names
+
+
+def _named_run(runs: Sequence[HandRun], wishes: Wishes) -> HandRun | None:
+    """By its folder, or by any part of that folder's path that only one configuration has."""
+    typed = wishes.baseline
+    if typed is None:
+        return None
+    paths = {run: wishes.names.get(run.folder, str(run.folder)) for run in runs}
+    folder = Path(os.path.realpath(os.path.expanduser(typed)))
+    exact = [run for run in runs if run.folder == folder or f"/{paths[run]}".endswith(f"/{typed.strip('/')}")]
+    found = exact or [run for run in runs if typed in paths[run]]
+    names = _names(runs, wishes)
+    if not found:
+        hint = did_you_mean(typed, names.values()) or f" There are: {listing(list(names.values()), 12)}."
+        raise ConfigError(f"--baseline: no run is named {typed!r}.{hint}")
+    if len(by_configuration(found)) > 1:
+        raise ConfigError(
+            f"--baseline: {typed!r} fits {listing([names[run] for run in found])}. Give more of one name."
+        )
+    return found[0]
+
+
+def _require_known(runs: Sequence[HandRun], name: str) -> None:
+    if not any(run.curve(name) for run in runs):
+        known = list(dict.fromkeys(tag for run in runs for tag in run.curves))
+        hint = did_you_mean(name, known) or f" There are: {listing(known, 40)}."
+        raise ConfigError(f"no run has a value for {name!r}.{hint}")
