@@ -1,15 +1,18 @@
 """Sweeps of real Isaac Lab 3.0 on a CPU. docs/development.md says how to run them."""
 
+import csv
 import shlex
 import shutil
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 import yaml
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from isaac_tune import read_result
+from isaac_tune.metrics.scoring import score_curve
 from isaac_tune.run.setup import find_dump
 from isaac_tune.trainers.arguments import Arguments
 from isaac_tune.trainers.resolution import built_in
@@ -382,3 +385,35 @@ def test_init_rewards_writes_a_sweep_whose_terms_agree_with_the_logs(project, li
         assert run.metrics["term/alive"] == pytest.approx(1)
         assert 0 < run.metrics["survival"] <= 1
         assert 0.1 < run.metrics["term/cart_vel"] < 10  # m/s
+
+
+def test_runs_that_were_started_by_hand_are_compared_and_the_defaults_are_not_trained_again(project):
+    command = "isaaclab train --rl_library rsl_rl --task Isaac-Cartpole --device cpu --num_envs 64 --max_iterations 20"
+    command += " agent.device=cpu"
+    own = {"alive": 1.0, "terminating": -2.0, "pole_pos": -1.0, "cart_vel": -0.01, "pole_vel": -0.005}
+    changes = [{}, {"alive": 3.0}, {"cart_vel": -0.3}, {"pole_pos": -3.0}, {"pole_vel": -0.05}, {"terminating": -9.0}]
+    for number, change in enumerate(changes):
+        overrides = [f"env.rewards.{name}.weight={weight}" for name, weight in change.items()]
+        subprocess.run([*command.split(), "--seed", "5", "--run_name", str(number), *overrides], check=True)
+    before = contents(project / "logs")
+    rows = list(csv.DictReader(cli("compare", "logs", "--format", "csv").stdout.splitlines()))
+    assert len(rows) == 6
+    for row in rows:
+        change = changes[int(row["configuration"][-1])]
+        assert row["differences"] == "".join(f"{name}.weight={weight:g}" for name, weight in change.items())
+        events = EventAccumulator(row["folders"]).Reload()
+        logged = [[point.value for point in events.Scalars(f"Episode_Reward/{name}")] for name in own]
+        factors = [5 * weight / change.get(name, weight) for name, weight in own.items()]
+        assert float(row["mean"]) == pytest.approx(score_curve(np.dot(factors, logged), "auto"), rel=1e-4)
+
+    space = {"env.rewards.cart_vel.weight": {"loguniform": [-0.1, -0.001]}}
+    sweep = {"command": command, "hydra_args": space, "learn_from": "logs", "num_samples": 1}
+    (project / "sweep.yaml").write_text(yaml.safe_dump(sweep))
+    done = cli("run", "--cfg_file", "sweep.yaml", "--output_dir", "out")
+    assert done.returncode == 0, done.stdout + done.stderr
+    defaults, searched = read_result("out").runs
+    (baseline,) = [row for row in rows if "baseline" in row["notes"]]
+    assert str(defaults.adopted_from) == baseline["folders"]
+    assert defaults.score == pytest.approx(float(baseline["mean"]))
+    assert (defaults.checkpoint.name, searched.outcome) == ("model_19.pt", "completed")
+    assert contents(project / "logs") == before

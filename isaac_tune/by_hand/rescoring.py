@@ -78,7 +78,8 @@ def _time_lived(run: HandRun, steps: np.ndarray) -> np.ndarray:
     rewards = run.profile.rewards
     if rewards.logged_as == "episode_rate":
         return np.asarray(_at(steps, run.curves[SURVIVAL]) * (run.rewards.episode_seconds or 1.0))
-    return _at(steps, next(run.curves[tag] for tag in rewards.episode_length if tag in run.curves))
+    length = next(run.curves[tag] for tag in rewards.episode_length if tag in run.curves)
+    return np.asarray(_at(steps, length) * (run.rewards.sum_factor if rewards.logged_as == "episode_sum" else 1.0))
 
 
 def _changed_weights(run: HandRun, reference: HandRun) -> dict[str, tuple[float | None, float | None]]:
