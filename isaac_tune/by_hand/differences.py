@@ -52,9 +52,11 @@ def _added(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> Iterator[tuple
 
 def _only_in(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> list[str]:
     """A group that is missing as a whole is named once."""
-    lacking = [key for key in ours if key not in theirs]
-    their_groups = {group for key in theirs for group in _groups_of(key)} if lacking else set()
-    outermost = [next((group for group in _groups_of(key) if group not in their_groups), key) for key in lacking]
+    their_groups = {group for key in theirs for group in _groups_of(key)}
+    outermost = []
+    for key in ours:
+        lacking = [group for group in _groups_of(key) if group not in their_groups]
+        outermost += lacking[:1]
     return list(dict.fromkeys(outermost))
 
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 import contextlib
 import os
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from isaac_tune.by_hand.hand_run import HandRun, Logs
 from isaac_tune.errors import ConfigError
@@ -129,27 +129,26 @@ def _joined(writers: list[Logs]) -> Logs:
 
 
 def _with_dumps_from_elsewhere(runs: list[Logs], roots: Sequence[Path]) -> list[Logs]:
-    """Some trainers dump far from their scalars. A dump is a run's if only it was written as only that run began."""
-    lacking = [logs for logs in runs if not logs.dump and logs.profile.config_dump and not logs.profile.log_path]
-    claims: dict[Path, list[tuple[Logs, Path, Path]]] = {}
-    dumps: dict[str, dict[Path, float]] = {}
-    for logs in lacking:
+    """Some trainers dump far from their scalars. A dump is a run's if each is the only one of its kind at that time."""
+    written_at: dict[str, dict[Path, float]] = {}
+    near: dict[Path, list[Path]] = {}
+    for logs in runs:
+        if logs.dump or logs.profile.log_path or not logs.profile.config_dump:
+            continue
         pattern = next(iter(logs.profile.config_dump.values()))
-        if pattern not in dumps:
-            dumps[pattern] = _times_of(path for root in roots for path in root.rglob(pattern))
-        began = logs.sources[0].created or 0.0
-        near = [path for path, written in dumps[pattern].items() if abs(written - began) < _SECONDS_FROM_DUMP_TO_LOGS]
-        for path in near:
-            claims.setdefault(path, []).extend([(logs, path, path.parents[pattern.count("/")])] * len(near))
-    found: dict[Path, dict[str, Any]] = {}
-    for (logs, path, top), *rivals in claims.values():
-        if not rivals:
-            beside = {
-                key: str(path.with_name(Path(each).name).relative_to(top))
-                for key, each in logs.profile.config_dump.items()
-            }
-            found[logs.folder] = read_dump_in(beside, top)
-    return [replace(logs, dump=found.get(logs.folder, logs.dump)) for logs in runs]
+        if pattern not in written_at:
+            written_at[pattern] = _times_of(path for root in roots for path in root.rglob(pattern))
+        began, times = logs.sources[0].created or 0.0, written_at[pattern]
+        near[logs.folder] = [path for path in times if abs(times[path] - began) < _SECONDS_FROM_DUMP_TO_LOGS]
+    claims = Counter(path for paths in near.values() for path in paths)
+    whole = []
+    for logs in runs:
+        paths = near.get(logs.folder, [])
+        if len(paths) == 1 and claims[paths[0]] == 1:
+            names = {key: Path(pattern).name for key, pattern in logs.profile.config_dump.items()}
+            logs = replace(logs, dump=read_dump_in(names, paths[0].parent))
+        whole.append(logs)
+    return whole
 
 
 def _times_of(paths: Iterable[Path]) -> dict[Path, float]:

@@ -135,11 +135,13 @@ def _table(task: str, runs: list[HandRun], stick: Yardstick, wishes: Wishes) -> 
         difference = None
         if group.scored and beside.scored and reference not in group.runs:
             difference = difference_of(group.side(sign, untrained), beside.side(sign, untrained), mode)
+        named_run = group.scored[0] if group.scored else group.runs[0]
+        is_ranked = bool(group.scored) and group.stick is stick
         row = HandRow(
-            name=names[(group.scored or group.runs)[0]],
+            name=names[named_run],
             readings=group.readings,
             scored=group.scored,
-            is_ranked=bool(group.scored) and group.stick is stick,
+            is_ranked=is_ranked,
             metrics=group.metrics(shown),
             at_end=group.at_end(),
             last_step=group.longest.last_step,
@@ -232,10 +234,9 @@ def _names(runs: Sequence[HandRun], wishes: Wishes) -> dict[HandRun, str]:
     """The end of each run's path, as short as tells it from the others."""
     names = {}
     for run in runs:
-        others = [other.folder.parts for other in runs if other is not run]
-        parts = run.folder.parts
-        depths = range(1, len(parts) + 1)
-        depth = next((each for each in depths if all(other[-each:] != parts[-each:] for other in others)), len(parts))
+        parts, depth = run.folder.parts, 1
+        while sum(other.folder.parts[-depth:] == parts[-depth:] for other in runs) > 1:
+            depth += 1
         names[run] = wishes.names.get(run.folder, "/".join(parts[-depth:]))
     return names
 

@@ -39,9 +39,9 @@ def cells(table: HandTable, shown: Sequence[str], most_differences: int = _MOST_
     lines = [[*_TITLES, *shown, "notes", "differs from the baseline by"]]
     for row in table.rows:
         scores = figures(row.estimate, sign="") if row.estimate else ("", "")
-        difference = (
-            figures(row.difference, sign="+") if row.difference else ("baseline" if row.is_baseline else "", "")
-        )
+        difference = ("baseline" if row.is_baseline else "", "")
+        if row.difference:
+            difference = figures(row.difference, sign="+")
         end = ["" if row.at_end is None else number(row.at_end)]
         metrics = [number(row.metrics.get(name)) for name in shown]
         words = ["; ".join(row.notes), listing(row.differences, most_differences)]

@@ -85,7 +85,8 @@ class HandTeacher:
                 "to teach. Remove it."
             )
         own_task = self._sweep.arguments({}).value_of("--task")
-        if named := [run for run in runs if own_task and run.task == own_task]:
+        named = [run for run in runs if run.task == own_task]
+        if own_task and named:
             return named
         most = max(len(self._values[run]) for run in runs)
         tasks = list(dict.fromkeys(run.task for run in runs if len(self._values[run]) == most))
@@ -111,23 +112,28 @@ class HandTeacher:
             return run in self._scores or any(value is not None for value in terms)
         return run in self._scores
 
-    def _result_of(self, run: HandRun) -> RunResult:
-        """At the sweep's own length, if its arguments give one and the run got that far."""
+    def _own_length_within(self, run: HandRun) -> float | None:
+        """The sweep's own length, if its arguments give one and the run got that far."""
         sweep = self._sweep
         length = TrainerConfig(sweep.arguments({})).evaluate(sweep.profile.length)
-        is_cut = (
-            length is not None and run.profile.name == sweep.profile.name and run.first_step < length <= run.last_step
-        )
-        step = length if is_cut and length is not None else math.inf
+        if length is None or run.profile.name != sweep.profile.name:
+            return None
+        return length if run.first_step < length <= run.last_step else None
+
+    def _result_of(self, run: HandRun) -> RunResult:
+        length = self._own_length_within(run)
+        step = length or math.inf
         levels = {tag: level(curve, step) for tag, curve in run.curves.items()}
         terms = {name: replace(term, values=_short_curve(run, TERM + name, step)) for name, term in run.terms.items()}
-        is_whole = run.is_whole or (is_cut and not run.is_resumed)
+        is_whole = run.is_whole if length is None else not run.is_resumed
+        metrics = {tag: value for tag, value in levels.items() if value is not None}
+        setup = None if run.is_resumed else setup_id(run.settings, self._sweep.dumped_keys().values())
         return RunResult(
             Outcome.COMPLETED if is_whole else Outcome.STOPPED,
-            metrics={tag: value for tag, value in levels.items() if value is not None},
+            metrics=metrics,
             terms=terms,
             survival=_short_curve(run, SURVIVAL, step),
-            setup=None if run.is_resumed else setup_id(run.settings, sweep.dumped_keys().values()),
+            setup=setup,
         )
 
 

@@ -237,16 +237,19 @@ class Session:
             cpus=cpus,
             gpus=gpus,
         )
-        is_first_of_defaults = (
-            not run.plan.params
-            and not earlier
-            and not history.scores.scored(history.candidates[run.plan.candidate].runs)
-        )
-        twins = [twin for twin in self._twins if twin.seed == run.plan.seed or run.plan.seed is None]
-        if is_first_of_defaults and twins:
+        if not earlier and (twins := self._twins_of(run)):
             spec = self._specs.with_twins(spec, run, self._source, twins)
         origin = history_of(self.longer_runs.sweep.state) if self.longer_runs else history
         return self._specs.with_own_weights(spec, run, self._source, origin.own_weights(run.plan.task))
+
+    def _twins_of(self, run: Run) -> list[Twin]:
+        """Only the defaults' first run may be one that was started by hand."""
+        history = history_of(self.state)
+        if run.plan.params or self.longer_runs:
+            return []
+        if history.defaults and history.scores.scored(history.defaults.runs):
+            return []
+        return [twin for twin in self._twins if run.plan.seed in (twin.seed, None)]
 
     def ancestors(self, plan: RunPlan) -> list[Run]:
         """The runs that this plan may go on from."""

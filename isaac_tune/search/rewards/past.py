@@ -64,12 +64,11 @@ class Past:
 
         def distance(run: Run) -> float:
             assert run.result
-            factors = [
-                (term.weight or 0.0) / self._own_weights[term.key]
-                for term in run.result.terms.values()
-                if term.key and self._own_weights.get(term.key)
-            ]
-            return sum(math.log(max(factor, 1e-3)) ** 2 for factor in factors)
+            total = 0.0
+            for term in run.result.terms.values():
+                if own := self._own_weights[term.key or ""]:
+                    total += math.log(max((term.weight or 0.0) / own, 1e-3)) ** 2
+            return total
 
         return min([run for run in self.runs if run.outcome is Outcome.COMPLETED], key=distance, default=None)
 
