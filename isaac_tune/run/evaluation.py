@@ -108,7 +108,8 @@ class EvaluationMonitor:
         write_files(folder.work, spec.files)
         if not self._is_told_of_the_run(argv):
             self._put_in_place(checkpoint, argv)
-        remove_old_text_files(folder.work, self._scalars)
+        removed = remove_old_text_files(folder.work, self._scalars)
+        self._lent = [path for path in self._lent if path not in removed]
         self._output_dir.mkdir(exist_ok=True)
         container = container_command(evaluation.container, folder.work)
         launch = prepare_launch(replace(spec, arguments=Arguments.parse(argv), container=container, folder=folder))

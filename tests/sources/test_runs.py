@@ -66,6 +66,15 @@ def test_old_rows_in_the_project_are_not_the_runs_and_stay_in_the_project(script
     assert (result.best.score, result.runs[0].warnings, (project / "out/progress.csv").read_text()) == (3, [], old)
 
 
+def test_evaluation_that_finds_the_policy_itself_logs_as_its_trainer_does_without_the_trainers_rows(
+    script_sweep, project
+):
+    write_files(project, {"evaluate.py": "from trainer_kit import *\nTextLog('csv').curve([1, 2])"})
+    source = "TextLog('csv').curve([50, 60]); open('model.pt', 'w').write('weights')"
+    evaluate = {"command": [sys.executable, "evaluate.py"], "metric": "reward"}
+    assert script_sweep(source, {"x": 1}, trainer={"scalars": "progress.csv"}, evaluate=evaluate).best.score == 1.5
+
+
 def test_file_beside_the_working_directory_is_found_by_run_dir(run_script):
     source = "open('../log.csv', 'w').write('step,reward\\n1,4\\n2,5\\n3,6')"
     result = run_script(source, trainer={"scalars": "{run_dir}/../log.csv"})
