@@ -279,6 +279,24 @@ class Term:
 
 
 @dataclass(frozen=True)
+class Finding:
+    """Why a run learns badly, or what could be better."""
+
+    cause: str
+    severity: str
+    """`fault`, or `hint` for what only could be better."""
+    summary: str
+    evidence: str
+    advice: str
+    overrides: Mapping[str, Any] = field(default_factory=dict)
+    """The values to try, by key."""
+    numbers: Mapping[str, float] = field(default_factory=dict)
+    """Those of the evidence."""
+    arguments: Sequence[str] = ()
+    """The overrides, as the trainer takes them."""
+
+
+@dataclass(frozen=True)
 class Progress:
     """What a live run has done since it was last asked."""
 
@@ -313,6 +331,7 @@ class Progress:
     own_weights: Mapping[str, float] | None = None
     """The task's own reward weights by key, once they are known."""
     setup: str | None = None
+    findings: Sequence[Finding] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -397,6 +416,8 @@ class RunResult:
     """The curve of the share of an episode that the robot lived, at the steps of the terms."""
     setup: str | None = None
     """Equal for runs whose dumps differ only in the seed and the searched keys."""
+    findings: Sequence[Finding] | None = None
+    """None if it was never diagnosed."""
     adopted_from: str | None = None
     """The run that was started by hand, if this is a copy of one."""
 

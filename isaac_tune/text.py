@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import difflib
 import json
+import os
 import re
+import shlex
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -120,3 +122,32 @@ def size_text(size: float) -> str:
 def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in rows]
+
+
+def shell_line(words: Iterable[str]) -> str:
+    r"""One line that a shell splits into these very words, and that cannot steer a terminal.
+
+    >>> print(shell_line(["lr=0.1", "dims=[8,8]", "note=a\x1b"]))
+    lr=0.1 'dims=[8,8]' $'note=a\x1b'
+    """
+    return " ".join(map(_quoted, words))
+
+
+def _quoted(word: str) -> str:
+    if word.isprintable():
+        return shlex.quote(word)
+    escaped = "".join(map(_escaped, word))
+    return f"$'{escaped}'"
+
+
+def _escaped(letter: str) -> str:
+    if letter.isprintable() and letter not in "\\'":
+        return letter
+    return "".join(f"\\x{byte:02x}" for byte in _bytes(letter))
+
+
+def _bytes(letter: str) -> bytes:
+    try:
+        return os.fsencode(letter)  # as the trainer got it
+    except UnicodeError:
+        return letter.encode(errors="surrogatepass")

@@ -13,7 +13,15 @@ from isaac_tune.cli.main import main
 from isaac_tune.notify import notifier
 from isaac_tune.store.driver_lock import DriverLock
 from isaac_tune.store.paths import SweepFolder
-from tests.support.helpers import FAKE_TRAINER, commit_all, contents, fake_sweep, write_files, write_sweep
+from tests.support.helpers import (
+    FAKE_TRAINER,
+    commit_all,
+    contents,
+    fake_sweep,
+    reward_trainer,
+    write_files,
+    write_sweep,
+)
 from tests.support.pools import ThreadPool
 from tests.support.ports import free_port
 
@@ -110,3 +118,12 @@ def test_bad_entry_is_refused_before_the_start_and_not_quoted(project, line):
     with pytest.raises(ConfigError, match="notify") as refusal:
         run_sweep(path, "out")
     assert (SECRET in str(refusal.value), (project / "out").exists()) == (False, False)
+
+
+def test_broken_task_is_a_message_of_its_own_and_part_of_the_last(inbox, project):
+    space = {"agent.gamma": {"choice": [0.9]}, "task.lived": 0.01}
+    run_sweep(Sweep(command=reward_trainer(), hydra_args=space, num_samples=1, notify=inbox.url), "out")
+    first, last = inbox.get_nowait(), inbox.get_nowait()
+    assert first["title"].endswith("may have a broken task")
+    assert "The episodes end at once." in first["message"]
+    assert "The defaults (run 0001), fault: The episodes end at once." in last["message"]

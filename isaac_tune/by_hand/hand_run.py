@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import re
 import socket
 import time
 from collections.abc import Mapping, Sequence
@@ -12,24 +11,23 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
-import numpy as np
 import psutil
 
 from isaac_tune.arithmetic import plain_name
 from isaac_tune.by_hand.code import RecordedCode, read_code
+from isaac_tune.diagnosis.signals import Signals
 from isaac_tune.metrics.metric import sanitise_tag
-from isaac_tune.model import Term, is_number
+from isaac_tune.model import is_number
 from isaac_tune.run.setup import RunSetup
 from isaac_tune.run.spec import RunSpec
-from isaac_tune.run.terms import Terms
-from isaac_tune.sources.source import Scalar, Source
+from isaac_tune.run.whole_curves import WholeCurves
+from isaac_tune.sources.source import Source
 from isaac_tune.sources.whole_file import Condenser, Series
 from isaac_tune.store.files import read_json
 from isaac_tune.store.paths import RunFolder
 from isaac_tune.trainers.arguments import Arguments
 from isaac_tune.trainers.profile import Profile
 from isaac_tune.trainers.resolution import TrainerProfiles
-from isaac_tune.trainers.rewards import RewardConfig
 from isaac_tune.trainers.trainer_config import TrainerConfig
 
 _LOST_TAIL = 0.02
@@ -52,36 +50,21 @@ class Logs:
     tags: Mapping[str, Condenser]
 
 
-class HandRun:
-    """Its curves are by training progress, and include those that its reward terms give under its own weights."""
-
+class HandRun(WholeCurves):
     def __init__(self, logs: Logs) -> None:
-        self.folder = logs.folder
-        self.profile = logs.profile
         spec = RunSpec(_noted_command(logs), RunFolder(logs.folder), logs.folder, TrainerProfiles(logs.profile))
         setup = RunSetup(spec, 0.0, None)
         setup.take_dump(logs.dump, logs.folder)
-        self.config = setup.config
+        super().__init__(spec, setup, logs.tags)
+        self.folder = logs.folder
         self.settings = setup.settings
         self.source_files = [source.path for source in logs.sources]
-        self.reward_tag = _reward_tag(logs)
         self.env_steps_per_step = self.config.evaluate(self.profile.env_steps or ["1"])
         """None if it is not known."""
-
-        clocks = _clocks(logs, self.reward_tag)
-        clock = max(clocks, key=lambda each: (each.series.steps[-1], each.count))
         self.started = min(each.first_time for each in logs.tags.values())
         self.ended = max(float(each.series.times[-1]) for each in logs.tags.values())
-        self.first_step = min(each.first_step for each in clocks)
-        self.last_step = float(clock.series.steps[-1])
-        self._clock = clock.series
-        self._points = clock.count
-        self._stride = (self.last_step - clock.first_step) / max(1, clock.count - 1)
-        self._has_gone_on_in_place = clock.has_gone_on
+        self._stride = (self.last_step - self.clock.first_step) / max(1, self.clock.count - 1)
         self._writer = logs.sources[-1].writer
-
-        self.curves = {tag: self._by_progress(tag, each.series) for tag, each in logs.tags.items()}
-        self.rewards, self.terms = self._derive_terms(Terms(spec, setup))
 
     @cached_property
     def code(self) -> RecordedCode:
@@ -107,7 +90,7 @@ class HandRun:
     def is_resumed(self) -> bool:
         is_recorded = any(map(self.config.look_up, self.profile.records.resumed))
         takes_checkpoint = self.config.arguments.has("--checkpoint")
-        return is_recorded or takes_checkpoint or self._has_gone_on_in_place or self._begins_late
+        return is_recorded or takes_checkpoint or self.clock.has_gone_on or self._begins_late
 
     @property
     def is_whole(self) -> bool:
@@ -117,7 +100,7 @@ class HandRun:
     @property
     def counts_all_its_steps(self) -> bool:
         """False if it went on from a checkpoint, and counted from 0 again."""
-        return not self.is_resumed or self._has_gone_on_in_place or self._begins_late
+        return not self.is_resumed or self.clock.has_gone_on or self._begins_late
 
     @cached_property
     def length(self) -> float | None:
@@ -133,11 +116,17 @@ class HandRun:
             shortfall = self.length - self.last_step
             if shortfall < self._stride or shortfall <= _LOST_TAIL * (self.length - self.first_step):
                 return "finished"
-        pace = (self.ended - self.started) / max(1, self._points - 1)
+        pace = (self.ended - self.started) / max(1, self.clock.count - 1)
         is_recent = time.time() - self.ended < max(_LEAST_SILENCE, _PACE_FACTOR * pace)
         if is_recent and not self._is_writer_gone():
             return "running"
         return "unknown" if self.length is None else "unfinished"
+
+    def own_signals(self) -> Signals:
+        share_done = 0.0 if self.state == "running" else 1.0
+        if self.state != "finished" and self.length:
+            share_done = self.last_step / self.length
+        return self.signals(share_done, began_untrained=not self.is_resumed or self.clock.has_gone_on)
 
     def curve(self, name: str) -> Series | None:
         """Libraries have other tags for the same success, or the same length of an episode."""
@@ -165,53 +154,9 @@ class HandRun:
         writer = self._writer
         return writer is not None and writer.host == socket.gethostname() and not psutil.pid_exists(writer.pid)
 
-    def _by_progress(self, tag: str, series: Series) -> Series:
-        """A tag whose step counts something else lies where the run was at that time."""
-        if self.profile.progress_tags is None or re.search(self.profile.progress_tags, tag):
-            return series
-        return Series(np.interp(series.times, self._clock.times, self._clock.steps), series.values, series.times)
-
-    def _derive_terms(self, terms: Terms) -> tuple[RewardConfig, dict[str, Term]]:
-        derived: dict[str, list[tuple[float, float, float]]] = {}
-        logged = ((scalar, self.folder) for scalar in self._scalars(list(filter(terms.reads, self.curves))))
-        for (wall_time, tag, step, value), _ in terms.add_to(logged, final=True):
-            if tag in terms.derived:
-                derived.setdefault(tag, []).append((step, value, wall_time))
-        for tag, points in derived.items():
-            self.curves.setdefault(tag, Series(*np.array(points, dtype=float).T))
-        known = {}
-        for name, term in terms.setups.items():
-            weight = terms.config.weights.get(term.key or "")
-            known[name] = Term(key=term.key, weight=weight, counts_life=term.counts_life)
-        return terms.config, known
-
-    def _scalars(self, tags: list[str]) -> list[Scalar]:
-        """By step. Within a step the terms come last, since they are divided by what the other tags hold."""
-        scalars: list[Scalar] = []
-        for tag in sorted(tags, key=lambda tag: self.profile.rewards.term_of_tag(tag) is not None):
-            series = self.curves[tag]
-            for wall_time, step, value in zip(
-                *(each.tolist() for each in (series.times, series.steps, series.values)), strict=True
-            ):
-                scalars.append((wall_time, tag, round(step), value))
-        return sorted(scalars, key=lambda scalar: scalar[2])
-
 
 def _noted_command(logs: Logs) -> Arguments:
     if logs.profile.records.command:
         with contextlib.suppress(OSError):
             return Arguments.parse((logs.folder / logs.profile.records.command).read_text(errors="replace").split())
     return Arguments()
-
-
-def _reward_tag(logs: Logs) -> str | None:
-    return next((tag for tag in logs.profile.reward_tags if tag in logs.tags), None)
-
-
-def _clocks(logs: Logs, reward_tag: str | None) -> list[Condenser]:
-    """The tags whose step is training progress."""
-    pattern = logs.profile.progress_tags
-    if pattern is None and reward_tag:
-        return [logs.tags[reward_tag]]
-    counting = [each for tag, each in logs.tags.items() if re.search(pattern or r"^(?!.*/time$)", tag)]
-    return counting or list(logs.tags.values())

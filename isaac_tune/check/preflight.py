@@ -21,7 +21,6 @@ from isaac_tune.config.resolved import ResolvedSweep
 from isaac_tune.history.scores import look_up, metrics_of
 from isaac_tune.model import Cause, Evaluation, Outcome, Params, RunPlan, RunResult
 from isaac_tune.report.findings import waiting
-from isaac_tune.report.winner import shell_line
 from isaac_tune.run.monitor import RunMonitor
 from isaac_tune.run.old_weights import advice_on_old_weights, advice_on_shared_path
 from isaac_tune.run.outcome import RunEnding
@@ -36,7 +35,7 @@ from isaac_tune.sweep.allocation import resources_for
 from isaac_tune.sweep.failures import describe_run
 from isaac_tune.sweep.project_source import Project, ProjectSource
 from isaac_tune.sweep.run_specs import RunSpecs
-from isaac_tune.text import count, did_you_mean, duration, number, shorten
+from isaac_tune.text import count, did_you_mean, duration, number, shell_line, shorten
 from isaac_tune.trainers.isaac_lab import may_be_version_2
 from isaac_tune.trainers.profile import Profile
 from isaac_tune.trainers.rewards import RewardConfig

@@ -11,8 +11,8 @@ from isaac_tune.model import Outcome
 from isaac_tune.report.python_lines import as_python
 from isaac_tune.report.result import summarise
 from isaac_tune.report.result_text import no_winner_text
-from isaac_tune.report.winner import as_shell, as_yaml, checkpoint_of, play_line, shell_line
-from isaac_tune.text import listing, printable
+from isaac_tune.report.winner import as_shell, as_yaml, checkpoint_of, play_line
+from isaac_tune.text import listing, printable, shell_line
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -8,8 +8,7 @@ from pathlib import Path
 from isaac_tune.cli.view_flags import add_view_flags, read_view
 from isaac_tune.report.csv_tables import write_curves, write_runs
 from isaac_tune.report.result import summarise
-from isaac_tune.report.winner import shell_line
-from isaac_tune.text import printable
+from isaac_tune.text import printable, shell_line
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -7,7 +7,7 @@ import shutil
 
 from isaac_tune.cli.view_flags import add_view_flags, read_view
 from isaac_tune.report.result import summarise
-from isaac_tune.report.status import MOST_ROWS, status_json, status_text
+from isaac_tune.report.status import MOST_ROWS, json_text, status_text
 from isaac_tune.text import printable
 
 
@@ -21,5 +21,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(options: argparse.Namespace) -> int:
     result = summarise(read_view(options.dir, options))
     width = max(20, shutil.get_terminal_size((120, 24)).columns)
-    print(status_json(result) if options.json else printable(status_text(result, options.all, width)))
+    print(json_text(result) if options.json else printable(status_text(result, options.all, width)))
     return 0

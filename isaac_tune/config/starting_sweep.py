@@ -79,8 +79,7 @@ class Frame:
 
     @property
     def takes_flags(self) -> bool:
-        """Whether the trainer's settings are flags. Isaac Lab's are overrides."""
-        return bool(self.profile.init and self.profile.init.command)
+        return bool(self.profile.init and self.profile.init.takes_flags)
 
     @property
     def weights_flag(self) -> str | None:

@@ -19,6 +19,7 @@ from isaac_tune.config.resolved import ResolvedSweep
 from isaac_tune.errors import IsaacTuneError, SweepInterrupted
 from isaac_tune.notify.services import resolved_urls
 from isaac_tune.process.signals import StopRequest
+from isaac_tune.report.diagnosis import RunFinding, diagnosis_lines
 from isaac_tune.report.live import Display
 from isaac_tune.report.observers import Observer
 from isaac_tune.report.result import SweepResult
@@ -88,6 +89,10 @@ class Notifier(Observer):
     def run_ended(self, run: Run) -> None:
         self._show_life()
 
+    def defaults_have_fault(self, finding: RunFinding) -> None:
+        text = "\n".join([*diagnosis_lines([finding]), "The sweep goes on. To end it, run `isaac-tune stop`."])
+        self._write(**self._message("may have a broken task", text, "warning"))
+
     def tell_result(self, result: SweepResult) -> None:
         lines = [headline(result)]
         if result.best:
@@ -97,6 +102,7 @@ class Notifier(Observer):
             lines.append(no_winner_text(result))
         if result.closest or (result.best and result.best.params):
             lines += [*bound_lines(result), *cost_lines(result)]
+        lines += [f"{each.subject}, {each.severity}: {each.summary} {each.evidence}" for each in result.diagnosis]
         if result.warnings:
             lines.append(f"`isaac-tune status` shows {count(len(result.warnings), 'warning')}.")
         event = "finished" if result.state == "finished" else "was drained"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from isaac_tune.report.diagnosis import RunFinding
 from isaac_tune.store.state import Run, SweepState
 
 
@@ -20,6 +21,9 @@ class Observer:
 
     def run_ended(self, run: Run) -> None:
         pass
+
+    def defaults_have_fault(self, finding: RunFinding) -> None:
+        """Called once for each fault, as soon as it shows."""
 
     def tick(self) -> None:
         """Called about once a second."""

@@ -16,6 +16,7 @@ from isaac_tune.history.verdict import Comparison, compare
 from isaac_tune.metrics.metric import TERM, tags_of
 from isaac_tune.model import CodeVersion, Continued, LiveFigures, Miss, Outcome, Usage, mean
 from isaac_tune.project.arguments import with_run_dir
+from isaac_tune.report.diagnosis import RunFinding, sweep_diagnosis
 from isaac_tune.report.edges import promising_ranges, wider_ranges
 from isaac_tune.report.findings import findings
 from isaac_tune.report.terms import BoundResult, TermChange, bound_results, term_changes, trade_offs
@@ -145,6 +146,8 @@ class SweepResult:
     trade_offs: list[str] = field(default_factory=list)
     tunes_rewards: bool = False
     """Whether the sweep searches the reward, or names one of its terms."""
+    diagnosis: list[RunFinding] = field(default_factory=list)
+    """Why the defaults or the winner learn badly, the weightiest first."""
 
 
 def read_result(output_dir: str | os.PathLike[str]) -> SweepResult:
@@ -261,6 +264,7 @@ def _result_without_winner(stored: StoredSweep, history: History) -> SweepResult
         defaults=None,
         verdict=None,
         findings=findings(state),
+        diagnosis=sweep_diagnosis(state, folder),
         warnings=sweep_warnings(state, history),
         runs=_summaries(stored),
         objective=label,

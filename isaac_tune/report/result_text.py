@@ -9,17 +9,18 @@ from collections.abc import Iterator
 from isaac_tune.history.verdict import MOST_FURTHER_SEEDS
 from isaac_tune.metrics.objective import Objective
 from isaac_tune.model import Outcome, canonical, mean
+from isaac_tune.report.diagnosis import diagnosis_lines
 from isaac_tune.report.result import Best, RunSummary, SweepResult
 from isaac_tune.report.terms_text import bound_lines, cost_lines, term_lines
-from isaac_tune.report.winner import shell_line
 from isaac_tune.report.wording import exact_text, outcome_word, params_text
-from isaac_tune.text import count, duration, number
+from isaac_tune.text import count, duration, number, shell_line
 
 _FAILURES = {*Outcome} - {Outcome.COMPLETED, Outcome.STOPPED, Outcome.INTERRUPTED}
 
 
-def closing_lines(result: SweepResult) -> list[str]:
-    lines = [f"Finding: {finding}" for finding in result.findings]
+def closing_lines(result: SweepResult, width: int = 120) -> list[str]:
+    lines = diagnosis_lines(result.diagnosis, width)
+    lines += [f"Finding: {finding}" for finding in result.findings]
     lines += [f"warning: {warning}" for warning in result.warnings]
     if lines:
         lines.append("")

@@ -24,7 +24,7 @@ _NARROW_INDENT = 6
 _LONGEST_VALUE = 400
 
 
-def status_json(result: SweepResult) -> str:
+def json_text(result: object) -> str:
     return json.dumps(_json_ready(result), allow_nan=False)
 
 
@@ -41,7 +41,7 @@ def status_text(result: SweepResult, all_runs: bool = False, width: int = 120) -
     if running:
         titles = ("run", "outcome", *live_cells(LiveFigures()), "step", "time", "seed")
         lines += _table(titles, [_running_row(run) for run in running], running, width)
-    return "\n".join([*lines, *closing_lines(result)])
+    return "\n".join([*lines, *closing_lines(result, width)])
 
 
 def _json_ready(value: Any) -> Any:

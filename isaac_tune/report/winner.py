@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import os
-import shlex
-from collections.abc import Iterable
 from pathlib import Path
 
 from isaac_tune.config.resolved import ResolvedSweep
@@ -15,6 +12,7 @@ from isaac_tune.report.result import SweepResult
 from isaac_tune.space.entries import Fixed
 from isaac_tune.space.syntax import describe_entry
 from isaac_tune.store.state import SweepState
+from isaac_tune.text import shell_line
 from isaac_tune.trainers.checkpoint_commands import play_command
 from isaac_tune.trainers.resolution import resolve
 from isaac_tune.trainers.trainer_config import TrainerConfig
@@ -34,15 +32,6 @@ def as_yaml(sweep: ResolvedSweep, params: Params) -> str:
     if sections["files"]:
         shown["files"] = sections["files"]
     return yaml_block(shown).rstrip("\n")
-
-
-def shell_line(words: Iterable[str]) -> str:
-    r"""One line that a shell splits into these very words, and that cannot steer a terminal.
-
-    >>> print(shell_line(["lr=0.1", "dims=[8,8]", "note=a\x1b"]))
-    lr=0.1 'dims=[8,8]' $'note=a\x1b'
-    """
-    return " ".join(map(_quoted, words))
 
 
 def checkpoint_of(result: SweepResult) -> Path:
@@ -71,23 +60,3 @@ def play_line(state: SweepState, result: SweepResult) -> list[str]:
     work = next(summary.dir for summary in result.runs if summary.id == run.id) / "work"
     config = TrainerConfig(run.arguments.replacing(RUN_DIR, str(work)))
     return [*before_arguments, *play_command(profile.play, config, checkpoint)]
-
-
-def _quoted(word: str) -> str:
-    if word.isprintable():
-        return shlex.quote(word)
-    escaped = "".join(map(_escaped, word))
-    return f"$'{escaped}'"
-
-
-def _escaped(letter: str) -> str:
-    if letter.isprintable() and letter not in "\\'":
-        return letter
-    return "".join(f"\\x{byte:02x}" for byte in _bytes(letter))
-
-
-def _bytes(letter: str) -> bytes:
-    try:
-        return os.fsencode(letter)  # as the trainer got it
-    except UnicodeError:
-        return letter.encode(errors="surrogatepass")

@@ -17,6 +17,7 @@ from isaac_tune.model import DEFAULT_FREEZE_SECONDS, LONGEST_SAVE, Outcome, Prog
 from isaac_tune.process.console import LINES_OF_A_SOUND_RUN, CappedLog, OutputScanner
 from isaac_tune.process.tree import Exit, ProcessTree
 from isaac_tune.process.usage import UsageMeter
+from isaac_tune.run.checkup import Checkup
 from isaac_tune.run.continuation import prepare_continuation
 from isaac_tune.run.curve_reader import CurveReader
 from isaac_tune.run.launch import Workplace, prepare_launch
@@ -75,6 +76,7 @@ class RunMonitor:
         self.reader = CurveReader(spec, self._started, continuation.resume_point, is_live=True)
         self.reader.old_checkpoints = old_checkpoints
         self._answer = AnswerWatch(spec, self.reader)
+        self._checkup = Checkup(self.reader)
         argv = [*spec.container, *spec.arguments.words]
         self._finder = LogFinder(spec.scalars, folder.work, argv, spec.given_paths, self._started)
         self._process = ProcessTree(
@@ -298,6 +300,7 @@ class RunMonitor:
             last_lines=self.output.last_lines(LINES_OF_A_SOUND_RUN),
             own_weights=reader.terms.own_weights,
             setup=reader.setup.id,
+            findings=self._checkup.findings(),
         )
 
     def _mistakes_in_rewards(self) -> list[str]:

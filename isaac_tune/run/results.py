@@ -10,6 +10,7 @@ from pathlib import Path
 from isaac_tune.model import Evaluation, Outcome, RunResult
 from isaac_tune.process.console import LINES_OF_A_SOUND_RUN, OutputScanner
 from isaac_tune.process.tree import Exit
+from isaac_tune.run.checkup import findings_of
 from isaac_tune.run.curve_reader import CurveReader, replay
 from isaac_tune.run.moment import Moment, decide_moment
 from isaac_tune.run.old_weights import suspected_weights
@@ -44,6 +45,9 @@ def build_result(
         last_lines = evidence.output.last_lines(LINES_OF_A_SOUND_RUN)
     else:
         last_lines = evidence.output.last_lines()
+    findings = None
+    if ending.outcome is not Outcome.INTERRUPTED:  # the sweep may have only seconds left
+        findings = findings_of(reader, is_completed=ending.outcome is Outcome.COMPLETED and not ending.has_ended_early)
     result = RunResult(
         ending.outcome,
         ending.reason,
@@ -82,6 +86,7 @@ def build_result(
         miss=moment.reading.miss,
         evaluation=evaluation,
         setup=reader.setup.id,
+        findings=findings,
     )
     return with_terms(result, spec, reader, moment.tags)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from array import array
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
@@ -15,6 +15,7 @@ from isaac_tune.model import (
     CodeVersion,
     Continued,
     Curve,
+    Finding,
     Miss,
     Outcome,
     Params,
@@ -169,6 +170,10 @@ class Run:
             return None
         has_trained = self.curve.count or self.result.training_seconds
         return self.result.training_seconds if has_trained else None
+
+    @property
+    def findings(self) -> Sequence[Finding]:
+        return (self.latest.findings or ()) if self.latest else ()
 
     @property
     def is_adopted(self) -> bool:

@@ -47,6 +47,7 @@ class SweepFollower:
         self._has_guessed_ends = False
         self._running: list[Run] = []
         self._seen: tuple[SweepState, int, bool] | None = None
+        self._causes_in_flight: list[tuple[str, str]] = []
         self.changes = 0
         """Counts the looks that found more than the progress of the runs in flight."""
 
@@ -61,6 +62,10 @@ class SweepFollower:
             run.live = LiveRun()
             if run.id in live.progress:
                 run.live.add(live.progress[run.id])
+        causes = [(run.id, finding.cause) for run in self._running for finding in run.findings]
+        if causes != self._causes_in_flight:
+            self._causes_in_flight = causes
+            self.changes += 1
         if is_running:
             figures = {run.id: live.figures.get(run.id, LiveFigures()) for run in self._running}
             seconds = state.seconds_at(time.time()) if state.has_begun else 0.0
@@ -120,6 +125,7 @@ def lost_result(run: Run, reason: str, cause: Cause, ended: float | None = None)
         length=progress.length,
         start=progress.start,
         continued=progress.continued,
+        findings=progress.findings or None,
     )
 
 

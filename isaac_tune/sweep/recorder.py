@@ -9,6 +9,7 @@ from dataclasses import replace
 from isaac_tune.errors import SweepFailedError
 from isaac_tune.history.history import history_of
 from isaac_tune.model import Cause, Outcome, Progress, RunResult
+from isaac_tune.report.diagnosis import diagnosis_lines, findings_of_run
 from isaac_tune.report.live import Display
 from isaac_tune.report.observers import Observer
 from isaac_tune.report.warnings import score_problems
@@ -47,6 +48,7 @@ class Recorder:
             session.folder, session.sweep.profile.scalars, session.sweep.max_log_extraction_errors
         )
         self._warnings: set[str] = set()
+        self._told_faults: set[str] = set()
         self._pruned_at: dict[str, float] = {}
 
     def take_progress(self, run: Run, progress: Progress, is_last: bool) -> None:
@@ -61,6 +63,7 @@ class Recorder:
             self.warn(f"waits at {progress.usage.waits_at}", subject=f"run {run.id} ")
         for warning in progress.warnings:
             self.warn(warning, subject=f"run {run.id}: ")
+        self._tell_faults_of_defaults(run)
         reasons_to_stop = list(filter(None, [observer.run_progressed(run) for observer in self._observers]))
         if self._dispatcher.is_ending(run.id):
             return
@@ -82,6 +85,7 @@ class Recorder:
         self._display.run_ended(run)
         for warning in result.warnings:
             self.warn(warning, subject=f"run {run.id}: ")
+        self._tell_faults_of_defaults(run)
         self._check_score(run)
         self._retry_review.review_end(run)
         self._shutdown.check_for_signal()
@@ -104,6 +108,18 @@ class Recorder:
         if text not in self._warnings:
             self._warnings.add(text)
             self._display.note(f"warning: {subject}{text}")
+
+    def _tell_faults_of_defaults(self, run: Run) -> None:
+        """A task that is broken as it ships spoils the whole night. Other runs are expected to fail now and then."""
+        new = [each for each in run.findings if each.severity == "fault" and each.summary not in self._told_faults]
+        if run.plan.params or not new:
+            return
+        for finding in findings_of_run(self._state, self._session.folder, run, "defaults", new):
+            self._told_faults.add(finding.summary)
+            for line in diagnosis_lines([finding]):
+                self._display.note(line)
+            for observer in self._observers:
+                observer.defaults_have_fault(finding)
 
     def _prune_if_hopeless(self, run: Run) -> None:
         decision = self._dispatcher.planner.judge(self._state, run)

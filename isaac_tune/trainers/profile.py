@@ -17,6 +17,7 @@ from isaac_tune.inputs.yaml_file import yaml_line
 from isaac_tune.sources.setting import TENSORBOARD, ScalarsKey
 from isaac_tune.trainers.arguments import ArgumentStyle
 from isaac_tune.trainers.field_types import Alternatives, Pattern, Texts
+from isaac_tune.trainers.health import Health
 from isaac_tune.trainers.records import Records
 from isaac_tune.trainers.rewards import Rewards
 
@@ -153,6 +154,11 @@ class StartingSweep(Section):
     iterations: Alternatives = Field(default_factory=list)
     """How many the task has."""
 
+    @property
+    def takes_flags(self) -> bool:
+        """Whether the trainer's settings are flags. Isaac Lab's are overrides."""
+        return self.command is not None
+
 
 class Profile(Section):
     name: Text = "generic"
@@ -228,6 +234,7 @@ class Profile(Section):
     reward_weights: Pattern | None = None
     """The keys that shape the reward. A benchmark leaves out the searched ones, so that all runs get one reward."""
     rewards: Rewards = Field(default_factory=Rewards)
+    health: Health = Field(default_factory=Health)
     python: PythonConfig = Field(default_factory=PythonConfig)
 
     config_dump: Annotated[dict[str, _InnerPath], BeforeValidator(_dump_files)] = Field(default_factory=dict)

@@ -19,7 +19,7 @@ from isaac_tune.trainers.profile import Profile
 
 _BUILT_IN = Path(__file__).with_name("built_in")
 _MOST_LEVELS = 8
-_MERGED_BY_KEY = ("arguments", "init", "records", "rewards")
+_MERGED_BY_KEY = ("arguments", "health", "init", "records", "rewards")
 
 _Fields = dict[str, Any]
 

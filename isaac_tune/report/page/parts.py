@@ -21,16 +21,26 @@ from isaac_tune.report.parameters import parameters_of
 from isaac_tune.report.result import SweepResult, summarise, summary_of
 from isaac_tune.report.result_text import longer_run_lines, no_winner_text, verdict_lines
 from isaac_tune.report.terms_text import bound_lines, cost_lines, term_rows
-from isaac_tune.report.winner import shell_line
 from isaac_tune.report.wording import live_cells, outcome_counts, params_text, time_left_text
 from isaac_tune.run.blame import failure_cause, raised_at
 from isaac_tune.store.state import SweepState
 from isaac_tune.store.stored_sweep import StoredSweep
-from isaac_tune.text import shorten
+from isaac_tune.text import shell_line, shorten
 
 _MOVING_SECTIONS = ("summary", "in_flight")
 _SETTLED_SECTIONS = (
-    *("verdict", "videos", "terms", "comparison", "longer_runs", "findings", "learning", "progress", "trade_off"),
+    *(
+        "diagnosis",
+        "verdict",
+        "videos",
+        "terms",
+        "comparison",
+        "longer_runs",
+        "findings",
+        "learning",
+        "progress",
+        "trade_off",
+    ),
     *("parameters", "importance", "timeline", "runs", "failures"),
 )
 SECTIONS = (*_MOVING_SECTIONS, *_SETTLED_SECTIONS)

@@ -48,5 +48,11 @@ rewards:
     undesired_contacts: env.undesired_contact_reward_scale
     flat_orientation_l2: env.flat_orientation_reward_scale
     open_drawer_bonus: env.open_drawer_reward_scale
+health:
+  noise: [Policy/mean_std, Policy/mean_noise_std, Policy / Standard deviation, train/std]
+  value_loss: [Loss/value, Loss/value_function, Loss / Value loss, losses/c_loss, train/value_loss, Loss/loss_critic]
+  endings: (^|/ ?)Episode_Termination/
+  terminations: env.terminations
+  falling_function: '[:.](is_terminated(_term)?|terminated_penalty)$'
 python:
   places: {env: "the environment's configuration class, at the end of __post_init__"}

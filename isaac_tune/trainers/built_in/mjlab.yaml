@@ -42,6 +42,7 @@ python:
     env: the function that makes the environment's configuration, before it returns
     agent: the function that makes the runner's configuration, before it returns
   dicts: [rewards, curriculum, events, commands, actions, observations, terms, terminations, distribution_cfg]
+health: {rate: Loss/learning_rate, rate_floor: 1.0e-5}
 adaptive_rate:
   rate: agent.algorithm.learning_rate
   switch: agent.algorithm.schedule

@@ -23,6 +23,7 @@ resume_args: [--checkpoint, "{checkpoint}", --max_iterations, "{length}"]
 resume_distortion:  # one episode, and the time that 100 more take
   - env.episode_length_s / (env.sim.dt * env.decimation) * (1 + 100 / env.scene.num_envs) / agent.params.config.horizon_length
   - length / 10
+health: {rate: info/last_lr, rate_floor: 1.0e-6, entropy: losses/entropy}
 adaptive_rate:
   rate: agent.params.config.learning_rate
   switch: agent.params.config.lr_schedule

@@ -32,6 +32,7 @@ python:
   places:
     env: the environment's configuration class, at the end of __post_init__
     agent: the runner's configuration class, at the end of __post_init__
+health: {rate: Loss/learning_rate, rate_floor: 1.0e-5}
 adaptive_rate:
   rate: agent.algorithm.learning_rate
   switch: agent.algorithm.schedule

@@ -12,7 +12,9 @@ device_keys: [--device, ++agent.device]
 needed_flags:
   --log_interval: sb3 logs only every 100,000 steps, so a short run logs nothing. Set --log_interval.
 reward_tags: [rollout/ep_rew_mean]
-rewards: {terms: []}  # even with --keep_all_info
+rewards:
+  terms: []  # even with --keep_all_info
+  episode_length: rollout/ep_len_mean
 progress_tags: ^(?!.*/time$)  # those count seconds
 length:
   - "{--max_iterations} * agent.n_steps * env.scene.num_envs"

@@ -29,6 +29,7 @@ steps_after_resume: restart
 resume_distortion:  # one episode
   - env.episode_length_s / (env.sim.dt * env.decimation)
   - length / 10
+health: {rate: Learning / Learning rate, rate_floor: 1.0e-6}
 adaptive_rate:
   rate: agent.agent.learning_rate
   switch: agent.agent.learning_rate_scheduler

@@ -14,6 +14,7 @@ progress_tags: ^(?!.*/time$)  # those count seconds
 length: ["{--max_iterations}", agent.max_iterations]
 env_steps: [env.scene.num_envs * agent.num_steps_per_env, "{--num_envs} * agent.num_steps_per_env"]
 checkpoints: model_{step}.pt
+health: {rate: Policy/learning_rate, rate_floor: 1.0e-5, entropy: Policy/entropy, is_reward_per_step: true}
 adaptive_rate:
   rate: agent.learning_rate
   switch: agent.desired_kl

@@ -1,0 +1,1 @@
+"""Why a run learns badly: rules over its curves. They read no file, and know no sweep."""
