@@ -1,7 +1,7 @@
 """Run search policies on a real PPO that trains in a quarter of a second. docs/benchmarks.md gives the method.
 
     python scripts/bench_live.py [--json]
-    python scripts/bench_live.py --policies isaac_lab --budgets 126 --space 0.1
+    python scripts/bench_live.py --policies auto no_early_stopping --budgets 15
 
 It needs gcc. LIVE_TASKS names another tasks.h.
 """
@@ -23,12 +23,10 @@ from typing import Any
 
 from live import learner
 from live.choices import Choice, Job, judged
-from live.halving import run_halving
 from live.ours import run_auto
 from live.peers import PEERS, run_peer
-from live.population import run_population
-from live.spaces import SPACE_OF_0_1, Sections, space_of_init
-from live.summary import Record, line_of, recorded_rows, summarise
+from live.spaces import Sections, space_of_init
+from live.summary import Record, line_of, summarise
 
 from isaac_tune.search.samplers.gp_sampler import GpSettings
 
@@ -40,24 +38,20 @@ OURS: dict[str, dict[str, Any]] = {
     "no_early_stopping": {"early_stopping": False},
     "late_first_cut": {"min_peers": 4, "trusted_runs": 0},
 }
-POLICIES = ("defaults", *OURS, "halving", "population", *PEERS)
+POLICIES = ("defaults", *OURS, *PEERS)
 
 
-def run_policies(job: Job, policies: list[str], space: Sections, budgets: list[float]) -> list[Record]:
+def run_policies(job: Job, policies: list[str], space: Sections, budgets: list[float], true_seeds: int) -> list[Record]:
     records = []
     for policy in policies:
         for budget, choice in zip(budgets, _choices(job, policy, space, budgets), strict=True):
-            records.append({"policy": policy, "budget": budget, **vars(job), **judged(job.task, choice)})
+            records.append({"policy": policy, "budget": budget, **vars(job), **judged(job.task, choice, true_seeds)})
     return records
 
 
 def _choices(job: Job, policy: str, space: Sections, budgets: list[float]) -> list[Choice]:
     if policy in OURS:
         return [run_auto(job, space, budget, **OURS[policy]) for budget in budgets]
-    if policy == "halving":
-        return [run_halving(job, space, budget) for budget in budgets]
-    if policy == "population":
-        return [run_population(job, space, budget) for budget in budgets]
     if policy in PEERS:
         return run_peer(job, policy, space, budgets)
     return [Choice({}, 0.0, None, 0) for _ in budgets]
@@ -69,9 +63,9 @@ def _options() -> argparse.Namespace:
     parser.add_argument("--budgets", nargs="+", default=["8", "15"], help="a full run costs 1, and a launch 0.05")
     parser.add_argument("--repetitions", type=int, default=4, help="for each task (default: 4)")
     parser.add_argument("--first_repetition", type=int, default=0, help="to get sweeps that were not seen yet")
-    parser.add_argument("--slots", type=int, default=2, help="for auto and population (default: 2)")
+    parser.add_argument("--slots", type=int, default=2, help="for auto (default: 2)")
     parser.add_argument("--tasks", nargs="+", default=learner.TASKS, help="default: all")
-    parser.add_argument("--space", choices=("init", "0.1"), default="init", help="what init writes, or wrote in 0.1")
+    parser.add_argument("--true_seeds", type=int, default=6, help="that judge a choice (default: 6)")
     parser.add_argument("--json", action="store_true")
     options = parser.parse_args()
     for flag, known in (("policies", POLICIES), ("tasks", learner.TASKS)):
@@ -92,16 +86,18 @@ def _items(words: list[str]) -> list[str]:
 def main() -> None:
     options = _options()
     with tempfile.TemporaryDirectory() as folder:
-        space = SPACE_OF_0_1 if options.space == "0.1" else space_of_init(Path(folder))
+        space = space_of_init(Path(folder))
     repetitions = range(options.first_repetition, options.first_repetition + options.repetitions)
     jobs = [Job(task, repetition, options.slots) for task in options.tasks for repetition in repetitions]
-    run = partial(run_policies, policies=options.policies, space=space, budgets=options.budgets)
+    run = partial(
+        run_policies, policies=options.policies, space=space, budgets=options.budgets, true_seeds=options.true_seeds
+    )
     choices = []
     with ProcessPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         for done, records in enumerate(pool.map(run, jobs), start=1):
             choices += records
             print(f"{done} of {len(jobs)}", end="\r", file=sys.stderr)
-    rows = summarise(choices) + recorded_rows(options.tasks)
+    rows = summarise(choices)
     print(json.dumps({"summary": rows, "choices": choices}) if options.json else "\n".join(map(line_of, rows)))
 
 

@@ -29,7 +29,6 @@ from replay.ours import replay_auto
 from replay.peers import PEERS, replay_peer
 from replay.stopping import replay_stopping
 from replay.tables import Outcome, Repetition, Table
-from replay.tpe_sampler import TpeSampler
 
 from isaac_tune.search.auto.settings import AutoSettings
 from isaac_tune.search.samplers.gp_sampler import GpSettings
@@ -42,15 +41,13 @@ ABLATIONS: dict[str, dict[str, Any]] = {
     "no rungs before 30%": {"rungs": AutoSettings.rungs[2:]},
     "no check that early ranks predict": {"min_rank_correlation": -1},
     "no surrogate": {"gp": GpSettings(uses_surrogate=False)},
-    "TPE as the surrogate": {},
     "no race": {"race_fraction": 0},
     "last value as score": {"score": "last"},
     "no smoothing": {},
 }
 STAND_INS: dict[str, dict[str, Any]] = {
-    "TPE as the surrogate": {"search.auto.exploration.GpSampler": TpeSampler},
     "no smoothing": dict.fromkeys(
-        ("search.auto.rungs.smoothed_score", "history.history.smoothed_score"), lambda score, _values: score
+        ("search.auto.rungs.smoothed_score", "store.state.smoothed_score"), lambda score, _values: score
     ),
 }
 

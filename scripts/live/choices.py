@@ -6,7 +6,6 @@ import json
 import zlib
 from dataclasses import dataclass
 from functools import cache
-from statistics import fmean
 from typing import Any
 
 from isaac_tune.model import Params, canonical
@@ -39,36 +38,26 @@ class Choice:
     tuned_params: Params | None = None
     """Those that the verdict is about."""
     gain_interval: tuple[float, float] | None = None
-    checkpoint: learner.Training | None = None
-    """The policy that it delivers."""
 
 
-def judged(task: str, choice: Choice) -> dict[str, Any]:
+def judged(task: str, choice: Choice, seeds: int) -> dict[str, Any]:
     """The figures are on the scale of the regret."""
-    regret = true_regret(task, choice.params)
+    regret = true_regret(task, choice.params, seeds)
     figures: dict[str, Any] = {"regret": regret}
     if choice.reported_score is not None:
         figures["bias"] = regret - learner.regret(task, choice.reported_score)
     if choice.tuned_params is not None:
-        figures["true_gain"] = true_regret(task, {}) - true_regret(task, choice.tuned_params)
+        figures["true_gain"] = true_regret(task, {}, seeds) - true_regret(task, choice.tuned_params, seeds)
     if choice.tuned_params is not None and choice.gain_interval:
         low, high = (learner.regret(task, 0.0) - learner.regret(task, end) for end in choice.gain_interval)
         figures["is_gain_in_interval"] = low <= figures["true_gain"] <= high
-    if choice.checkpoint:
-        figures["checkpoint_regret"] = learner.regret(task, _evaluated(task, choice.checkpoint))
-    return {name: value for name, value in vars(choice).items() if name != "checkpoint"} | figures
+    return vars(choice) | figures
 
 
-def _evaluated(task: str, checkpoint: learner.Training) -> float:
-    """On fresh episodes, without learning. The first ones are cut short, and are left out."""
-    rewards = learner.Training(task, {"num_learning_epochs": 0}, 10**9, checkpoint).curve(130)
-    return fmean(rewards[40:])
-
-
-def true_regret(task: str, params: Params) -> float:
-    return _true_regret(task, canonical(params))
+def true_regret(task: str, params: Params, seeds: int) -> float:
+    return _true_regret(task, canonical(params), seeds)
 
 
 @cache
-def _true_regret(task: str, params: str) -> float:
-    return learner.regret(task, learner.true_reward(task, json.loads(params)))
+def _true_regret(task: str, params: str, seeds: int) -> float:
+    return learner.regret(task, learner.true_reward(task, json.loads(params), seeds))

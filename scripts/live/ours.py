@@ -44,11 +44,8 @@ def run_auto(job: Job, space: Sections, budget: float, **changes: Any) -> Choice
     planner = Planner(resolved(sweep), job.seed, auto_settings)
     defaults = {key: learner.DEFAULTS[learner_name(key)] for key in space["hydra_args"]}
 
-    trainings = {}
-
     def train(plan: RunPlan) -> Training:
-        trainings[plan.key] = learner.Training(job.task, for_learner(plan.params), plan.seed or 0)
-        points = _Points(trainings[plan.key])
+        points = _Points(learner.Training(job.task, for_learner(plan.params), plan.seed or 0))
         return Training(points, _SECONDS, length=learner.ITERATIONS - 1, dumped=None if plan.params else defaults)
 
     state = SimulatedDriver(lambda: planner, train).run(sweep, job.seed, job.slots)
@@ -59,7 +56,6 @@ def run_auto(job: Job, space: Sections, budget: float, **changes: Any) -> Choice
         return Choice({}, cost, None, configurations)
     tuned_params = for_learner(comparison.tuned.params) if comparison.tuned else None
     best, interval = comparison.best, comparison.gain.interval if comparison.gain else None
-    checkpoint = trainings[best.best_run.plan.key]
     return Choice(
         for_learner(best.params),
         cost,
@@ -68,5 +64,4 @@ def run_auto(job: Job, space: Sections, budget: float, **changes: Any) -> Choice
         comparison.verdict,
         tuned_params,
         interval,
-        checkpoint,
     )

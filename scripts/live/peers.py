@@ -5,22 +5,27 @@ from __future__ import annotations
 import math
 import warnings
 from collections.abc import Sequence
+from functools import partial
 from statistics import fmean
 from typing import Any
 
+import numpy as np
 import optuna
 
 from isaac_tune import Sweep
 from isaac_tune.config.sweep import resolved
 from isaac_tune.model import Params
+from isaac_tune.search.samplers.encoding import SpaceEncoder
 from isaac_tune.space import dimensions
 from isaac_tune.space.space import Space
 from live import learner
 from live.choices import LAUNCH_COST, Choice, Job
-from live.spaces import Sections, for_learner
+from live.spaces import Sections, for_learner, learner_name
 
-PEERS = ("isaac_lab", "tpe", "tpe_asha", "gp")
+PEERS = ("isaac_lab", "random", "tpe", "tpe_from_defaults", "tpe_asha", "gp")
 _SEEDS_OF_ISAAC_LAB = 3
+_FIRST_TRIALS_FROM_DEFAULTS = 4
+"""The defaults, and three random ones. Optuna's own ten would make TPE a random search at these budgets."""
 
 
 def run_peer(job: Job, name: str, sections: Sections, budgets: Sequence[float]) -> list[Choice]:
@@ -29,6 +34,10 @@ def run_peer(job: Job, name: str, sections: Sections, budgets: Sequence[float]) 
     study = _study(name, job.seed)
     seeds = [job.seed + repeat for repeat in range(_SEEDS_OF_ISAAC_LAB if name == "isaac_lab" else 1)]
     full_cost = len(seeds) * (1 + LAUNCH_COST)
+    if name == "tpe_from_defaults":
+        encoder = SpaceEncoder(space)
+        defaults = {key: learner.DEFAULTS[learner_name(key)] for key in sections["hydra_args"]}
+        study.enqueue_trial(encoder.point(np.nan_to_num(encoder.invert(defaults), nan=0.5)))
     choices = []
     best = Choice({}, 0.0, None, 0)
     cost = 0.0
@@ -36,6 +45,8 @@ def run_peer(job: Job, name: str, sections: Sections, budgets: Sequence[float]) 
         while cost + full_cost <= budget + 1e-9:
             trial = study.ask()
             params = for_learner(_suggest(trial, space))
+            if name == "tpe_from_defaults" and trial.number == 0:
+                params = {}  # the space may hold only a point near them
             score, spent = _train(job.task, params, seeds, trial if name == "tpe_asha" else None)
             cost += spent
             study.tell(trial, score, optuna.trial.TrialState.PRUNED if score is None else None)
@@ -48,7 +59,12 @@ def run_peer(job: Job, name: str, sections: Sections, budgets: Sequence[float]) 
 def _study(name: str, seed: int) -> optuna.Study:
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     warnings.simplefilter("ignore", optuna.exceptions.ExperimentalWarning)
-    sampler = optuna.samplers.GPSampler(seed=seed) if name == "gp" else optuna.samplers.TPESampler(seed=seed)
+    samplers = {
+        "gp": optuna.samplers.GPSampler,
+        "random": optuna.samplers.RandomSampler,
+        "tpe_from_defaults": partial(optuna.samplers.TPESampler, n_startup_trials=_FIRST_TRIALS_FROM_DEFAULTS),
+    }
+    sampler = samplers.get(name, optuna.samplers.TPESampler)(seed=seed)
     pruner = optuna.pruners.SuccessiveHalvingPruner(min_resource=learner.ITERATIONS // 10, reduction_factor=3)
     return optuna.create_study(direction="maximize", sampler=sampler, pruner=pruner)
 

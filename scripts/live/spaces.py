@@ -13,18 +13,6 @@ from live import learner
 
 Sections = dict[str, dict[str, Any]]
 
-SPACE_OF_0_1: Sections = {
-    "variables": {"one_minus_gamma": {"loguniform": [0.002, 0.05]}},
-    "hydra_args": {
-        "agent.algorithm.schedule": {"choice": ["fixed"]},
-        "agent.algorithm.learning_rate": {"loguniform": [1e-4, 5e-3]},
-        "agent.algorithm.gamma": {"expr": "1 - one_minus_gamma"},
-        "agent.algorithm.entropy_coef": {"uniform": [0.0, 0.02]},
-        "agent.algorithm.num_learning_epochs": {"int": [2, 10]},
-        "agent.algorithm.clip_param": {"uniform": [0.1, 0.3]},
-    },
-}
-
 
 def space_of_init(folder: Path) -> Sections:
     """What `isaac-tune init` writes for rsl_rl, less the keys that the learner lacks."""

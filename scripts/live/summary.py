@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import json
 import math
 from collections import defaultdict
-from pathlib import Path
 from statistics import fmean, variance
 from typing import Any
 
@@ -23,18 +21,11 @@ def summarise(choices: list[Record]) -> list[Record]:
         {"policy": policy, "budget": budget, "sweeps": len(group)}
         | _mean_over_tasks(group, "regret")
         | _mean_over_tasks(group, "bias")
-        | _mean_over_tasks(group, "checkpoint_regret")
         | {"most_cost": max(each["cost"] for each in group)}
         | {"configurations": fmean(each["configurations"] for each in group)}
         | _verdicts(group)
         for (policy, budget), group in groups.items()
     ]
-
-
-def recorded_rows(tasks: list[str]) -> list[Record]:
-    """The search of 0.1 on the space of 0.1, at 2 slots. There are none for other tasks than those it ran on."""
-    rows = json.loads(Path(__file__).with_name("recorded.json").read_text())
-    return [row for row in rows if list(row["regret_by_task"]) == tasks]
 
 
 def _mean_over_tasks(choices: list[Record], figure: str) -> Record:
@@ -70,8 +61,6 @@ def _verdicts(choices: list[Record]) -> Record:
 def line_of(row: Record) -> str:
     line = f"{row['policy']:<28} {row['budget']:>4g}  regret {_with_error(row, 'regret')}"
     line += f"  bias {_with_error(row, 'bias')}  {row['configurations']:.0f} configurations"
-    if "checkpoint_regret" in row:
-        line += f"  checkpoint's regret {_with_error(row, 'checkpoint_regret')}"
     if "large_gains" in row:
         line += f"  large gains called {row['large_gains_called']}/{row['large_gains']}"
         line += f"  false gains {row['false_gains']}/{row['sweeps']}"
