@@ -15,7 +15,6 @@ from isaac_tune.project.git import git
 
 _COMMIT = re.compile(rb"\A--- git commit ---\s+([0-9a-f]{7,64})")
 _PATCH_START = re.compile(rb"^diff --git ", re.MULTILINE)
-_PATH = re.compile(rb'"?a/.* "?b/(.*?)"?\r?$', re.MULTILINE)
 _BLOBS = re.compile(rb"^index [0-9a-f]+\.\.([0-9a-f]+).*$", re.MULTILINE)
 
 
@@ -46,8 +45,8 @@ class RecordedCode:
         return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:12]
 
     def differences(self, other: RecordedCode) -> list[str]:
-        if not self.repositories or not other.repositories:
-            return []
+        if bool(self.repositories) != bool(other.repositories):
+            return ["a git record" if self.repositories else "no git record"]
         found = [f"commit {commit[:8]}" for commit in self._commits if commit not in other._commits]
         ours, theirs = self._edits, other._edits
         for path in sorted(ours.keys() | theirs.keys()):
@@ -77,12 +76,18 @@ def read_code(folder: Path, pattern: str | None) -> RecordedCode:
 def _repository(record: bytes) -> Repository:
     edits = {}
     for patch in _PATCH_START.split(record)[1:]:
-        if path := _PATH.match(patch):
-            blobs = _BLOBS.search(patch)
-            checksum = hashlib.sha256(_BLOBS.sub(b"", patch).rstrip()).hexdigest()  # the hashes' length varies
-            edits[os.fsdecode(path[1])] = Edit(checksum, blobs[1].decode() if blobs else None)
+        header, _, body = patch.partition(b"\n")
+        blobs = _BLOBS.search(body)
+        checksum = hashlib.sha256(_BLOBS.sub(b"", body).rstrip()).hexdigest()  # the hashes' length varies
+        edits[_path_in(os.fsdecode(header).strip())] = Edit(checksum, blobs[1].decode() if blobs else None)
     commit = _COMMIT.match(record)
     return Repository(commit[1].decode() if commit else None, edits)
+
+
+def _path_in(header: str) -> str:
+    """The header names the file twice, each time after a prefix that the user's git may set or leave out."""
+    twice = re.fullmatch(r"(.+) \1", header) or re.fullmatch(r'"?[^/]+/(.+)"? "?[^/]+/\1"?', header)
+    return twice[1] if twice else header
 
 
 class ProjectCode:

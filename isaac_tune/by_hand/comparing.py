@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from statistics import median_high
 from typing import TypeVar
 
 import numpy as np
 
 from isaac_tune.by_hand.hand_run import HandRun
 from isaac_tune.by_hand.rescoring import has_weighted_terms, level, metric_curve, why_not_comparable
-from isaac_tune.metrics.metric import TASK_REWARD
+from isaac_tune.metrics.metric import TASK_REWARD, tags_of
 from isaac_tune.sources.whole_file import Series
-from isaac_tune.trainers.records import setup_id
 
 _Steps = TypeVar("_Steps", float, np.ndarray)
 _SHORTEST_SHARE = 1 / 2
@@ -26,13 +25,29 @@ def usual_metric(run: HandRun) -> str | None:
 
 
 def by_configuration(runs: Sequence[HandRun]) -> list[list[HandRun]]:
-    """A resumed run is like no other. Nor is one whose dump lacks even the seed: it may lack what differed too."""
+    """The same seed with other curves is another row: an edit of the code may not have been recorded."""
     groups: dict[object, list[HandRun]] = {}
     for run in runs:
-        setup = setup_id(run.settings, ())
-        key = run if run.is_resumed or run.seed is None else (run.profile.name, run.task, setup, run.code.id)
-        groups.setdefault(key, []).append(run)
+        group = groups.setdefault(run.configuration, [])
+        if any(other.seed == run.seed and not _have_same_curve(run, other) for other in group):
+            groups[run, "alone"] = [run]
+        else:
+            group.append(run)
     return list(groups.values())
+
+
+def _have_same_curve(run: HandRun, other: HandRun) -> bool:
+    step = min(run.last_step, other.last_step)
+    ours, theirs = (level(each.curve(each.reward_tag or ""), step) for each in (run, other))
+    return ours is None or theirs is None or math.isclose(ours, theirs, rel_tol=0.02)
+
+
+def long_enough(runs: Sequence[HandRun]) -> list[HandRun]:
+    """Those that set the common step. The usual length is a median in which smoke tests weigh little."""
+    lengths = np.sort([max(1.0, run.env_steps) for run in runs])
+    weights = np.cumsum(np.sqrt(lengths))
+    usual = lengths[np.searchsorted(weights, weights[-1] / 2)]
+    return [run for run in runs if max(1.0, run.env_steps) >= _SHORTEST_SHARE * usual]
 
 
 @dataclass(frozen=True)
@@ -63,11 +78,7 @@ class Yardstick:
             return self.position_of(self.reference, self._given_step)
         comparable = [run for run in self._runs if not why_not_comparable(run, self.metric, self.reference)]
         whole = [run for run in comparable if run.counts_all_its_steps] or self._runs
-        finished = [run for run in whole if run.state == "finished"]
-        usual = median_high([self.position_of(run, run.last_step) for run in finished or whole])
-        ends = [self.position_of(run, run.last_step) for run in whole]
-        shortest = min(end for end in ends if end >= _SHORTEST_SHARE * usual)
-        return min(shortest, self.position_of(self.reference, self.reference.last_step))
+        return min(self.position_of(run, run.last_step) for run in [*long_enough(whole), self.reference])
 
     @property
     def counts_env_steps(self) -> bool:
@@ -94,7 +105,7 @@ class Yardstick:
             return Reading(curve, step, None, "its steps began again")
         if run.last_step < step - 1e-6:
             return Reading(curve, step, None, "it ended earlier")
-        if curve.steps[0] > step or (run.is_resumed and curve.steps[0] == step):
+        if curve.steps[0] > step + 1e-6 or (run.is_resumed and curve.steps[0] >= step):
             return Reading(curve, step, None, "it has no point that early")
         score = level(curve, step + 1e-6, rule)
         return Reading(curve, step + 1e-6, score, None if score is not None else "diverged")
@@ -105,19 +116,18 @@ class Yardstick:
 
 
 def _usual_reference(runs: Sequence[HandRun], metric: str) -> HandRun:
-    """Of a finished configuration whose weights can score the most runs: the one with most seeds, then the oldest."""
-    groups = by_configuration(runs)
+    """A sound run whose weights can score the most runs: of the configuration with most seeds, and then the oldest."""
+    groups = {max(group, key=lambda run: run.last_step): group for group in by_configuration(runs)}
 
-    usual_length = median_high(map(_env_steps, runs))
+    def merit(run: HandRun) -> tuple[int, int, float]:
+        scorable = [other for other in groups if not why_not_comparable(other, metric, run)]
+        return sum(len(groups[other]) for other in scorable), len(groups[run]), -groups[run][0].started
 
-    def merit(group: list[HandRun]) -> tuple[bool, bool, bool, int, int, float]:
-        run = max(group, key=_env_steps)
-        is_long = _env_steps(run) >= _SHORTEST_SHARE * usual_length
-        scored = sum(len(other) for other in groups if not why_not_comparable(other[0], metric, run))
-        return not why_not_comparable(run, metric, run), is_long, run.is_whole, scored, len(group), -group[0].started
-
-    return max(max(groups, key=merit), key=lambda run: run.last_step)
+    return max(sound_runs(list(groups), metric), key=merit)
 
 
-def _env_steps(run: HandRun) -> float:
-    return run.last_step * (run.env_steps_per_step or 1)
+def sound_runs(runs: Sequence[HandRun], metric: str) -> list[HandRun]:
+    """The fittest to be the reference. Each demand is dropped if no run meets it."""
+    scored = [run for run in runs if all(level(run.curve(tag)) is not None for tag in tags_of(metric))]
+    long = long_enough(scored or runs)
+    return [run for run in long if run.is_whole] or long

@@ -27,7 +27,9 @@ def differences(run: HandRun, baseline: HandRun) -> list[str]:
         names = short_names(changes, among=[*ours, *theirs])
         for key in sorted(changes, key=lambda key: not run.profile.shapes_reward(f"{key}.")):
             found.append(changes[key].replace("{}", names[key], 1))
-    return [*found, *run.code.differences(baseline.code)]
+    if is_same_library:  # only some libraries record their code
+        found += run.code.differences(baseline.code)
+    return found
 
 
 def _set_values(settings: Mapping[str, Any]) -> dict[str, Any]:

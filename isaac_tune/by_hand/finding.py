@@ -18,6 +18,7 @@ from isaac_tune.sources.run_scalars import is_evaluation
 from isaac_tune.sources.source import Source
 from isaac_tune.sources.whole_file import Condenser, condense
 from isaac_tune.store.paths import SweepFolder
+from isaac_tune.text import listing
 from isaac_tune.trainers.profile import Profile
 from isaac_tune.trainers.resolution import TrainerProfiles, built_in, built_in_names
 
@@ -28,31 +29,29 @@ Progress = Callable[[Sequence[list[Path]]], Iterable[list[Path]]]
 
 
 def holds_sweep(folder: Path) -> bool:
-    return SweepFolder(folder).journal.is_file()
+    return os.path.isfile(SweepFolder(folder).journal)
 
 
 class RunFinder:
     """`trainer` is the one that the user named. Without it, each run's logs show which built-in profile it has."""
 
     def __init__(self, trainer: TrainerProfiles | None = None, progress: Progress = iter) -> None:
-        if trainer:
-            self._profiles = trainer.possible
-        else:
-            self._profiles = [
-                built_in("generic"),
-                *filter(lambda each: each.is_library, map(built_in, built_in_names())),
-            ]
-        self._scalars = self._profiles[0].scalars
+        self._default = trainer.profile if trainer else built_in("generic")
+        libraries = [profile for profile in map(built_in, built_in_names()) if profile.is_library]
+        self._libraries = trainer.fallbacks if trainer else libraries
+        self._scalars = self._default.scalars
         self._progress = progress
+        self.unreadable: list[str] = []
+        """The files and folders that had to be passed over."""
 
     def runs_in(self, roots: Sequence[Path]) -> list[HandRun]:
         """The oldest first. Sweeps inside the folders are passed over. Raises `ConfigError`."""
         files_by_folder: dict[Path, list[Path]] = {}
-        for root in roots:
-            found = dict(self._files_under(root))
-            if not found:
-                raise self._no_runs(root)
-            files_by_folder |= found
+        for file in dict.fromkeys(file for root in roots for file in self._files_under(root)):
+            files_by_folder.setdefault(file.parent, []).append(file)
+        lacking = [root for root in roots if not os.path.isdir(root)]
+        if lacking or not files_by_folder:
+            raise self._no_runs((lacking or roots)[0])
         by_run: dict[Path, list[Logs]] = {}
         for files in self._progress(list(files_by_folder.values())):
             if logs := self._read(files):
@@ -62,18 +61,25 @@ class RunFinder:
         whole = _with_dumps_from_elsewhere(list(map(_joined, by_run.values())), roots)
         return sorted(map(HandRun, whole), key=lambda run: (run.started, run.folder))
 
-    def _files_under(self, root: Path) -> Iterator[tuple[Path, list[Path]]]:
+    def _files_under(self, root: Path) -> Iterator[Path]:
+        """By their real paths, since W&B links to them."""
         seen = set()
-        for directory, folders, names in os.walk(root, followlinks=True):
+        for directory, folders, names in os.walk(root, onerror=self._note_unreadable, followlinks=True):
             real = Path(os.path.realpath(directory))
             if real in seen or holds_sweep(real):
                 folders.clear()
                 continue
             seen.add(real)
             folders[:] = sorted(name for name in folders if not name.startswith("."))
-            files = [real / name for name in names if is_source_file(real / name, self._scalars)]
-            if files := [file for file in files if file.is_file()]:
-                yield real, files
+            for file in [real / name for name in names if is_source_file(real / name, self._scalars)]:
+                if os.access(file, os.R_OK) and file.is_file():
+                    yield file.resolve()
+                else:
+                    self.unreadable.append(str(file))
+
+    def _note_unreadable(self, error: OSError) -> None:
+        if isinstance(error, PermissionError):
+            self.unreadable.append(str(error.filename))
 
     def _read(self, files: list[Path]) -> Logs | None:
         sources = [open_source(path, self._scalars) for path in files]
@@ -87,16 +93,10 @@ class RunFinder:
 
     def _profile_of(self, source: Source, tags: Mapping[str, Condenser]) -> Profile:
         """Its reward's tag says the most, since logs are moved. The path and the dump tell libraries that share it."""
-        fitting = []
-        for profile in self._profiles[1:]:
-            has_tag = profile.reward_tags[0] in tags
-            has_path = bool(profile.log_path and re.search(profile.log_path, str(source.path)))
-            if has_tag or has_path:
-                fitting.append((has_tag, has_path, profile))
-        if not fitting:
-            return self._profiles[0]
-        best = max(fit[:2] for fit in fitting)
-        tied = [fit[2] for fit in fitting if fit[:2] == best]
+        by_tag = [each for each in self._libraries if each.reward_tags[0] in tags]
+        by_path = [each for each in self._libraries if each.log_path and re.search(each.log_path, str(source.path))]
+        by_both = [each for each in by_tag if any(each is other for other in by_path)]
+        tied = by_both or by_tag or by_path or [self._default]
         if len(tied) == 1:
             return tied[0]
 
@@ -107,7 +107,9 @@ class RunFinder:
         return max(tied, key=merit)
 
     def _no_runs(self, root: Path) -> ConfigError:
-        if not root.is_dir():
+        if self.unreadable:
+            return ConfigError(f"cannot read {listing(self.unreadable, 3)}. Check the permissions.")
+        if not os.path.isdir(root):
             return ConfigError(f"{root} is not a folder. Give a sweep's folder, a run's, or one that holds runs.")
         sweeps = sorted(str(journal.parent) for journal in root.glob(f"*/{SweepFolder(root).journal.name}"))
         if sweeps:

@@ -27,6 +27,7 @@ from isaac_tune.store.files import read_json
 from isaac_tune.store.paths import RunFolder
 from isaac_tune.trainers.arguments import Arguments
 from isaac_tune.trainers.profile import Profile
+from isaac_tune.trainers.records import setup_id
 from isaac_tune.trainers.resolution import TrainerProfiles
 from isaac_tune.trainers.trainer_config import TrainerConfig
 
@@ -69,6 +70,23 @@ class HandRun(WholeCurves):
     @cached_property
     def code(self) -> RecordedCode:
         return read_code(self.folder, self.profile.records.code)
+
+    @cached_property
+    def reward_settings(self) -> dict[str, Any]:
+        return {key: value for key, value in self.settings.items() if self.profile.shapes_reward(key)}
+
+    @cached_property
+    def configuration(self) -> object:
+        """Equal for runs that are known to differ only in their seed. A dump that lacks even that may lack more."""
+        has_whole_dump = all(section in self.config.dump for section in self.profile.config_dump if section)
+        if self.is_resumed or self.seed is None or not has_whole_dump:
+            return self
+        return self.profile.name, self.task, setup_id(self.settings, ()), self.code.id
+
+    @property
+    def env_steps(self) -> float:
+        """How much it has trained, in its own steps if their size is not known."""
+        return (self.last_step - self.profile.step_before_the_first) * (self.env_steps_per_step or 1)
 
     @cached_property
     def task(self) -> str | None:

@@ -39,7 +39,7 @@ def metric_curve(run: HandRun, metric: str, reference: HandRun) -> Series | str:
 
 def level(curve: Series | None, step: float = math.inf, rule: str = "auto") -> float | None:
     """As a sweep would score the curve, had it ended at that step."""
-    return None if curve is None else score_curve(curve.until(step).values.tolist(), rule)
+    return None if curve is None else score_curve(curve.values_until(step), rule)
 
 
 def why_not_comparable(run: HandRun, metric: str, reference: HandRun) -> str | None:
@@ -51,6 +51,8 @@ def why_not_comparable(run: HandRun, metric: str, reference: HandRun) -> str | N
             return reason
         if name == run.reward_tag and (keys := _other_reward_keys(run, reference)):
             return f"its reward is another, by {listing(keys, 2)}"
+        if run.profile.rewards.term_of_tag(name) in _changed_weights(run, reference):
+            return f"{name} holds another weight"
     return None
 
 
@@ -100,34 +102,20 @@ def _obstacles(run: HandRun, reference: HandRun) -> Iterator[str]:
         elif had is None or wanted is None or TERM + name not in run.curves:
             yield f"its term {name} cannot be told from its weight"
     explained = set()
-    unused = []
+    not_in_both = []
     for name in {**reference.terms, **run.terms}:
         keys = run.profile.rewards.keys_of(name)
         explained |= {*keys, *(each.terms[name].key for each in (run, reference) if name in each.terms)}
-        if name not in reference.terms or reference.terms[name].weight == 0:
-            unused += [key.removesuffix("weight") for key in keys]
+        if name not in run.terms or name not in reference.terms or reference.terms[name].weight == 0:
+            not_in_both += [key.removesuffix("weight") for key in keys]
     for key in _other_reward_keys(run, reference):
-        if (
-            key not in explained
-            and not key.startswith(tuple(unused))
-            and key in run.settings
-            and key in reference.settings
-        ):
+        if key not in explained and not key.startswith(tuple(not_in_both)):
             yield f"its reward measures something else, by {key}"
 
 
 def _other_reward_keys(run: HandRun, reference: HandRun) -> list[str]:
-    """A function that has only moved to another module is the same."""
-    keys = []
-    for key in {**reference.settings, **run.settings}:
-        ours, theirs = run.settings.get(key), reference.settings.get(key)
-        if ours != theirs and run.profile.shapes_reward(key) and _function_name(ours) != _function_name(theirs):
-            keys.append(key)
-    return keys
-
-
-def _function_name(value: object) -> object:
-    return value.rpartition(":")[2] if isinstance(value, str) else value
+    ours, theirs = run.reward_settings, reference.reward_settings
+    return [key for key in {**theirs, **ours} if ours.get(key) != theirs.get(key)]
 
 
 def _at(steps: np.ndarray, curve: Series) -> np.ndarray:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import os
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -15,6 +16,7 @@ from isaac_tune.inputs.units import parse_number
 from isaac_tune.store.driver_lock import has_driver
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.stored_sweep import read_sweep
+from isaac_tune.text import listing, printable
 from isaac_tune.trainers.resolution import resolve
 
 if TYPE_CHECKING:
@@ -33,7 +35,7 @@ def add_hand_flags(parser: argparse.ArgumentParser) -> None:
 
 def is_sweep(folder: str) -> bool:
     sweep = SweepFolder.at(folder)
-    return sweep.journal.is_file() or has_driver(sweep)
+    return os.path.isfile(sweep.journal) or (os.path.isfile(sweep.lock) and has_driver(sweep))
 
 
 def are_all_sweeps(folders: Sequence[str], options: argparse.Namespace) -> bool:
@@ -48,7 +50,11 @@ def read_hand_runs(roots: Sequence[Path], options: argparse.Namespace) -> list[H
     from isaac_tune.by_hand.finding import RunFinder  # here, so that a sweep's comparison never waits for NumPy
 
     trainer = resolve([], options.trainer) if options.trainer else None
-    return RunFinder(trainer, _with_progress_bar).runs_in(roots)
+    finder = RunFinder(trainer, _with_progress_bar)
+    runs = finder.runs_in(roots)
+    if finder.unreadable:
+        print(printable(f"warning: cannot read {listing(finder.unreadable)}."), file=sys.stderr)
+    return runs
 
 
 def read_hand_tables(folders: Sequence[str], options: argparse.Namespace) -> list[HandTable]:
@@ -92,7 +98,7 @@ def _winner_and_defaults(folder: SweepFolder) -> dict[Path, str]:
         raise ConfigError(f"{folder.root} has no winner yet, so it has nothing to set beside the other runs.")
     defaults = history.scores.scored(history.defaults.runs) if history.defaults else []
     names = {}
-    for word, runs in (("best", best[0].runs), ("defaults", defaults)):
+    for word, runs in (("defaults", defaults), ("best" if best[0].params else "best (the defaults)", best[0].runs)):
         for run in runs:
             if run.result and run.result.log_dir:
                 names[(folder.run(run.id).root / run.result.log_dir).resolve()] = f"{folder.root.name}: {word}"

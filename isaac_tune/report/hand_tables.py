@@ -91,6 +91,9 @@ def hand_tables(runs: Sequence[HandRun], wishes: Wishes) -> list[HandTable]:
     for name in [*tags_of(wishes.rank_by), *wishes.show]:
         _require_known(runs, name)
     baseline = _named_run(runs, wishes)
+    furthest = max(run.last_step for run in runs)
+    if wishes.step and wishes.step > furthest:
+        raise ConfigError(f"--step is {wishes.step:,.0f}, but no run got past step {furthest:,.0f}. Lower it.")
     tables = []
     for (task, metric), members in _by_table(runs, wishes).items():
         stick = Yardstick(members, metric, baseline if baseline in members else None, wishes.step)
@@ -129,6 +132,9 @@ def _table(task: str, runs: list[HandRun], stick: Yardstick, wishes: Wishes) -> 
     rows = []
     for group in groups:
         notes, beside = [], baseline
+        first_alike = next(run for run in runs if run.configuration == group.longest.configuration)
+        if first_alike not in group.runs:
+            notes.append(f"the settings and seed of {names[first_alike]}, but other curves")
         if not group.scored and (paired := _Seeds(group.runs, stick.for_pair(group.longest))).scored:
             group, beside = paired, _Seeds(baseline.runs, paired.stick)
             notes.append(f"compared at step {paired.readings[paired.longest].step:,.0f}")
@@ -254,11 +260,12 @@ def _named_run(runs: Sequence[HandRun], wishes: Wishes) -> HandRun | None:
     if not found:
         hint = did_you_mean(typed, names.values()) or f" There are: {listing(list(names.values()), 12)}."
         raise ConfigError(f"--baseline: no run is named {typed!r}.{hint}")
-    if len(by_configuration(found)) > 1:
+    if len(found) > 1 and len(by_configuration(found)) > 1:
         raise ConfigError(
             f"--baseline: {typed!r} fits {listing([names[run] for run in found])}. Give more of one name."
         )
-    return found[0]
+    group = next(group for group in by_configuration(runs) if found[0] in group)
+    return max(group, key=lambda run: run.last_step)
 
 
 def _require_known(runs: Sequence[HandRun], name: str) -> None:

@@ -50,19 +50,20 @@ def proven_twin(reader: CurveReader, twins: Sequence[Twin]) -> Twin | None:
 
 
 def adopt(spec: RunSpec, twin: Twin, began: float) -> RunResult | None:
-    """The run is copied and judged like any other, so it can be played and continued. None if it has not completed."""
+    """The run is copied and judged like any other, so it can be played and continued. None if anything is amiss."""
     folder = spec.folder
     is_in_project = twin.folder.is_relative_to(spec.project_dir)
     place = twin.folder.relative_to(spec.project_dir) if is_in_project else Path(*twin.folder.parts[1:][-4:])
     with contextlib.suppress(OSError):
-        shutil.copytree(twin.folder, folder.work / place, ignore_dangling_symlinks=True)
+        shutil.copytree(twin.folder, folder.work / place, symlinks=True)
         write_lineage(folder, Lineage(trained_from=twin.started))
         reader = replay(spec, twin.started)
         evidence = Evidence(
             reader, OutputScanner(None, {}), True, spec.needs_metric, [], spec.limits.trusts_length, True
         )
         result = build_result(spec, evidence, judge_exit(evidence, Exit(0)), 0, began, time.time())
-        if result.outcome is Outcome.COMPLETED:
+        lacks_checkpoint = result.checkpoint is None and (reader.setup.profile.is_library or spec.evaluation)
+        if result.outcome is Outcome.COMPLETED and not result.warnings and not lacks_checkpoint:
             folder.output.write_text(f"This run was started by hand, and was copied from {twin.folder}.\n")
             result = replace(result, adopted_from=str(twin.folder))
             store_result(spec, result)

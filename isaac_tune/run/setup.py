@@ -110,12 +110,20 @@ class RunSetup:
 
     def take_dump(self, tree: Mapping[str, Any], log_dir: Path) -> None:
         self.config = TrainerConfig(self._spec.arguments, tree, self._spec.values)
-        self.settings = self.profile.records.settings(tree, log_dir)
+        self.settings = self.profile.records.settings(tree, self._places(log_dir))
         self.id = setup_id(self.settings, self._spec.searched_keys)
         self.env_steps_per_step = self.config.evaluate(self.profile.env_steps) or 1
         if not self._is_continuation:
             end = self.config.evaluate(self.profile.length)
             self.declared = None if end is None else Declared(end, self.profile.length_after_resume)
+
+    def _places(self, log_dir: Path) -> list[Path]:
+        """The project is what holds the folder of the old runs, such as `logs`."""
+        recorded = [self.config.look_up(key) for key in self.profile.records.folder]
+        folders = [log_dir, *(Path(each) for each in recorded if isinstance(each, str))]
+        above = [parent for folder in folders for parent in folder.parents]
+        projects = [parent.parent for parent in above if parent.name in self.profile.output_dirs]
+        return [*folders, *projects, self._spec.folder.work, self._spec.project_dir]
 
     @property
     def steps_of_each_env(self) -> float | None:

@@ -26,10 +26,10 @@ class WholeCurves:
         self.config = setup.config
         self.reward_tag = next((tag for tag in self.profile.reward_tags if tag in tags), None)
         clocks = self._clocks(tags)
-        self.clock = max(clocks, key=lambda each: (each.series.steps[-1], each.count))
+        self.clock = max(clocks, key=lambda each: (each.last_step, each.count))
         """The tag that shows best how far the run has got."""
         self.first_step = min(each.first_step for each in clocks)
-        self.last_step = float(self.clock.series.steps[-1])
+        self.last_step = self.clock.last_step
         self.curves = {tag: self._by_progress(tag, each.series) for tag, each in tags.items()}
         terms = Terms(replace(spec, own_weights=None, searched_weights=()), setup)
         self._add_derived_curves(terms)
@@ -76,5 +76,5 @@ class WholeCurves:
         for tag in sorted(tags, key=lambda tag: self.profile.rewards.term_of_tag(tag) is not None):
             series = self.curves[tag]
             for wall_time, step, value in np.column_stack([series.times, series.steps, series.values]).tolist():
-                scalars.append((wall_time, tag, round(step), value))
+                scalars.append((wall_time, tag, step, value))
         return sorted(scalars, key=lambda scalar: scalar[2])

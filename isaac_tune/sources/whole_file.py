@@ -51,15 +51,23 @@ def by_tag(scalars: Iterable[Scalar]) -> Iterator[Points]:
 
 @dataclass(frozen=True)
 class Series:
-    """One tag's curve. In a long one, each point is the mean of a range of steps, placed at the last of them."""
+    """One tag's curve. In a long one, each point is the mean of a range of steps, and lies in its middle."""
 
     steps: np.ndarray
     values: np.ndarray
     times: np.ndarray
 
-    def until(self, step: float) -> Series:
-        kept = self.steps <= step
-        return Series(self.steps[kept], self.values[kept], self.times[kept])
+    def values_until(self, step: float) -> list[float]:
+        """The last is at that very step, or a coarse curve would lag behind a fine one."""
+        kept = int(np.searchsorted(self.steps, step, side="right"))
+        values: list[float] = self.values[:kept].tolist()
+        if 0 < kept < len(self.steps) and step - self.steps[kept - 1] > 1e-3 and np.isfinite(self.values[kept]):
+            values.append(float(np.interp(step, self.steps, self.values)))
+        return values
+
+
+_LAST_STEP, _LAST_VALUE, _LAST_TIME, _POINTS, _STEP_SUM, _NUMBERS, _VALUE_SUM = range(7)
+"""The columns of a range. `_NUMBERS` counts its finite values."""
 
 
 class Condenser:
@@ -68,49 +76,55 @@ class Condenser:
     def __init__(self) -> None:
         self.first_step = 0.0
         self.first_time = 0.0
-        self.count = 0
         self.has_gone_on = False
         """Whether a later file took up the curve."""
         self._width = 0
-        self._steps = self._sums = self._counts = self._times = np.zeros(0)
+        self._ranges = np.zeros((0, 7))
+
+    @property
+    def count(self) -> int:
+        return int(self._ranges[:, _POINTS].sum())
+
+    @property
+    def last_step(self) -> float:
+        return float(self._ranges[-1, _LAST_STEP])
 
     @property
     def series(self) -> Series:
-        return Series(self._steps, self._sums / self._counts, self._times)
+        """One NaN spoils no range, unless the range ends in it."""
+        ranges = self._ranges
+        means = ranges[:, _VALUE_SUM] / np.maximum(ranges[:, _NUMBERS], 1)
+        values = np.where(np.isfinite(ranges[:, _LAST_VALUE]), means, ranges[:, _LAST_VALUE])
+        return Series(ranges[:, _STEP_SUM] / ranges[:, _POINTS], values, ranges[:, _LAST_TIME].copy())
 
     def begin_file(self, first_step: float) -> None:
         """A run that was resumed into its own folder logs some steps again. The later points count."""
-        kept = self._steps < first_step
-        self.has_gone_on = bool(kept.any())
-        self._steps, self._sums = self._steps[kept], self._sums[kept]
-        self._counts, self._times = self._counts[kept], self._times[kept]
+        self._ranges = self._ranges[self._ranges[:, _LAST_STEP] < first_step]
+        self.has_gone_on = bool(len(self._ranges))
 
     def add(self, points: Points) -> None:
         """A point at an earlier step than the one before is a stray, and is left out."""
-        if not len(self._steps):
-            self.first_step, self.first_time, self.count = float(points.steps[0]), float(points.times[0]), 0
-        highest = np.maximum(np.maximum.accumulate(points.steps), self._steps.max(initial=-np.inf))
-        in_order = points.steps >= highest
-        self.count += int(in_order.sum())
-        self._steps = np.concatenate([self._steps, points.steps[in_order]])
-        self._sums = np.concatenate([self._sums, points.values[in_order]])
-        self._counts = np.concatenate([self._counts, np.ones(in_order.sum())])
-        self._times = np.concatenate([self._times, points.times[in_order]])
-        if self._width or len(self._steps) > MOST_POINTS:
+        steps, values = points.steps, points.values
+        if not len(self._ranges):
+            self.first_step, self.first_time = float(steps[0]), float(points.times[0])
+        highest = np.maximum(np.maximum.accumulate(steps), self._ranges[:, _LAST_STEP].max(initial=-np.inf))
+        is_finite = np.isfinite(values)
+        columns = [steps, values, points.times, np.ones(len(steps)), steps, is_finite, np.where(is_finite, values, 0)]
+        self._ranges = np.vstack([self._ranges, np.column_stack(columns)[steps >= highest]])
+        if self._width or len(self._ranges) > MOST_POINTS:
             self._merge()
 
     def _merge(self) -> None:
         self._width = max(1, self._width)
         while len(starts := self._starts_of_ranges()) > MOST_POINTS:
             self._width *= 2
-        lasts = np.append(starts[1:], len(self._steps)) - 1
-        with np.errstate(all="ignore"):  # a run that diverged logs infinities
-            self._sums = np.add.reduceat(self._sums, starts)
-        self._counts = np.add.reduceat(self._counts, starts)
-        self._steps, self._times = self._steps[lasts], self._times[lasts]
+        lasts = np.append(starts[1:], len(self._ranges)) - 1
+        with np.errstate(over="ignore"):
+            sums = np.add.reduceat(self._ranges[:, _POINTS:], starts)
+        self._ranges = np.hstack([self._ranges[lasts, :_POINTS], sums])
 
     def _starts_of_ranges(self) -> np.ndarray:
-        return np.flatnonzero(np.diff(self._steps // self._width, prepend=-np.inf))
+        return np.flatnonzero(np.diff(self._ranges[:, _LAST_STEP] // self._width, prepend=-np.inf))
 
 
 def condense(sources: Sequence[Source]) -> dict[str, Condenser]:

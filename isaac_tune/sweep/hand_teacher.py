@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from statistics import NormalDist
 
 from isaac_tune.by_hand.code import ProjectCode
-from isaac_tune.by_hand.comparing import Yardstick, usual_metric
+from isaac_tune.by_hand.comparing import Yardstick, sound_runs, usual_metric
 from isaac_tune.by_hand.finding import RunFinder
 from isaac_tune.by_hand.hand_run import HandRun
 from isaac_tune.by_hand.rescoring import level
@@ -32,6 +33,8 @@ class HandTeacher:
 
     def __init__(self, source: str, root: Path, sweep: ResolvedSweep) -> None:
         self._source, self._sweep = source, sweep
+        tasks = [sweep.arguments({}, task=task).value_of("--task") for task in [*sweep.tasks, None]]
+        self._own_tasks = list(filter(None, tasks))
         found = RunFinder(sweep.profiles if sweep.trainer else None).runs_in([root])
         self._values = {run: in_terms_of(sweep.space, run.values_of(sweep.dumped_keys())) for run in found}
         runs = self._of_the_task(found)
@@ -62,13 +65,14 @@ class HandTeacher:
             Twin(run.folder, run.source_files, run.started, run.seed, setup_id(run.settings, ())) for run in same_code
         ]
 
-    def notes(self, code: ProjectCode) -> list[str]:
-        runs = self._whole_runs()
-        if not runs or self.twins(code) or not self._sweep.run_defaults:
-            return []
-        latest = max(runs, key=lambda run: run.started)
-        files = listing(code.files_that_may_differ(latest.code, latest.started), 3)
-        return [f"The runs of {self._source} may have trained other code ({files}), so they count for less."]
+    def notes(self, code: ProjectCode) -> Iterator[str]:
+        task = self._runs[0].task
+        if task and self._own_tasks and task not in self._own_tasks:
+            yield f"The runs that teach from {self._source} are those of {task}."
+        differing = [code.files_that_may_differ(run.code, run.started) for run in self._runs]
+        if all(differing):
+            files = listing(min(differing, key=len), 3)
+            yield f"The runs of {self._source} may have trained other code ({files}), so they count for less."
 
     def _whole_runs(self) -> list[HandRun]:
         """Time is the machine's too, so a run from another day cannot be scored by it."""
@@ -84,10 +88,9 @@ class HandTeacher:
                 f"no run in {self._source} has recorded a value for a key that this sweep searches, so it has nothing "
                 "to teach. Remove it."
             )
-        own_task = self._sweep.arguments({}).value_of("--task")
-        named = [run for run in runs if run.task == own_task]
-        if own_task and named:
-            return named
+        for own_task in self._own_tasks:
+            if named := [run for run in runs if run.task == own_task]:
+                return named
         most = max(len(self._values[run]) for run in runs)
         tasks = list(dict.fromkeys(run.task for run in runs if len(self._values[run]) == most))
         if len(tasks) > 1:
@@ -99,8 +102,7 @@ class HandTeacher:
         """Each run's score at their common step, signed so that higher is better; and the runs that end before it."""
         runs, objective = self._likeliest_first, self._sweep.objective
         metric = self._sweep.metric or usual_metric(runs[0]) or ""
-        reference = next((run for run in runs if all(map(run.curve, tags_of(metric)))), runs[0])
-        stick = Yardstick(runs, metric, reference)
+        stick = Yardstick(runs, metric, sound_runs(runs, metric)[0])
         readings = {run: stick.read(run) for run in runs}
         scores = {run: objective.curve_sign * each.score for run, each in readings.items() if each.score is not None}
         return scores, {run for run in runs if run.last_step < stick.step_of(run) - 1}
@@ -155,8 +157,8 @@ def past_run(sweep: ResolvedSweep, params: Params, result: RunResult, code: str 
 def _short_curve(run: HandRun, tag: str, step: float) -> list[float]:
     if tag not in run.curves:
         return []
-    series = run.curves[tag].until(step)
-    values = Curve(series.steps.tolist(), series.values.tolist(), len(series.steps)).condensed(TERM_CURVE_POINTS).values
+    points = run.curves[tag].values_until(step)
+    values = Curve(range(len(points)), points, len(points)).condensed(TERM_CURVE_POINTS).values
     return [float(f"{value:.4g}") for value in values if math.isfinite(value)]
 
 

@@ -37,6 +37,7 @@ class Teachers:
         self.twins: list[Twin] = []
         """The runs that may be the sweep's defaults run, the likeliest first. `teach` finds them."""
         self.notes: list[str] = []
+        self._copies = copies
         copy_of = {copy.source: copy for copy in copies}
         for source in dict.fromkeys(sweep.learn_from):
             folder = SweepFolder.at(project_dir / Path(source).expanduser())
@@ -52,18 +53,29 @@ class Teachers:
                     raise ConfigError(f"learn_from: {error}", ("learn_from",)) from None
                 self._teachers.append(copy_of[source])
 
-    def teach(self, snapshot: Snapshot, taken: float) -> list[WarmStart]:
-        """`snapshot` has the sweep's code, and was not taken before `taken`."""
+    def teach(self, snapshot: Snapshot, taken: float, is_new: bool) -> list[WarmStart]:
+        """`snapshot` has the sweep's code, and was not taken before `taken`. `is_new` if the copies had another."""
         warm_starts, code = [], None
         for teacher in self._teachers:
             if isinstance(teacher, HandTeacher):
                 code = code or ProjectCode(self._project_dir, snapshot.manifest(), taken)
-                warm_starts.append(teacher.warm_start(code))
+                warm_start = teacher.warm_start(code)
+                warm_starts.append(warm_start if is_new else self._with_known_code(warm_start))
                 self.twins += teacher.twins(code)
-                self.notes += teacher.notes(code)
+                self.notes += teacher.notes(code) if is_new else ()
             else:
                 warm_starts.append(teacher if isinstance(teacher, WarmStart) else teacher.warm_start(snapshot.id))
         return warm_starts
+
+    def _with_known_code(self, warm_start: WarmStart) -> WarmStart:
+        """An edit of the project since then says nothing of the snapshot."""
+        known = [run for copy in self._copies for run in copy.past_runs if run.has_same_code]
+        proven = [(run.params, run.result.setup, run.result.metrics) for run in known]
+        past_runs = []
+        for run in warm_start.past_runs:
+            is_proven = (run.params, run.result.setup, run.result.metrics) in proven
+            past_runs.append(replace(run, has_same_code=True) if is_proven else run)
+        return replace(warm_start, past_runs=past_runs)
 
 
 class _SweepTeacher:

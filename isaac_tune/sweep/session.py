@@ -140,7 +140,8 @@ class Session:
         teachers = Teachers(self.sweep, project_dir, self.folder, state.warm_starts)
         before_snapshot = state.created or time.time()
         choice = self._choose_snapshot(update_code, say)
-        warm_starts = teachers.teach(choice.source.snapshot, before_snapshot)
+        snapshot = choice.source.snapshot
+        warm_starts = teachers.teach(snapshot, before_snapshot, is_new=snapshot.folder.name != state.snapshot)
         self._twins = teachers.twins
         self.is_restart |= choice.starts_afresh
         if self.is_restart:
@@ -163,7 +164,7 @@ class Session:
             sweep_file=relative_sweep_file,
             revision=revision,
             guides=list(map(encode, warm_starts)),
-            snapshot=choice.source.snapshot.folder.name,
+            snapshot=snapshot.folder.name,
             new_code_from=new_code_from,
             job=os.environ.get(JOB_VARIABLE),
             consoles=sorted({*state.consoles, *self._project.consoles}),

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import hashlib
 import json
-import os
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,11 +18,11 @@ from isaac_tune.trainers.field_types import Pattern, Texts
 
 _DEEPEST_KEY = 12
 _MOST_VALUES = 100_000
-_PASSING = re.compile(r"\d{4}[-_]?\d\d[-_]?\d\d[-_T ]\d\d[-_:]?\d\d[-_:]?\d\d(\.\d+)?| at 0x[0-9a-f]+|(?<=^cuda):\d+$")
-"""A time, an object's address, or the number of a GPU."""
+_TIME = re.compile(r"\d{4}[-_]?\d\d[-_]?\d\d[-_T ]\d\d[-_:]?\d\d[-_:]?\d\d(\.\d+)?")
+_PASSING = re.compile(r" at 0x[0-9a-f]+|(?<=^cuda):\d+$")
+"""An object's address, or the number of a GPU."""
 _EACH_ENVIRONMENT = re.compile(r"^/World/envs/env_(\.\*|\[\^/\]\+)")
 """What Isaac Lab makes of {ENV_REGEX_NS}, in a dump that is written after the scene is built."""
-_PARTS_OF_A_PATH = 3
 
 
 class Records(Section):
@@ -32,6 +31,8 @@ class Records(Section):
     task: Texts = Field(default_factory=list)
     """The first of these keys that holds a text names the task."""
     seed: Texts = Field(default_factory=list)
+    folder: Texts = Field(default_factory=list)
+    """The key with the run's own folder, from before any move."""
     incidental: Pattern | None = None
     """The keys that say where and how a run is logged, and do not change what it learns."""
     resumed: Texts = Field(default_factory=list)
@@ -41,13 +42,16 @@ class Records(Section):
     code: Text | None = None
     """The files in which it notes a repository's commit and diff, as rsl_rl does."""
 
-    def settings(self, dump: Mapping[str, Any], folder: Path) -> dict[str, Any]:
-        """The dump by dotted keys, without the seed, times and whatever else is incidental. `folder` is the run's."""
+    def settings(self, dump: Mapping[str, Any], places: Sequence[Path]) -> dict[str, Any]:
+        """The dump by dotted keys, without the seed, times and whatever else is incidental.
+
+        `places` are the run's own folder and its project's. A path within one of them is the same wherever that lies.
+        """
         incidental = re.compile(self.incidental or "(?!)")
         settings = {}
         for key, value in _leaves(dump):
             if key not in self.seed and key not in self.resumed and not incidental.search(key):
-                settings[key] = _lasting(value, folder)
+                settings[key] = _lasting(value, places)
         return settings
 
 
@@ -78,17 +82,20 @@ def _leaves(dump: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
             waiting += reversed([(f"{key}.{name}", item) for name, item in items])
 
 
-def _lasting(value: Any, folder: Path) -> Any:
+def _lasting(value: Any, places: Sequence[Path]) -> Any:
     """The value as it would be in the same run at another time and place. 1.0 is 1."""
     if isinstance(value, list):
-        return [_lasting(item, folder) for item in value]
+        return [_lasting(item, places) for item in value]
     if isinstance(value, float) and value.is_integer():
         return int(value)
     if value is None or isinstance(value, int) or is_number(value):
         return value
     text = _EACH_ENVIRONMENT.sub("{ENV_REGEX_NS}", str(value))
     if text.startswith("/"):
-        parts = Path(text).parts
-        shared = len(Path(os.path.commonpath([text, folder])).parts)
-        text = "/".join(parts[shared:][-_PARTS_OF_A_PATH:])
+        within = [str(Path(text).relative_to(place)) for place in places if Path(text).is_relative_to(place)]
+        text = min(within, key=len, default=text)
+    # Another time may name another run's policy, or a recording.
+    for time in [match[0] for match in _TIME.finditer(text)]:
+        if time == text or any(time in place.name for place in places):
+            text = text.replace(time, "")
     return _PASSING.sub("", text)

@@ -14,7 +14,7 @@ from isaac_tune.cli.main import main
 from isaac_tune.sources.files import open_source
 from isaac_tune.sources.whole_file import MOST_POINTS, condense
 from tests.support.hand_runs import earned, git_record, write_run
-from tests.support.helpers import ENERGY, contents, write_files
+from tests.support.helpers import ENERGY, contents, reward_trainer, write_files
 from tests.support.trainer_kit import Log, scalar_record
 
 
@@ -66,7 +66,15 @@ def test_seeds_are_one_row_and_a_repeated_seed_counts_once(logs, compare):
 
 def test_files_with_one_name_in_two_folders_differ_wherever_the_project_lies(project, logs, compare):
     write_run(logs / "walk", env={"motion": f"{project}/data/walk/motion.npz"})
-    write_run(logs / "copied", seed=2, env={"motion": "/scratch/me/data/walk/motion.npz"})
+    write_run(
+        logs / "copied",
+        seed=2,
+        env={
+            "motion": "/scratch/me/data/walk/motion.npz",
+            "log_dir": "/scratch/me/logs/x",
+            "video": "/scratch/me/logs/x/videos",
+        },
+    )
     write_run(logs / "jump", env={"motion": f"{project}/data/jump/motion.npz"})
     rows = compare()
     assert rows["walk"]["n"] == "2"
@@ -190,10 +198,10 @@ def test_zoos_dump_is_found_far_from_its_scalars(project, compare):
     assert compare(".")["PPO_1"]["differences"] == "rate=0.1"
 
 
-def test_sweeps_winner_stands_beside_the_runs(reward_sweep, logs, compare):
+def test_sweeps_winner_stands_beside_the_runs(reward_sweep, compare):
     reward_sweep({ENERGY: {"choice": [-0.15, -0.005]}})
-    write_run(logs / "first", env={"log_dir": None})
-    rows = compare("logs/rsl_rl/walk/first", "out", "--baseline", "first")
+    subprocess.run(reward_trainer(), check=True, capture_output=True)
+    rows = compare("logs", "out", "--baseline", "logs/rsl_rl/task/run")
     assert float(rows["out: best"]["mean"]) == pytest.approx(earned({"energy": -0.15}), rel=1e-5)
 
 
@@ -220,6 +228,7 @@ def test_nothing_is_written_there_and_ray_is_not_loaded(project, logs):
         (["logs", "--baseline", "walk"], "Give more of one name"),
         (["logs", "--rank_by", "term/enrgy"], "Did you mean 'term/energy'"),
         (["logs", "--step", "soon"], "--step"),
+        (["logs", "--step", "1000"], "no run got past step 39"),
         (["logs", "--trainer", "rsl"], "Did you mean 'rsl_rl'"),
     ],
 )
@@ -241,8 +250,8 @@ def test_long_curve_is_condensed_in_memory_that_does_not_grow(tmp_path):
         tracemalloc.stop()
     assert peaks[1] < 1.5 * peaks[0]
     assert len(series.steps) <= MOST_POINTS
-    assert series.steps[-1] == 239_999
-    assert series.values[:2].tolist() == [255.5, 767.5]
+    assert series.values[:2].tolist() == series.steps[:2].tolist() == [255.5, 767.5]
+    assert series.values_until(1000)[-1] == pytest.approx(1000)
 
 
 def test_run_that_went_on_in_its_own_folder_is_one_curve(tmp_path):
@@ -252,3 +261,59 @@ def test_run_that_went_on_in_its_own_folder_is_one_curve(tmp_path):
     later.scalar(0, 99)
     curve = condense([open_source(tmp_path / name) for name in ("tfevents.1", "tfevents.2")])["reward"]
     assert (curve.series.values.tolist(), curve.has_gone_on) == ([1, 2, 30, 40, 50], True)
+
+
+def test_smoke_tests_and_a_diverged_run_set_neither_the_step_nor_the_weights(logs, compare):
+    write_run(logs / "diverged", {"energy": -0.01}, luck=float("nan"))
+    for seed in range(3):
+        write_run(logs / f"smoke{seed}", seed=seed, steps=range(2), length=2)
+    write_run(logs / "stopped", {"energy": -0.1}, length=1500)
+    write_run(logs / "other", {"energy": -0.2}, length=1500)
+    rows = compare()
+    assert (rows["stopped"]["step"], rows["stopped"]["notes"]) == ("39", "baseline; unfinished")
+    assert rows["diverged"]["notes"] == "diverged"
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [("func: mdp:progress", "func: mine:progress"), ("std: 0.5", "std: 0.5\n      scale: 4")]
+)
+def test_term_with_another_function_or_a_further_parameter_is_another_term(logs, compare, old, new):
+    write_run(logs / "first")
+    dump = write_run(logs / "edited", luck=5.0) / "params/env.yaml"
+    dump.write_text(dump.read_text().replace(old, new))
+    assert "measures something else" in compare()["edited"]["notes"]
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ({"env": {"motion": "walk_2026-01-01_10-00-00.npz"}}, {"env": {"motion": "walk_2026-03-07_18-30-00.npz"}}),
+        ({"env": {"usd": "/assets/v1/a/b/c/go2.usd"}}, {"env": {"usd": "/assets/v2/a/b/c/go2.usd"}}),
+        ({"diff": git_record("a" * 40)}, {"diff": git_record("a" * 40, "diff --git c/task.py w/task.py\n+x\n")}),
+        ({"diff": git_record("a" * 40)}, {"diff": git_record("a" * 40, "diff --git task.py task.py\n+x\n")}),
+        ({"diff": git_record("a" * 40)}, {}),
+    ],
+)
+def test_runs_that_differ_in_more_than_their_seed_are_two_rows(logs, compare, first, second):
+    write_run(logs / "first", **first)
+    write_run(logs / "second", seed=2, **second)
+    assert compare()["second"]["differences"]
+
+
+def test_same_seed_with_other_curves_is_not_hidden(logs, compare):
+    write_run(logs / "first")
+    write_run(logs / "edited", luck=1.0)
+    assert compare()["edited"]["notes"] == "the settings and seed of first, but other curves"
+
+
+def test_empty_run_and_linked_file_are_passed_over(logs, compare):
+    (events,) = write_run(logs / "first").glob("events*")
+    (logs / "crashed/params").mkdir(parents=True)
+    (logs / "wandb").mkdir()
+    (logs / "wandb" / events.name).symlink_to(events)
+    assert list(compare(*logs.iterdir())) == ["first"]
+
+
+def test_one_nan_in_a_long_curve_is_no_divergence(tmp_path):
+    Log(tmp_path, name="tfevents").curve([1.0] * 1497 + [float("nan"), 1.0, 1.0])
+    assert set(condense([open_source(tmp_path / "tfevents")])["reward"].series.values) == {1.0}

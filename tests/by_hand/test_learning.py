@@ -167,3 +167,24 @@ def test_foreign_runs_count_for_less_and_misleading_ones_wash_out():
     assert slope_after(2, 0.8, is_foreign=False) < slope_after(2, 0.8, is_foreign=True) - 0.05
     assert slope_after(3, -1, is_foreign=False) == pytest.approx(1, abs=0.15)
     assert slope_after(3, -1, is_foreign=True) == pytest.approx(1, abs=0.15)
+
+
+def test_aborted_run_does_not_decide_the_ranks(by_hand, learn):
+    by_hand("aborted", "--max_iterations", "3")
+    by_hand("bad", "agent.gamma=0.7")
+    by_hand("good", "agent.gamma=0.97")
+    assert learn({"agent.gamma": {"uniform": [0.5, 1.0]}}, num_samples=2).runs[1].params == {"agent.gamma": 0.97}
+
+
+def test_run_without_its_checkpoint_is_trained_again(by_hand, learn):
+    (by_hand("mine") / "model_39.pt").unlink()
+    assert learn().runs[0].adopted_from is None
+
+
+def test_edit_after_the_snapshot_does_not_make_the_history_foreign(by_hand, learn, project):
+    by_hand("a", f"{ENERGY}=-0.2")
+    learn()
+    (project / "task.py").write_text("x = 2\n")
+    learn()
+    (past,), setup = past_runs()
+    assert past.is_alike(setup)

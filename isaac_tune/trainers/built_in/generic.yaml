@@ -21,6 +21,7 @@ records:
   manifest: run.json
   task: [manifest.task, env_id, env, agent.experiment_name, agent.params.config.name, agent.agent.experiment.directory]
   seed: [agent.seed, agent.params.seed, env.seed, seed]
+  folder: env.log_dir
   incidental: '^env\.(log_dir|viewer|video_recorder\w*|io_descriptors_output_dir)(\.|$)|^agent\.(run_name|experiment_name|run_tags|logger|(wandb|neptune)_\w+|save_interval|load_run|load_checkpoint|agent\.experiment\.\w+|params\.(load_path|config\.(train_dir|full_experiment_name|save_frequency)))$|^(exp_name|uuid|log_folder|tensorboard_log|track|capture_video|wandb_\w+)$'
   resumed: [agent.resume, agent.params.load_checkpoint, trained_agent]
   command: command.txt
