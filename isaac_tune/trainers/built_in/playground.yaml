@@ -117,11 +117,10 @@ init:
     entropy: {key: --entropy_cost, usual: 0.01}
   gpu_runner_args:
     - "# --num_timesteps: 50000000  # the task's own by default; shorter runs make a cheaper sweep"
-    - "--num_evals: 21  # each is one point of the curve, and one checkpoint"
-  cpu_runner_args:
-    - "--num_timesteps: 256000"
-    - "--num_evals: 21  # each is one point of the curve, and one checkpoint"
-    - "--num_envs: 64"
+  cpu_runner_args:  # with more environments or evaluations, its resets would cut every episode very short
+    - "--num_timesteps: 256000  # enough to try it out, and too few to master a task"
+    - "--num_evals: 11  # each is one point of the curve, and one checkpoint"
+    - "--num_envs: 16"
     - "--num_eval_envs: 16"
     - "--batch_size: 16"
     - "--num_minibatches: 4"
