@@ -11,6 +11,7 @@ from isaac_tune.model import Params, canonical
 from isaac_tune.space.dimensions import Choice
 from isaac_tune.space.space import Space
 from isaac_tune.text import count, shorten
+from isaac_tune.trainers.hydra import is_verbatim
 from isaac_tune.trainers.trainer_config import TrainerConfig, missing_keys, misspelt_keys
 
 _KINDS = {bool: "true or false", int: "a number", float: "a number", str: "text", list: "a list", dict: "a dict"}
@@ -93,7 +94,7 @@ def _compare_strictly(key: str, ours: Any, theirs: Any) -> CheckMessage | None:
 def _compare_types(key: str, ours: Any, theirs: Any) -> CheckMessage | None:
     if ours is None or theirs is None:
         return None
-    if type(ours) is type(theirs) or _is_verbatim(ours):
+    if type(ours) is type(theirs) or is_verbatim(ours):
         return None
     sent, default = _brief(ours), _brief(theirs)
     if isinstance(ours, int) and not isinstance(ours, bool) and isinstance(theirs, float):
@@ -116,13 +117,9 @@ def _is_float_for_int(ours: Any, theirs: Any) -> bool:
     return type(ours) is float and type(theirs) is int
 
 
-def _is_verbatim(value: Any) -> bool:
-    return isinstance(value, dict) and "verbatim" in value
-
-
 def _holds(arrived: Any, sent: Any) -> bool:
     """Hydra merges a dict into the one that is there, and a preset's name or verbatim text becomes something else."""
-    if _is_verbatim(sent):
+    if is_verbatim(sent):
         return True
     if isinstance(sent, dict):
         return isinstance(arrived, dict) and all(_holds(arrived.get(key), sent[key]) for key in sent)

@@ -10,6 +10,7 @@ from isaac_tune.arithmetic import plain_name
 from isaac_tune.config.resolved import ResolvedSweep
 from isaac_tune.model import Params
 from isaac_tune.text import printable
+from isaac_tune.trainers.hydra import is_verbatim
 from isaac_tune.trainers.profile import PythonConfig
 
 
@@ -22,7 +23,9 @@ def as_python(sweep: ResolvedSweep, params: Params) -> str:
         if key in sweep.space.variables or key in sweep.profile.device_keys:
             continue
         section, *path = plain_name(key).split(".")
-        target = _target(python, path) if section in python.places and not _is_verbatim(value) else None
+        target = None
+        if section in python.places and not is_verbatim(value):
+            target = _target(python, path)
         if target:
             lines_by_section[section].append(f"{target} = {_literal(value)}")
         elif key not in sweep.space.fixed:
@@ -48,10 +51,6 @@ def _target(python: PythonConfig, path: list[str]) -> str | None:
         is_in_dict = part in python.dicts and not is_in_dict
         is_in_params |= part == "params"
     return target if path else None
-
-
-def _is_verbatim(value: Any) -> bool:
-    return isinstance(value, dict) and "verbatim" in value
 
 
 def _literal(value: Any) -> str:

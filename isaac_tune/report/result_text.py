@@ -69,8 +69,7 @@ def best_lines(result: SweepResult) -> list[str]:
     lines = [f"Best {result.objective}: {score_text(best)}"]
     lines += [f"  {key}={exact_text(value)}" for key, value in best.params.items()] or ["  (the defaults)"]
     shows_bounds = result.tunes_rewards and bool(best.params)
-    bounded = " ".join(bound.source for bound in result.bounds) if shows_bounds else ""
-    metrics = {name: value for name, value in best.metrics.items() if f"{{{name}}}" not in bounded}
+    metrics = _without_bounded(best.metrics, result) if shows_bounds else best.metrics
     for title, values in (("On each task", best.task_scores), ("With", metrics)):
         if values:
             lines.append(f"{title}: {', '.join(f'{name} {number(value)}' for name, value in values.items())}")
@@ -88,6 +87,11 @@ def best_lines(result: SweepResult) -> list[str]:
         lines.append(f"Checkpoint: {best.checkpoint}{f' (on the node {node})' if is_elsewhere else ''}")
     subject = "it" if best.params else "the defaults"
     return [*lines, f"Train {subject} again, as in run {best.run_id}:", f"  {shell_line(best.command)}"]
+
+
+def _without_bounded(metrics: dict[str, float], result: SweepResult) -> dict[str, float]:
+    sources = " ".join(bound.source for bound in result.bounds)
+    return {name: value for name, value in metrics.items() if f"{{{name}}}" not in sources}
 
 
 def no_winner_text(result: SweepResult) -> str:

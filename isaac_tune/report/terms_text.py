@@ -29,8 +29,9 @@ def term_rows(result: SweepResult) -> list[list[str]]:
         ]
     rows = [["term", "weight", "defaults", side, "change", ""]]
     for term in result.terms:
-        is_same = term.tuned == term.defaults
-        noise = "" if is_same or term.defaults is None else _NOISE_WORDS[term.is_beyond_noise]
+        noise = ""
+        if term.defaults not in (None, term.tuned):
+            noise = _NOISE_WORDS[term.is_beyond_noise]
         rows.append(
             [term.name, _weights(term), number(term.defaults), number(term.tuned), _percent(term.change), noise]
         )
@@ -47,11 +48,13 @@ def bound_lines(result: SweepResult) -> Iterator[str]:
 def cost_lines(result: SweepResult) -> Iterator[str]:
     """For a goal that is out of reach: what the closest configuration pays, and what the whole way might."""
     closest, defaults = result.closest, result.defaults
-    if closest is None or defaults is None or not closest.params or not defaults.score:
+    if closest is None or not closest.params:
+        return
+    if defaults is None or not defaults.score:
         return
     change = (closest.score - defaults.score) / abs(defaults.score)
     scores = f"{number(closest.score)} against the defaults' {number(defaults.score)}"
-    yield f"Its {result.objective} is {scores} ({change:+.0%})."
+    yield f"Its {result.objective} is {scores} ({_percent(change)})."
     is_worse = (change < 0) == (result.mode == "max")
     for bound in result.bounds:
         way = _share_of_the_way(bound)
@@ -60,7 +63,7 @@ def cost_lines(result: SweepResult) -> Iterator[str]:
         text = f"It got {way:.0%} of the way to {bound.source}."
         if is_worse and closest.score / defaults.score > 0 and way >= 0.25:
             whole = (closest.score / defaults.score) ** (1 / way) - 1
-            text += f" At the same rate, the whole way would change {result.objective} by about {whole:+.0%}."
+            text += f" At the same rate, the whole way would change {result.objective} by about {_percent(whole)}."
         yield text
 
 

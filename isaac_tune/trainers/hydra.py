@@ -28,6 +28,10 @@ def verbatim(text: str) -> dict[str, str]:
     return {"verbatim": text}
 
 
+def is_verbatim(value: Any) -> bool:
+    return isinstance(value, dict) and list(value) == ["verbatim"]
+
+
 def format_override(key: str, value: Any, reads_python_dicts: bool = False) -> str:
     """One command-line argument.
 
@@ -47,7 +51,7 @@ def format_override(key: str, value: Any, reads_python_dicts: bool = False) -> s
     has_prefix = key[0] in "+~"
     has_list_index = bool(_LIST_INDEX.search(key))
     is_plain_key = not has_prefix and not has_list_index
-    if isinstance(value, dict) and list(value) == ["verbatim"] and "\0" not in str(value["verbatim"]):
+    if is_verbatim(value) and "\0" not in str(value["verbatim"]):
         text = str(value["verbatim"])
         needs_hydra = "${" in text
     elif reads_python_dicts and is_plain_key and _has_patterns(value):
