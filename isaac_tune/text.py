@@ -13,7 +13,9 @@ from typing import Any
 
 _ESCAPE_SEQUENCE = re.compile(r"\x1b(?:H|\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
-_SAYS_LITTLE = re.compile(r"weights?|scale|std|value|func|params|min|max|low|high|range|enabled?|type|name|\d+")
+_SAYS_LITTLE = re.compile(
+    r"(weights?|scale|std|value|func|params|min|max|low|high|range|enabled?|type|name|\d+)(\[.*)?"  # [variant]
+)
 
 
 def without_escapes(text: str) -> str:
@@ -60,6 +62,18 @@ def short_names(keys: Iterable[str], among: Iterable[str] = ()) -> dict[str, str
         telling = [ending for ending in unique if not _SAYS_LITTLE.fullmatch(ending.partition(".")[0])]
         names[key] = (telling or unique[-1:] or [key])[0]
     return names
+
+
+def keys_named(name: str, keys: Iterable[str]) -> list[str]:
+    """The key that is `name`, or else all the keys that end in it.
+
+    >>> keys_named("weight", ["rewards.alive.weight", "rewards.energy.weight", "gamma"])
+    ['rewards.alive.weight', 'rewards.energy.weight']
+    """
+    keys = list(keys)
+    if name in keys:
+        return [name]
+    return [key for key in keys if name in _endings(key)]
 
 
 def _endings(key: str) -> list[str]:

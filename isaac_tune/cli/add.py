@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "words",
         metavar="[RUN] KEY=VALUE",
         nargs=argparse.REMAINDER,
-        help="searched keys, whole or as status shows them. The others are those of RUN, or the trainer's defaults",
+        help="searched keys, whole or by any ending that is unique. The others are those of RUN, or the trainer's defaults",
     )
 
 
@@ -31,7 +31,8 @@ def execute(options: argparse.Namespace) -> int:
     state = stored.state
     params = read_hunch(state, options.words)
     answer = ask_driver(folder, kind="add", words=options.words)
-    kept = f"Kept {params_text(params)}. No driver has answered, so it runs first when the sweep is resumed."
+    values = params_text(params, state.sweep.space.varied_keys)
+    kept = f"Kept {values}. No driver has answered, so it runs first when the sweep is resumed."
     if not has_time_for_a_run(state, stored.seconds):
         kept += " Raise time_budget for that: too little of it is left."
     print(printable("\n".join([answer or kept, *remarks_on(state, params)])))

@@ -16,7 +16,7 @@ from isaac_tune.text import did_you_mean
 def given_point(space: Space, given: Mapping[str, Any]) -> Params:
     """A key that `given` lacks stays at the trainer's default, unless it is a choice of one. Raises `ConfigError`."""
     point = {key: dimension.at(0) for key, dimension in space.dimensions.items() if dimension.size == 1}
-    searched = [key for key in space.entries if key not in space.fixed]
+    searched = space.varied_keys
     for key, value in given.items():
         if key not in searched:
             raise ConfigError(f"{key!r} is not searched.{did_you_mean(key, searched) or ' Remove it.'}", (key,))

@@ -96,7 +96,10 @@ class Notifier(Observer):
     def tell_result(self, result: SweepResult) -> None:
         lines = [headline(result)]
         if result.best:
-            lines += [f"Best {result.objective}: {score_text(result.best)}", params_text(result.best.params)]
+            lines += [
+                f"Best {result.objective}: {score_text(result.best)}",
+                params_text(result.best.params, result.varied_keys),
+            ]
             lines += verdict_lines(result)
         else:
             lines.append(no_winner_text(result))

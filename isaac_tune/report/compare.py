@@ -99,9 +99,10 @@ def comparison_table(
 ) -> Table:
     stored_sweeps = list({stored.folder: stored for stored in stored_sweeps}.values())
     shown = list(dict.fromkeys(name for each in stored_sweeps for name in each.state.sweep.named_metrics))
+    varied_keys = [key for each in stored_sweeps for key in each.state.sweep.space.varied_keys]
     rows: list[Row] = []
     for stored, name in zip(stored_sweeps, _sweep_names(stored_sweeps), strict=True):
-        own = list(_rows_of(stored, shown, only_winners))
+        own = list(_rows_of(stored, shown, varied_keys, only_winners))
         if not any(row.runs for row in own):
             raise SweepFailedError(f"no run of {stored.folder.root} has a score, so there is nothing to compare.")
         rows += _with_sweep_name(own, name)
@@ -166,7 +167,7 @@ def _objective(stored: StoredSweep) -> tuple[str, str]:
     return objective.label(_curve_metric(stored)), objective.score_mode
 
 
-def _rows_of(stored: StoredSweep, shown: list[str], only_winners: bool) -> Iterator[Row]:
+def _rows_of(stored: StoredSweep, shown: list[str], varied_keys: list[str], only_winners: bool) -> Iterator[Row]:
     sweep, history = stored.state.sweep, history_of(stored.state)
     comparison, variants = compare(history), list(sweep.variants)
     winner = None
@@ -187,7 +188,7 @@ def _rows_of(stored: StoredSweep, shown: list[str], only_winners: bool) -> Itera
             continue
         if only_winners and not is_winner_or_defaults:
             continue
-        name = _name(_without_derived(params, space), bool(variants))
+        name = _name(_without_derived(params, space), varied_keys, bool(variants))
         if name in names:
             name += f" (run {candidate.runs[0].id})"
         names.add(name)
@@ -215,13 +216,13 @@ def _without_derived(params: Params, space: Space) -> Params:
     return searched or params
 
 
-def _name(params: Params, has_variants: bool) -> str:
+def _name(params: Params, varied_keys: list[str], has_variants: bool) -> str:
     if not params:
         return "defaults"
     if not has_variants or VARIANT not in params:
-        return params_text(params)
+        return params_text(params, varied_keys)
     others = {key: value for key, value in params.items() if key != VARIANT}
-    return f"{params[VARIANT]} {params_text(others)}" if others else str(params[VARIANT])
+    return f"{params[VARIANT]} {params_text(others, varied_keys)}" if others else str(params[VARIANT])
 
 
 def _notes(candidate: Candidate, config_score: ConfigScore | None, runs: list[Run], failures: int) -> Iterator[str]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TextIO
 
 from rich.console import Console, Group
@@ -30,7 +30,7 @@ class Display:
     def note(self, text: str) -> None:
         """Something worth knowing that is no run's event."""
 
-    def run_started(self, run: Run) -> None:
+    def run_started(self, run: Run, varied_keys: Sequence[str]) -> None:
         pass
 
     def run_ended(self, run: Run) -> None:
@@ -63,9 +63,9 @@ class LineDisplay(Display):
             self._stream.write(f"{time.strftime('%H:%M:%S')} {printable(text)}\n")
             self._stream.flush()
 
-    def run_started(self, run: Run) -> None:
+    def run_started(self, run: Run, varied_keys: Sequence[str]) -> None:
         seed = "" if run.plan.seed is None else f", seed {run.plan.seed}"
-        self.note(f"run {run.id} started ({run.plan.role.value}{seed}): {params_text(run.plan.params)}")
+        self.note(f"run {run.id} started ({run.plan.role.value}{seed}): {params_text(run.plan.params, varied_keys)}")
 
     def run_ended(self, run: Run) -> None:
         self.note(_ending(run))
@@ -99,7 +99,7 @@ class _TableDisplay(Display):
             table.add_column(title, no_wrap=True, min_width=len(title))
         table.add_column("values", overflow="fold", ratio=1)
         for run_id, own in figures.items():
-            values = Text(printable(params_text(state.runs[run_id].plan.params)))
+            values = Text(printable(params_text(state.runs[run_id].plan.params, state.sweep.space.varied_keys)))
             table.add_row(run_id, _progress_bar(own), *live_cells(own).values(), values)
         overview = Text(_overview(state, planned_runs, seconds_left), "bold")
         with contextlib.suppress(OSError):

@@ -50,7 +50,7 @@ def parameters_of(state: SweepState) -> list[Parameter]:
     for run in state.runs.values():
         for key, value in run.plan.params.items():
             seen.setdefault(key, []).append(value)
-    names = short_names(key for key, values in seen.items() if values)
+    names = short_names([key for key, values in seen.items() if values], among=space.varied_keys)
     declared = {key: entries.get(key, Choice(())) for key in names}
     optional = set(space.conditions)
     if optional:

@@ -148,6 +148,8 @@ class SweepResult:
     """Whether the sweep searches the reward, or names one of its terms."""
     diagnosis: list[RunFinding] = field(default_factory=list)
     """Why the defaults or the winner learn badly, the weightiest first."""
+    varied_keys: list[str] = field(default_factory=list)
+    """The keys that are searched, or derived from a searched one."""
 
 
 def read_result(output_dir: str | os.PathLike[str]) -> SweepResult:
@@ -272,6 +274,7 @@ def _result_without_winner(stored: StoredSweep, history: History) -> SweepResult
         shown=state.sweep.named_metrics,
         seconds_left=stored.seconds_left,
         longer_runs=longer_runs,
+        varied_keys=state.sweep.space.varied_keys,
     )
 
 

@@ -36,7 +36,7 @@ def longer_run_lines(result: SweepResult) -> list[str]:
         step = _steps_of(run)
         state = number(run.score) if run.outcome is Outcome.COMPLETED else outcome_word(run.outcome)
         task = f" on {run.task}" if run.task else ""
-        lines.append(f"  {where}: {state}{step}{task}, with {params_text(run.params)}")
+        lines.append(f"  {where}: {state}{step}{task}, with {params_text(run.params, result.varied_keys)}")
         detail = run.checkpoint if run.outcome is Outcome.COMPLETED else run.reason
         if detail:
             lines.append(f"    {detail}")
@@ -59,7 +59,7 @@ def best_lines(result: SweepResult) -> list[str]:
         closest = result.closest
         return [
             f"No configuration meets `require`. The closest: {score_text(closest)}",
-            f"  {params_text(closest.params)}",
+            f"  {params_text(closest.params, result.varied_keys)}",
             *bound_lines(result),
             *cost_lines(result),
             *term_lines(result),
@@ -77,7 +77,7 @@ def best_lines(result: SweepResult) -> list[str]:
         lines += bound_lines(result)
     lines += verdict_lines(result)
     if result.tuned and not best.params:
-        lines.append(f"The best tuned configuration had: {params_text(result.tuned.params)}")
+        lines.append(f"The best tuned configuration had: {params_text(result.tuned.params, result.varied_keys)}")
     lines += term_lines(result)
     if best.caveat:
         lines.append(best.caveat)

@@ -37,10 +37,12 @@ def status_text(result: SweepResult, all_runs: bool = False, width: int = 120) -
         lines.append(f"The last {len(shown)} runs; --all shows every one.")
     if shown:
         titles = ("run", "outcome", "score", *result.shown, "step", "time", "seed")
-        lines += _table(titles, [_ended_row(run, result.shown) for run in shown], shown, width)
+        values = [_values_text(run, result.varied_keys) for run in shown]
+        lines += _table(titles, [_ended_row(run, result.shown) for run in shown], values, width)
     if running:
         titles = ("run", "outcome", *live_cells(LiveFigures()), "step", "time", "seed")
-        lines += _table(titles, [_running_row(run) for run in running], running, width)
+        values = [_values_text(run, result.varied_keys) for run in running]
+        lines += _table(titles, [_running_row(run) for run in running], values, width)
     return "\n".join([*lines, *closing_lines(result, width)])
 
 
@@ -74,23 +76,21 @@ def _step_time_and_seed(run: RunSummary) -> tuple[str, ...]:
     return step, elapsed, seed
 
 
-def _table(titles: Sequence[str], rows: list[tuple[str, ...]], runs: list[RunSummary], width: int) -> list[str]:
+def _table(titles: Sequence[str], rows: list[tuple[str, ...]], values: list[str], width: int) -> list[str]:
     """A run's values follow its row, and go on in further lines where they do not fit."""
     head, *starts = aligned([(*titles, "values"), *((*row, "") for row in rows)])
     column = len(head) - len("values")
     is_narrow = width - column < _LEAST_WIDTH_OF_VALUES
     indent = " " * (_NARROW_INDENT if is_narrow else column)
     lines = [head.removesuffix("values").rstrip() if is_narrow else head]
-    for start, run in zip(starts, runs, strict=True):
-        wrapped = textwrap.wrap(
-            _values_text(run), width, initial_indent=indent, subsequent_indent=indent, break_on_hyphens=False
-        )
+    for start, text in zip(starts, values, strict=True):
+        wrapped = textwrap.wrap(text, width, initial_indent=indent, subsequent_indent=indent, break_on_hyphens=False)
         lines += [start, *wrapped] if is_narrow else [start + wrapped[0][len(start) :], *wrapped[1:]]
     return [*lines, ""]
 
 
-def _values_text(run: RunSummary) -> str:
-    text = params_text(run.params, longest_value=_LONGEST_VALUE)
+def _values_text(run: RunSummary, varied_keys: list[str]) -> str:
+    text = params_text(run.params, varied_keys, longest_value=_LONGEST_VALUE)
     if run.task:
         text = f"{run.task}: {text}"
     if remark := run_remark(run):

@@ -15,8 +15,9 @@ def exact_text(value: Any) -> str:
     return repr(value) if isinstance(value, float) else value_text(value)
 
 
-def params_text(params: Params, longest_value: int = 40) -> str:
-    names = short_names(params)
+def params_text(params: Params, among: Iterable[str], longest_value: int = 40) -> str:
+    """`among` are all the keys that the sweep varies, so that a key has one name, whichever others a run has."""
+    names = short_names(params, among)
     pairs = (f"{names[key]}={shorten(value_text(value), longest_value)}" for key, value in params.items())
     return " ".join(pairs).replace("\n", "\\n") or "(the defaults)"
 

@@ -77,6 +77,11 @@ class Space:
         """Whether one point can give several configurations."""
         return bool(self._sampled)
 
+    @property
+    def varied_keys(self) -> list[str]:
+        """Those that are searched, or derived from a searched one."""
+        return [key for key in self.entries if key not in self.fixed]
+
     def point_at(self, index: int) -> Params:
         """A point of a finite space, the last dimension changing fastest."""
         point = {}

@@ -146,7 +146,7 @@ class Dispatcher:
         self.reconsider()
         if self._session.sweep.start_interval:
             self._next_start = time.monotonic() + self._session.sweep.start_interval + LONGEST_START_DELAY
-        self._display.run_started(run)
+        self._display.run_started(run, self._session.sweep.space.varied_keys)
         for observer in self._observers:
             observer.run_started(run)
 

@@ -102,9 +102,7 @@ class RunSpecs:
         sweep = self._sweep
         if sweep.evaluate is None:
             return None
-        space = sweep.space
-        searched = [key for key in space.entries if key not in space.fixed]
-        return EvaluationSpec(sweep.evaluate, sweep.container or (), plan.seed, searched)
+        return EvaluationSpec(sweep.evaluate, sweep.container or (), plan.seed, sweep.space.varied_keys)
 
     def _wandb_names(self, run: Run) -> dict[str, str]:
         """For a trainer that logs to W&B."""

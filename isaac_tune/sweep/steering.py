@@ -22,7 +22,7 @@ from isaac_tune.space.space import Space
 from isaac_tune.store.requests import Request, answer_request, waiting_requests
 from isaac_tune.store.state import Run, SweepState
 from isaac_tune.sweep.session import Session
-from isaac_tune.text import count, did_you_mean, listing, short_names, shorten, value_text
+from isaac_tune.text import count, did_you_mean, keys_named, listing, short_names, shorten, value_text
 
 
 class Steering:
@@ -46,7 +46,8 @@ class Steering:
             try:
                 self._add(words, request_id="")
             except ConfigError as error:
-                self._display.note(f"warning: the hunch {params_text(params)} no longer fits, and is dropped: {error}")
+                values = params_text(params, state.sweep.space.varied_keys)
+                self._display.note(f"warning: the hunch {values} no longer fits, and is dropped: {error}")
 
     def poll(self) -> bool:
         """Whether there was a request. The folder is listed aside, since its disk may be slow."""
@@ -98,7 +99,7 @@ class Steering:
             when = "when the drained sweep is resumed"
         else:
             when = "in the next free slot"
-        return f"Added {params_text(params)}. It runs {when}."
+        return f"Added {params_text(params, state.sweep.space.varied_keys)}. It runs {when}."
 
 
 def run_to_stop(state: SweepState, typed: str) -> Run:
@@ -159,8 +160,7 @@ def _may_replace(other: Run, run: Run) -> bool:
 
 
 def _given_values(space: Space, words: Sequence[str]) -> Params:
-    names = short_names(key for key in space.entries if key not in space.fixed)
-    key_of = {name: key for key, name in names.items()} | {key: key for key in names}
+    names = short_names(space.varied_keys)
     if not words:
         raise ConfigError(f"give at least one KEY=VALUE. The keys are: {listing(list(names.values()), 30)}.")
     given: Params = {}
@@ -170,16 +170,26 @@ def _given_values(space: Space, words: Sequence[str]) -> Params:
             raise ConfigError(f"{shorten(word, 80)!r} is not KEY=VALUE. Write it with no space around the =.")
         if name in space.fixed:
             raise ConfigError(f"{name} is fixed for all runs. To try other values, search it in the file.")
-        if name not in key_of:
-            hint = did_you_mean(name, key_of) or f" The keys are: {listing(list(names.values()), 30)}."
-            raise ConfigError(f"{shorten(name, 80)!r} is not searched.{hint}")
-        if key_of[name] in given:
+        key = _key_named(name, names)
+        if key in given:
             raise ConfigError(f"{name} is given twice. Keep one.")
         try:
-            given[key_of[name]] = _value_for(space, key_of[name], text)
+            given[key] = _value_for(space, key, text)
         except ConfigError as error:
             raise ConfigError(f"{name}: {error}") from None
     return given
+
+
+def _key_named(name: str, short_name_of: dict[str, str]) -> str:
+    keys = keys_named(name, short_name_of)
+    if len(keys) == 1:
+        return keys[0]
+    if keys:
+        meant = listing([short_name_of[key] for key in keys], 30)
+        raise ConfigError(f"{name!r} fits several searched keys: {meant}. Write the one that you mean.")
+    names = list(short_name_of.values())
+    hint = did_you_mean(name, [*names, *short_name_of]) or f" The keys are: {listing(names, 30)}."
+    raise ConfigError(f"{shorten(name, 80)!r} is not searched.{hint}")
 
 
 def _key_in_variant(space: Space, key: str, variant: str | None) -> str:

@@ -11,7 +11,7 @@ import os
 import re
 import shutil
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -43,11 +43,7 @@ class TensorBoardLog(Observer):
     def sweep_started(self, state: SweepState) -> None:
         self._state = state
         with contextlib.suppress(OSError):  # there is none yet
-            for name in os.listdir(self._folder.tensorboard):
-                run_id = name.partition(" ")[0]
-                run = state.before_restart.get(run_id) or state.set_aside.get(run_id)
-                if run and name == run_name(run):
-                    self._writer.submit(shutil.rmtree, self._folder.tensorboard / name, ignore_errors=True)
+            self._remove_outdated()
         may_be_rescored = bool(state.sweep.evaluate or state.sweep.require or state.revision)
         for run in state.runs.values():
             self._queue(run, unless_written=not may_be_rescored)
@@ -60,11 +56,22 @@ class TensorBoardLog(Observer):
             self._queue(run)
         self._writer.shutdown()
 
+    def _remove_outdated(self) -> None:
+        """The folders of runs that no longer count, and those that a change of the space has renamed."""
+        current = {self._name_of(run) for run in self._state.runs.values()}
+        run_ids = set(self._state.all_runs)
+        for name in os.listdir(self._folder.tensorboard):
+            if name not in current and name.partition(" ")[0] in run_ids:
+                self._writer.submit(_remove_if_ours, self._folder.tensorboard / name)
+
+    def _name_of(self, run: Run) -> str:
+        return run_name(run, self._state.sweep.space.varied_keys)
+
     def _queue(self, run: Run, unless_written: bool = False) -> None:
         if run.result is None:
             return
         if run.result.outcome is Outcome.INTERRUPTED:  # it is run again under another id
-            self._writer.submit(shutil.rmtree, self._folder.tensorboard / run_name(run), ignore_errors=True)
+            self._writer.submit(shutil.rmtree, self._folder.tensorboard / self._name_of(run), ignore_errors=True)
             return
         may_win = history_of(self._state).may_win(run)
         judgement = (run.result.outcome, may_win, run.score)
@@ -73,27 +80,35 @@ class TensorBoardLog(Observer):
             self._writer.submit(self._write, run, run.result, may_win, unless_written)
 
     def _write(self, run: Run, result: RunResult, may_win: bool, unless_written: bool) -> None:
-        place = self._folder.tensorboard / run_name(run)
+        place = self._folder.tensorboard / self._name_of(run)
         with contextlib.suppress(OSError):  # only TensorBoard would miss it, and a resume makes up for it
             if unless_written and (place / _OWN_FILE).exists():
                 return
             place.mkdir(parents=True, exist_ok=True)
             is_linked = _link_event_files(self._folder.run(run.id).root, result.log_dir, place)
             draft = place / ".draft"  # TensorBoard would read a draft that is named like an event file
-            draft.write_bytes(b"".join(map(_record, _events(run, result, may_win, with_curve=not is_linked))))
+            draft.write_bytes(
+                b"".join(map(_record, _events(run, place.name, result, may_win, with_curve=not is_linked)))
+            )
             draft.replace(place / _OWN_FILE)
 
 
-def run_name(run: Run) -> str:
+def run_name(run: Run, varied_keys: Iterable[str]) -> str:
     """Such as `0007 learning_rate=0.001 hidden_dims=[64,64] seed=3`."""
-    params, names = run.plan.params, short_names(run.plan.params)
+    params, names = run.plan.params, short_names(run.plan.params, among=varied_keys)
     words = [run.id]
     if run.plan.role in (Role.RACE, Role.CONFIRM):
         words.append(run.plan.role.value)
     words += [f"{names[key]}={value_text(value)[:24]}" for key, value in params.items()] or ["defaults"]
-    if run.plan.seed is not None:
-        words.append(f"seed={run.plan.seed}")
-    return re.sub(r"[^A-Za-z0-9 =.,+\[\]-]", "_", " ".join(words))[:_LONGEST_NAME].rstrip(". ")
+    seed = [] if run.plan.seed is None else [f"seed={run.plan.seed}"]
+    while len(" ".join(words + seed)) > _LONGEST_NAME and len(words) > 1:
+        words.pop()  # whole, since a number that is cut off reads as another
+    return re.sub(r"[^A-Za-z0-9 =.,+\[\]-]", "_", " ".join(words + seed)).rstrip(". ")
+
+
+def _remove_if_ours(place: Path) -> None:
+    if (place / _OWN_FILE).exists():
+        shutil.rmtree(place, ignore_errors=True)
 
 
 def _link_event_files(run_folder: Path, log_dir: str | None, place: Path) -> bool:
@@ -111,12 +126,12 @@ def _link_event_files(run_folder: Path, log_dir: str | None, place: Path) -> boo
     return False
 
 
-def _events(run: Run, result: RunResult, may_win: bool, with_curve: bool) -> Iterator[Event]:
+def _events(run: Run, name: str, result: RunResult, may_win: bool, with_curve: bool) -> Iterator[Event]:
     started = result.started or run.launched
     ended = result.ended or started
     yield Event(wall_time=started, file_version="brain.Event:2")
 
-    start = plugin_data_pb2.SessionStartInfo(group_name=run_name(run), start_time_secs=started)
+    start = plugin_data_pb2.SessionStartInfo(group_name=name, start_time_secs=started)
     hparams = run.plan.params | {"sweep/outcome": result.outcome.value, "sweep/role": run.plan.role.value}
     if run.plan.seed is not None:
         hparams["sweep/seed"] = run.plan.seed

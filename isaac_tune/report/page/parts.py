@@ -90,7 +90,7 @@ class PageParts:
                 "id": run_id,
                 "progress": figures.progress,
                 "cells": live_cells(figures),
-                "values_text": params_text(runs[run_id].plan.params),
+                "values_text": params_text(runs[run_id].plan.params, self._result.varied_keys),
             }
             for run_id, figures in later.figures.items()
         ]
