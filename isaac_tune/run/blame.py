@@ -26,6 +26,13 @@ BROKEN_CODE = re.compile(r"\b(Syntax|Indentation|Tab|Import|ModuleNotFound)Error
 _SIGNALLED = re.compile(r"\bSIG(TERM|INT|HUP|USR1)\b|SignalException|KeyboardInterrupt")
 _ON_A_GPU = re.compile(r"CUDA|CUBLAS|GPU|DEVICE|HIP", re.IGNORECASE)
 _FRAME = re.compile(r'File "(?:[^"]*/)?([^"]*)", line (\d+)')
+_ABSOLUTE_PATH = re.compile(r"(?<![\w.])/[^\s'\"]+")
+_DRAWN_NAME = re.compile(
+    r"/(var/tmp|tmp|dev/shm)/[^\s'\"]+"
+    r"|\btmp\.?\w{6,}"  # from Python's tempfile, or from mktemp
+    r"|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+    r"|(?<!0x)(?<![0-9a-f])[0-9a-f]{8,}"
+)
 _SIZE = re.compile(r"# ?([KMGT]i?B|bytes)\b")
 
 
@@ -53,15 +60,21 @@ def is_port_conflict(result: RunResult) -> bool:
 
 
 def failure_cause(result: RunResult) -> str:
-    """Equal for failures that one fix would mend: the same words but for numbers, raised by the same statement."""
+    """Equal for failures that one fix would mend: the same words but for numbers and paths, raised by the same statement."""
     reason = result.reason or ""
     if OUT_OF_MEMORY.search(reason):  # the rest of the message, and the statement, vary with the size
         return "out of memory on a GPU" if _ON_A_GPU.search(reason) else "out of memory"
-    words = _SIZE.sub("#", without_numbers(reason))
     place = raised_at(result)
-    if place is None:
-        return words
-    return f"{words} {place.file} {place.statement or place.line}"  # an edit above it would move its line
+    if place is None:  # then a path may be all that tells two errors apart
+        return _lasting_words(reason)
+    words = _lasting_words(_ABSOLUTE_PATH.sub("#", reason))
+    file = _DRAWN_NAME.sub("#", place.file)
+    return f"{words} {file} {place.statement or place.line}"  # an edit above it would move its line
+
+
+def _lasting_words(message: str) -> str:
+    """Without the numbers and the temporary names, which differ from run to run."""
+    return _SIZE.sub("#", without_numbers(_DRAWN_NAME.sub("#", message)))
 
 
 class Place(NamedTuple):
