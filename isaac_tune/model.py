@@ -223,6 +223,8 @@ class Usage:
     """The innermost line of the user's own code, when it was idle or frozen."""
     stacks_problem: str | None = None
     """Why that line could not be found, and how to allow it."""
+    cpus_awaited: float | None = None
+    """How many of its threads, on average, were ready to run but had to wait for a CPU."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import json
+import linecache
 import os
 import re
 import shutil
@@ -23,6 +24,7 @@ _WAITS_FOR_OTHERS = re.compile(
 _RAY_SERVICE = re.compile(
     r"ray::(IDLE|DashboardAgent|RuntimeEnvAgent)|ray-dashboard|/ray/(dashboard|autoscaler|_private/(log_monitor|runtime_env))"
 )
+_STARTS_THE_PROGRAM = re.compile(r"(sys\.exit|exit|raise SystemExit)\([\w.]+\(\)\)|main\(\)")
 _MOST_PROCESSES = 12
 _FORBIDDEN = (
     "The system forbids reading a trainer's Python stacks, so the line where it waits is not known. To allow it, run "
@@ -53,11 +55,12 @@ def find_waiting_line(members: Sequence[psutil.Process]) -> StackSample:
     votes: Counter[tuple[bool, bool, str]] = Counter()
     for process, dump in reversed(list(zip(pythons, dumps, strict=True))):  # of equals, the last started wins
         votes.update(_user_lines(process, dump))
+    is_importing = any("importlib._bootstrap" in dump for dump in dumps)
     if not votes:
         is_forbidden = any(re.search("(?i)permission|not permitted", dump) for dump in dumps)
-        return StackSample(problem=_FORBIDDEN if is_forbidden else None)
+        return StackSample(problem=_FORBIDDEN if is_forbidden else None, is_importing=is_importing)
     is_cause, _, place = max(votes, key=lambda vote: (*vote[:2], votes[vote]))
-    return StackSample(place, is_cause=is_cause, is_importing=any("importlib._bootstrap" in dump for dump in dumps))
+    return StackSample(place, is_cause=is_cause, is_importing=is_importing)
 
 
 def _is_python_worker(process: psutil.Process) -> bool:
@@ -86,8 +89,16 @@ def _user_lines(process: psutil.Process, dump: str) -> Iterator[tuple[bool, bool
         for thread in json.loads(dump):
             frames = thread["frames"]  # innermost first
             own = next((at for at, frame in enumerate(frames) if not _LIBRARY_CODE.search(frame["filename"])), None)
-            if own is not None:
-                waits = any(_WAITS_FOR_OTHERS.search(f"{frame['filename']}:{frame['name']}") for frame in frames[:own])
-                file = os.path.realpath(os.path.join(process.cwd(), frames[own]["filename"]))
-                is_main = thread.get("thread_name") in (None, "MainThread")
-                yield not waits, is_main, f"{file}:{frames[own]['line']} in {frames[own]['name']}"
+            if own is None:
+                continue
+            file = os.path.realpath(os.path.join(process.cwd(), frames[own]["filename"]))
+            if _only_starts_the_program(file, frames[own]["line"]):
+                continue
+            waits = any(_WAITS_FOR_OTHERS.search(f"{frame['filename']}:{frame['name']}") for frame in frames[:own])
+            is_main = thread.get("thread_name") in (None, "MainThread")
+            yield not waits, is_main, f"{file}:{frames[own]['line']} in {frames[own]['name']}"
+
+
+def _only_starts_the_program(file: str, line: int) -> bool:
+    """As the one line of an installed command does. It holds no wait that the user could remove."""
+    return bool(_STARTS_THE_PROGRAM.fullmatch(linecache.getline(file, line).strip()))

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -22,6 +23,7 @@ IDLE_SECONDS = 10.0
 _IDLE_CPUS = 0.25  # a trainer's own Ray keeps about a tenth of a core busy while it does nothing
 _IDLE_GPU = 0.05
 _MOST_HELD_UP = 0.5
+_MOST_AWAITED_CPUS = 0.25
 _MOST_LOOKS = 4
 _SECONDS_BETWEEN_SAMPLES = 1.0
 
@@ -35,10 +37,15 @@ class _Sample:
     gpu_seconds: float = 0.0
     held_up_seconds: float = 0.0
     """The time in which the tree wanted to run, but waited for a CPU or a disk."""
+    queued_seconds: float = 0.0
+    """The time that its threads waited for a CPU, by the kernel's count. It adds up over threads."""
 
     def rates_since(self, earlier: _Sample) -> tuple[float, float]:
         seconds = self.time - earlier.time
         return (self.cpu_seconds - earlier.cpu_seconds) / seconds, (self.gpu_seconds - earlier.gpu_seconds) / seconds
+
+    def cpus_awaited_since(self, earlier: _Sample) -> float:
+        return (self.queued_seconds - earlier.queued_seconds) / (self.time - earlier.time)
 
 
 class UsageMeter:
@@ -56,6 +63,7 @@ class UsageMeter:
         self._training_since: _Sample | None = None
         self._sampling = Throttle(duty_cycle=0.005, first_pause=_SECONDS_BETWEEN_SAMPLES / 2)
         self._cpu_total = 0.0
+        self._queued_by_thread: dict[str, float] = {}
         self._memory = 0
         self._gpu_memory: int | None = None
         self._gpu_memory_total: int | None = None
@@ -100,7 +108,14 @@ class UsageMeter:
         self._cpu_total, self._memory = cpu_total, max(self._memory, memory)
         is_held_up = cpu_seconds - last.cpu_seconds < _IDLE_CPUS * seconds and any(map(_wants_to_run, members))
         held_up_seconds = last.held_up_seconds + (seconds if is_held_up else 0.0)
-        return _Sample(last.time + seconds, cpu_seconds, gpu_seconds, held_up_seconds)
+        queued_seconds = last.queued_seconds + self._newly_queued_seconds(members)
+        return _Sample(last.time + seconds, cpu_seconds, gpu_seconds, held_up_seconds, queued_seconds)
+
+    def _newly_queued_seconds(self, members: Sequence[psutil.Process]) -> float:
+        """A main thread sleeps while its workers wait for a CPU, so only the threads' own counts show a busy machine."""
+        before = self._queued_by_thread
+        self._queued_by_thread = dict(_queued_seconds_by_thread(members))
+        return sum(max(0.0, total - before.get(thread, 0.0)) for thread, total in self._queued_by_thread.items())
 
     def look_at_stacks(self, members: Sequence[psutil.Process]) -> None:
         self._stack_sample = find_waiting_line(members)
@@ -122,6 +137,7 @@ class UsageMeter:
         if since is None or since == last:
             since = self._first
         cpus, gpu = (None, None) if since is last else last.rates_since(since)
+        cpus_awaited = None if since is last else last.cpus_awaited_since(since)
         return Usage(
             cpus=_rounded(cpus),
             cpus_given=self._cpus_given,
@@ -136,6 +152,7 @@ class UsageMeter:
             is_idle=self._is_idle,
             waits_at=self._stack_sample.place,
             stacks_problem=self._stack_sample.problem,
+            cpus_awaited=_rounded(cpus_awaited),
         )
 
     def _is_look_due(self, now: float) -> bool:
@@ -150,6 +167,8 @@ class UsageMeter:
             return False
         if last.held_up_seconds - first.held_up_seconds > _MOST_HELD_UP * (last.time - first.time):
             return False
+        if last.cpus_awaited_since(first) > _MOST_AWAITED_CPUS:
+            return False
         cpus, gpu = last.rates_since(first)
         return cpus < min(_IDLE_CPUS, (self._cpus_given or 1) / 2) and gpu < _IDLE_GPU
 
@@ -160,6 +179,20 @@ def _container_memory_limit() -> int | None:
         return int(Path("/sys/fs/cgroup/memory.max").read_text())
     except (OSError, ValueError):  # outside of a container, the file is missing or says "max"
         return None
+
+
+def _queued_seconds_by_thread(members: Sequence[psutil.Process]) -> Iterator[tuple[str, float]]:
+    """Nothing for a thread that has just ended, or where the kernel keeps no such count."""
+    for member in members:
+        try:
+            threads = os.listdir(f"/proc/{member.pid}/task")
+        except OSError:
+            continue
+        for thread in threads:
+            with contextlib.suppress(OSError, IndexError, ValueError):
+                with open(f"/proc/{member.pid}/task/{thread}/schedstat", "rb", buffering=0) as file:
+                    nanoseconds = int(file.read(80).split()[1])
+                yield thread, nanoseconds / 1e9
 
 
 def _wants_to_run(process: psutil.Process) -> bool:

@@ -12,12 +12,21 @@ from isaac_tune.text import amount, duration
 _RECENT_RUNS = 200
 _NUMBER_WORDS = {2: "Two", 3: "Three", 4: "Four", 5: "Five", 6: "Six", 7: "Seven", 8: "Eight"}
 _MOST_RUNS_ON_A_GPU = 8
+_MOST_WAITING_FOR_EACH_CPU = 0.25
 
 
 def findings(state: SweepState) -> list[str]:
     runs = [run for run in list(state.runs.values())[-_RECENT_RUNS:] if run.usage]
     usages = [run.usage for run in runs if run.usage]
-    return [*waiting(runs), *_cpus(usages), *_gpus(usages), *_startup(runs)]
+    has_room = _has_room_for_more(usages)
+    return [*waiting(runs), *_cpus(usages, has_room), *_gpus(usages, has_room), *_startup(runs, has_room)]
+
+
+def _has_room_for_more(usages: list[Usage]) -> bool:
+    """Runs that wait for a CPU use little, and start slowly. More of them at once would only wait longer."""
+    awaited = _usual(usage.cpus_awaited for usage in usages) or 0.0
+    used = _usual(usage.cpus for usage in usages) or 0.0
+    return awaited <= _MOST_WAITING_FOR_EACH_CPU * max(1.0, used)
 
 
 def waiting(runs: list[Run]) -> Iterator[str]:
@@ -50,20 +59,21 @@ def _usual(values: Iterable[float | None]) -> float | None:
     return median(known) if known else None
 
 
-def _cpus(usages: list[Usage]) -> Iterator[str]:
+def _cpus(usages: list[Usage], has_room: bool) -> Iterator[str]:
     used = _usual(usage.cpus for usage in usages)
     given = _usual(usage.cpus_given for usage in usages)
     if used is None or not given:
         return
     uses = f"A run uses {used:.1f} of its {amount(given, 'CPU')}."
     has_gpus = any(usage.gpus_given for usage in usages)
-    if used < given / 4 and given >= 1 and not has_gpus:  # a GPU run needs few CPUs
+    is_underused = given >= 1 and used < given / 4
+    if is_underused and has_room and not has_gpus:  # a GPU run needs few CPUs
         yield f"{uses} Give the trainer more workers or environments, or lower cpus_per_trial to run more at once."
     elif used > 1.5 * max(1.0, given):
         yield f"{uses} Runs may slow each other down: raise cpus_per_trial, or give the trainer fewer threads."
 
 
-def _gpus(usages: list[Usage]) -> Iterator[str]:
+def _gpus(usages: list[Usage], has_room: bool) -> Iterator[str]:
     measured = [usage for usage in usages if usage.gpu_memory_total]
     alone = [usage for usage in measured if usage.gpus_given == 1]
     busy = _usual(usage.gpu for usage in alone)
@@ -75,14 +85,14 @@ def _gpus(usages: list[Usage]) -> Iterator[str]:
         yield "The runs hold a GPU but never use it. Set the trainer's device, or gpus_per_trial: 0."
         return
     fitting = int(min(0.9 * total / needed if needed else 1, 1 / max(busy, 0.01), _MOST_RUNS_ON_A_GPU))
-    if fitting >= 2:
+    if fitting >= 2 and has_room:
         yield (
             f"{_NUMBER_WORDS[fitting]} such runs would fit on this GPU: one keeps it {busy:.0%} busy and takes "
             f"{needed / 2**30:.1f} of its {total / 2**30:.0f} GiB. Set gpus_per_trial: {100 // fitting / 100:g}."
         )
 
 
-def _startup(runs: list[Run]) -> Iterator[str]:
+def _startup(runs: list[Run], has_room: bool) -> Iterator[str]:
     startups, fractions = [], []
     for run in runs:
         if run.usage and run.usage.startup_seconds and run.outcome is Outcome.COMPLETED:
@@ -92,8 +102,9 @@ def _startup(runs: list[Run]) -> Iterator[str]:
     fraction, seconds = _usual(fractions), _usual(startups)
     if fraction is None or seconds is None:
         return
-    if fraction >= 0.25 and seconds >= 2:
-        yield (
-            f"{fraction:.0%} of each run is start-up ({duration(seconds)}). Cache what the trainer compiles or "
-            "downloads, or run more at once, so that one trains while another starts."
-        )
+    if fraction < 0.25 or seconds < 2:
+        return
+    remedy = "Cache what the trainer compiles or downloads"
+    if has_room:
+        remedy += ", or run more at once, so that one trains while another starts"
+    yield f"{fraction:.0%} of each run is start-up ({duration(seconds)}). {remedy}."
