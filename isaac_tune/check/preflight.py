@@ -35,6 +35,7 @@ from isaac_tune.sweep.allocation import resources_for
 from isaac_tune.sweep.failures import describe_run
 from isaac_tune.sweep.project_source import Project, ProjectSource
 from isaac_tune.sweep.run_specs import RunSpecs
+from isaac_tune.sweep.unknown_terms import UnknownTerm, terms_of, unknown_term
 from isaac_tune.text import count, did_you_mean, duration, number, shell_line, shorten
 from isaac_tune.trainers.isaac_lab import may_be_version_2
 from isaac_tune.trainers.profile import Profile
@@ -111,6 +112,8 @@ class Check:
             yield CheckMessage("note", "Starting it once more without the overrides, to see which keys really exist.")
             defaults = self._default_config(specs, run, profile.config_dump)
             yield from check_overrides(space, keys, params, given, defaults, self._strict_keys(keys, profile, run))
+        elif term := unknown_term(run, profile.rewards):
+            yield self._mistaken_term(specs, run, profile, term)
         elif trainer.keys("hydra_args") and not given.dump and result.outcome in (Outcome.COMPLETED, Outcome.STOPPED):
             yield CheckMessage(
                 "note", "It dumps no params/*.yaml, so refusing an unknown key is left to it, as Hydra does."
@@ -123,6 +126,16 @@ class Check:
             if not profile.is_library:
                 yield from describe_trainer(trainer, monitor.reader, result, work, self.project_dir)
             yield CheckMessage("estimate", estimate_text(self.sweep, result, monitor))
+
+    def _mistaken_term(self, specs: RunSpecs, run: Run, profile: Profile, term: UnknownTerm) -> CheckMessage:
+        """Unless the task's terms are known already, a start without the overrides shows them."""
+        defaults = None if term.real_terms else self._default_config(specs, run, profile.config_dump)
+        if defaults:
+            weights = RewardConfig(profile.rewards, defaults).weights
+            term = replace(term, real_terms=terms_of(weights, profile.rewards))
+        if not term.real_terms or term.name in term.real_terms:
+            return CheckMessage("note", f"The error names {term.name!r}. See if it starts without {term.key}.")
+        return CheckMessage("mistake", term.advice)
 
     def _strict_keys(self, keys: Collection[str], profile: Profile, run: Run) -> list[str]:
         """Under Isaac Lab 2.x, the keys of a configuration class. Only rsl_rl has such a class for its agent."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 
+from isaac_tune.config.resolved import ResolvedSweep
 from isaac_tune.errors import ConfigError, IsaacTuneError, SweepFailedError, TooManyLogExtractionErrors
 from isaac_tune.history.history import history_of
 from isaac_tune.model import Cause, Outcome, Role, RunResult
@@ -12,6 +13,7 @@ from isaac_tune.run.blame import failure_cause
 from isaac_tune.sources.setting import Scalars
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.state import Run, SweepState
+from isaac_tune.sweep.unknown_terms import unknown_term
 from isaac_tune.text import count, indent
 
 _LIKE_CRASHES = 5
@@ -26,10 +28,9 @@ class VoidSweepError(ConfigError):
 class FailureWatch:
     """Counts one invocation's failures."""
 
-    def __init__(self, folder: SweepFolder, scalars: Scalars, max_extraction_errors: int) -> None:
+    def __init__(self, folder: SweepFolder, sweep: ResolvedSweep) -> None:
         self._folder = folder
-        self._scalars = scalars
-        self._max_extraction_errors = max_extraction_errors
+        self._sweep = sweep
         self._extraction_errors = self._uncounted_errors = self._machine_faults = 0
         self._crashes: Counter[str] = Counter()
 
@@ -52,7 +53,7 @@ class FailureWatch:
         return None
 
     def _describe(self, run: Run) -> str:
-        return describe_run(run, self._folder, self._scalars)
+        return _describe_with_advice(run, self._folder, self._sweep)
 
     def _count_machine_fault(self, run: Run, slots: int) -> IsaacTuneError | None:
         self._machine_faults += 1
@@ -74,11 +75,18 @@ class FailureWatch:
     def _count_extraction_error(self, run: Run) -> IsaacTuneError | None:
         self._extraction_errors += 1 + self._uncounted_errors
         self._uncounted_errors = 0
-        if self._extraction_errors <= self._max_extraction_errors:
+        most = self._sweep.max_log_extraction_errors
+        if self._extraction_errors <= most:
             return None
+        what = (
+            "the trainer failed before it logged anything" if run.outcome is Outcome.CRASHED else "LogExtractionError"
+        )
+        setting = (
+            "the sweep's max_log_extraction_errors" if self._sweep.longer_length else "--max_log_extraction_errors"
+        )
         return TooManyLogExtractionErrors(
-            f"LogExtractionError in {count(self._extraction_errors, 'run')}, more than the "
-            f"{self._max_extraction_errors} that --max_log_extraction_errors allows.\n{self._describe(run)}"
+            f"{what} in {count(self._extraction_errors, 'run')}, more than the {most} that {setting} allows.\n"
+            + self._describe(run)
         )
 
     def _count_crash(self, run: Run, result: RunResult) -> IsaacTuneError | None:
@@ -96,7 +104,7 @@ def no_winner(state: SweepState, folder: SweepFolder) -> SweepFailedError | None
     """A sweep whose configurations all break `require` has its answer, and has not failed."""
     history = history_of(state)
     if not history.scores.eligible:
-        return _no_usable_run(list(state.runs.values()), folder, state.sweep.profile.scalars)
+        return _no_usable_run(list(state.runs.values()), folder, state.sweep)
     scored = history.scores.scored(history.ended)
     unevaluated = [run for run in history.completed if run.lacks_evaluation]
     if not scored and unevaluated:
@@ -105,10 +113,12 @@ def no_winner(state: SweepState, folder: SweepFolder) -> SweepFailedError | None
         error = "it was cut off"
         if evaluation and evaluation.error:
             error = evaluation.error
+        advice = "The training is kept: fix the evaluation, and run the same command."
+        if not state.sweep.longer_length:  # `continue` has no such flags
+            advice += " For a fix in a file that it does not name, add --update_code --set_aside_before 0."
         return SweepFailedError(
             f"no run has a score, because the evaluation failed: {error}\n"
-            f"Its output is in {folder.run(run.id).evaluation.output}. The training is kept: fix the evaluation, and "
-            "run the same command. For a fix in a file that it does not name, add --update_code --set_aside_before 0."
+            f"Its output is in {folder.run(run.id).evaluation.output}. {advice}"
         )
     if all(run.is_outside for run in scored):
         return SweepFailedError(
@@ -122,7 +132,8 @@ def describe_run(run: Run, folder: SweepFolder, scalars: Scalars) -> str:
     if result is None:
         return f"Run {run.id} is still going."
     headline = f"Run {run.id} ended {result.outcome}"
-    if result.logs_missing:
+    lacks_logs = result.logs_missing and result.outcome is not Outcome.CRASHED  # a crash has an error of its own
+    if lacks_logs:
         headline += " (a LogExtractionError)"
     is_reason_in_output = any((result.reason or "").endswith(line.strip()) for line in result.last_lines)
     if not is_reason_in_output:
@@ -134,17 +145,23 @@ def describe_run(run: Run, folder: SweepFolder, scalars: Scalars) -> str:
         lines += [f"Its last lines, from {place}:", indent(result.last_lines)]
     if _WANTS_A_GPU.search(result.reason or ""):
         lines.append("It found no GPU. `isaac-tune doctor` shows this machine's; `init --cpu` writes a sweep for none.")
-    elif result.logs_missing and result.log_dir is None:
+    elif lacks_logs and result.log_dir is None:
         lines.append(scalars.where_to_log)
     return "\n".join(lines)
 
 
-def _no_usable_run(runs: list[Run], folder: SweepFolder, scalars: Scalars) -> SweepFailedError:
+def _describe_with_advice(run: Run, folder: SweepFolder, sweep: ResolvedSweep) -> str:
+    description = describe_run(run, folder, sweep.profile.scalars)
+    term = unknown_term(run, sweep.profile.rewards)
+    return f"{description}\n{term.advice}" if term else description
+
+
+def _no_usable_run(runs: list[Run], folder: SweepFolder, sweep: ResolvedSweep) -> SweepFailedError:
     if not runs:
         return SweepFailedError("no run was started within the time budget. Raise time_budget.")
     ended = [run for run in runs if run.result]
     telling = [run for run in ended if run.cause is not Cause.SWEEP]
     if not telling:
         return SweepFailedError("no run completed within the time budget. Raise time_budget, or shorten the runs.")
-    last_run = describe_run(telling[-1], folder, scalars)
+    last_run = _describe_with_advice(telling[-1], folder, sweep)
     return SweepFailedError(f"no run completed, so there is no best one.\n{last_run}")

@@ -44,9 +44,7 @@ class Recorder:
         self._dispatcher = dispatcher
         self._retry_review = retry_review
         self._shutdown = shutdown
-        self._failures = FailureWatch(
-            session.folder, session.sweep.profile.scalars, session.sweep.max_log_extraction_errors
-        )
+        self._failures = FailureWatch(session.folder, session.sweep)
         self._warnings: set[str] = set()
         self._told_faults: set[str] = set()
         self._pruned_at: dict[str, float] = {}

@@ -65,6 +65,15 @@ class Rewards(Section):
     def term_of_tag(self, tag: str) -> str | None:
         return _name_in(self.terms, tag)
 
+    def term_of_key(self, key: str) -> str | None:
+        """The term whose weight the key is. Where a term is a group of keys, any of them names it."""
+        key, templates = plain_name(key), list(map(plain_name, self.weights))
+        groups = [template.partition(NAME)[0] for template in templates if f".{NAME}." in template]
+        for group in groups:
+            if key.startswith(group):
+                return key.removeprefix(group).partition(".")[0]
+        return _name_in(templates, key)
+
     def is_weight(self, key: str) -> bool:
         key = plain_name(key)
         named_keys = [plain_name(each) for keys in self.weight_of.values() for each in keys]

@@ -14,10 +14,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from isaac_tune.arithmetic import Expression, plain_name
-from isaac_tune.text import did_you_mean
+from isaac_tune.text import did_you_mean, listing
 from isaac_tune.trainers.arguments import Arguments
 
 _SHORTEST_TO_SUSPECT = 5
+_MOST_NAMES = 40
 
 
 @dataclass(frozen=True)
@@ -103,7 +104,11 @@ def missing_keys(config: TrainerConfig, keys: Collection[str]) -> Iterator[str]:
             names = []
             if isinstance(parent, dict):
                 names = [str(name) for name in parent]
-            yield _not_a_key(key, did_you_mean(parts[depth], names))
+            hint = did_you_mean(parts[depth], names)
+            is_group_missing = depth < len(parts) - 1  # such as a reward term
+            if names and depth and (is_group_missing or not hint):
+                hint += f" {'.'.join(parts[:depth])} has: {listing(names, _MOST_NAMES)}."
+            yield _not_a_key(key, hint)
 
 
 def misspelt_keys(config: TrainerConfig, keys: Collection[str]) -> Iterator[str]:
