@@ -128,9 +128,14 @@ class Bound(NamedTuple):
     is_strict: bool
 
     @property
+    def excess(self) -> float:
+        """How far the value lies beyond the limit. Below 0 if it lies within."""
+        return self.value - self.limit if self.is_upper else self.limit - self.value
+
+    @property
     def violation(self) -> float:
         """Relative to the limit's size. 0 if it holds."""
-        excess = self.value - self.limit if self.is_upper else self.limit - self.value
+        excess = self.excess
         if excess > 0 or (excess == 0 and self.is_strict):
             return max(_LEAST_VIOLATION, excess / (abs(self.limit) or 1.0))
         return 0.0
@@ -156,6 +161,8 @@ class Guard:
             raise ConfigError(f"{source!r} names no metric. Put its tag in braces, like {{Metrics/slip}} < 0.25.")
         self.is_relative = any(DEFAULTS in side.names for side in self._sides)
         self._measured = next(side for side in self._sides if _metrics_of(side))
+        self.has_fixed_limits = sum(bool(_metrics_of(side)) for side in self._sides) == 1
+        """Whether only one side has metrics, so that all configurations are held to the same numbers."""
         if DEFAULTS in self._measured.names:
             example = "{term/energy} <= 0.5 * defaults"
             raise ConfigError(f"{source!r} has `defaults` beside the metric. Give each a side, like {example}.")
@@ -166,11 +173,16 @@ class Guard:
         source = self._measured.source
         return self.names[0] if source.strip("{} ") == self.names[0] else source
 
-    def is_upper_bound_on(self, name: str) -> bool:
-        defaults = {name: 1.0}
-        if self.names != [name]:
-            return False
-        return self.violation({name: 1e30}, defaults) > 0 and not self.violation({name: -1e30}, defaults)
+    def wanted_mode(self, name: str, values: Mapping[str, float]) -> str | None:
+        """`min` if a lower value of the metric than in `values` is safer, and `max` if a higher. None if neither is."""
+        if name not in values:
+            return None
+        raised = {**values, name: values[name] + (abs(values[name]) or 1.0) / 1000}
+        modes = set()
+        for before, after in zip(self.bounds(values, values), self.bounds(raised, values), strict=False):
+            if after.excess != before.excess:
+                modes.add("min" if after.excess > before.excess else "max")
+        return modes.pop() if len(modes) == 1 else None
 
     def bounds(self, values: Mapping[str, float], defaults: Mapping[str, float] | None = None) -> list[Bound]:
         """`defaults` has the metrics of the defaults' runs. Empty if a number is not known."""

@@ -16,6 +16,7 @@ from isaac_tune.history.scores import mean_metrics, reported_score
 from isaac_tune.history.verdict import Gain, Side, compare, side_of
 from isaac_tune.metrics.statistics import mean_margin
 from isaac_tune.model import Params, mean
+from isaac_tune.report.bounds import breaches
 from isaac_tune.report.csv_tables import csv_text
 from isaac_tune.report.wording import params_text
 from isaac_tune.space.entries import VARIANT
@@ -65,6 +66,8 @@ class Row:
     is_featured: bool
     """Whether the row is a variant, a winner or the defaults."""
     side: Side | None
+    is_winner: bool = False
+    breaks_require: bool = False
     is_baseline: bool = False
     difference: Estimate | None = None
     """The difference from the baseline. None for the baseline itself, and if either of the two has no score."""
@@ -173,6 +176,9 @@ def _rows_of(stored: StoredSweep, shown: list[str], varied_keys: list[str], only
     winner = None
     if comparison and comparison.tuned:
         winner = comparison.tuned.params
+    best = None
+    if comparison and len(history.candidates) > 1:
+        best = comparison.best.candidate
     space = sweep.space
 
     def order(candidate: Candidate) -> tuple[bool, int]:
@@ -192,16 +198,20 @@ def _rows_of(stored: StoredSweep, shown: list[str], varied_keys: list[str], only
         if name in names:
             name += f" (run {candidate.runs[0].id})"
         names.add(name)
+        broken = breaches(history, candidate.runs)
         for task in list[str | None](history.sweep.tasks) or [None]:
             runs = _on_task(config_score.runs, task) if config_score else []
             failures = history.scores.failures(_on_task(candidate.runs, task))
             if not runs and not failures:
                 continue
-            notes = list(_notes(candidate, config_score, runs, failures))
+            notes = list(_notes(candidate, config_score, runs, failures, broken))
+            if candidate is best:
+                notes.insert(0, "winner")
             side = None
             if config_score and runs:
                 side = side_of(history, config_score, task)
-            yield Row(name, task, runs, notes, mean_metrics(runs, shown), not params, is_featured, side)
+            row = Row(name, task, runs, notes, mean_metrics(runs, shown), not params, is_featured, side)
+            yield replace(row, is_winner=candidate is best, breaks_require=bool(broken))
 
 
 def _on_task(runs: list[Run], task: str | None) -> list[Run]:
@@ -225,15 +235,17 @@ def _name(params: Params, varied_keys: list[str], has_variants: bool) -> str:
     return f"{params[VARIANT]} {params_text(others, varied_keys)}" if others else str(params[VARIANT])
 
 
-def _notes(candidate: Candidate, config_score: ConfigScore | None, runs: list[Run], failures: int) -> Iterator[str]:
+def _notes(
+    candidate: Candidate, config_score: ConfigScore | None, runs: list[Run], failures: int, broken: list[str]
+) -> Iterator[str]:
     if config_score and config_score.is_confirmed:
         yield "fresh seeds"
     if failures:
         yield f"{count(failures, 'failed run')} left out"
     if misses := sum(run.miss is not None for run in runs):
         yield f"{misses} missed the target, so the true mean is higher"
-    if config_score and config_score.breaks_require:
-        yield "breaks require"
+    if broken:
+        yield f"breaks require: {'; '.join(broken)}"
     if candidate.is_outside:
         yield "outside of the space"
 

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from isaac_tune.errors import ConfigError
 from isaac_tune.history.history import History, history_of
-from isaac_tune.history.scores import TRAINING_TIME, look_up, metrics_of
-from isaac_tune.metrics.metric import TERM
+from isaac_tune.history.scores import TRAINING_TIME, look_up, mean_metrics, metrics_of
+from isaac_tune.metrics.metric import SURVIVAL, TASK_REWARD, TERM
 from isaac_tune.model import EVALUATION_PREFIX, Role
 from isaac_tune.store.state import Run
 from isaac_tune.store.stored_sweep import StoredSweep
@@ -29,29 +29,47 @@ def ranked_by(stored: StoredSweep, name: str, mode: str | None) -> StoredSweep:
     """
     _check_known(stored, name)
     state = stored.state
-    sweep = replace(state.sweep, rank_by=(name, mode or usual_mode(history_of(state), name)), score="last")
+    mode = mode or known_mode(history_of(state), name) or "max"
+    sweep = replace(state.sweep, rank_by=(name, mode), score="last")
     runs = {run.id: _rescored(run, name) for run in state.runs.values()}
     return replace(stored, state=replace(state, sweep=sweep, runs=runs))
 
 
-def usual_mode(history: History, name: str) -> str:
-    """The sweep's mode for its own metrics. Else `min` for time, penalties and what `require` bounds from above."""
+def known_mode(history: History, name: str) -> str | None:
+    """Which way a metric is better, by the sweep's objective, its bounds or the reward. None if none of them says."""
     objective = history.objective
     if name.removeprefix(EVALUATION_PREFIX) == objective.other_metric:
         return objective.score_mode
     if any(run.result and run.result.metric == name for run in history.ended):
         return objective.mode
-    is_held_down = any(guard.is_upper_bound_on(name) for guard in history.sweep.guards)
-    if name == TRAINING_TIME or is_held_down or _is_penalty(history, name):
+    if name == TRAINING_TIME:
         return "min"
-    return "max"
+    if name in (SURVIVAL, TASK_REWARD):
+        return "max"
+    return _mode_by_bounds(history, name) or _mode_by_reward(history, name)
 
 
-def _is_penalty(history: History, name: str) -> bool:
-    for run in history.completed[:1] if name.startswith(TERM) else ():
+def _mode_by_bounds(history: History, name: str) -> str | None:
+    modes = set()
+    for guard in history.sweep.guards:
+        spelling = next((each for each in guard.names if look_up({name: 0.0}, each) is not None), None)
+        if spelling is None:
+            continue
+        measured = (mean_metrics([run], guard.names) for run in history.completed)
+        values = next((each for each in measured if len(each) == len(guard.names)), {})
+        modes.add(guard.wanted_mode(spelling, values))
+    return modes.pop() if len(modes) == 1 else None
+
+
+def _mode_by_reward(history: History, name: str) -> str | None:
+    rewards = history.sweep.profile.rewards
+    if name in rewards.success or (rewards.is_weighted and rewards.term_of_tag(name)):
+        return "max"
+    for run in history.completed if name.startswith(TERM) else ():
         term = run.result.terms.get(name.removeprefix(TERM)) if run.result else None
-        return term is not None and (term.weight or 0) < 0
-    return False
+        if term and term.weight:
+            return "min" if term.weight < 0 else "max"
+    return None
 
 
 def _rescored(run: Run, name: str) -> Run:

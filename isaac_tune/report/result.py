@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -17,8 +18,10 @@ from isaac_tune.metrics.metric import TERM, tags_of
 from isaac_tune.model import CodeVersion, Continued, LiveFigures, Miss, Outcome, Usage, mean
 from isaac_tune.project.arguments import with_run_dir
 from isaac_tune.report.diagnosis import RunFinding, sweep_diagnosis
+from isaac_tune.report.bounds import breaches
 from isaac_tune.report.edges import promising_ranges, wider_ranges
 from isaac_tune.report.findings import findings
+from isaac_tune.report.hunches import hunch_warnings
 from isaac_tune.report.terms import BoundResult, TermChange, bound_results, term_changes, trade_offs
 from isaac_tune.report.warnings import caveats, objective_caveats, sweep_warnings
 from isaac_tune.store.paths import SweepFolder
@@ -70,6 +73,8 @@ class RunSummary:
     """The training progress that its score and metrics are from, and that its checkpoint holds."""
     adopted_from: Path | None = None
     """The run that was started by hand, if the sweep took that one and trained none."""
+    breaches: list[str] = field(default_factory=list)
+    """Each bound that its configuration breaks, and by how much, in words."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -196,7 +201,7 @@ def _ranges_towards_bounds(stored: StoredSweep, closest: ConfigScore) -> list[st
     return [text for key, text in wider_ranges(sweep.space, closest.params).items() if plain_name(key) in bounded]
 
 
-def summary_of(stored: StoredSweep, run: Run, breaks_require: bool = False) -> RunSummary:
+def summary_of(stored: StoredSweep, run: Run, broken: Sequence[str] = ()) -> RunSummary:
     directory = stored.folder.run(run.id).root
     summary = RunSummary(
         id=run.id,
@@ -223,7 +228,8 @@ def summary_of(stored: StoredSweep, run: Run, breaks_require: bool = False) -> R
         training_seconds=run.training_seconds,
         metrics=metrics_of(run),
         miss=run.miss,
-        breaks_require=breaks_require,
+        breaks_require=bool(broken),
+        breaches=list(broken),
     )
     if latest := run.latest:
         started = latest.started or run.launched
@@ -267,7 +273,7 @@ def _result_without_winner(stored: StoredSweep, history: History) -> SweepResult
         verdict=None,
         findings=findings(state),
         diagnosis=sweep_diagnosis(state, folder),
-        warnings=sweep_warnings(state, history),
+        warnings=[*sweep_warnings(state, history), *hunch_warnings(stored)],
         runs=_summaries(stored),
         objective=label,
         score_rule=objective.rule,
@@ -352,5 +358,5 @@ def _task_scores(history: History, runs: list[Run]) -> dict[str, float]:
 
 def _summaries(stored: StoredSweep) -> list[RunSummary]:
     history = history_of(stored.state)
-    breaking = {key for key, candidate in history.candidates.items() if history.scores.violation(candidate.runs)}
-    return [summary_of(stored, run, run.plan.candidate in breaking) for run in stored.state.runs.values()]
+    broken = {key: breaches(history, candidate.runs) for key, candidate in history.candidates.items()}
+    return [summary_of(stored, run, broken.get(run.plan.candidate, ())) for run in stored.state.runs.values()]

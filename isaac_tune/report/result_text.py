@@ -41,7 +41,8 @@ def longer_run_lines(result: SweepResult) -> list[str]:
         if detail:
             lines.append(f"    {detail}")
         if run.breaks_require:
-            lines.append("    It breaks `require`, so it cannot take the place of the sweep's winner.")
+            broken = "; ".join(run.breaches)
+            lines.append(f"    It breaks `require`, so it cannot take the place of the sweep's winner: {broken}.")
     return lines
 
 
@@ -150,10 +151,11 @@ def _may_have_won_by_luck(result: SweepResult) -> bool:
 
 def _verdict_text(result: SweepResult, tuned: Best, defaults: Best) -> str:
     baseline = f"The defaults: {score_text(defaults)}."
+    breaches = "; ".join(next(run.breaches for run in result.runs if run.id == defaults.run_id))
     if result.verdict == "defaults_ineligible":
-        return f"{baseline} They did better, but break `require`."
+        return f"{baseline} They did better, but break `require`: {breaches}."
     if result.best and result.best.params:
-        broken = " They break `require`." if defaults.breaks_require else ""
+        broken = f" They break `require`: {breaches}." if defaults.breaks_require else ""
         return f"{baseline}{broken} {_lead_against_noise(result, 'gain')}"
     opening = "The defaults won" if result.verdict == "defaults_won" else "The defaults stay"
     text = f"{opening}. The best tuned configuration: {score_text(tuned)}."

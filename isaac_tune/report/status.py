@@ -22,6 +22,7 @@ MOST_ROWS = 40
 _LEAST_WIDTH_OF_VALUES = 40
 _NARROW_INDENT = 6
 _LONGEST_VALUE = 400
+_LONGEST_REMARK = 100
 
 
 def json_text(result: object) -> str:
@@ -94,5 +95,6 @@ def _values_text(run: RunSummary, varied_keys: list[str]) -> str:
     if run.task:
         text = f"{run.task}: {text}"
     if remark := run_remark(run):
-        text += f"  [{shorten(remark, 100)}]"
+        room = _LONGEST_REMARK + len("; ".join(run.breaches))  # a number that is cut off reads as another
+        text += f"  [{shorten(remark, room)}]"
     return text

@@ -17,9 +17,10 @@ from isaac_tune.history.ranking import (
     ranking,
     tuned_winner,
 )
-from isaac_tune.history.scores import look_up, mean_metrics, metrics_of
+from isaac_tune.history.scores import look_up, metrics_of
 from isaac_tune.history.verdict import Comparison
 from isaac_tune.model import Outcome, Role, mean
+from isaac_tune.report.bounds import broken_bounds_text, ineligible_lines
 from isaac_tune.run.blame import is_port_conflict
 from isaac_tune.store.state import Run, SweepState
 from isaac_tune.text import count, did_you_mean, listing, number, shorten
@@ -87,10 +88,10 @@ def score_problems(run: Run, history: History) -> Iterator[str]:
     if run.lacks_evaluation and run.are_checkpoints_deleted:
         yield "It cannot be evaluated anew, and so cannot win, because keep_checkpoints has deleted its checkpoints."
     elif run.result.evaluation and run.result.evaluation.error:
-        yield (
-            f"Its evaluation failed: {run.result.evaluation.error.rstrip('.')}. See its evaluation/output.log. "
-            "The same command evaluates it again. To take a fix in the project, add --update_code --set_aside_before 0."
-        )
+        advice = "The same command evaluates it again."
+        if not history.sweep.longer_length:  # `continue` has no such flags
+            advice += " To take a fix in the project, add --update_code --set_aside_before 0."
+        yield f"Its evaluation failed: {run.result.evaluation.error.rstrip('.')}. See its evaluation/output.log. {advice}"
     if run.lacks_evaluation:
         return
     metrics = metrics_of(run) if history.sweep.guards else {}
@@ -112,7 +113,7 @@ def objective_caveats(history: History, config_score: ConfigScore) -> Iterator[s
             "the true score is higher."
         )
     if config_score.breaks_require:
-        yield f"It cannot win: {_broken_bounds(history, history.candidates[runs[0].plan.candidate].runs)}."
+        yield f"It cannot win: {broken_bounds_text(history, history.candidates[runs[0].plan.candidate].runs)}."
         return
     breaking = [run.id for run in runs if history.scores.violation([run])]
     if breaking:
@@ -132,7 +133,7 @@ def _code_changes(state: SweepState) -> Iterator[str]:
             continue
         is_other_code = counted and counted.code and counted.code.id != run.code.id
         if is_other_code and changed_files:
-            texts.append(_mixed_code_text(f"The project changed before run {run.id}", list(changed_files), run))
+            texts.append(_mixed_code_text(state, "The project", list(changed_files), run))
         counted, changed_files = run, {}
     if len(texts) > _MOST_OF_A_KIND:
         yield f"The project changed {len(texts)} times. `status --json` has each run's code."
@@ -147,15 +148,15 @@ def _package_changes(state: SweepState) -> Iterator[str]:
     for (earlier, before), (run, now) in pairwise(scored):
         differing = sorted({name for name, _ in before.changed_packages.items() ^ now.changed_packages.items()})
         if differing and earlier.snapshot == run.snapshot:
-            texts.append(_mixed_code_text(f"A package outside the project changed before run {run.id}", differing, run))
+            texts.append(_mixed_code_text(state, "A package outside the project", differing, run))
     yield from texts[-_MOST_OF_A_KIND:]
 
 
-def _mixed_code_text(event: str, names: list[str], run: Run) -> str:
-    return (
-        f"{event}: {listing(names)}. Scores from before and after are ranked together. "
-        f"To rank only the later ones, run again with --set_aside_before {run.id}."
-    )
+def _mixed_code_text(state: SweepState, what: str, names: list[str], run: Run) -> str:
+    text = f"{what} changed before run {run.id}: {listing(names)}. Scores from before and after are ranked together."
+    if state.sweep.longer_length:
+        return text
+    return f"{text} To rank only the later ones, run again with --set_aside_before {run.id}."
 
 
 def _keys_without_effect(state: SweepState, history: History) -> Iterator[str]:
@@ -193,7 +194,9 @@ def _doubts_about_runs(history: History) -> Iterator[str]:
 
 
 def _dropped_runs(state: SweepState, history: History) -> Iterator[str]:
-    if state.set_aside:
+    if state.set_aside and state.sweep.longer_length:
+        yield f"{_runs(list(state.set_aside))} set aside, since the sweep has new code or new runs to go on from."
+    elif state.set_aside:
         yield f"{_runs(list(state.set_aside))} set aside. --set_aside_before 0 undoes that."
     if any(run.result and is_port_conflict(run.result) for run in state.runs.values()):
         yield FIXED_PORT
@@ -223,11 +226,6 @@ def _failures_to_continue(state: SweepState) -> Iterator[str]:
 def _steering(state: SweepState) -> Iterator[str]:
     if state.is_draining:
         yield "The sweep is being drained: the runs that were begun will finish, and no other starts."
-    if state.waiting_hunches:
-        yield (
-            f"Added, and not yet started: {count(len(state.waiting_hunches), 'configuration')}. "
-            "It takes a free slot, and enough of time_budget for a run."
-        )
 
 
 def _pruning_off(state: SweepState, history: History) -> Iterator[str]:
@@ -272,7 +270,7 @@ def _demotions(history: History, comparison: Comparison) -> Iterator[str]:
     breaking = [each for each in inside if history.scores.violation(each.runs)]
     if breaking:
         best = max(breaking, key=mean_utility)
-        yield f"{_scored_better(history, best)}, but {_broken_bounds(history, best.runs)}."
+        yield f"{_scored_better(history, best)}, but {broken_bounds_text(history, best.runs)}."
     eligible = [each for each in inside if each not in breaking]
     failed = [each for each in eligible if history.scores.failures(each.runs)]
     for candidate in sorted(failed, key=mean_utility, reverse=True)[:_MOST_OF_A_KIND]:
@@ -292,7 +290,7 @@ def _refuted_picks(history: History, comparison: Comparison) -> Iterator[str]:
         if candidate.params and history.scores.violation(fresh):
             yield (
                 f"The configuration of run {fresh[0].id} was to be confirmed, but on fresh seeds "
-                f"{_broken_bounds(history, fresh)}. Add runs, and another is confirmed."
+                f"{broken_bounds_text(history, fresh)}. Add runs, and another is confirmed."
             )
 
 
@@ -317,30 +315,6 @@ def _runs(run_ids: list[str]) -> str:
     return f"Run {run_ids[0]}" if len(run_ids) == 1 else f"Runs {listing(run_ids)}"
 
 
-def _broken_bounds(history: History, runs: list[Run]) -> str:
-    judged = history.scores.judged(runs)
-    texts = []
-    for guard in history.scores.guards:
-        values, bounds = mean_metrics(judged, guard.names), history.scores.bounds(guard, judged)
-        broken = [bound for bound in bounds if bound.violation]
-        if bounds and not broken:
-            continue
-        had = ", ".join(_metric_text(values.get(name)) for name in guard.names)
-        if guard.meaning:
-            texts.append(f"{guard.meaning}: {guard.measured} is {had} (a bound of your own on that replaces this one)")
-        elif not guard.is_relative:
-            texts.append(f"it breaks {guard.source}, with {had}")
-        elif broken:
-            texts.append(f"it breaks {guard.source}, with {had} against {number(broken[0].limit)}")
-        else:
-            texts.append(f"it cannot be held to {guard.source} while it or the defaults have no value for that")
-    return "; ".join(texts)
-
-
-def _metric_text(value: float | None) -> str:
-    return "no value" if value is None else number(value)
-
-
 def _ineligible(history: History) -> Iterator[str]:
     closest = closest_to_require(history) if history.scores.guards else None
     if closest is None:
@@ -349,17 +323,18 @@ def _ineligible(history: History) -> Iterator[str]:
         if not history.running:
             yield "The bounds need a score of the defaults. Run the same command, or write the bounds as numbers."
         return
+    if history.sweep.longer_length:  # `continue` can neither loosen a bound nor add runs
+        yield from ineligible_lines(history)
+        return
     if not ranking(history):
         runs = closest.candidate.runs
         yield (
             f"No configuration meets `require`. That of run {closest.best_run.id} came closest: "
-            f"{_broken_bounds(history, runs)}. Loosen the bound and run the same command, or add runs."
+            f"{broken_bounds_text(history, runs)}. Loosen the bound and run the same command, or add runs."
         )
         return
-    if _searches_by_terms(history):  # it crosses the bounds on purpose, to find where they lie
-        return
-    breaking = [each.runs[0].id for each in history.candidates.values() if history.scores.violation(each.runs)]
-    yield f"Ineligible under `require`: {count(len(breaking), 'configuration')}, in run {listing(breaking)}."
+    if not _searches_by_terms(history):  # that search crosses the bounds on purpose, to find where they lie
+        yield from ineligible_lines(history)
 
 
 def _searches_by_terms(history: History) -> bool:

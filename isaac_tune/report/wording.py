@@ -33,7 +33,7 @@ def run_remark(run: RunSummary) -> str:
     if run.is_outside:
         remarks.append("outside of the space")
     if run.breaks_require:
-        remarks.append("ineligible: breaks `require`")
+        remarks.append(f"ineligible: {'; '.join(run.breaches)}")
     if run.miss and run.outcome is Outcome.COMPLETED:
         remarks.append(f"missed its target, closest {number(run.miss.closest)}")
     if run.evaluation_error:

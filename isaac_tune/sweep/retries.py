@@ -43,10 +43,13 @@ class RetryReview:
             self._excuse_for_breakage([run])
         elif broken := _broken_setup_runs(run, state, history_of(state)):
             self._broken_kind = _crash_kind(run)
+            remedy = "add --update_code"
+            if state.sweep.longer_length:
+                remedy = "the sweep must be trained anew, since `continue` keeps to its snapshot"
             self.breakage = SweepFailedError(
                 "something outside the project seems to be broken: the snapshot worked before, and now "
                 f"{listing([each.id for each in broken])} crashed with one error. Fix it, then run the same command: "
-                "those runs will run again. If the fix is in the project, add --update_code.\n"
+                f"those runs will run again. If the fix is in the project, {remedy}.\n"
                 + describe_run(run, self._session.folder, self._session.sweep.profile.scalars)
             )
             self._excuse_for_breakage(broken)

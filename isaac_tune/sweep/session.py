@@ -333,7 +333,7 @@ def _what_became_of(earlier_runs: list[str], state: SweepState) -> str:
     ranked = [run_id for run_id in earlier_runs if run_id in state.runs]
     if ranked:
         return f"As you asked, the runs of the old code ({listing(ranked)}) are ranked with those of the new."
-    return (
-        f"The runs of the old code ({listing(earlier_runs)}) are set aside: they stay on disk, but are not ranked. "
-        "To rank them with the new ones, run again with --set_aside_before 0."
-    )
+    text = f"The runs of the old code ({listing(earlier_runs)}) are set aside: they stay on disk, but are not ranked."
+    if state.sweep.longer_length:  # `continue` has no such flag
+        return text
+    return f"{text} To rank them with the new ones, run again with --set_aside_before 0."

@@ -17,7 +17,7 @@ from isaac_tune.model import STORED_CURVE_POINTS, mean
 from isaac_tune.report.compare import Row, Table, caption, cells
 from isaac_tune.report.page.chart_data import key_label, label, rounded
 from isaac_tune.report.page.templates import embedded_json
-from isaac_tune.report.reranking import usual_mode
+from isaac_tune.report.reranking import known_mode
 from isaac_tune.report.result import SweepResult
 
 MOST_BANDS = 8
@@ -54,7 +54,7 @@ def trade_off_data(history: History, result: SweepResult) -> dict[str, Any] | No
         points.append({"run": score.best_run.id, "values": [rounded(value, 6) for value in values]})
     axes = [{"name": "score", "sign": history.scores.sign}]
     for name in names:
-        sign = -1 if usual_mode(history, name) == "min" else 1
+        sign = -1 if known_mode(history, name) == "min" else 1
         axes.append({"name": key_label(name, 60), "sign": sign})
     return {"axes": axes, "points": points}
 
