@@ -16,18 +16,18 @@ from isaac_tune.history.scores import mean_metrics, metrics_of, reported_score
 from isaac_tune.history.verdict import Comparison, compare
 from isaac_tune.metrics.metric import TERM, tags_of
 from isaac_tune.model import CodeVersion, Continued, LiveFigures, Miss, Outcome, Usage, mean
-from isaac_tune.project.arguments import with_run_dir
-from isaac_tune.report.diagnosis import RunFinding, sweep_diagnosis
 from isaac_tune.report.bounds import breaches
+from isaac_tune.report.diagnosis import RunFinding, sweep_diagnosis
 from isaac_tune.report.edges import promising_ranges, wider_ranges
 from isaac_tune.report.findings import findings
 from isaac_tune.report.hunches import hunch_warnings
 from isaac_tune.report.terms import BoundResult, TermChange, bound_results, term_changes, trade_offs
 from isaac_tune.report.warnings import caveats, objective_caveats, sweep_warnings
+from isaac_tune.report.winner import command_of, notes_on_command
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.state import Run
 from isaac_tune.store.stored_sweep import StoredSweep, read_longer_runs, read_sweep
-from isaac_tune.text import count, listing
+from isaac_tune.text import count
 from isaac_tune.trainers.checkpoints import has_changed
 
 
@@ -311,23 +311,14 @@ def _suggestions(stored: StoredSweep, best: Best) -> list[str]:
 
 
 def _best(stored: StoredSweep, comparison: Comparison | None, config_score: ConfigScore) -> Best:
-    folder, run = stored.folder, config_score.best_run
-    call = stored.state.sweep.call(run.plan.params, run.plan.seed)
-    variables = [f"{name}={value}" for name, value in call.env.items()]
+    run = config_score.best_run
     history = history_of(stored.state)
     notes = [*objective_caveats(history, config_score), *caveats(history, comparison, run)]
-    if stored.state.sweep.longer_length:
-        notes.append(
-            f"It was trained on to step {run.furthest_step:,.0f}. Its command has the sweep's own, shorter length."
-        )
-    if call.files:
-        place = folder.run(run.id).work
-        notes.append(f"To train it again, first copy {listing(list(call.files))} from {place} into your project.")
+    notes += notes_on_command(stored, run)
     checkpoint = summary_of(stored, run).checkpoint
     if checkpoint and run.result and has_changed(checkpoint, run.result.checkpoint_seal):
         notes.append(f"Its checkpoint has been changed since the run wrote it, so it is not given: {checkpoint}")
         checkpoint = None
-    command = ["env", *variables, *run.command] if variables else run.command
     score = math.inf if config_score.misses == len(config_score.runs) else config_score.score
     return Best(
         params=config_score.params,
@@ -337,7 +328,7 @@ def _best(stored: StoredSweep, comparison: Comparison | None, config_score: Conf
         confirmed=config_score.is_confirmed,
         run_id=run.id,
         checkpoint=checkpoint,
-        command=with_run_dir(command, stored.state.project_dir),
+        command=command_of(stored.state, run),
         caveat="\n".join(notes) or None,
         training_seconds=config_score.training_seconds,
         metrics=mean_metrics(config_score.runs, stored.state.sweep.named_metrics),

@@ -82,6 +82,27 @@ def caveats(history: History, comparison: Comparison | None, best_run: Run) -> l
     return notes
 
 
+def why_it_cannot_win(state: SweepState, history: History, run: Run) -> str | None:
+    if run.id not in state.runs:
+        return "it was set aside"
+    if run.result is None:
+        return "it is still training"
+    if history.may_win(run):
+        return None
+    if run.is_outside:
+        return "it lies outside of the space as it is now"
+    if history.scores.utility(run) is not None:
+        return broken_bounds_text(history, history.candidates[run.plan.candidate].runs)
+    if run.outcome is not Outcome.COMPLETED:
+        reason = f" ({shorten(run.result.reason, 160)})" if run.result.reason else ""
+        return f"it ended {run.outcome}{reason}"
+    if state.is_invalid:
+        return "the sweep was ended for a mistake"
+    if run.result.is_curriculum_behind:
+        return "its curriculum never caught up with the other runs'"
+    return "it has no score"
+
+
 def score_problems(run: Run, history: History) -> Iterator[str]:
     if run.result is None or run.outcome is not Outcome.COMPLETED:
         return
