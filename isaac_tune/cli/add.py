@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "words",
         metavar="[RUN] KEY=VALUE",
         nargs=argparse.REMAINDER,
-        help="searched keys, whole or by any ending that is unique. The others are those of RUN, or the trainer's defaults",
+        help="searched keys, whole or by a unique ending. The others are those of RUN, or the trainer's defaults",
     )
 
 

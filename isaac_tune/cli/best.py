@@ -86,7 +86,7 @@ def _named_run(state: SweepState, typed: str, format_name: str) -> Run:
 
 def _values_give_its_arguments(state: SweepState, run: Run) -> bool:
     written = state.sweep.arguments(run.plan.params, run.plan.seed, run.plan.task)
-    return set(run.arguments.words) == set(written.words)
+    return set(run.arguments.words) <= set(written.words)
 
 
 def _in_format(stored: StoredSweep, run: Run, format_name: str) -> str:

@@ -112,7 +112,7 @@ class UsageMeter:
         return _Sample(last.time + seconds, cpu_seconds, gpu_seconds, held_up_seconds, queued_seconds)
 
     def _newly_queued_seconds(self, members: Sequence[psutil.Process]) -> float:
-        """A main thread sleeps while its workers wait for a CPU, so only the threads' own counts show a busy machine."""
+        """A main thread sleeps while its workers wait for a CPU, so only each thread's count shows a busy machine."""
         before = self._queued_by_thread
         self._queued_by_thread = dict(_queued_seconds_by_thread(members))
         return sum(max(0.0, total - before.get(thread, 0.0)) for thread, total in self._queued_by_thread.items())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 
 from isaac_tune.history.history import Candidate, History
@@ -19,8 +20,11 @@ def breakers_of(history: History, guard: Guard) -> list[Candidate]:
     """The defaults first, and then those that come closest."""
     violations = {}
     for candidate in history.candidates.values():
-        if history.scores.judged(candidate.runs) and _is_broken(bounds := bounds_of(history, guard, candidate.runs)):
-            violations[candidate] = sum(bound.violation for bound in bounds) or float("inf")
+        if not history.scores.violation(candidate.runs):
+            continue
+        bounds = bounds_of(history, guard, candidate.runs)
+        if _is_broken(bounds):
+            violations[candidate] = sum(bound.violation for bound in bounds) or math.inf
     return sorted(violations, key=lambda candidate: (bool(candidate.params), violations[candidate]))
 
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 import warnings
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -39,6 +40,8 @@ class Importance:
     importances: dict[str, float]
     """By key, the largest first. They add up to 1; empty where nothing can be said."""
     caution: str | None
+    left_out: Sequence[str] = ()
+    """The names of the conditional parameters. Only some configurations have them, so they cannot be compared."""
 
 
 def write_study(path: Path, state: SweepState, result: SweepResult) -> None:
@@ -55,10 +58,16 @@ def write_study(path: Path, state: SweepState, result: SweepResult) -> None:
 
 def importance_of(history: History, parameters: list[Parameter]) -> Importance:
     """Only ranks count, so a configuration that was stopped or failed takes part too: as one of the worst."""
-    unconditional = [parameter for parameter in parameters if not parameter.is_conditional]
-    searched = [parameter for parameter in unconditional if parameter.is_searched]
-    if len(searched) < 2:
-        return Importance({}, "Importance compares parameters, and fewer than two were searched.")
+    searched = [parameter for parameter in parameters if parameter.is_searched]
+    conditional = [parameter.name for parameter in searched if parameter.is_conditional]
+    in_every_run = [parameter for parameter in searched if not parameter.is_conditional]
+    if len(in_every_run) < 2:
+        where = " in every configuration" if conditional else ""
+        return Importance({}, f"Importance compares parameters, and fewer than two were searched{where}.", conditional)
+    return replace(_importance_among(history, in_every_run), left_out=conditional)
+
+
+def _importance_among(history: History, searched: list[Parameter]) -> Importance:
     tried = _tried_configurations(history, searched)
     known_utilities = [utility for _, utility in tried if utility is not None]
     if len(tried) < _FEWEST_CONFIGURATIONS or len(known_utilities) < _FEWEST_GOOD:

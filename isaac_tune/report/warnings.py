@@ -109,10 +109,10 @@ def score_problems(run: Run, history: History) -> Iterator[str]:
     if run.lacks_evaluation and run.are_checkpoints_deleted:
         yield "It cannot be evaluated anew, and so cannot win, because keep_checkpoints has deleted its checkpoints."
     elif run.result.evaluation and run.result.evaluation.error:
-        advice = "The same command evaluates it again."
+        advice = "See its evaluation/output.log. The same command evaluates it again."
         if not history.sweep.longer_length:  # `continue` has no such flags
             advice += " To take a fix in the project, add --update_code --set_aside_before 0."
-        yield f"Its evaluation failed: {run.result.evaluation.error.rstrip('.')}. See its evaluation/output.log. {advice}"
+        yield f"Its evaluation failed: {run.result.evaluation.error.rstrip('.')}. {advice}"
     if run.lacks_evaluation:
         return
     metrics = metrics_of(run) if history.sweep.guards else {}

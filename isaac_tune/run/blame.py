@@ -60,7 +60,7 @@ def is_port_conflict(result: RunResult) -> bool:
 
 
 def failure_cause(result: RunResult) -> str:
-    """Equal for failures that one fix would mend: the same words but for numbers and paths, raised by the same statement."""
+    """Equal for failures that one fix would mend: the same statement, and words but for numbers and paths."""
     reason = result.reason or ""
     if OUT_OF_MEMORY.search(reason):  # the rest of the message, and the statement, vary with the size
         return "out of memory on a GPU" if _ON_A_GPU.search(reason) else "out of memory"

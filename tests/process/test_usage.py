@@ -103,14 +103,16 @@ def test_gpu_memory_is_the_runs_own_where_nvml_can_tell(monkeypatch, pids, is_sh
     assert Gpus("3").read({99}, is_shared).memory == 0
 
 
-def test_run_that_is_short_of_cpu_is_not_idle(start_script, finish, monkeypatch):
+def test_run_whose_worker_thread_is_short_of_cpu_is_not_idle(start_script, finish, monkeypatch):
     monkeypatch.setattr(usage, "IDLE_SECONDS", 1.5)
     cpu = min(os.sched_getaffinity(0))
     hog = subprocess.Popen([sys.executable, "-c", f"import os; os.sched_setaffinity(0, [{cpu}])\nwhile True: pass"])
     source = f"""
         Log().curve([1]); os.sched_setaffinity(0, [{cpu}]); os.nice(19); end = time.time() + 5
         open("/proc/self/autogroup", "w").write("19") if os.path.exists("/proc/self/autogroup") else None
-        while time.time() < end: pass
+        def work():
+            while time.time() < end: pass
+        import threading; worker = threading.Thread(target=work); worker.start(); worker.join()
     """
     try:
         used = finish(start_script(source)).usage
@@ -118,6 +120,19 @@ def test_run_that_is_short_of_cpu_is_not_idle(start_script, finish, monkeypatch)
         hog.kill()
         hog.wait()
     assert (used.cpus < 0.25, used.is_idle) == (True, False)
+    assert used.cpus_awaited > 0.4
+
+
+@can_trace
+def test_line_that_only_starts_an_installed_trainer_is_not_blamed(run_script, project):
+    (project / "site-packages").mkdir()
+    (project / "site-packages/installed.py").write_text("import time\ndef main(): time.sleep(600)")
+    source = f"""
+        sys.path.append("{project}/site-packages"); from installed import main; Log().curve([1])
+        sys.exit(main())
+    """
+    result = run_script(source, freeze=1.0)
+    assert (result.outcome, result.usage.waits_at, result.usage.stacks_problem) == ("frozen", None, None)
 
 
 @can_trace

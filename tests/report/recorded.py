@@ -106,6 +106,45 @@ OUT_OF_MEMORY = (
 )
 
 
+EFFORT = "env.rewards.effort.weight"
+
+
+def record_bounded(folder, seconds=60):
+    """The defaults and runs 0002 and 0006 break the bound on effort. Run 0003 wins, and 0007 crashed before it logged."""
+    searched = {
+        EFFORT: {"loguniform": [-1, -1e-5]},
+        "env.rewards.pole_velocity.weight": {"uniform": [-1, 0]},
+        "agent.schedule": {"choice": ["fixed", "adaptive"]},
+        "agent.desired_kl": {"uniform": [0.001, 0.1], "when": "{agent.schedule} == 'adaptive'"},
+    }
+    require = ["abs({effort}) <= 0.5 * defaults", "{reward} > 20"]
+    sweep = Sweep(
+        command="train", hydra_args=searched, metric="reward", seed_arg="--seed", require=require, show="sway"
+    )
+
+    def plan(weight, seed=0, role=Role.SEARCH, **more):
+        params = {EFFORT: weight, "env.rewards.pole_velocity.weight": -0.02848, "agent.schedule": "fixed"}
+        return RunPlan(params | {f"agent.{key}": value for key, value in more.items()}, seed, role)
+
+    def trained(score, effort):
+        curve = Curve(range(10), [score * step / 9 for step in range(10)], 10)
+        metrics = {"reward": score, "effort": effort, "sway": 100 / score}
+        return {"score": score, "curve": curve, "last_step": 9, "metrics": metrics, "seconds": seconds}
+
+    runs = [
+        (RunPlan({}, 0, Role.DEFAULTS), trained(100, 8)),
+        (plan(-2.345e-05), trained(110, 5)),
+        (plan(-0.3125), trained(90, 3)),
+        (plan(-0.5, schedule="adaptive", desired_kl=0.01), trained(70, 2)),
+        (plan(-0.9), trained(40, 1)),
+        (plan(-0.001), trained(105, 6)),
+        (plan(-0.7), {"outcome": Outcome.CRASHED, "reason": "AssertionError", "seconds": seconds}),
+        (plan(-0.3125, 1, Role.CONFIRM), trained(80, 3)),
+        (plan(-0.3125, 2, Role.CONFIRM), trained(100, 3)),
+    ]
+    return record(folder, sweep, runs, slots=1)
+
+
 def record_awkward(folder):
     """Long keys and choices, a narrow log range, a run at -3e6, and failures that only look alike or unlike."""
     searched = {

@@ -9,7 +9,7 @@ from isaac_tune.cli.main import main
 from isaac_tune.config.sweep import resolved
 from isaac_tune.config.sweep_file import load_sweep
 from isaac_tune.model import Outcome, RunPlan
-from tests.report.recorded import record, record_odd
+from tests.report.recorded import record, record_bounded, record_odd
 
 SWEEP = Sweep(
     command="train",
@@ -88,6 +88,66 @@ def test_help_loads_no_heavy_library():
         "print(*{'ray', 'torch', 'optuna', 'plotly', 'jinja2', 'numpy', 'bs4'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", source], text=True).strip() == ""
+
+
+@pytest.mark.parametrize(
+    ("form", "expected"),
+    [
+        ("shell", "env.rewards.effort.weight=-0.9 "),
+        ("yaml", "env.rewards.effort.weight: -0.9\n"),
+        ("python", "rewards.effort.weight = -0.9\n"),
+        ("command", "train --seed 0 env.rewards.effort.weight=-0.9 "),
+    ],
+)
+def test_another_run_is_given_in_each_form(tmp_path, capsys, form, expected):
+    printed = best(capsys, record_bounded(tmp_path), "--run", "5", "--format", form)
+    assert expected in printed.out
+    assert printed.err == ""
+
+
+def test_another_run_has_its_own_checkpoint_to_play(saving_sweep, capsys):
+    play = {"replace": "saving_trainer", "by": "saving_trainer", "args": ["--play", 1, "--load", "{checkpoint}"]}
+    loser, winner = saving_sweep({"x": {"choice": [1, 3]}}, {"play": play}, runner_args={"--last": 9}).runs
+    assert best(capsys, "out", "--run", "0001", "--format", "checkpoint").out.endswith(f"\n{loser.checkpoint}\n")
+    line = best(capsys, "out", "--run", "0001", "--format", "play").out
+    assert (f"--load {loser.checkpoint}" in line, "x=1" in line, str(winner.dir) in line) == (True, True, False)
+
+
+@pytest.mark.parametrize(
+    ("run", "reason"),
+    [
+        ("2", "it breaks abs({effort}) <= 0.5 * defaults, with 5, 25% above 4"),
+        ("7", "it ended crashed (AssertionError)"),
+    ],
+)
+def test_run_that_cannot_win_is_given_with_the_reason(tmp_path, capsys, run, reason):
+    printed = best(capsys, record_bounded(tmp_path), "--run", run)
+    assert printed.out.startswith("env.rewards.effort.weight=")
+    assert printed.err == f"note: run 000{run} cannot win: {reason}.\n"
+
+
+@pytest.mark.parametrize(
+    ("flags", "code", "said"),
+    [
+        (["--run", "12"], 2, "has no run '12'. Its runs are 0001 to 0009."),
+        (["--run", "5", "--format", "checkpoint"], 1, "run 0005 has no checkpoint: it saved none"),
+        (["--run", "7", "--format", "play"], 1, "run 0007 has no checkpoint: it ended crashed"),
+    ],
+)
+def test_unknown_run_or_missing_checkpoint_is_an_error(tmp_path, capsys, flags, code, said):
+    assert main(["best", str(record_bounded(tmp_path)), *flags]) == code
+    printed = capsys.readouterr()
+    assert (printed.out, said in printed.err) == ("", True)
+
+
+@pytest.mark.in_memory
+def test_run_that_the_space_has_left_behind_keeps_its_own_values(sweep, capsys):
+    sweep({}, variants={"a": {"x": 1, "peak": 7}, "b": {"x": 2}})
+    sweep({}, variants={"b": {"x": 2}, "c": {"x": 3}})
+    capsys.readouterr()
+    printed = best(capsys, "out", "--run", "1")
+    assert sorted(printed.out.split()) == ["peak=7", "x=1"]
+    assert "cannot win: it lies outside of the space" in printed.err
 
 
 def test_fixed_variables_are_named_beside_the_command(sweep, capsys):

@@ -116,7 +116,7 @@ def test_tuned_sweep_is_compared_with_its_defaults_on_fresh_seeds(sweep, printed
     defaults, winner = rows(printed("compare", "out", "--format", "csv", "--winners"))
     assert (defaults["configuration"], winner["notes"], float(winner["mean"])) == (
         "defaults",
-        "fresh seeds",
+        "winner; fresh seeds",
         best.score,
     )
 

@@ -31,5 +31,12 @@ def test_waste_gets_one_finding_with_its_remedy(used, finding):
     assert finding in found
 
 
+@pytest.mark.parametrize("used", [{"cpus": 0.2, "cpus_given": 1}, GPU | {"gpu": 0.2, "gpu_memory": 7 * GIB}])
+def test_runs_that_wait_for_a_cpu_are_not_told_to_be_more(used):
+    assert findings(state_of(**used, cpus_awaited=0.8, startup_seconds=40)) == [
+        "40% of each run is start-up (40 s). Cache what the trainer compiles or downloads."
+    ]
+
+
 def test_well_used_machine_gets_none():
     assert findings(state_of(**GPU, gpu=0.9, gpu_memory=2 * GIB, startup_seconds=5)) == []

@@ -4,6 +4,8 @@ import shutil
 import subprocess
 import sys
 
+import pytest
+
 from isaac_tune.model import RunPlan
 from isaac_tune.report.loggers.tensorboard import TensorBoardLog, run_name
 from isaac_tune.sources.tensorboard import EventFile
@@ -48,6 +50,17 @@ def test_resume_writes_what_is_missing_from_the_journal_where_the_logs_are_gone(
     assert scalars == [*(("reward", step, 2) for step in range(5)), ("(sweep)/score", 0, 2)]
 
 
+@pytest.mark.in_memory
+def test_each_run_keeps_one_folder_when_a_key_joins_the_search(sweep, project):
+    logged_sweep(sweep, {"x": {"choice": [1, 2]}, "actor.dims": 8, "critic.dims": {"choice": [4]}})
+    (project / "out/tensorboard/0001 my notes").mkdir()
+    logged_sweep(sweep, {"x": {"choice": [1, 2]}, "actor.dims": {"choice": [8, 16]}, "critic.dims": {"choice": [4]}})
+    names = sorted(os.listdir(project / "out/tensorboard"))
+    assert [name[:4] for name in names] == ["0001", "0001", "0002", "0003", "0004"]
+    assert names[0] == "0001 my notes"
+    assert set(names[1].split()) == {"0001", "x=1", "actor.dims=8", "critic.dims=4"}
+
+
 def test_sweep_goes_on_when_its_tensorboard_folder_cannot_be_written(sweep, project):
     (project / "out").mkdir()
     (project / "out/tensorboard").write_text("a file in the way")
@@ -55,7 +68,7 @@ def test_sweep_goes_on_when_its_tensorboard_folder_cannot_be_written(sweep, proj
 
 
 def test_name_is_one_short_harmless_folder_name():
-    name = run_name(Run("0007", RunPlan({"path": "../<b>\x1b"} | {f"key{index}": "é" * 99 for index in range(9)})))
+    name = run_name(Run("0007", RunPlan({"path": "../<b>\x1b"} | {f"key{index}": "é" * 99 for index in range(9)})), ())
     assert name.startswith("0007 path=..__b__ key0=")
     assert os.sep not in name
     assert len(name.encode()) <= 120

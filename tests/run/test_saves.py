@@ -5,10 +5,12 @@ import zipfile
 
 import pytest
 
-from isaac_tune import SweepFailedError, read_result
+from isaac_tune import SweepFailedError
 from isaac_tune.model import Cause, Outcome
 from isaac_tune.report.winner import checkpoint_of
 from isaac_tune.run.outcome import RunEnding
+from isaac_tune.store.paths import SweepFolder
+from isaac_tune.store.stored_sweep import read_sweep
 from tests.support.helpers import After, outcomes, wait_until
 
 THREE = {"x": {"choice": [1, 2, 3]}}
@@ -113,10 +115,12 @@ def test_best_score_its_metrics_and_its_checkpoint_are_one_moment(run_script, pe
 def test_checkpoint_that_has_changed_is_not_handed_out(sweep):
     checkpoint = sweep({"x": {"choice": [1, 2]}}).best.checkpoint
     checkpoint.touch()
-    assert checkpoint_of(read_result("out")) == checkpoint
+    folder = SweepFolder.at("out")
+    run = read_sweep(folder).state.runs["0002"]
+    assert checkpoint_of(folder, run) == checkpoint
     checkpoint.write_text("7")
     with pytest.raises(SweepFailedError, match="has been changed since run 0002 wrote it"):
-        checkpoint_of(read_result("out"))
+        checkpoint_of(folder, run)
 
 
 INTERRUPTED = """

@@ -213,5 +213,7 @@ def test_old_peak_is_stated_with_its_own_step(rate_sweep, go_on):
 def test_longer_run_that_breaks_a_bound_is_no_winner(rate_sweep, go_on, project):
     rate_sweep("rate * step", require="{effort} < 50")
     go_on("2x")
-    assert "It breaks `require`" in "\n".join(longer_run_lines(read_result("out")))
-    assert read_result("out/continued/2x").best is None
+    assert "winner: effort is 80, 60% above 50." in "\n".join(longer_run_lines(read_result("out")))
+    longer = read_result("out/continued/2x")
+    assert longer.best is None
+    assert longer.warnings == ["Ineligible under {effort} < 50: 1 configuration. Run 0001 (80, 60% above 50)."]

@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 
 from isaac_tune.history.history import History
-from isaac_tune.history.ranking import config_score_of
+from isaac_tune.history.ranking import ConfigScore, config_score_of
 from isaac_tune.history.scores import TRAINING_TIME, mean_metrics, metrics_of
 from isaac_tune.metrics.metric import TERM
+from isaac_tune.metrics.objective import Guard
 from isaac_tune.metrics.statistics import t_quantile
 from isaac_tune.model import STORED_CURVE_POINTS, mean
+from isaac_tune.report.bounds import bounds_of
 from isaac_tune.report.compare import Row, Table, caption, cells
 from isaac_tune.report.page.chart_data import key_label, label, rounded
 from isaac_tune.report.page.templates import embedded_json
@@ -21,13 +23,16 @@ from isaac_tune.report.reranking import known_mode
 from isaac_tune.report.result import SweepResult
 
 MOST_BANDS = 8
+LONGEST_NAME = 1000
 _MOST_TRADE_OFF_VALUES = 60_000
+_SIGNS = {"max": 1, "min": -1, None: 0}
 
 
 def comparison_section(whole: Table) -> dict[str, Any]:
     table = replace(whole, rows=_compared_rows(whole))
     return {
         "cells": cells(table),
+        "winners": [index for index, row in enumerate(table.rows) if row.is_winner],
         "caption": caption(table),
         "left_out": len(whole.rows) - len(table.rows),
         "data": embedded_json(_band_data(table)),
@@ -43,20 +48,47 @@ def trade_off_data(history: History, result: SweepResult) -> dict[str, Any] | No
             scores.append(score)
     if len(scores) < 2:
         return None
-    logged = [name for score in scores[-20:] for name in metrics_of(score.best_run)]
-    terms_first = sorted(result.shown, key=lambda name: not name.startswith(TERM))
-    names = list(dict.fromkeys([*terms_first, TRAINING_TIME, *logged]))
-    names = names[: max(len(result.shown) + 1, _MOST_TRADE_OFF_VALUES // len(scores))]
+    names = _metrics_to_offer(history, result, scores)
+    formulas = [
+        guard for guard in history.scores.guards if guard.has_fixed_limits and guard.measured not in guard.names
+    ]
     points = []
     for score in scores:
         means = mean_metrics(score.runs, names)
-        values = [None if score.misses else score.score, *map(means.get, names)]
-        points.append({"run": score.best_run.id, "values": [rounded(value, 6) for value in values]})
+        values = [None if score.misses else score.score]
+        values += [_measured(history, guard, score) for guard in formulas]
+        values += map(means.get, names)
+        run_ids = [run.id for run in score.candidate.runs]
+        points.append({"run": score.best_run.id, "runs": run_ids, "values": [rounded(value, 6) for value in values]})
     axes = [{"name": "score", "sign": history.scores.sign}]
+    for guard in formulas:
+        axes.append({"name": key_label(guard.measured, 60), "sign": _sign_of_formula(history, guard, scores)})
     for name in names:
-        sign = -1 if known_mode(history, name) == "min" else 1
-        axes.append({"name": key_label(name, 60), "sign": sign})
+        axes.append({"name": key_label(name, 60), "sign": _SIGNS[known_mode(history, name)]})
     return {"axes": axes, "points": points}
+
+
+def _metrics_to_offer(history: History, result: SweepResult, scores: list[ConfigScore]) -> list[str]:
+    """What the user bounds comes first, since the chart opens with the first."""
+    required = [name for guard in history.sweep.guards for name in guard.names]
+    named = sorted(result.shown, key=lambda name: (name not in required, not name.startswith(TERM)))
+    bounded = [name for guard in history.scores.guards for name in guard.names]
+    needed = list(dict.fromkeys([*named, *bounded, TRAINING_TIME]))
+    logged = [name for score in scores[-20:] for name in metrics_of(score.best_run)]
+    most = max(len(needed), _MOST_TRADE_OFF_VALUES // len(scores))
+    return list(dict.fromkeys([*needed, *logged]))[:most]
+
+
+def _measured(history: History, guard: Guard, score: ConfigScore) -> float | None:
+    bounds = bounds_of(history, guard, score.candidate.runs)
+    return bounds[0].value if bounds else None
+
+
+def _sign_of_formula(history: History, guard: Guard, scores: list[ConfigScore]) -> int:
+    sides = {bound.is_upper for score in scores for bound in bounds_of(history, guard, score.candidate.runs)}
+    if len(sides) != 1:
+        return _SIGNS[None]
+    return _SIGNS["min" if sides.pop() else "max"]
 
 
 def _compared_rows(table: Table) -> list[Row]:
@@ -67,7 +99,9 @@ def _compared_rows(table: Table) -> list[Row]:
         rows = [row for row in table.rows if row.task == task]
         rows = [row for row in rows if _is_worth_comparing(row)]
         scored = [row for row in rows if row.runs]
-        chosen = sorted(scored, key=lambda row: (not row.is_featured, sign * mean(row.scores)))[:MOST_BANDS]
+        chosen = sorted(scored, key=lambda row: (not row.is_winner, not row.is_featured, sign * mean(row.scores)))[
+            :MOST_BANDS
+        ]
         for row in rows:
             if not row.runs or any(row is each for each in chosen):
                 kept.append(row)
@@ -87,7 +121,9 @@ def _bands_of(row: Row) -> dict[str, Any]:
     by_step = band_of([(run.curve.steps, run.curve.values) for run in row.runs])
     by_second = band_of([(run.curve.seconds, run.curve.values) for run in row.runs])
     return {
-        "name": label(row.name, 60),
+        "name": label(row.name, LONGEST_NAME),
+        "isWinner": row.is_winner,
+        "isIneligible": row.breaks_require,
         "task": label(row.task or "", 60),
         "n": len(row.runs),
         "steps": by_step,

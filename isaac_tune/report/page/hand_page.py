@@ -10,7 +10,7 @@ from isaac_tune.by_hand.hand_run import HandRun
 from isaac_tune.report.hand_tables import HandRow, HandTable
 from isaac_tune.report.hand_text import caption, cells, metric_cells
 from isaac_tune.report.page.chart_data import key_label, label
-from isaac_tune.report.page.comparison_data import MOST_BANDS, band_of
+from isaac_tune.report.page.comparison_data import LONGEST_NAME, MOST_BANDS, band_of
 from isaac_tune.report.page.render import write_chart_page
 from isaac_tune.report.page.templates import embedded_json
 from isaac_tune.sources.whole_file import Series
@@ -55,7 +55,8 @@ def _bands(table: HandTable, prefix: str) -> Iterator[dict[str, Any]]:
             by_step = [(stick.position_of(run, each.steps) + offset, each.values) for run, each in curves.items()]
             by_second = [(each.times - run.started, each.values) for run, each in curves.items()]
             yield {
-                "name": label(row.name, 60) + (" (baseline)" if row.is_baseline else ""),
+                "name": label(row.name, LONGEST_NAME),
+                "isBaseline": row.is_baseline,
                 "task": label(prefix + metric, 120),
                 "metric": key_label(metric, 60),
                 "common_step": stick.position + offset,
@@ -68,6 +69,7 @@ def _bands(table: HandTable, prefix: str) -> Iterator[dict[str, Any]]:
 def _curves(row: HandRow, metric: str, scored_metric: str) -> dict[HandRun, Series]:
     curves = {}
     for run in row.scored or [max(row.readings, key=lambda each: each.last_step)]:
-        if curve := row.readings[run].curve if metric == scored_metric else run.curve(metric):
+        curve = row.readings[run].curve if metric == scored_metric else run.curve(metric)
+        if curve:
             curves[run] = curve
     return curves

@@ -12,7 +12,9 @@ from isaac_tune.history.history import history_of
 from isaac_tune.model import Cause, Outcome
 from isaac_tune.report.compare import comparison_table
 from isaac_tune.report.edges import promising_ranges
+from isaac_tune.report.hunches import waiting_hunches
 from isaac_tune.report.optuna_study import importance_of
+from isaac_tune.report.page.bounds_data import bound_summaries, limit_lines
 from isaac_tune.report.page.chart_data import ChartData
 from isaac_tune.report.page.comparison_data import comparison_section, trade_off_data
 from isaac_tune.report.page.templates import render
@@ -29,19 +31,8 @@ from isaac_tune.text import shell_line, shorten
 
 _MOVING_SECTIONS = ("summary", "in_flight")
 _SETTLED_SECTIONS = (
-    *(
-        "diagnosis",
-        "verdict",
-        "videos",
-        "terms",
-        "comparison",
-        "longer_runs",
-        "findings",
-        "learning",
-        "progress",
-        "trade_off",
-    ),
-    *("parameters", "importance", "timeline", "runs", "failures"),
+    *("diagnosis", "verdict", "bounds", "videos", "terms", "comparison", "longer_runs", "findings", "learning"),
+    *("progress", "trade_off", "parameters", "importance", "timeline", "runs", "failures"),
 )
 SECTIONS = (*_MOVING_SECTIONS, *_SETTLED_SECTIONS)
 _LEAST_IMPORTANCE_TO_WIDEN = 0.05
@@ -75,8 +66,9 @@ class PageParts:
         trade_off = trade_off_data(history_of(self._stored.state), self._result)
         words = self._words() | {"has_trade_off": trade_off is not None}
         terms = term_curves(self._stored.state, self._result)
+        drawn = {"tradeOff": trade_off, "terms": terms, "limits": limit_lines(history_of(self._stored.state))}
         return {
-            "overview": self._charts.overview(self._importance) | {"tradeOff": trade_off, "terms": terms},
+            "overview": self._charts.overview(self._importance) | drawn,
             **{f"run/{run.id}": self._charts.run(run) for run in self._result.runs},
             **_sections(_SETTLED_SECTIONS, words),
             **self.moving(self._stored),
@@ -101,6 +93,7 @@ class PageParts:
             "seconds": later.seconds,
             "time_left": time_left_text(later.seconds_left),
             "in_flight": in_flight,
+            "hunches": waiting_hunches(later),
         }
         summaries = [summary_of(later, runs[run_id]) for run_id in self._in_flight if run_id in runs]
         return {f"run/{run.id}": self._charts.run(run) for run in summaries} | _sections(_MOVING_SECTIONS, words)
@@ -114,6 +107,7 @@ class PageParts:
         return {
             "result": result,
             "bound_lines": [*bound_lines(result), *cost_lines(result)],
+            "bounds": bound_summaries(history, result),
             "term_rows": term_rows(result),
             "videos": [(title, video, video_source(video, is_live)) for title, video in self.videos.items()],
             "compute": state.compute,

@@ -17,8 +17,8 @@ from isaac_tune.store.files import replacing
 from isaac_tune.store.stored_sweep import StoredSweep
 
 _SCRIPTS = (
-    *("plots.js", "outliers.js", "common.js", "charts.js", "parameter_chart.js", "term_chart.js"),
-    *("trade_off.js", "bands.js", "table.js", "selection.js", "main.js"),
+    *("plots.js", "outliers.js", "common.js", "limits.js", "charts.js", "parameter_chart.js", "term_chart.js"),
+    *("trade_off.js", "bands.js", "table.js", "absences.js", "selection.js", "main.js"),
 )
 _COMPARISON_SCRIPTS = ("plots.js", "outliers.js", "bands.js", "comparison.js")
 

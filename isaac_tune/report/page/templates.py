@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
@@ -14,6 +15,11 @@ from markupsafe import Markup
 from isaac_tune.report.result_text import seeds_text
 from isaac_tune.report.wording import exact_text
 from isaac_tune.text import count, duration, number, printable, shorten, value_text
+
+_WITH_A_NUMBER = re.compile(
+    r"((?<!\S)(?=\S*\d)\S{1,34}(?!\S)"  # a whole word such as `rate=-0.3`, if it fits on a phone
+    r"|(?<![\w.])[-+]?\d[\d.]*(?:e[-+]?\d+)?)"
+)
 
 
 def render(template: str, **values: Any) -> str:
@@ -52,6 +58,7 @@ def _environment() -> Environment:
         number=number,
         seeds=seeds_text,
         short=lambda value: shorten(value_text(value), 120),
+        whole_numbers=_whole_numbers,
     )
     return environment
 
@@ -63,6 +70,13 @@ def _printable_output(value: Any) -> str:
 def _breakable(key: str) -> Markup:
     """Lets a long key break at its dots, and not inside a word."""
     return Markup(".<wbr>").join(printable(key).split("."))
+
+
+def _whole_numbers(text: str) -> Markup:
+    """Keeps a line from breaking inside a number, or after its sign."""
+    parts = _WITH_A_NUMBER.split(printable(text))  # every second one holds a number
+    span = Markup('<span class="number">{}</span>')
+    return Markup().join(span.format(part) if index % 2 else part for index, part in enumerate(parts))
 
 
 def _asset(package: str, folder: str, name: str) -> Markup:

@@ -7,7 +7,7 @@ import contextlib
 from collections.abc import Sequence
 from typing import Any
 
-from isaac_tune.metrics.metric import SURVIVAL
+from isaac_tune.metrics.metric import SURVIVAL, TERM
 from isaac_tune.model import canonical
 from isaac_tune.report.page.chart_data import key_label, rounded
 from isaac_tune.report.result import Best, SweepResult
@@ -27,13 +27,15 @@ def term_curves(state: SweepState, result: SweepResult) -> list[dict[str, Any]]:
         return []
     runs = [run for run in state.runs.values() if run.result and run.result.terms]
     defaults = [run for run in runs if not run.plan.params]
-    own = [run for run in runs if run.plan.candidate == canonical(tuned.params)]
-    others = [run for run in runs if run.plan.candidate not in (canonical({}), canonical(tuned.params))]
+    tuned_key = canonical(tuned.params)
+    own = [run for run in runs if run.plan.candidate == tuned_key]
+    others = [run for run in runs if run.plan.params and run.plan.candidate != tuned_key]
     groups = {"tuned": own[:_MOST_SEEDS], "defaults": defaults[:_MOST_SEEDS], "others": others[-_MOST_OTHER_RUNS:]}
     charts = []
     for term in result.terms:
         curves = {side: _curves(members, term.name, term.weight is None) for side, members in groups.items()}
-        charts.append({"name": key_label(term.name, 60), **curves})
+        metric = SURVIVAL if term.name == SURVIVAL and term.weight is None else TERM + term.name
+        charts.append({"metric": key_label(metric, 60), **curves})
     return charts
 
 

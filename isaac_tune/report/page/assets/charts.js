@@ -17,6 +17,7 @@ function tooltip(run) {
       .map(({ name }, index) => plain(`${clippedFront(name, 30)} = ${clipped(valueText(run, index), 40)}`))
       .filter((_, index) => !isInactive(run, index)),
     ...(run.isDefaults ? ["the defaults"] : []),
+    ...run.breaches.map((text) => plain(`ineligible: ${text}`)),
   ].join("<br>");
 }
 
@@ -57,8 +58,8 @@ function seedsChart() {
 }
 
 /** Many runs as one trace, with gaps between them: a trace for each would make the page crawl. */
-function curves(name, runs, tone, width, opacity) {
-  const trace = { name, x: [], y: [], customdata: [], hovertext: [], opacity, line: { color: colour(tone), width } };
+function curves(name, runs, tone, width, opacity, dash = "solid") {
+  const trace = { name, x: [], y: [], customdata: [], hovertext: [], opacity, line: { color: colour(tone), width, dash } };
   for (const run of runs) {
     trace.x.push(...run.steps, null);
     trace.y.push(...run.curve, null);
@@ -72,6 +73,14 @@ function curves(name, runs, tone, width, opacity) {
   return { ...trace, mode, marker: { size: 3 + width }, hovertemplate: "%{hovertext}<br>%{y:.4~g} at step %{x}<extra></extra>" };
 }
 
+function defaultsCurves(runs) {
+  const breaksBound = runs.some(isIneligible);
+  const name = breaksBound ? "defaults (ineligible)" : "defaults";
+  return { ...curves(name, runs, "defaults", 1.8, 1, breaksBound ? "dot" : "solid"), identity: "defaults" };
+}
+
+const selectedCurves = (runs) => runs.map((run) => curves(`run ${plain(run.id)}`, [run], "selected", 3, 1));
+
 function curvesChart() {
   const drawn = sweep.runs.filter((run) => run.steps.length);
   const others = drawn.filter((run) => !run.isBestTuned && !run.isDefaults);
@@ -81,18 +90,26 @@ function curvesChart() {
     ? "No run has logged the metric."
     : every > 1 ? `One run in ${every} is drawn; select any other in the table.` : "";
   const faint = background.length > 60 ? 0.35 : 0.55;
+  const breaksBound = (run) => kindOf(run) === "completed" && isIneligible(run);
+  const usual = background.filter((run) => !breaksBound(run));
   const traces = [
+    curves("ineligible", background.filter(breaksBound), "interrupted", 1.2, faint + 0.2, "dot"),
     ...["stopped", "interrupted", "failed", "completed", "running"].map((kind) =>
-      curves(kind, background.filter((run) => kindOf(run) === kind), kind, 1, kind === "running" ? 1 : faint),
+      curves(kind, usual.filter((run) => kindOf(run) === kind), kind, 1, kind === "running" ? 1 : faint),
     ),
-    curves("defaults", drawn.filter((run) => run.isDefaults), "defaults", 1.8, 1),
+    defaultsCurves(drawn.filter((run) => run.isDefaults)),
     curves("best tuned", drawn.filter((run) => run.isBestTuned), "best", 1.8, 1),
-    ...selectedRuns().map((run) => curves(`run ${plain(run.id)}`, [run], "selected", 3, 1)),
+    ...selectedCurves(selectedRuns()),
   ];
   const winners = drawn.filter((run) => run.isBest && run.mayWin).flatMap((run) => extentOf(run.curve.slice(-1))).flat();
-  const range = usualRange(drawn.flatMap((run) => extentOf(run.curve)), winners);
+  const range = usualRange(drawn.flatMap((run) => extentOf(run.curve)), [...winners, ...limitValues(sweep.metric)]);
   const yaxis = axis(sweep.metric, limitedTo(range));
-  return [[...traces, ...endsOffScale(drawn, range)], { showlegend: true, xaxis: axis("step", { exponentformat: "SI" }), yaxis }];
+  const layout = { showlegend: true, xaxis: axis("step", { exponentformat: "SI" }), yaxis, shapes: limitShapes(sweep.metric) };
+  return [[...traces, ...endsOffScale(drawn, range)], layout];
+}
+
+function comparisonChart() {
+  return bandsChart(selectedCurves(selectedRuns().filter((run) => !whyNotInBands(run))));
 }
 
 function endsOffScale(runs, range) {
@@ -106,7 +123,7 @@ function endsOffScale(runs, range) {
 function progressChart() {
   const ended = sweep.runs.filter((run) => run.outcome !== "running");
   ended.sort((a, b) => a.start + a.seconds - (b.start + b.seconds));
-  const unit = timeUnit(ended.reduce((sum, run) => sum + run.seconds, 0));
+  const unit = timeUnitOf("progress", ended.reduce((sum, run) => sum + run.seconds, 0));
   const [spentBy, line] = [new Map(), { x: [], y: [] }];
   let [spent, record] = [0, null];
   for (const run of ended) {
@@ -116,14 +133,16 @@ function progressChart() {
     line.y.push(record);
   }
   const [x, y, completed] = [(run) => spentBy.get(run), (run) => run.score, sweep.runs.filter((run) => run.mayWin)];
+  const ineligible = ended.filter((run) => kindOf(run) === "completed" && isIneligible(run) && run.score !== null);
   const traces = [
+    dots(ineligible, x, y, ineligibleMark(), { name: "ineligible", showlegend: true }),
     dots(completed, x, y, { color: colour("completed"), size: 6, opacity: 0.55 }, { name: "completed", showlegend: true }),
     { ...line, name: "best so far", mode: "lines", line: { shape: "hv", color: colour("best"), width: 2 }, hoverinfo: "skip" },
     dots(completed.filter((run) => run.isBest), x, y, bestStar(), { name: "best configuration", showlegend: true }),
-    dots(selectedRuns().filter((run) => run.mayWin), x, y, selectionRing()),
+    dots(selectedRuns().filter((run) => !whyNotInProgress(run)), x, y, selectionRing()),
   ];
   const xaxis = axis(`slot time spent (${unit.name})`, { rangemode: "tozero" });
-  const range = scoreRange(completed);
+  const range = scoreRange([...completed, ...ineligible]);
   const yaxis = axis("score", limitedTo(range));
   return [traces.map((trace) => pinned(trace, range)), { showlegend: true, xaxis, yaxis, shapes: defaultsLine() }];
 }
@@ -139,7 +158,7 @@ function importanceChart() {
 }
 
 function timelineChart() {
-  const unit = timeUnit(largest(sweep.runs.map((run) => run.start + run.seconds)));
+  const unit = timeUnitOf("timeline", largest(sweep.runs.map((run) => run.start + run.seconds)));
   const outline = { color: colour("card"), width: sweep.runs.length / sweep.slots.length > 100 ? 0 : 1 };
   const bars = (name, runs, tone) => ({
     type: "bar",
@@ -166,7 +185,7 @@ const CHARTS = {
   seeds: seedsChart,
   curves: curvesChart,
   progress: progressChart,
-  bands: () => bandsChart(),
+  bands: comparisonChart,
   "trade-off": () => tradeOffChart(),
   importance: importanceChart,
   timeline: timelineChart,

@@ -42,6 +42,8 @@ function isInactive(run, index) {
   return run.values[index] === null && sweep.parameters[index].isConditional && !run.isDefaults;
 }
 
+const isIneligible = (run) => run.breaches.length > 0;
+
 /** A run's outcome, with all the ways to fail as one. */
 function kindOf(run) {
   if (run.mayWin || run.outcome === "completed") return "completed";

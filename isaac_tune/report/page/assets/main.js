@@ -50,13 +50,18 @@ async function copyCommand() {
   }
 }
 
+/** A chart's controls also decide whether it can show the selected run. */
+function redraw() {
+  drawSelection();
+  redrawCharts();
+}
+
 /** Also after each update of a live page. */
 function showSweep() {
   if (byId("runs")) startTable();
-  if (byId("bands")) startBands(redrawCharts);
-  if (byId("trade-off")) startTradeOff(redrawCharts);
-  drawSelection();
-  redrawCharts();
+  if (byId("bands")) startBands(redraw);
+  if (byId("trade-off")) startTradeOff(redraw);
+  redraw();
 }
 
 const prefersDark = matchMedia("(prefers-color-scheme: dark)");

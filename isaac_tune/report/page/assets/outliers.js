@@ -22,6 +22,15 @@ function usualRange(extents, kept = []) {
   return [low - margin, high + margin];
 }
 
+/** As `usualRange`, but also where there are no outliers. Null only without a value. */
+function rangeAround(extents, kept = []) {
+  const values = [...extents.flat(), ...kept];
+  if (!values.length) return null;
+  const [low, high] = [Math.min(...values), Math.max(...values)];
+  const margin = (high - low || Math.abs(high) || 1) / 8;
+  return usualRange(extents, kept) ?? [low - margin, high + margin];
+}
+
 function extentOf(values) {
   const known = values.filter((value) => value !== null);
   return known.length ? [[Math.min(...known), Math.max(...known)]] : [];

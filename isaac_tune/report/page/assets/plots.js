@@ -37,6 +37,25 @@ function timeUnit(seconds) {
   return seconds < 6000 ? { name: "min", seconds: 60 } : { name: "h", seconds: 3600 };
 }
 
+/** A zoom is kept in the axis's own numbers, so the unit stays as it is until the reader zooms out. */
+function timeUnitOf(chartId, seconds) {
+  const node = byId(chartId);
+  const isZoomed = node.layout?.xaxis?.autorange === false;
+  if (!isZoomed || !node.timeUnit) node.timeUnit = timeUnit(seconds);
+  return node.timeUnit;
+}
+
+/** Plotly remembers what the reader hid by a trace's uid, or else by its place, which shifts as traces come and go. */
+function withUids(traces) {
+  const uses = new Map();
+  return traces.map(({ identity, ...trace }) => {
+    const name = identity ?? trace.name ?? "";
+    uses.set(name, (uses.get(name) ?? 0) + 1);
+    const letters = [...name].map((letter) => letter.codePointAt(0).toString(36)); // a uid becomes a CSS class
+    return { ...trace, uid: `t${letters.join("-")}_${uses.get(name)}` };
+  });
+}
+
 function baseLayout() {
   return {
     paper_bgcolor: "rgba(0,0,0,0)",
@@ -55,7 +74,7 @@ function plot(node, traces, { height, ...layout }) {
   const isResized = height && node.on && node.style.height !== `${height}px`;
   if (height) node.style.height = `${height}px`;
   if (isResized) Plotly.Plots.resize(node);
-  Plotly.react(node, traces, { ...baseLayout(), ...layout }, { displayModeBar: false, responsive: true });
+  Plotly.react(node, withUids(traces), { ...baseLayout(), ...layout }, { displayModeBar: false, responsive: true });
 }
 
 // Plotly would take a swipe for a zoom. If it never hears of the touch, the page scrolls, and a tap arrives as a click.

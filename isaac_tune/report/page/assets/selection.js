@@ -37,8 +37,10 @@ function drawSelection() {
   const travel = element("button", { id: "travel", onclick: goToCurveOrBack }, placeToReturnTo === null ? "Its curve" : "Back");
   const clear = element("button", { id: "clear", onclick: () => selectRun(null) }, "Close");
   const facts = factsOf(run).flatMap(([name, text]) => [element("dt", {}, name), element("dd", {}, text)]);
+  const absent = absences(run).map(([title, reason]) => element("div", {}, `Not in “${title}”: ${reason}.`));
   replaceChanged(panel, [
     element("div", { className: "title" }, element("h3", {}, `Run ${run.id}`), badge(run.outcome), element("span", {}, travel, " ", clear)),
+    ...(absent.length ? [element("div", { className: "absent muted small" }, ...absent)] : []),
     element("dl", {}, ...facts),
     ...(run.lastLines ? [element("pre", {}, run.lastLines)] : []),
   ]);

@@ -42,7 +42,7 @@ function valueOrder(run, index) {
 
 function runCell(run) {
   const link = element("button", { className: "link" }, run.id);
-  return element("span", {}, link, ...(run.isBest ? [badge("best")] : []));
+  return element("span", {}, link, ...(run.isBest ? [badge("best")] : []), ...(isIneligible(run) ? [badge("ineligible")] : []));
 }
 
 function scoreCell(run) {

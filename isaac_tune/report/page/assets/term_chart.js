@@ -9,7 +9,7 @@ function termChart(index) {
       y: values,
       mode: "lines",
       opacity,
-      line: { color: colour(tone), width },
+      line: { color: colour(tone), width, dash: tone !== "selected" && isIneligible(runsById.get(run)) ? "dot" : "solid" },
       customdata: steps.map(() => run),
       hovertemplate: `Run ${plain(run)}: %{y:.4~g} at step %{x}<extra></extra>`,
     }));
@@ -22,8 +22,9 @@ function termChart(index) {
     ...lines(selected, "selected", 3, 1),
   ];
   // An untrained policy's penalties may be far larger than any that matter, so the first points do not set the scale.
-  const later = sides.flatMap(({ values }) => values.slice(Math.floor(values.length / 5))).filter((value) => value !== null);
-  const [low, high] = [Math.min(0, ...later), Math.max(0, ...later)];
-  const range = high > low ? { range: [1.3 * low - 0.02 * high, 1.3 * high - 0.02 * low] } : {};
-  return [traces, { xaxis: axis("step", { exponentformat: "SI" }), yaxis: axis("", range) }];
+  const later = [...sides, ...selected].flatMap(({ values }) => values.slice(Math.floor(values.length / 5))).filter((value) => value !== null);
+  const shown = [0, ...later, ...limitValues(term.metric)];
+  const [low, high] = [Math.min(...shown), Math.max(...shown)];
+  const range = high > low ? [1.3 * low - 0.02 * high, 1.3 * high - 0.02 * low] : null;
+  return [traces, { xaxis: axis("step", { exponentformat: "SI" }), yaxis: axis("", limitedTo(range)), shapes: limitShapes(term.metric) }];
 }

@@ -14,11 +14,16 @@ function paretoFront(points, xSign, ySign) {
   return front.sort((a, b) => a.x - b.x);
 }
 
-function tradeOffChart() {
+/** The configurations that have both of the chosen metrics. Each has its best run, and the ids of all of its runs. */
+function tradeOffPoints() {
   const [across, up] = [tradeOffAxis("x"), tradeOffAxis("y")];
-  const points = sweep.tradeOff.points
-    .map(({ run, values }) => ({ run: runsById.get(run), x: values[across.index], y: values[up.index] }))
+  return sweep.tradeOff.points
+    .map(({ run, runs, values }) => ({ run: runsById.get(run), runs, x: values[across.index], y: values[up.index] }))
     .filter(({ x, y }) => x !== null && y !== null);
+}
+
+function tradeOffChart() {
+  const [across, up, points] = [tradeOffAxis("x"), tradeOffAxis("y"), tradeOffPoints()];
   const trace = (name, members, marker, more = {}) => ({
     name,
     mode: "markers",
@@ -29,20 +34,27 @@ function tradeOffChart() {
     ...more,
   });
   const eligible = points.filter(({ run }) => run.mayWin);
+  const front = across.sign && up.sign ? paretoFront(eligible, across.sign, up.sign) : [];
   const line = { color: colour("best"), width: 1.5, shape: across.sign < 0 ? "hv" : "vh" };
   const traces = [
     trace("configuration", eligible, { color: colour("completed"), size: 8, opacity: 0.7 }),
     trace("cannot win", points.filter(({ run }) => !run.mayWin), ineligibleMark()),
-    trace("Pareto front", paretoFront(eligible, across.sign, up.sign), { color: colour("best"), size: 10 }, { mode: "lines+markers", line }),
+    trace("Pareto front", front, { color: colour("best"), size: 10 }, { mode: "lines+markers", line }),
     trace("defaults", points.filter(({ run }) => run.isDefaults), { symbol: "square-open", size: 15, color: colour("defaults"), line: { width: 2 } }),
-    trace("selected", points.filter(({ run }) => run === view.selected), selectionRing(), { showlegend: false }),
+    trace("winner", points.filter(({ run }) => run.isBest), { ...bestStar(), size: 18 }),
+    trace("selected", points.filter(({ runs }) => runs.includes(view.selected?.id)), { ...selectionRing(), size: 24 }, { showlegend: false }),
   ];
-  const title = ({ index }) => sweep.tradeOff.axes[index].name.replace(/^training_time$/, "training time (s)");
-  const rangeOf = (side) => usualRange(points.map((point) => [point[side], point[side]]), points.filter(({ run }) => run.isBest).map((point) => point[side]));
-  const [xRange, yRange] = [rangeOf("x"), rangeOf("y")];
+  const nameOf = ({ index }) => sweep.tradeOff.axes[index].name;
+  const title = (chosen) => nameOf(chosen).replace(/^training_time$/, "training time (s)");
+  const rangeOf = (side, chosen) => {
+    const winners = points.filter(({ run }) => run.isBest).map((point) => point[side]);
+    return rangeAround(points.map((point) => [point[side], point[side]]), [...winners, ...limitValues(nameOf(chosen))]);
+  };
+  const [xRange, yRange] = [rangeOf("x", across), rangeOf("y", up)];
+  const shapes = [...limitShapes(nameOf(across), "x"), ...limitShapes(nameOf(up), "y")];
   const [xaxis, yaxis] = [axis(title(across), limitedTo(xRange)), axis(title(up), limitedTo(yRange))];
   const drawn = traces.map((each) => pinned(pinned(each, xRange, "x"), yRange));
-  return [drawn, { showlegend: true, xaxis, yaxis, uirevision: `${title(across)} ${title(up)}` }];
+  return [drawn, { showlegend: true, xaxis, yaxis, shapes, uirevision: `${title(across)} ${title(up)}` }];
 }
 
 function startTradeOff(redraw) {
@@ -51,10 +63,8 @@ function startTradeOff(redraw) {
     const takeUsualSign = () => (sign.value = String(sweep.tradeOff.axes[metric.selectedIndex].sign));
     const isFirst = !metric.options.length;
     fillSelect(metric, sweep.tradeOff.axes.map(({ name }) => name));
-    if (isFirst) {
-      metric.selectedIndex = first;
-      takeUsualSign();
-    }
+    if (isFirst) metric.selectedIndex = first;
+    if (isFirst || sign.value === "0") takeUsualSign();
     metric.onchange = () => {
       takeUsualSign();
       redraw();
