@@ -15,7 +15,7 @@ from isaac_tune.space.syntax import describe_entry
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.state import Run, SweepState
 from isaac_tune.store.stored_sweep import StoredSweep
-from isaac_tune.text import listing
+from isaac_tune.text import listing, shell_line
 from isaac_tune.trainers.checkpoint_commands import play_command
 from isaac_tune.trainers.checkpoints import has_changed
 from isaac_tune.trainers.resolution import resolve
