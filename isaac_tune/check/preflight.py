@@ -204,7 +204,7 @@ class Check:
         # The device stays: without it, a trainer on a CPU may die before it dumps anything.
         arguments = tried.arguments.only(lambda argument: not _is_override(argument.words[0].lstrip("+~"), prefixes))
         spec = specs.spec(specs.new_run("0002", tried.plan, arguments), self._source)
-        config = _dumped_config(self._in_last_slot(spec))
+        config = _dumped_config(self._in_last_slot(replace(spec, values={})))
         return config if config.dump else None
 
     def _own_weights(self, probe: RunSpec) -> dict[str, float]:

@@ -114,6 +114,7 @@ class Session:
         else:
             self._project = Project(self.sweep, folder, project_dir, state.consoles)
         self._source: ProjectSource | None = None
+        self._twins: Sequence[Twin] = ()
         settle_open_runs(journal, folder, self._spec_as_launched)
         self._last_id = max(map(int, [*state.all_runs, *folder.run_ids()]), default=0)
         self._open(project_dir, invocation.update_code, say)

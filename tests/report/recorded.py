@@ -109,7 +109,7 @@ OUT_OF_MEMORY = (
 EFFORT = "env.rewards.effort.weight"
 
 
-def record_bounded(folder, seconds=60):
+def record_bounded(folder, seconds=60, **settings):
     """The defaults and runs 0002 and 0006 break the bound on effort. Run 0003 wins, and 0007 crashed before it logged."""
     searched = {
         EFFORT: {"loguniform": [-1, -1e-5]},
@@ -119,7 +119,13 @@ def record_bounded(folder, seconds=60):
     }
     require = ["abs({effort}) <= 0.5 * defaults", "{reward} > 20"]
     sweep = Sweep(
-        command="train", hydra_args=searched, metric="reward", seed_arg="--seed", require=require, show="sway"
+        command="train",
+        hydra_args=searched,
+        metric="reward",
+        seed_arg="--seed",
+        require=require,
+        show="sway",
+        **settings,
     )
 
     def plan(weight, seed=0, role=Role.SEARCH, **more):

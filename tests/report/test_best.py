@@ -142,12 +142,21 @@ def test_unknown_run_or_missing_checkpoint_is_an_error(tmp_path, capsys, flags, 
 
 @pytest.mark.in_memory
 def test_run_that_the_space_has_left_behind_keeps_its_own_values(sweep, capsys):
-    sweep({}, variants={"a": {"x": 1, "peak": 7}, "b": {"x": 2}})
-    sweep({}, variants={"b": {"x": 2}, "c": {"x": 3}})
+    sweep({"x": {"choice": [1, 2]}, "peak": 7})
+    sweep({"x": {"choice": [2, 3]}, "peak": 7})
     capsys.readouterr()
     printed = best(capsys, "out", "--run", "1")
     assert sorted(printed.out.split()) == ["peak=7", "x=1"]
     assert "cannot win: it lies outside of the space" in printed.err
+
+
+@pytest.mark.in_memory
+def test_run_of_a_dropped_variant_is_given_only_as_its_command(sweep, capsys):
+    sweep({}, variants={"a": {"x": 1, "peak": 7}, "b": {"x": 2}})
+    sweep({}, variants={"b": {"x": 2}, "c": {"x": 3}})
+    assert main(["best", "out", "--run", "1"]) == 2
+    assert "--format command gives" in capsys.readouterr().err
+    assert {"peak=7", "x=1"} < set(best(capsys, "out", "--run", "1", "--format", "command").out.split())
 
 
 def test_fixed_variables_are_named_beside_the_command(sweep, capsys):

@@ -46,7 +46,7 @@ def test_weight_that_a_variant_searches_keeps_its_term():
 
 
 def test_ineligible_configurations_are_named_with_the_bound_and_their_distance(tmp_path, printed):
-    assert read_result(record_bounded(tmp_path)).warnings == [
+    assert read_result(record_bounded(tmp_path, strategy="tpe")).warnings == [
         "Ineligible under abs({effort}) <= 0.5 * defaults: 3 configurations. "
         "The defaults (8, 100% above 4), run 0002 (5, 25% above 4), run 0006 (6, 50% above 4)."
     ]
