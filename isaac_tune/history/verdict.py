@@ -128,6 +128,9 @@ def compare(history: History, lcb_z: float = LCB_Z) -> Comparison | None:
         return Comparison(best, tuned, defaults, None, challenger) if best else None
     if _is_unreliable(defaults, beside=tuned) and _is_behind(history, tuned, defaults):
         return Comparison(tuned, tuned, defaults, None, challenger)
+    if history.sweep.tasks:  # their scores have no common unit, so there is no gain to give
+        are_defaults_best = _is_behind(history, tuned, defaults) and not defaults.breaks_require
+        return Comparison(defaults if are_defaults_best else tuned, tuned, defaults, None, challenger)
     gain = _gain(history, tuned, defaults)
     best, verdict = _verdict(history, tuned, defaults, gain)
     if best is defaults and defaults.breaks_require:
@@ -205,12 +208,12 @@ def _is_behind(history: History, tuned: ConfigScore, defaults: ConfigScore) -> b
     return bool(shared) and all(ours[seed] < theirs[seed] for seed in shared)
 
 
-def _by_seed(history: History, runs: list[Run]) -> dict[int | None, float]:
+def _by_seed(history: History, runs: list[Run]) -> dict[tuple[int | None, str | None], float]:
     utilities = {}
     for run in runs:
         utility = history.scores.utility(run)
         if utility is not None:
-            utilities[run.plan.seed] = utility
+            utilities[run.plan.seed, run.plan.task] = utility
     return utilities
 
 

@@ -13,7 +13,13 @@ import psutil
 import pytest
 import yaml
 
-from tests.support.features import assert_changed_sweep_is_whole, each_launched_set, opt_in, sweep_with
+from tests.support.features import (
+    assert_changed_sweep_is_whole,
+    each_launched_set,
+    opt_in,
+    reward_sweep_with,
+    sweep_with,
+)
 from tests.support.helpers import (
     CLI,
     SAVING_PROFILE,
@@ -294,3 +300,12 @@ def test_features_go_together_in_a_changed_sweep(project, ledger, features):
         (project / "sweep.yaml").write_text(yaml.safe_dump(sweep_with(ledger, *features, xs=xs)))
         assert wait_for_the_end(submit(*RUN))["JobState"] == "COMPLETED"
     assert_changed_sweep_is_whole(project / "out")
+
+
+@opt_in
+def test_reward_sweep_takes_the_defaults_from_an_old_run(project):
+    (project / "sweep.yaml").write_text(yaml.safe_dump(reward_sweep_with(project)))
+    assert wait_for_the_end(submit(*RUN))["JobState"] == "COMPLETED"
+    result = status("out")
+    assert result["runs"][0]["adopted_from"].endswith("logs/rsl_rl/task/defaults")
+    assert [bound["is_met"] for bound in result["bounds"]] == [True]

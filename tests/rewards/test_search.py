@@ -189,3 +189,9 @@ def test_benchmark_keeps_the_budget_and_beats_the_rule_where_penalties_start_too
     ours, rule, tpe = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
     assert (7 <= ours["most_cost"] <= 8, tpe["most_cost"]) == (True, 8)
     assert ours["regret"] < rule["regret"]
+
+
+def test_bound_on_the_defaults_goes_with_several_tasks(reward_sweep):
+    tasks = {"first": {"task.lived": 1.0}, "second": {"task.lived": 0.9}}
+    result = reward_sweep({ENERGY: {"choice": [-0.1]}}, tasks=tasks, require="{term/energy} <= 0.8 * defaults")
+    assert (result.best.params, result.defaults.breaks_require, result.verdict) == ({ENERGY: -0.1}, True, None)

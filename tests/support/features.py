@@ -1,11 +1,13 @@
 """The features of a sweep, each as the settings that turn it on, for the trainer that saves checkpoints."""
 
 import os
+import subprocess
 
 import pytest
 
 from isaac_tune import read_result
-from tests.support.helpers import SAVING_PROFILE, SAVING_TRAINER
+from tests.support.helpers import ENERGY, SAVING_PROFILE, SAVING_TRAINER, reward_trainer
+from tests.support.trainer_kit import TEXT_SOURCES
 
 _PLAY = [*SAVING_TRAINER, "{overrides}", "--load", "{checkpoint}", "--play", "1"]
 FEATURES = {
@@ -20,11 +22,17 @@ FEATURES = {
     "tasks": {"tasks": {"first": {"habits": "none"}, "second": {"habits": "companion"}}},
     "seeds": {"seeds": [4, 5]},
     "keep_checkpoints": {"keep_checkpoints": "best 1"},
+    "csv": {"hydra_args": {"logs_to": "csv"}, "trainer": {"scalars": TEXT_SOURCES["csv"]}},
+    "console": {"hydra_args": {"logs_to": "console"}, "trainer": {"scalars": TEXT_SOURCES["console"]}},
 }
 opt_in = pytest.mark.skipif(not os.environ.get("ISAAC_TUNE_TEST_PAIRS"), reason="opt-in: see docs/development.md")
 each_launched_set = pytest.mark.parametrize(
     "features",
-    [("continuation", "evaluate", "require"), pytest.param(("continuation", "time_to"), marks=opt_in)],
+    [
+        ("continuation", "evaluate", "require"),
+        pytest.param(("continuation", "time_to", "csv"), marks=opt_in),
+        pytest.param(("continuation", "best", "console"), marks=opt_in),
+    ],
     ids="+".join,
 )
 
@@ -52,6 +60,25 @@ def sweep_with(ledger, *names, xs=(1,)):
         "strategy": "grid",
     }
     for name in names:
-        feature = FEATURES[name]
-        settings |= feature | {"hydra_args": settings["hydra_args"] | feature.get("hydra_args", {})}
+        settings = with_feature(settings, FEATURES[name])
     return settings
+
+
+def with_feature(settings, feature):
+    merged = {key: settings.get(key, {}) | feature[key] for key in ("hydra_args", "trainer") if key in feature}
+    return settings | feature | merged
+
+
+def reward_sweep_with(project):
+    """It first trains the defaults and one other weight by hand, for the sweep to learn from."""
+    for name, overrides in {"defaults": [], "thrifty": [f"{ENERGY}=-0.08"]}.items():
+        command = [*reward_trainer(), "--seed", "7", *overrides]
+        subprocess.run(command, cwd=project, env=os.environ | {"RUN_NAME": name}, check=True, capture_output=True)
+    return {
+        "command": reward_trainer(),
+        "hydra_args": {ENERGY: {"loguniform": [-0.5, -0.02]}},
+        "require": "{term/energy} <= 0.8 * defaults",
+        "learn_from": "logs",
+        "num_samples": 10,
+        "seed": 7,
+    }

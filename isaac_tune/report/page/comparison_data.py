@@ -160,6 +160,7 @@ def _mean_band(curves: Sequence[tuple[Sequence[float], Sequence[float]]]) -> _Ba
     grid = np.linspace(first, last, min(STORED_CURVE_POINTS, max(len(x) for x, _ in finite)))
     table = np.array([np.interp(grid, x, values) for x, values in finite])
     margin = np.zeros(len(grid))
-    if len(table) > 1:
-        margin = t_quantile(len(table) - 1) * table.std(axis=0, ddof=1) / np.sqrt(len(table))
-    return _Band(grid.tolist(), table.mean(axis=0).tolist(), margin.tolist())
+    with np.errstate(over="ignore", invalid="ignore"):  # a run that blew up leaves a gap
+        if len(table) > 1:
+            margin = t_quantile(len(table) - 1) * table.std(axis=0, ddof=1) / np.sqrt(len(table))
+        return _Band(grid.tolist(), table.mean(axis=0).tolist(), margin.tolist())
