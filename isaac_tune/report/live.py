@@ -19,7 +19,7 @@ from isaac_tune.history.verdict import compare
 from isaac_tune.model import LiveFigures, Outcome
 from isaac_tune.report.wording import live_cells, outcome_counts, params_text
 from isaac_tune.store.state import Run, SweepState
-from isaac_tune.text import duration, number, printable
+from isaac_tune.text import count, duration, number, printable
 
 _SECONDS_BETWEEN_LOG_LINES = 60.0
 
@@ -132,8 +132,10 @@ def _ending(run: Run) -> str:
 
 def _overview(state: SweepState, planned_runs: float, seconds_left: float | None) -> str:
     history = history_of(state)
-    planned = f" of {planned_runs:.0f}" if planned_runs != float("inf") else ""
-    parts = [f"{len(history.ended)}{planned} runs done ({outcome_counts(run.outcome for run in state.runs.values())})"]
+    done = count(len(history.ended), "run")
+    if planned_runs != float("inf"):
+        done = f"{len(history.ended)} of {count(round(planned_runs), 'run')}"
+    parts = [f"{done} done ({outcome_counts(run.outcome for run in state.runs.values())})"]
     if (comparison := compare(history)) and not comparison.best.misses:
         parts.append(f"best so far {number(comparison.best.score)}")
     if seconds_left is not None:

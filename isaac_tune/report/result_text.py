@@ -59,7 +59,7 @@ def best_lines(result: SweepResult) -> list[str]:
     if best is None and result.closest:
         closest = result.closest
         return [
-            f"No configuration meets `require`. The closest: {score_text(closest)}",
+            f"{no_winner_text(result)} The closest: {score_text(closest)}",
             f"  {params_text(closest.params, result.varied_keys)}",
             *bound_lines(result),
             *cost_lines(result),
@@ -97,7 +97,8 @@ def _without_bounded(metrics: dict[str, float], result: SweepResult) -> dict[str
 
 def no_winner_text(result: SweepResult) -> str:
     if result.closest:
-        return "No configuration meets `require`."
+        yet = " yet" if result.state == "running" else ""
+        return f"No configuration meets `require`{yet}."
     has_scores = any(run.score is not None for run in result.runs)
     if result.state == "failed" and result.reason and has_scores:
         return f"No run may win, because the sweep failed: {result.reason}"

@@ -88,4 +88,7 @@ def _weight(weight: float | None) -> str:
 
 
 def _percent(change: float | None) -> str:
-    return "" if change is None else f"{round(100 * change):+d}%"
+    if change is None:
+        return ""
+    percent = round(100 * change)
+    return f"{percent:+d}%" if percent else "0%"

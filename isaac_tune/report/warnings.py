@@ -289,8 +289,10 @@ def _demotions(history: History, comparison: Comparison) -> Iterator[str]:
         yield f"{_scored_better(history, best)}, but lies outside of the space as it is now."
     inside = [each for each in better if not each.is_outside]
     breaking = [each for each in inside if history.scores.violation(each.runs)]
-    if breaking:
-        best = max(breaking, key=mean_utility)
+    is_said_by_verdict = comparison.verdict == "defaults_ineligible"
+    unsaid = [each for each in breaking if each.params or not is_said_by_verdict]
+    if unsaid:
+        best = max(unsaid, key=mean_utility)
         yield f"{_scored_better(history, best)}, but {broken_bounds_text(history, best.runs)}."
     eligible = [each for each in inside if each not in breaking]
     failed = [each for each in eligible if history.scores.failures(each.runs)]
@@ -306,13 +308,18 @@ def _demotions(history: History, comparison: Comparison) -> Iterator[str]:
 
 
 def _refuted_picks(history: History, comparison: Comparison) -> Iterator[str]:
-    for candidate in history.candidates.values() if not comparison.best.is_confirmed else ():
-        fresh = confirming_runs(candidate)
-        if candidate.params and history.scores.violation(fresh):
-            yield (
-                f"The configuration of run {fresh[0].id} was to be confirmed, but on fresh seeds "
-                f"{broken_bounds_text(history, fresh)}. Add runs, and another is confirmed."
-            )
+    if comparison.best.is_confirmed:
+        return
+    tuned = [confirming_runs(candidate) for candidate in history.candidates.values() if candidate.params]
+    refuted = [fresh for fresh in tuned if history.scores.violation(fresh)]
+    if not refuted:
+        return
+    *earlier, last = refuted
+    others = f" {count(len(earlier), 'earlier pick')} broke a bound too." if earlier else ""
+    yield (
+        f"The configuration of run {last[0].id} was to be confirmed, but on fresh seeds "
+        f"{broken_bounds_text(history, last)}.{others} Add runs, and another is confirmed."
+    )
 
 
 def _scored_better(history: History, candidate: Candidate) -> str:
@@ -347,7 +354,7 @@ def _ineligible(history: History) -> Iterator[str]:
     if history.sweep.longer_length:  # `continue` can neither loosen a bound nor add runs
         yield from ineligible_lines(history)
         return
-    if not ranking(history):
+    if not ranking(history) and not history.running:
         runs = closest.candidate.runs
         yield (
             f"No configuration meets `require`. That of run {closest.best_run.id} came closest: "
