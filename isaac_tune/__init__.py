@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from isaac_tune.model import CodeVersion, Continued, LiveFigures, Miss, Outcome, Usage
     from isaac_tune.report.result import Best, RunSummary, SweepResult, read_result
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "Best",

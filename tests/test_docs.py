@@ -69,7 +69,7 @@ def test_every_symptom_that_is_quoted_is_one_that_the_code_prints():
     source = re.sub(
         r'"\s+f?"', "", "".join(path.read_text() for path in Path(isaac_tune.__file__).parent.rglob("*.py"))
     )
-    symptoms = re.findall(r"^\| (.*?) \|", (ROOT / "docs/troubleshooting.md").read_text(), re.MULTILINE)
+    symptoms = re.findall(r"^- (.*?): [a-z`]", (ROOT / "docs/troubleshooting.md").read_text(), re.MULTILINE)
     quoted = [text for symptom in symptoms for text in re.findall(r"`([a-zA-Z][^`]* [^`]*)`", symptom)]
     assert len(quoted) > 10
     assert [text for text in quoted if text not in source] == []
