@@ -63,8 +63,10 @@ class Teachers:
                 warm_starts.append(warm_start if is_new else self._with_known_code(warm_start))
                 self.twins += teacher.twins(code)
                 self.notes += teacher.notes(code) if is_new else ()
+            elif isinstance(teacher, _SweepTeacher):
+                warm_starts.append(teacher.warm_start(snapshot.id))
             else:
-                warm_starts.append(teacher if isinstance(teacher, WarmStart) else teacher.warm_start(snapshot.id))
+                warm_starts.append(_for_other_code(teacher, snapshot.id) if is_new else teacher)
         return warm_starts
 
     def _with_known_code(self, warm_start: WarmStart) -> WarmStart:
@@ -76,6 +78,11 @@ class Teachers:
             is_proven = (run.params, run.result.setup, run.result.metrics) in proven
             past_runs.append(replace(run, has_same_code=True) if is_proven else run)
         return replace(warm_start, past_runs=past_runs)
+
+
+def _for_other_code(copy: WarmStart, code_id: str) -> WarmStart:
+    """What the copy says of the same code was about the snapshot before."""
+    return replace(copy, past_runs=[replace(run, has_same_code=run.code == code_id) for run in copy.past_runs])
 
 
 class _SweepTeacher:

@@ -139,10 +139,13 @@ class Session:
             changes = Changes(state, self.sweep, str(project_dir))
         self.is_restart = must_restart(state, changes, self.folder, self._can_continue)
         teachers = Teachers(self.sweep, project_dir, self.folder, state.warm_starts)
-        before_snapshot = state.created or time.time()
+        before_snapshot = time.time()
         choice = self._choose_snapshot(update_code, say)
         snapshot = choice.source.snapshot
-        warm_starts = teachers.teach(snapshot, before_snapshot, is_new=snapshot.folder.name != state.snapshot)
+        is_new_snapshot = snapshot.folder.name != state.snapshot
+        if state.created and not is_new_snapshot:
+            before_snapshot = state.created
+        warm_starts = teachers.teach(snapshot, before_snapshot, is_new_snapshot)
         self._twins = teachers.twins
         self.is_restart |= choice.starts_afresh
         if self.is_restart:

@@ -188,3 +188,23 @@ def test_edit_after_the_snapshot_does_not_make_the_history_foreign(by_hand, lear
     learn()
     (past,), setup = past_runs()
     assert past.is_alike(setup)
+
+
+@pytest.mark.parametrize(("later_text", "is_same"), [("x = 1\n", True), ("x = 2\n", False)])
+def test_copy_of_a_folder_that_is_gone_is_foreign_to_new_code(by_hand, learn, project, later_text, is_same):
+    by_hand("a", f"{ENERGY}=-0.2")
+    learn()
+    shutil.rmtree(project / "logs")
+    (project / "task.py").write_text(later_text)
+    learn(update_code=True)
+    (past,) = read_sweep(SweepFolder.at("out")).state.warm_starts[0].past_runs
+    assert past.has_same_code == is_same
+
+
+def test_run_of_the_updated_code_is_the_new_defaults_run(by_hand, learn, project):
+    by_hand("old")
+    learn()
+    (project / "task.py").write_text("x = 2\n")
+    time.sleep(0.02)
+    twin = by_hand("new")
+    assert learn(update_code=True).runs[0].adopted_from == twin
