@@ -52,6 +52,8 @@ def proven_twin(reader: CurveReader, twins: Sequence[Twin]) -> Twin | None:
 def adopt(spec: RunSpec, twin: Twin, began: float) -> RunResult | None:
     """The run is copied and judged like any other, so it can be played and continued. None if anything is amiss."""
     folder = spec.folder
+    if folder.root.is_relative_to(twin.folder):  # the copy would never end
+        return None
     is_in_project = twin.folder.is_relative_to(spec.project_dir)
     place = twin.folder.relative_to(spec.project_dir) if is_in_project else Path(*twin.folder.parts[1:][-4:])
     with contextlib.suppress(OSError):

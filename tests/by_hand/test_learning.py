@@ -208,3 +208,9 @@ def test_run_of_the_updated_code_is_the_new_defaults_run(by_hand, learn, project
     time.sleep(0.02)
     twin = by_hand("new")
     assert learn(update_code=True).runs[0].adopted_from == twin
+
+
+def test_run_whose_folder_holds_the_sweep_is_not_copied_into_itself(by_hand, learn):
+    folder = by_hand("mine") / "sweep"
+    (defaults,) = learn(folder=folder).runs
+    assert (defaults.adopted_from, defaults.outcome) == (None, "completed")
