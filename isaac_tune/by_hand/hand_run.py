@@ -62,7 +62,8 @@ class HandRun(WholeCurves):
         self.source_files = [source.path for source in logs.sources]
         self.env_steps_per_step = self.config.evaluate(self.profile.env_steps or ["1"])
         """None if it is not known."""
-        self.started = min(each.first_time for each in logs.tags.values())
+        self._first_logged = min(each.first_time for each in logs.tags.values())
+        self.started = min([self._first_logged, *_dump_times(logs)])
         self.ended = max(float(each.series.times[-1]) for each in logs.tags.values())
         self._stride = (self.last_step - self.clock.first_step) / max(1, self.clock.count - 1)
         self._writer = logs.sources[-1].writer
@@ -134,7 +135,7 @@ class HandRun(WholeCurves):
             shortfall = self.length - self.last_step
             if shortfall < self._stride or shortfall <= _LOST_TAIL * (self.length - self.first_step):
                 return "finished"
-        pace = (self.ended - self.started) / max(1, self.clock.count - 1)
+        pace = (self.ended - self._first_logged) / max(1, self.clock.count - 1)
         is_recent = time.time() - self.ended < max(_LEAST_SILENCE, _PACE_FACTOR * pace)
         if is_recent and not self._is_writer_gone():
             return "running"
@@ -171,6 +172,16 @@ class HandRun(WholeCurves):
     def _is_writer_gone(self) -> bool:
         writer = self._writer
         return writer is not None and writer.host == socket.gethostname() and not psutil.pid_exists(writer.pid)
+
+
+def _dump_times(logs: Logs) -> list[float]:
+    """Only for a text file: all of its rows bear the time of the last one, so they do not show when the run began."""
+    if not logs.profile.scalars.is_text:
+        return []
+    with contextlib.suppress(OSError):
+        patterns = logs.profile.config_dump.values()
+        return [path.stat().st_mtime for pattern in patterns for path in logs.folder.glob(pattern)]
+    return []
 
 
 def _noted_command(logs: Logs) -> Arguments:

@@ -1,6 +1,7 @@
 import os
 import shutil
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from isaac_tune.search.rewards.model import Observed, Points, Posterior, Prior
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.stored_sweep import read_sweep
 from tests.support.hand_runs import earned, git_record, write_run
-from tests.support.helpers import ENERGY, commit_all, contents, git, ledger_entries, reward_trainer
+from tests.support.helpers import ENERGY, commit_all, contents, git, ledger_entries, reward_trainer, write_files
 
 SPACE = {ENERGY: {"loguniform": [-0.5, -0.005]}}
 
@@ -214,3 +215,30 @@ def test_run_whose_folder_holds_the_sweep_is_not_copied_into_itself(by_hand, lea
     folder = by_hand("mine") / "sweep"
     (defaults,) = learn(folder=folder).runs
     assert (defaults.adopted_from, defaults.outcome) == (None, "completed")
+
+
+CSV_TRAINER = """
+import pathlib
+folder = pathlib.Path("logs/run")
+folder.mkdir(parents=True)
+(folder / "config.yaml").write_text("rate: 0.5")
+(folder / "model_8.pt").write_text("weights")
+(folder / "progress.csv").write_text("step,gain\\n" + "".join(f"{step},{step}\\n" for step in range(10)))
+"""
+CSV_PROFILE = {"scalars": "progress.csv", "config_dump": "config.yaml", "checkpoints": "model_{step}.pt", "length": 9}
+
+
+@pytest.mark.parametrize("is_edited_meanwhile", [False, True])
+def test_run_with_a_csv_file_began_with_its_dump_and_not_with_its_last_row(project, sweep, is_edited_meanwhile):
+    write_files(project, {".gitignore": "logs\n", "train.py": CSV_TRAINER})
+    time.sleep(0.02)
+    command = [sys.executable, "train.py"]
+    subprocess.run(command, check=True)
+    if is_edited_meanwhile:
+        (project / "train.py").write_text(CSV_TRAINER + "# edited")
+    time.sleep(1.1)  # more than two clocks are allowed to differ
+    (project / "logs/run/progress.csv").touch()
+    settings = {"command": command, "trainer": CSV_PROFILE, "metric": "gain", "strategy": "auto", "num_samples": 1}
+    defaults = sweep({"rate": {"uniform": [0.1, 1.0]}}, learn_from="logs", slots=1, **settings).runs[0]
+    assert defaults.adopted_from == (None if is_edited_meanwhile else project / "logs/run")
+    assert defaults.checkpoint.name == "model_8.pt"
