@@ -10,6 +10,7 @@ from isaac_tune.model import Finding
 from isaac_tune.run.curve_reader import CurveReader
 from isaac_tune.run.whole_curves import WholeCurves
 from isaac_tune.sources.files import open_source
+from isaac_tune.sources.run_scalars import is_evaluation
 from isaac_tune.sources.whole_file import condense
 
 _GROWTH_BETWEEN_LOOKS = 1.2
@@ -35,7 +36,10 @@ class Checkup:
 
 def findings_of(reader: CurveReader, is_completed: bool) -> list[Finding]:
     spec = reader.spec
-    tags = condense([open_source(path, spec.scalars) for path in reader.source_files]) if reader.latest else {}
+    if not reader.latest:
+        return []
+    training_last = sorted(reader.source_files, key=lambda path: not is_evaluation(path.parent))  # the last one counts
+    tags = condense([open_source(path, spec.scalars) for path in training_last])
     if not tags:
         return []
     extent = reader.extent

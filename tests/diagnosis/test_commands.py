@@ -9,6 +9,8 @@ import pytest
 from isaac_tune import read_result
 from isaac_tune.cli.main import main
 from isaac_tune.report.observers import Observer
+from isaac_tune.store.paths import SweepFolder
+from isaac_tune.store.stored_sweep import read_sweep
 from tests.support.hand_runs import write_run
 from tests.support.helpers import ENERGY, ROOT, contents
 
@@ -101,3 +103,15 @@ def test_folder_of_runs_has_its_faults_first_and_is_left_alone(project, say):
         "No known fault in 1 run: logs/sound.\nToo few scalars to tell: logs/young.\n"
     )
     assert contents(project) == before
+
+
+def test_evaluation_that_logs_the_same_tag_is_not_diagnosed_in_place_of_the_training(script_sweep):
+    source = """
+        train, val = Log("logs/train"), Log("logs/val")
+        for step in range(100):
+            train.scalar(step, min(step, 30))
+            val.scalar(step, min(step, 30) if step < 60 else 0)
+    """
+    script_sweep(source, {"x": {"choice": [1]}}, metric="reward")
+    (run,) = read_sweep(SweepFolder.at("out")).state.runs.values()
+    assert (run.result.score, list(run.findings)) == (30, [])
