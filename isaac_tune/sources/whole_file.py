@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from isaac_tune.sources.source import Scalar, Source
+from isaac_tune.sources.source import ReadAgain, Scalar, Source
 
 MOST_POINTS = 512
 _BATCH = 20_000
@@ -37,8 +38,9 @@ def points_of(source: Source) -> Iterator[Points]:
         yield from source.read_whole()
         return
     scalars = source.read_new(final=True)
-    while batch := list(islice(scalars, _BATCH)):
-        yield from by_tag(batch)
+    with contextlib.suppress(ReadAgain):  # its writer has begun it anew, so the curve ends with what was read
+        while batch := list(islice(scalars, _BATCH)):
+            yield from by_tag(batch)
 
 
 def by_tag(scalars: Iterable[Scalar]) -> Iterator[Points]:

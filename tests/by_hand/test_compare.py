@@ -12,7 +12,8 @@ import yaml
 
 from isaac_tune.cli.main import main
 from isaac_tune.sources.files import open_source
-from isaac_tune.sources.whole_file import MOST_POINTS, condense
+from isaac_tune.sources.setting import Scalars
+from isaac_tune.sources.whole_file import MOST_POINTS, condense, points_of
 from tests.support.hand_runs import earned, git_record, write_run
 from tests.support.helpers import ENERGY, contents, reward_trainer, write_files
 from tests.support.trainer_kit import Log, scalar_record
@@ -317,3 +318,12 @@ def test_empty_run_and_linked_file_are_passed_over(logs, compare):
 def test_one_nan_in_a_long_curve_is_no_divergence(tmp_path):
     Log(tmp_path, name="tfevents").curve([1.0] * 1497 + [float("nan"), 1.0, 1.0])
     assert set(condense([open_source(tmp_path / "tfevents")])["reward"].series.values) == {1.0}
+
+
+def test_file_that_is_written_anew_during_the_read_gives_what_was_read(tmp_path):
+    path = tmp_path / "log.csv"
+    path.write_text("step,gain\n" + "".join(f"{step},1\n" for step in range(50_000)))
+    batches = points_of(open_source(path, Scalars(source="log.csv")))
+    first = next(batches)
+    path.write_text("step,gain\n0,2\n")
+    assert {value for points in [first, *batches] for value in points.values} == {1}
