@@ -43,6 +43,8 @@ class RunFinder:
         self._progress = progress
         self.unreadable: list[str] = []
         """The files and folders that had to be passed over."""
+        self.flaws: list[str] = []
+        """A sentence for each kind of row or value that was left out of a file."""
 
     def runs_in(self, roots: Sequence[Path]) -> list[HandRun]:
         """The oldest first. Sweeps inside the folders are passed over. Raises `ConfigError`."""
@@ -56,6 +58,8 @@ class RunFinder:
         for files in self._progress(list(files_by_folder.values())):
             if logs := self._read(files):
                 by_run.setdefault(logs.folder, []).append(logs)
+        if not by_run and self.flaws:
+            raise ConfigError(f"no scalar could be read in {roots[0]}. {self.flaws[0]}")
         if not by_run:
             raise ConfigError(f"no run in {roots[0]} has logged a scalar yet. Try again once one has.")
         whole = _with_dumps_from_elsewhere(list(map(_joined, by_run.values())), roots)
@@ -85,11 +89,20 @@ class RunFinder:
         sources = [open_source(path, self._scalars) for path in files]
         sources.sort(key=lambda source: (source.created or 0.0, source.path))
         tags = condense(sources)
+        self._note_flaws(sources)
         if not tags:
             return None
         profile = self._profile_of(sources[0], tags)
         dump = find_dump(profile, sources[0].path, None, 0.0)
         return Logs(dump.log_dir or profile.run_folder_of(sources[0].path), profile, dump.tree, sources, tags)
+
+    def _note_flaws(self, sources: list[Source]) -> None:
+        """Not of every tag, since a table may well have a column of text."""
+        tags = list(self._default.reward_tags)
+        if self._scalars.step:
+            tags.append(self._scalars.step)
+        for source in sources:
+            self.flaws += [f"{source.path.parent}: {flaw}" for flaw in source.flaws_of(tags)]
 
     def _profile_of(self, source: Source, tags: Mapping[str, Condenser]) -> Profile:
         """Its reward's tag says the most, since logs are moved. The path and the dump tell libraries that share it."""

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from isaac_tune.by_hand.hand_run import HandRun
     from isaac_tune.report.hand_tables import HandTable
 
+_MOST_FLAWS = 5
+
 
 def add_trainer_flag(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--trainer", metavar="PROFILE", help="for runs that were started by hand: a name or a file")
@@ -53,7 +55,9 @@ def read_hand_runs(roots: Sequence[Path], options: argparse.Namespace) -> list[H
     finder = RunFinder(trainer, _with_progress_bar)
     runs = finder.runs_in(roots)
     if finder.unreadable:
-        print(printable(f"warning: cannot read {listing(finder.unreadable)}."), file=sys.stderr)
+        _warn(f"cannot read {listing(finder.unreadable)}.")
+    for flaw in finder.flaws[:_MOST_FLAWS]:
+        _warn(flaw)
     return runs
 
 
@@ -68,6 +72,9 @@ def read_hand_tables(folders: Sequence[str], options: argparse.Namespace) -> lis
         else:
             roots.append(SweepFolder.at(folder).root)
     runs = read_hand_runs([*roots, *names], options)
+    for log_dir, name in names.items():
+        if not any(file.is_relative_to(log_dir) for run in runs for file in run.source_files):
+            _warn(f"{name!r} is left out: no scalars were found in {log_dir}. Its trainer may need --trainer.")
     wishes = Wishes(
         baseline=options.baseline,
         rank_by=options.rank_by,
@@ -78,6 +85,10 @@ def read_hand_tables(folders: Sequence[str], options: argparse.Namespace) -> lis
         names=names,
     )
     return hand_tables(runs, wishes)
+
+
+def _warn(text: str) -> None:
+    print(printable(f"warning: {text}"), file=sys.stderr)
 
 
 def _step(typed: str | None) -> float | None:

@@ -327,3 +327,26 @@ def test_file_that_is_written_anew_during_the_read_gives_what_was_read(tmp_path)
     first = next(batches)
     path.write_text("step,gain\n0,2\n")
     assert {value for points in [first, *batches] for value in points.values} == {1}
+
+
+@pytest.mark.parametrize(
+    ("table", "code", "said"),
+    [
+        ("epoch,gain\n0,1\n", 2, "progress.csv has no 'iteration'"),
+        ("iteration;gain\n0;1\n1;1,5\n", 0, "progress.csv has '1,5' for gain"),
+        ("iteration,gain\n0,1\n1,2,3\n", 0, "more cells than its header"),
+    ],
+)
+def test_rows_that_were_left_out_are_told(project, capsys, table, code, said):
+    profile = {"scalars": {"source": "progress.csv", "step": "iteration"}, "reward_tags": "gain"}
+    write_files(project, {"mine.yaml": yaml.safe_dump(profile), "logs/a/progress.csv": table})
+    assert main(["compare", "logs", "--trainer", "mine.yaml"]) == code
+    assert said in capsys.readouterr().err
+
+
+def test_sweep_whose_logs_cannot_be_read_is_not_left_out_in_silence(reward_sweep, project, logs, capsys):
+    reward_sweep({ENERGY: {"choice": [-0.15]}})
+    next(project.glob("out/runs/0001/**/events*")).unlink()
+    write_run(logs / "first")
+    assert main(["compare", "logs", "out"]) == 0
+    assert "warning: 'out: best' is left out" in capsys.readouterr().err
