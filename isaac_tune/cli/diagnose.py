@@ -9,7 +9,7 @@ import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from isaac_tune.cli.hand_flags import add_trainer_flag, are_all_sweeps, read_hand_runs
+from isaac_tune.cli.hand_flags import add_trainer_flag, are_all_sweeps, is_sweep, read_hand_runs
 from isaac_tune.errors import ConfigError
 from isaac_tune.model import Finding
 from isaac_tune.report.diagnosis import (
@@ -48,7 +48,7 @@ def execute(options: argparse.Namespace) -> int:
     if are_all_sweeps([options.dir], options):
         stored = read_sweep(folder)
         diagnosis = _of_sweep(stored, list(stored.state.runs.values()))
-    elif folder.root.parent == above.runs and above.journal.is_file():
+    elif folder.root.parent == above.runs and is_sweep(str(above.root)):
         stored = read_sweep(above)
         diagnosis = _of_sweep(stored, [stored.state.find_run(folder.root.name)])
     else:

@@ -54,7 +54,11 @@ class SweepFollower:
     def look(self) -> StoredSweep:
         folder = self._folder
         is_running = has_driver(folder)  # asked first: a driver that ends in between has closed its journal by then
-        if not folder.journal.is_file() and not is_running:
+        try:
+            has_journal = folder.journal.is_file()
+        except OSError as error:
+            raise ConfigError(f"cannot read {folder.root}: {error.strerror}.") from None
+        if not has_journal and not is_running:
             raise _no_sweep(folder)
         state = self._catch_up(is_running)
         live = read_live(folder)

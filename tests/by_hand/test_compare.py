@@ -350,3 +350,17 @@ def test_sweep_whose_logs_cannot_be_read_is_not_left_out_in_silence(reward_sweep
     write_run(logs / "first")
     assert main(["compare", "logs", "out"]) == 0
     assert "warning: 'out: best' is left out" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("words", [["best", "closed"], ["status", "closed"], ["diagnose", "closed/runs/0001"]])
+def test_folder_without_permission_is_an_error_and_no_traceback(project, monkeypatch, capsys, words):
+    real_stat = os.stat
+
+    def stat(path, **more):  # root, who may run the tests, passes any mode
+        if "/closed/" in str(path):
+            raise PermissionError(13, "Permission denied", str(path))
+        return real_stat(path, **more)
+
+    monkeypatch.setattr(os, "stat", stat)
+    assert main(words) == 2
+    assert "closed" in capsys.readouterr().err
