@@ -105,9 +105,8 @@ class ProjectCode:
     def files_that_may_differ(self, code: RecordedCode, started: float) -> list[str]:
         """A file is the same if the run's record shows that. Without a record, it must be untouched since."""
         recorded = self._recorded_blobs(code)
-        differing = [
-            path for path in recorded if not os.path.lexists(self._project / path) and recorded[path].strip("0")
-        ]
+        existed = [path for path, blob in recorded.items() if blob.strip("0")]  # git gives a deleted file zeros
+        differing = [path for path in existed if not os.path.lexists(self._project / path)]
         for path, blob in self._blobs.items():
             if path in recorded and not blob.startswith("link"):
                 is_same = blob.startswith(recorded[path])

@@ -18,6 +18,8 @@ from isaac_tune.sources.whole_file import Series
 _Steps = TypeVar("_Steps", float, np.ndarray)
 _SHORTEST_SHARE = 1 / 2
 """Of the usual length. A run that got less far would make every other run look untrained."""
+_ROUNDING = 1e-6
+"""A step that went through another run's count may come back this far off."""
 
 
 def usual_metric(run: HandRun) -> str | None:
@@ -77,8 +79,9 @@ class Yardstick:
         if self._given_step is not None:
             return self.position_of(self.reference, self._given_step)
         comparable = [run for run in self._runs if not why_not_comparable(run, self.metric, self.reference)]
-        whole = [run for run in comparable if run.counts_all_its_steps] or self._runs
-        return min(self.position_of(run, run.last_step) for run in [*long_enough(whole), self.reference])
+        counted = [run for run in comparable if run.counts_all_its_steps]
+        deciding = [*long_enough(counted or self._runs), self.reference]
+        return min(self.position_of(run, run.last_step) for run in deciding)
 
     @property
     def counts_env_steps(self) -> bool:
@@ -95,20 +98,24 @@ class Yardstick:
         return self.position / self._per_step(run) + run.profile.step_before_the_first
 
     def _per_step(self, run: HandRun) -> float:
-        return (run.env_steps_per_step or 1) if self.counts_env_steps else 1
+        if not self.counts_env_steps:
+            return 1
+        return run.env_steps_per_step or 1
 
-    def read(self, run: HandRun, rule: str = "auto") -> Reading:
-        curve, step = metric_curve(run, self.metric, self.reference), self.step_of(run)
-        if isinstance(curve, str):
-            return Reading(None, step, None, curve)
+    def read(self, run: HandRun) -> Reading:
+        step = self.step_of(run)
+        if reason := why_not_comparable(run, self.metric, self.reference):
+            return Reading(None, step, None, reason)
+        curve = metric_curve(run, self.metric, self.reference)
         if not run.counts_all_its_steps:
             return Reading(curve, step, None, "its steps began again")
-        if run.last_step < step - 1e-6:
+        if run.last_step < step - _ROUNDING:
             return Reading(curve, step, None, "it ended earlier")
-        if curve.steps[0] > step + 1e-6 or (run.is_resumed and curve.steps[0] >= step):
+        if curve.steps[0] > step + _ROUNDING or (run.is_resumed and curve.steps[0] >= step):
             return Reading(curve, step, None, "it has no point that early")
-        score = level(curve, step + 1e-6, rule)
-        return Reading(curve, step + 1e-6, score, None if score is not None else "diverged")
+        step += _ROUNDING
+        score = level(curve, step)
+        return Reading(curve, step, score, "diverged" if score is None else None)
 
     def position_of(self, run: HandRun, step: _Steps) -> _Steps:
         position: _Steps = (step - run.profile.step_before_the_first) * self._per_step(run)
@@ -128,6 +135,11 @@ def _usual_reference(runs: Sequence[HandRun], metric: str) -> HandRun:
 
 def sound_runs(runs: Sequence[HandRun], metric: str) -> list[HandRun]:
     """The fittest to be the reference. Each demand is dropped if no run meets it."""
-    scored = [run for run in runs if all(level(run.curve(tag)) is not None for tag in tags_of(metric))]
+    scored = [run for run in runs if _has_score(run, metric)]
     long = long_enough(scored or runs)
-    return [run for run in long if run.is_whole] or long
+    whole = [run for run in long if run.is_whole]
+    return whole or long
+
+
+def _has_score(run: HandRun, metric: str) -> bool:
+    return all(level(run.curve(tag)) is not None for tag in tags_of(metric))

@@ -7,6 +7,7 @@ from typing import Any
 
 from isaac_tune.by_hand.hand_run import HandRun
 from isaac_tune.text import short_names, shorten_front, value_text
+from isaac_tune.trainers.records import groups_of
 
 _LONGEST_VALUE = 60
 
@@ -23,7 +24,8 @@ def differences(run: HandRun, baseline: HandRun) -> list[str]:
         ours, theirs = _set_values(run.settings), _set_values(baseline.settings)
         changes = dict(_changed(ours, theirs))
         if is_same_library:
-            changes |= {**dict(_added(ours, theirs)), **dict.fromkeys(_only_in(theirs, ours), "without {}")}
+            changes.update(_added(ours, theirs))
+            changes.update(dict.fromkeys(_only_in(theirs, ours), "without {}"))
         names = short_names(changes, among=[*ours, *theirs])
         for key in sorted(changes, key=lambda key: not run.profile.shapes_reward(f"{key}.")):
             found.append(changes[key].replace("{}", names[key], 1))
@@ -54,19 +56,15 @@ def _added(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> Iterator[tuple
 
 def _only_in(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> list[str]:
     """A group that is missing as a whole is named once."""
-    their_groups = {group for key in theirs for group in _groups_of(key)}
+    their_groups = {group for key in theirs for group in groups_of(key)}
     outermost = []
     for key in ours:
-        lacking = [group for group in _groups_of(key) if group not in their_groups]
+        lacking = [group for group in groups_of(key) if group not in their_groups]
         outermost += lacking[:1]
     return list(dict.fromkeys(outermost))
 
 
-def _groups_of(key: str) -> list[str]:
-    parts = key.split(".")
-    return [".".join(parts[:depth]) for depth in range(1, len(parts) + 1)]
-
-
 def _assignment(value: Any) -> str:
-    text = repr(value) if isinstance(value, float) and len(repr(value)) < 10 else value_text(value)
+    is_short_float = isinstance(value, float) and len(repr(value)) < 10
+    text = repr(value) if is_short_float else value_text(value)
     return "{}=" + shorten_front(text, _LONGEST_VALUE)

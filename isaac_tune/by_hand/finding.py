@@ -24,7 +24,7 @@ from isaac_tune.trainers.resolution import TrainerProfiles, built_in, built_in_n
 
 _SECONDS_FROM_DUMP_TO_LOGS = 30.0
 
-Progress = Callable[[Sequence[list[Path]]], Iterable[list[Path]]]
+ProgressBar = Callable[[Sequence[list[Path]]], Iterable[list[Path]]]
 """Goes through the files of each folder, and may show how far it is."""
 
 
@@ -35,12 +35,12 @@ def holds_sweep(folder: Path) -> bool:
 class RunFinder:
     """`trainer` is the one that the user named. Without it, each run's logs show which built-in profile it has."""
 
-    def __init__(self, trainer: TrainerProfiles | None = None, progress: Progress = iter) -> None:
+    def __init__(self, trainer: TrainerProfiles | None = None, progress_bar: ProgressBar = iter) -> None:
         self._default = trainer.profile if trainer else built_in("generic")
         libraries = [profile for profile in map(built_in, built_in_names()) if profile.is_library]
         self._libraries = trainer.fallbacks if trainer else libraries
         self._scalars = self._default.scalars
-        self._progress = progress
+        self._progress_bar = progress_bar
         self.unreadable: list[str] = []
         """The files and folders that had to be passed over."""
         self.flaws: list[str] = []
@@ -55,7 +55,7 @@ class RunFinder:
         if lacking or not files_by_folder:
             raise self._no_runs((lacking or roots)[0])
         by_run: dict[Path, list[Logs]] = {}
-        for files in self._progress(list(files_by_folder.values())):
+        for files in self._progress_bar(list(files_by_folder.values())):
             if logs := self._read(files):
                 by_run.setdefault(logs.folder, []).append(logs)
         if not by_run and self.flaws:
@@ -107,9 +107,11 @@ class RunFinder:
     def _profile_of(self, source: Source, tags: Mapping[str, Condenser]) -> Profile:
         """Its reward's tag says the most, since logs are moved. The path and the dump tell libraries that share it."""
         by_tag = [each for each in self._libraries if each.reward_tags[0] in tags]
-        by_path = [each for each in self._libraries if each.log_path and re.search(each.log_path, str(source.path))]
-        by_both = [each for each in by_tag if any(each is other for other in by_path)]
-        tied = by_both or by_tag or by_path or [self._default]
+        by_path = [each for each in self._libraries if _logs_at(each, source.path)]
+        by_both = [each for each in by_tag if _logs_at(each, source.path)]
+        tied = by_both or by_tag or by_path
+        if not tied:
+            return self._default
         if len(tied) == 1:
             return tied[0]
 
@@ -131,6 +133,10 @@ class RunFinder:
             f"{root} holds no sweep, and no run's scalars. If your trainer writes no TensorBoard files, say where "
             "it logs in its profile, as in `scalars: progress.csv`, and name that file with --trainer."
         )
+
+
+def _logs_at(profile: Profile, path: Path) -> bool:
+    return bool(profile.log_path and re.search(profile.log_path, str(path)))
 
 
 def _joined(writers: list[Logs]) -> Logs:

@@ -94,8 +94,10 @@ class HandRun(WholeCurves):
         records = self.profile.records
         manifest = read_json(self.folder / records.manifest) if records.manifest else None
         config = TrainerConfig(Arguments(), {**self.config.dump, "manifest": manifest})
-        names = [name for name in map(config.look_up, records.task) if isinstance(name, str) and name]
-        return names[0].rstrip("/").rpartition("/")[2] if names else None
+        for name in map(config.look_up, records.task):
+            if isinstance(name, str) and name:
+                return name.rstrip("/").rpartition("/")[2]
+        return None
 
     @cached_property
     def seed(self) -> int | None:
@@ -109,7 +111,7 @@ class HandRun(WholeCurves):
     def is_resumed(self) -> bool:
         is_recorded = any(map(self.config.look_up, self.profile.records.resumed))
         takes_checkpoint = self.config.arguments.has("--checkpoint")
-        return is_recorded or takes_checkpoint or self.clock.has_gone_on or self._begins_late
+        return is_recorded or takes_checkpoint or self._counts_on
 
     @property
     def is_whole(self) -> bool:
@@ -119,7 +121,7 @@ class HandRun(WholeCurves):
     @property
     def counts_all_its_steps(self) -> bool:
         """False if it went on from a checkpoint, and counted from 0 again."""
-        return not self.is_resumed or self.clock.has_gone_on or self._begins_late
+        return not self.is_resumed or self._counts_on
 
     @cached_property
     def length(self) -> float | None:
@@ -150,8 +152,8 @@ class HandRun(WholeCurves):
     def curve(self, name: str) -> Series | None:
         """Libraries have other tags for the same success, or the same length of an episode."""
         rewards = self.profile.rewards
-        alike = [tags for tags in (rewards.success, rewards.episode_length) if name in tags]
-        for tag in [name, *(alike[0] if alike else ())]:
+        alike = next((tags for tags in (rewards.success, rewards.episode_length) if name in tags), [])
+        for tag in [name, *alike]:
             if tag in self.curves:
                 return self.curves[tag]
         return next((series for tag, series in self.curves.items() if sanitise_tag(tag) == name), None)
@@ -161,6 +163,11 @@ class HandRun(WholeCurves):
         found = self.config.dumped_values(keys) or {}
         lacking = {name: plain_name(key) for name, key in keys.items() if name not in found}
         return found | (self.config.dumped_values(lacking) or {})
+
+    @property
+    def _counts_on(self) -> bool:
+        """Whether its steps go on from those of an earlier start."""
+        return self.clock.has_gone_on or self._begins_late
 
     @property
     def _begins_late(self) -> bool:

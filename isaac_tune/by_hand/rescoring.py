@@ -18,14 +18,9 @@ def has_weighted_terms(run: HandRun) -> bool:
     return TASK_REWARD in run.curves and any(term.weight for term in run.terms.values())
 
 
-def metric_curve(run: HandRun, metric: str, reference: HandRun) -> Series | str:
-    """A tag, or arithmetic over several. A text says why the run has no curve that compares with the reference's."""
-    curves = {}
-    for name in tags_of(metric):
-        curve = _comparable_curve(run, name, reference)
-        if isinstance(curve, str):
-            return curve
-        curves[name] = curve
+def metric_curve(run: HandRun, metric: str, reference: HandRun) -> Series:
+    """A tag, or arithmetic over several. Only for a run for which `why_not_comparable` gives None."""
+    curves = {name: _comparable_curve(run, name, reference) for name in tags_of(metric)}
     first = next(iter(curves.values()))
     if list(curves) == [metric]:
         return first
@@ -37,17 +32,17 @@ def metric_curve(run: HandRun, metric: str, reference: HandRun) -> Series | str:
     return Series(first.steps, np.array(values, dtype=float), first.times)
 
 
-def level(curve: Series | None, step: float = math.inf, rule: str = "auto") -> float | None:
+def level(curve: Series | None, step: float = math.inf) -> float | None:
     """As a sweep would score the curve, had it ended at that step."""
-    return None if curve is None else score_curve(curve.values_until(step), rule)
+    return None if curve is None else score_curve(curve.values_until(step), "auto")
 
 
 def why_not_comparable(run: HandRun, metric: str, reference: HandRun) -> str | None:
-    """As `metric_curve` would say, without the work."""
+    """Why the run has no curve of the metric that compares with the reference's."""
     for name in tags_of(metric):
         if run.curve(name) is None:
             return f"logs no {name}"
-        if name == TASK_REWARD and run.terms and (reason := next(_obstacles(run, reference), None)):
+        if _is_rescored(run, name) and (reason := next(_obstacles(run, reference), None)):
             return reason
         if name == run.reward_tag and (keys := _other_reward_keys(run, reference)):
             return f"its reward is another, by {listing(keys, 2)}"
@@ -56,12 +51,14 @@ def why_not_comparable(run: HandRun, metric: str, reference: HandRun) -> str | N
     return None
 
 
-def _comparable_curve(run: HandRun, name: str, reference: HandRun) -> Series | str:
+def _is_rescored(run: HandRun, name: str) -> bool:
+    return name == TASK_REWARD and bool(run.terms)
+
+
+def _comparable_curve(run: HandRun, name: str, reference: HandRun) -> Series:
     curve = run.curve(name)
-    reason = why_not_comparable(run, name, reference)
-    if curve is None or reason:
-        return reason or ""
-    return _task_reward(run, reference, curve) if name == TASK_REWARD and run.terms else curve
+    assert curve is not None
+    return _task_reward(run, reference, curve) if _is_rescored(run, name) else curve
 
 
 def _task_reward(run: HandRun, reference: HandRun, own: Series) -> Series:

@@ -58,13 +58,14 @@ class Records(Section):
 def setup_id(settings: Mapping[str, Any], searched_keys: Collection[str]) -> str | None:
     """Equal for runs that differ only in their seed and the searched keys. None without settings."""
     searched = set(map(plain_name, searched_keys))
-    others = {key: value for key, value in settings.items() if not _is_within(plain_name(key), searched)}
+    others = {key: value for key, value in settings.items() if searched.isdisjoint(groups_of(plain_name(key)))}
     return hashlib.sha256(json.dumps(others, sort_keys=True).encode()).hexdigest()[:12] if settings else None
 
 
-def _is_within(key: str, groups: Collection[str]) -> bool:
+def groups_of(key: str) -> list[str]:
+    """For `a.b.c`: `a`, `a.b`, and the key itself."""
     parts = key.split(".")
-    return any(".".join(parts[:depth]) in groups for depth in range(1, len(parts) + 1))
+    return [".".join(parts[:depth]) for depth in range(1, len(parts) + 1)]
 
 
 def _leaves(dump: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
