@@ -77,13 +77,12 @@ def _of_sweep(stored: StoredSweep, runs: list[Run]) -> _Diagnosis:
 
     diagnosis, roles = _Diagnosis(), roles_of_runs(stored.state)
     for run in runs:
-        findings = None
-        if run.result and run.result.findings is None:
-            findings = _from_logs(stored, run)
+        lacks_findings = run.result is not None and run.result.findings is None
+        findings = _from_logs(stored, run) if lacks_findings else None
         of_run = findings_of_run(stored.state, stored.folder, run, roles.get(run), findings)
         diagnosis.runs.append(run.id)
         diagnosis.findings += of_run
-        is_unread = run.result is not None and run.result.findings is None and findings is None
+        is_unread = lacks_findings and findings is None
         least_points = FEWEST_POINTS if run.result else 2 * FEWEST_POINTS
         if not of_run and (is_unread or run.curve.count < least_points):
             diagnosis.too_short.append(run.id)
@@ -105,7 +104,8 @@ def _from_logs(stored: StoredSweep, run: Run) -> list[Finding] | None:
 def _as_text(diagnosis: _Diagnosis) -> str:
     lines = diagnosis_lines(diagnosis.findings, shutil.get_terminal_size((120, 24)).columns)
     with_findings = {finding.run for finding in diagnosis.findings}
-    sound = [run for run in diagnosis.runs if run not in with_findings and run not in diagnosis.too_short]
+    long_enough = [run for run in diagnosis.runs if run not in diagnosis.too_short]
+    sound = [run for run in long_enough if run not in with_findings]
     closing = []
     if sound:
         closing.append(f"No known fault in {count(len(sound), 'run')}: {listing(sound, 3)}.")
@@ -113,4 +113,6 @@ def _as_text(diagnosis: _Diagnosis) -> str:
         closing.append(f"Too few scalars to tell: {listing(diagnosis.too_short, 3)}.")
     if not diagnosis.runs:
         closing.append("The sweep has no run yet.")
-    return "\n".join([*lines, *([""] if lines and closing else []), *closing])
+    if lines and closing:
+        lines.append("")
+    return "\n".join([*lines, *closing])

@@ -41,11 +41,12 @@ def is_sweep(folder: str) -> bool:
 
 
 def are_all_sweeps(folders: Sequence[str], options: argparse.Namespace) -> bool:
-    are_sweeps = all(map(is_sweep, folders))
-    for flag in ("step", "trainer") if are_sweeps else ():
+    if not all(map(is_sweep, folders)):
+        return False
+    for flag in ("step", "trainer"):
         if getattr(options, flag, None):
             raise ConfigError(f"--{flag} is for runs that were started by hand, and this is a sweep. Leave it out.")
-    return are_sweeps
+    return True
 
 
 def read_hand_runs(roots: Sequence[Path], options: argparse.Namespace) -> list[HandRun]:
@@ -108,8 +109,9 @@ def _winner_and_defaults(folder: SweepFolder) -> dict[Path, str]:
     if not best:
         raise ConfigError(f"{folder.root} has no winner yet, so it has nothing to set beside the other runs.")
     defaults = history.scores.scored(history.defaults.runs) if history.defaults else []
+    best_word = "best" if best[0].params else "best (the defaults)"
     names = {}
-    for word, runs in (("defaults", defaults), ("best" if best[0].params else "best (the defaults)", best[0].runs)):
+    for word, runs in (("defaults", defaults), (best_word, best[0].runs)):
         for run in runs:
             if run.result and run.result.log_dir:
                 names[(folder.run(run.id).root / run.result.log_dir).resolve()] = f"{folder.root.name}: {word}"

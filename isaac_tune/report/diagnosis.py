@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from isaac_tune.arithmetic import plain_name
-from isaac_tune.history.history import Candidate, history_of
+from isaac_tune.history.history import history_of
 from isaac_tune.history.verdict import compare
 from isaac_tune.inputs.yaml_file import yaml_line
 from isaac_tune.model import Finding
@@ -78,9 +78,12 @@ def findings_of_run(
 def roles_of_runs(state: SweepState) -> dict[Run, str]:
     history = history_of(state)
     comparison = compare(history)
-    candidates: dict[str, Candidate | None] = {"winner": comparison.best.candidate if comparison else None}
-    candidates["defaults"] = history.defaults
-    return {run: role for role, candidate in candidates.items() if candidate for run in candidate.runs}
+    roles = {}
+    if comparison:
+        roles.update(dict.fromkeys(comparison.best.candidate.runs, "winner"))
+    if history.defaults:
+        roles.update(dict.fromkeys(history.defaults.runs, "defaults"))
+    return roles
 
 
 def sweep_diagnosis(state: SweepState, folder: SweepFolder) -> list[RunFinding]:
@@ -116,7 +119,7 @@ def diagnosis_lines(findings: Sequence[RunFinding], width: int = 10_000) -> list
 
 def _command(state: SweepState, folder: SweepFolder, run: Run, finding: Finding) -> list[str] | None:
     """`add` takes only keys that are searched."""
-    sweep, space = state.sweep, state.sweep.space
+    sweep = state.sweep
     if sweep.longer_length:
         return None
     if finding.cause == "still_rising":
@@ -124,7 +127,7 @@ def _command(state: SweepState, folder: SweepFolder, run: Run, finding: Finding)
         is_winner = comparison is not None and run in comparison.best.candidate.runs
         can_continue = is_winner and bool(sweep.profile.resume_args)
         return ["isaac-tune", "continue", str(folder.root), "--top", "1"] if can_continue else None
-    searched = {plain_name(key): key for key in space.entries if key not in space.fixed}
+    searched = {plain_name(key): key for key in sweep.space.varied_keys}
     if not finding.overrides or not all(plain_name(key) in searched for key in finding.overrides):
         return None
     words = [f"{searched[plain_name(key)]}={yaml_line(value)}" for key, value in finding.overrides.items()]

@@ -76,14 +76,13 @@ class HandTable:
 
     @property
     def title(self) -> str:
-        stick = self.yardstick
-        step = f"step {stick.step_of(stick.reference):,.0f}"
-        if stick.counts_env_steps:
-            step += f" of the baseline ({stick.position:,.0f} environment steps)"
-        weights = ", under the baseline's weights" if TASK_REWARD in tags_of(stick.metric) else ""
-        return (
-            f"{self.task}: {stick.metric} at {step}{weights}; {'lower' if self.mode == 'min' else 'higher'} is better."
-        )
+        yardstick = self.yardstick
+        step = f"step {yardstick.step_of(yardstick.reference):,.0f}"
+        if yardstick.counts_env_steps:
+            step += f" of the baseline ({yardstick.position:,.0f} environment steps)"
+        weights = ", under the baseline's weights" if TASK_REWARD in tags_of(yardstick.metric) else ""
+        better = "lower" if self.mode == "min" else "higher"
+        return f"{self.task}: {yardstick.metric} at {step}{weights}; {better} is better."
 
 
 def hand_tables(runs: Sequence[HandRun], wishes: Wishes) -> list[HandTable]:
@@ -96,8 +95,8 @@ def hand_tables(runs: Sequence[HandRun], wishes: Wishes) -> list[HandTable]:
         raise ConfigError(f"--step is {wishes.step:,.0f}, but no run got past step {furthest:,.0f}. Lower it.")
     tables = []
     for (task, metric), members in _by_table(runs, wishes).items():
-        stick = Yardstick(members, metric, baseline if baseline in members else None, wishes.step)
-        tables.append(_table(task, members, stick, wishes))
+        yardstick = Yardstick(members, metric, baseline if baseline in members else None, wishes.step)
+        tables.append(_table(task, members, yardstick, wishes))
     return tables
 
 
@@ -109,7 +108,7 @@ def _by_table(runs: Sequence[HandRun], wishes: Wishes) -> dict[tuple[str, str], 
         tasks = dict.fromkeys(runs, listing(named_tasks) or _UNNAMED_TASK)
     metrics = {run: wishes.rank_by or usual_metric(run) for run in runs}
     if not any(metrics.values()):
-        tags = listing(list(dict.fromkeys(tag for run in runs for tag in run.curves)), 40)
+        tags = listing(_all_tags(runs), 40)
         raise ConfigError(f"the runs log no reward that is known. Name the metric with --rank_by. There are: {tags}.")
     tables: dict[tuple[str, str], list[HandRun]] = {}
     for run in runs:
@@ -119,13 +118,11 @@ def _by_table(runs: Sequence[HandRun], wishes: Wishes) -> dict[tuple[str, str], 
     return tables
 
 
-def _table(task: str, runs: list[HandRun], stick: Yardstick, wishes: Wishes) -> HandTable:
-    reference, names = stick.reference, _names(runs, wishes)
-    mode = wishes.mode or _usual_mode(stick)
-    terms = [TERM + name for run in (reference, *runs) for name, term in run.terms.items() if not term.counts_life]
-    offered = dict.fromkeys([*wishes.show, SURVIVAL, *terms, *reference.profile.rewards.success[:1]])
-    shown = [name for name in offered if name != stick.metric and any(run.curve(name) for run in runs)]
-    groups = [_Seeds(group, stick) for group in by_configuration(runs)]
+def _table(task: str, runs: list[HandRun], yardstick: Yardstick, wishes: Wishes) -> HandTable:
+    reference, names = yardstick.reference, _names(runs, wishes)
+    mode = wishes.mode or _usual_mode(yardstick)
+    shown = _shown_metrics(runs, yardstick, wishes.show)
+    groups = [_Seeds(group, yardstick) for group in by_configuration(runs)]
     baseline = next(group for group in groups if reference in group.runs)
     sign = -1 if mode == "min" else 1
     untrained = _untrained_level(groups, sign)
@@ -135,14 +132,16 @@ def _table(task: str, runs: list[HandRun], stick: Yardstick, wishes: Wishes) -> 
         first_alike = next(run for run in runs if run.configuration == group.longest.configuration)
         if first_alike not in group.runs:
             notes.append(f"the settings and seed of {names[first_alike]}, but other curves")
-        if not group.scored and (paired := _Seeds(group.runs, stick.for_pair(group.longest))).scored:
-            group, beside = paired, _Seeds(baseline.runs, paired.stick)
-            notes.append(f"compared at step {paired.readings[paired.longest].step:,.0f}")
+        is_ranked = bool(group.scored)
+        if not is_ranked:
+            paired = _Seeds(group.runs, yardstick.for_pair(group.longest))
+            if paired.scored:
+                group, beside = paired, _Seeds(baseline.runs, paired.yardstick)
+                notes.append(f"compared at step {paired.step:,.0f}")
         difference = None
         if group.scored and beside.scored and reference not in group.runs:
             difference = difference_of(group.side(sign, untrained), beside.side(sign, untrained), mode)
         named_run = group.scored[0] if group.scored else group.runs[0]
-        is_ranked = bool(group.scored) and group.stick is stick
         row = HandRow(
             name=names[named_run],
             readings=group.readings,
@@ -157,19 +156,39 @@ def _table(task: str, runs: list[HandRun], stick: Yardstick, wishes: Wishes) -> 
             difference=difference,
         )
         rows.append(row)
-    rows.sort(key=lambda row: -sign * mean(row.scores) if row.is_ranked else math.inf)
-    return HandTable(task, stick, mode, shown, rows)
+    ranked = [row for row in rows if row.is_ranked]
+    ranked.sort(key=lambda row: -sign * mean(row.scores))
+    unranked = [row for row in rows if not row.is_ranked]
+    return HandTable(task, yardstick, mode, shown, [*ranked, *unranked])
+
+
+def _shown_metrics(runs: list[HandRun], yardstick: Yardstick, asked_for: Sequence[str]) -> list[str]:
+    terms = []
+    for run in (yardstick.reference, *runs):
+        terms += [TERM + name for name, term in run.terms.items() if not term.counts_life]
+    offered = dict.fromkeys([*asked_for, SURVIVAL, *terms, *yardstick.reference.profile.rewards.success[:1]])
+    offered.pop(yardstick.metric, None)
+    return [name for name in offered if _is_logged(runs, name)]
+
+
+def _is_logged(runs: Sequence[HandRun], name: str) -> bool:
+    return any(run.curve(name) for run in runs)
+
+
+def _all_tags(runs: Sequence[HandRun]) -> list[str]:
+    return list(dict.fromkeys(tag for run in runs for tag in run.curves))
 
 
 class _Seeds:
     """One configuration's runs, read at one step."""
 
-    def __init__(self, runs: list[HandRun], stick: Yardstick) -> None:
+    def __init__(self, runs: list[HandRun], yardstick: Yardstick) -> None:
         self.runs = runs
-        self.stick = stick
-        self.readings = {run: stick.read(run) for run in runs}
+        self.yardstick = yardstick
+        self.readings = {run: yardstick.read(run) for run in runs}
         longest_last = sorted(runs, key=lambda run: run.last_step)
         self.longest = longest_last[-1]
+        self.step = self.readings[self.longest].step
         by_seed: dict[int | None, HandRun] = {}
         for run in longest_last:
             if self.readings[run].score is not None:
@@ -183,17 +202,17 @@ class _Seeds:
     def metrics(self, names: Sequence[str]) -> dict[str, float]:
         """A run without a score still has its terms."""
         runs = self.scored
-        if not runs and self.longest.last_step >= self.readings[self.longest].step - 1:
+        if not runs and self.longest.last_step >= self.step - 1:
             runs = [self.longest]
         means = {name: _mean_of([level(run.curve(name), self.readings[run].step) for run in runs]) for name in names}
         return {name: value for name, value in means.items() if value is not None}
 
     def at_end(self) -> float | None:
         last_step = self.longest.last_step
-        if self.scored and last_step < self.readings[self.longest].step + 1:
+        if self.scored and last_step < self.step + 1:
             return None
-        runs = [run for run in self.scored or [self.longest] if run.last_step == last_step]
-        return _mean_of([level(self.readings[run].curve) for run in runs])
+        runs = self.scored or [self.longest]
+        return _mean_of([level(self.readings[run].curve) for run in runs if run.last_step == last_step])
 
     def notes(self) -> Iterator[str]:
         if len(self.scored) > 1:
@@ -203,7 +222,7 @@ class _Seeds:
             if mark:
                 yield mark if len(self.runs) == 1 else f"{count(runs, 'run')} {mark}"
         run = self.longest
-        if self.readings[run].curve is None and run.reward_tag and run.curve(self.stick.metric):
+        if self.readings[run].curve is None and run.reward_tag and run.curve(self.yardstick.metric):
             yield f"it logged {number(level(run.curve(run.reward_tag)))}"
 
     def _marks(self, run: HandRun) -> Iterator[str]:
@@ -220,20 +239,27 @@ class _Seeds:
 
 def _mean_of(values: Sequence[float | None]) -> float | None:
     known = [value for value in values if value is not None]
-    return mean(known) if known and len(known) == len(values) else None
+    if not known or len(known) < len(values):
+        return None
+    return mean(known)
 
 
 def _untrained_level(groups: list[_Seeds], sign: int) -> float:
     """Where the curves begin, or the worst score if that is lower. Signed so that higher is better."""
     readings = [group.readings[run] for group in groups for run in group.scored]
+    levels = [sign * each.score for each in readings if each.score is not None]
     firsts = [sign * float(each.curve.values[0]) for each in readings if each.curve]
-    firsts = list(filter(math.isfinite, firsts))
-    return min([*(sign * (each.score or 0.0) for each in readings), median(firsts or [math.inf])])
+    if finite_firsts := list(filter(math.isfinite, firsts)):
+        levels.append(median(finite_firsts))
+    return min(levels, default=math.inf)
 
 
-def _usual_mode(stick: Yardstick) -> str:
-    term = stick.reference.terms.get(stick.metric.removeprefix(TERM)) if stick.metric.startswith(TERM) else None
-    return "min" if term and (term.weight or 0) < 0 else "max"
+def _usual_mode(yardstick: Yardstick) -> str:
+    """Less is better only of a penalty's term."""
+    for name, term in yardstick.reference.terms.items():
+        if yardstick.metric == TERM + name and (term.weight or 0) < 0:
+            return "min"
+    return "max"
 
 
 def _names(runs: Sequence[HandRun], wishes: Wishes) -> dict[HandRun, str]:
@@ -254,8 +280,10 @@ def _named_run(runs: Sequence[HandRun], wishes: Wishes) -> HandRun | None:
         return None
     paths = {run: wishes.names.get(run.folder, str(run.folder)) for run in runs}
     folder = Path(os.path.realpath(os.path.expanduser(typed)))
-    exact = [run for run in runs if run.folder == folder or f"/{paths[run]}".endswith(f"/{typed.strip('/')}")]
-    found = exact or [run for run in runs if typed in paths[run]]
+    ending = "/" + typed.strip("/")
+    found = [run for run in runs if run.folder == folder or f"/{paths[run]}".endswith(ending)]
+    if not found:
+        found = [run for run in runs if typed in paths[run]]
     names = _names(runs, wishes)
     if not found:
         hint = did_you_mean(typed, names.values()) or f" There are: {listing(list(names.values()), 12)}."
@@ -269,7 +297,7 @@ def _named_run(runs: Sequence[HandRun], wishes: Wishes) -> HandRun | None:
 
 
 def _require_known(runs: Sequence[HandRun], name: str) -> None:
-    if not any(run.curve(name) for run in runs):
-        known = list(dict.fromkeys(tag for run in runs for tag in run.curves))
+    if not _is_logged(runs, name):
+        known = _all_tags(runs)
         hint = did_you_mean(name, known) or f" There are: {listing(known, 40)}."
         raise ConfigError(f"no run has a value for {name!r}.{hint}")

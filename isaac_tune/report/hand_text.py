@@ -26,9 +26,10 @@ _TITLES = ("run", "n", "mean", "95% interval", "difference", "95% interval", "la
 
 def caption(tables: Sequence[HandTable]) -> str:
     sentences = []
-    if any(len(row.scored) > 1 for table in tables for row in table.rows):
+    rows = [row for table in tables for row in table.rows]
+    if any(len(row.scored) > 1 for row in rows):
         sentences.append(INTERVALS)
-    if any(len(row.scored) == 1 and not row.is_baseline for table in tables for row in table.rows):
+    if any(len(row.scored) == 1 and not row.is_baseline for row in rows):
         sentences.append("A row with n = 1 is one seed, so its difference may be luck.")
     if any(name.startswith(TERM) for table in tables for name in table.shown):
         sentences.append("A term is shown without its weight, for each step that the robot lived.")
@@ -42,12 +43,10 @@ def cells(table: HandTable, shown: Sequence[str], most_differences: int = _MOST_
         difference = ("baseline" if row.is_baseline else "", "")
         if row.difference:
             difference = figures(row.difference, sign="+")
-        end = ["" if row.at_end is None else number(row.at_end)]
+        end = [f"{row.last_step:,.0f}", "" if row.at_end is None else number(row.at_end)]
         metrics = [number(row.metrics.get(name)) for name in shown]
         words = ["; ".join(row.notes), listing(row.differences, most_differences)]
-        lines.append(
-            [row.name, str(len(row.scored)), *scores, *difference, f"{row.last_step:,.0f}", *end, *metrics, *words]
-        )
+        lines.append([row.name, str(len(row.scored)), *scores, *difference, *end, *metrics, *words])
     return without_empty_columns(lines)
 
 
@@ -74,8 +73,10 @@ def _metric_blocks(table: HandTable, width: int) -> Iterator[list[str]]:
     def block(names: list[str]) -> list[str]:
         return aligned(metric_cells(table, names))
 
+    if not any(row.metrics for row in table.rows):
+        return
     names: list[str] = []
-    for name in table.shown if any(row.metrics for row in table.rows) else ():
+    for name in table.shown:
         if names and max(map(len, block([*names, name]))) > width:
             yield block(names)
             names = []

@@ -1,4 +1,4 @@
-"""A run to adopt, usually the winner: its arguments, its command, its checkpoint, and the command that plays that."""
+"""A run to take over into the project, usually the winner: its arguments, command and checkpoint, and how to play it."""
 
 from __future__ import annotations
 

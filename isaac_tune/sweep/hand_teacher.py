@@ -102,10 +102,10 @@ class HandTeacher:
         """Each run's score at their common step, signed so that higher is better; and the runs that end before it."""
         runs, objective = self._likeliest_first, self._sweep.objective
         metric = self._sweep.metric or usual_metric(runs[0]) or ""
-        stick = Yardstick(runs, metric, sound_runs(runs, metric)[0])
-        readings = {run: stick.read(run) for run in runs}
+        yardstick = Yardstick(runs, metric, sound_runs(runs, metric)[0])
+        readings = {run: yardstick.read(run) for run in runs}
         scores = {run: objective.curve_sign * each.score for run, each in readings.items() if each.score is not None}
-        return scores, {run for run in runs if run.last_step < stick.step_of(run) - 1}
+        return scores, {run for run in runs if run.last_step < yardstick.step_of(run) - 1}
 
     def _is_of_use(self, run: HandRun) -> bool:
         """The reward search also learns from a run that lacks a term, and so has no `task_reward`."""

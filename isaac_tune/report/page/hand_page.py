@@ -46,20 +46,20 @@ def _prefix(table: HandTable, tables: Sequence[HandTable]) -> str:
 
 def _bands(table: HandTable, prefix: str) -> Iterator[dict[str, Any]]:
     """For each metric: the baseline, and as many of the best rows as a figure can tell apart."""
-    stick = table.yardstick
+    yardstick = table.yardstick
     rows = sorted(table.rows, key=lambda row: not row.is_baseline)[:MOST_BANDS]
-    offset = 0 if stick.counts_env_steps else stick.reference.profile.step_before_the_first
-    for metric in [stick.metric, *table.shown]:
+    offset = 0 if yardstick.counts_env_steps else yardstick.reference.profile.step_before_the_first
+    for metric in [yardstick.metric, *table.shown]:
         for row in rows:
-            curves = _curves(row, metric, stick.metric)
-            by_step = [(stick.position_of(run, each.steps) + offset, each.values) for run, each in curves.items()]
+            curves = _curves(row, metric, yardstick.metric)
+            by_step = [(yardstick.position_of(run, each.steps) + offset, each.values) for run, each in curves.items()]
             by_second = [(each.times - run.started, each.values) for run, each in curves.items()]
             yield {
                 "name": label(row.name, LONGEST_NAME),
                 "isBaseline": row.is_baseline,
                 "task": label(prefix + metric, 120),
                 "metric": key_label(metric, 60),
-                "common_step": stick.position + offset,
+                "common_step": yardstick.position + offset,
                 "n": len(curves),
                 "steps": band_of(by_step),
                 "seconds": band_of(by_second),
