@@ -39,6 +39,11 @@ class TermFacts:
         return self.weight * self.value
 
     @property
+    def is_bonus(self) -> bool:
+        """A term that is paid for mere life is none."""
+        return self.reward > 0 and not self.counts_life
+
+    @property
     def gain(self) -> float:
         """What training has added to the reward for each step."""
         return self.weight * (self.value - self.first_value)
@@ -73,7 +78,7 @@ def own_weight(term: Term, own_weights: Mapping[str, float] | None) -> float | N
 
 def main_term(facts: Sequence[TermFacts]) -> TermFacts | None:
     """The bonus that training has raised the most. None if it has raised none."""
-    bonuses = [each for each in facts if each.reward > 0 and not each.counts_life]
+    bonuses = [each for each in facts if each.is_bonus]
     learnt = [each for each in bonuses if each.gain >= _LEAST_GAIN * each.reward]
     return max(learnt, key=lambda each: each.gain, default=None)
 
@@ -93,7 +98,8 @@ def bounds_against_idling(sweep: ResolvedSweep, runs: Sequence[Run]) -> list[Gua
     if not any(map(is_from_terms, [*named, *tags_of(sweep.metric)])):
         return []
     defaults = [run for run in runs if not run.plan.params]
-    results = [run.result for run in defaults or runs if run.result]
+    measured = defaults or runs
+    results = [run.result for run in measured if run.result]
     guards = []
     life_tags = [SURVIVAL, *sweep.profile.rewards.episode_length]
     if results and not set(life_tags) & set(named):
@@ -107,14 +113,18 @@ def _bound_on_living(results: list[RunResult], tags: list[str], are_defaults: bo
     for tag in tags:
         if all(tag in result.metrics for result in results):
             lived = [result.metrics[tag] for result in results]
-            usual = mean(lived) if are_defaults or has_tasks else max(lived)
+            usual = max(lived)
+            if are_defaults or has_tasks:
+                usual = mean(lived)
             meaning = f"it lives less than half as long as {_measure(are_defaults)}"
             return [Guard(f"{{{tag}}} >= {_LEAST_SHARE_LIVED * usual:.3g}", meaning)]
     return []
 
 
 def _bound_on_learning(results: list[RunResult], are_defaults: bool, named: list[str]) -> list[Guard]:
-    learnt = [main_term(facts_of(result)) for result in (results[:1] if are_defaults else results)]
+    if are_defaults:
+        results = results[:1]
+    learnt = [main_term(facts_of(result)) for result in results]
     main = max(filter(None, learnt), key=lambda each: each.gain, default=None)
     if main is None or main.weight <= 0:
         return []

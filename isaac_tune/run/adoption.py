@@ -41,8 +41,9 @@ def proven_twin(reader: CurveReader, twins: Sequence[Twin]) -> Twin | None:
     if reader.curve.count < _POINTS_OF_PROOF:
         return None
     ours = _start_of(reader.source_files, reader.setup.profile)
-    has_variety = any(len({value for _, value in points}) > 1 for points in ours.values())
-    for twin in _with_same_settings(reader, twins) if has_variety else ():
+    if all(map(_is_flat, ours.values())):  # any run may begin so
+        return None
+    for twin in _with_same_settings(reader, twins):
         theirs = _start_of(twin.source_files, reader.setup.profile)
         if all(_begins_alike(points, theirs.get(tag, [])) for tag, points in ours.items()):
             return twin
@@ -61,7 +62,13 @@ def adopt(spec: RunSpec, twin: Twin, began: float) -> RunResult | None:
         write_lineage(folder, Lineage(trained_from=twin.started))
         reader = replay(spec, twin.started)
         evidence = Evidence(
-            reader, OutputScanner(None, {}), True, spec.needs_metric, [], spec.limits.trusts_length, True
+            reader,
+            OutputScanner(None, {}),
+            found_files=True,
+            needs_metric=spec.needs_metric,
+            end_lines=[],
+            trusts_length=spec.limits.trusts_length,
+            has_exited=True,
         )
         result = build_result(spec, evidence, judge_exit(evidence, Exit(0)), 0, began, time.time())
         lacks_checkpoint = result.checkpoint is None and (reader.setup.profile.is_library or spec.evaluation)
@@ -87,6 +94,10 @@ def _start_of(paths: Iterable[Path], profile: Profile) -> _Start:
             start.setdefault(tag, []).append((step, value))
     counts_time = re.compile(profile.timing_tags or "(?!)")
     return {tag: points for tag, points in start.items() if not counts_time.search(tag)}
+
+
+def _is_flat(points: list[tuple[int, float]]) -> bool:
+    return len({value for _, value in points}) == 1
 
 
 def _begins_alike(ours: list[tuple[int, float]], theirs: list[tuple[int, float]]) -> bool:

@@ -17,6 +17,8 @@ from isaac_tune.run.terms import Terms
 from isaac_tune.sources.source import Scalar
 from isaac_tune.sources.whole_file import Condenser, Series
 
+_ALL_BUT_TIME_TAGS = r"^(?!.*/time$)"
+
 
 class WholeCurves:
     def __init__(self, spec: RunSpec, setup: RunSetup, tags: Mapping[str, Condenser]) -> None:
@@ -50,7 +52,8 @@ class WholeCurves:
         pattern = self.profile.progress_tags
         if pattern is None and self.reward_tag:
             return [tags[self.reward_tag]]
-        counting = [each for tag, each in tags.items() if re.search(pattern or r"^(?!.*/time$)", tag)]
+        pattern = pattern or _ALL_BUT_TIME_TAGS
+        counting = [each for tag, each in tags.items() if re.search(pattern, tag)]
         return counting or list(tags.values())
 
     def _by_progress(self, tag: str, series: Series) -> Series:

@@ -52,9 +52,9 @@ class HandTeacher:
             past_runs.append(past_run(self._sweep, self._values[run], result, run.code.id, has_same_code))
         scored = [run for run in self._runs if run in self._scores]
         places = ranks([self._scores[run] for run in scored])
-        normal = {
-            run: NormalDist().inv_cdf((place + 0.5) / len(scored)) for run, place in zip(scored, places, strict=True)
-        }
+        normal = {}
+        for run, place in zip(scored, places, strict=True):
+            normal[run] = NormalDist().inv_cdf((place + 0.5) / len(scored))
         rank_scores = [round(normal.get(run, 0.0), 3) for run in self._runs]
         return WarmStart(self._source, [self._values[run] for run in self._runs], rank_scores, past_runs)
 
@@ -89,7 +89,8 @@ class HandTeacher:
                 "to teach. Remove it."
             )
         for own_task in self._own_tasks:
-            if named := [run for run in runs if run.task == own_task]:
+            named = [run for run in runs if run.task == own_task]
+            if named:
                 return named
         most = max(len(self._values[run]) for run in runs)
         tasks = list(dict.fromkeys(run.task for run in runs if len(self._values[run]) == most))

@@ -60,9 +60,12 @@ class Teachers:
             if isinstance(teacher, HandTeacher):
                 code = code or ProjectCode(self._project_dir, snapshot.manifest(), taken)
                 warm_start = teacher.warm_start(code)
-                warm_starts.append(warm_start if is_new else self._with_known_code(warm_start))
+                if is_new:
+                    self.notes += teacher.notes(code)
+                else:
+                    warm_start = self._with_known_code(warm_start)
+                warm_starts.append(warm_start)
                 self.twins += teacher.twins(code)
-                self.notes += teacher.notes(code) if is_new else ()
             elif isinstance(teacher, _SweepTeacher):
                 warm_starts.append(teacher.warm_start(snapshot.id))
             else:
@@ -71,8 +74,8 @@ class Teachers:
 
     def _with_known_code(self, warm_start: WarmStart) -> WarmStart:
         """An edit of the project since then says nothing of the snapshot."""
-        known = [run for copy in self._copies for run in copy.past_runs if run.has_same_code]
-        proven = [(run.params, run.result.setup, run.result.metrics) for run in known]
+        copied = [run for copy in self._copies for run in copy.past_runs]
+        proven = [(run.params, run.result.setup, run.result.metrics) for run in copied if run.has_same_code]
         past_runs = []
         for run in warm_start.past_runs:
             is_proven = (run.params, run.result.setup, run.result.metrics) in proven
@@ -115,6 +118,8 @@ class _SweepTeacher:
         return WarmStart(self._source, list(self._values.values()), scores, past_runs)
 
     def _with_terms(self) -> list[Run]:
+        if not self._sweep.weight_keys:
+            return []
         sound = [run for run in self._values if run.outcome in (Outcome.COMPLETED, Outcome.STOPPED)]
         with_terms = [run for run in sound if run.result and run.result.terms]
-        return with_terms[:MOST_PAST_RUNS] if self._sweep.weight_keys else []
+        return with_terms[:MOST_PAST_RUNS]

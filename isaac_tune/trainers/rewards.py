@@ -170,7 +170,9 @@ class RewardConfig:
             entries = self._config.dumped(self.rewards.curricula or "")
         except KeyError:
             return
-        for name, entry in entries.items() if isinstance(entries, dict) else ():
+        if not isinstance(entries, dict):
+            return
+        for name, entry in entries.items():
             if isinstance(entry, dict) and isinstance(entry.get("params"), dict):
                 yield str(name), entry["params"]
 
@@ -183,8 +185,10 @@ class RewardConfig:
         stages = params.get("stages") or params.get("weight_stages")
         if not isinstance(stages, list):
             stages = [{**params, "step": params.get("num_steps")}]
-        stages = [stage for stage in stages if isinstance(stage, dict) and "weight" in stage]
-        return any(self._is_reached(stage.get("step")) for stage in stages)
+        for stage in stages:
+            if isinstance(stage, dict) and "weight" in stage and self._is_reached(stage.get("step")):
+                return True
+        return False
 
     def _is_reached(self, step: Any) -> bool:
         return self._steps is None or not is_number(step) or step < self._steps

@@ -51,7 +51,10 @@ class Doubt:
         for block in self._blocks():
             for level in range(_LEVELS.shape[1]):
                 tried = np.where(block, level, levels)
-                if (tried != levels).any() and (probability := self._log_probability(tried, residuals, scales)) > best:
+                if (tried == levels).all():
+                    continue
+                probability = self._log_probability(tried, residuals, scales)
+                if probability > best:
                     levels, best = tried, probability
         return self._covariance(levels)
 

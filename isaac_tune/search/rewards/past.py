@@ -25,7 +25,9 @@ class Past:
     def __init__(self, history: History, past_runs: Sequence[PastRun]) -> None:
         self._history = history
         self._own_weights = history.own_weights() or {}
-        usable = [each for each in past_runs if self._own_weights and facts_of(each.result)]
+        usable = []
+        if self._own_weights:
+            usable = [each for each in past_runs if facts_of(each.result)]
         self._past_runs = sorted(usable, key=lambda each: not each.is_alike(history.setup))[:_MOST_RUNS]
         self._reward_unit = _reward_unit(history) if usable else 1.0
         self.runs = [self._as_run(each) for each in self._past_runs]
@@ -86,7 +88,8 @@ def _earned(result: RunResult) -> float:
 
 def _reward_unit(history: History) -> float:
     """What turns `_earned` into `task_reward`, as the sweep's own runs show it."""
-    results = [run.result for run in history.completed if run.result and TASK_REWARD in run.result.metrics]
+    results = [run.result for run in history.completed if run.result]
+    results = [result for result in results if TASK_REWARD in result.metrics]
     earned = np.array(list(map(_earned, results)))
     rewards = np.array([result.metrics[TASK_REWARD] for result in results])
     return float(earned @ rewards / (earned @ earned)) if earned.any() else 1.0
