@@ -19,6 +19,7 @@ from isaac_tune.metrics.metric import sanitise_tag, tags_of
 from isaac_tune.run.curve_reader import CurveReader
 from isaac_tune.sources.files import is_source_file, open_source
 from isaac_tune.sources.setting import STEP, Scalars
+from isaac_tune.sources.source import WHOLE_FILE
 from isaac_tune.sources.wandb_file import MISSING_PACKAGE
 from isaac_tune.text import did_you_mean, listing, without_escapes
 from isaac_tune.trainers.checkpoints import files_of
@@ -111,7 +112,7 @@ class OtherSources:
             curves = defaultdict(list)
             for _, tag, _, value in islice(source.read_new(final=True), _MOST_SCALARS):
                 curves[tag].append(value)
-            if source.flaws.get("") == MISSING_PACKAGE:
+            if source.flaws.get(WHOLE_FILE) == MISSING_PACKAGE:
                 yield FoundSource("W&B", "wandb", [], MISSING_PACKAGE)
             elif curves:
                 place = {"wandb": "W&B", "tensorboard": "TensorBoard"}.get(keys["source"], str(path.relative_to(work)))

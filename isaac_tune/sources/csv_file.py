@@ -6,6 +6,7 @@ import csv
 from collections.abc import Iterator
 
 from isaac_tune.sources.rows import Row, number_in
+from isaac_tune.sources.source import WHOLE_FILE
 from isaac_tune.sources.text_file import TextFile
 from isaac_tune.text import shorten, without_escapes
 
@@ -77,11 +78,11 @@ class CsvFile(TextFile):
             self._columns, self._delimiter = names, delimiter
 
     def _note_misfit(self, cells: list[str], delimiter: str) -> None:
+        name, line = self.path.name, shorten(delimiter.join(cells), 60)
         if not self._columns:
-            self.flaws[""] = f"{self.path.name} has no header. Let its first line name the columns."
-            return
-        line = shorten(delimiter.join(cells), 60)
-        self.flaws[""] = f"Rows of {self.path.name} with more cells than its header were left out, such as {line!r}."
+            self.flaws[WHOLE_FILE] = f"{name} has no header. Let its first line name the columns."
+        else:
+            self.flaws[WHOLE_FILE] = f"Rows of {name} with more cells than its header were left out, such as {line!r}."
 
 
 def _record(lines: list[str], start: int, delimiter: str) -> tuple[list[str], int]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 
 from isaac_tune.sources.rows import Row, flattened
+from isaac_tune.sources.source import WHOLE_FILE
 from isaac_tune.sources.text_file import TextFile
 from isaac_tune.text import shorten, without_escapes
 
@@ -17,8 +18,8 @@ class JsonLinesFile(TextFile):
             row = _row(text)
             if row is not None:
                 rows.append(row)
-            elif "" not in self.flaws:
-                self.flaws[""] = (
+            elif WHOLE_FILE not in self.flaws:
+                self.flaws[WHOLE_FILE] = (
                     f"Lines of {self.path.name} that are no JSON object were left out, such as {shorten(text, 60)!r}. "
                     "Write one object to a line."
                 )

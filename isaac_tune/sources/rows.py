@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from isaac_tune.sources.setting import STEP
-from isaac_tune.sources.source import Scalar
+from isaac_tune.sources.source import WHOLE_FILE, Scalar
 from isaac_tune.text import did_you_mean, listing, shorten, without_escapes
 
 Row = dict[str, Any]
@@ -99,7 +99,9 @@ class RowScalars:
         step = number_in(value.replace(",", "") if is_grouped else value)
         if step is None or not math.isfinite(step) or abs(step) > _LARGEST_STEP:
             shown = shorten(repr(value), 40)
-            self._flaws[""] = f"{self._file_name} has {shown} as a step. Rows whose step is no number were left out."
+            self._flaws[WHOLE_FILE] = (
+                f"{self._file_name} has {shown} as a step. Rows whose step is no number were left out."
+            )
             return False
         if self._step is None and self._step_name:
             self._flaws.pop(self._step_name, None)

@@ -10,6 +10,9 @@ from typing import NamedTuple
 Scalar = tuple[float, str, int, float]
 """Wall time, tag, step, value."""
 
+WHOLE_FILE = ""
+"""In place of a tag, for a flaw that concerns no single one."""
+
 
 class Writer(NamedTuple):
     host: str
@@ -26,7 +29,7 @@ class Source(ABC):
     def __init__(self, path: Path) -> None:
         self.path = path
         self.flaws: dict[str, str] = {}
-        """What could not be read, as a sentence: by its tag, or under "" if it concerns the whole file."""
+        """What could not be read, as a sentence: by its tag, or under `WHOLE_FILE` if it concerns the whole file."""
 
     @abstractmethod
     def read_new(self, final: bool = False) -> Iterator[Scalar]:
@@ -57,7 +60,7 @@ class Source(ABC):
 
     def flaws_of(self, tags: Iterable[str]) -> list[str]:
         """Those of the tags, then that of the whole file."""
-        return [self.flaws[key] for key in (*tags, "") if key in self.flaws]
+        return [self.flaws[key] for key in (*tags, WHOLE_FILE) if key in self.flaws]
 
     def first_text(self, tag: str) -> str | None:
         """A text that was logged at the file's very start."""

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from isaac_tune.sources.arrivals import RowTimes
 from isaac_tune.sources.rows import Row, RowScalars, number_in
-from isaac_tune.sources.source import ReadAgain, Scalar, Source
+from isaac_tune.sources.source import WHOLE_FILE, ReadAgain, Scalar, Source
 
 _CHUNK = 1 << 18
 _LONGEST_ROW = 1 << 24
@@ -53,7 +53,9 @@ class TextFile(Source):
 
     def _parse_unended(self, line: bytes) -> list[Row]:
         """For a last line without a line break, which may have been cut anywhere."""
-        self.flaws[""] = f"The last line of {self.path.name} has no line break, so it may be torn, and was left out."
+        self.flaws[WHOLE_FILE] = (
+            f"The last line of {self.path.name} has no line break, so it may be torn, and was left out."
+        )
         return []
 
     def _time_of(self, row: Row, index: int) -> float:
@@ -98,7 +100,9 @@ class TextFile(Source):
             unended = lines.pop()
         rows, done = self._parse(lines)
         if is_last and done < len(lines):
-            self.flaws[""] = f"A quote in {self.path.name} is never closed, so the lines after it were left out."
+            self.flaws[WHOLE_FILE] = (
+                f"A quote in {self.path.name} is never closed, so the lines after it were left out."
+            )
         elif is_last and unended.strip():
             return [*rows, *self._parse_unended(unended)], len(data)
         return rows, sum(map(len, lines[:done]))

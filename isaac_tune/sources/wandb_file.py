@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from isaac_tune.sources.rows import Row, RowScalars, flattened, number_in
-from isaac_tune.sources.source import Scalar, Source
+from isaac_tune.sources.source import WHOLE_FILE, Scalar, Source
 
 MISSING_PACKAGE = "Reading what a trainer logs to W&B needs its package. Install it with `pip install wandb`."
 FLUSH_OFTEN = {"WANDB_X_TRANSACTION_LOG_FLUSH_INTERVAL": "1"}
@@ -43,7 +43,7 @@ class WandbFile(Source):
         try:
             from wandb.proto.wandb_internal_pb2 import Record  # here, since it takes a second and is an extra
         except ImportError:
-            self.flaws[""] = MISSING_PACKAGE
+            self.flaws[WHOLE_FILE] = MISSING_PACKAGE
             return
         from google.protobuf.message import DecodeError
 
@@ -62,7 +62,7 @@ class WandbFile(Source):
     @property
     def delay(self) -> float:
         """Older versions of W&B write only whole blocks."""
-        if self._is_flushed or self.flaws.get("") == MISSING_PACKAGE:
+        if self._is_flushed or self.flaws.get(WHOLE_FILE) == MISSING_PACKAGE:
             return 0.0
         return _SECONDS_TO_FILL_A_BLOCK
 
