@@ -1,4 +1,4 @@
-"""A run to take over into the project, usually the winner: its arguments, command and checkpoint, and how to play it."""
+"""A run to use, usually the winner: its arguments, its command, its checkpoint, and the command that plays that."""
 
 from __future__ import annotations
 

@@ -56,7 +56,7 @@ def resolved_for(sweep: Sweep, state: SweepState) -> ResolvedSweep:
 
 
 def settle_open_runs(journal: Journal, folder: SweepFolder, spec_of: Callable[[Run], RunSpec]) -> None:
-    """Give every run that the last driver left open its end, and recover those that a power cut took off the journal."""
+    """End every run that the last driver left open, and recover those that a power cut took off the journal."""
     state = journal.state
     dated_back = {"time": state.last_time, "elapsed": 0}  # the time between two drivers is not spent
 
