@@ -11,9 +11,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-_LEVELS = np.array([[0.0, 1.5, 6.0], [0.7, 2.0, 8.0]])
-_CHANCES = np.array([[0.85, 0.1, 0.05], [0.6, 0.25, 0.15]])
-"""For a run with this sweep's code and values, and for any other. A level is in units of the model's own wiggle."""
+_LEVELS = np.array([[0.7, 3.0, 12.0], [1.0, 3.0, 12.0]])
+_CHANCES = np.array([[0.6, 0.2, 0.2], [0.5, 0.25, 0.25]])
+"""For a run with this sweep's code and values, and for any other. A level is in units of the model's own wiggle.
+
+None is 0: old runs mostly share one seed, and so its luck.
+"""
 _OFFSET, _OWN_NOISE = 1.5, 0.5
 _LOG_CHANCE_OF_AN_OUTLIER = -3.0
 _HYPOTHESES = 100
