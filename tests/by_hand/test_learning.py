@@ -165,7 +165,7 @@ def slope_after(own, past, is_foreign):
 
 
 def test_foreign_runs_count_for_less_and_misleading_ones_wash_out():
-    assert slope_after(2, 0.8, is_foreign=False) < slope_after(2, 0.8, is_foreign=True) - 0.05
+    assert slope_after(0, 2, is_foreign=False) > slope_after(0, 2, is_foreign=True) + 0.2
     assert slope_after(3, -1, is_foreign=False) == pytest.approx(1, abs=0.15)
     assert slope_after(3, -1, is_foreign=True) == pytest.approx(1, abs=0.15)
 
