@@ -42,8 +42,11 @@ def diagnose(signals: Signals) -> list[Finding]:
 
 
 def _findings(signals: Signals) -> list[Finding]:
-    if findings := list(task.episodes_end_at_once(signals)):
-        return findings  # no other curve then means anything
+    findings: list[Finding] = []
+    if ending_at_once := list(task.episodes_end_at_once(signals)):  # most other curves then mean nothing
+        if task.has_ever_lived(signals):
+            findings = [finding for rule in _EARLY_RULES for finding in rule(signals)]
+        return findings or ending_at_once
     rules = [*_EARLY_RULES]
     if signals.share_done >= _LEAST_SHARE_DONE:
         rules += [*_FAULT_RULES, *_HINT_RULES]

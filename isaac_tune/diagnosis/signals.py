@@ -41,6 +41,12 @@ class Trace:
     def median(self, begin: float, end: float) -> float:
         return float(np.median(self.part(begin, end)))
 
+    def highest_part(self, points: int, before: float) -> tuple[float, float]:
+        """Counted in points, since a peak early in a long run is a tiny share of it."""
+        means = np.convolve(self.part(0.0, before), np.ones(points) / points, mode="valid")
+        first = int(np.argmax(means))
+        return first / len(self.values), (first + points) / len(self.values)
+
     def step_at(self, share: float) -> int:
         return int(self.steps[min(math.floor(share * len(self.steps)), len(self.steps) - 1)])
 

@@ -15,8 +15,12 @@ from isaac_tune.text import amount, number
 _FEWEST_STEPS = 3
 _LEAST_SHARE_OF_AN_EPISODE = 0.01
 _FIFTHS = [(part / 5, (part + 1) / 5) for part in range(5)]
-_DOMINATES = 3.0
+_POINTS_OF_A_PEAK = 5
+_SHRUNK_TO = 0.25
+"""On its way to balancing, a healthy cartpole's episodes shrink to a third of their longest."""
+_DOMINATES = 4.0
 _DOMINATES_FOR_GOOD = 5.0
+_LEFT_IF_AVOIDED = 0.3
 _SMALLEST_SHARE = 5e-4
 _ONLY_MEASURED = 1e-8
 """A weight this small is meant to do nothing."""
@@ -45,6 +49,15 @@ def episodes_end_at_once(signals: Signals) -> Iterator[Finding]:
     )
 
 
+def has_ever_lived(signals: Signals) -> bool:
+    """If so, it is the training that has made its episodes end at once, and not the task."""
+    length = signals.length
+    if length is None:
+        return False
+    longest = length.mean(*length.highest_part(_POINTS_OF_A_PEAK, before=1.0))
+    return longest > 5 * max(1.0, length.mean(*END))
+
+
 def penalty_dominates(signals: Signals) -> Iterator[Finding]:
     """The task's own error is the largest term of an untrained robot too. But the other terms gain as it shrinks."""
     if len(signals.paid) < 2:
@@ -58,7 +71,8 @@ def penalty_dominates(signals: Signals) -> Iterator[Finding]:
     has_shrunk = last[name] > 0.7 * first[name]
     gain_of_rest = sum(last[each] - first[each] for each in last if each != name)
     has_rest_gained = gain_of_rest > 0.2 * _size_of_rest(first, name)
-    has_learnt_only_this = has_shrunk and not has_rest_gained and signals.began_untrained
+    has_had_time = signals.began_untrained and signals.share_done >= 0.5
+    has_learnt_only_this = has_had_time and has_shrunk and not has_rest_gained
     if not has_learnt_only_this and ratios[-1] < _DOMINATES_FOR_GOOD:
         return
     ratio, worst = max(ratios), fifths[int(np.argmax(ratios))]
@@ -77,13 +91,14 @@ def ends_its_episodes(signals: Signals) -> Iterator[Finding]:
     survival, reward = signals.survival, signals.reward
     if survival is None or reward is None or not signals.paid or _succeeds(signals):
         return
-    if signals.share_done < 0.5 or survival.mean(0.9, 1.0) > 1.2 * survival.mean(0.6, 0.9):
+    if signals.share_done < 0.5:
         return
-    longest = max(_FIFTHS[:-1], key=lambda fifth: survival.mean(*fifth))
+    longest = survival.highest_part(_POINTS_OF_A_PEAK, before=END[0])
     before, last = survival.mean(*longest), survival.mean(*END)
     paid = signals.paid_in(*END)
     per_step = sum(value for name, value in paid.items() if not _is_paid_for_falling(signals, name))
-    if per_step >= 0 or last > min(0.3, 0.7 * before) or reward.mean(*END) <= reward.mean(*longest):
+    has_shrunk = max(last, survival.mean(0.9, 1.0)) <= _SHRUNK_TO * before
+    if per_step >= 0 or not has_shrunk or reward.mean(*END) <= reward.mean(*longest):
         return
     evidence = (
         f"Each step costs it {number(-per_step)}. Its episodes shrank from {before:.0%} to {last:.0%} of their length, "
@@ -114,10 +129,13 @@ def stands_still(signals: Signals) -> Iterator[Finding]:
     penalties = [name for name in last if weights[name] < 0 and not _is_paid_for_falling(signals, name)]
     if not bonuses or not penalties:
         return
+    avoided = [name for name in penalties if last[name] >= _LEFT_IF_AVOIDED * first[name]]
+    if len(avoided) < len(penalties) / 2:
+        return  # it still moves, and the penalty that shrank is the task's own error
     main = max(bonuses, key=weights.__getitem__)
     largest = min(penalties, key=lambda name: first[name] - last[name])
     saved = last[largest] - first[largest]
-    is_saving_large = saved > max(-0.7 * first[largest], sum(abs(first[name]) for name in bonuses))
+    is_saving_large = largest in avoided and saved > sum(abs(first[name]) for name in bonuses)
     earned = sum(last[name] - first[name] for name in bonuses)
     if not is_saving_large or earned > 0.1 * saved:
         return
