@@ -14,7 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "dirs", metavar="DIR", nargs="+", help="sweeps, runs that were started by hand, or folders of such runs"
     )
     parser.add_argument("--format", choices=tuple(FORMATS), default="text", help="default: text")
-    parser.add_argument("--baseline", metavar="NAME", help="the row to compare with; the defaults, or else the first")
+    parser.add_argument("--baseline", metavar="NAME", help="the row to compare with, such as a sweep's defaults")
     parser.add_argument("--winners", action="store_true", help="only each sweep's best configuration and its defaults")
     add_view_flags(parser)
     add_hand_flags(parser)

@@ -27,7 +27,7 @@ COMMANDS = {
     "check": "check a sweep with very short runs, before you run it",
     "run": "run a sweep, or resume it",
     "continue": "train a sweep's best few runs for longer, from their checkpoints",
-    "demo": "tune a small PPO on a cartpole, in about three minutes",
+    "demo": "tune the reward of a small PPO on a cartpole, in about three minutes",
     "status": "show a sweep's runs and its best configuration",
     "diagnose": "say why a run learns badly, and what to change",
     "logs": "print or follow a run's output",

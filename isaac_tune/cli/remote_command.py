@@ -12,7 +12,7 @@ from isaac_tune.errors import ConfigError
 from isaac_tune.launch.remote_command import RemoteCommand
 
 _COMMANDS = ("run", "continue", "demo", "check", "tasks", "wrap", "exec")
-_FORMS = "`-- run --cfg_file F`, `-- tasks --task_cfg F` or `-- exec python main.py`"
+_FORMS = "`-- run --cfg_file F`, `-- continue DIR`, `-- tasks --task_cfg F` or `-- exec python main.py`"
 
 
 def accept_remote_command(parser: argparse.ArgumentParser) -> None:

@@ -13,7 +13,7 @@ from isaac_tune.store.stored_sweep import StoredSweep, read_sweep
 def add_view_flags(parser: argparse.ArgumentParser, can_show: bool = True) -> None:
     if can_show:
         parser.add_argument("--show", metavar="TAG", action="append", help="also show this metric; may be repeated")
-    parser.add_argument("--rank_by", metavar="TAG", help="score each run by its last value of this metric")
+    parser.add_argument("--rank_by", metavar="TAG", help="score each run by this metric, at its scored step")
     parser.add_argument("--mode", choices=("max", "min"), help="whether higher or lower is better, for --rank_by")
 
 

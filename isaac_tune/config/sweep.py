@@ -118,7 +118,7 @@ class Sweep(fields.Section):
     """The most that is copied for each run."""
 
     metric: Annotated[fields.Text, AfterValidator(_metric)] | None = None
-    """The logged tag to optimise. By default, the reward of a known library."""
+    """The logged tag to optimise. By default a known library's reward, or task_reward if weights are searched."""
     mode: Annotated[Literal["max", "min"], fields.Mode] = "max"
     """Whether higher or lower is better."""
     score: Annotated[str, BeforeValidator(normalise_rule)] = "auto"
@@ -147,7 +147,7 @@ class Sweep(fields.Section):
     learn_from: Annotated[list[Annotated[fields.Text, BeforeValidator(plain_value)]], fields.OneOrMany] = Field(
         default_factory=list
     )
-    """Folders of earlier sweeps. Their runs guide the sampler, and never win."""
+    """Folders of earlier sweeps, or of runs that were started by hand. They guide the search, and never win."""
     run_defaults: bool = True
     """Whether auto runs the trainer's defaults first."""
     default_values: fields.Entries = Field(default_factory=dict)

@@ -1,4 +1,4 @@
-"""From the evidence about a run to its one outcome. docs/reference/runs.md gives the rules in prose."""
+"""From the evidence about a run to its one outcome. docs/reference/runs.md gives the main rules."""
 
 from __future__ import annotations
 

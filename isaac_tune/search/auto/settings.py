@@ -1,4 +1,4 @@
-"""The constants of `strategy: auto`. docs/benchmarks.md shows what each part earns, by turning it off here."""
+"""The constants of `strategy: auto`. The benchmarks in scripts/ weigh each part, by turning it off here."""
 
 from __future__ import annotations
 

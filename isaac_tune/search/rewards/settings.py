@@ -1,4 +1,4 @@
-"""The constants of the reward search. docs/benchmarks.md shows what each part earns, by turning it off here."""
+"""The constants of the reward search. scripts/bench_rewards.py shows what each part earns, by turning it off here."""
 
 from __future__ import annotations
 
