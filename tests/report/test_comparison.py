@@ -74,7 +74,7 @@ def test_variant_that_always_fails_has_a_row(sweep, printed, open_report):
     broken = rows(printed("compare", "out", "--format", "csv"))[1]
     assert (broken["n"], broken["mean"], broken["notes"]) == ("0", "", "3 failed runs left out")
     assert "3 failed runs" in printed("compare", "out")
-    assert "3 failed runs" in open_report(folder).page_source
+    assert "3 failed runs" in open_report(folder).execute_script("return byId('comparison').textContent")
 
 
 def test_seeds_that_are_added_to_a_confirmed_sweep_count_for_its_winner_too(sweep, printed):

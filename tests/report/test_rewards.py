@@ -42,7 +42,7 @@ def test_report_shows_the_goal_the_terms_and_both_videos_and_holds_them_itself(r
     assert texts(page, "#verdict .bound")[0].startswith("Met: {term/energy} <= 0.5 * defaults")
     assert texts(page, "#terms td:first-child") == ["progress", "energy", "action_rate", "survival"]
     assert page.execute_script("return document.getElementById('term-1').data.length") == len(result.runs)
-    assert texts(page, "#term-1 .shape-label-text") == ["at most 4"]
+    assert texts(page, "#term-1 .shape-label-text") == ["at most 3.996"]
     assert 8 < axis_range(page, "#term-1")[1] < 12
     assert axis_range(page, "#parameter-0", "xaxis") == pytest.approx([-0.22, -2.38], abs=0.01)  # from -0.5 to -0.005
 
