@@ -14,6 +14,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from overhead.harness import CLI, Row, timed
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
+sys.path.append(str(Path(__file__).resolve().parents[2] / "tests/support"))  # its trainers import their neighbours
 
 from tests.support.hand_runs import write_run
 from tests.support.trainer_kit import scalar_record
