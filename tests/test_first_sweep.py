@@ -15,7 +15,7 @@ from tests.support.playing import assert_plays
 
 pytestmark = pytest.mark.isaac_lab
 
-PAGE = (ROOT / "docs/first-sweep.md").read_text().replace("--runs 15", "--runs 3 --cpu").replace("20 runs", "4 runs")
+PAGE = (ROOT / "docs/first-sweep.md").read_text().replace("--runs 15", "--runs 15 --cpu").replace("20 runs", "4 runs")
 COMMANDS = [shlex.split(line) for line in re.findall(r"^isaac-tune (.*)", PAGE, re.MULTILINE)]
 
 
@@ -42,6 +42,7 @@ def test_from_init_to_a_played_policy(project):
         subprocess.run(["uv", "lock"], check=True)
     commit_all(project)
     do(init)
+    edit("compute_budget: 15 runs", "compute_budget: 3 runs")
     edit(r"  iterations: \d+", "  iterations: 70")
     edit("agent.device: cpu", "agent.device: cpu\n  agent.save_interval: 5")
     do(check)
