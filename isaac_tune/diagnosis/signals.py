@@ -124,15 +124,23 @@ class Signals:
         """The standard deviation of the policy's actions. The entropy shows it too, once it has shown their number."""
         health = self.profile.health
         entropy = self.trace(health.entropy)
-        log_noise = self.setting("log_noise")
         if (noise := self.trace(health.noise)) or entropy is None or not self.began_untrained:
             return noise
-        first_log = log_noise[1] if log_noise else math.log((self.setting("noise") or ("", 1.0))[1] or 1.0)
+        first_log = self._log_of_first_noise()
         if abs(_ENTROPY_OF_UNIT_NOISE + first_log) < 0.3:  # any number of actions would have this entropy
             return None
         actions = max(1, round(entropy.values[0] / (_ENTROPY_OF_UNIT_NOISE + first_log)))
         logs = (entropy.values - entropy.values[0]) / actions + first_log
         return Trace(entropy.steps, np.exp(np.minimum(logs, 50)))
+
+    def _log_of_first_noise(self) -> float:
+        """A library sets either the noise or its logarithm. Without either, the noise begins at 1."""
+        if log_noise := self.setting("log_noise"):
+            return log_noise[1]
+        noise = self.setting("noise")
+        if noise and noise[1]:
+            return math.log(noise[1])
+        return 0.0
 
     @cached_property
     def paid(self) -> dict[str, Trace]:

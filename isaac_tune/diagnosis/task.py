@@ -89,9 +89,9 @@ def penalty_dominates(signals: Signals) -> Iterator[Finding]:
 def ends_its_episodes(signals: Signals) -> Iterator[Finding]:
     """A healthy robot may fall sooner for a while too, so this waits for half of the run."""
     survival, reward = signals.survival, signals.reward
-    if survival is None or reward is None or not signals.paid or _succeeds(signals):
+    if survival is None or reward is None or not signals.paid:
         return
-    if signals.share_done < 0.5:
+    if signals.share_done < 0.5 or _succeeds(signals):
         return
     longest = survival.highest_part(_POINTS_OF_A_PEAK, before=END[0])
     before, last = survival.mean(*longest), survival.mean(*END)
@@ -121,7 +121,9 @@ def ends_its_episodes(signals: Signals) -> Iterator[Finding]:
 def stands_still(signals: Signals) -> Iterator[Finding]:
     """A healthy robot first learns to stand too, so this waits for the end of the run."""
     survival = signals.survival
-    if survival is None or not signals.began_untrained or signals.share_done < 0.8 or survival.mean(*END) < 0.8:
+    if not signals.began_untrained or signals.share_done < 0.8:
+        return
+    if survival is None or survival.mean(*END) < 0.8:
         return
     first, last = signals.paid_in(*START), signals.paid_in(*END)
     weights = {name: signals.terms[name].weight or 0.0 for name in last}
@@ -151,9 +153,9 @@ def stands_still(signals: Signals) -> Iterator[Finding]:
 
 def term_too_small(signals: Signals) -> Iterator[Finding]:
     """A term that is 0 was avoided or never met, which says nothing of its weight."""
-    totals = [sum(abs(trace.mean(*fifth)) for trace in signals.paid.values()) or np.inf for fifth in _FIFTHS]
+    fifths = [_shares_of_reward(signals, fifth) for fifth in _FIFTHS]
     for name, trace in signals.paid.items():
-        share = max(abs(trace.mean(*fifth)) / total for fifth, total in zip(_FIFTHS, totals, strict=True))
+        share = max(shares[name] for shares in fifths)
         is_meant = abs(signals.terms[name].weight or 0.0) <= _ONLY_MEASURED
         if share >= _SMALLEST_SHARE or is_meant or np.mean(trace.values != 0) < 0.9:
             continue
@@ -192,6 +194,12 @@ def curriculum_stuck(signals: Signals) -> Iterator[Finding]:
         yield Finding("curriculum_stuck", "hint", summary, evidence, advice, overrides, {"first": first, "last": last})
 
 
+def _shares_of_reward(signals: Signals, part: tuple[float, float]) -> dict[str, float]:
+    sizes = {name: abs(trace.mean(*part)) for name, trace in signals.paid.items()}
+    total = sum(sizes.values()) or np.inf
+    return {name: size / total for name, size in sizes.items()}
+
+
 def _size_of_rest(paid: Mapping[str, float], name: str) -> float:
     return sum(abs(value) for each, value in paid.items() if each != name)
 
@@ -203,8 +211,10 @@ def _is_paid_for_falling(signals: Signals, name: str) -> bool:
 def _succeeds(signals: Signals) -> bool:
     """A task that ends at its goal, and charges for each step, wants short episodes."""
     success = signals.trace(signals.profile.rewards.success)
+    if success and success.mean(*END) > 0.5:
+        return True
     ending = _usual_ending(signals)
-    return bool(success and success.mean(*END) > 0.5) or bool(ending and re.search("success|goal|reach", ending[0]))
+    return bool(ending and re.search("success|goal|reach", ending[0]))
 
 
 def _usual_ending(signals: Signals) -> tuple[str, float] | None:
@@ -226,4 +236,6 @@ def _without_ending(signals: Signals, name: str) -> Params:
 
 def _scaled_weight(signals: Signals, name: str, factor: float) -> Params:
     term = signals.terms[name]
-    return {term.key: rounded((term.weight or 0.0) * factor)} if term.key else {}
+    if not term.key:
+        return {}
+    return {term.key: rounded((term.weight or 0.0) * factor)}

@@ -33,10 +33,7 @@ def breaches(history: History, runs: Sequence[Run]) -> list[str]:
     if not history.scores.violation(runs):
         return []
     texts = []
-    for guard in history.scores.guards:
-        bounds = bounds_of(history, guard, runs)
-        if not _is_broken(bounds):
-            continue
+    for guard, bounds in _broken_guards(history, runs):
         if bounds and guard.has_fixed_limits:
             texts.append(f"{guard.measured} is {_distance_text(bounds)}")
         else:
@@ -47,10 +44,7 @@ def breaches(history: History, runs: Sequence[Run]) -> list[str]:
 def broken_bounds_text(history: History, runs: Sequence[Run]) -> str:
     """As `breaches`, but in whole clauses that give each bound as it was written."""
     texts = []
-    for guard in history.scores.guards:
-        bounds = bounds_of(history, guard, runs)
-        if not _is_broken(bounds):
-            continue
+    for guard, bounds in _broken_guards(history, runs):
         if guard.meaning:
             had = f"{guard.measured} is {_distance_text(bounds)}"
             texts.append(f"{guard.meaning}: {had} (a bound of your own on that replaces this one)")
@@ -75,6 +69,13 @@ def ineligible_lines(history: History) -> Iterator[str]:
             each.append(f"{who} ({_distance_text(bounds_of(history, guard, candidate.runs))})")
         bound = f"{guard.source}, our bound against an idle robot" if guard.meaning else guard.source
         yield f"Ineligible under {bound}: {count(len(breakers), 'configuration')}. {_capitalised(listing(each))}."
+
+
+def _broken_guards(history: History, runs: Sequence[Run]) -> Iterator[tuple[Guard, list[Bound]]]:
+    for guard in history.scores.guards:
+        bounds = bounds_of(history, guard, runs)
+        if _is_broken(bounds):
+            yield guard, bounds
 
 
 def _is_broken(bounds: list[Bound]) -> bool:

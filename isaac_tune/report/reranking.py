@@ -65,7 +65,9 @@ def _mode_by_reward(history: History, name: str) -> str | None:
     rewards = history.sweep.profile.rewards
     if name in rewards.success or (rewards.is_weighted and rewards.term_of_tag(name)):
         return "max"
-    for run in history.completed if name.startswith(TERM) else ():
+    if not name.startswith(TERM):
+        return None
+    for run in history.completed:
         term = run.result.terms.get(name.removeprefix(TERM)) if run.result else None
         if term and term.weight:
             return "min" if term.weight < 0 else "max"

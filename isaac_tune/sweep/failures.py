@@ -78,12 +78,12 @@ class FailureWatch:
         most = self._sweep.max_log_extraction_errors
         if self._extraction_errors <= most:
             return None
-        what = (
-            "the trainer failed before it logged anything" if run.outcome is Outcome.CRASHED else "LogExtractionError"
-        )
-        setting = (
-            "the sweep's max_log_extraction_errors" if self._sweep.longer_length else "--max_log_extraction_errors"
-        )
+        what = "LogExtractionError"
+        if run.outcome is Outcome.CRASHED:
+            what = "the trainer failed before it logged anything"
+        setting = "--max_log_extraction_errors"
+        if self._sweep.longer_length:  # `continue` has no such flag
+            setting = "the sweep's max_log_extraction_errors"
         return TooManyLogExtractionErrors(
             f"{what} in {count(self._extraction_errors, 'run')}, more than the {most} that {setting} allows.\n"
             + self._describe(run)

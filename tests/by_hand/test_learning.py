@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,15 @@ from isaac_tune.search.rewards.model import Observed, Points, Posterior, Prior
 from isaac_tune.store.paths import SweepFolder
 from isaac_tune.store.stored_sweep import read_sweep
 from tests.support.hand_runs import earned, git_record, write_run
-from tests.support.helpers import ENERGY, commit_all, contents, git, ledger_entries, reward_trainer, write_files
+from tests.support.helpers import (
+    ENERGY,
+    commit_all,
+    contents,
+    git,
+    ledger_entries,
+    train_by_hand,
+    write_files,
+)
 
 SPACE = {ENERGY: {"loguniform": [-0.5, -0.005]}}
 
@@ -24,13 +33,7 @@ def by_hand(project):
     (project / "task.py").write_text("x = 1\n")
     (project / ".gitignore").write_text("logs\n")
     time.sleep(0.02)
-
-    def train(name, *arguments):
-        command = [*reward_trainer(), "--seed", "7", *arguments]
-        subprocess.run(command, env=os.environ | {"RUN_NAME": name}, check=True, capture_output=True)
-        return project / "logs/rsl_rl/task" / name
-
-    return train
+    return partial(train_by_hand, project)
 
 
 @pytest.fixture

@@ -1,12 +1,11 @@
 """The features of a sweep, each as the settings that turn it on, for the trainer that saves checkpoints."""
 
 import os
-import subprocess
 
 import pytest
 
 from isaac_tune import read_result
-from tests.support.helpers import ENERGY, SAVING_PROFILE, SAVING_TRAINER, reward_trainer
+from tests.support.helpers import ENERGY, SAVING_PROFILE, SAVING_TRAINER, reward_trainer, train_by_hand
 from tests.support.trainer_kit import TEXT_SOURCES
 
 _PLAY = [*SAVING_TRAINER, "{overrides}", "--load", "{checkpoint}", "--play", "1"]
@@ -71,9 +70,8 @@ def with_feature(settings, feature):
 
 def reward_sweep_with(project):
     """It first trains the defaults and one other weight by hand, for the sweep to learn from."""
-    for name, overrides in {"defaults": [], "thrifty": [f"{ENERGY}=-0.08"]}.items():
-        command = [*reward_trainer(), "--seed", "7", *overrides]
-        subprocess.run(command, cwd=project, env=os.environ | {"RUN_NAME": name}, check=True, capture_output=True)
+    train_by_hand(project, "defaults")
+    train_by_hand(project, "thrifty", f"{ENERGY}=-0.08")
     return {
         "command": reward_trainer(),
         "hydra_args": {ENERGY: {"loguniform": [-0.5, -0.02]}},

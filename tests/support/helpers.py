@@ -60,6 +60,12 @@ def reward_trainer(library="rsl_rl"):
     return [sys.executable, str(SUPPORT / "reward_trainer.py"), "--rl_library", library]
 
 
+def train_by_hand(project, name, *arguments):
+    command = [*reward_trainer(), "--seed", "7", *arguments]
+    subprocess.run(command, cwd=project, env=os.environ | {"RUN_NAME": name}, check=True, capture_output=True)
+    return project / "logs/rsl_rl/task" / name
+
+
 def fake_sweep(hydra_args, **settings):
     return {"command": FAKE_TRAINER, "hydra_args": hydra_args, "metric": "reward", "strategy": "grid"} | settings
 

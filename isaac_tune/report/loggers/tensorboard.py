@@ -87,9 +87,8 @@ class TensorBoardLog(Observer):
             place.mkdir(parents=True, exist_ok=True)
             is_linked = _link_event_files(self._folder.run(run.id).root, result.log_dir, place)
             draft = place / ".draft"  # TensorBoard would read a draft that is named like an event file
-            draft.write_bytes(
-                b"".join(map(_record, _events(run, place.name, result, may_win, with_curve=not is_linked)))
-            )
+            events = _events(run, place.name, result, may_win, with_curve=not is_linked)
+            draft.write_bytes(b"".join(map(_record, events)))
             draft.replace(place / _OWN_FILE)
 
 

@@ -58,7 +58,9 @@ def limit_lines(history: History) -> list[dict[str, Any]]:
 
 def _limits_of(history: History, guard: Guard) -> list[Bound]:
     """Empty until a run has a score, and where each configuration has a limit of its own."""
-    for candidate in history.candidates.values() if guard.has_fixed_limits else ():
+    if not guard.has_fixed_limits:
+        return []
+    for candidate in history.candidates.values():
         if bounds := bounds_of(history, guard, candidate.runs):
             return bounds
     return []

@@ -49,9 +49,8 @@ def trade_off_data(history: History, result: SweepResult) -> dict[str, Any] | No
     if len(scores) < 2:
         return None
     names = _metrics_to_offer(history, result, scores)
-    formulas = [
-        guard for guard in history.scores.guards if guard.has_fixed_limits and guard.measured not in guard.names
-    ]
+    drawable = [guard for guard in history.scores.guards if guard.has_fixed_limits]
+    formulas = [guard for guard in drawable if guard.measured not in guard.names]
     points = []
     for score in scores:
         means = mean_metrics(score.runs, names)
@@ -99,9 +98,8 @@ def _compared_rows(table: Table) -> list[Row]:
         rows = [row for row in table.rows if row.task == task]
         rows = [row for row in rows if _is_worth_comparing(row)]
         scored = [row for row in rows if row.runs]
-        chosen = sorted(scored, key=lambda row: (not row.is_winner, not row.is_featured, sign * mean(row.scores)))[
-            :MOST_BANDS
-        ]
+        scored.sort(key=lambda row: (not row.is_winner, not row.is_featured, sign * mean(row.scores)))
+        chosen = scored[:MOST_BANDS]
         for row in rows:
             if not row.runs or any(row is each for each in chosen):
                 kept.append(row)

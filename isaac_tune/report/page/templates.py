@@ -74,9 +74,10 @@ def _breakable(key: str) -> Markup:
 
 def _whole_numbers(text: str) -> Markup:
     """Keeps a line from breaking inside a number, or after its sign."""
-    parts = _WITH_A_NUMBER.split(printable(text))  # every second one holds a number
+    parts = _WITH_A_NUMBER.split(printable(text))
     span = Markup('<span class="number">{}</span>')
-    return Markup().join(span.format(part) if index % 2 else part for index, part in enumerate(parts))
+    parts[1::2] = map(span.format, parts[1::2])  # every second part holds a number
+    return Markup().join(parts)
 
 
 def _asset(package: str, folder: str, name: str) -> Markup:

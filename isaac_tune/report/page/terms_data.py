@@ -33,8 +33,10 @@ def term_curves(state: SweepState, result: SweepResult) -> list[dict[str, Any]]:
     groups = {"tuned": own[:_MOST_SEEDS], "defaults": defaults[:_MOST_SEEDS], "others": others[-_MOST_OTHER_RUNS:]}
     charts = []
     for term in result.terms:
-        curves = {side: _curves(members, term.name, term.weight is None) for side, members in groups.items()}
-        metric = SURVIVAL if term.name == SURVIVAL and term.weight is None else TERM + term.name
+        lacks_weight = term.weight is None
+        curves = {side: _curves(members, term.name, lacks_weight) for side, members in groups.items()}
+        is_survival = term.name == SURVIVAL and lacks_weight
+        metric = SURVIVAL if is_survival else TERM + term.name
         charts.append({"metric": key_label(metric, 60), **curves})
     return charts
 
