@@ -57,7 +57,12 @@ def test_breakage_outside_the_project_shows_in_configurations_that_completed_bef
 def test_healthy_run_in_flight_is_not_ended_by_a_breakage(script_sweep, tmp_path):
     module = tmp_path / "env.py"
     module.write_text("")
-    source = f"sys.path.append('{tmp_path}'); import env; Log().curve([x] * 20, delay=0.15 * (x == 1))"
+    source = f"""
+        sys.path.append('{tmp_path}'); import env
+        if x == 1: open('{tmp_path}/imported', 'w').close()
+        while not os.path.exists('{tmp_path}/imported'): time.sleep(0.02)  # or run 2 may end before run 1 has begun
+        Log().curve([x] * 20, delay=0.15 * (x == 1))
+    """
     with pytest.raises(SweepFailedError):
         script_sweep(source, TEN, slots=2, observers=[After(1, lambda: module.write_text("def"))])
     assert read_result("out").runs[0].outcome == "completed"
